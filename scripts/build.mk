@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# libxtrace.a and xtracectl, plain in $(O) and under ASan and UBSan in
+# $(O)/sanitized.
+
+## all            build xtracectl (the default)
+all: $(O)/xtracectl
+
+CFLAGS		?= -O2 -g
+WERROR		?= -Werror
+WARNINGS	:= -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wvla \
+		   -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+		   -Wold-style-definition -Wwrite-strings $(WERROR)
+SANITIZE	:= -O1 -fsanitize=address,undefined -fno-sanitize-recover=all \
+		   -fno-omit-frame-pointer
+
+LIBRARIES	:= libelf libdw libzstd zlib jansson yaml-0.1 libnl-genl-3.0 \
+		   ncursesw
+LIBRARY_CFLAGS	:= $(patsubst -I%,-isystem %,$(shell \
+		   $(PKG_CONFIG) --cflags-only-I $(LIBRARIES) 2>/dev/null))
+LIBRARY_LDLIBS	:= $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null)
+
+XT_CPPFLAGS	= -D_GNU_SOURCE -I. -Itrampolines/$(ARCH) $(LIBRARY_CFLAGS) \
+		  $(CPPFLAGS)
+XT_CFLAGS	= -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
+XT_LDFLAGS	= -Wl,--as-needed -Wl,-z,noexecstack $(LDFLAGS)
+XT_LDLIBS	= $(LIBRARY_LDLIBS) -liberty -lm $(LDLIBS)
+
+LIB_SOURCES	:= $(filter-out ctl/commands/% ctl/daemon/%, \
+			$(call find,ctl,%.c %.S)) \
+		   $(wildcard trampolines/*.c trampolines/$(ARCH)/*.[cS])
+CTL_SOURCES	:= $(wildcard ctl/commands/*.c)
+
+# $(call objects,FOLDER,SOURCES)
+objects = $(patsubst %,$(1)/obj/%.o,$(2))
+
+define compile
+$(call step,CC)
+$(Q)$(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) $(1) -MMD -MP -c -o $@ $<
+endef
+
+define link
+$(call step,LD)
+$(Q)$(CC) $(XT_CFLAGS) $(1) $(XT_LDFLAGS) -o $@ $(filter %.o,$^) \
+	$(filter %.a,$^) $(XT_LDLIBS)
+endef
+
+# $(call flavour,FOLDER,FLAGS)
+define flavour
+$(1)/obj/%.o: % $(O)/obj/flags
+	$$(call compile,$$($(2)))
+
+$(1)/libxtrace.a: $(call objects,$(1),$(LIB_SOURCES)) $(O)/obj/sources
+	$$(call step,AR)
+	$(Q)rm -f $$@ && $(AR) qcsD $$@ $$(filter %.o,$$^)
+
+$(1)/xtracectl: $(call objects,$(1),$(CTL_SOURCES)) $(1)/libxtrace.a
+	$$(call link,$$($(2)))
+
+-include $(call find,$(1)/obj,%.d)
+endef
+
+$(eval $(call flavour,$(O)))
+$(eval $(call flavour,$(O)/sanitized,SANITIZE))
+
+# Other flags rebuild every object, and a deleted source leaves the archive.
+BUILD_FLAGS := $(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) $(XT_LDFLAGS)
+
+$(O)/obj/flags: FORCE
+	$(if $(LIBRARY_LDLIBS),,$(error Libraries are missing: run "make deps"))
+	$(call remember,$(BUILD_FLAGS))
+
+$(O)/obj/sources: FORCE
+	$(call remember,$(LIB_SOURCES) $(CTL_SOURCES))

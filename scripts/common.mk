@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# What every other makefile relies on.
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL)$(filter %clean,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: FORCE
+
+ifeq ($(origin CC),default)
+CC := $(CROSS_COMPILE)gcc
+endif
+ifeq ($(origin AR),default)
+AR := $(CROSS_COMPILE)ar
+endif
+PKG_CONFIG	?= $(CROSS_COMPILE)pkg-config
+LLVM_SUFFIX	?= -19
+CLANG		?= clang$(LLVM_SUFFIX)
+CLANGXX		?= clang++$(LLVM_SUFFIX)
+
+# V=1 shows commands in full.
+ifneq ($(V),1)
+Q := @
+endif
+
+# $(call say,TAG,TEXT) prints a line of progress, except under "make -s".
+ifeq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+say = @printf '  %-7s %s\n' '$(1)' '$(2)'
+else
+say = @:
+endif
+
+# $(call step,TAG) opens a recipe: it names the target and makes its folder.
+step = $(call say,$(1),$@) && mkdir -p $(@D)
+
+# $(call find,FOLDERS,PATTERNS) is a recursive $(wildcard).
+find = $(sort $(foreach entry,$(wildcard $(addsuffix /*,$(1))), \
+	$(call find,$(entry),$(2)) $(filter $(2),$(entry))))
+
+# $(call remember,TEXT) is the recipe of a file that changes when TEXT does.
+remember = @mkdir -p $(@D) && echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
+
+# $(call need,LISTS) installs what is missing of scripts/packages/LIST.
+need = $(Q)scripts/install-packages $(1)
+
+## deps           install the packages that "make" needs
+.PHONY: deps
+deps:
+	$(call need,build)
