@@ -2,6 +2,7 @@
 #
 # What every other makefile relies on.
 
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 ifeq ($(MAKELEVEL)$(filter %clean,$(MAKECMDGOALS)),0)
 MAKEFLAGS += -j$(shell nproc)
@@ -28,7 +29,7 @@ Q := @
 endif
 
 # $(call say,TAG,TEXT) prints a line of progress, except under "make -s".
-ifeq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+ifeq ($(SILENT),)
 say = @printf '  %-7s %s\n' '$(1)' '$(2)'
 else
 say = @:
