@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef XTRACE_COMMANDS_COMMAND_H
+#define XTRACE_COMMANDS_COMMAND_H
+
+#include <getopt.h>
+#include <stdlib.h>
+
+#include "ctl/util/base.h"
+
+#define EXIT_USAGE 2
+#define DEFAULT_TRACE "xtrace.data"
+
+struct command {
+	const char *name;
+	/* One line, for the list of commands. */
+	const char *summary;
+	/* What --help prints. */
+	const char *help;
+	/* Takes its name as argv[0], and returns the exit status. */
+	int (*run)(int argc, char **argv);
+};
+
+/*
+ * getopt_long() for the running command. It answers --help and reports unknown
+ * options and missing values itself, and then exits.
+ */
+int next_option(int argc, char **argv, const char *letters,
+		const struct option *options);
+
+/* Report bad usage, pointing to --help. Returns EXIT_USAGE. */
+int usage_error(const char *fmt, ...) __printf(1, 2);
+
+#endif

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* An ELF file's sleds and the functions that they belong to. */
+#ifndef XTRACE_TARGET_IMAGE_H
+#define XTRACE_TARGET_IMAGE_H
+
+#include "ctl/util/base.h"
+
+/* XRay's own numbers, then the kinds that only xtrace knows. */
+enum sled_kind {
+	SLED_ENTRY,
+	SLED_EXIT,
+	SLED_TAIL,
+	SLED_ENTRY_LOG_ARG,
+	SLED_CUSTOM_EVENT,
+	SLED_TYPED_EVENT,
+	/* -fpatchable-function-entry=8,6; the address is the pad's start. */
+	SLED_PAD = 16,
+	/* The same, with endbr64 between the six NOPs and the two. */
+	SLED_PAD_ENDBR,
+};
+
+/* All addresses here are as linked: the load bias is not added. */
+struct image_sled {
+	u64 address;
+	/* An index into the image's functions. */
+	u32 function;
+	u8 kind;
+	/* Add to the stack pointer here to get the function's own. */
+	s8 stack_correction;
+};
+
+struct image_function {
+	u64 address;
+	/* Mangled; NULL without a symbol. */
+	const char *symbol;
+	u32 xray_id;
+};
+
+struct image {
+	/* What the target calls it; for messages. */
+	char *path;
+	/* Lower-case hex; empty if it has none. */
+	char *build_id;
+	u16 machine;
+	bool is_64bit;
+	bool has_interpreter;
+	/* Both sorted by address, without duplicates. Either may be empty. */
+	struct image_sled *sleds;
+	u32 nr_sleds;
+	struct image_function *functions;
+	u32 nr_functions;
+};
+
+/*
+ * Read the ELF file @fd, which the image then owns. Having no sleds is no
+ * error. Returns -ENOEXEC, silently, for a file that is not ELF. Separate debug
+ * files are also sought under @root (such as "/proc/12/root") unless it is NULL.
+ */
+int image_open(int fd, const char *path, const char *root,
+	       struct image **image);
+void image_close(struct image *image);
+
+/* The function's demangled name, or one made from its address. */
+const char *image_function_name(struct image *image, u32 function);
+/* The index of the function that starts at @address, or -ENOENT. */
+int image_function_at(const struct image *image, u64 address);
+
+/*
+ * Where the jump after a tail sled goes, if the jump itself says: to @address,
+ * or through the PLT or GOT to @symbol (otherwise NULL). False for a jump
+ * through a register or other memory, and for a return.
+ */
+bool image_tail_target(struct image *image, u32 sled, u64 *address,
+		       const char **symbol);
+
+/* The address of a defined symbol, dynamic or not. Fails silently. */
+int image_find_symbol(struct image *image, const char *name, u64 *address);
+bool image_imports(struct image *image, const char *name);
+/* The address and size of a section. Fails silently. */
+int image_find_section(struct image *image, const char *name, u64 *address,
+		       u64 *size);
+/* The load bias, given that file offset @offset is executable at @start. */
+int image_load_bias(struct image *image, u64 start, u64 offset, u64 *bias);
+
+/*
+ * From DWARF, which is read on first use and may be slow. The file name lives
+ * as long as the image; the caller frees the signature. NULL if not known.
+ */
+const char *image_function_source(struct image *image, u32 function, u32 *line);
+char *image_function_signature(struct image *image, u32 function);
+
+/* Say that @image has no usable sleds, and how to build it. Returns -ENODATA. */
+int image_fail_no_sleds(struct image *image);
+
+#endif

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A running process as /proc shows it. */
+#ifndef XTRACE_TARGET_PROCESS_H
+#define XTRACE_TARGET_PROCESS_H
+
+#include <sys/types.h>
+
+#include "ctl/util/base.h"
+
+struct process {
+	pid_t pid;
+	int pidfd;
+	/* Its directory in /proc, which a reused pid cannot take over. */
+	int dir;
+	/* A thread's directory that shows the memory, even if the first left. */
+	int memory_dir;
+	/* Its memory, read-write, tied to the address space it had on opening. */
+	int memory;
+	char comm[16];
+};
+
+/*
+ * Open the process that @pid or one of its threads names. Says exactly why not
+ * for no such process, a zombie, a kernel thread, ourselves, another word size,
+ * another user's process, a non-dumpable one and Yama.
+ */
+int process_open(pid_t pid, struct process *process);
+void process_close(struct process *process);
+bool process_has_exited(const struct process *process);
+
+/* All or nothing; these fail silently. Writing ignores page protection. */
+int process_read(const struct process *process, u64 address, void *buffer,
+		 size_t size);
+int process_write(const struct process *process, u64 address,
+		  const void *buffer, size_t size);
+
+/* A file under @dir, as a string for the caller to free; NULL sets errno. */
+char *proc_read_file(int dir, const char *name);
+/* The last number on the @field ("NSpid") line of a status file's @text. */
+int proc_status_number(const char *text, const char *field, u64 *value);
+
+/* Its threads' ids in our pid namespace, for the caller to free. */
+int process_threads(const struct process *process, pid_t **tids, size_t *count);
+
+#endif

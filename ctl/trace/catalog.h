@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Everything that events refer to by index. It only grows, and an entry exists
+ * before the first event that names it. The catalog owns its strings.
+ */
+#ifndef XTRACE_TRACE_CATALOG_H
+#define XTRACE_TRACE_CATALOG_H
+
+#include "ctl/util/alloc.h"
+
+/* One ELF file, shared by all the processes that map it. */
+struct catalog_object {
+	/* As the target loaded it. */
+	char *path;
+	/* Lower-case hex; empty if it has none. */
+	char *build_id;
+	bool is_executable;
+};
+
+struct catalog_function {
+	u32 object;
+	/* Its id in XRay's numbering of the object, or 0. */
+	u32 xray_id;
+	/* As linked: the load bias is not added. */
+	u64 address;
+	/* Mangled. NULL if the object has no symbol for it. */
+	char *symbol;
+	/* Demangled, or made from the address. Derived, never stored. */
+	char *name;
+	/* The next three may be filled in after the function's first event. */
+	char *file;
+	u32 line;
+	/* Where its arguments and result are: see ctl/target/signature.h. */
+	char *signature;
+};
+
+/* One address space: an exec starts another, with the same pid. */
+struct catalog_process {
+	/* In the recorder's pid namespace. */
+	u32 pid;
+	char *comm;
+};
+
+struct catalog_thread {
+	u32 process;
+	u32 tid;
+	char *name;
+};
+
+struct clock_sample {
+	u64 counter;
+	u64 monotonic_ns;
+	u64 realtime_ns;
+};
+
+struct catalog {
+	/* uname's, such as "x86_64". */
+	char *machine;
+	char *hostname;
+	char *backend;
+	/* When recording began. */
+	u64 start_ns;
+	/* What one event costs the target, in picoseconds; 0 if not known. */
+	u32 event_cost_ps;
+
+	VEC(struct catalog_object) objects;
+	VEC(struct catalog_function) functions;
+	VEC(struct catalog_process) processes;
+	/* A later entry for the same thread renames it. */
+	VEC(struct catalog_thread) threads;
+	VEC(struct clock_sample) clocks;
+	/* The functions given to catalog_describe_function(), in order. */
+	VEC(u32) described;
+};
+
+/* These copy their strings, and return the new entry's index. */
+u32 catalog_add_object(struct catalog *catalog, const char *path,
+		       const char *build_id, bool is_executable);
+u32 catalog_add_function(struct catalog *catalog, u32 object, u32 xray_id,
+			 u64 address, const char *symbol);
+u32 catalog_add_process(struct catalog *catalog, u32 pid, const char *comm);
+
+void catalog_name_thread(struct catalog *catalog, u32 process, u32 tid,
+			 const char *name);
+/* A NULL @file or @signature leaves that part as it is. */
+void catalog_describe_function(struct catalog *catalog, u32 function,
+			       const char *file, u32 line,
+			       const char *signature);
+void catalog_release(struct catalog *catalog);
+
+#endif

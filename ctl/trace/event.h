@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The events that every source (rings, trace files, XRay logs) produces and
+ * every consumer takes. Trace files store these numbers: only add to them.
+ */
+#ifndef XTRACE_TRACE_EVENT_H
+#define XTRACE_TRACE_EVENT_H
+
+#include "ctl/util/base.h"
+
+enum event_kind {
+	EVENT_ENTER,
+	EVENT_EXIT,
+	EVENT_TAIL,
+	/* Data: the payload. */
+	EVENT_CUSTOM,
+	/* Data: a u64 type, then the payload. */
+	EVENT_TYPED,
+	/* Data: struct gap. Events of the process are missing from here on. */
+	EVENT_GAP,
+	/*
+	 * Tracing of the function stops or resumes in this process. Calls that
+	 * are open when it stops are unfinished, not unwound.
+	 */
+	EVENT_FUNCTION_OFF,
+	EVENT_FUNCTION_ON,
+	/* The process exited, called exec or was detached. */
+	EVENT_PROCESS_END,
+	NR_EVENT_KINDS,
+};
+
+/*
+ * An entry's data is the raw registers as u64: the first argument alone, or the
+ * integer and then the floating-point argument registers (6 and 8 on x86-64).
+ * An exit's is the integer and then the floating-point result registers (2 and
+ * 2).
+ */
+#define EVENT_HAS_DATA BIT(0)
+/* No exit will follow this entry: the function has only an entry pad. */
+#define EVENT_ENTRY_ONLY BIT(1)
+/* The payload was longer than what is stored. */
+#define EVENT_TRUNCATED BIT(2)
+
+/* Why a function's tracing changed: the @aux of FUNCTION_OFF and _ON. */
+enum function_change {
+	CHANGE_BY_USER,
+	CHANGE_BY_BUDGET,
+};
+
+#define NO_FUNCTION UINT32_MAX
+#define NO_CPU UINT16_MAX
+
+struct event {
+	/* CLOCK_MONOTONIC nanoseconds on the recording machine. */
+	u64 time;
+	/* Indexes into the catalog. */
+	u32 function;
+	u32 process;
+	/* In the target's pid namespace; 0 for what concerns no thread. */
+	u32 tid;
+	/* The stack pointer's low half, equal at a call's entry and its end. */
+	u32 stack;
+	/*
+	 * With EVENT_HAS_DATA, the offset of a struct event_data in the batch.
+	 * For a tail call, which has no data, the callee or NO_FUNCTION.
+	 */
+	u32 aux;
+	u16 cpu;
+	u8 kind;
+	u8 flags;
+};
+
+#define EVENT_DATA_MAX 8192
+
+/* Aligned to 8 bytes within a batch. */
+struct event_data {
+	u64 size;
+	u8 bytes[];
+};
+
+enum gap_cause {
+	/* A ring was full, or a thread was being single-stepped. */
+	GAP_LOST,
+	/* A ring held nonsense, or a chunk of the file did. */
+	GAP_DAMAGE,
+	/* A new child or library ran before it was patched. Spoils no call. */
+	GAP_LATE,
+	/* The CPUs' counters disagree: no event is missing, but times are off. */
+	GAP_CLOCK,
+};
+
+struct gap {
+	u64 end;
+	/* How many events, where that is known. */
+	u64 lost;
+	u32 cause;
+	/* For GAP_LATE, the catalog's object, or UINT32_MAX for all of them. */
+	u32 object;
+};
+
+/* Events in time order. */
+struct batch {
+	const struct event *events;
+	size_t count;
+	const u8 *data;
+};
+
+/*
+ * What the recorder drained at one go: a batch per ring, each of one process
+ * and CPU. No event is earlier than the previous round's watermark or later
+ * than this one's. A round holds at most ROUND_MAX_EVENTS events.
+ */
+struct round {
+	const struct batch *batches;
+	size_t nr_batches;
+	u64 watermark;
+};
+
+#define ROUND_MAX_EVENTS (1U << 20)
+
+static inline const struct event_data *event_data(const struct batch *batch,
+						  const struct event *event)
+{
+	if (!(event->flags & EVENT_HAS_DATA))
+		return NULL;
+	return (const struct event_data *)(batch->data + event->aux);
+}
+
+#endif

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "ctl/util/alloc.h"
+
+void out_of_memory(void)
+{
+	fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
+	_exit(EXIT_FAILURE);
+}
+
+char *format(const char *fmt, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, fmt);
+	if (vasprintf(&text, fmt, args) < 0)
+		out_of_memory();
+	va_end(args);
+	return text;
+}
+
+void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
+{
+	size_t old = *capacity;
+
+	if (needed <= old)
+		return items;
+	*capacity = max(needed, old * 2 + 8);
+	items = xreallocarray(items, *capacity, item_size);
+	memset((char *)items + old * item_size, 0,
+	       (*capacity - old) * item_size);
+	return items;
+}

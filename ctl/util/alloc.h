@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Allocation that exits when memory runs out; a target survives its tracer's
+ * death. Bound any size that comes from a file or a target before passing it.
+ */
+#ifndef XTRACE_UTIL_ALLOC_H
+#define XTRACE_UTIL_ALLOC_H
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "ctl/util/base.h"
+
+/* libiberty has functions of these names, which must not be replaced. */
+#define xmalloc(size) must_alloc(malloc((size) ?: 1))
+#define xcalloc(count, size) must_alloc(calloc((count) ?: 1, size))
+#define xreallocarray(old, count, size) \
+	must_alloc(reallocarray(old, (count) ?: 1, size))
+#define xstrdup(text) ((char *)must_alloc(strdup(text)))
+
+void out_of_memory(void) __attribute__((noreturn));
+
+static inline void *must_alloc(void *memory)
+{
+	if (!memory)
+		out_of_memory();
+	return memory;
+}
+
+char *format(const char *fmt, ...) __printf(1, 2) __attribute__((malloc));
+
+/* A growing array. All zeroes is an empty one. */
+#define VEC(type)                \
+	struct {                 \
+		type *items;     \
+		size_t count;    \
+		size_t capacity; \
+	}
+
+void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+
+/* Make room for @needed items in all; new room is zeroed. */
+#define vec_reserve(vec, needed)                                           \
+	((vec)->items = vec_grow((vec)->items, &(vec)->capacity, (needed), \
+				 sizeof(__typeof__(*(vec)->items))))
+
+#define vec_push(vec, ...)                                  \
+	do {                                                \
+		if ((vec)->count == (vec)->capacity)        \
+			vec_reserve(vec, (vec)->count + 1); \
+		(vec)->items[(vec)->count] = (__VA_ARGS__); \
+		(vec)->count++;                             \
+	} while (0)
+
+#define vec_for_each(item, vec)                            \
+	for (__typeof__((vec)->items) item = (vec)->items; \
+	     item && item < (vec)->items + (vec)->count; item++)
+
+#define vec_free(vec)                               \
+	do {                                        \
+		free((vec)->items);                 \
+		(vec)->items = NULL;                \
+		(vec)->count = (vec)->capacity = 0; \
+	} while (0)
+
+#endif

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+struct unit {
+	const char *name;
+	u64 scale;
+};
+
+static const struct unit time_units[] = {
+	{ "ns", 1 },
+	{ "us", NSEC_PER_USEC },
+	{ "µs", NSEC_PER_USEC },
+	{ "ms", NSEC_PER_MSEC },
+	{ "s", NSEC_PER_SEC },
+	{ "m", 60 * NSEC_PER_SEC },
+	{ "min", 60 * NSEC_PER_SEC },
+	{ "h", 3600 * NSEC_PER_SEC },
+	{},
+};
+
+static const struct unit size_units[] = {
+	{ "", 1 },	    { "B", 1 },		{ "K", BIT(10) },
+	{ "KB", BIT(10) },  { "KiB", BIT(10) }, { "M", BIT(20) },
+	{ "MB", BIT(20) },  { "MiB", BIT(20) }, { "G", BIT(30) },
+	{ "GB", BIT(30) },  { "GiB", BIT(30) }, { "T", UINT64_C(1) << 40 },
+	{},
+};
+
+#define PARTS_PER_PERCENT 10000
+
+static const struct unit percent_units[] = {
+	{ "", PARTS_PER_PERCENT },
+	{ "%", PARTS_PER_PERCENT },
+	{},
+};
+
+static bool parse_scaled(const char *text, const struct unit *unit, u64 *value)
+{
+	size_t digits = strspn(text, "0123456789.");
+	const char *suffix = text + digits + strspn(text + digits, " ");
+	char *end;
+	double number = strtod(text, &end);
+
+	if (!digits || end != text + digits)
+		return false;
+	for (; unit->name; unit++) {
+		if (strcasecmp(suffix, unit->name) != 0)
+			continue;
+		number = number * (double)unit->scale + 0.5;
+		if (number >= (double)INT64_MAX)
+			return false;
+		*value = (u64)number;
+		return true;
+	}
+	return false;
+}
+
+int parse_time(const char *what, const char *text, u64 *ns)
+{
+	*ns = 0;
+	if (!strcmp(text, "0") || parse_scaled(text, time_units, ns))
+		return 0;
+	return fail(-EINVAL,
+		    "%s: '%s' is not a time; write it like 500us, 10ms or 2s",
+		    what, text);
+}
+
+int parse_size(const char *what, const char *text, u64 *bytes)
+{
+	if (parse_scaled(text, size_units, bytes))
+		return 0;
+	return fail(-EINVAL,
+		    "%s: '%s' is not a size; write it like 64K, 8M or 1G", what,
+		    text);
+}
+
+int parse_percent(const char *what, const char *text, double *fraction)
+{
+	u64 parts;
+
+	if (!parse_scaled(text, percent_units, &parts))
+		return fail(-EINVAL,
+			    "%s: '%s' is not a percentage; write it like 2%%",
+			    what, text);
+	*fraction = (double)parts / PARTS_PER_PERCENT / 100;
+	return 0;
+}
+
+int parse_count(const char *what, const char *text, u64 limit, u64 *count)
+{
+	size_t digits = strspn(text, "0123456789");
+
+	errno = 0;
+	*count = strtoull(text, NULL, 10);
+	if (digits && !text[digits] && !errno && *count <= limit)
+		return 0;
+	return fail(-EINVAL, "%s: '%s' is not a whole number up to %" PRIu64,
+		    what, text, limit);
+}
+
+/* Three significant digits, in the largest of @names that fits. */
+static struct pretty pretty_scaled(u64 value, unsigned int step,
+				   const char *const *names)
+{
+	double scaled = (double)value;
+	struct pretty pretty;
+	int decimals = 0;
+
+	for (; scaled >= 999.5 && names[1]; names++) {
+		scaled /= step;
+		decimals = (scaled < 9.995) + (scaled < 99.95);
+	}
+	snprintf(pretty.text, sizeof(pretty.text), "%.*f%s", decimals, scaled,
+		 *names);
+	return pretty;
+}
+
+struct pretty pretty_time(u64 ns)
+{
+	static const char *const names[] = { " ns", " us", " ms", " s", NULL };
+
+	return pretty_scaled(ns, 1000, names);
+}
+
+struct pretty pretty_size(u64 bytes)
+{
+	static const char *const names[] = { " B", "K", "M", "G", "T", NULL };
+
+	return pretty_scaled(bytes, 1024, names);
+}
+
+struct pretty pretty_count(u64 count)
+{
+	static const char *const names[] = { "", "k", "M", "G", NULL };
+
+	return pretty_scaled(count, 1000, names);
+}
+
+u64 now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}

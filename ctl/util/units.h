@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Times, sizes and counts as people write and read them. */
+#ifndef XTRACE_UTIL_UNITS_H
+#define XTRACE_UTIL_UNITS_H
+
+#include "ctl/util/base.h"
+
+/* Each names @what ("--duration") in its error. */
+int parse_time(const char *what, const char *text, u64 *ns);
+int parse_size(const char *what, const char *text, u64 *bytes);
+int parse_percent(const char *what, const char *text, double *fraction);
+int parse_count(const char *what, const char *text, u64 limit, u64 *count);
+
+/* Returned by value, so that pretty_time(ns).text works inside a printf(). */
+struct pretty {
+	char text[24];
+};
+
+struct pretty pretty_time(u64 ns);
+struct pretty pretty_size(u64 bytes);
+struct pretty pretty_count(u64 count);
+
+static inline const char *plural(u64 count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* CLOCK_MONOTONIC. */
+u64 now_ns(void);
+
+#endif
