@@ -39,6 +39,11 @@ $(call step,CC)
 $(Q)$(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) $(1) -MMD -MP -c -o $@ $<
 endef
 
+define archive
+$(call step,AR)
+$(Q)rm -f $@ && $(AR) qcsD $@ $(filter %.o,$^)
+endef
+
 define link
 $(call step,LD)
 $(Q)$(CC) $(XT_CFLAGS) $(1) $(XT_LDFLAGS) -o $@ $(filter %.o,$^) \
@@ -51,8 +56,7 @@ $(1)/obj/%.o: % $(O)/obj/flags
 	$$(call compile,$$($(2)))
 
 $(1)/libxtrace.a: $(call objects,$(1),$(LIB_SOURCES)) $(O)/obj/sources
-	$$(call step,AR)
-	$(Q)rm -f $$@ && $(AR) qcsD $$@ $$(filter %.o,$$^)
+	$$(archive)
 
 $(1)/xtracectl: $(call objects,$(1),$(CTL_SOURCES)) $(1)/libxtrace.a
 	$$(call link,$$($(2)))

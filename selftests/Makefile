@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Included by the top Makefile. Tests and their targets are found by wildcard;
+# selftests/*/*.mk adds what a wildcard cannot say.
+
+TEST_OUT	:= $(O)/selftests
+SUITES		:= unit tools behaviour device
+KERNEL_TOOLS	:= $(XTRACE_CACHE)/kernel-tools
+TEST_CPPFLAGS	:= -isystem $(KERNEL_TOOLS)/include
+
+$(KERNEL_TOOLS)/.done:
+	$(Q)scripts/fetch-kernel-tools
+
+$(O)/source: FORCE
+	@mkdir -p $(@D) && [ $@ -ef . ] || ln -sfn $(CURDIR) $@
+
+# Programs to trace
+
+SLED_FLAGS	:= -fxray-instrument -fxray-instruction-threshold=1 \
+		   -fno-xray-link-deps
+TARGET_CC	= $(if $(filter %.cc,$<),$(CLANGXX),$(CLANG))
+TARGET_CFLAGS	= -O2 -g -pthread -D_GNU_SOURCE -I. -Wall $(WERROR)
+TARGET_SOURCES	:= $(wildcard selftests/targets/*.c selftests/targets/*.cc)
+TARGET_HEADERS	:= $(wildcard selftests/targets/*.h)
+TARGET_NAMES	:= $(basename $(notdir $(TARGET_SOURCES)))
+EXAMPLES	:= $(patsubst %.c,$(O)/%,$(wildcard selftests/example/*.c))
+
+# What is built before any test that runs programs.
+TEST_TARGETS	:= $(addprefix $(TEST_OUT)/targets/, \
+			$(patsubst lib%,lib%.so,$(TARGET_NAMES)))
+
+# The recipe of a target. Variants set TARGET_CC, SLED_FLAGS, TARGET_FLAGS or
+# TARGET_LDLIBS for themselves.
+define build-target
+$(call step,CC)
+$(Q)$(TARGET_CC) $(TARGET_CFLAGS) $(SLED_FLAGS) \
+	$(if $(filter %.so,$@),-fPIC -shared) $(TARGET_FLAGS) \
+	-o $@ $(filter %.c %.cc %.S %.o,$^) $(TARGET_LDLIBS)
+endef
+
+$(TEST_OUT)/targets/%: selftests/targets/%.c $(TARGET_HEADERS)
+	$(build-target)
+$(TEST_OUT)/targets/%: selftests/targets/%.cc $(TARGET_HEADERS)
+	$(build-target)
+$(TEST_OUT)/targets/%.so: selftests/targets/%.c $(TARGET_HEADERS)
+	$(build-target)
+$(TEST_OUT)/targets/%.so: selftests/targets/%.cc $(TARGET_HEADERS)
+	$(build-target)
+
+$(EXAMPLES): $(O)/%: %.c $(wildcard uapi/*.h)
+	$(call step,CC)
+	$(Q)$(CLANG) -O2 -g -Wall $(WERROR) -Iuapi $(SLED_FLAGS) -o $@ $<
+
+# Test programs. A suite's other C files are helpers for its programs.
+
+TEST_SOURCES	:= $(wildcard $(SUITES:%=selftests/%/*_test.c))
+TEST_SCRIPTS	:= $(wildcard $(SUITES:%=selftests/%/*_test.sh))
+TESTS		:= $(sort $(patsubst selftests/%,%, \
+			$(basename $(TEST_SOURCES) $(TEST_SCRIPTS))))
+
+# $(call helpers,FOLDER,SUITE)
+helpers = $(call objects,$(1),$(filter-out %_test.c, \
+	$(wildcard selftests/lib/*.c selftests/$(2)/*.[cS])))
+
+# $(call suite,SUITE,FOLDER,SUFFIX,FLAGS)
+define suite
+$(2)/obj/selftests/$(1)/%.o: XT_CPPFLAGS += $(TEST_CPPFLAGS)
+
+$(2)/obj/selftests/$(1).a: $(call helpers,$(2),$(1))
+	$$(archive)
+
+$(TEST_OUT)/$(1)/%_test$(3): $(2)/obj/selftests/$(1)/%_test.c.o \
+		$(2)/obj/selftests/$(1).a $(2)/libxtrace.a | $(O)/source
+	$$(call link,$$($(4)))
+
+$(call objects,$(2),$(wildcard selftests/$(1)/*.c)): | $(KERNEL_TOOLS)/.done
+endef
+
+$(foreach name,$(SUITES),$(eval $(call suite,$(name),$(O))))
+$(eval $(call suite,unit,$(O)/sanitized,.sanitized,SANITIZE))
+
+$(TEST_SCRIPTS:%.sh=$(O)/%): $(O)/%: %.sh | $(O)/source
+	$(Q)mkdir -p $(@D) && ln -sf $(abspath $<) $@
+
+include $(sort $(wildcard selftests/*/*.mk))
+
+# Running them
+
+ON		?= native sanitized 6.1 6.12
+CHOSEN		:= $(if $(ONLY),$(sort $(foreach word,$(ONLY),$(or \
+			$(filter $(word) $(word)_test $(word)/% %/$(word) \
+				 %/$(word)_test,$(TESTS)), \
+			$(error No suite or test is called "$(word)")))),$(TESTS))
+
+TEST_NEEDS	:= $(addprefix $(TEST_OUT)/,$(CHOSEN)) $(TEST_TARGETS) \
+		   $(if $(filter device/%,$(CHOSEN)),$(EXAMPLES)) \
+		   $(if $(filter-out unit/%,$(CHOSEN)),$(O)/xtracectl)
+ifneq ($(filter sanitized,$(ON)),)
+TEST_NEEDS	+= $(patsubst %,$(TEST_OUT)/%.sanitized,$(filter unit/%,$(CHOSEN))) \
+		   $(if $(filter tools/% behaviour/%,$(CHOSEN)), \
+			$(O)/sanitized/xtracectl)
+endif
+
+.PHONY: test build-tests run-tests
+
+## test           run the tests; ONLY=suite|program and ON=place narrow them
+test:
+	$(call need,build test vm)
+	$(Q)$(MAKE) run-tests
+
+build-tests: $(TEST_NEEDS)
+
+run-tests: build-tests
+	$(Q)O=$(O) selftests/run $(ON) -- $(CHOSEN)
