@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The seam between the recorder and a way of getting into a process. The
+ * operations mirror the ioctls in uapi/xtrace.h. Each says why it failed, except
+ * where it returns an error marked "silently".
+ */
+#ifndef XTRACE_BACKEND_BACKEND_H
+#define XTRACE_BACKEND_BACKEND_H
+
+#include "ctl/target/process.h"
+#include "trampolines/arena.h"
+
+enum backend_choice {
+	BACKEND_AUTO,
+	BACKEND_KMOD,
+	BACKEND_PTRACE,
+};
+
+struct backend_object {
+	/* Planned and placed by the caller. */
+	struct xtrace_arena arena;
+	u64 cookie;
+	u64 inode;
+	/* The arena is already there. */
+	bool reuse;
+	/* The backend's own. */
+	u32 handle;
+};
+
+/* Each backend embeds this in its own state. */
+struct backend {
+	const struct backend_ops *ops;
+	const struct process *process;
+	/* Set by map_rings(), and readable until close(). */
+	struct xtrace_rings rings;
+	void *ring_memory;
+	/* Readable when a ring is past its watermark; -1 if it cannot tell. */
+	int wake_fd;
+	/* Names the attachment in the module's netlink messages, or 0. */
+	u64 id;
+	/* The longest that any thread of the target was stopped. */
+	u64 longest_pause_ns;
+};
+
+/* Any of these may return -ESRCH, silently: the address space is gone. */
+struct backend_ops {
+	const char *name;
+	/* @process outlives the backend. */
+	int (*open)(const struct process *process, struct backend **backend);
+	/* One thread's pointer, and its id in its own pid namespace. */
+	int (*sample_thread)(struct backend *backend, u64 *pointer, u32 *tid);
+	/*
+	 * A non-zero @rings->address names parked rings to replace. The seed is
+	 * the backend's to choose.
+	 */
+	int (*map_rings)(struct backend *backend,
+			 const struct xtrace_rings *rings, u32 watermark);
+	/*
+	 * @object outlives its registration. Returns, silently, -EEXIST if the
+	 * arena's place is taken, -ESTALE if it cannot be reused, and -ENXIO if
+	 * the file is not mapped there any more.
+	 */
+	int (*add_object)(struct backend *backend,
+			  struct backend_object *object);
+	/* Disarm it, restore its text if it is still mapped, and forget it. */
+	int (*remove_object)(struct backend *backend,
+			     struct backend_object *object);
+	/* A byte for every sled: enum xtrace_mode in, xtrace_result out. */
+	int (*patch)(struct backend *backend, struct backend_object *object,
+		     const u8 *modes, u8 *results);
+	/* Start recording in all the objects added so far. */
+	int (*arm)(struct backend *backend);
+	/* The strays of this attachment so far. Cheap, and never falls. */
+	u64 (*count_strays)(struct backend *backend);
+	/* Disarm, restore all text, and take the rings out of the process. */
+	int (*detach)(struct backend *backend);
+	/* Detach, if that is still to do, and free everything. */
+	void (*close)(struct backend *backend);
+	/*
+	 * Optional. The operations between these two may share one stop of the
+	 * target, where each would otherwise make its own.
+	 */
+	void (*begin_batch)(struct backend *backend);
+	void (*end_batch)(struct backend *backend);
+};
+
+extern const struct backend_ops kmod_backend;
+extern const struct backend_ops ptrace_backend;
+
+/* For BACKEND_AUTO, the module if its device opens. */
+const struct backend_ops *backend_choose(enum backend_choice choice);
+
+#endif

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "trampolines/layout.h"
+#include "trampolines/sled.h"
+
+#define SAME(number, expression) \
+	_Static_assert((number) == (expression), #number " is out of date")
+
+SAME(CONTROL_NR_RINGS, offsetof(struct xtrace_control, nr_rings));
+SAME(CONTROL_MASK, offsetof(struct xtrace_control, mask));
+SAME(CONTROL_RINGS, offsetof(struct xtrace_control, rings));
+SAME(CONTROL_STRIDE, offsetof(struct xtrace_control, stride));
+SAME(CONTROL_SEED, offsetof(struct xtrace_control, seed));
+SAME(CONTROL_STRAYS, offsetof(struct xtrace_control, strays));
+SAME(RING_HEAD, offsetof(struct xtrace_ring, head));
+SAME(RING_LIMIT, offsetof(struct xtrace_ring, limit));
+SAME(RING_LOST, offsetof(struct xtrace_ring, lost));
+SAME(RING_LOST_SINCE, offsetof(struct xtrace_ring, lost_since));
+SAME(RING_LOST_UNTIL, offsetof(struct xtrace_ring, lost_until));
+SAME(RING_TAIL, offsetof(struct xtrace_ring, tail));
+SAME(RING_LOST_SEEN, offsetof(struct xtrace_ring, lost_seen));
+SAME(RING_DATA, XTRACE_RING_DATA);
+SAME(RECORD_INFO, offsetof(struct xtrace_record, info));
+SAME(RECORD_STACK, offsetof(struct xtrace_record, stack));
+SAME(RECORD_COUNTER, offsetof(struct xtrace_record, counter));
+SAME(RECORD_THREAD, offsetof(struct xtrace_record, thread));
+SAME(RECORD_NUMBER, offsetof(struct xtrace_long_record, number));
+SAME(RECORD_LENGTH, offsetof(struct xtrace_long_record, length));
+SAME(RECORD_VALUES, offsetof(struct xtrace_long_record, values));
+SAME(RECORD_TID_BITS, XTRACE_TID_BITS);
+SAME(RECORD_MAX_PAYLOAD, XTRACE_MAX_PAYLOAD);
+SAME(RECORD_NUMBER_MASK, XTRACE_MAX_SLEDS - 1);
+SAME(TYPE_ENTER_VALUES, XTRACE_RECORD_ENTER_VALUES);
+SAME(TYPE_ENTER_FIRST_ARG, XTRACE_RECORD_ENTER_FIRST_ARG);
+
+/* Every libc keeps its thread block far closer to the thread pointer. */
+#define MAX_THREAD_OFFSET (1 << 30)
+#define MAX_ROWS (XTRACE_JUMP_RANGE / XTRACE_STUB_ROW / 2)
+
+static __u64 mix(__u64 digest, __u64 value)
+{
+	digest = (digest ^ value) * 0x9e3779b97f4a7c15ULL;
+	return digest ^ digest >> 29;
+}
+
+static __u64 digest_of(const struct xtrace_arena *arena, __u64 cookie)
+{
+	__u64 digest = mix(XTRACE_ARENA_MAGIC, cookie);
+
+	for (__u32 i = 0; i < XTRACE_CODE_SIZE; i++)
+		digest = mix(digest, xtrace_code[i]);
+	for (__u32 i = 0; i < arena->header.nr_sleds; i++) {
+		digest = mix(digest, arena->sites[i].address);
+		digest = mix(digest, arena->sites[i].kind);
+	}
+	return digest;
+}
+
+static bool thread_offset_valid(__s32 offset)
+{
+	return offset > -MAX_THREAD_OFFSET && offset < MAX_THREAD_OFFSET &&
+	       !(offset & 3);
+}
+
+static int check_header(const struct xtrace_arena_header *header)
+{
+	if (!header->nr_sleds)
+		return -EINVAL;
+	if ((__u64)header->first_number + header->nr_sleds > XTRACE_MAX_SLEDS)
+		return -E2BIG;
+	if (!thread_offset_valid(header->tid_offset) ||
+	    !thread_offset_valid(header->rseq_offset))
+		return -EINVAL;
+	if (header->protocol == XTRACE_PROTOCOL_ATOMIC)
+		return header->rseq_offset ? -EINVAL : 0;
+	return header->protocol == XTRACE_PROTOCOL_RSEQ ? 0 : -EINVAL;
+}
+
+/*
+ * A sled dictates its stub's column, so drop the stub like a brick onto what
+ * those columns already hold. Neighbouring sleds get neighbouring stubs. A stub
+ * that runs off the end of its row continues in the next.
+ */
+static __u32 drop_stub(__u32 *heights, __u32 column, __u32 size)
+{
+	__u32 row = 0;
+
+	for (__u32 i = column; i < column + size; i++) {
+		__u32 height = heights[i % XTRACE_STUB_ROW];
+
+		if (height > row + i / XTRACE_STUB_ROW)
+			row = height - i / XTRACE_STUB_ROW;
+	}
+	for (__u32 i = column; i < column + size; i++)
+		heights[i % XTRACE_STUB_ROW] = row + i / XTRACE_STUB_ROW + 1;
+	return row;
+}
+
+int xtrace_arena_plan(struct xtrace_arena *arena, __u64 cookie)
+{
+	struct xtrace_arena_header *header = &arena->header;
+	__u32 heights[XTRACE_STUB_ROW] = {};
+	__u64 free_from = 0, size = 0;
+	int err = check_header(header);
+
+	if (err)
+		return err;
+
+	for (__u32 i = 0; i < header->nr_sleds; i++) {
+		struct xtrace_site *site = &arena->sites[i];
+		const struct xtrace_sled_shape *shape;
+		__u32 row, column;
+
+		shape = xtrace_sled_shape(site->kind);
+		if (!shape || site->address < free_from || site->address >> 63)
+			return -EINVAL;
+		free_from = site->address + shape->size;
+
+		column = xtrace_stub_column(site);
+		row = drop_stub(heights, column, shape->stub_size);
+		if (row > MAX_ROWS)
+			return -E2BIG;
+		*site = (struct xtrace_site){
+			.address = site->address,
+			.kind = site->kind,
+			.stub = XTRACE_ARENA_STUBS + column +
+				(__u64)row * XTRACE_STUB_ROW,
+		};
+		if (site->stub + shape->stub_size > size)
+			size = site->stub + shape->stub_size;
+	}
+
+	header->magic = XTRACE_ARENA_MAGIC;
+	header->digest = digest_of(arena, cookie);
+	header->size = (size + XTRACE_ARENA_PAGE - 1) &
+		       ~(XTRACE_ARENA_PAGE - 1ULL);
+	header->reserved = 0;
+	return 0;
+}
+
+bool xtrace_arena_reaches(const struct xtrace_arena *arena, __u64 address)
+{
+	__u64 low = arena->sites[0].address;
+	__u64 high = arena->sites[arena->header.nr_sleds - 1].address;
+
+	if (!address || address >> 63 || address & (XTRACE_ARENA_PAGE - 1))
+		return false;
+	if (address < low)
+		low = address;
+	if (address + arena->header.size > high)
+		high = address + arena->header.size;
+	return high - low <= XTRACE_JUMP_RANGE;
+}
+
+void xtrace_arena_render(const struct xtrace_arena *arena, void *code)
+{
+	_Static_assert(sizeof(arena->header) <= ARENA_HEADER_SIZE,
+		       "the header would cover code");
+
+	memcpy(code, xtrace_code, XTRACE_CODE_SIZE);
+	memcpy(code, &arena->header, sizeof(arena->header));
+	xtrace_code_relocate(arena, code);
+}

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * An arena is what xtrace adds to a process for one object, within jump range
+ * of its sleds. A thread may be asleep in it, so it is never unmapped.
+ *
+ *	code	 header and trampolines	 r-x, private, of a file XTRACE_ARENA_NAME
+ *	control	 where the rings are	 rw-, anonymous, wiped by fork
+ *	stubs	 one per sled		 r-x, anonymous, written when first needed
+ */
+#ifndef XTRACE_ARENA_H
+#define XTRACE_ARENA_H
+
+#include "arch.h"
+#include "trampolines/freestanding.h"
+
+/* /proc/PID/maps shows paths that contain these. */
+#define XTRACE_ARENA_NAME "xtrace-arena"
+#define XTRACE_RINGS_NAME "xtrace-rings"
+#define XTRACE_PARKED_NAME "xtrace-parked"
+
+#define XTRACE_ARENA_CONTROL ((__u64)XTRACE_ARENA_PAGE)
+#define XTRACE_ARENA_STUBS (2 * XTRACE_ARENA_CONTROL)
+
+#define XTRACE_ARENA_MAGIC 0x3161656361727478ULL /* "xtracea1" */
+
+/* Every release reads other releases' headers, to keep sled numbers unique. */
+struct xtrace_arena_header {
+	__u64 magic;
+	/* Of the sleds, the caller's cookie and the trampolines' code. */
+	__u64 digest;
+	__u64 size;
+	__u32 first_number;
+	__u32 nr_sleds;
+	__u32 protocol;
+	__s32 rseq_offset;
+	__s32 tid_offset;
+	__u32 reserved;
+};
+
+/*
+ * To arm, store @seed, then the other fields, then @nr_rings. To disarm, clear
+ * @nr_rings alone. Atomic writers take a change of @seed for a change of all.
+ */
+struct xtrace_control {
+	__u32 nr_rings;
+	__u32 mask;
+	__u64 rings;
+	__u64 stride;
+	__u64 seed;
+	/* The tracer, and the inode number of its pid namespace. */
+	__u32 owner_pid;
+	__u32 owner_namespace;
+	__u8 reserved[88];
+	/* Raised by writers, and never reset. */
+	__u64 strays;
+};
+
+/* A registered sled. Its first two fields are a struct xtrace_sled's. */
+struct xtrace_site {
+	__u64 address;
+	__u8 kind;
+	/* The enum xtrace_mode asked for and not yet reached, or KEEP. */
+	__u8 goal;
+	/* An enum xtrace_result, of the last request. */
+	__u8 result;
+	/* Not known to be pristine. */
+	__u8 touched;
+	/* Its stub's offset in the arena. */
+	__u32 stub;
+};
+
+struct xtrace_arena {
+	struct xtrace_arena_header header;
+	__u64 address;
+	/* header.nr_sleds of them. */
+	struct xtrace_site *sites;
+};
+
+/*
+ * Check a sled table and lay out its stubs. The caller has set each site's
+ * address and kind, and the header's numbers, protocol and offsets; this fills
+ * in the rest of both. Returns -EINVAL for a bad table, -E2BIG past a limit.
+ */
+int xtrace_arena_plan(struct xtrace_arena *arena, __u64 cookie);
+
+/* Whether jumps span the sleds and an arena at @address. */
+bool xtrace_arena_reaches(const struct xtrace_arena *arena, __u64 address);
+
+/* Write the XTRACE_CODE_SIZE bytes that start the arena. */
+void xtrace_arena_render(const struct xtrace_arena *arena, void *code);
+
+/* The shape of an attachment's rings. */
+struct xtrace_rings {
+	__u32 protocol;
+	__u32 nr_rings;
+	__u32 ring_size;
+	/* Random. */
+	__u64 seed;
+	/* In the target. */
+	__u64 address;
+};
+
+static inline __u64 xtrace_rings_stride(const struct xtrace_rings *rings)
+{
+	return (__u64)XTRACE_RING_DATA + rings->ring_size;
+}
+
+/* Round this up to whole pages. */
+static inline __u64 xtrace_rings_size(const struct xtrace_rings *rings)
+{
+	return xtrace_rings_stride(rings) * rings->nr_rings;
+}
+
+static inline struct xtrace_ring *
+xtrace_ring_at(const struct xtrace_rings *rings, void *memory, __u32 cpu)
+{
+	return (void *)((__u8 *)memory + xtrace_rings_stride(rings) * cpu);
+}
+
+bool xtrace_rings_valid(const struct xtrace_rings *rings);
+/* Set up ring @cpu in zeroed @memory. */
+void xtrace_ring_init(const struct xtrace_rings *rings, void *memory,
+		      __u32 cpu);
+/* Mark @size bytes from @position on as vacant at that position. */
+void xtrace_ring_vacate(const struct xtrace_rings *rings,
+			struct xtrace_ring *ring, __u32 position, __u32 size);
+/* The seed as rings and control pages hold it. */
+__u64 xtrace_rings_seed(const struct xtrace_rings *rings);
+
+/* What an armed control page holds, but for the owner and the strays. */
+void xtrace_control_init(struct xtrace_control *control,
+			 const struct xtrace_rings *rings);
+
+#endif

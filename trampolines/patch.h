@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Patching live text. The module and the ptrace backend share this, and differ
+ * only in how they reach the target's memory.
+ */
+#ifndef XTRACE_PATCH_H
+#define XTRACE_PATCH_H
+
+#include "trampolines/arena.h"
+
+struct xtrace_text;
+
+/*
+ * read() and write() take a few bytes of the object's text or of its stubs, and
+ * return -ENXIO if something else is mapped there now. Nothing may remap that
+ * memory between two calls of pause() or sync(). Writes may be held back until
+ * sync(), in any order, as long as read() sees them.
+ */
+struct xtrace_text_ops {
+	int (*read)(struct xtrace_text *text, __u64 address, void *bytes,
+		    size_t size);
+	int (*write)(struct xtrace_text *text, __u64 address, const void *bytes,
+		     size_t size);
+	/* Optional: a chance to drop locks, or to give up. */
+	int (*pause)(struct xtrace_text *text);
+	/* Make every thread fetch instructions afresh. */
+	int (*sync)(struct xtrace_text *text);
+};
+
+struct xtrace_text {
+	const struct xtrace_text_ops *ops;
+};
+
+/* Ask for @modes from site @first on. Returns -EINVAL having asked nothing. */
+int xtrace_patch_request(struct xtrace_arena *arena, __u32 first, __u32 count,
+			 const __u8 *modes);
+/* Ask that all that was touched be pristine again. */
+void xtrace_patch_request_restore(struct xtrace_arena *arena);
+
+/*
+ * Carry out what was asked, and set those sites' results. The text is fit to
+ * run at every moment, also after an error.
+ */
+int xtrace_patch_apply(struct xtrace_arena *arena, struct xtrace_text *text);
+
+#endif

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * What each architecture provides. Its arch.h defines XTRACE_ARENA_PAGE,
+ * XTRACE_CODE_SIZE, XTRACE_JUMP_RANGE, XTRACE_SLED_MAX and XTRACE_STUB_MAX.
+ */
+#ifndef XTRACE_SLED_H
+#define XTRACE_SLED_H
+
+#include "trampolines/arena.h"
+
+/* Stubs are packed in rows of this many bytes. */
+#define XTRACE_STUB_ROW 256
+
+struct xtrace_sled_shape {
+	__u8 size;
+	/* How many bytes after the sled decide what its stub does. */
+	__u8 lookahead;
+	__u8 stub_size;
+	/* The stub keeps bytes that restoring the sled needs. */
+	bool stub_has_original;
+};
+
+/* NULL for a kind that the architecture lacks. */
+const struct xtrace_sled_shape *xtrace_sled_shape(__u8 kind);
+/* Where in a row @site's stub has to start. */
+__u8 xtrace_stub_column(const struct xtrace_site *site);
+
+/* A copy of one sled and its stub, to be edited and written back. */
+struct xtrace_edit {
+	const struct xtrace_arena *arena;
+	const struct xtrace_site *site;
+	__u8 sled[XTRACE_SLED_MAX];
+	__u8 stub[XTRACE_STUB_MAX];
+};
+
+enum xtrace_step {
+	XTRACE_STEP_FOREIGN,
+	/* Another step follows, once every thread has seen this one. */
+	XTRACE_STEP_MORE,
+	XTRACE_STEP_LAST,
+};
+
+/*
+ * Move the sled one step toward its site's goal. Each step is safe to store
+ * byte by byte, in any order, while threads run the sled.
+ */
+enum xtrace_step xtrace_sled_step(struct xtrace_edit *edit);
+
+/* The trampolines, and a copy of them that works in @arena. */
+extern const __u8 xtrace_code[XTRACE_CODE_SIZE];
+void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code);
+
+#endif

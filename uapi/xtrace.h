@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The ioctls of /dev/xtrace. One open file is one attachment to one address
+ * space. The usual order is:
+ *
+ *	BIND, MAP_RINGS, mmap(), ADD_OBJECT and PATCH for each object, ARM,
+ *	poll() and read the rings, DETACH.
+ *
+ * Closing the file detaches too, so a tracer may die at any moment.
+ *
+ * Every struct starts with its own size and grows only at the end. A longer
+ * struct than the module knows is accepted if the extra bytes are zero (else
+ * E2BIG). Unknown flags and non-zero reserved fields give EINVAL, and unknown
+ * commands ENOTTY. Before BIND the other commands give ENOTCONN; after DETACH,
+ * all but STATUS give ESHUTDOWN; once the address space is gone, those that
+ * need it give ESRCH. The layout is the same on 32 and 64 bits.
+ */
+#ifndef _UAPI_XTRACE_H
+#define _UAPI_XTRACE_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define XTRACE_DEVICE "/dev/xtrace"
+
+/* Sled numbers in one address space, over its whole life. */
+#define XTRACE_MAX_SLEDS (1U << 24)
+#define XTRACE_MAX_OBJECTS 4096U
+#define XTRACE_MAX_RINGS 4096U
+#define XTRACE_MIN_RING_SIZE (1U << 12)
+#define XTRACE_MAX_RING_SIZE (1U << 30)
+
+/**
+ * struct xtrace_bind - choose the process
+ * @size: of this struct
+ * @flags: none yet
+ * @pidfd: the process
+ * @holder: out, with EBUSY: the tracer that has it, or 0 if it is not visible
+ * @id: out: names this attachment in netlink messages
+ *
+ * The caller must be allowed to attach to the process with ptrace (EACCES). The
+ * attachment is to its present address space and does not survive an exec.
+ * EISCONN if already bound, ESRCH if it has no address space, ENOEXEC if it runs
+ * another instruction set, EOPNOTSUPP if it has forbidden itself the counter.
+ */
+struct xtrace_bind {
+	__u32 size;
+	__u32 flags;
+	__s32 pidfd;
+	__u32 holder;
+	__aligned_u64 id;
+};
+
+/**
+ * struct xtrace_map_rings - create the rings and map them into the process
+ * @size: of this struct
+ * @flags: none yet
+ * @protocol: an enum xtrace_protocol
+ * @nr_rings: ring N takes the events of CPU N; those of other CPUs are strays
+ * @ring_size: bytes of records in each, a power of two
+ * @watermark: poll() wakes when a ring holds this many bytes; 0 means any
+ * @address: out: where they are in the process. In: 0, or rings of the same
+ *	shape that an earlier attachment left parked there, to be replaced
+ * @map_size: out: the length to mmap(), shared, at offset 0
+ *
+ * Once per attachment (EEXIST). EDQUOT if the binding user's quota is spent.
+ */
+struct xtrace_map_rings {
+	__u32 size;
+	__u32 flags;
+	__u32 protocol;
+	__u32 nr_rings;
+	__u32 ring_size;
+	__u32 watermark;
+	__aligned_u64 address;
+	__aligned_u64 map_size;
+};
+
+/* Below 16, these are the kinds in a compiler's xray_instr_map. */
+enum xtrace_sled_kind {
+	XTRACE_SLED_ENTRY = 0,
+	XTRACE_SLED_EXIT = 1,
+	XTRACE_SLED_TAIL = 2,
+	XTRACE_SLED_ENTRY_LOG_ARG = 3,
+	XTRACE_SLED_CUSTOM_EVENT = 4,
+	XTRACE_SLED_TYPED_EVENT = 5,
+	/* The first of the NOPs of -fpatchable-function-entry=8,6. */
+	XTRACE_SLED_PAD = 16,
+	/* The same, with endbr64 after the sixth. */
+	XTRACE_SLED_PAD_ENDBR = 17,
+};
+
+struct xtrace_sled {
+	__aligned_u64 address;
+	__u32 kind;
+	__u32 reserved;
+};
+
+/* Only work out @arena_size. Needs no binding. */
+#define XTRACE_OBJECT_QUERY (1U << 0)
+/* @arena holds what an earlier attachment made of the same request. */
+#define XTRACE_OBJECT_REUSE (1U << 1)
+
+/**
+ * struct xtrace_add_object - register one mapped file's sleds
+ * @size: of this struct
+ * @flags: XTRACE_OBJECT_*
+ * @sleds: points to struct xtrace_sled, in rising order and not overlapping
+ * @nr_sleds: how many
+ * @first_number: records name the sled at index N as @first_number + N. A
+ *	number must not be used for two sleds in the life of the address space
+ * @inode: of the file, as /proc/PID/maps shows it
+ * @cookie: any value that tells this file from others, for XTRACE_OBJECT_REUSE
+ * @protocol: an enum xtrace_protocol, the same as the rings'
+ * @rseq_offset: from the thread pointer to the thread's registered struct rseq,
+ *	whose signature must be glibc's. 0 with XTRACE_PROTOCOL_ATOMIC
+ * @tid_offset: from the thread pointer to the thread's 32-bit id
+ * @object: out: names the object in other commands
+ * @arena: a free, page-aligned address within jump range of every sled. The
+ *	trampolines and stubs go there, and stay for the address space's life
+ * @arena_size: out: how many bytes that takes
+ *
+ * ENXIO unless every sled is in a private, executable mapping of that file.
+ * ERANGE if the arena is too far, EEXIST if its place is taken, ESTALE if what
+ * is to be reused is something else. No text changes yet.
+ */
+struct xtrace_add_object {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 sleds;
+	__u32 nr_sleds;
+	__u32 first_number;
+	__aligned_u64 inode;
+	__aligned_u64 cookie;
+	__u32 protocol;
+	__s32 rseq_offset;
+	__s32 tid_offset;
+	__u32 object;
+	__aligned_u64 arena;
+	__aligned_u64 arena_size;
+};
+
+/* Restore an object's text, if it is still mapped, and forget it (ENOENT). */
+struct xtrace_remove_object {
+	__u32 size;
+	__u32 flags;
+	__u32 object;
+	__u32 reserved;
+};
+
+enum xtrace_mode {
+	XTRACE_MODE_KEEP = 0,
+	XTRACE_MODE_OFF = 1,
+	XTRACE_MODE_ON = 2,
+	/* An entry also records its first argument. */
+	XTRACE_MODE_FIRST_ARG = 3,
+	/* An entry also records its arguments, and an exit its result. */
+	XTRACE_MODE_VALUES = 4,
+};
+
+enum xtrace_result {
+	XTRACE_RESULT_OK = 0,
+	/* The bytes are not a sled as we know it, and were left whole. */
+	XTRACE_RESULT_FOREIGN = 1,
+	/* The file is no longer mapped there. */
+	XTRACE_RESULT_GONE = 2,
+};
+
+/**
+ * struct xtrace_patch - switch any set of an object's sleds
+ * @size: of this struct
+ * @flags: none yet
+ * @object: from ADD_OBJECT
+ * @first: the index of the first sled that @modes speaks of
+ * @count: the number of bytes at @modes and at @results
+ * @nr_failed: out: how many results are not XTRACE_RESULT_OK
+ * @modes: points to an enum xtrace_mode for each sled, one byte each
+ * @results: 0, or where to store an enum xtrace_result for each sled
+ *
+ * On return every thread runs the new code. A sled that changes from one live
+ * mode to another misses no event.
+ */
+struct xtrace_patch {
+	__u32 size;
+	__u32 flags;
+	__u32 object;
+	__u32 first;
+	__u32 count;
+	__u32 nr_failed;
+	__aligned_u64 modes;
+	__aligned_u64 results;
+};
+
+/*
+ * ARM starts recording in all objects added so far, and may be repeated after
+ * adding more; it needs the rings (ENOBUFS) and their protocol (EPROTO). DETACH
+ * stops recording, restores the text and takes the rings out of the process. The
+ * tracer can still read them.
+ */
+struct xtrace_command {
+	__u32 size;
+	__u32 flags;
+};
+
+#define XTRACE_STATE_ARMED (1U << 0)
+#define XTRACE_STATE_DETACHED (1U << 1)
+/* The process exited or called exec. */
+#define XTRACE_STATE_GONE (1U << 2)
+
+/**
+ * struct xtrace_status - an attachment's counters; all but two fields are out
+ * @size: of this struct
+ * @flags: none yet
+ * @state: XTRACE_STATE_*
+ * @nr_objects: registered now
+ * @nr_patched: sleds that are live
+ * @thread_id: one of the process's threads, in its own pid namespace, or 0
+ * @thread_pointer: that thread's, to check a guess at the tid offset against
+ * @bytes: of records written, as far as the rings' heads tell
+ * @lost: events that found their ring full
+ * @strays: events that could reach no ring, and that no ring counts
+ * @memory: bytes charged to the binding user's quota
+ */
+struct xtrace_status {
+	__u32 size;
+	__u32 flags;
+	__u32 state;
+	__u32 nr_objects;
+	__u32 nr_patched;
+	__u32 thread_id;
+	__aligned_u64 thread_pointer;
+	__aligned_u64 bytes;
+	__aligned_u64 lost;
+	__aligned_u64 strays;
+	__aligned_u64 memory;
+};
+
+/* The size in a command's number is ignored, so that structs can grow. */
+#define XTRACE_IOC_TYPE 0xBC
+
+#define XTRACE_IOC_BIND _IOWR(XTRACE_IOC_TYPE, 1, struct xtrace_bind)
+#define XTRACE_IOC_MAP_RINGS _IOWR(XTRACE_IOC_TYPE, 2, struct xtrace_map_rings)
+#define XTRACE_IOC_ADD_OBJECT \
+	_IOWR(XTRACE_IOC_TYPE, 3, struct xtrace_add_object)
+#define XTRACE_IOC_REMOVE_OBJECT \
+	_IOW(XTRACE_IOC_TYPE, 4, struct xtrace_remove_object)
+#define XTRACE_IOC_PATCH _IOWR(XTRACE_IOC_TYPE, 5, struct xtrace_patch)
+#define XTRACE_IOC_ARM _IOW(XTRACE_IOC_TYPE, 6, struct xtrace_command)
+#define XTRACE_IOC_STATUS _IOWR(XTRACE_IOC_TYPE, 7, struct xtrace_status)
+#define XTRACE_IOC_DETACH _IOW(XTRACE_IOC_TYPE, 8, struct xtrace_command)
+
+#endif /* _UAPI_XTRACE_H */

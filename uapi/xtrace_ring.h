@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The rings and their records. The traced process can write all of this memory,
+ * so a reader fetches each value once and checks it before use.
+ *
+ * Ring N starts at N * (XTRACE_RING_DATA + data_size) in the mapping. Positions
+ * count bytes and wrap at 2^32; position P is at offset P % data_size in the
+ * data. To read a ring:
+ *
+ *	load-acquire head	(A, pairs with the writer's commit)
+ *	take the records from tail up to head
+ *	store-release tail	(B, pairs with the writer's load of tail)
+ */
+#ifndef _UAPI_XTRACE_RING_H
+#define _UAPI_XTRACE_RING_H
+
+#include <linux/types.h>
+
+#define XTRACE_RING_VERSION 1
+#define XTRACE_RING_DATA 4096
+
+enum xtrace_protocol {
+	/* Writers append in an rseq critical section. */
+	XTRACE_PROTOCOL_RSEQ = 1,
+	/*
+	 * Every free 8-byte word holds xtrace_ring_vacancy(), and writers
+	 * compare-and-swap their words in, first to last; head moves once the
+	 * first is in. So the reader has three more duties:
+	 *
+	 * - If a record's last word is still vacant, compare-and-swap it to 0,
+	 *   and on success skip the record. Its writer, if alive, starts again.
+	 * - Before moving tail, mark what it passes vacant for the next lap, in
+	 *   rising order.
+	 * - Take a head that is behind tail for an empty ring.
+	 */
+	XTRACE_PROTOCOL_ATOMIC = 2,
+};
+
+/**
+ * struct xtrace_ring - the start of a ring
+ * @version: XTRACE_RING_VERSION
+ * @protocol: an enum xtrace_protocol
+ * @cpu: whose events it takes
+ * @data_offset: XTRACE_RING_DATA
+ * @data_size: a power of two
+ * @reserved0: zero
+ * @seed: of the vacancy marks
+ * @reserved1: zero
+ * @head: the position after the last record
+ * @limit: the writers' cache of how far they may go
+ * @lost: how many events found the ring full
+ * @lost_since: the counter at the first loss after @lost was last equal to
+ *	@lost_seen. It may be stale, but is never too late
+ * @lost_until: the counter at the latest loss. With XTRACE_PROTOCOL_ATOMIC it
+ *	may be too early
+ * @reserved2: zero
+ * @tail: the position up to which the reader is done
+ * @reserved3: zero
+ * @lost_seen: the value of @lost that the reader has accounted for
+ *
+ * The constants, the writers' fields and the reader's are 128 bytes apart.
+ */
+struct xtrace_ring {
+	__u32 version;
+	__u32 protocol;
+	__u32 cpu;
+	__u32 data_offset;
+	__u32 data_size;
+	__u32 reserved0;
+	__aligned_u64 seed;
+	__u8 reserved1[96];
+
+	__u32 head;
+	__u32 limit;
+	__aligned_u64 lost;
+	__aligned_u64 lost_since;
+	__aligned_u64 lost_until;
+	__u8 reserved2[96];
+
+	__u32 tail;
+	__u32 reserved3;
+	__aligned_u64 lost_seen;
+};
+
+/* The mark of both words of the free slot at @position. Its type is 0. */
+static inline __u64 xtrace_ring_vacancy(__u64 seed, __u32 position)
+{
+	return seed ^ (__u64)position << 32;
+}
+
+/* Skip types that you do not know; xtrace_record_span() works for all. */
+enum xtrace_record_type {
+	XTRACE_RECORD_ENTER = 0x01,
+	XTRACE_RECORD_EXIT = 0x02,
+	XTRACE_RECORD_TAIL = 0x03,
+	/* Only from read(): what follows is from the CPU in the number. */
+	XTRACE_RECORD_CPU = 0x04,
+
+	/* Types with this bit are a struct xtrace_long_record. */
+	XTRACE_RECORD_LONG = 0x80,
+	/* Values: the integer, then the floating-point argument registers. */
+	XTRACE_RECORD_ENTER_VALUES = 0x81,
+	/* Values: the integer, then the floating-point result registers. */
+	XTRACE_RECORD_EXIT_VALUES = 0x82,
+	/* Value: where an indirect tail call goes. */
+	XTRACE_RECORD_TAIL_TO = 0x83,
+	/* Value: the first argument. */
+	XTRACE_RECORD_ENTER_FIRST_ARG = 0x84,
+	/* Value: the type, 0 for a custom event. The payload follows. */
+	XTRACE_RECORD_CUSTOM_EVENT = 0x85,
+	XTRACE_RECORD_TYPED_EVENT = 0x86,
+	/* Only from read(). Values: how many, and the counter from and to. */
+	XTRACE_RECORD_LOSS = 0x87,
+};
+
+#define XTRACE_SLOT_SIZE 16
+#define XTRACE_TID_BITS 22
+#define XTRACE_COUNTER_BITS 42
+#define XTRACE_MAX_PAYLOAD 2048
+#define XTRACE_MAX_RECORD 4096
+
+/**
+ * struct xtrace_record - one slot
+ * @info: the type in the top 8 bits; below, the sled's number or, in a long
+ *	record, the record's size in bytes
+ * @stack: the low half of the function's stack pointer
+ * @counter: the low half of the CPU's cycle counter
+ * @thread: 10 more bits of the counter; below, the thread's id in its own pid
+ *	namespace
+ */
+struct xtrace_record {
+	__u32 info;
+	__u32 stack;
+	__u32 counter;
+	__u32 thread;
+};
+
+/**
+ * struct xtrace_long_record - several slots, padded with arbitrary bytes
+ * @head: the first slot
+ * @number: the sled's
+ * @length: of an event's payload, before it was cut to XTRACE_MAX_PAYLOAD
+ * @values: by type
+ *
+ * In a ring it may continue at the start of the data; from read() it is whole.
+ */
+struct xtrace_long_record {
+	struct xtrace_record head;
+	__u32 number;
+	__u32 length;
+	__aligned_u64 values[];
+};
+
+static inline __u32 xtrace_record_type(__u32 info)
+{
+	return info >> 24;
+}
+
+static inline __u32 xtrace_record_number(__u32 info)
+{
+	return info & 0xffffff;
+}
+
+/* How many bytes of the ring a record takes, or 0 if @info is nonsense. */
+static inline __u32 xtrace_record_span(__u32 info)
+{
+	__u32 size = xtrace_record_number(info);
+
+	if (!(xtrace_record_type(info) & XTRACE_RECORD_LONG))
+		return xtrace_record_type(info) ? XTRACE_SLOT_SIZE : 0;
+	if (size < sizeof(struct xtrace_long_record) ||
+	    size > XTRACE_MAX_RECORD)
+		return 0;
+	return (size + XTRACE_SLOT_SIZE - 1) & ~(XTRACE_SLOT_SIZE - 1U);
+}
+
+static inline __u32 xtrace_record_tid(const struct xtrace_record *record)
+{
+	return record->thread & ((1U << XTRACE_TID_BITS) - 1);
+}
+
+/* The low XTRACE_COUNTER_BITS of the counter. */
+static inline __u64 xtrace_record_counter(const struct xtrace_record *record)
+{
+	return (__u64)(record->thread >> XTRACE_TID_BITS) << 32 |
+	       record->counter;
+}
+
+#endif /* _UAPI_XTRACE_RING_H */
