@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # The options, $here and $work are run's.
+#
+# The part of "run" that knows QEMU. An emulated boot is slow, so it happens
+# once: the guest is saved before it mounts anything, and each run resumes it.
+
+choose_machine() {
+	case $arch in
+	x86_64)
+		machine=(qemu-system-x86_64 -M "pc,smm=off")
+		# Five-level paging and "rep movsb" are slow to emulate.
+		emulated_cpu=max,la57=off,erms=off,pku=off
+		cmdline="console=ttyS0 tsc=reliable no_timer_check reboot=t"
+		;;
+	*) return 1 ;;
+	esac
+	cmdline+=" loglevel=5 printk.devkmsg=on"
+	cmdline+=" panic=-1 oops=panic panic_on_warn=1 slub_debug=FZP"
+	cmdline+=" mitigations=off init_on_alloc=0 cryptomgr.notests $append"
+}
+
+make_initramfs() {
+	mkdir -p "$work"/initramfs/{dev,proc}
+	cp -r "$here/init" "$kernel_dir/modules" /bin/busybox "$work/initramfs"
+	(cd "$work/initramfs" && find . | cpio -o -H newc -R 0:0 --quiet) \
+		> "$work/initramfs.cpio"
+}
+
+# exported TAG FOLDER
+exported() {
+	echo "local,mount_tag=$1,path=${2//,/,,},security_model=none,multidevs=remap"
+}
+
+# qemu SECONDS ARGUMENT...: replaces the calling shell.
+qemu() {
+	exec timeout --foreground -s KILL "$1" "${machine[@]}" "${@:2}" \
+		-nodefaults -no-user-config -display none -nic none -no-reboot \
+		-smp 2 -m "$memory" -append "$cmdline" \
+		-kernel "$kernel_dir/image" -initrd "$work/initramfs.cpio" \
+		-virtfs "$(exported root /),readonly=on" \
+		-virtfs "$(exported control "$work/control")" \
+		-virtfs "$(exported share "${share:-$work/control}")" \
+		2> "$work/qemu"
+}
+
+# type_until TEXT: presses Enter until TEXT is on the console or nobody listens.
+type_until() {
+	while ! grep -qs "$1" "$work/console" && echo 2> /dev/null; do
+		sleep 0.1
+	done
+}
+
+# boot_then SECONDS MONITOR-COMMANDS ARGUMENT...: fails if the guest hangs.
+boot_then() {
+	rm -f "$work/console"
+	{ type_until 'xtrace-vm: booted' && printf %b "$2"; } 2> /dev/null |
+		qemu "$1" "${@:3}" -serial "file:$work/console" -monitor stdio \
+			> /dev/null &&
+		grep -q 'xtrace-vm: booted' "$work/console"
+}
+
+# /dev/kvm may open and still hang a guest. The verdict holds until a reboot.
+kvm_works() {
+	local verdict
+
+	[[ -w /dev/kvm && $arch == "$(uname -m)" ]] || return
+	verdict=$XTRACE_CACHE/kvm-$(< /proc/sys/kernel/random/boot_id)
+	if [[ ! -e $verdict ]]; then
+		if boot_then 10 'quit\n' "$@" 2> /dev/null; then
+			echo works
+		fi > "$work/verdict"
+		mv "$work/verdict" "$verdict"
+	fi
+	[[ -s $verdict ]]
+}
+
+save_guest() {
+	local save='migrate_set_parameter max-bandwidth 100G\n'
+
+	save+='migrate "exec:cat > state"\nquit\n'
+	if ! boot_then 600 "$save" "$@" || [[ ! -s state ]]; then
+		cat "$work/console" "$work/qemu"
+		return 1
+	fi
+}
+
+# All that a saved guest depends on.
+guest_digest() {
+	{
+		"${machine[@]}" --version
+		echo "${machine[*]} $memory $cmdline $*"
+		stat -L -c '%s %Y' "$kernel_dir/image" /bin/busybox
+		cat "$here/init"
+	} | md5sum | cut -c 1-8
+}
+
+# start_guest SECONDS: in the background, as process $qemu.
+start_guest() {
+	local how=(-accel kvm -cpu host) saved
+
+	make_initramfs
+	if ! kvm_works "${how[@]}"; then
+		how=(-accel "tcg,thread=multi" -cpu "$emulated_cpu")
+		saved=guests/$arch-$kernel-$(guest_digest "${how[@]}")
+		cached "$saved" save_guest "${how[@]}"
+		exec 3< "$XTRACE_CACHE/$saved/state"
+		how+=(-incoming fd:3)
+	fi
+
+	rm -f "$work/console"
+	type_until 'xtrace-vm: begin' |
+		qemu "$1" "${how[@]}" -serial stdio > "$work/console" &
+	# shellcheck disable=SC2034 # For run.
+	qemu=$!
+}
