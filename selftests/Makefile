@@ -16,8 +16,6 @@ $(O)/source: FORCE
 
 # Programs to trace
 
-SLED_FLAGS	:= -fxray-instrument -fxray-instruction-threshold=1 \
-		   -fno-xray-link-deps
 TARGET_CC	= $(if $(filter %.cc,$<),$(CLANGXX),$(CLANG))
 TARGET_CFLAGS	= -O2 -g -pthread -D_GNU_SOURCE -I. -Wall $(WERROR)
 TARGET_SOURCES	:= $(wildcard selftests/targets/*.c selftests/targets/*.cc)
@@ -101,12 +99,20 @@ TEST_NEEDS	+= $(patsubst %,$(TEST_OUT)/%.sanitized,$(filter unit/%,$(CHOSEN))) \
 			$(O)/sanitized/xtracectl)
 endif
 
-.PHONY: test build-tests run-tests
+.PHONY: test test-newest test-debug build-tests run-tests
 
 ## test           run the tests; ONLY=suite|program and ON=place narrow them
 test:
 	$(call need,build test vm)
 	$(Q)$(MAKE) run-tests
+
+## test-newest    run the guest tests on the kernel of Debian testing
+test-newest:
+	$(Q)$(MAKE) test ON=testing
+
+## test-debug     run the guest tests under KASAN, lockdep and kmemleak
+test-debug:
+	$(Q)$(MAKE) test ON=debug
 
 build-tests: $(TEST_NEEDS)
 

@@ -25,10 +25,11 @@
 
 static void *resize(void *memory, size_t size)
 {
-	memory = realloc(memory, size);
-	if (!memory)
+	void *resized = realloc(memory, size);
+
+	if (!resized)
 		fail_test("out of memory");
-	return memory;
+	return resized;
 }
 
 static size_t argv_count(const char *const argv[])

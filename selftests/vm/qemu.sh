@@ -10,13 +10,15 @@ choose_machine() {
 	x86_64)
 		machine=(qemu-system-x86_64 -M "pc,smm=off")
 		# Five-level paging and "rep movsb" are slow to emulate.
-		emulated_cpu=max,la57=off,erms=off,pku=off
+		emulated_cpu=max,la57=off,erms=off,pku=off,mpx=off
 		cmdline="console=ttyS0 tsc=reliable no_timer_check reboot=t"
 		;;
 	*) return 1 ;;
 	esac
 	cmdline+=" loglevel=5 printk.devkmsg=on"
-	cmdline+=" panic=-1 oops=panic panic_on_warn=1 slub_debug=FZP"
+	cmdline+=" panic=-1 oops=panic panic_on_warn=1 slub_debug=FZP,kmalloc-*"
+	# QEMU translates code again for each new address that it is loaded at.
+	cmdline+=" norandmaps"
 	cmdline+=" mitigations=off init_on_alloc=0 cryptomgr.notests $append"
 }
 

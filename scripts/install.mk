@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+PREFIX		?= /usr/local
+BINDIR		?= $(PREFIX)/bin
+INCLUDEDIR	?= $(PREFIX)/include
+MANDIR		?= $(PREFIX)/share/man
+UDEVDIR		?= $(PREFIX)/lib/udev/rules.d
+COMPLETIONDIR	?= $(PREFIX)/share/bash-completion/completions
+RST2MAN		?= rst2man
+
+# Documentation/man/NAME.SECTION.rst, or NAME.rst for section 1.
+MAN_NAMES	:= $(basename $(notdir $(wildcard Documentation/man/*.rst)))
+MAN_PAGES	:= $(foreach name,$(filter-out index,$(MAN_NAMES)), \
+			$(O)/man/$(name)$(if $(suffix $(name)),,.1))
+
+define build-man
+$(call step,MAN)
+$(Q)command -v $(RST2MAN) > /dev/null || scripts/install-packages man
+$(Q)$(RST2MAN) --halt=warning $< $@
+endef
+
+$(O)/man/%: Documentation/man/%.rst
+	$(build-man)
+$(O)/man/%.1: Documentation/man/%.rst
+	$(build-man)
+
+# $(call put,MODE,FILE,PATH) is a line of a recipe.
+define put
+$(call say,INSTALL,$(DESTDIR)$(3))
+$(Q)install -D -m $(1) $(2) '$(DESTDIR)$(3)'
+
+endef
+
+# $(call put-all,FILES,FOLDER) keeps each file's name, and its right to run.
+put-all = $(foreach file,$(1),$(call put,$$(test -x $(file) && echo 755 || \
+	echo 644),$(file),$(2)/$(notdir $(file))))
+
+.PHONY: man install
+
+## man            build the manual pages
+man: $(MAN_PAGES)
+
+## install        install under PREFIX (/usr/local), staged in DESTDIR
+install: all man
+	$(call put-all,$(O)/xtracectl,$(BINDIR))
+	$(call put-all,$(wildcard uapi/*.h),$(INCLUDEDIR)/xtrace)
+	$(call put-all,$(wildcard trampolines/include/*.h),$(INCLUDEDIR))
+	$(call put-all,$(wildcard trampolines/gcc/*),$(PREFIX)/lib/xtrace/gcc)
+	$(call put-all,$(wildcard kmod/*.rules),$(UDEVDIR))
+	$(foreach page,$(MAN_PAGES),$(call put-all,$(page),$(MANDIR)/man$(subst .,,$(suffix $(page)))))
+	$(foreach file,$(call find,ctl,%.bash),$(call put,644,$(file),$(COMPLETIONDIR)/xtracectl))

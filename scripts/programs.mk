@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Real programs for tests, benchmarks and the demonstration to depend on:
+# $(PROGRAMS)/lua-VARIANT and $(PROGRAMS)/memcached-VARIANT.
+
+PROGRAMS	:= $(O)/programs
+
+XRAY_FLAGS	:= -fxray-instrument -fxray-instruction-threshold=1
+SLED_FLAGS	:= $(XRAY_FLAGS) -fno-xray-link-deps
+
+# No sleds; sleds alone; sleds and XRay's runtime; mcount calls for uftrace.
+variant-plain	= $(CLANG) -O2 -g
+variant-sleds	= $(variant-plain) $(SLED_FLAGS)
+variant-xray	= $(variant-plain) $(XRAY_FLAGS)
+variant-pg	= $(variant-plain) -pg
+
+build-program = $(Q)scripts/build-program $(1) $@ \
+	$(or $(variant-$*),$(error $@: there is no variant "$*"))
+
+$(PROGRAMS)/lua-%:
+	$(call build-program,lua)
+
+$(PROGRAMS)/memcached-%:
+	$(call build-program,memcached)
