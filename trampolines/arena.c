@@ -5,6 +5,8 @@
 #define SAME(number, expression) \
 	_Static_assert((number) == (expression), #number " is out of date")
 
+SAME(HEADER_PROTOCOL, offsetof(struct xtrace_arena_header, protocol));
+SAME(PROTOCOL_RSEQ, XTRACE_PROTOCOL_RSEQ);
 SAME(CONTROL_NR_RINGS, offsetof(struct xtrace_control, nr_rings));
 SAME(CONTROL_MASK, offsetof(struct xtrace_control, mask));
 SAME(CONTROL_RINGS, offsetof(struct xtrace_control, rings));
@@ -34,7 +36,7 @@ SAME(TYPE_ENTER_FIRST_ARG, XTRACE_RECORD_ENTER_FIRST_ARG);
 
 /* Every libc keeps its thread block far closer to the thread pointer. */
 #define MAX_THREAD_OFFSET (1 << 30)
-#define MAX_ROWS (XTRACE_JUMP_RANGE / XTRACE_STUB_ROW / 2)
+#define MAX_ROWS	  (XTRACE_JUMP_RANGE / XTRACE_STUB_ROW / 2)
 
 static __u64 mix(__u64 digest, __u64 value)
 {

@@ -14,12 +14,12 @@
 #include "trampolines/freestanding.h"
 
 /* /proc/PID/maps shows paths that contain these. */
-#define XTRACE_ARENA_NAME "xtrace-arena"
-#define XTRACE_RINGS_NAME "xtrace-rings"
+#define XTRACE_ARENA_NAME  "xtrace-arena"
+#define XTRACE_RINGS_NAME  "xtrace-rings"
 #define XTRACE_PARKED_NAME "xtrace-parked"
 
 #define XTRACE_ARENA_CONTROL ((__u64)XTRACE_ARENA_PAGE)
-#define XTRACE_ARENA_STUBS (2 * XTRACE_ARENA_CONTROL)
+#define XTRACE_ARENA_STUBS   (2 * XTRACE_ARENA_CONTROL)
 
 #define XTRACE_ARENA_MAGIC 0x3161656361727478ULL /* "xtracea1" */
 

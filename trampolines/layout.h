@@ -4,35 +4,37 @@
 #define XTRACE_LAYOUT_H
 
 #define ARENA_HEADER_SIZE 64
+#define HEADER_PROTOCOL	  32
+#define PROTOCOL_RSEQ	  1
 
 #define CONTROL_NR_RINGS 0
-#define CONTROL_MASK 4
-#define CONTROL_RINGS 8
-#define CONTROL_STRIDE 16
-#define CONTROL_SEED 24
-#define CONTROL_STRAYS 128
+#define CONTROL_MASK	 4
+#define CONTROL_RINGS	 8
+#define CONTROL_STRIDE	 16
+#define CONTROL_SEED	 24
+#define CONTROL_STRAYS	 128
 
-#define RING_HEAD 128
-#define RING_LIMIT 132
-#define RING_LOST 136
+#define RING_HEAD	128
+#define RING_LIMIT	132
+#define RING_LOST	136
 #define RING_LOST_SINCE 144
 #define RING_LOST_UNTIL 152
-#define RING_TAIL 256
-#define RING_LOST_SEEN 264
-#define RING_DATA 4096
+#define RING_TAIL	256
+#define RING_LOST_SEEN	264
+#define RING_DATA	4096
 
-#define RECORD_INFO 0
-#define RECORD_STACK 4
-#define RECORD_COUNTER 8
-#define RECORD_THREAD 12
-#define RECORD_NUMBER 16
-#define RECORD_LENGTH 20
-#define RECORD_VALUES 24
-#define RECORD_TID_BITS 22
+#define RECORD_INFO	   0
+#define RECORD_STACK	   4
+#define RECORD_COUNTER	   8
+#define RECORD_THREAD	   12
+#define RECORD_NUMBER	   16
+#define RECORD_LENGTH	   20
+#define RECORD_VALUES	   24
+#define RECORD_TID_BITS	   22
 #define RECORD_MAX_PAYLOAD 2048
 #define RECORD_NUMBER_MASK 0xffffff
 
-#define TYPE_ENTER_VALUES 0x81
+#define TYPE_ENTER_VALUES    0x81
 #define TYPE_ENTER_FIRST_ARG 0x84
 
 /* A debugger that single-steps a writer aborts it every time. */

@@ -24,9 +24,9 @@
 #define XTRACE_DEVICE "/dev/xtrace"
 
 /* Sled numbers in one address space, over its whole life. */
-#define XTRACE_MAX_SLEDS (1U << 24)
-#define XTRACE_MAX_OBJECTS 4096U
-#define XTRACE_MAX_RINGS 4096U
+#define XTRACE_MAX_SLEDS     (1U << 24)
+#define XTRACE_MAX_OBJECTS   4096U
+#define XTRACE_MAX_RINGS     4096U
 #define XTRACE_MIN_RING_SIZE (1U << 12)
 #define XTRACE_MAX_RING_SIZE (1U << 30)
 
@@ -202,7 +202,7 @@ struct xtrace_command {
 	__u32 flags;
 };
 
-#define XTRACE_STATE_ARMED (1U << 0)
+#define XTRACE_STATE_ARMED    (1U << 0)
 #define XTRACE_STATE_DETACHED (1U << 1)
 /* The process exited or called exec. */
 #define XTRACE_STATE_GONE (1U << 2)
@@ -238,14 +238,14 @@ struct xtrace_status {
 /* The size in a command's number is ignored, so that structs can grow. */
 #define XTRACE_IOC_TYPE 0xBC
 
-#define XTRACE_IOC_BIND _IOWR(XTRACE_IOC_TYPE, 1, struct xtrace_bind)
+#define XTRACE_IOC_BIND	     _IOWR(XTRACE_IOC_TYPE, 1, struct xtrace_bind)
 #define XTRACE_IOC_MAP_RINGS _IOWR(XTRACE_IOC_TYPE, 2, struct xtrace_map_rings)
 #define XTRACE_IOC_ADD_OBJECT \
 	_IOWR(XTRACE_IOC_TYPE, 3, struct xtrace_add_object)
 #define XTRACE_IOC_REMOVE_OBJECT \
 	_IOW(XTRACE_IOC_TYPE, 4, struct xtrace_remove_object)
-#define XTRACE_IOC_PATCH _IOWR(XTRACE_IOC_TYPE, 5, struct xtrace_patch)
-#define XTRACE_IOC_ARM _IOW(XTRACE_IOC_TYPE, 6, struct xtrace_command)
+#define XTRACE_IOC_PATCH  _IOWR(XTRACE_IOC_TYPE, 5, struct xtrace_patch)
+#define XTRACE_IOC_ARM	  _IOW(XTRACE_IOC_TYPE, 6, struct xtrace_command)
 #define XTRACE_IOC_STATUS _IOWR(XTRACE_IOC_TYPE, 7, struct xtrace_status)
 #define XTRACE_IOC_DETACH _IOW(XTRACE_IOC_TYPE, 8, struct xtrace_command)
 

@@ -17,7 +17,7 @@
 #include <linux/types.h>
 
 #define XTRACE_RING_VERSION 1
-#define XTRACE_RING_DATA 4096
+#define XTRACE_RING_DATA    4096
 
 enum xtrace_protocol {
 	/* Writers append in an rseq critical section. */
@@ -113,11 +113,11 @@ enum xtrace_record_type {
 	XTRACE_RECORD_LOSS = 0x87,
 };
 
-#define XTRACE_SLOT_SIZE 16
-#define XTRACE_TID_BITS 22
+#define XTRACE_SLOT_SIZE    16
+#define XTRACE_TID_BITS	    22
 #define XTRACE_COUNTER_BITS 42
-#define XTRACE_MAX_PAYLOAD 2048
-#define XTRACE_MAX_RECORD 4096
+#define XTRACE_MAX_PAYLOAD  2048
+#define XTRACE_MAX_RECORD   4096
 
 /**
  * struct xtrace_record - one slot

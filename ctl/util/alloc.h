@@ -12,7 +12,7 @@
 #include "ctl/util/base.h"
 
 /* libiberty has functions of these names, which must not be replaced. */
-#define xmalloc(size) must_alloc(malloc((size) ?: 1))
+#define xmalloc(size)	     must_alloc(malloc((size) ?: 1))
 #define xcalloc(count, size) must_alloc(calloc((count) ?: 1, size))
 #define xreallocarray(old, count, size) \
 	must_alloc(reallocarray(old, (count) ?: 1, size))

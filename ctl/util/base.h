@@ -20,21 +20,21 @@ typedef int64_t s64;
 
 #define NSEC_PER_USEC UINT64_C(1000)
 #define NSEC_PER_MSEC UINT64_C(1000000)
-#define NSEC_PER_SEC UINT64_C(1000000000)
+#define NSEC_PER_SEC  UINT64_C(1000000000)
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
-#define BIT(n) (1U << (n))
+#define BIT(n)		  (1U << (n))
 #define container_of(ptr, type, member) \
 	((type *)((char *)(ptr) - offsetof(type, member)))
-#define likely(x) __builtin_expect(!!(x), 1)
-#define unlikely(x) __builtin_expect(!!(x), 0)
+#define likely(x)	    __builtin_expect(!!(x), 1)
+#define unlikely(x)	    __builtin_expect(!!(x), 0)
 #define __printf(fmt, args) __attribute__((format(printf, fmt, args)))
 
 /* These evaluate their arguments twice. */
-#define min(a, b) ((a) < (b) ? (a) : (b))
-#define max(a, b) ((a) > (b) ? (a) : (b))
+#define min(a, b)	    ((a) < (b) ? (a) : (b))
+#define max(a, b)	    ((a) > (b) ? (a) : (b))
 #define round_down(x, step) ((x) / (step) * (step))
-#define round_up(x, step) round_down((x) + (step) - 1, step)
+#define round_up(x, step)   round_down((x) + (step) - 1, step)
 
 /* For qsort() callbacks, where a subtraction could overflow. */
 #define cmp_int(a, b) (((a) > (b)) - ((a) < (b)))

@@ -25,10 +25,18 @@ static const struct unit time_units[] = {
 };
 
 static const struct unit size_units[] = {
-	{ "", 1 },	    { "B", 1 },		{ "K", BIT(10) },
-	{ "KB", BIT(10) },  { "KiB", BIT(10) }, { "M", BIT(20) },
-	{ "MB", BIT(20) },  { "MiB", BIT(20) }, { "G", BIT(30) },
-	{ "GB", BIT(30) },  { "GiB", BIT(30) }, { "T", UINT64_C(1) << 40 },
+	{ "", 1 },
+	{ "B", 1 },
+	{ "K", BIT(10) },
+	{ "KB", BIT(10) },
+	{ "KiB", BIT(10) },
+	{ "M", BIT(20) },
+	{ "MB", BIT(20) },
+	{ "MiB", BIT(20) },
+	{ "G", BIT(30) },
+	{ "GB", BIT(30) },
+	{ "GiB", BIT(30) },
+	{ "T", UINT64_C(1) << 40 },
 	{},
 };
 

@@ -3,17 +3,17 @@
 #define XTRACE_ARCH_H
 
 #define XTRACE_ARENA_PAGE 4096
-#define XTRACE_CODE_SIZE 4096
+#define XTRACE_CODE_SIZE  4096
 #define XTRACE_JUMP_RANGE 0x7fff0000
-#define XTRACE_SLED_MAX 24
-#define XTRACE_STUB_MAX 48
+#define XTRACE_SLED_MAX	  24
+#define XTRACE_STUB_MAX	  32
 
 /* glibc's; the kernel finds it before each abort handler. */
 #define XTRACE_RSEQ_SIGNATURE 0x53053053
 
-#define XTRACE_INTEGER_ARGS 6
-#define XTRACE_FLOAT_ARGS 8
+#define XTRACE_INTEGER_ARGS    6
+#define XTRACE_FLOAT_ARGS      8
 #define XTRACE_INTEGER_RESULTS 2
-#define XTRACE_FLOAT_RESULTS 2
+#define XTRACE_FLOAT_RESULTS   2
 
 #endif

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The atomic protocol, for threads without rseq. Every store of a record is a
+ * compare-and-swap against the vacancy mark of that position, lap and
+ * attachment. So a writer that is interrupted for any length of time, or for
+ * good, blocks nobody and can spoil nothing: its next store just fails.
+ *
+ * Head is only a hint to writers, and whoever finds it stale moves it on. Its
+ * compare-and-swap has no lock prefix: that is enough against preemption, and a
+ * race between CPUs can only leave head behind.
+ */
+
+/* Linux keeps the CPU's number in the low bits of TSC_AUX. */
+#define TSC_AUX_CPU 0xfff
+
+/*
+ * Read the counter into edx:eax, the ring into rdi, its mask into \mask and the
+ * seed into \seed; or go to \fail. The seed is read first and last, so that all
+ * are of one attachment.
+ */
+.macro FIND_RING seed, mask, fail
+	mov	CONTROL(SEED), \seed
+	rdtscp
+	and	$TSC_AUX_CPU, %ecx
+	cmp	CONTROL(NR_RINGS), %ecx
+	jae	\fail
+	mov	CONTROL(STRIDE), %rdi
+	imul	%rcx, %rdi
+	add	CONTROL(RINGS), %rdi
+	mov	CONTROL(MASK), \mask
+	cmp	CONTROL(SEED), \seed
+	jne	\fail
+.endm
+
+/* Swap rcx:rbx into the slot at \offset, which is vacant for position eax. */
+.macro FILL_SLOT seed, offset
+	shl	$32, %rax
+	xor	\seed, %rax
+	mov	%rax, %rdx
+	lock cmpxchg16b RING_DATA(%rdi, \offset)
+.endm
+
+.macro ATOMIC_ABORT name
+\name\()_abort:
+.endm
+
+.macro ATOMIC_POP
+	pop	%r8
+	pop	%rdi
+	pop	%rsi
+	pop	%rbx
+	pop	%rcx
+	pop	%rdx
+.endm
+
+/* As RSEQ_TRY. A slot is vacant only if the ring has room for it. */
+.macro ATOMIC_TRY name, info
+	push	%rdx
+	push	%rcx
+	push	%rbx
+	push	%rsi
+	push	%rdi
+	push	%r8
+	FIND_RING %r8, %esi, \name\()_abort
+	STAMP
+	mov	%rax, %rcx
+	mov	\info + 48(%rsp), %ebx
+	test	%ebx, %ebx
+	js	\name\()_abort
+	lea	\info + 56(%rsp), %eax
+	shl	$32, %rax
+	or	%rax, %rbx
+	mov	RING_HEAD(%rdi), %eax
+	and	%eax, %esi
+	FILL_SLOT %r8, %rsi
+	jne	\name\()_abort
+	prefetchw RING_DATA + PREFETCH_DISTANCE(%rdi, %rsi)
+	xor	%r8, %rax
+	shr	$32, %rax
+	lea	16(%rax), %edx
+	cmpxchg	%edx, RING_HEAD(%rdi)
+.endm
+
+/* write_record, for this protocol. esi is the record's position. */
+.macro ATOMIC_WRITE
+.Lmove_head:
+	mov	%esi, %eax
+	cmpxchg	%ecx, RING_HEAD(%rdi)
+.Lwrite_atomic:
+	ATTEMPT
+	FIND_RING %r10, %r11d, .Lwrite_atomic
+	mov	RING_HEAD(%rdi), %esi
+	mov	RING_TAIL(%rdi), %ecx
+	mov	%esi, %ebx
+	sub	%ecx, %ebx
+	js	.Lmove_head
+	lea	-1(%rbx, %r8), %ebx
+	cmp	%r11d, %ebx
+	jbe	1f
+
+	DATE_LOSS
+	lock incq RING_LOST(%rdi)
+	ret
+
+1:	STAMP
+	mov	%rax, 8 + RECORD_COUNTER(%rsp)
+	xor	%r12d, %r12d
+2:	lea	(%rsi, %r12), %eax
+	mov	%eax, %r13d
+	and	%r11d, %r13d
+	mov	8(%rsp, %r12), %rbx
+	mov	16(%rsp, %r12), %rcx
+	FILL_SLOT %r10, %r13
+	jne	3f
+	add	$16, %r12d
+	cmp	%r8d, %r12d
+	jb	2b
+
+	mov	%esi, %eax
+	add	%r8d, %esi
+	cmpxchg	%esi, RING_HEAD(%rdi)
+	ret
+
+	/* If another writer's record is in our first slot, step over it. */
+3:	test	%r12d, %r12d
+	jnz	.Lwrite_atomic
+	cmp	$RECORD_NUMBER_MASK, %eax
+	jbe	.Lwrite_atomic
+	cmp	CONTROL(SEED), %r10
+	jne	.Lwrite_atomic
+	lea	16(%rsi), %ecx
+	test	%eax, %eax
+	jns	.Lmove_head
+	add	$15, %eax
+	and	$RECORD_NUMBER_MASK & ~15, %eax
+	lea	(%rsi, %rax), %ecx
+	jmp	.Lmove_head
+.endm

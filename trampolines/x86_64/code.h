@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What trampoline.S tells the C code about itself. */
+#ifndef XTRACE_X86_64_CODE_H
+#define XTRACE_X86_64_CODE_H
+
+/* What to add to a field of the code when it is copied into an arena. */
+#define FIXUP_END   0
+#define FIXUP_RSEQ  1
+#define FIXUP_TID   2
+#define FIXUP_ARENA 3
+
+/* An event sled's stub leaves the red zone alone. */
+#define RED_ZONE 128
+
+#ifndef __ASSEMBLER__
+
+#include "trampolines/sled.h"
+
+struct xtrace_fixup {
+	__u16 kind;
+	__u16 offset;
+};
+
+/* Offsets into the code. */
+struct xtrace_trampolines {
+	__u16 enter;
+	__u16 exit;
+	__u16 tail;
+	__u16 tail_to;
+	__u16 event;
+};
+
+extern const struct xtrace_fixup xtrace_fixups[];
+extern const struct xtrace_trampolines xtrace_rseq_trampolines;
+extern const struct xtrace_trampolines xtrace_atomic_trampolines;
+
+#define SLED_SIZE	      11
+#define CUSTOM_EVENT_SIZE     17
+#define TYPED_EVENT_SIZE      22
+#define PAD_SIZE	      8
+#define ENDBR_SIZE	      4
+#define JUMP_SIZE	      5
+#define LONGEST_INDIRECT_JUMP 9
+
+#define OP_NOP	     0x90
+#define OP_RET	     0xc3
+#define OP_INT3	     0xcc
+#define OP_CALL	     0xe8
+#define OP_JMP	     0xe9
+#define OP_JMP_SHORT 0xeb
+
+#define EXIT_STUB_SIZE 10
+#define CALL_STUB_SIZE 15
+#define TAIL_STUB_SIZE (CALL_STUB_SIZE + LONGEST_INDIRECT_JUMP - 1)
+/* An event sled's stub ends with the sled's bytes 2 to 4. */
+#define EVENT_STUB_SIZE	    29
+#define EVENT_STUB_ORIGINAL (EVENT_STUB_SIZE - 3)
+
+/*
+ * Bring @edit->stub in line with the site's goal, for a sled whose pristine
+ * bytes are @pristine. False if that sled cannot have a stub, or has another.
+ */
+bool xtrace_stub_update(struct xtrace_edit *edit, const __u8 *pristine);
+
+#endif /* __ASSEMBLER__ */
+#endif

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Macros that both write protocols use. */
+
+#define CONTROL(field) (.Lcode + XTRACE_ARENA_PAGE + CONTROL_##field)(%rip)
+
+/* Have the @size bytes before here adjusted for each arena. */
+.macro FIXUP kind, size=4
+.Lfixup\@:
+	.subsection 1
+	.short	\kind, .Lfixup\@ - \size - .Lcode
+	.subsection 0
+.endm
+
+/* Turn the counter in edx:eax into a record's second word, in rax. */
+.macro STAMP
+	shl	$RECORD_TID_BITS, %edx
+	or	%fs:0, %edx
+	FIXUP	FIXUP_TID
+	shl	$32, %rdx
+	or	%rdx, %rax
+.endm
+
+/* Not pushf: that would save a debugger's trap flag, and popf would set it. */
+.macro PUSH_FLAGS
+	lahf
+	seto	%al
+	push	%rax
+.endm
+
+.macro POP_FLAGS
+	pop	%rax
+	add	$0x7f, %al
+	sahf
+.endm
+
+/* Note the time, in edx:eax, of a loss on the ring in rdi. Leaves rax = lost. */
+.macro DATE_LOSS
+	shl	$32, %rdx
+	or	%rax, %rdx
+	mov	RING_LOST(%rdi), %rax
+	cmp	RING_LOST_SEEN(%rdi), %rax
+	jne	.Lnot_first\@
+	mov	%rdx, RING_LOST_SINCE(%rdi)
+.Lnot_first\@:
+	mov	%rdx, RING_LOST_UNTIL(%rdi)
+.endm
+
+/* Start an attempt to write, of which r9d are left; or return. */
+.macro ATTEMPT
+	cmpl	$0, CONTROL(NR_RINGS)
+	je	.Lreturn
+	dec	%r9d
+	js	.Lstray
+.endm

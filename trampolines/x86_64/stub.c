@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * A stub pushes its record's info word, goes to a trampoline, and comes back to
+ * the end of its sled. A thread may be asleep in it, so once it is written only
+ * one byte ever changes: the record's type, which selects what is captured.
+ */
+#include "code.h"
+
+#define OP_PUSH_REGISTER 0x50
+#define OP_POP_REGISTER	 0x58
+#define OP_PUSH_IMM32	 0x68
+#define OP_PUSH_IMM8	 0x6a
+#define OP_JCC_SHORT	 0x70
+#define OP_MOV		 0x89
+#define OP_GROUP5	 0xff
+#define PREFIX_NOTRACK	 0x3e
+#define REX		 0x40
+#define REX_W		 0x08
+#define REX_R		 0x04
+#define REX_B		 0x01
+
+#define GROUP5_JMP  4
+#define GROUP5_PUSH 6
+
+enum {
+	RDX = 2,
+	RSP = 4,
+	RBP = 5,
+	RSI = 6,
+	RDI = 7
+};
+
+struct stub {
+	const struct xtrace_edit *edit;
+	const struct xtrace_trampolines *trampolines;
+	__u8 bytes[XTRACE_STUB_MAX];
+	__u32 size;
+	__u32 type_at;
+};
+
+static __u64 here(const struct stub *stub)
+{
+	return stub->edit->arena->address + stub->edit->site->stub + stub->size;
+}
+
+static __u64 sled_end(const struct stub *stub)
+{
+	const struct xtrace_site *site = stub->edit->site;
+
+	return site->address + xtrace_sled_shape(site->kind)->size;
+}
+
+static void emit(struct stub *stub, const void *bytes, __u32 size)
+{
+	memcpy(stub->bytes + stub->size, bytes, size);
+	stub->size += size;
+}
+
+static void emit_byte(struct stub *stub, __u8 byte)
+{
+	stub->bytes[stub->size++] = byte;
+}
+
+static void emit_branch(struct stub *stub, __u8 opcode, __u64 target)
+{
+	__u32 distance = target - (here(stub) + JUMP_SIZE);
+
+	emit_byte(stub, opcode);
+	emit(stub, &distance, sizeof(distance));
+}
+
+static void emit_info(struct stub *stub, __u32 type)
+{
+	const struct xtrace_arena *arena = stub->edit->arena;
+	__u32 index = stub->edit->site - arena->sites;
+	__u32 info = type << 24 | (arena->header.first_number + index);
+
+	emit_byte(stub, OP_PUSH_IMM32);
+	emit(stub, &info, sizeof(info));
+	stub->type_at = stub->size - 1;
+}
+
+static void emit_call_and_resume(struct stub *stub, __u32 type,
+				 __u16 trampoline)
+{
+	emit_info(stub, type);
+	emit_branch(stub, OP_CALL, stub->edit->arena->address + trampoline);
+	emit_branch(stub, OP_JMP, sled_end(stub));
+}
+
+static void emit_entry(struct stub *stub)
+{
+	__u32 type = XTRACE_RECORD_ENTER;
+
+	if (stub->edit->site->goal == XTRACE_MODE_FIRST_ARG)
+		type = XTRACE_RECORD_ENTER_FIRST_ARG;
+	else if (stub->edit->site->goal == XTRACE_MODE_VALUES)
+		type = XTRACE_RECORD_ENTER_VALUES;
+	emit_call_and_resume(stub, type, stub->trampolines->enter);
+}
+
+static void emit_exit(struct stub *stub)
+{
+	emit_info(stub, stub->edit->site->goal == XTRACE_MODE_VALUES ?
+				XTRACE_RECORD_EXIT_VALUES :
+				XTRACE_RECORD_EXIT);
+	emit_branch(stub, OP_JMP,
+		    stub->edit->arena->address + stub->trampolines->exit);
+}
+
+/* How many bytes the ModRM byte at @modrm and its followers take. */
+static __u32 operand_size(const __u8 *modrm)
+{
+	__u32 mod = modrm[0] >> 6, rm = modrm[0] & 7;
+	bool sib = mod != 3 && rm == RSP;
+	__u32 base = sib ? modrm[1] & 7 : rm;
+
+	if (mod == 2 || (mod == 0 && base == RBP))
+		return 1 + sib + 4;
+	return 1 + sib + (mod == 1);
+}
+
+/* If @jump is "jmp *operand", emit "push operand". */
+static bool emit_push_target(struct stub *stub, const __u8 *jump)
+{
+	const __u8 *start = jump + (jump[0] == PREFIX_NOTRACK);
+	const __u8 *modrm = start + ((start[0] & 0xf0) == REX) + 1;
+	__u32 size = modrm - start + operand_size(modrm);
+	__u8 *copy = stub->bytes + stub->size;
+
+	if (modrm[-1] != OP_GROUP5 || (modrm[0] >> 3 & 7) != GROUP5_JMP)
+		return false;
+
+	memcpy(copy, start, size);
+	copy[modrm - start] ^= (GROUP5_JMP ^ GROUP5_PUSH) << 3;
+	if ((modrm[0] & 0xc7) == RBP) {
+		__s64 distance = sled_end(stub) + (start - jump) - here(stub);
+		__s32 displacement;
+
+		/* Relative to the instruction pointer, which has moved. */
+		memcpy(&displacement, modrm + 1, sizeof(displacement));
+		distance += displacement;
+		displacement = (__s32)distance;
+		if (displacement != distance)
+			return false;
+		memcpy(copy + size - 4, &displacement, sizeof(displacement));
+	}
+	stub->size += size;
+	return true;
+}
+
+/* The condition code of a conditional jump, or -1. */
+static int jump_condition(const __u8 *jump)
+{
+	if ((jump[0] & 0xf0) == OP_JCC_SHORT)
+		return jump[0] & 0x0f;
+	if (jump[0] == 0x0f && (jump[1] & 0xf0) == 0x80)
+		return jump[1] & 0x0f;
+	return -1;
+}
+
+static bool emit_tail(struct stub *stub)
+{
+	const __u8 *next = stub->edit->sled + SLED_SIZE;
+	int condition = jump_condition(next);
+
+	/* A breakpoint hides what kind of exit this is. */
+	if (next[0] == OP_INT3)
+		return false;
+	/* GCC's returns look like tail calls. */
+	if (next[0] == OP_RET) {
+		emit_exit(stub);
+		return true;
+	}
+	if (emit_push_target(stub, next)) {
+		emit_call_and_resume(stub, XTRACE_RECORD_TAIL_TO,
+				     stub->trampolines->tail_to);
+		return true;
+	}
+	/* The function leaves only if the jump is taken. */
+	if (condition >= 0) {
+		emit_byte(stub, OP_JCC_SHORT | (condition ^ 1));
+		emit_byte(stub, 2 * JUMP_SIZE);
+	}
+	emit_call_and_resume(stub, XTRACE_RECORD_TAIL, stub->trampolines->tail);
+	return true;
+}
+
+/*
+ * Behind its gate, an event sled has a push or a 4-byte NOP for each operand, a
+ * move for each push, a call, and pops. The moves can overwrite each other's
+ * sources, so we learn the registers from them and run none.
+ */
+static bool find_event_operands(const __u8 *sled, __u32 count, __u8 *sources)
+{
+	static const __u8 registers[] = { RDI, RSI, RDX };
+	static const __u8 nop4[] = { 0x0f, 0x1f, 0x40 };
+	const __u8 *at = sled + 2;
+	bool moved[3];
+
+	for (__u32 i = 0; i < count; i++) {
+		moved[i] = at[0] == (OP_PUSH_REGISTER | registers[i]);
+		if (!moved[i] && memcmp(at, nop4, sizeof(nop4)) != 0)
+			return false;
+		at += moved[i] ? 1 : 4;
+	}
+	for (__u32 i = 0; i < count; i++) {
+		sources[i] = registers[i];
+		if (!moved[i])
+			continue;
+		if ((at[0] & ~REX_R) != (REX | REX_W) || at[1] != OP_MOV ||
+		    (at[2] & 0xc7) != (0xc0 | registers[i]))
+			return false;
+		sources[i] = (at[2] >> 3 & 7) | (at[0] & REX_R ? 8 : 0);
+		if (sources[i] == RSP)
+			return false;
+		at += 3;
+	}
+	if (at[0] != OP_CALL)
+		return false;
+	at += JUMP_SIZE;
+	for (__u32 i = count; i--; at++)
+		if (*at != (moved[i] ? OP_POP_REGISTER | registers[i] : OP_NOP))
+			return false;
+	return true;
+}
+
+static bool emit_event(struct stub *stub, const __u8 *pristine)
+{
+	/* lea -RED_ZONE(%rsp), %rsp */
+	static const __u8 skip_red_zone[] = { 0x48, 0x8d, 0x64, 0x24,
+					      0x100 - RED_ZONE };
+	bool typed = stub->edit->site->kind == XTRACE_SLED_TYPED_EVENT;
+	__u32 count = 2 + typed;
+	__u8 sources[3];
+
+	if (!find_event_operands(pristine, count, sources))
+		return false;
+
+	emit(stub, skip_red_zone, sizeof(skip_red_zone));
+	while (count--) {
+		if (sources[count] & 8)
+			emit_byte(stub, REX | REX_B);
+		emit_byte(stub, OP_PUSH_REGISTER | (sources[count] & 7));
+	}
+	if (!typed) {
+		emit_byte(stub, OP_PUSH_IMM8);
+		emit_byte(stub, 0);
+	}
+	emit_call_and_resume(stub,
+			     typed ? XTRACE_RECORD_TYPED_EVENT :
+				     XTRACE_RECORD_CUSTOM_EVENT,
+			     stub->trampolines->event);
+
+	stub->size = EVENT_STUB_ORIGINAL;
+	emit(stub, pristine + 2, EVENT_STUB_SIZE - EVENT_STUB_ORIGINAL);
+	return true;
+}
+
+static bool emit_stub(struct stub *stub, const __u8 *pristine)
+{
+	switch (stub->edit->site->kind) {
+	case XTRACE_SLED_EXIT:
+		emit_exit(stub);
+		return true;
+	case XTRACE_SLED_TAIL:
+		return emit_tail(stub);
+	case XTRACE_SLED_CUSTOM_EVENT:
+	case XTRACE_SLED_TYPED_EVENT:
+		return emit_event(stub, pristine);
+	default:
+		emit_entry(stub);
+		return true;
+	}
+}
+
+bool xtrace_stub_update(struct xtrace_edit *edit, const __u8 *pristine)
+{
+	bool rseq = edit->arena->header.protocol == XTRACE_PROTOCOL_RSEQ;
+	struct stub stub = {
+		.edit = edit,
+		.trampolines = rseq ? &xtrace_rseq_trampolines :
+				      &xtrace_atomic_trampolines,
+	};
+
+	if (!emit_stub(&stub, pristine))
+		return false;
+
+	/* A tracer that was killed may have written any part of it. */
+	for (__u32 i = 0; i < stub.size; i++)
+		if (edit->stub[i] && edit->stub[i] != stub.bytes[i] &&
+		    i != stub.type_at)
+			return false;
+	memcpy(edit->stub, stub.bytes, stub.size);
+	return true;
+}

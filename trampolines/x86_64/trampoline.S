@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The code at the start of every arena. It is data here, and runs only as a
+ * copy in a target. A stub pushes a record's info word and comes to one of:
+ *
+ *	enter	 called; keeps every register but the flags
+ *	exit	 jumped to; the same, and returns for the function
+ *	tail	 called; keeps the flags too
+ *	tail_to	 as tail; the jump's target is pushed before the info word
+ *	event	 as tail; the red zone, length, payload and type come before it
+ *
+ * Each pops what the stub pushed. None makes a system call, waits, or touches a
+ * vector or x87 register, and any stack alignment will do.
+ */
+#include "arch.h"
+#include "code.h"
+#include "trampolines/layout.h"
+
+#include "macros.inc"
+#include "rseq.inc"
+#include "atomic.inc"
+
+/* The frame that SAVE makes, from rbp. */
+#define SAVED_RAX -8
+#define SAVED_END -104
+#define INFO 16
+#define ABOVE_INFO 24
+
+.macro SAVE
+	push	%rbp
+	mov	%rsp, %rbp
+	push	%rax
+	PUSH_FLAGS
+	.irp	reg, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11, r12, r13
+	push	%\reg
+	.endr
+.endm
+
+.macro RESTORE_AND_RETURN pop
+	lea	SAVED_END(%rbp), %rsp
+	.irp	reg, r13, r12, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rbx
+	pop	%\reg
+	.endr
+	POP_FLAGS
+	pop	%rax
+	pop	%rbp
+	ret	$\pop
+.endm
+
+.macro FAST_POP protocol, flags
+	\protocol\()_POP
+	.if	\flags
+	POP_FLAGS
+	.endif
+	pop	%rax
+.endm
+
+/* The common case; anything else starts again in any_record. */
+.macro FAST_PATH name, protocol, called, flags
+	.balign	64, 0xcc
+\name:
+	push	%rax
+	.if	\flags
+	PUSH_FLAGS
+	.endif
+	\protocol\()_TRY \name, (8+8*\called+8*\flags)
+	FAST_POP \protocol, \flags
+	.if	\called
+	ret	$8
+	.else
+	add	$8, %rsp
+	ret
+	.endif
+
+	\protocol\()_ABORT \name
+	FAST_POP \protocol, \flags
+	.if	\called
+	jmp	.Lany_record
+	.else
+	call	.Lany_record
+	ret
+	.endif
+.endm
+
+.macro FAST_PATHS protocol
+	FAST_PATH .L\protocol\()_enter, \protocol, 1, 0
+	FAST_PATH .L\protocol\()_exit, \protocol, 0, 0
+	FAST_PATH .L\protocol\()_tail, \protocol, 1, 1
+.endm
+
+.macro TRAMPOLINES symbol, protocol
+	.globl	\symbol
+\symbol:
+	.short	.L\protocol\()_enter - .Lcode
+	.short	.L\protocol\()_exit - .Lcode
+	.short	.L\protocol\()_tail - .Lcode
+	.short	.Ltail_to - .Lcode
+	.short	.Levent - .Lcode
+.endm
+
+	.section .rodata
+	.subsection 1
+	.globl	xtrace_fixups
+xtrace_fixups:
+
+	.subsection 0
+	.balign	64
+	.globl	xtrace_code
+xtrace_code:
+.Lcode:
+	.skip	ARENA_HEADER_SIZE
+
+	FAST_PATHS RSEQ
+	FAST_PATHS ATOMIC
+
+/* Build on the stack whatever record the info word asks for, and write it. */
+	.balign	16, 0xcc
+.Lany_record:
+	SAVE
+	movzbl	INFO + 3(%rbp), %eax
+	test	%al, %al
+	js	1f
+	sub	$16, %rsp
+	mov	INFO(%rbp), %eax
+	mov	%eax, RECORD_INFO(%rsp)
+	lea	ABOVE_INFO(%rbp), %eax
+	mov	%eax, RECORD_STACK(%rsp)
+	mov	$16, %r8d
+	call	.Lwrite_record
+	jmp	5f
+
+1:	cmp	$TYPE_ENTER_FIRST_ARG, %eax
+	je	3f
+	cmp	$TYPE_ENTER_VALUES, %eax
+	je	2f
+	sub	$16, %rsp
+	movq	%xmm0, (%rsp)
+	movq	%xmm1, 8(%rsp)
+	push	%rdx
+	push	SAVED_RAX(%rbp)
+	jmp	4f
+
+2:	sub	$64, %rsp
+	.irp	n, 0, 1, 2, 3, 4, 5, 6, 7
+	movq	%xmm\n, 8 * \n(%rsp)
+	.endr
+	.irp	reg, r9, r8, rcx, rdx, rsi
+	push	%\reg
+	.endr
+3:	push	%rdi
+4:	lea	ABOVE_INFO(%rbp), %edx
+	call	.Lwrite_values
+5:	RESTORE_AND_RETURN 8
+
+.Ltail_to:
+	SAVE
+	push	ABOVE_INFO(%rbp)
+	lea	ABOVE_INFO + 8(%rbp), %edx
+	call	.Lwrite_values
+	RESTORE_AND_RETURN 16
+
+/* Only the length's low half counts: older compilers pass no more. */
+.Levent:
+	SAVE
+	mov	ABOVE_INFO + 8(%rbp), %rsi
+	mov	ABOVE_INFO + 16(%rbp), %edi
+	test	%rsi, %rsi
+	cmovz	%esi, %edi
+	mov	$RECORD_MAX_PAYLOAD, %ecx
+	cmp	%ecx, %edi
+	cmovb	%edi, %ecx
+
+	/* Read no byte beyond the payload: the next may be unmapped. */
+	lea	7(%rcx), %eax
+	and	$~7, %eax
+	sub	%rax, %rsp
+	lea	8(%rcx), %r8d
+	jmp	2f
+1:	movzbl	(%rsi, %rcx), %eax
+	mov	%al, (%rsp, %rcx)
+2:	dec	%ecx
+	jns	1b
+
+	push	ABOVE_INFO(%rbp)
+	lea	ABOVE_INFO + 24 + RED_ZONE(%rbp), %edx
+	call	.Lwrite_payload
+	RESTORE_AND_RETURN (32+RED_ZONE)
+
+/*
+ * Write a long record of what was pushed since SAVE, with the stack pointer edx.
+ * write_payload takes the size of that in r8d, and the length field in edi.
+ */
+.Lwrite_values:
+	lea	SAVED_END - 8(%rbp), %r8
+	sub	%rsp, %r8
+	xor	%edi, %edi
+.Lwrite_payload:
+	/* The record's head takes the place of our return address. */
+	pop	%rsi
+	sub	$RECORD_VALUES, %rsp
+	add	$RECORD_VALUES, %r8d
+	mov	INFO(%rbp), %eax
+	mov	%eax, %ecx
+	and	$RECORD_NUMBER_MASK, %ecx
+	xor	%ecx, %eax
+	or	%r8d, %eax
+	mov	%eax, RECORD_INFO(%rsp)
+	mov	%edx, RECORD_STACK(%rsp)
+	mov	%ecx, RECORD_NUMBER(%rsp)
+	mov	%edi, RECORD_LENGTH(%rsp)
+	add	$15, %r8d
+	and	$~15, %r8d
+	push	%rsi
+
+/*
+ * Stamp the r8d bytes above the return address and append them to this CPU's
+ * ring, or count a loss. Clobbers all that SAVE saves.
+ */
+.Lwrite_record:
+	mov	$WRITE_ATTEMPTS, %r9d
+	cmpl	$PROTOCOL_RSEQ, .Lcode + HEADER_PROTOCOL(%rip)
+	je	.Lwrite_rseq
+	jmp	.Lwrite_atomic
+
+	RSEQ_WRITE
+	ATOMIC_WRITE
+
+/* The rings may vanish under a thread that is in no section; this page stays. */
+.Lstray:
+	lock incq CONTROL(STRAYS)
+.Lreturn:
+	ret
+
+	.org	.Lcode + XTRACE_CODE_SIZE, 0xcc
+
+	.subsection 1
+	.short	FIXUP_END, 0
+	TRAMPOLINES xtrace_rseq_trampolines, RSEQ
+	TRAMPOLINES xtrace_atomic_trampolines, ATOMIC
+
+	.section .note.GNU-stack, "", @progbits
