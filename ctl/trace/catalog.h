@@ -62,6 +62,8 @@ struct catalog {
 	u64 start_ns;
 	/* What one event costs the target, in picoseconds; 0 if not known. */
 	u32 event_cost_ps;
+	/* Calls shorter than this have no events, only summaries. */
+	u64 min_duration_ns;
 
 	VEC(struct catalog_object) objects;
 	VEC(struct catalog_function) functions;
@@ -86,6 +88,14 @@ void catalog_name_thread(struct catalog *catalog, u32 process, u32 tid,
 void catalog_describe_function(struct catalog *catalog, u32 function,
 			       const char *file, u32 line,
 			       const char *signature);
+/* Give a symbol to a function that had none. */
+void catalog_name_function(struct catalog *catalog, u32 function,
+			   const char *symbol);
+/* The thread's latest name, or NULL. Searches all threads. */
+const char *catalog_thread_name(const struct catalog *catalog, u32 process,
+				u32 tid);
+/* Nanoseconds since 1970 at an event's @time, or 0 if no clock was sampled. */
+u64 catalog_wall_time(const struct catalog *catalog, u64 time);
 void catalog_release(struct catalog *catalog);
 
 #endif

@@ -26,6 +26,13 @@ enum event_kind {
 	EVENT_FUNCTION_ON,
 	/* The process exited, called exec or was detached. */
 	EVENT_PROCESS_END,
+	/*
+	 * The thread is gone, since any time after its last event. Calls that
+	 * it left open are unwound, not unfinished.
+	 */
+	EVENT_THREAD_END,
+	/* Data: struct hidden_calls, of the open call at @function, @stack. */
+	EVENT_HIDDEN,
 	NR_EVENT_KINDS,
 };
 
@@ -40,6 +47,8 @@ enum event_kind {
 #define EVENT_ENTRY_ONLY BIT(1)
 /* The payload was longer than what is stored. */
 #define EVENT_TRUNCATED BIT(2)
+/* The gap concerns every process, not only the one it names. */
+#define EVENT_ALL_PROCESSES BIT(3)
 
 /* Why a function's tracing changed: the @aux of FUNCTION_OFF and _ON. */
 enum function_change {
@@ -98,6 +107,12 @@ struct gap {
 	u32 object;
 };
 
+/* The callees that --min-duration left out of one call. */
+struct hidden_calls {
+	u64 ns;
+	u64 events;
+};
+
 /* Events in time order. */
 struct batch {
 	const struct event *events;
@@ -124,6 +139,12 @@ static inline const struct event_data *event_data(const struct batch *batch,
 	if (!(event->flags & EVENT_HAS_DATA))
 		return NULL;
 	return (const struct event_data *)(batch->data + event->aux);
+}
+
+/* Whether the target wrote it, as opposed to the recorder's bookkeeping. */
+static inline bool event_is_from_target(const struct event *event)
+{
+	return event->kind <= EVENT_TYPED;
 }
 
 #endif

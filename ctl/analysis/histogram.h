@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Log-linear histograms: 64 buckets to each power of two, so values under 128
+ * are exact and the rest are within 0.8%. Only buckets in use take memory.
+ */
+#ifndef XTRACE_ANALYSIS_HISTOGRAM_H
+#define XTRACE_ANALYSIS_HISTOGRAM_H
+
+#include "ctl/util/base.h"
+
+#define HISTOGRAM_STEP_BITS 6
+#define HISTOGRAM_BUCKETS ((65 - HISTOGRAM_STEP_BITS) << HISTOGRAM_STEP_BITS)
+
+/* All zeroes is an empty one. */
+struct histogram {
+	u64 count;
+	/* These three are exact, and 0 while it is empty. */
+	u64 sum;
+	u64 min;
+	u64 max;
+	/* A hash table of buckets, each with its count. */
+	u64 *slots;
+	u16 nr_slots;
+	u16 nr_used;
+};
+
+/* A bucket that is in use. */
+struct histogram_bin {
+	/* Inclusive. */
+	u64 low;
+	u64 high;
+	u64 count;
+	u32 bucket;
+};
+
+void histogram_add(struct histogram *histogram, u64 value);
+/* Count values in one bucket, leaving sum, min and max to the caller. */
+void histogram_add_bucket(struct histogram *histogram, u32 bucket, u64 count);
+void histogram_merge(struct histogram *into, const struct histogram *from);
+/* Leaves it empty. */
+void histogram_release(struct histogram *histogram);
+
+/* The nearest-rank quantile (0.99 for p99), within [min, max]; 0 if empty. */
+u64 histogram_quantile(const struct histogram *histogram, double quantile);
+/* Its @nr_used bins, in rising order and cut to [min, max]. Free the array. */
+struct histogram_bin *histogram_bins(const struct histogram *histogram);
+
+#endif

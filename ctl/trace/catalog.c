@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/target/demangle.h"
+#include "ctl/trace/catalog.h"
+
+static void replace_string(char **string, const char *text)
+{
+	char *copy = xstrdup(text);
+
+	free(*string);
+	*string = copy;
+}
+
+u32 catalog_add_object(struct catalog *catalog, const char *path,
+		       const char *build_id, bool is_executable)
+{
+	struct catalog_object object = {
+		.path = xstrdup(path),
+		.build_id = xstrdup(build_id ?: ""),
+		.is_executable = is_executable,
+	};
+
+	vec_push(&catalog->objects, object);
+	return catalog->objects.count - 1;
+}
+
+u32 catalog_add_function(struct catalog *catalog, u32 object, u32 xray_id,
+			 u64 address, const char *symbol)
+{
+	const char *path = catalog->objects.items[object].path;
+	struct catalog_function function = {
+		.object = object,
+		.xray_id = xray_id,
+		.address = address,
+		.symbol = symbol ? xstrdup(symbol) : NULL,
+		.name = function_name(symbol, path, address),
+	};
+
+	vec_push(&catalog->functions, function);
+	return catalog->functions.count - 1;
+}
+
+u32 catalog_add_process(struct catalog *catalog, u32 pid, const char *comm)
+{
+	struct catalog_process process = { pid, xstrdup(comm ?: "") };
+
+	vec_push(&catalog->processes, process);
+	return catalog->processes.count - 1;
+}
+
+void catalog_name_thread(struct catalog *catalog, u32 process, u32 tid,
+			 const char *name)
+{
+	struct catalog_thread thread = { process, tid, xstrdup(name) };
+
+	vec_push(&catalog->threads, thread);
+}
+
+void catalog_describe_function(struct catalog *catalog, u32 function,
+			       const char *file, u32 line,
+			       const char *signature)
+{
+	struct catalog_function *entry = &catalog->functions.items[function];
+
+	if (file) {
+		replace_string(&entry->file, file);
+		entry->line = line;
+	}
+	if (signature)
+		replace_string(&entry->signature, signature);
+	vec_push(&catalog->described, function);
+}
+
+void catalog_name_function(struct catalog *catalog, u32 function,
+			   const char *symbol)
+{
+	struct catalog_function *entry = &catalog->functions.items[function];
+	const char *path = catalog->objects.items[entry->object].path;
+
+	replace_string(&entry->symbol, symbol);
+	free(entry->name);
+	entry->name = function_name(entry->symbol, path, entry->address);
+}
+
+const char *catalog_thread_name(const struct catalog *catalog, u32 process,
+				u32 tid)
+{
+	for (size_t i = catalog->threads.count; i--;) {
+		const struct catalog_thread *thread = &catalog->threads.items[i];
+
+		if (thread->process == process && thread->tid == tid)
+			return thread->name;
+	}
+	return NULL;
+}
+
+u64 catalog_wall_time(const struct catalog *catalog, u64 time)
+{
+	const struct clock_sample *samples = catalog->clocks.items;
+	size_t low = 0, high = catalog->clocks.count;
+
+	if (!high)
+		return 0;
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (samples[middle].monotonic_ns <= time)
+			low = middle;
+		else
+			high = middle;
+	}
+	return samples[low].realtime_ns + (time - samples[low].monotonic_ns);
+}
+
+void catalog_release(struct catalog *catalog)
+{
+	vec_for_each(object, &catalog->objects) {
+		free(object->path);
+		free(object->build_id);
+	}
+	vec_for_each(function, &catalog->functions) {
+		free(function->symbol);
+		free(function->name);
+		free(function->file);
+		free(function->signature);
+	}
+	vec_for_each(process, &catalog->processes)
+		free(process->comm);
+	vec_for_each(thread, &catalog->threads)
+		free(thread->name);
+
+	vec_free(&catalog->objects);
+	vec_free(&catalog->functions);
+	vec_free(&catalog->processes);
+	vec_free(&catalog->threads);
+	vec_free(&catalog->clocks);
+	vec_free(&catalog->described);
+	free(catalog->machine);
+	free(catalog->hostname);
+	free(catalog->backend);
+	memset(catalog, 0, sizeof(*catalog));
+}

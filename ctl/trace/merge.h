@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Putting the events of a round's batches into one time order. */
+#ifndef XTRACE_TRACE_MERGE_H
+#define XTRACE_TRACE_MERGE_H
+
+#include "ctl/trace/event.h"
+#include "ctl/util/alloc.h"
+
+/* Memory that is reused from round to round. All zeroes is a new one. */
+struct merger {
+	VEC(struct event) events[2];
+	VEC(struct batch) runs;
+	VEC(u8) data;
+};
+
+/*
+ * Of events with equal times, those of the earlier batch come first. @merged
+ * may point into @round, and lasts until that changes or the next call.
+ */
+void merge_round(struct merger *merger, const struct round *round,
+		 struct batch *merged);
+void merger_release(struct merger *merger);
+
+#endif
