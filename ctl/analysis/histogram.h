@@ -10,6 +10,7 @@
 
 #define HISTOGRAM_STEP_BITS 6
 #define HISTOGRAM_BUCKETS ((65 - HISTOGRAM_STEP_BITS) << HISTOGRAM_STEP_BITS)
+#define HISTOGRAM_COUNT_BITS 52
 
 /* All zeroes is an empty one. */
 struct histogram {
@@ -18,7 +19,7 @@ struct histogram {
 	u64 sum;
 	u64 min;
 	u64 max;
-	/* A hash table of buckets, each with its count. */
+	/* A hash table: each slot has its bucket plus 1, above its count. */
 	u64 *slots;
 	u16 nr_slots;
 	u16 nr_used;
@@ -33,9 +34,35 @@ struct histogram_bin {
 	u32 bucket;
 };
 
-void histogram_add(struct histogram *histogram, u64 value);
 /* Count values in one bucket, leaving sum, min and max to the caller. */
 void histogram_add_bucket(struct histogram *histogram, u32 bucket, u64 count);
+
+static inline u32 histogram_bucket(u64 value)
+{
+	unsigned int shift = 63 - HISTOGRAM_STEP_BITS -
+			     __builtin_clzll(value | BIT(HISTOGRAM_STEP_BITS));
+
+	return (shift << HISTOGRAM_STEP_BITS) + (value >> shift);
+}
+
+static inline void histogram_add(struct histogram *histogram, u64 value)
+{
+	u32 bucket = histogram_bucket(value);
+	size_t home = bucket & (histogram->nr_slots - 1);
+
+	if (unlikely(value < histogram->min || !histogram->count))
+		histogram->min = value;
+	histogram->max = max(histogram->max, value);
+	histogram->sum += value;
+	if (likely(histogram->slots &&
+		   histogram->slots[home] >> HISTOGRAM_COUNT_BITS == bucket + 1)) {
+		histogram->slots[home]++;
+		histogram->count++;
+	} else {
+		histogram_add_bucket(histogram, bucket, 1);
+	}
+}
+
 void histogram_merge(struct histogram *into, const struct histogram *from);
 /* Leaves it empty. */
 void histogram_release(struct histogram *histogram);

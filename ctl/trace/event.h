@@ -109,7 +109,10 @@ struct gap {
 
 /* The callees that --min-duration left out of one call. */
 struct hidden_calls {
+	/* The direct callees among them. */
 	u64 ns;
+	u64 calls;
+	/* At any depth. */
 	u64 events;
 };
 

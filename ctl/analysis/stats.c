@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/stats.h"
+
+struct function_stats *stats_function(struct stats *stats, u32 function)
+{
+	if (unlikely(function >= stats->functions.count)) {
+		stats->functions.count = (size_t)function + 1;
+		vec_reserve(&stats->functions, stats->functions.count);
+	}
+	return &stats->functions.items[function];
+}
+
+void function_stats_add(struct function_stats *stats, const struct call *call)
+{
+	stats->calls++;
+	stats->total_ns += call->total_ns;
+	stats->self_ns += call->self_ns;
+	if (likely(call_is_complete(call))) {
+		histogram_add(&stats->durations, call_duration(call));
+		return;
+	}
+	stats->unwound += call->outcome == CALL_UNWOUND;
+	stats->unfinished += call->outcome == CALL_UNFINISHED;
+	stats->spans_loss += call->outcome == CALL_SPANS_LOSS;
+}
+
+void function_stats_merge(struct function_stats *into,
+			  const struct function_stats *from)
+{
+	into->calls += from->calls;
+	into->total_ns += from->total_ns;
+	into->self_ns += from->self_ns;
+	into->unwound += from->unwound;
+	into->unfinished += from->unfinished;
+	into->spans_loss += from->spans_loss;
+	histogram_merge(&into->durations, &from->durations);
+}
+
+static void list_unfinished(struct stats *stats, const struct call *call)
+{
+	struct unfinished_call unfinished = {
+		.function = call->function,
+		.process = call->process,
+		.tid = call->tid,
+		.depth = call->depth,
+		.start = call->start,
+		.age_ns = call_duration(call),
+	};
+	size_t count = stats->unfinished.count;
+
+	if (call->flags & CALL_TRACING_OFF || count == STATS_MAX_LISTED)
+		return;
+	/* A thread's calls close one after the other, innermost first. */
+	if (count && stats->unfinished.items[count - 1].tid == call->tid &&
+	    stats->unfinished.items[count - 1].process == call->process)
+		return;
+	vec_push(&stats->unfinished, unfinished);
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	if (unlikely(call->outcome == CALL_UNFINISHED))
+		list_unfinished(context, call);
+	function_stats_add(stats_function(context, call->function), call);
+}
+
+static void on_orphan(void *context, struct call_thread *thread,
+		      const struct event *event,
+		      const struct event_data *result)
+{
+	struct stats *stats = context;
+
+	stats->orphans++;
+}
+
+static void on_gap(void *context, const struct event *event,
+		   const struct gap *gap)
+{
+	bool all = event->flags & EVENT_ALL_PROCESSES;
+	struct stats_gap listed = {
+		.start = event->time,
+		.process = all ? UINT32_MAX : event->process,
+		.gap = *gap,
+	};
+	struct stats *stats = context;
+
+	/* A cause from a later version spoils calls, as damage does. */
+	if (gap->cause >= ARRAY_SIZE(stats->nr_gaps))
+		listed.gap.cause = GAP_DAMAGE;
+	stats->nr_gaps[listed.gap.cause]++;
+	stats->lost += gap->lost;
+	if (stats->gaps.count < STATS_MAX_LISTED)
+		vec_push(&stats->gaps, listed);
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	struct dropped_function dropped = { event->time, event->function,
+					    event->process };
+	struct stats *stats = context;
+
+	if (event->kind == EVENT_FUNCTION_OFF && event->aux == CHANGE_BY_BUDGET)
+		vec_push(&stats->dropped, dropped);
+}
+
+static void on_thread_end(void *context, struct call_thread *thread)
+{
+	struct stats *stats = context;
+
+	stats->events += thread->events;
+}
+
+const struct calls_ops stats_ops = {
+	.close = on_close,
+	.orphan = on_orphan,
+	.gap = on_gap,
+	.other = on_other,
+	.thread_end = on_thread_end,
+};
+
+int stats_read(struct stats *stats, struct trace_reader *reader)
+{
+	return calls_read(reader, &stats_ops, stats);
+}
+
+void stats_release(struct stats *stats)
+{
+	vec_for_each(function, &stats->functions)
+		histogram_release(&function->durations);
+	vec_free(&stats->functions);
+	vec_free(&stats->gaps);
+	vec_free(&stats->unfinished);
+	vec_free(&stats->dropped);
+	*stats = (struct stats){};
+}
