@@ -53,7 +53,7 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 	} while (0)
 
 #define vec_for_each(item, vec)                            \
-	for (__typeof__((vec)->items) item = (vec)->items; \
+	for (__auto_type item = (vec)->items;              \
 	     item && item < (vec)->items + (vec)->count; item++)
 
 #define vec_free(vec)                               \
