@@ -10,7 +10,7 @@
 #include "ctl/target/demangle.h"
 #include "ctl/util/alloc.h"
 
-#define NAME_LIMIT 16384
+#define NAME_LIMIT	    16384
 #define BINDER_DIGITS_LIMIT 3
 
 /* Back references let a short symbol spell a name of any length. */

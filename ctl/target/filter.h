@@ -10,9 +10,12 @@ struct globs {
 	VEC(const char *) patterns;
 };
 
+/* A copy of a demangled @name without its return type and parameters. */
+char *bare_function_name(const char *name);
+
 /*
  * Whether @pattern matches a function's demangled @name, with or without its
- * parameter list, or its raw @symbol, which may be NULL.
+ * parameter list and template arguments, or its raw @symbol, which may be NULL.
  */
 bool glob_matches_function(const char *pattern, const char *name,
 			   const char *symbol);

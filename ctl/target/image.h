@@ -36,6 +36,7 @@ struct image_function {
 	u32 xray_id;
 };
 
+/* Much is read on first use, so only one thread may use an image at a time. */
 struct image {
 	/* What the target calls it; for messages. */
 	char *path;
@@ -58,6 +59,15 @@ struct image {
  */
 int image_open(int fd, const char *path, const char *root,
 	       struct image **image);
+/* The same for a file that the user named; says so if it is not ELF. */
+int image_open_path(const char *path, struct image **image);
+/*
+ * Whatever has symbols for the object that had @build_id at @path: that file, if
+ * it is still the same, or a separate debug file. Its sleds are not read. Fails
+ * silently.
+ */
+int image_open_symbols(const char *build_id, const char *path,
+		       struct image **image);
 void image_close(struct image *image);
 
 /* The function's demangled name, or one made from its address. */
@@ -72,6 +82,13 @@ int image_function_at(const struct image *image, u64 address);
  */
 bool image_tail_target(struct image *image, u32 sled, u64 *address,
 		       const char **symbol);
+
+/*
+ * Give those of @functions, which are sorted by address, that have no symbol the
+ * one that starts there. The symbols live as long as the image.
+ */
+void image_name_functions(struct image *image, struct image_function *functions,
+			  size_t count);
 
 /* The address of a defined symbol, dynamic or not. Fails silently. */
 int image_find_symbol(struct image *image, const char *name, u64 *address);

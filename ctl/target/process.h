@@ -25,8 +25,14 @@ struct process {
  * another user's process, a non-dumpable one and Yama.
  */
 int process_open(pid_t pid, struct process *process);
+/* The same without its memory, which takes less privilege: for its maps. */
+int process_inspect(pid_t pid, struct process *process);
 void process_close(struct process *process);
 bool process_has_exited(const struct process *process);
+/* Whether the address space that was opened has ended, by exit or exec. */
+bool process_memory_is_gone(const struct process *process);
+/* A new descriptor like @memory_dir, whose thread may since have left. */
+int process_open_live_thread(const struct process *process);
 
 /* All or nothing; these fail silently. Writing ignores page protection. */
 int process_read(const struct process *process, u64 address, void *buffer,
@@ -38,6 +44,11 @@ int process_write(const struct process *process, u64 address,
 char *proc_read_file(int dir, const char *name);
 /* The last number on the @field ("NSpid") line of a status file's @text. */
 int proc_status_number(const char *text, const char *field, u64 *value);
+/* A numeric @field of a stat file, counted from 1. Fails silently. */
+int proc_stat_field(int dir, const char *name, int field, u64 *value);
+
+/* The soft limit on an RLIMIT_*; UINT64_MAX if unlimited or unknown. */
+u64 process_limit(const struct process *process, int resource);
 
 /* Its threads' ids in our pid namespace, for the caller to free. */
 int process_threads(const struct process *process, pid_t **tids, size_t *count);

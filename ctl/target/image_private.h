@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the files that implement image.h share. */
+#ifndef XTRACE_TARGET_IMAGE_PRIVATE_H
+#define XTRACE_TARGET_IMAGE_PRIVATE_H
+
+#include "ctl/target/sled_table.h"
+#include "ctl/target/symbols.h"
+
+#define PAD_SECTION "__patchable_function_entries"
+
+struct got_slot {
+	u64 address;
+	const char *symbol;
+};
+
+struct image_private {
+	struct image image;
+	struct elf_file file;
+	char *root;
+
+	/* The rest is filled in on first use. */
+	bool sought_debug_file;
+	struct elf_file debug_file;
+	/* One for each function. */
+	char **names;
+	bool read_got;
+	/* Sorted by address. */
+	VEC(struct got_slot) got;
+	struct debug_info *debug_info;
+};
+
+static inline struct image_private *image_private(struct image *image)
+{
+	return container_of(image, struct image_private, image);
+}
+
+/* The separate debug file, or NULL. */
+const struct elf_file *image_debug_file(struct image *image);
+/* image_name_functions() with another choice among aliases. */
+void image_name_functions_by(struct image *image, alias_rule_t *better,
+			     struct image_function *functions, size_t count);
+
+/* Append the -fpatchable-function-entry pads that are safe to patch. */
+void image_find_pads(struct image *image, struct sled_table *table);
+void image_correct_stacks(struct image *image);
+void debug_info_close(struct debug_info *info);
+
+#endif

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the code around an image's sleds says about them. */
+#include "ctl/target/image_private.h"
+#include "trampolines/x86_64/jump.h"
+
+struct code {
+	u8 bytes[X86_DECODE_SIZE];
+	size_t size;
+};
+
+static struct code read_code(struct image *image, u64 address)
+{
+	struct code code;
+
+	code.size = elf_file_read(&image_private(image)->file, address,
+				  code.bytes, sizeof(code.bytes));
+	return code;
+}
+
+void image_correct_stacks(struct image *image)
+{
+	if (image->machine != EM_X86_64)
+		return;
+	for (u32 i = 0; i < image->nr_sleds; i++) {
+		struct image_sled *sled = &image->sleds[i];
+		u64 start = image->functions[sled->function].address;
+		struct code code;
+
+		/* Spare most reads: alignment and endbr64 add 1 and 4. */
+		if (sled->kind != SLED_ENTRY || !((sled->address - start) & 2))
+			continue;
+		code = read_code(image, start);
+		sled->stack_correction =
+			(s8)x86_pushed_at_entry(code.bytes, code.size);
+	}
+}
+
+static void note_slot(void *context, const struct elf_relocation *relocation)
+{
+	struct image_private *self = context;
+
+	/* Other relocations fill variables, which the program may change. */
+	if (relocation->symbol && (relocation->type == R_X86_64_JUMP_SLOT ||
+				   relocation->type == R_X86_64_GLOB_DAT))
+		vec_push(&self->got, (struct got_slot){ relocation->address,
+							relocation->symbol });
+}
+
+static int compare_slots(const void *a, const void *b)
+{
+	const struct got_slot *left = a, *right = b;
+
+	return cmp_int(left->address, right->address);
+}
+
+static const char *slot_symbol(struct image *image, u64 address)
+{
+	struct image_private *self = image_private(image);
+	struct got_slot key = { .address = address }, *slot;
+
+	if (!self->read_got) {
+		elf_file_relocations(&self->file, note_slot, self);
+		if (self->got.count)
+			qsort(self->got.items, self->got.count, sizeof(key),
+			      compare_slots);
+		self->read_got = true;
+	}
+	if (!self->got.count)
+		return NULL;
+	slot = bsearch(&key, self->got.items, self->got.count, sizeof(key),
+		       compare_slots);
+	return slot ? slot->symbol : NULL;
+}
+
+static const char *plt_symbol(struct image *image, u64 address)
+{
+	struct code code = read_code(image, address);
+	__u64 slot;
+
+	if (!x86_decode_plt(code.bytes, code.size, address, &slot))
+		return NULL;
+	return slot_symbol(image, slot);
+}
+
+bool image_tail_target(struct image *image, u32 sled, u64 *address,
+		       const char **symbol)
+{
+	u64 jump = image->sleds[sled].address + X86_SLED_SIZE;
+	__u64 target;
+	struct code code;
+
+	*symbol = NULL;
+	if (image->machine != EM_X86_64 || image->sleds[sled].kind != SLED_TAIL)
+		return false;
+	code = read_code(image, jump);
+
+	switch (x86_decode_jump(code.bytes, code.size, jump, &target)) {
+	case X86_JUMP_DIRECT:
+		*address = target;
+		if (image_function_at(image, *address) < 0)
+			*symbol = plt_symbol(image, *address);
+		return true;
+	case X86_JUMP_THROUGH_SLOT:
+		*symbol = slot_symbol(image, target);
+		return *symbol;
+	default:
+		return false;
+	}
+}
