@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+MEMCACHED_LOAD	:= $(PROGRAMS)/load-memcached
+
+$(MEMCACHED_LOAD): selftests/demo/memcached_load.c
+	$(call step,CC)
+	$(Q)$(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) -o $@ $<
+
+$(TEST_OUT)/tools/memcached_test: | $(MEMCACHED_LOAD) $(PROGRAMS)/memcached-sleds
