@@ -10,6 +10,8 @@
 #include "ctl/target/regular_file.h"
 #include "ctl/util/log.h"
 
+#define FIRST_CLANG_WITH_WIDE_TYPES 17
+
 /* Takes over @file. */
 static struct image *image_new(const struct elf_file *file, const char *path,
 			       const char *root)
@@ -175,8 +177,9 @@ static bool load_full_symbols(struct image *image, struct symbols *symbols)
 	return debug && symbols_load(symbols, debug, SHT_SYMTAB);
 }
 
-void image_name_functions_by(struct image *image, alias_rule_t *better,
-			     struct image_function *functions, size_t count)
+static void image_name_functions_by(struct image *image, alias_rule_t *better,
+				    struct image_function *functions,
+				    size_t count)
 {
 	struct symbols symbols;
 
@@ -191,6 +194,19 @@ void image_name_functions(struct image *image, struct image_function *functions,
 			  size_t count)
 {
 	image_name_functions_by(image, alias_is_plainer, functions, count);
+}
+
+void image_name_functions_as_llvm(struct image *image)
+{
+	for (u32 i = 0; i < image->nr_functions; i++)
+		image->functions[i].symbol = NULL;
+	image_name_functions_by(image, alias_is_no_smaller, image->functions,
+				image->nr_functions);
+}
+
+int image_read_sled_table(struct image *image, struct sled_table *table)
+{
+	return sled_table_read(table, &image_private(image)->file, image->path);
 }
 
 const char *image_function_name(struct image *image, u32 function)
@@ -272,6 +288,43 @@ int image_load_bias(struct image *image, u64 start, u64 offset, u64 *bias)
 	return -ENOENT;
 }
 
+u64 image_event_type_mask(struct image *image)
+{
+	const struct elf_file *file = &image_private(image)->file;
+	u64 mask = UINT64_MAX;
+	GElf_Shdr header;
+	char *comment;
+	size_t at = 0;
+
+	if (!elf_file_section(file, ".comment", &header)) {
+		file = image_debug_file(image);
+		if (!file || !elf_file_section(file, ".comment", &header))
+			return UINT16_MAX;
+	}
+	comment = elf_file_load(file, &header);
+	/* Each compiler that had a part in the file left a string. */
+	while (comment && at < header.sh_size) {
+		char *text =
+			must_alloc(strndup(comment + at, header.sh_size - at));
+		int version = clang_version(text);
+
+		if (version && version < FIRST_CLANG_WITH_WIDE_TYPES)
+			mask = UINT16_MAX;
+		at += strlen(text) + 1;
+		free(text);
+	}
+	free(comment);
+	return mask;
+}
+
+int clang_version(const char *producer)
+{
+	static const char mark[] = "clang version ";
+	const char *at = strstr(producer, mark);
+
+	return at ? (int)strtol(at + strlen(mark), NULL, 10) : 0;
+}
+
 static bool was_linked_by_gold(struct image *image)
 {
 	GElf_Shdr header;
@@ -298,7 +351,7 @@ int image_fail_no_sleds(struct image *image)
 			image->path);
 	return fail(
 		-ENODATA,
-		"%s has no sleds; build it with $(xtracectl flags COMPILER)%s, or trace it with --uprobes",
+		"%s has no sleds; build it with $(xtracectl flags COMPILER)%s",
 		image->path,
 		was_linked_by_gold(image) ?
 			" and without gold's --gc-sections" :

@@ -34,6 +34,8 @@ struct image_function {
 	/* Mangled; NULL without a symbol. */
 	const char *symbol;
 	u32 xray_id;
+	/* Its symbol lets other objects and files call it. */
+	bool is_global;
 };
 
 /* Much is read on first use, so only one thread may use an image at a time. */
@@ -90,6 +92,9 @@ bool image_tail_target(struct image *image, u32 sled, u64 *address,
 void image_name_functions(struct image *image, struct image_function *functions,
 			  size_t count);
 
+/* Name the functions anew, choosing among aliases as LLVM's tools do. */
+void image_name_functions_as_llvm(struct image *image);
+
 /* The address of a defined symbol, dynamic or not. Fails silently. */
 int image_find_symbol(struct image *image, const char *name, u64 *address);
 bool image_imports(struct image *image, const char *name);
@@ -105,6 +110,12 @@ int image_load_bias(struct image *image, u64 start, u64 offset, u64 *bias);
  */
 const char *image_function_source(struct image *image, u32 function, u32 *line);
 char *image_function_signature(struct image *image, u32 function);
+
+/*
+ * The bits of a typed event's type that mean something. Before clang 17 there
+ * are 16, and the rest of the register is junk; so too if the compiler is unknown.
+ */
+u64 image_event_type_mask(struct image *image);
 
 /* Say that @image has no usable sleds, and how to build it. Returns -ENODATA. */
 int image_fail_no_sleds(struct image *image);

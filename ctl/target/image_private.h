@@ -36,9 +36,9 @@ static inline struct image_private *image_private(struct image *image)
 
 /* The separate debug file, or NULL. */
 const struct elf_file *image_debug_file(struct image *image);
-/* image_name_functions() with another choice among aliases. */
-void image_name_functions_by(struct image *image, alias_rule_t *better,
-			     struct image_function *functions, size_t count);
+
+/* The major version, if @producer names a clang, or else 0. */
+int clang_version(const char *producer);
 
 /* Append the -fpatchable-function-entry pads that are safe to patch. */
 void image_find_pads(struct image *image, struct sled_table *table);

@@ -33,6 +33,8 @@ int sled_table_parse(struct sled_table *table, const u8 *bytes, size_t size,
 /* Append @file's entries, if it has any, and check that they point at code. */
 int sled_table_read(struct sled_table *table, const struct elf_file *file,
 		    const char *path);
+/* The same for the file of @image. */
+int image_read_sled_table(struct image *image, struct sled_table *table);
 /* Fill in @image's sleds and functions, with no symbols. Reorders @table. */
 void sled_table_index(struct sled_table *table, struct image *image);
 

@@ -81,6 +81,12 @@ bool alias_is_plainer(const struct symbol *symbol, const struct symbol *rival)
 			strcmp(symbol->name, rival->name)) < 0;
 }
 
+bool alias_is_no_smaller(const struct symbol *symbol,
+			 const struct symbol *rival)
+{
+	return symbol->size >= rival->size;
+}
+
 int function_index(const struct image_function *functions, size_t count,
 		   u64 address)
 {
@@ -124,6 +130,7 @@ void symbols_name_functions(const struct symbols *symbols, alias_rule_t *better,
 		    (chosen[at] && symbols_get(symbols, chosen[at], &rival) &&
 		     better(&symbol, &rival))) {
 			functions[at].symbol = symbol.name;
+			functions[at].is_global = symbol.binding != STB_LOCAL;
 			chosen[at] = i;
 		}
 	}

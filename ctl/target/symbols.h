@@ -37,6 +37,8 @@ typedef bool alias_rule_t(const struct symbol *symbol,
 			  const struct symbol *rival);
 /* The name that the programmer most likely wrote. */
 alias_rule_t alias_is_plainer;
+/* LLVM's choice: the last of the largest. */
+alias_rule_t alias_is_no_smaller;
 
 /* Name those of the sorted @functions that have no symbol yet. */
 void symbols_name_functions(const struct symbols *symbols, alias_rule_t *better,

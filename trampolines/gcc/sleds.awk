@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+#
+# Turns the calls that GCC emits for -mfentry and -minstrument-return=call into
+# XRay's sleds, each with its entry in xray_instr_map. Every line keeps its
+# number, and no other instruction changes.
+
+BEGIN {
+	ENTRY = 0
+	EXIT = 1
+	TAIL = 2
+	NOP9 = "0x66, 0x0f, 0x1f, 0x84, 0, 0, 2, 0, 0"
+}
+
+# The table's section is tied to the function's, and joins its group, so that
+# the linker keeps or drops them together.
+function sled(kind, bytes,    label)
+{
+	label = ".Lxtrace_sled" ++sleds
+	return label ": .byte " bytes "; " \
+	       ".pushsection xray_instr_map, \"ao?\", @progbits, " start "; " \
+	       ".quad " label " - .; .quad " start " - .; " \
+	       ".byte " kind ", 1, 2; .zero 13; .popsection"
+}
+
+# Only the instruction after the call tells a return from a tail call.
+leaving {
+	leaving = 0
+	if ($0 ~ /^\t(rep[; \t]+)?ret($|[ \t]+#|[ \t]+$)/) {
+		print sled(EXIT, "0xc3, 0x2e, " NOP9) "\n"
+		next
+	}
+	print sled(TAIL, "0xeb, 9, " NOP9)
+}
+
+# A function's cold part goes on where its hot part ended.
+/^\t\.type\t.*, @function$/ && !/\.cold(\.[0-9]+)?"?, @function$/ {
+	name = substr($0, 8, length($0) - 18)
+}
+
+name != "" && $0 == name ":" {
+	name = ""
+	entered = 0
+	start = ".Lxtrace_function" ++functions
+	print $0 " " start ":"
+	next
+}
+
+start != "" && /^(1:)?\tcall\t(.*[^A-Za-z0-9_.$])?__fentry__($|[@ \t])/ {
+	entered = 1
+	print (/^1:/ ? "1: " : "") sled(ENTRY, "0xeb, 9, " NOP9)
+	next
+}
+
+# A thunk has an exit without an entry.
+/^(1:)?\tcall\t__return__($|[ \t])/ {
+	leaving = entered
+	if (!leaving)
+		print ""
+	next
+}
+
+{ print }
