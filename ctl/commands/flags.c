@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <ctype.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "ctl/commands/command.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/log.h"
+#include "ctl/util/text.h"
+
+#define CLANG_FLAGS "-fxray-instrument -fxray-instruction-threshold=1"
+#define GCC_FLAGS                                      \
+	"-fprofile -mfentry -minstrument-return=call " \
+	"-fno-reorder-blocks-and-partition"
+#define RUSTC_FLAGS "-Zinstrument-xray=always"
+
+#define NO_RUNTIME	     "-fno-xray-link-deps"
+#define OLD_NO_RUNTIME	     "-fnoxray-link-deps"
+#define FIRST_RENAMING_CLANG 17
+
+#define SHIM_FOLDER "lib/xtrace/gcc"
+
+struct compiler {
+	/* Such as "ccache", "gcc". */
+	char **words;
+	int nr_words;
+	/* The start of what --version prints; empty if it cannot be run. */
+	char version[512];
+};
+
+/* Run the compiler with @options. Returns whether it succeeded. */
+static bool ask(const struct compiler *compiler, const char *const *options,
+		char *answer, size_t size)
+{
+	posix_spawn_file_actions_t actions;
+	VEC(char *) argv = {};
+	int ends[2], status = -1;
+	FILE *output;
+	pid_t pid;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return false;
+	for (int i = 0; i < compiler->nr_words; i++)
+		vec_push(&argv, compiler->words[i]);
+	do
+		vec_push(&argv, (char *)*options);
+	while (*options++);
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], 1);
+	posix_spawn_file_actions_addopen(&actions, 2, "/dev/null", O_WRONLY, 0);
+	if (posix_spawnp(&pid, compiler->words[0], &actions, NULL, argv.items,
+			 environ))
+		pid = 0;
+	posix_spawn_file_actions_destroy(&actions);
+	vec_free(&argv);
+	close(ends[1]);
+
+	output = must_alloc(fdopen(ends[0], "r"));
+	answer[fread(answer, 1, size - 1, output)] = '\0';
+	fclose(output);
+	return pid && waitpid(pid, &status, 0) == pid && !status;
+}
+
+/* Where one of the command's file names has @part, or NULL. */
+static const char *named(const struct compiler *compiler, const char *part)
+{
+	const char *found = NULL;
+
+	for (int i = 0; !found && i < compiler->nr_words; i++)
+		if (compiler->words[i][0] != '-')
+			found = strstr(basename(compiler->words[i]), part);
+	return found;
+}
+
+/* Any compiler may be called "cc", so its name counts only if it is absent. */
+static bool is(const struct compiler *compiler, const char *says,
+	       const char *name)
+{
+	return compiler->version[0] ? strstr(compiler->version, says) :
+				      named(compiler, name);
+}
+
+static bool needs_old_spelling(const struct compiler *compiler)
+{
+	static const char *const probe[] = {
+		"-fxray-instrument", OLD_NO_RUNTIME, "-###", "-E", "-xc",
+		"/dev/null",	     NULL,
+	};
+	const char *name = named(compiler, "clang");
+	char ignored[64];
+	long major;
+
+	if (compiler->version[0])
+		return ask(compiler, probe, ignored, sizeof(ignored));
+	major = strtol(name + strcspn(name, "0123456789"), NULL, 10);
+	return major && major < FIRST_RENAMING_CLANG;
+}
+
+static char *clang_flags(const struct compiler *compiler)
+{
+	return format(CLANG_FLAGS " %s", needs_old_spelling(compiler) ?
+						 OLD_NO_RUNTIME :
+						 NO_RUNTIME);
+}
+
+/* Beside this program in the build folder, or beside its bin/ once installed. */
+static char *find_shim(void)
+{
+	char *folder = realpath("/proc/self/exe", NULL), *shim = NULL, *slash;
+
+	for (int up = 0; folder && !shim && up < 2; up++) {
+		slash = strrchr(folder, '/');
+		if (!slash)
+			break;
+		*slash = '\0';
+		shim = format("%s/" SHIM_FOLDER "/as", folder);
+		if (access(shim, X_OK)) {
+			free(shim);
+			shim = NULL;
+		}
+	}
+	free(folder);
+	if (shim)
+		*basename(shim) = '\0';
+	return shim;
+}
+
+static char *gcc_flags(void)
+{
+	char *shim = find_shim(), *flags = NULL;
+
+	if (!shim)
+		fail(0,
+		     "cannot find the assembler shim, " SHIM_FOLDER
+		     "/as, beside xtracectl; install it with 'make install'");
+	else if (strpbrk(shim, " \t\n"))
+		fail(0,
+		     "the assembler shim is in '%s', which a shell would split at its spaces; install xtrace under another PREFIX",
+		     shim);
+	else
+		flags = format(GCC_FLAGS " -B%s", shim);
+	free(shim);
+	return flags;
+}
+
+static char *rustc_flags(const struct compiler *compiler)
+{
+	if (!strstr(compiler->version, "nightly") && !getenv("RUSTC_BOOTSTRAP"))
+		pr_info("a stable rustc takes this flag only with RUSTC_BOOTSTRAP=1 in its environment");
+	return xstrdup(RUSTC_FLAGS);
+}
+
+static char *flags_for(struct compiler *compiler)
+{
+	static const char *const version[] = { "--version", NULL };
+	static const char gnu[] = "Free Software Foundation";
+
+	if (!ask(compiler, version, compiler->version,
+		 sizeof(compiler->version)))
+		compiler->version[0] = '\0';
+
+	if (is(compiler, "clang version", "clang"))
+		return clang_flags(compiler);
+	if (is(compiler, "rustc ", "rustc"))
+		return rustc_flags(compiler);
+	/* Every GNU program names its owner, so ask for more than that. */
+	if (is(compiler, gnu, "gcc") || is(compiler, gnu, "g++")) {
+		static const char *const probe[] = { "-dumpmachine", NULL };
+		char machine[64] = "x86_64";
+
+		if (!compiler->version[0] ||
+		    ask(compiler, probe, machine, sizeof(machine))) {
+			if (!strncmp(machine, "x86_64", strlen("x86_64")))
+				return gcc_flags();
+			fail(0,
+			     "GCC can make sleds only for x86-64; use clang");
+			return NULL;
+		}
+	}
+	fail(0,
+	     "'%s' is not a compiler that can make sleds; name clang, gcc or rustc",
+	     compiler->words[0]);
+	return NULL;
+}
+
+static void print_json(const struct compiler *compiler, char *flags)
+{
+	json_t *words = json_array();
+
+	for (char *word; (word = strsep(&flags, " "));)
+		json_array_append_new(words, json_text(word));
+	json_print(stdout,
+		   json_pack("{soso}", "compiler",
+			     json_text(compiler->words[0]), "flags", words));
+}
+
+static int run_flags(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{},
+	};
+	struct compiler compiler;
+	bool json = false;
+	char *flags;
+
+	while (next_option(argc, argv, "", options) != -1)
+		json = true;
+	if (optind == argc)
+		return usage_error("name a compiler, such as clang or gcc");
+	compiler = (struct compiler){
+		.words = argv + optind,
+		.nr_words = argc - optind,
+	};
+
+	flags = flags_for(&compiler);
+	if (!flags)
+		return EXIT_FAILURE;
+	if (json)
+		print_json(&compiler, flags);
+	else
+		puts(flags);
+	free(flags);
+	return EXIT_SUCCESS;
+}
+
+const struct command flags_command = {
+	.name = "flags",
+	.summary = "Print the compiler flags that make a program traceable",
+	.help = "Usage: xtracectl flags [--json] COMPILER\n"
+		"\n"
+		"Print one line of flags, for both compiling and linking, that gives every\n"
+		"function sleds and links no tracing runtime. COMPILER is a clang, a GCC or\n"
+		"a rustc, under any name; it is run to learn which, if it is installed.\n"
+		"\n"
+		"      --json  print the flags as a JSON list\n"
+		"\n"
+		"Example:\n"
+		"  cc -O2 -g $(xtracectl flags cc) -o server server.c\n",
+	.run = run_flags,
+};

@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ctl/commands/command.h"
+#include "ctl/target/filter.h"
+#include "ctl/target/maps.h"
+#include "ctl/util/log.h"
+#include "ctl/util/text.h"
+
+struct listing {
+	struct filter filter;
+	bool json;
+	/* Only those with sleds. */
+	VEC(struct image *) images;
+	size_t nr_printed;
+};
+
+static const char *const kind_names[] = {
+	[SLED_ENTRY] = "entry",
+	[SLED_EXIT] = "exit",
+	[SLED_TAIL] = "tail",
+	[SLED_ENTRY_LOG_ARG] = "first-arg",
+	[SLED_CUSTOM_EVENT] = "event",
+	[SLED_TYPED_EVENT] = "typed-event",
+	[SLED_PAD] = "pad",
+};
+
+/* For each function, a bit for each kind of sled that it has. */
+static u32 *collect_kinds(const struct image *image)
+{
+	u32 *kinds = xcalloc(image->nr_functions, sizeof(*kinds));
+
+	for (u32 i = 0; i < image->nr_sleds; i++)
+		kinds[image->sleds[i].function] |=
+			BIT(min(image->sleds[i].kind, SLED_PAD));
+	return kinds;
+}
+
+static void print_json(struct listing *listing, struct image *image,
+		       u32 function, u32 kinds)
+{
+	const struct image_function *entry = &image->functions[function];
+	json_t *sleds = json_array();
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(kind_names); kind++)
+		if (kinds & BIT(kind))
+			json_array_append_new(sleds,
+					      json_string(kind_names[kind]));
+	fputs(listing->nr_printed ? "," : "{\"functions\":[\n", stdout);
+	json_print(stdout,
+		   json_pack("{sosososososo}", "name",
+			     json_text(image_function_name(image, function)),
+			     "symbol", json_text(entry->symbol), "object",
+			     json_text(image->path), "address",
+			     json_sprintf("0x%" PRIx64, entry->address), "id",
+			     entry->xray_id ? json_integer(entry->xray_id) :
+					      json_null(),
+			     "sleds", sleds));
+}
+
+static void print_row(struct listing *listing, struct image *image,
+		      u32 function, u32 kinds)
+{
+	int width = 0;
+
+	if (!listing->nr_printed)
+		printf("%10s  %-16s %s\n", "ADDRESS", "SLEDS",
+		       listing->images.count > 1 ? "OBJECT: FUNCTION" :
+						   "FUNCTION");
+	printf("%#10" PRIx64 "  ", image->functions[function].address);
+	for (size_t kind = 0; kind < ARRAY_SIZE(kind_names); kind++)
+		if (kinds & BIT(kind))
+			width += printf("%s%s", width ? "," : "",
+					kind_names[kind]);
+	printf("%*s ", max(16 - width, 0), "");
+	if (listing->images.count > 1) {
+		text_print(stdout, basename(image->path));
+		fputs(": ", stdout);
+	}
+	text_print(stdout, image_function_name(image, function));
+	putchar('\n');
+}
+
+static void print_image(struct listing *listing, struct image *image)
+{
+	u32 *kinds = collect_kinds(image);
+
+	for (u32 i = 0; i < image->nr_functions; i++) {
+		if (!filter_takes_function(&listing->filter, image, i))
+			continue;
+		if (listing->json)
+			print_json(listing, image, i, kinds[i]);
+		else
+			print_row(listing, image, i, kinds[i]);
+		listing->nr_printed++;
+	}
+	free(kinds);
+}
+
+static int print_listing(struct listing *listing)
+{
+	vec_for_each(image, &listing->images)
+		if (filter_takes_object(&listing->filter, (*image)->path))
+			print_image(listing, *image);
+	if (!listing->nr_printed)
+		return filter_fail_no_match(&listing->filter,
+					    listing->images.items,
+					    listing->images.count);
+	if (listing->json)
+		puts("]}");
+	return 0;
+}
+
+static int add_file(struct listing *listing, const char *path)
+{
+	struct image *image;
+	int err = image_open_path(path, &image);
+
+	if (err)
+		return err;
+	vec_push(&listing->images, image);
+	return image->nr_sleds ? 0 : image_fail_no_sleds(image);
+}
+
+static bool is_first_code_of_file(const struct maps *maps,
+				  const struct mapping *mapping)
+{
+	if (!mapping->executable || !mapping->inode || mapping->path[0] != '/')
+		return false;
+	for (const struct mapping *other = maps->mappings.items;
+	     other < mapping; other++)
+		if (other->executable && other->inode == mapping->inode &&
+		    other->device == mapping->device)
+			return false;
+	return true;
+}
+
+/* NULL for what is not ELF, and after a message for what cannot be read. */
+static struct image *open_mapped(const struct process *process,
+				 const struct mapping *mapping)
+{
+	int fd = mapping_open(process, mapping);
+	struct image *image = NULL;
+	char root[32];
+
+	snprintf(root, sizeof(root), "/proc/%d/root", process->pid);
+	if (fd >= 0)
+		image_open(fd, mapping->path, root, &image);
+	else if (fd != -ENOEXEC && !mapping->shared)
+		pr_warn("cannot read %s as process %d has it mapped: %s",
+			mapping->path, process->pid,
+			mapping->deleted ?
+				"it was deleted or replaced; run as root" :
+				strerror(-fd));
+	return image;
+}
+
+static int add_mapped(struct listing *listing, const struct process *process,
+		      const struct maps *maps)
+{
+	struct image *program = NULL;
+	int err = 0;
+
+	vec_for_each(mapping, &maps->mappings) {
+		struct image *image = is_first_code_of_file(maps, mapping) ?
+					      open_mapped(process, mapping) :
+					      NULL;
+
+		if (image && image->nr_sleds)
+			vec_push(&listing->images, image);
+		else if (image && !program &&
+			 mapping_is_program(process, mapping))
+			program = image;
+		else
+			image_close(image);
+	}
+	if (!listing->images.count)
+		err = program ?
+			      image_fail_no_sleds(program) :
+			      fail(-ENODATA,
+				   "process %d (%s) has no sleds that can be read",
+				   process->pid, process->comm);
+	image_close(program);
+	return err;
+}
+
+static int add_process(struct listing *listing, pid_t pid)
+{
+	struct process process;
+	struct maps maps;
+	int err = process_inspect(pid, &process);
+
+	if (err)
+		return err;
+	err = maps_read(&process, &maps);
+	if (err == -ESRCH)
+		fail(err, "process %d has exited", pid);
+	if (!err)
+		err = add_mapped(listing, &process, &maps);
+	maps_release(&maps);
+	process_close(&process);
+	return err;
+}
+
+static int add_operand(struct listing *listing, const char *operand)
+{
+	long long pid = strtoll(operand, NULL, 10);
+
+	if (!operand[0] || operand[strspn(operand, "0123456789")])
+		return add_file(listing, operand);
+	if (pid > INT32_MAX)
+		return fail(-ESRCH, "no such process: %s", operand);
+	return add_process(listing, (pid_t)pid);
+}
+
+static void parse_options(int argc, char **argv, struct listing *listing)
+{
+	static const struct option options[] = {
+		{ "function", required_argument, NULL, 'f' },
+		{ "exclude", required_argument, NULL, 'x' },
+		{ "object", required_argument, NULL, 'O' },
+		{ "json", no_argument, NULL, 'j' },
+		{},
+	};
+	struct filter *filter = &listing->filter;
+	int option;
+
+	while ((option = next_option(argc, argv, "f:x:", options)) != -1) {
+		if (option == 'f')
+			vec_push(&filter->functions.patterns, optarg);
+		else if (option == 'x')
+			vec_push(&filter->excluded.patterns, optarg);
+		else if (option == 'O')
+			vec_push(&filter->objects.patterns, optarg);
+		else
+			listing->json = true;
+	}
+}
+
+static int run_list(int argc, char **argv)
+{
+	struct listing listing = {};
+	int status = EXIT_SUCCESS;
+
+	parse_options(argc, argv, &listing);
+	if (argc - optind != 1)
+		status = usage_error("give one process id or one ELF file");
+	else if (add_operand(&listing, argv[optind]) || print_listing(&listing))
+		status = EXIT_FAILURE;
+
+	vec_for_each(image, &listing.images)
+		image_close(*image);
+	vec_free(&listing.images);
+	filter_release(&listing.filter);
+	return status;
+}
+
+const struct command list_command = {
+	.name = "list",
+	.summary = "List the functions that can be traced",
+	.help = "Usage: xtracectl list [OPTION...] PID|ELF\n"
+		"\n"
+		"List the functions that have sleds, in a process and its libraries or in one\n"
+		"file. The process is not disturbed. Addresses are as linked. Write ./123 for\n"
+		"a file whose name is a number.\n"
+		"\n"
+		"  -f, --function GLOB  only these functions, by demangled or raw name\n"
+		"  -x, --exclude GLOB   not these functions\n"
+		"      --object GLOB    only these objects, by path or file name\n"
+		"      --json           print JSON\n"
+		"\n"
+		"Each GLOB option may be repeated.\n",
+	.run = run_list,
+};
