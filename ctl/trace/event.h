@@ -31,8 +31,10 @@ enum event_kind {
 	 * it left open are unwound, not unfinished.
 	 */
 	EVENT_THREAD_END,
-	/* Data: struct hidden_calls, of the open call at @function, @stack. */
+	/* Data: struct hidden_calls, made by the thread's innermost call. */
 	EVENT_HIDDEN,
+	/* Data: the figures of a function's hidden calls; see summary.h. */
+	EVENT_SUMMARY,
 	NR_EVENT_KINDS,
 };
 
@@ -55,6 +57,9 @@ enum function_change {
 	CHANGE_BY_USER,
 	CHANGE_BY_BUDGET,
 };
+
+/* No time is later, so differences fit an s64. */
+#define TIME_MAX ((u64)INT64_MAX)
 
 #define NO_FUNCTION UINT32_MAX
 #define NO_CPU UINT16_MAX
@@ -107,13 +112,17 @@ struct gap {
 	u32 object;
 };
 
-/* The callees that --min-duration left out of one call. */
+/* The calls that --min-duration left out since the thread's last event. */
 struct hidden_calls {
 	/* The direct callees among them. */
 	u64 ns;
 	u64 calls;
 	/* At any depth. */
 	u64 events;
+	/* How long before this event the last of them ended. */
+	u64 since_ns;
+	/* The time that hidden calls of the event's function spent inside it. */
+	u64 recursive_ns;
 };
 
 /* Events in time order. */

@@ -6,6 +6,14 @@
 #include "ctl/trace/catalog.h"
 #include "ctl/trace/event.h"
 
+/* Why a trace stops where it does. Files store all but the last. */
+enum trace_end {
+	TRACE_END_COMPLETE,
+	TRACE_END_MAX_SIZE,
+	TRACE_END_WRITE_FAILED,
+	TRACE_END_CUT,
+};
+
 struct trace_reader;
 
 struct trace_reader_ops {
@@ -17,10 +25,14 @@ struct trace_reader_ops {
 /* Each file format embeds this in its own state. */
 struct trace_reader {
 	const struct trace_reader_ops *ops;
-	/* Complete once the trace is open. Every event's indexes are valid. */
+	/*
+	 * Complete once the trace is open. Every event's indexes are valid,
+	 * but only calls, FUNCTION_OFF and _ON and summaries surely have a function.
+	 */
 	struct catalog catalog;
 	/* The time up to which the trace has been read. */
 	u64 watermark;
+	enum trace_end end;
 	/* For showing progress. */
 	u64 bytes_read;
 	u64 bytes_total;

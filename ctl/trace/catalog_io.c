@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/trace/bytes.h"
+#include "ctl/trace/catalog_io.h"
+
+#define CATALOG_CHUNK_SIZE (256U << 10)
+
+/* Records may gain fields at their end. */
+enum record_type {
+	RECORD_INFO = 1,
+	RECORD_OBJECT,
+	RECORD_FUNCTION,
+	RECORD_DESCRIPTION,
+	RECORD_PROCESS,
+	RECORD_THREAD,
+	RECORD_CLOCK,
+	NR_RECORD_TYPES,
+};
+
+struct store {
+	struct bytes record;
+	struct bytes chunk;
+	chunk_sink_t *sink;
+	void *context;
+};
+
+static void number(struct store *store, u64 value)
+{
+	bytes_put_varint(&store->record, value);
+}
+
+static void string(struct store *store, const char *text)
+{
+	bytes_put_string(&store->record, text);
+}
+
+static void end_chunk(struct store *store)
+{
+	struct bytes *bytes = &store->chunk;
+
+	if (bytes->count)
+		store->sink(store->context,
+			    chunk_new(CHUNK_CATALOG, bytes->items, bytes->count));
+	bytes->count = 0;
+}
+
+static void end_record(struct store *store, enum record_type type)
+{
+	bytes_put_varint(&store->chunk, type);
+	bytes_put_varint(&store->chunk, store->record.count);
+	bytes_put(&store->chunk, store->record.items, store->record.count);
+	store->record.count = 0;
+	if (store->chunk.count >= CATALOG_CHUNK_SIZE)
+		end_chunk(store);
+}
+
+static void store_info(struct store *store, const struct catalog *catalog,
+		       u32 *stored)
+{
+	u32 before = *stored;
+
+	string(store, catalog->machine);
+	string(store, catalog->hostname);
+	string(store, catalog->backend);
+	number(store, catalog->start_ns);
+	number(store, catalog->event_cost_ps);
+	number(store, catalog->min_duration_ns);
+	*stored = checksum(store->record.items, store->record.count);
+	if (*stored != before)
+		end_record(store, RECORD_INFO);
+	store->record.count = 0;
+}
+
+static void store_object(struct store *store, const struct catalog *catalog,
+			 size_t index)
+{
+	const struct catalog_object *object = &catalog->objects.items[index];
+
+	number(store, index);
+	string(store, object->path);
+	string(store, object->build_id);
+	number(store, object->is_executable);
+	end_record(store, RECORD_OBJECT);
+}
+
+static void store_function(struct store *store, const struct catalog *catalog,
+			   size_t index)
+{
+	const struct catalog_function *function =
+		&catalog->functions.items[index];
+
+	number(store, index);
+	number(store, function->object);
+	number(store, function->xray_id);
+	number(store, function->address);
+	string(store, function->symbol);
+	end_record(store, RECORD_FUNCTION);
+}
+
+static void store_description(struct store *store,
+			      const struct catalog *catalog, size_t place)
+{
+	u32 index = catalog->described.items[place];
+	const struct catalog_function *function =
+		&catalog->functions.items[index];
+
+	number(store, index);
+	string(store, function->file);
+	number(store, function->line);
+	string(store, function->signature);
+	end_record(store, RECORD_DESCRIPTION);
+}
+
+static void store_process(struct store *store, const struct catalog *catalog,
+			  size_t index)
+{
+	number(store, index);
+	number(store, catalog->processes.items[index].pid);
+	string(store, catalog->processes.items[index].comm);
+	end_record(store, RECORD_PROCESS);
+}
+
+static void store_thread(struct store *store,
+			 const struct catalog_thread *thread)
+{
+	number(store, thread->process);
+	number(store, thread->tid);
+	string(store, thread->name);
+	end_record(store, RECORD_THREAD);
+}
+
+static void store_clock(struct store *store, const struct clock_sample *sample)
+{
+	number(store, sample->counter);
+	number(store, sample->monotonic_ns);
+	number(store, sample->realtime_ns);
+	end_record(store, RECORD_CLOCK);
+}
+
+void catalog_store(const struct catalog *catalog,
+		   struct catalog_progress *progress, chunk_sink_t *sink,
+		   void *context)
+{
+	struct store store = { .sink = sink, .context = context };
+
+	store_info(&store, catalog, &progress->info_checksum);
+	while (progress->objects < catalog->objects.count)
+		store_object(&store, catalog, progress->objects++);
+	while (progress->processes < catalog->processes.count)
+		store_process(&store, catalog, progress->processes++);
+	while (progress->functions < catalog->functions.count)
+		store_function(&store, catalog, progress->functions++);
+	while (progress->described < catalog->described.count)
+		store_description(&store, catalog, progress->described++);
+	while (progress->threads < catalog->threads.count)
+		store_thread(&store, &catalog->threads.items[progress->threads++]);
+	while (progress->clocks < catalog->clocks.count)
+		store_clock(&store, &catalog->clocks.items[progress->clocks++]);
+	end_chunk(&store);
+	vec_free(&store.record);
+	vec_free(&store.chunk);
+}
+
+static void load_string(struct cursor *record, char **string)
+{
+	free(*string);
+	*string = cursor_string(record);
+}
+
+static bool load_info(struct catalog *catalog, struct cursor *record)
+{
+	load_string(record, &catalog->machine);
+	load_string(record, &catalog->hostname);
+	load_string(record, &catalog->backend);
+	catalog->start_ns = cursor_varint(record);
+	catalog->event_cost_ps = cursor_varint(record);
+	catalog->min_duration_ns = cursor_varint(record);
+	return !record->failed;
+}
+
+static bool load_object(struct catalog *catalog, struct cursor *record)
+{
+	u64 index = cursor_varint(record);
+	char *path = cursor_string(record);
+	char *build_id = cursor_string(record);
+	bool is_executable = cursor_varint(record) & 1;
+	bool valid = !record->failed && index == catalog->objects.count &&
+		     path && build_id &&
+		     !build_id[strspn(build_id, "0123456789abcdef")];
+
+	if (valid)
+		catalog_add_object(catalog, path, build_id, is_executable);
+	free(path);
+	free(build_id);
+	return valid;
+}
+
+static bool load_function(struct catalog *catalog, struct cursor *record)
+{
+	u64 index = cursor_varint(record);
+	u64 object = cursor_varint(record);
+	u32 xray_id = cursor_varint(record);
+	u64 address = cursor_varint(record);
+	char *symbol = cursor_string(record);
+	bool valid = !record->failed && index == catalog->functions.count &&
+		     object < catalog->objects.count;
+
+	if (valid)
+		catalog_add_function(catalog, object, xray_id, address, symbol);
+	free(symbol);
+	return valid;
+}
+
+static bool load_description(struct catalog *catalog, struct cursor *record)
+{
+	u64 index = cursor_varint(record);
+	char *file = cursor_string(record);
+	u32 line = cursor_varint(record);
+	char *signature = cursor_string(record);
+	bool valid = !record->failed && index < catalog->functions.count;
+
+	if (valid)
+		catalog_describe_function(catalog, index, file, line, signature);
+	free(file);
+	free(signature);
+	return valid;
+}
+
+static bool load_process(struct catalog *catalog, struct cursor *record)
+{
+	u64 index = cursor_varint(record);
+	u32 pid = cursor_varint(record);
+	char *comm = cursor_string(record);
+	bool valid = !record->failed && index == catalog->processes.count;
+
+	if (valid)
+		catalog_add_process(catalog, pid, comm);
+	free(comm);
+	return valid;
+}
+
+static bool load_thread(struct catalog *catalog, struct cursor *record)
+{
+	u64 process = cursor_varint(record);
+	u32 tid = cursor_varint(record);
+	char *name = cursor_string(record);
+	bool valid = name && process < catalog->processes.count;
+
+	if (valid)
+		catalog_name_thread(catalog, process, tid, name);
+	free(name);
+	return valid;
+}
+
+static bool load_clock(struct catalog *catalog, struct cursor *record)
+{
+	struct clock_sample sample;
+
+	sample.counter = cursor_varint(record);
+	sample.monotonic_ns = cursor_varint(record);
+	sample.realtime_ns = cursor_varint(record);
+	if (!record->failed)
+		vec_push(&catalog->clocks, sample);
+	return !record->failed;
+}
+
+static bool (*const loaders[NR_RECORD_TYPES])(struct catalog *catalog,
+					      struct cursor *record) = {
+	[RECORD_INFO] = load_info,
+	[RECORD_OBJECT] = load_object,
+	[RECORD_FUNCTION] = load_function,
+	[RECORD_DESCRIPTION] = load_description,
+	[RECORD_PROCESS] = load_process,
+	[RECORD_THREAD] = load_thread,
+	[RECORD_CLOCK] = load_clock,
+};
+
+int catalog_load(struct catalog *catalog, const u8 *payload, size_t size)
+{
+	struct cursor chunk = { payload, payload + size, false };
+	bool valid = true;
+
+	while (cursor_has_more(&chunk)) {
+		u64 type = cursor_varint(&chunk), length = cursor_varint(&chunk);
+		struct cursor record = { .at = cursor_take(&chunk, length) };
+
+		record.end = chunk.at;
+		if (!chunk.failed && type < NR_RECORD_TYPES && loaders[type])
+			valid &= loaders[type](catalog, &record);
+	}
+	return valid && !chunk.failed ? 0 : -EBADMSG;
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the encoder and the decoder of events agree on. Both guess each event
+ * from the three before it, so that most need only the byte for their time.
+ */
+#ifndef XTRACE_TRACE_CODING_H
+#define XTRACE_TRACE_CODING_H
+
+#include "ctl/trace/event.h"
+
+/* An event's first byte. Below TAG_LONG it is the time step itself. */
+#define TAG_LONG 0xc0
+#define LONG_STEP_LIMIT (0x20 << 8)
+/* The low bits say which fields follow the time step, in this order. */
+#define TAG_FIELDS 0xe0
+#define FIELD_THREAD BIT(0)
+#define FIELD_FUNCTION BIT(1)
+#define FIELD_SHAPE BIT(2)
+#define FIELD_STACK BIT(3)
+#define FIELD_AUX BIT(4)
+
+#define SLICE_MAX_EVENTS (1U << 20)
+#define GUESS_BITS 12
+
+struct guess {
+	u32 function;
+	u32 stack_step;
+	u32 aux;
+	u8 kind;
+	u8 flags;
+	/* The decoder's own: it is valid, and has no data. */
+	bool is_plain;
+};
+
+/* What the previous event leaves behind. */
+struct coding_state {
+	u64 history;
+	u64 time;
+	u32 process;
+	u32 tid;
+	u32 stack;
+	u16 cpu;
+};
+
+/* Each chunk starts with all zeroes. */
+struct predictor {
+	struct coding_state state;
+	struct guess guesses[1 << GUESS_BITS];
+};
+
+static inline struct guess *predictor_guess(struct predictor *predictor,
+					    u64 history)
+{
+	return &predictor->guesses[history * UINT64_C(0x9e3779b97f4a7c15) >>
+				   (64 - GUESS_BITS)];
+}
+
+static inline u64 history_add(u64 history, u32 function, u8 kind)
+{
+	return (history << 22) + (u64)function * 4 + kind;
+}
+
+#endif

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ctl/trace/output.h"
+#include "ctl/trace/reader.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+#define COMPRESSION_LEVEL 1
+#define SMALLEST_FILE 1024
+#define END_SIZE (sizeof(struct chunk_header) + 1)
+/* Events leave room for the source lines that are looked up at the end. */
+#define CATALOG_SHARE 32
+
+static int keep_old_file(const char *path)
+{
+	char *old = format("%s.old", path);
+	int ret = 0;
+
+	if (rename(path, old) && errno != ENOENT)
+		ret = fail_errno("cannot keep %s as %s", path, old);
+	free(old);
+	return ret;
+}
+
+static int create_file(const char *path)
+{
+	int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY, fd, ret;
+	struct stat status, link;
+	bool exists = !stat(path, &status);
+
+	if (!exists || S_ISREG(status.st_mode)) {
+		/* Moving /dev/stdout aside would break the machine. */
+		if (exists && !lstat(path, &link) && S_ISLNK(link.st_mode))
+			return fail(-ELOOP,
+				    "%s is a symbolic link; give -o the file itself",
+				    path);
+		ret = keep_old_file(path);
+		if (ret)
+			return ret;
+		flags |= O_CREAT | O_EXCL;
+	} else if (!S_ISCHR(status.st_mode) && !S_ISFIFO(status.st_mode)) {
+		return fail(-EINVAL, "%s is not a file; choose another with -o",
+			    path);
+	}
+
+	fd = open(path, flags, 0600);
+	if (fd < 0)
+		return fail(-errno, "cannot create %s: %s; choose another with -o",
+			    path, strerror(errno));
+	return fd;
+}
+
+/* All or nothing: a file that cannot grow still ends with a whole chunk. */
+static void append(struct output *output, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t ret = write(output->fd, data + done, size - done);
+
+		if (ret > 0) {
+			done += ret;
+		} else if (!ret || errno != EINTR) {
+			output->error = ret ? errno : ENOSPC;
+			if (!ftruncate(output->fd, output->size))
+				lseek(output->fd, output->size, SEEK_SET);
+			return;
+		}
+	}
+	output->size += size;
+}
+
+int output_open(struct output *output, const char *path, u64 max_size)
+{
+	struct file_header header = { .version = TRACE_VERSION };
+	int fd;
+
+	if (max_size && max_size < SMALLEST_FILE)
+		return fail(-EINVAL, "--max-size must be at least 1K");
+	fd = create_file(path);
+	if (fd < 0)
+		return fd;
+	*output = (struct output){
+		.path = xstrdup(path),
+		.fd = fd,
+		.max_size = max_size ?: UINT64_MAX,
+		.zstd = must_alloc(ZSTD_createCCtx()),
+	};
+
+	memcpy(header.magic, TRACE_MAGIC, sizeof(header.magic));
+	header.checksum = header_checksum(&header);
+	append(output, &header, sizeof(header));
+	return output->error ? output_close(output) : 0;
+}
+
+/* Leave the chunk as the file is to have it in output->stored. */
+static void pack(struct output *output, const struct chunk *chunk)
+{
+	struct chunk_header header = {
+		.type = chunk->type,
+		.flags = CHUNK_COMPRESSED,
+		.sequence = output->sequence,
+		.size = chunk->size,
+		.start = chunk->start,
+	};
+	size_t size;
+	u8 *payload;
+
+	vec_reserve(&output->stored, sizeof(header) + chunk->size);
+	payload = output->stored.items + sizeof(header);
+	size = ZSTD_compressCCtx(output->zstd, payload, chunk->size,
+				 chunk->payload, chunk->size, COMPRESSION_LEVEL);
+	if (ZSTD_isError(size)) {
+		header.flags = 0;
+		size = chunk->size;
+		memcpy(payload, chunk->payload, size);
+	}
+
+	memcpy(header.magic, CHUNK_MAGIC, sizeof(header.magic));
+	header.stored_size = size;
+	header.payload_checksum = checksum(payload, size);
+	header.checksum = header_checksum(&header);
+	memcpy(output->stored.items, &header, sizeof(header));
+	output->stored.count = sizeof(header) + size;
+}
+
+void output_write(struct output *output, const struct chunk *chunk)
+{
+	bool has_events = chunk->type == CHUNK_EVENTS;
+	u64 limit = output->max_size - END_SIZE;
+
+	if (output->error || (output->is_full && has_events))
+		return;
+	if (has_events)
+		limit -= limit / CATALOG_SHARE;
+	pack(output, chunk);
+	if (output->size + output->stored.count > limit) {
+		output->is_full = true;
+		/* Later records may build on these. */
+		if (!has_events)
+			output->max_size = output->size + END_SIZE;
+		return;
+	}
+	append(output, output->stored.items, output->stored.count);
+	output->sequence += !output->error;
+}
+
+void output_end(struct output *output)
+{
+	u8 why = output->error	 ? TRACE_END_WRITE_FAILED :
+		 output->is_full ? TRACE_END_MAX_SIZE :
+				   TRACE_END_COMPLETE;
+	struct chunk *chunk = chunk_new(CHUNK_END, &why, sizeof(why));
+
+	pack(output, chunk);
+	append(output, output->stored.items, output->stored.count);
+	chunk_put(chunk);
+}
+
+int output_start_thread(pthread_t *thread, void *(*run)(void *context),
+			void *context)
+{
+	sigset_t all, before;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = pthread_create(thread, NULL, run, context);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (err)
+		return fail(-err, "cannot start a thread to write the trace: %s",
+			    strerror(err));
+	pthread_setname_np(*thread, "xtrace-write");
+	return 0;
+}
+
+int output_check(struct output *output)
+{
+	int err = output->error;
+
+	if (!err)
+		return 0;
+	if (!output->error_reported)
+		log_message(LOG_LEVEL_ERROR,
+			    "cannot write %s: %s; its first %s can be read. Make room, or choose another file with -o",
+			    output->path, strerror(err),
+			    pretty_size(output->size).text);
+	output->error_reported = true;
+	/* That one means a clean stop at --max-size. */
+	return err == EFBIG ? -ENOSPC : -err;
+}
+
+int output_close(struct output *output)
+{
+	int ret;
+
+	if (close(output->fd) && !output->error)
+		output->error = errno;
+	ret = output_check(output);
+	ZSTD_freeCCtx(output->zstd);
+	vec_free(&output->stored);
+	free(output->path);
+	return ret;
+}

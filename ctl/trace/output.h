@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The file that chunks are written to, within a size limit. */
+#ifndef XTRACE_TRACE_OUTPUT_H
+#define XTRACE_TRACE_OUTPUT_H
+
+#include <pthread.h>
+#include <zstd.h>
+
+#include "ctl/trace/bytes.h"
+#include "ctl/trace/chunk.h"
+
+struct output {
+	char *path;
+	int fd;
+	u64 max_size;
+	_Atomic u64 size;
+	/* A chunk did not fit, so no more events are stored. */
+	atomic_bool is_full;
+	/* The errno of the write that failed. */
+	atomic_int error;
+	bool error_reported;
+	u32 sequence;
+	ZSTD_CCtx *zstd;
+	struct bytes stored;
+};
+
+/* Create @path as trace_writer_open() describes it. */
+int output_open(struct output *output, const char *path, u64 max_size);
+
+/*
+ * These two are for the thread that output_start_thread() starts, and silent.
+ * No signal reaches it, so a closed pipe or a size limit is only an error.
+ */
+void output_write(struct output *output, const struct chunk *chunk);
+void output_end(struct output *output);
+int output_start_thread(pthread_t *thread, void *(*run)(void *context),
+			void *context);
+
+/* Returns the error that stopped the writing, if any, and reports it once. */
+int output_check(struct output *output);
+/* The same, and release @output. */
+int output_close(struct output *output);
+
+#endif
