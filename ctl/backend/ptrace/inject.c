@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <link.h>
+#include <linux/rseq.h>
+#include <sys/ptrace.h>
+
+#include "ctl/backend/ptrace/inject.h"
+#include "ctl/backend/ptrace/seccomp.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+#define CALL_TIMEOUT (5 * NSEC_PER_SEC)
+#define SLOW_CALL    NSEC_PER_MSEC
+
+/* The kernel's struct ptrace_rseq_configuration. */
+struct rseq_registration {
+	u64 area;
+	u32 size;
+	u32 signature;
+	u64 reserved;
+};
+
+static int refuse(const struct process *process, int err, const char *why)
+{
+	if (err == -ESRCH)
+		return err;
+	return fail(
+		err,
+		"cannot run code in process %d (%s): %s; use the kernel module (--backend kmod)",
+		process->pid, process->comm, why);
+}
+
+/* How much of the vDSO at @start is loaded code and data. */
+static u64 vdso_loaded_size(const struct process *process, u64 start)
+{
+	ElfW(Phdr) segment;
+	ElfW(Ehdr) header;
+	u64 size = 0;
+
+	if (process_read(process, start, &header, sizeof(header)))
+		return UINT32_MAX;
+	for (u32 i = 0; i < header.e_phnum; i++) {
+		if (process_read(process,
+				 start + header.e_phoff + i * sizeof(segment),
+				 &segment, sizeof(segment)))
+			return UINT32_MAX;
+		size = max(size, segment.p_offset + segment.p_filesz);
+	}
+	return size;
+}
+
+/* The vDSO ends with section headers and padding, which nothing runs. */
+static u64 find_stub_room(const struct process *process,
+			  const struct maps *maps)
+{
+	vec_for_each(mapping, &maps->mappings) {
+		u64 room = mapping->end - STUB_ROOM;
+
+		if (mapping->executable && !strcmp(mapping->path, "[vdso]") &&
+		    vdso_loaded_size(process, mapping->start) <=
+			    room - mapping->start)
+			return room;
+	}
+	return 0;
+}
+
+/*
+ * The kernel aborts an rseq section when the thread resumes in it. This thread
+ * will resume elsewhere first, so that falls to us.
+ */
+static int abort_rseq_section(struct thread *thread)
+{
+	u64 pc = registers_pc(&thread->registers), address;
+	struct rseq_registration registration;
+	struct rseq_cs section;
+
+	if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->tid,
+		   sizeof(registration), &registration) < 0)
+		return -errno;
+	if (!registration.area ||
+	    process_read(thread->process,
+			 registration.area + offsetof(struct rseq, rseq_cs),
+			 &address, sizeof(address)) ||
+	    !address ||
+	    process_read(thread->process, address, &section, sizeof(section)) ||
+	    pc - section.start_ip >= section.post_commit_offset)
+		return 0;
+
+	registers_set_pc(&thread->registers, section.abort_ip);
+	return registers_set(thread->tid, &thread->registers);
+}
+
+static int set_signal_mask(pid_t tid, u64 mask)
+{
+	return ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask) ? -errno : 0;
+}
+
+static int enter_stub(const struct injector *injector,
+		      const struct system_call *call)
+{
+	struct registers registers = injector->thread->registers;
+
+	registers_enter_stub(&registers, injector->stub, injector->frame, call);
+	return registers_set(injector->thread->tid, &registers);
+}
+
+static int write_frame(struct injector *injector, const struct thread *thread)
+{
+	struct injection_frame frame;
+
+	if (ptrace(PTRACE_GETSIGMASK, thread->tid,
+		   sizeof(injector->signal_mask), &injector->signal_mask))
+		return -errno;
+	injector->frame = registers_make_frame(&thread->registers,
+					       injector->signal_mask, &frame);
+	return process_write(thread->process, injector->frame, &frame,
+			     sizeof(frame));
+}
+
+static int write_stub(struct injector *injector, const struct process *process)
+{
+	return process_read(process, injector->stub, injector->covered,
+			    injection_stub.size) ?:
+		       process_write(process, injector->stub,
+				     injection_stub.bytes, injection_stub.size);
+}
+
+int injector_borrow(struct injector *injector, struct thread *thread,
+		    const struct maps *maps)
+{
+	const struct process *process = thread->process;
+	int err;
+
+	*injector = (struct injector){ .stub = find_stub_room(process, maps) };
+	if (!injector->stub)
+		return refuse(process,
+			      process_memory_is_gone(process) ? -ESRCH :
+								-EOPNOTSUPP,
+			      "it has no vDSO");
+	err = seccomp_make_way(thread);
+	if (err)
+		return refuse(
+			process, err,
+			"its seccomp filter might kill it, and only an unfiltered tracer with CAP_SYS_ADMIN can suspend that");
+	err = abort_rseq_section(thread);
+	if (err)
+		return refuse(process, err, "that takes Linux 5.13 with rseq");
+	err = write_frame(injector, thread);
+	if (err)
+		return refuse(process, err, "its stack is full");
+	err = write_stub(injector, process);
+	if (err)
+		return refuse(
+			process, err,
+			"this kernel forbids writing code through /proc (proc_mem.force_override)");
+
+	/* In this order: the stub unblocks the signals again. */
+	injector->thread = thread;
+	err = enter_stub(injector, NULL) ?:
+		      set_signal_mask(thread->tid, UINT64_MAX);
+	if (err)
+		injector_return(injector);
+	return err ? refuse(process, err, strerror(-err)) : 0;
+}
+
+void injector_return(struct injector *injector)
+{
+	struct thread *thread = injector->thread;
+
+	if (!thread)
+		return;
+	injector->thread = NULL;
+	/* A thread that is not in a stop will need the stub. */
+	if (!set_signal_mask(thread->tid, injector->signal_mask) &&
+	    !registers_set(thread->tid, &thread->registers))
+		process_write(thread->process, injector->stub,
+			      injector->covered, injection_stub.size);
+}
+
+static struct stop await_stop(const struct thread *thread)
+{
+	for (u64 start = now_ns();;) {
+		struct stop stop;
+		u64 waited;
+
+		nap_since(start);
+		waited = now_ns() - start;
+		stop = thread_poll(thread);
+		if (stop.kind != STOP_NONE || waited > CALL_TIMEOUT)
+			return stop;
+		if (waited > SLOW_CALL && thread_is_dead(thread))
+			return (struct stop){ .kind = STOP_GONE };
+	}
+}
+
+static int run_to_entry(const struct thread *thread)
+{
+	struct stop stop = {};
+
+	while (stop.kind != STOP_SYSCALL) {
+		if (ptrace(PTRACE_SYSCALL, thread->tid, 0, stop.signal))
+			return -ESRCH;
+		stop = await_stop(thread);
+		if (stop.kind == STOP_GONE)
+			return -ESRCH;
+		if (stop.kind == STOP_NONE) {
+			ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+			await_stop(thread);
+			return -ETIMEDOUT;
+		}
+		/* All others are blocked, so this is a fault of our making. */
+		if (stop.kind == STOP_SIGNAL && stop.signal != SIGSTOP)
+			return -EFAULT;
+	}
+	return 0;
+}
+
+/* End in the kind of stop from which the kernel restarts the thread's call. */
+static int run_past_exit(const struct thread *thread)
+{
+	if (ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0) ||
+	    ptrace(PTRACE_CONT, thread->tid, 0, 0))
+		return -ESRCH;
+
+	switch (await_stop(thread).kind) {
+	case STOP_INTERRUPT:
+	case STOP_GROUP:
+		return 0;
+	case STOP_GONE:
+		return -ESRCH;
+	case STOP_NONE:
+		return -ETIMEDOUT;
+	default:
+		return -EFAULT;
+	}
+}
+
+s64 injector_call(struct injector *injector, const struct system_call *call)
+{
+	const struct thread *thread = injector->thread;
+	struct registers after;
+	int err;
+
+	if (injector->broken)
+		return injector->broken;
+	err = enter_stub(injector, call);
+	err = err ?: run_to_entry(thread);
+	err = err ?: run_past_exit(thread);
+	err = err ?: registers_get(thread->tid, &after);
+	if (!err)
+		return registers_result(&after);
+
+	injector->broken = err;
+	return refuse(thread->process, err,
+		      err == -ETIMEDOUT ? "it is frozen" :
+					  "it traps its own system calls");
+}
+
+int injector_fail(const struct injector *injector, s64 err, const char *what)
+{
+	const struct process *process = injector->thread->process;
+
+	if (injector->broken)
+		return injector->broken;
+	if (err == -ESRCH || process_memory_is_gone(process))
+		return -ESRCH;
+	return fail(
+		(int)err, "cannot %s in process %d (%s): %s", what,
+		process->pid, process->comm,
+		err == -EMFILE ?
+			"it has no free file descriptor; raise its limit with prlimit --nofile" :
+		err == -EAGAIN ?
+			"it locks its memory and is at its limit; raise that with prlimit --memlock" :
+		err == -ENOMEM ?
+			"it is out of memory or address space; try a smaller --buffer-size" :
+			strerror((int)-err));
+}

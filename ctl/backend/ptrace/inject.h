@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Making system calls in a borrowed thread. From the first change to its
+ * registers on, the thread is on a path that restores them without our help.
+ */
+#ifndef XTRACE_BACKEND_PTRACE_INJECT_H
+#define XTRACE_BACKEND_PTRACE_INJECT_H
+
+#include <sys/syscall.h>
+
+#include "ctl/backend/ptrace/thread.h"
+#include "ctl/target/maps.h"
+
+#define STUB_ROOM 64
+
+struct injector {
+	/* NULL while none is borrowed. */
+	struct thread *thread;
+	u64 signal_mask;
+	u64 frame;
+	u64 stub;
+	/* What the stub covers. */
+	u8 covered[STUB_ROOM];
+	/* Why the thread stopped obeying, or 0. */
+	int broken;
+};
+
+int injector_borrow(struct injector *injector, struct thread *thread,
+		    const struct maps *maps);
+/* Leave the thread stopped, and as it was. Does nothing without one. */
+void injector_return(struct injector *injector);
+
+/* The call's result, or a negative errno: silently, unless it is ->broken. */
+s64 injector_call(struct injector *injector, const struct system_call *call);
+#define inject(injector, name, ...) \
+	injector_call(injector,     \
+		      &(struct system_call){ SYS_##name, { __VA_ARGS__ } })
+
+/* Where the target has FRAME_SCRATCH bytes for a call's use. */
+static inline u64 injector_scratch(const struct injector *injector)
+{
+	return injector->frame + offsetof(struct injection_frame, scratch);
+}
+
+/* Report that the target could not @what, because a call gave @err. */
+int injector_fail(const struct injector *injector, s64 err, const char *what);
+
+#endif

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "ctl/backend/ptrace/mappings.h"
+
+#ifndef MFD_NOEXEC_SEAL
+#define MFD_NOEXEC_SEAL 0x0008U
+#endif
+
+#define PAGE	  XTRACE_ARENA_PAGE
+#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
+#define NO_FILE	  ((u64) - 1)
+
+/* A memfd, and its descriptors in the target and here. */
+struct shared_file {
+	int theirs;
+	int ours;
+};
+
+static s64 create_memfd(struct injector *injector)
+{
+	const u64 flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+	u64 name = injector_scratch(injector);
+	s64 fd;
+
+	/* The seal forbids exec, not mapping code. Linux 6.3 brought it. */
+	fd = inject(injector, memfd_create, name, flags | MFD_NOEXEC_SEAL);
+	return fd == -EINVAL ? inject(injector, memfd_create, name, flags) : fd;
+}
+
+/* A server that has run out of descriptors is one that people want to trace. */
+static s64 create_memfd_over_limit(struct injector *injector)
+{
+	pid_t tid = injector->thread->tid;
+	struct rlimit own, raised;
+	s64 fd;
+
+	if (prlimit(tid, RLIMIT_NOFILE, NULL, &own))
+		return -EMFILE;
+	raised.rlim_cur = max(own.rlim_cur + 1, own.rlim_max);
+	raised.rlim_max = raised.rlim_cur;
+	if (prlimit(tid, RLIMIT_NOFILE, &raised, NULL))
+		return -EMFILE;
+	fd = create_memfd(injector);
+	prlimit(tid, RLIMIT_NOFILE, &own, NULL);
+	return fd;
+}
+
+static int open_their_file(const struct thread *thread, int theirs)
+{
+	char path[48];
+	int fd;
+
+	snprintf(path, sizeof(path), "task/%d/fd/%d", thread->tid, theirs);
+	fd = openat(thread->process->dir, path, O_RDWR | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+static void close_file(struct injector *injector, struct shared_file *file)
+{
+	if (file->theirs >= 0)
+		inject(injector, close, file->theirs);
+	if (file->ours >= 0)
+		close(file->ours);
+}
+
+/* The target creates it, so that no namespace or socket comes into it. */
+static int create_file(struct injector *injector, const char *name, u64 size,
+		       struct shared_file *file)
+{
+	int err;
+
+	*file = (struct shared_file){ -1, -1 };
+	err = process_write(injector->thread->process,
+			    injector_scratch(injector), name, strlen(name) + 1);
+	if (err)
+		return err;
+	file->theirs = (int)create_memfd(injector);
+	if (file->theirs == -EMFILE)
+		file->theirs = (int)create_memfd_over_limit(injector);
+	if (file->theirs < 0)
+		return file->theirs;
+
+	file->ours = open_their_file(injector->thread, file->theirs);
+	if (file->ours < 0)
+		return file->ours;
+	/* A file that shrank would give its other user SIGBUS. */
+	if (ftruncate(file->ours, (off_t)size) ||
+	    fcntl(file->ours, F_ADD_SEALS,
+		  F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		return -errno;
+	return 0;
+}
+
+static s64 map_code(struct injector *injector, const struct xtrace_arena *arena)
+{
+	u8 code[XTRACE_CODE_SIZE];
+	struct shared_file file;
+	s64 result;
+
+	xtrace_arena_render(arena, code);
+	result = create_file(injector, XTRACE_ARENA_NAME, PAGE, &file);
+	if (!result && pwrite(file.ours, code, sizeof(code), 0) != sizeof(code))
+		result = -ENOMEM;
+	if (!result)
+		result = inject(injector, mmap, arena->address, PAGE,
+				PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED,
+				file.theirs, 0);
+	close_file(injector, &file);
+	return result;
+}
+
+/*
+ * No page is ever writable and executable, or becomes executable later, which
+ * MDWE would refuse. The code comes last: an arena with a name is whole.
+ */
+int remote_map_arena(struct injector *injector,
+		     const struct xtrace_arena *arena)
+{
+	u64 control = arena->address + XTRACE_ARENA_CONTROL;
+	s64 result;
+
+	result = inject(injector, mmap, arena->address, arena->header.size,
+			PROT_READ | PROT_EXEC, ANONYMOUS | MAP_FIXED_NOREPLACE,
+			NO_FILE, 0);
+	if (result == -EEXIST)
+		return -EEXIST;
+	if (result < 0)
+		return injector_fail(injector, result, "map the trampolines");
+
+	result = inject(injector, mmap, control, PAGE, PROT_READ | PROT_WRITE,
+			ANONYMOUS | MAP_FIXED, NO_FILE, 0);
+	if (result >= 0)
+		result = inject(injector, madvise, control, PAGE,
+				MADV_WIPEONFORK);
+	if (result >= 0)
+		result = map_code(injector, arena);
+	if (result >= 0)
+		return 0;
+
+	inject(injector, munmap, arena->address, arena->header.size);
+	return injector_fail(injector, result, "map the trampolines");
+}
+
+/*
+ * Map one page and let it grow. After mlockall(), a whole mapping would count
+ * against the target's limit, and be faulted in while its threads wait.
+ */
+static s64 map_unlocked(struct injector *injector, int fd, u64 flags, u64 size,
+			u64 address)
+{
+	s64 page, result;
+
+	page = inject(injector, mmap, 0, PAGE, PROT_READ | PROT_WRITE, flags,
+		      fd, 0);
+	if (page < 0)
+		return page;
+	result = inject(injector, munlock, page, PAGE);
+	if (!result && (flags & MAP_SHARED))
+		result = inject(injector, madvise, page, PAGE, MADV_DONTFORK);
+	if (!result)
+		result = inject(injector, mremap, page, PAGE, size,
+				MREMAP_MAYMOVE | (address ? MREMAP_FIXED : 0),
+				address);
+	if (result < 0)
+		inject(injector, munmap, page, PAGE);
+	return result;
+}
+
+int remote_map_rings(struct injector *injector, u64 size, u64 *address)
+{
+	struct shared_file file;
+	int ours = -1;
+	s64 result;
+
+	result = create_file(injector, XTRACE_RINGS_NAME, size, &file);
+	if (!result)
+		result = map_unlocked(injector, file.theirs, MAP_SHARED, size,
+				      *address);
+	if (result >= 0) {
+		*address = result;
+		ours = file.ours;
+		file.ours = -1;
+	}
+	close_file(injector, &file);
+	return result < 0 ? injector_fail(injector, result, "map the rings") :
+			    ours;
+}
+
+int remote_park_rings(struct injector *injector, u64 size, u64 address)
+{
+	struct shared_file file;
+	s64 result;
+
+	result = create_file(injector, XTRACE_PARKED_NAME, size, &file);
+	if (!result)
+		result = map_unlocked(injector, file.theirs,
+				      MAP_PRIVATE | MAP_NORESERVE, size,
+				      address);
+	close_file(injector, &file);
+	return result < 0 ? injector_fail(injector, result, "park the rings") :
+			    0;
+}
+
+int remote_unmap(struct injector *injector, u64 size, u64 address)
+{
+	s64 result = inject(injector, munmap, address, size);
+
+	return result ? injector_fail(injector, result, "unmap the rings") : 0;
+}
+
+static bool is_our_file(int dir, const char *name)
+{
+	static const char *const links[] = {
+		"/memfd:" XTRACE_ARENA_NAME " (deleted)",
+		"/memfd:" XTRACE_RINGS_NAME " (deleted)",
+		"/memfd:" XTRACE_PARKED_NAME " (deleted)",
+	};
+	char link[64] = "";
+
+	if (readlinkat(dir, name, link, sizeof(link) - 1) < 0)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		if (!strcmp(link, links[i]))
+			return true;
+	return false;
+}
+
+void remote_close_leftovers(struct injector *injector)
+{
+	const struct thread *thread = injector->thread;
+	struct dirent *entry;
+	char path[32];
+	DIR *files;
+	int dir;
+
+	snprintf(path, sizeof(path), "task/%d/fd", thread->tid);
+	dir = openat(thread->process->dir, path, O_RDONLY | O_CLOEXEC);
+	if (dir < 0)
+		return;
+	files = must_alloc(fdopendir(dir));
+	while ((entry = readdir(files)))
+		if (is_our_file(dir, entry->d_name))
+			inject(injector, close,
+			       strtoul(entry->d_name, NULL, 10));
+	closedir(files);
+}

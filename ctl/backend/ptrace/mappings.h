@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Giving a target its arenas and rings, through a borrowed thread. */
+#ifndef XTRACE_BACKEND_PTRACE_MAPPINGS_H
+#define XTRACE_BACKEND_PTRACE_MAPPINGS_H
+
+#include "ctl/backend/ptrace/inject.h"
+#include "trampolines/arena.h"
+
+/* Returns -EEXIST, silently, if the place is taken. */
+int remote_map_arena(struct injector *injector,
+		     const struct xtrace_arena *arena);
+
+/*
+ * Map @size bytes of a new file, in place of what is at *@address unless that is
+ * 0. Returns our own descriptor of the file.
+ */
+int remote_map_rings(struct injector *injector, u64 size, u64 *address);
+/* Put private zeroes in the rings' place, for writers that cannot be fenced. */
+int remote_park_rings(struct injector *injector, u64 size, u64 address);
+int remote_unmap(struct injector *injector, u64 size, u64 address);
+
+/* Close the files that a tracer had open in the target when it was killed. */
+void remote_close_leftovers(struct injector *injector);
+
+#endif

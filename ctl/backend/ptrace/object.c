@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <unistd.h>
+
+#include "ctl/backend/ptrace/object.h"
+#include "trampolines/sled.h"
+
+u32 own_pid_namespace(void);
+
+#define CONTROL_FIELD(arena, field)       \
+	((arena) + XTRACE_ARENA_CONTROL + \
+	 offsetof(struct xtrace_control, field))
+
+static bool maps_file(const struct mapping *mapping, u64 inode)
+{
+	return mapping && !mapping->shared && inode && mapping->inode == inode;
+}
+
+static int cover(struct object *object, const struct maps *maps, u64 address)
+{
+	const struct mapping *mapping;
+
+	if (object->ranges.count &&
+	    address < object->ranges.items[object->ranges.count - 1].end)
+		return 0;
+	mapping = maps_find(maps, address);
+	if (!maps_file(mapping, object->shared->inode) || !mapping->executable)
+		return -ENXIO;
+	vec_push(&object->ranges,
+		 (struct text_range){ mapping->start, mapping->end,
+				      mapping->offset });
+	return 0;
+}
+
+int object_locate(struct object *object, const struct maps *maps)
+{
+	const struct xtrace_arena *arena = &object->shared->arena;
+	int err = 0;
+
+	for (u32 i = 0; i < arena->header.nr_sleds && !err; i++) {
+		const struct xtrace_site *site = &arena->sites[i];
+		u64 end = site->address + xtrace_sled_shape(site->kind)->size;
+
+		err = cover(object, maps, site->address) ?:
+			      cover(object, maps, end - 1);
+	}
+	return err;
+}
+
+bool object_has_text_at(const struct object *object, const struct maps *maps,
+			u64 address)
+{
+	const struct mapping *mapping = maps_find(maps, address);
+
+	if (!maps_file(mapping, object->shared->inode))
+		return false;
+	vec_for_each(range, &object->ranges)
+		if (address >= range->start && address < range->end)
+			return range->start - range->offset ==
+			       mapping->start - mapping->offset;
+	return false;
+}
+
+bool object_has_arena(const struct object *object,
+		      const struct process *process)
+{
+	const struct xtrace_arena *arena = &object->shared->arena;
+	u8 wanted[XTRACE_CODE_SIZE], found[XTRACE_CODE_SIZE];
+
+	xtrace_arena_render(arena, wanted);
+	return !process_read(process, arena->address, found, sizeof(found)) &&
+	       !memcmp(found, wanted, sizeof(found));
+}
+
+/* Copy the fields of @control from offset @from up to offset @to. */
+static int store(const struct process *process, u64 arena,
+		 const struct xtrace_control *control, size_t from, size_t to)
+{
+	return process_write(process, arena + XTRACE_ARENA_CONTROL + from,
+			     (const u8 *)control + from, to - from);
+}
+
+int object_arm(struct object *object, const struct process *process,
+	       const struct xtrace_rings *rings)
+{
+	const size_t mask = offsetof(struct xtrace_control, mask);
+	const size_t seed = offsetof(struct xtrace_control, seed);
+	const size_t end = offsetof(struct xtrace_control, reserved);
+	u64 arena = object->shared->arena.address;
+	struct xtrace_control control;
+	int err;
+
+	if (!object_has_arena(object, process))
+		return process_memory_is_gone(process) ? -ESRCH : -ESTALE;
+
+	xtrace_control_init(&control, rings);
+	control.owner_pid = getpid();
+	control.owner_namespace = own_pid_namespace();
+	err = store(process, arena, &control, seed, end);
+	err = err ?: store(process, arena, &control, mask, seed);
+	err = err ?: store(process, arena, &control, 0, mask);
+	object->armed = !err;
+	return err;
+}
+
+int arena_disarm(const struct process *process, u64 arena)
+{
+	const u32 none = 0;
+
+	return process_write(process, CONTROL_FIELD(arena, nr_rings), &none,
+			     sizeof(none));
+}
+
+u64 object_take_strays(struct object *object, const struct process *process)
+{
+	u64 arena = object->shared->arena.address, before = object->strays, now;
+
+	if (process_read(process, CONTROL_FIELD(arena, strays), &now,
+			 sizeof(now)) ||
+	    now < before)
+		return 0;
+	object->strays = now;
+	return now - before;
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/backend/ptrace/pause.h"
+
+int pause_run(struct pause *pause, int (*job)(void *context), void *context)
+{
+	if (!pause->begun) {
+		int err = worker_start(&pause->worker, pause->process);
+
+		if (err)
+			return err;
+		pause->hold = (struct hold){ .process = pause->process };
+		pause->refusal = 0;
+		pause->begun = true;
+	}
+	return worker_run(&pause->worker, job, context);
+}
+
+static int release(void *context)
+{
+	struct pause *pause = context;
+	u64 length;
+
+	injector_return(&pause->injector);
+	length = hold_release(&pause->hold);
+	pause->longest_ns = max(pause->longest_ns, length);
+	pause->held = false;
+	return 0;
+}
+
+void pause_end(struct pause *pause)
+{
+	if (!pause->begun)
+		return;
+	worker_run(&pause->worker, release, pause);
+	worker_stop(&pause->worker);
+	maps_release(&pause->maps);
+	pause->begun = false;
+}
+
+bool pause_is_tight(const struct pause *pause)
+{
+	return pause->held && hold_is_tight(&pause->hold);
+}
+
+int pause_read_maps(struct pause *pause)
+{
+	maps_release(&pause->maps);
+	return maps_read(pause->process, &pause->maps);
+}
+
+int pause_settle(struct pause *pause)
+{
+	if (pause_is_tight(pause))
+		return 0;
+
+	if (!pause->refusal) {
+		pause->refusal = hold_take(&pause->hold);
+		pause->held = !pause->refusal;
+		if (pause->refusal)
+			release(pause);
+	}
+	return pause->refusal == -ESRCH ? -ESRCH : pause_read_maps(pause);
+}
+
+int pause_insist(struct pause *pause)
+{
+	int err = pause_settle(pause);
+	bool was_tight;
+
+	if (err)
+		return err;
+	was_tight = pause_is_tight(pause);
+	err = pause->refusal ?: hold_need_thread(&pause->hold);
+	if (err)
+		return hold_explain(&pause->hold, err);
+	return was_tight ? 0 : pause_read_maps(pause);
+}
+
+/* One in a system call is the least likely to be short of stack. */
+static struct thread *choose_thread(const struct hold *hold)
+{
+	struct thread *choice = NULL;
+
+	vec_for_each(thread, &hold->threads) {
+		if (!thread_can_run_code(*thread))
+			continue;
+		if (registers_syscall(&(*thread)->registers) >= 0)
+			return *thread;
+		choice = choice ?: *thread;
+	}
+	return choice;
+}
+
+int pause_borrow(struct pause *pause, struct thread *thread)
+{
+	struct injector *injector = &pause->injector;
+	int err = pause_insist(pause);
+
+	if (err)
+		return err;
+	if (injector->thread && (!thread || thread == injector->thread))
+		return injector->broken;
+	injector_return(injector);
+	return injector_borrow(injector, thread ?: choose_thread(&pause->hold),
+			       &pause->maps);
+}
+
+int pause_try_borrow(struct pause *pause)
+{
+	int err;
+
+	pause->worker.muted = true;
+	err = pause_borrow(pause, NULL);
+	pause->worker.muted = false;
+	return err;
+}

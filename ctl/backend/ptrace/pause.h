@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * One pause of a target, which several jobs may share. Each takes what it needs
+ * of it: stopped threads, the mappings as they then are, a borrowed thread.
+ */
+#ifndef XTRACE_BACKEND_PTRACE_PAUSE_H
+#define XTRACE_BACKEND_PTRACE_PAUSE_H
+
+#include "ctl/backend/ptrace/hold.h"
+#include "ctl/backend/ptrace/inject.h"
+#include "ctl/backend/ptrace/worker.h"
+
+struct pause {
+	const struct process *process;
+	struct worker worker;
+	bool begun;
+	struct hold hold;
+	bool held;
+	/* Why the threads could not be stopped, or 0. */
+	int refusal;
+	struct injector injector;
+	struct maps maps;
+	u64 longest_ns;
+};
+
+/* Run @job where it may use the functions below. */
+int pause_run(struct pause *pause, int (*job)(void *context), void *context);
+/* Let the target go on, and log what the jobs had to say. */
+void pause_end(struct pause *pause);
+
+/*
+ * Stop the threads if that can be done, and set ->held and ->maps. On return
+ * each thread has seen all our writes, and is in no rseq section if ->held.
+ */
+int pause_settle(struct pause *pause);
+/* The same, but say why if they cannot be stopped or none can run code. */
+int pause_insist(struct pause *pause);
+/* As pause_insist(), and set up ->injector: with @thread, or with any. */
+int pause_borrow(struct pause *pause, struct thread *thread);
+/* The same with any thread, but silently. */
+int pause_try_borrow(struct pause *pause);
+/* Read ->maps again, after changing them. */
+int pause_read_maps(struct pause *pause);
+/* Whether the target stands still until the pause ends. */
+bool pause_is_tight(const struct pause *pause);
+
+#endif

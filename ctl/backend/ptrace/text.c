@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The patch engine's view of a target: a write-back cache of its pages. */
+#include <linux/membarrier.h>
+#include <unistd.h>
+
+#include "ctl/backend/ptrace/object.h"
+#include "trampolines/patch.h"
+
+#define PAGE XTRACE_ARENA_PAGE
+
+/* A thread is interrupted at least this often, by the timer tick. */
+#define LONGEST_TICK_US 10000
+
+struct page {
+	u64 address;
+	u32 dirty_start;
+	u32 dirty_end;
+	u8 bytes[PAGE];
+};
+
+struct cache {
+	struct xtrace_text text;
+	struct object *object;
+	struct pause *pause;
+	bool has_arena;
+	struct map pages;
+	VEC(struct page *) dirty;
+};
+
+static struct cache *to_cache(struct xtrace_text *text)
+{
+	return container_of(text, struct cache, text);
+}
+
+static bool is_ours(const struct cache *cache, u64 address)
+{
+	const struct xtrace_arena *arena = &cache->object->shared->arena;
+
+	if (address - arena->address < arena->header.size)
+		return cache->has_arena;
+	return object_has_text_at(cache->object, &cache->pause->maps, address);
+}
+
+static int get_page(struct cache *cache, u64 address, struct page **found)
+{
+	struct page *page = map_get(&cache->pages, address / PAGE);
+	int err;
+
+	*found = page;
+	if (page)
+		return 0;
+	if (!is_ours(cache, address))
+		return -ENXIO;
+
+	page = xmalloc(sizeof(*page));
+	page->address = round_down(address, PAGE);
+	page->dirty_start = PAGE;
+	page->dirty_end = 0;
+	err = process_read(cache->pause->process, page->address, page->bytes,
+			   PAGE);
+	if (err) {
+		free(page);
+		return err == -EFAULT ? -ENXIO : err;
+	}
+	map_put(&cache->pages, address / PAGE, page);
+	*found = page;
+	return 0;
+}
+
+static int cache_read(struct xtrace_text *text, __u64 address, void *bytes,
+		      size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		u32 offset = (address + done) % PAGE;
+		struct page *page;
+		int err = get_page(to_cache(text), address + done, &page);
+
+		if (err)
+			return err;
+		part = min(size - done, PAGE - offset);
+		memcpy((u8 *)bytes + done, page->bytes + offset, part);
+	}
+	return 0;
+}
+
+static int write_back(struct cache *cache, struct page *page)
+{
+	u32 start = page->dirty_start, end = page->dirty_end;
+	int err;
+
+	page->dirty_start = PAGE;
+	page->dirty_end = 0;
+	if (!is_ours(cache, page->address))
+		return 0;
+	err = process_write(cache->pause->process, page->address + start,
+			    page->bytes + start, end - start);
+	/* Without a hold, a library can go at any time. */
+	return err == -EFAULT && !pause_is_tight(cache->pause) ? 0 : err;
+}
+
+/* A debugger may set breakpoints between our sleds, so write only these. */
+static int write_through(struct cache *cache, struct page *page, u32 offset,
+			 u32 size)
+{
+	page->dirty_start = offset;
+	page->dirty_end = offset + size;
+	return write_back(cache, page);
+}
+
+static void mark_dirty(struct cache *cache, struct page *page, u32 offset,
+		       u32 size)
+{
+	if (!page->dirty_end)
+		vec_push(&cache->dirty, page);
+	page->dirty_start = min(page->dirty_start, offset);
+	page->dirty_end = max(page->dirty_end, offset + size);
+}
+
+static int cache_write(struct xtrace_text *text, __u64 address,
+		       const void *bytes, size_t size)
+{
+	struct cache *cache = to_cache(text);
+	int err = 0;
+
+	for (size_t done = 0, part; done < size && !err; done += part) {
+		u32 offset = (address + done) % PAGE;
+		struct page *page;
+
+		err = get_page(cache, address + done, &page);
+		if (err)
+			return err;
+		part = min(size - done, PAGE - offset);
+		memcpy(page->bytes + offset, (const u8 *)bytes + done, part);
+		if (cache->pause->held)
+			mark_dirty(cache, page, offset, part);
+		else
+			err = write_through(cache, page, offset, part);
+	}
+	return err;
+}
+
+/* Each CPU takes an interrupt or switches tasks meanwhile, which serialises. */
+static void serialise_running_threads(void)
+{
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0))
+		usleep(2 * LONGEST_TICK_US);
+}
+
+static int cache_sync(struct xtrace_text *text)
+{
+	struct cache *cache = to_cache(text);
+	struct pause *pause = cache->pause;
+	bool tight = pause_is_tight(pause);
+	int err = pause_settle(pause);
+
+	vec_for_each(page, &cache->dirty)
+		err = err ?: write_back(cache, *page);
+	cache->dirty.count = 0;
+	if (tight)
+		return err;
+
+	map_release(&cache->pages, free);
+	err = err ?: pause_settle(pause);
+	if (!err && !pause->held)
+		serialise_running_threads();
+	return err;
+}
+
+static const struct xtrace_text_ops cache_ops = {
+	.read = cache_read,
+	.write = cache_write,
+	.sync = cache_sync,
+};
+
+int object_patch(struct object *object, struct pause *pause)
+{
+	const struct process *process = pause->process;
+	struct cache cache = {
+		.text.ops = &cache_ops,
+		.object = object,
+		.pause = pause,
+	};
+	int err = pause_settle(pause);
+
+	if (err)
+		return err;
+	cache.has_arena = object_has_arena(object, process);
+	err = xtrace_patch_apply(&object->shared->arena, &cache.text);
+	map_release(&cache.pages, free);
+	vec_free(&cache.dirty);
+
+	if (!err || err == -ESRCH)
+		return err;
+	return fail(err, "cannot write the code of process %d (%s): %s",
+		    process->pid, process->comm, strerror(-err));
+}

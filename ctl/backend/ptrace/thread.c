@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "ctl/backend/ptrace/syscalls.h"
+#include "ctl/backend/ptrace/thread.h"
+#include "ctl/util/units.h"
+
+#define SHORTEST_NAP (10 * NSEC_PER_USEC)
+#define LONGEST_NAP  NSEC_PER_MSEC
+
+void nap_since(u64 start)
+{
+	u64 length = SHORTEST_NAP + (now_ns() - start) / 8;
+
+	nanosleep(&(struct timespec){ 0, (long)min(length, LONGEST_NAP) },
+		  NULL);
+}
+
+static char *read_thread_file(const struct thread *thread, const char *name)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "task/%d/%s", thread->tid, name);
+	return proc_read_file(thread->process->dir, path);
+}
+
+u64 thread_status(const struct thread *thread, const char *field)
+{
+	char *status = read_thread_file(thread, "status");
+	u64 value = 0;
+
+	if (status)
+		proc_status_number(status, field, &value);
+	free(status);
+	return value;
+}
+
+/* The letter that ps shows. */
+static char run_state(const struct thread *thread)
+{
+	char *stat = read_thread_file(thread, "stat");
+	const char *name_end = stat ? strrchr(stat, ')') : NULL;
+	char state = 'X';
+
+	if (name_end && name_end[1])
+		state = name_end[2];
+	free(stat);
+	return state;
+}
+
+bool thread_is_dead(const struct thread *thread)
+{
+	char state = run_state(thread);
+
+	return state == 'Z' || state == 'X';
+}
+
+/* False if it is running. Outside a system call, the number is -1. */
+static bool read_blocked_call(const struct thread *thread,
+			      struct system_call *call)
+{
+	char *text = read_thread_file(thread, "syscall"), *at;
+	bool blocked;
+
+	if (!text)
+		return false;
+	call->number = strtol(text, &at, 10);
+	blocked = at != text;
+	for (int i = 0; i < SYSCALL_ARGS; i++)
+		call->args[i] = strtoull(at, &at, 16);
+	free(text);
+	return blocked;
+}
+
+bool thread_is_transferring(const struct thread *thread)
+{
+	struct system_call call;
+
+	return read_blocked_call(thread, &call) &&
+	       syscall_can_end_short(&call) && run_state(thread) == 'S';
+}
+
+bool thread_is_stuck(const struct thread *thread)
+{
+	struct system_call call;
+
+	return run_state(thread) == 'D' && read_blocked_call(thread, &call) &&
+	       !syscall_changes_mappings(call.number);
+}
+
+static bool is_in_process(const struct thread *thread)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "task/%d", thread->tid);
+	return !faccessat(thread->process->dir, path, F_OK, 0);
+}
+
+int thread_interrupt(struct thread *thread)
+{
+	int err = 0;
+
+	if (ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD))
+		err = -errno;
+	if (err == -EPERM && !thread_is_dead(thread))
+		return err;
+
+	/* Its id may have gone to a stranger since we listed it. */
+	if (err || !is_in_process(thread) ||
+	    ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0))
+		thread->state = THREAD_GONE;
+	else
+		thread->state = THREAD_STOPPING;
+	return 0;
+}
+
+static int peek(pid_t tid, siginfo_t *info)
+{
+	info->si_pid = 0;
+	return waitid(P_PID, tid, info,
+		      WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+}
+
+static bool is_death(const siginfo_t *info)
+{
+	return info->si_code == CLD_EXITED || info->si_code == CLD_KILLED ||
+	       info->si_code == CLD_DUMPED;
+}
+
+void thread_reap(const struct process *process, pid_t tid)
+{
+	siginfo_t info;
+
+	if (tid != process->pid && !peek(tid, &info) && info.si_pid &&
+	    is_death(&info))
+		waitid(P_PID, tid, &info, WEXITED | WNOHANG | __WALL);
+}
+
+/* Only peeks: to collect a stop would make the kernel forget its signal. */
+struct stop thread_poll(const struct thread *thread)
+{
+	siginfo_t info;
+	int signal;
+
+	if (peek(thread->tid, &info))
+		return (struct stop){ .kind = STOP_GONE };
+	if (!info.si_pid)
+		return (struct stop){ .kind = STOP_NONE };
+	if (is_death(&info)) {
+		thread_reap(thread->process, thread->tid);
+		return (struct stop){ .kind = STOP_GONE };
+	}
+
+	signal = info.si_status & 0xff;
+	if (info.si_status >> 8 == PTRACE_EVENT_STOP)
+		return (struct stop){ .kind = signal == SIGTRAP ?
+						      STOP_INTERRUPT :
+						      STOP_GROUP };
+	if (signal == (SIGTRAP | 0x80))
+		return (struct stop){ .kind = STOP_SYSCALL };
+	return (struct stop){ STOP_SIGNAL, signal };
+}
+
+/* Some calls fail with EINTR after any stop, though no handler has run. */
+static void undo_interruption(struct thread *thread)
+{
+	struct registers *registers = &thread->registers;
+
+	if (registers_result(registers) != -EINTR ||
+	    !syscall_can_restart(registers_syscall(registers)))
+		return;
+	registers_restart_syscall(registers);
+	registers_set(thread->tid, registers);
+}
+
+void thread_settle(struct thread *thread)
+{
+	struct stop stop = thread_poll(thread);
+
+	if (stop.kind == STOP_GONE)
+		thread->state = THREAD_GONE;
+	if (stop.kind == STOP_GONE || stop.kind == STOP_NONE ||
+	    registers_get(thread->tid, &thread->registers))
+		return;
+
+	/* After job control's stop, the EINTR is not of our making. */
+	if (stop.kind != STOP_GROUP)
+		undo_interruption(thread);
+	if (stop.kind != STOP_SIGNAL) {
+		thread->state = THREAD_STOPPED;
+		return;
+	}
+	/* It takes its signal, and stops at the start of the handler. */
+	ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+	ptrace(PTRACE_CONT, thread->tid, 0, stop.signal);
+}
+
+void thread_detach(struct thread *thread)
+{
+	if (thread->state == THREAD_STOPPING)
+		thread_settle(thread);
+	if (thread->state == THREAD_STOPPED)
+		ptrace(PTRACE_DETACH, thread->tid, 0, 0);
+}
