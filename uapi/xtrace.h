@@ -30,6 +30,15 @@
 #define XTRACE_MIN_RING_SIZE (1U << 12)
 #define XTRACE_MAX_RING_SIZE (1U << 30)
 
+/*
+ * Instead of mapping the rings, a tracer may read() whole records, at least this
+ * many bytes at a time (EINVAL). It returns what there is, else waits for the
+ * watermark, and gives 0 once the attachment is over and the rings are empty.
+ * EBADMSG says that the process spoiled a ring, whose contents were dropped.
+ * poll() gives POLLHUP after DETACH and once the address space is gone.
+ */
+#define XTRACE_MIN_READ 8192U
+
 /**
  * struct xtrace_bind - choose the process
  * @size: of this struct
@@ -61,6 +70,7 @@ struct xtrace_bind {
  * @watermark: poll() wakes when a ring holds this many bytes; 0 means any
  * @address: out: where they are in the process. In: 0, or rings of the same
  *	shape that an earlier attachment left parked there, to be replaced
+ *	(ESTALE if that is not what is there)
  * @map_size: out: the length to mmap(), shared, at offset 0
  *
  * Once per attachment (EEXIST). EDQUOT if the binding user's quota is spent.

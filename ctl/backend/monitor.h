@@ -24,6 +24,8 @@ struct notice {
 	u64 id;
 	pid_t pid;
 	pid_t child;
+	/* The child runs in its parent's memory, as after vfork(). */
+	bool shares_memory;
 };
 
 struct monitor;

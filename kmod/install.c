@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Putting an arena into a target, and switching its control page. No part of it
+ * refers to the module, which may be unloaded while the process lives on.
+ */
+#include <linux/file.h>
+#include <linux/highmem.h>
+#include <linux/mman.h>
+#include <linux/pid_namespace.h>
+#include <linux/shmem_fs.h>
+#include <linux/slab.h>
+
+#include "kmod/kmod.h"
+
+struct installation {
+	struct xtrace_object *object;
+	u8 code[XTRACE_CODE_SIZE];
+	u8 found[XTRACE_CODE_SIZE];
+};
+
+static struct file *create_code_file(const u8 *code)
+{
+	struct file *file;
+	loff_t position = 0;
+	ssize_t written;
+
+	file = shmem_file_setup(XTRACE_ARENA_NAME, XTRACE_ARENA_CONTROL,
+				SHMEM_NORESERVE);
+	if (IS_ERR(file))
+		return file;
+
+	written = kernel_write(file, code, XTRACE_CODE_SIZE, &position);
+	if (written == XTRACE_CODE_SIZE)
+		return file;
+	fput(file);
+	return ERR_PTR(written < 0 ? written : -ENOMEM);
+}
+
+static int pin_control(struct xtrace_object *object, struct mm_struct *mm)
+{
+	unsigned long address = object->arena.address + XTRACE_ARENA_CONTROL;
+	struct vm_area_struct *vma;
+	struct page *page;
+	long got = -ESTALE;
+
+	mmap_write_lock(mm);
+	vma = vma_lookup(mm, address);
+	if (vma && xtrace_vma_is_anonymous(vma, VM_WRITE) &&
+	    vma->vm_start == address &&
+	    vma->vm_end == address + XTRACE_ARENA_PAGE) {
+		vm_flags_set(vma, VM_WIPEONFORK);
+		got = 0;
+	}
+	mmap_write_downgrade(mm);
+	if (!got)
+		got = pin_user_pages_remote(mm, address, 1,
+					    FOLL_WRITE | FOLL_LONGTERM, &page,
+					    NULL);
+	mmap_read_unlock(mm);
+
+	if (got != 1)
+		return got ?: -EIO;
+	object->control = page;
+	return 0;
+}
+
+/* The code comes last: a child that is born meanwhile finds all or nothing. */
+static int create_arena(void *argument)
+{
+	struct installation *installation = argument;
+	struct xtrace_object *object = installation->object;
+	unsigned long start = object->arena.address;
+	size_t size = object->arena.header.size;
+	struct file *code;
+	int err;
+
+	code = create_code_file(installation->code);
+	if (IS_ERR(code))
+		return PTR_ERR(code);
+
+	err = xtrace_map_at(NULL, start, size, PROT_READ | PROT_EXEC,
+			    MAP_FIXED_NOREPLACE);
+	if (err)
+		goto put_code;
+	err = xtrace_map_at(NULL, start + XTRACE_ARENA_CONTROL,
+			    XTRACE_ARENA_PAGE, PROT_READ | PROT_WRITE,
+			    MAP_FIXED);
+	if (!err)
+		err = pin_control(object, current->mm);
+	if (!err)
+		err = xtrace_map_at(code, start, XTRACE_ARENA_CONTROL,
+				    PROT_READ | PROT_EXEC, MAP_FIXED);
+	if (err)
+		vm_munmap(start, size);
+put_code:
+	fput(code);
+	return err;
+}
+
+static bool has_arena_mappings(struct xtrace_arena *arena, struct mm_struct *mm)
+{
+	unsigned long address = arena->address + XTRACE_ARENA_STUBS;
+	struct vm_area_struct *vma = vma_lookup(mm, arena->address);
+
+	if (!vma || !xtrace_vma_is_named(vma, XTRACE_ARENA_NAME) ||
+	    (vma->vm_flags & (VM_EXEC | VM_WRITE | VM_MAYSHARE)) != VM_EXEC)
+		return false;
+
+	for (; address < arena->address + arena->header.size;
+	     address = vma->vm_end) {
+		vma = vma_lookup(mm, address);
+		if (!vma || !xtrace_vma_is_anonymous(vma, VM_EXEC))
+			return false;
+	}
+	return true;
+}
+
+static int adopt_arena(void *argument)
+{
+	struct installation *installation = argument;
+	struct xtrace_object *object = installation->object;
+	struct mm_struct *mm = current->mm;
+	bool plausible;
+
+	mmap_read_lock(mm);
+	plausible = has_arena_mappings(&object->arena, mm);
+	mmap_read_unlock(mm);
+
+	if (!plausible ||
+	    copy_from_user(installation->found,
+			   u64_to_user_ptr(object->arena.address),
+			   XTRACE_CODE_SIZE) ||
+	    memcmp(installation->found, installation->code, XTRACE_CODE_SIZE))
+		return -ESTALE;
+	return pin_control(object, mm);
+}
+
+/* Take over from whoever used the arena last, however they ended. */
+static void inherit(struct xtrace_object *object, struct mm_struct *mm)
+{
+	struct xtrace_control *control = kmap_local_page(object->control);
+	bool was_armed = READ_ONCE(control->nr_rings);
+
+	object->earlier_strays = READ_ONCE(control->strays);
+	kunmap_local(control);
+
+	if (was_armed) {
+		xtrace_control_disarm(object);
+		xtrace_fence_writers(mm);
+	}
+	for (u32 i = 0; i < object->arena.header.nr_sleds; i++)
+		object->arena.sites[i].touched = true;
+}
+
+/* Sets @object->control, perhaps also when it fails. */
+int xtrace_arena_install(struct xtrace_object *object, struct mm_struct *mm,
+			 bool reuse)
+{
+	struct installation *installation;
+	int err;
+
+	installation = kvmalloc(sizeof(*installation), GFP_KERNEL);
+	if (!installation)
+		return -ENOMEM;
+	installation->object = object;
+	xtrace_arena_render(&object->arena, installation->code);
+
+	err = xtrace_remote_call(mm, reuse ? adopt_arena : create_arena,
+				 installation);
+	kvfree(installation);
+	if (!err && reuse)
+		inherit(object, mm);
+	return err;
+}
+
+void xtrace_control_arm(struct xtrace_object *object,
+			struct xtrace_attachment *attachment)
+{
+	struct pid_namespace *ns = ns_of_pid(attachment->tracer);
+	struct xtrace_control *control, armed;
+
+	xtrace_control_init(&armed, &attachment->buffer->rings);
+	control = kmap_local_page(object->control);
+	WRITE_ONCE(control->seed, armed.seed);
+	/* Pairs with the atomic writers' second load of the seed. */
+	smp_wmb();
+	control->mask = armed.mask;
+	control->rings = armed.rings;
+	control->stride = armed.stride;
+	control->owner_pid = pid_nr_ns(attachment->tracer, ns);
+	control->owner_namespace = ns->ns.inum;
+	/* Pairs with the writers' load of nr_rings, before the other fields. */
+	smp_store_release(&control->nr_rings, armed.nr_rings);
+	kunmap_local(control);
+}
+
+void xtrace_control_disarm(struct xtrace_object *object)
+{
+	struct xtrace_control *control = kmap_local_page(object->control);
+
+	WRITE_ONCE(control->nr_rings, 0);
+	kunmap_local(control);
+}
+
+u64 xtrace_control_strays(struct xtrace_object *object)
+{
+	struct xtrace_control *control = kmap_local_page(object->control);
+	u64 strays = READ_ONCE(control->strays);
+
+	kunmap_local(control);
+	return strays - min(strays, object->earlier_strays);
+}

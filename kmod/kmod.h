@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Locks nest in this order:
+ *
+ *	attachment->lock, or buffer->read_lock
+ *	  the registry's lock
+ *	  any mmap_lock, the target's or the caller's
+ *
+ * So mmap(), like poll(), the timer, the probes and netlink, does without
+ * attachment->lock. They use only what stays the same once it is published, and
+ * counters that are written with WRITE_ONCE().
+ */
+#ifndef XTRACE_KMOD_KMOD_H
+#define XTRACE_KMOD_KMOD_H
+
+#include <linux/completion.h>
+#include <linux/mutex.h>
+#include <linux/uidgid.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+
+#include "kmod/compat.h"
+#include "trampolines/patch.h"
+#include "uapi/xtrace_netlink.h"
+
+/* For sizes that the user chooses: fail rather than warn or kill. */
+#define XTRACE_GFP_LARGE \
+	(GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
+
+/* A file's code may lie in this many segments that are loaded apart. */
+#define XTRACE_MAX_SEGMENTS 8
+
+/* An attachment's rings. They live as long as @file, which mappings hold. */
+struct xtrace_buffer {
+	struct xtrace_rings rings;
+	void *memory;
+	size_t size;
+	u32 watermark;
+	kuid_t payer;
+	struct file *file;
+	/* Writers that cannot be fenced may have seen its address. */
+	bool must_park;
+	/* Serialises read(), and guards @next_ring. */
+	struct mutex read_lock;
+	u32 next_ring;
+	/* Guards @heads, the sum of the heads when @bytes was last raised. */
+	spinlock_t count_lock;
+	u32 heads;
+	u64 bytes;
+};
+
+struct xtrace_object {
+	struct xtrace_arena arena;
+	/* The text is where this file is mapped at one of these biases. */
+	struct file *file;
+	unsigned long biases[XTRACE_MAX_SEGMENTS];
+	unsigned int nr_biases;
+	/* Pinned, so that disarming cannot fail. */
+	struct page *control;
+	u64 earlier_strays;
+	bool armed;
+	/* A bit for each sled that is switched on. */
+	unsigned long *live;
+	kuid_t payer;
+	size_t charged;
+};
+
+enum xtrace_flag {
+	XTRACE_BOUND,
+	XTRACE_ARMED,
+	XTRACE_DETACHING,
+	XTRACE_DETACHED,
+	/* Its exec or exit has been announced. */
+	XTRACE_ENDED,
+};
+
+/* One open file of the device. */
+struct xtrace_attachment {
+	/* Serialises the ioctls and the teardown. */
+	struct mutex lock;
+	unsigned long flags;
+
+	/* Set by BIND. @mm is grabbed, which does not keep its memory. */
+	u64 id;
+	struct mm_struct *mm;
+	struct pid *target;
+	pid_t target_nr;
+	struct pid *tracer;
+	kuid_t uid;
+	kuid_t payer;
+
+	struct xtrace_buffer *buffer;
+	struct xarray objects;
+	u32 next_object;
+	u32 nr_objects;
+	u32 nr_patched;
+	size_t charged;
+	u64 removed_strays;
+
+	wait_queue_head_t readers;
+	struct xtrace_watch *watch;
+
+	struct work_struct teardown;
+	struct completion torn_down;
+	int teardown_error;
+	struct work_struct late_free;
+
+	struct list_head by_id;
+	struct hlist_node by_target;
+	struct rcu_head rcu;
+};
+
+static inline bool xtrace_is_gone(struct xtrace_attachment *attachment)
+{
+	return !atomic_read(&attachment->mm->mm_users);
+}
+
+/* No more records will come. */
+static inline bool xtrace_is_over(struct xtrace_attachment *attachment)
+{
+	return test_bit(XTRACE_DETACHED, &attachment->flags) ||
+	       xtrace_is_gone(attachment);
+}
+
+static inline struct xtrace_buffer *
+xtrace_buffer_of(struct xtrace_attachment *attachment)
+{
+	/* Pairs with the release in xtrace_map_rings(). */
+	return smp_load_acquire(&attachment->buffer);
+}
+
+/* access.c */
+int xtrace_access_init(void);
+void xtrace_access_exit(void);
+struct pid *xtrace_pidfd_to_pid(int pidfd);
+struct mm_struct *xtrace_access_mm(struct pid *pid);
+void xtrace_sample_thread(struct xtrace_attachment *attachment,
+			  struct xtrace_status *status);
+
+/* attachment.c */
+int xtrace_attachment_init(void);
+void xtrace_attachment_exit(void);
+struct xtrace_attachment *xtrace_attachment_create(void);
+void xtrace_attachment_close(struct xtrace_attachment *attachment);
+int xtrace_bind(struct xtrace_attachment *attachment, struct xtrace_bind *bind);
+int xtrace_arm(struct xtrace_attachment *attachment);
+int xtrace_detach(struct xtrace_attachment *attachment);
+void xtrace_count(struct xtrace_attachment *attachment,
+		  struct xtrace_status *status);
+void xtrace_status(struct xtrace_attachment *attachment,
+		   struct xtrace_status *status);
+
+/* buffer.c */
+int xtrace_map_rings(struct xtrace_attachment *attachment,
+		     struct xtrace_map_rings *request);
+int xtrace_buffer_mmap(struct xtrace_buffer *buffer,
+		       struct vm_area_struct *vma);
+void xtrace_buffer_count(struct xtrace_buffer *buffer, u64 *bytes, u64 *lost);
+void xtrace_buffer_withdraw(struct xtrace_buffer *buffer, struct mm_struct *mm);
+
+/* device.c */
+int xtrace_device_init(void);
+void xtrace_device_exit(void);
+
+/* install.c */
+int xtrace_arena_install(struct xtrace_object *object, struct mm_struct *mm,
+			 bool reuse);
+void xtrace_control_arm(struct xtrace_object *object,
+			struct xtrace_attachment *attachment);
+void xtrace_control_disarm(struct xtrace_object *object);
+u64 xtrace_control_strays(struct xtrace_object *object);
+
+/* netlink.c */
+int xtrace_netlink_init(void);
+void xtrace_netlink_exit(void);
+void xtrace_announce(struct xtrace_attachment *attachment,
+		     enum xtrace_genl_command notice,
+		     struct task_struct *child);
+
+/* object.c */
+int xtrace_query_object(struct xtrace_add_object *request);
+int xtrace_add_object(struct xtrace_attachment *attachment,
+		      struct xtrace_add_object *request);
+int xtrace_remove_object(struct xtrace_attachment *attachment, u32 handle);
+int xtrace_remove_all_objects(struct xtrace_attachment *attachment);
+int xtrace_patch(struct xtrace_attachment *attachment,
+		 struct xtrace_patch *request);
+
+/* probes.c */
+int xtrace_probes_init(void);
+void xtrace_probes_exit(void);
+
+/* quota.c */
+kuid_t xtrace_quota_payer(void);
+int xtrace_quota_charge(kuid_t payer, size_t bytes);
+void xtrace_quota_refund(kuid_t payer, size_t bytes);
+
+/* read.c */
+bool xtrace_buffer_holds(struct xtrace_buffer *buffer, u32 bytes);
+bool xtrace_buffer_is_ready(struct xtrace_buffer *buffer);
+ssize_t xtrace_buffer_read(struct xtrace_buffer *buffer, char __user *to,
+			   size_t size);
+
+/* registry.c */
+int xtrace_registry_add(struct xtrace_attachment *attachment, u32 *holder);
+void xtrace_registry_remove(struct xtrace_attachment *attachment);
+int xtrace_registry_walk(u64 first_id,
+			 int (*visit)(struct xtrace_attachment *, void *),
+			 void *context);
+void xtrace_registry_find(struct task_struct *task,
+			  void (*visit)(struct xtrace_attachment *, void *),
+			  void *context);
+
+/* remote.c */
+int xtrace_remote_init(void);
+void xtrace_remote_exit(void);
+int xtrace_remote_call(struct mm_struct *mm, int (*function)(void *),
+		       void *argument);
+int xtrace_map_at(struct file *file, unsigned long address, size_t size,
+		  unsigned long protection, unsigned long flags);
+bool xtrace_vma_is_anonymous(struct vm_area_struct *vma, vm_flags_t access);
+bool xtrace_vma_is_named(struct vm_area_struct *vma, const char *name);
+void xtrace_fence_writers(struct mm_struct *mm);
+
+/* text.c */
+int xtrace_text_locate(struct xtrace_object *object, struct mm_struct *mm,
+		       u64 inode);
+int xtrace_text_apply(struct xtrace_object *object, struct mm_struct *mm);
+
+/* watch.c */
+int xtrace_watch_create(struct xtrace_attachment *attachment);
+void xtrace_watch_start(struct xtrace_watch *watch);
+void xtrace_watch_destroy(struct xtrace_watch *watch);
+
+#endif

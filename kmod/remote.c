@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Acting on another process's address space, without stopping the process. */
+#include <linux/cpu.h>
+#include <linux/kthread.h>
+#include <linux/mman.h>
+#include <linux/smp.h>
+
+#include "kmod/kmod.h"
+
+struct remote_call {
+	struct work_struct work;
+	struct mm_struct *mm;
+	int (*function)(void *argument);
+	void *argument;
+	int result;
+};
+
+static struct workqueue_struct *remote_queue;
+
+int __init xtrace_remote_init(void)
+{
+	remote_queue = alloc_workqueue("xtrace-remote", WQ_UNBOUND, 0);
+	return remote_queue ? 0 : -ENOMEM;
+}
+
+void xtrace_remote_exit(void)
+{
+	destroy_workqueue(remote_queue);
+}
+
+static void run_call(struct work_struct *work)
+{
+	struct remote_call *call = container_of(work, struct remote_call, work);
+
+	kthread_use_mm(call->mm);
+	call->result = call->function(call->argument);
+	kthread_unuse_mm(call->mm);
+}
+
+/* Run @function with @mm, which the caller keeps alive, as current->mm. */
+int xtrace_remote_call(struct mm_struct *mm, int (*function)(void *),
+		       void *argument)
+{
+	struct remote_call call = {
+		.mm = mm,
+		.function = function,
+		.argument = argument,
+	};
+
+	INIT_WORK_ONSTACK(&call.work, run_call);
+	queue_work(remote_queue, &call.work);
+	flush_work(&call.work);
+	destroy_work_on_stack(&call.work);
+	return call.result;
+}
+
+/* A private mapping in current->mm; @flags has one of the MAP_FIXED kinds. */
+int xtrace_map_at(struct file *file, unsigned long address, size_t size,
+		  unsigned long protection, unsigned long flags)
+{
+	flags |= MAP_PRIVATE | MAP_NORESERVE | (file ? 0 : MAP_ANONYMOUS);
+	address = vm_mmap(file, address, size, protection, flags, 0);
+	return IS_ERR_VALUE(address) ? (long)address : 0;
+}
+
+/* Whether it is private memory that allows reading and exactly @access. */
+bool xtrace_vma_is_anonymous(struct vm_area_struct *vma, vm_flags_t access)
+{
+	return vma_is_anonymous(vma) &&
+	       (vma->vm_flags & (VM_ACCESS_FLAGS | VM_MAYSHARE)) ==
+		       (VM_READ | access);
+}
+
+/* The ptrace backend's files have a prefix: they are memfds. */
+bool xtrace_vma_is_named(struct vm_area_struct *vma, const char *name)
+{
+	struct name_snapshot snapshot;
+	bool named;
+
+	if (!vma->vm_file)
+		return false;
+	take_dentry_name_snapshot(&snapshot, vma->vm_file->f_path.dentry);
+	named = strstr(snapshot.name.name, name);
+	release_dentry_name_snapshot(&snapshot);
+	return named;
+}
+
+static int do_nothing(void *unused)
+{
+	return 0;
+}
+
+/*
+ * Abort every rseq section that is open in @mm, by preempting whatever runs on
+ * its CPUs. A thread that is not running has been preempted already.
+ */
+void xtrace_fence_writers(struct mm_struct *mm)
+{
+	unsigned int cpu;
+
+	/* Pairs with switch_mm(): a CPU that we miss sees what we disarmed. */
+	smp_mb();
+	cpus_read_lock();
+	for_each_cpu_and(cpu, mm_cpumask(mm), cpu_online_mask)
+		smp_call_on_cpu(cpu, do_nothing, NULL, false);
+	cpus_read_unlock();
+}
