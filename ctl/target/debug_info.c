@@ -49,6 +49,24 @@ static bool open_shared_dwarf(struct image *image, struct debug_info *info)
 	return info->shared;
 }
 
+static const char *linkage_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)) ?:
+		       die_name(die);
+}
+
+/* Every unit that uses an inline function describes the one copy. */
+static bool is_same_function(struct debug_info *info, Dwarf_Off known,
+			     Dwarf_Die *die)
+{
+	Dwarf_Die first;
+
+	return dwarf_offdie(info->dwarf, known, &first) &&
+	       !strcmp(linkage_name(&first), linkage_name(die));
+}
+
 static void note_function(struct image *image, struct debug_info *info,
 			  Dwarf_Die *die)
 {
@@ -61,10 +79,11 @@ static void note_function(struct image *image, struct debug_info *info,
 
 		if (index < 0)
 			continue;
-		if (info->functions[index].die)
-			info->functions[index].ambiguous = true;
-		else
+		if (!info->functions[index].die)
 			info->functions[index].die = dwarf_dieoffset(die);
+		else if (!is_same_function(info, info->functions[index].die,
+					   die))
+			info->functions[index].ambiguous = true;
 	}
 }
 
@@ -81,16 +100,16 @@ static void index_scope(struct image *image, struct debug_info *info,
 {
 	Dwarf_Die die;
 
-	if (depth > SCOPE_DEPTH_LIMIT || dwarf_child(scope, &die))
+	if (depth > SCOPE_DEPTH_LIMIT)
 		return;
-	do {
+	for_each_child(&die, scope) {
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_subprogram)
 			note_function(image, info, &die);
 		if (may_hold_functions(tag))
 			index_scope(image, info, &die, depth + 1);
-	} while (!dwarf_siblingof(&die, &die));
+	}
 }
 
 static void index_units(struct image *image, struct debug_info *info)
@@ -148,7 +167,7 @@ static struct described_function *describe(struct image *image, u32 function,
 	if (!self->debug_info)
 		self->debug_info = debug_info_open(image);
 	described = &self->debug_info->functions[function];
-	if (!described->die ||
+	if (!described->die || described->ambiguous ||
 	    !dwarf_offdie(self->debug_info->dwarf, described->die, die))
 		return NULL;
 	return described;

@@ -3,12 +3,13 @@
 #ifndef XTRACE_TARGET_DEBUG_INFO_H
 #define XTRACE_TARGET_DEBUG_INFO_H
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-
+#include "ctl/target/die.h"
 #include "ctl/target/image.h"
 
-/* The DW_TAG_subprogram whose code starts where @function does. */
+/*
+ * The DW_TAG_subprogram whose code starts where @function does. False if several
+ * functions were folded into it.
+ */
 bool image_function_die(struct image *image, u32 function, Dwarf_Die *die);
 
 #endif

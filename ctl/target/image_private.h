@@ -42,6 +42,8 @@ int clang_version(const char *producer);
 
 /* Append the -fpatchable-function-entry pads that are safe to patch. */
 void image_find_pads(struct image *image, struct sled_table *table);
+/* Where the code after the sled at a function's start begins. */
+u64 image_entry_sled_end(const struct image *image, u32 function);
 void image_correct_stacks(struct image *image);
 void debug_info_close(struct debug_info *info);
 

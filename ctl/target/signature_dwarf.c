@@ -1,7 +1,147 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/target/image.h"
+/* Writing a function's prototype in the form of signature_format.h. */
+#include <stdio.h>
+
+#include "ctl/target/prototype.h"
+
+#define NAME_LIMIT 200
+/* Values that come after so many bytes of an enum's names show as numbers. */
+#define ENUMERATORS_LIMIT 1500
+
+static void put_string(FILE *out, const char *text)
+{
+	if (strnlen(text, NAME_LIMIT + 1) > NAME_LIMIT)
+		fprintf(out, "%d:%.*s...", NAME_LIMIT, NAME_LIMIT - 3, text);
+	else
+		fprintf(out, "%zu:%s", strlen(text), text);
+}
+
+/* Where @field starts in the event's data, or -1 if not all of it is there. */
+static int captured_bit(const struct field *field,
+			const struct placement *place)
+{
+	const struct placed_word *word = &place->words[field->bit / 64];
+	u32 first = field->bit % 64, end = first + field->width;
+
+	if (end > 64 ? word[0].bits < 64 || word[1].bits < end - 64 ||
+			       word[1].index != word[0].index + 1 :
+		       word->bits < end)
+		return -1;
+	return word->index * 64 + first;
+}
+
+static void put_enumerators(FILE *out, const struct field *field)
+{
+	u64 mask = UINT64_MAX >> (64 - field->width);
+	long limit = ftell(out) + ENUMERATORS_LIMIT;
+	Dwarf_Die type = field->type, child;
+
+	for_each_child(&child, &type) {
+		u64 bits = die_number(&child, DW_AT_const_value, 0);
+		/* What a bit-field is too narrow for, it cannot hold. */
+		bool fits = !(bits & ~mask) || (bits | mask >> 1) == UINT64_MAX;
+
+		if (ftell(out) > limit)
+			break;
+		if (dwarf_tag(&child) != DW_TAG_enumerator || !fits)
+			continue;
+		put_string(out, die_name(&child));
+		fprintf(out, "%" PRIu64 ";", bits & mask);
+	}
+	fputc(SHAPE_END, out);
+}
+
+static void put_scalar(FILE *out, const struct field *field,
+		       const struct placement *place)
+{
+	int bit = captured_bit(field, place);
+
+	if (bit < 0) {
+		fputc(SHAPE_UNKNOWN, out);
+		return;
+	}
+	if (field->is_enum)
+		fputc(SHAPE_ENUM, out);
+	fprintf(out, "%c%d,%u;", field->kind, bit, field->width);
+	if (field->is_enum)
+		put_enumerators(out, field);
+}
+
+static void put_fields(FILE *out, const struct value *value)
+{
+	/* The structs and arrays that are open. Only a struct names its parts. */
+	enum shape_kind open[LAYOUT_FIELD_LIMIT + 1] = { SHAPE_ARRAY };
+	int depth = 0;
+
+	for (u32 i = 0; i < value->layout.nr_fields; i++) {
+		const struct field *field = &value->layout.fields[i];
+
+		if (field->kind != SHAPE_END && open[depth] == SHAPE_STRUCT)
+			put_string(out, field->name);
+		if (field->width) {
+			put_scalar(out, field, &value->place);
+			continue;
+		}
+		fputc(field->kind, out);
+		if (field->kind == SHAPE_END)
+			depth--;
+		else
+			open[++depth] = field->kind;
+	}
+}
+
+static void put_value(FILE *out, const char *name, struct value *value)
+{
+	const struct placement *place = &value->place;
+	char *type = type_name(&value->die);
+
+	put_string(out, name);
+	put_string(out, type);
+	free(type);
+
+	if (value->layout.kind == LAYOUT_VOID)
+		fputc(SHAPE_VOID, out);
+	else if (place->kind == PLACE_REGISTERS && value->layout.nr_fields)
+		put_fields(out, value);
+	else if (place->kind == PLACE_INDIRECT)
+		fprintf(out, "%c%d,64;", SHAPE_INDIRECT,
+			place->words[0].index * 64);
+	else if (place->kind == PLACE_NOT_CAPTURED)
+		fputc(SHAPE_NOT_CAPTURED, out);
+	else
+		fputc(SHAPE_UNKNOWN, out);
+}
+
+static char *encode(struct prototype *prototype)
+{
+	struct signature parsed;
+	char *text;
+	size_t size;
+	FILE *out = must_alloc(open_memstream(&text, &size));
+
+	fputc(SIGNATURE_VERSION, out);
+	put_value(out, "", &prototype->result);
+	vec_for_each(value, &prototype->parameters)
+		put_value(out, die_name(&value->die), value);
+	if (prototype->variadic)
+		fputc(SIGNATURE_ELLIPSIS, out);
+	if (fclose(out))
+		out_of_memory();
+
+	/* One that is over the limits would not be read back. */
+	if (signature_parse(text, &parsed))
+		return text;
+	free(text);
+	return NULL;
+}
 
 char *image_function_signature(struct image *image, u32 function)
 {
-	return NULL;
+	struct prototype prototype;
+	char *text = NULL;
+
+	if (prototype_read(image, function, &prototype))
+		text = encode(&prototype);
+	vec_free(&prototype.parameters);
+	return text;
 }

@@ -35,6 +35,27 @@ void image_correct_stacks(struct image *image)
 	}
 }
 
+u64 image_entry_sled_end(const struct image *image, u32 function)
+{
+	u64 start = image->functions[function].address;
+	u32 low = 0, high = image->nr_sleds;
+	const struct image_sled *sled;
+
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+
+		if (image->sleds[middle].address < start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	sled = &image->sleds[low];
+	/* A pad starts before its function, which begins with two NOPs. */
+	if (low == image->nr_sleds || sled->function != function)
+		return start + 2;
+	return sled->address + X86_SLED_SIZE;
+}
+
 static void note_slot(void *context, const struct elf_relocation *relocation)
 {
 	struct image_private *self = context;

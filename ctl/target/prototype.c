@@ -1,0 +1,319 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The ABI says where a function's values are, but an optimiser that sees every
+ * caller may drop, split or move them, and callers need not pass what is never
+ * read. So the ABI's answer is weighed against the compiler's own locations,
+ * and whatever stays in doubt is left unknown.
+ */
+#include "ctl/target/debug_info.h"
+#include "ctl/target/image_private.h"
+#include "ctl/target/prototype.h"
+
+#define PARAMETER_LIMIT	  64
+#define TYPE_SEARCH_LIMIT 1024
+/* From this version on, LLVM marks a function that loses a value. */
+#define FIRST_CLANG_WITH_NOCALL 15
+
+enum compiler {
+	COMPILER_OTHER,
+	COMPILER_GCC,
+	COMPILER_CLANG,
+	COMPILER_RUSTC,
+};
+
+struct function {
+	const struct image_function *entry;
+	Dwarf_Die die;
+	enum compiler compiler;
+	/* LLVM optimised it. */
+	bool optimised;
+	/* LLVM would have said so, had it dropped a parameter or the result. */
+	bool marks_changes;
+	bool has_usual_convention;
+};
+
+/* The unit that has the function's source, which under LTO is not its own. */
+static bool source_unit(Dwarf_Die *die, Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+
+	if (!dwarf_attr_integrate(die, DW_AT_name, &attribute))
+		return dwarf_diecu(die, unit, NULL, NULL);
+	return dwarf_cu_die(attribute.cu, unit, NULL, NULL, NULL, NULL, NULL,
+			    NULL);
+}
+
+static void identify(struct function *function)
+{
+	Dwarf_Die *die = &function->die, unit;
+	Dwarf_Attribute attribute;
+	const char *producer;
+
+	dwarf_diecu(die, &unit, NULL, NULL);
+	producer =
+		dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute)) ?:
+			"";
+	if (strstr(producer, "rustc version"))
+		function->compiler = COMPILER_RUSTC;
+	else if (clang_version(producer))
+		function->compiler = COMPILER_CLANG;
+	else if (!strncmp(producer, "GNU ", strlen("GNU ")))
+		function->compiler = COMPILER_GCC;
+
+	function->marks_changes = function->compiler == COMPILER_RUSTC ||
+				  clang_version(producer) >=
+					  FIRST_CLANG_WITH_NOCALL;
+	function->has_usual_convention =
+		die_number(die, DW_AT_calling_convention, DW_CC_normal) ==
+		DW_CC_normal;
+}
+
+static void add_parameters(struct prototype *prototype, Dwarf_Die *parent,
+			   u64 start, u64 last)
+{
+	Dwarf_Die child;
+
+	for_each_child(&child, parent) {
+		struct value value = { .die = child };
+		int tag = dwarf_tag(&child);
+
+		if (tag == DW_TAG_GNU_formal_parameter_pack &&
+		    dwarf_tag(parent) == DW_TAG_subprogram)
+			add_parameters(prototype, &child, start, last);
+		if (tag == DW_TAG_unspecified_parameters)
+			prototype->variadic = true;
+		if (tag != DW_TAG_formal_parameter)
+			continue;
+		if (prototype->parameters.count == PARAMETER_LIMIT) {
+			prototype->variadic = true;
+			return;
+		}
+		type_layout_read(&child, &value.layout);
+		value.location = location_read(&child, start, last);
+		vec_push(&prototype->parameters, value);
+	}
+}
+
+/* Under -g1 every function looks like "void f(void)". */
+static bool has_types(Dwarf_Die *die, const struct prototype *prototype)
+{
+	Dwarf_Die unit, child;
+	int seen = 0;
+
+	if (prototype->parameters.count || die_has(die, DW_AT_type) ||
+	    die_has(die, DW_AT_prototyped))
+		return true;
+	if (!source_unit(die, &unit))
+		return false;
+	for_each_child(&child, &unit)
+		if (dwarf_tag(&child) == DW_TAG_base_type ||
+		    ++seen == TYPE_SEARCH_LIMIT)
+			return seen < TYPE_SEARCH_LIMIT;
+	return false;
+}
+
+/* LLVM may list fewer parameters for a copy than for the original. */
+static bool lists_all(Dwarf_Die *die, const struct prototype *prototype)
+{
+	Dwarf_Die origin, child;
+	size_t count = 0;
+
+	if (!die_follow(die, DW_AT_abstract_origin, &origin))
+		return true;
+	for_each_child(&child, &origin)
+		count += dwarf_tag(&child) == DW_TAG_formal_parameter;
+	return count <= prototype->parameters.count;
+}
+
+static bool is_clone(const char *symbol)
+{
+	return !symbol || strstr(symbol, ".isra") || strstr(symbol, ".part") ||
+	       strstr(symbol, ".constprop") || !strncmp(symbol, "_ZGV", 4);
+}
+
+static bool is_scalar(const struct value *value)
+{
+	return value->layout.nr_fields == 1 &&
+	       value->layout.fields[0].width <= 64;
+}
+
+/* A pointer that LLVM replaced with what it points to has no location. */
+static bool may_have_been_promoted(const struct value *value)
+{
+	return is_scalar(value) ?
+		       !value->location.live :
+		       value->layout.kind != LAYOUT_FIELDS &&
+			       value->location.entry.kind != PLACE_INDIRECT;
+}
+
+static bool follows_abi(struct function *function,
+			const struct prototype *prototype)
+{
+	if (!function->has_usual_convention)
+		return false;
+	/* GCC changes only its copies of a function, and names them so. */
+	if (function->compiler == COMPILER_GCC)
+		return !is_clone(function->entry->symbol);
+	if (function->compiler != COMPILER_CLANG ||
+	    !lists_all(&function->die, prototype))
+		return false;
+	if (function->entry->is_global || !function->optimised)
+		return true;
+	vec_for_each(value, &prototype->parameters)
+		if (may_have_been_promoted(value))
+			return false;
+	return function->marks_changes;
+}
+
+static bool result_follows_abi(const struct function *function,
+			       const struct value *result)
+{
+	if (!function->has_usual_convention || !function->marks_changes)
+		return false;
+	/* Rust's ABI is C's for no more than these. */
+	return function->compiler != COMPILER_RUSTC || is_scalar(result);
+}
+
+static bool contradicts(const struct placement *said,
+			const struct placement *abi)
+{
+	if (said->kind == PLACE_UNKNOWN || abi->kind == PLACE_UNKNOWN)
+		return false;
+	for (int i = 0; i < LAYOUT_WORDS; i++)
+		if (said->words[i].bits && abi->words[i].bits &&
+		    said->words[i].index != abi->words[i].index)
+			return true;
+	return said->kind != abi->kind;
+}
+
+/* Returns whether the compiler's locations bear the ABI out. */
+static bool place_by_abi(struct prototype *prototype)
+{
+	struct value *result = &prototype->result;
+	struct sysv state = {};
+	bool borne_out = true;
+
+	result->place = sysv_place_result(&state, &result->layout);
+	vec_for_each(value, &prototype->parameters) {
+		value->place = sysv_place_argument(&state, &value->layout);
+		borne_out &=
+			!contradicts(&value->location.entry, &value->place);
+	}
+	return borne_out;
+}
+
+static void place_by_location(const struct function *function,
+			      struct value *value)
+{
+	value->place = value->location.entry;
+	/* clang passes a small struct's words whole or not at all. */
+	for (int i = 0; i < LAYOUT_WORDS; i++)
+		if (function->compiler == COMPILER_CLANG &&
+		    value->place.words[i].bits)
+			value->place.words[i].bits = 64;
+}
+
+/* LLVM gives no location to two floats in a register, or to half an __int128. */
+static bool is_traceable(const struct type_layout *layout, u32 word)
+{
+	int floats = 0;
+
+	for (u32 i = 0; i < layout->nr_fields; i++) {
+		const struct field *field = &layout->fields[i];
+
+		if (field->width > 64)
+			return false;
+		floats += field->is_floating && field->bit / 64 == word;
+	}
+	return floats < 2;
+}
+
+/* LLVM's callers leave junk in the register of a value that is never read. */
+static void drop_unread(struct value *value)
+{
+	if (is_scalar(value) || value->place.kind == PLACE_INDIRECT) {
+		if (!value->location.live &&
+		    value->place.kind != PLACE_NOT_CAPTURED)
+			value->place.kind = PLACE_UNKNOWN;
+		return;
+	}
+	for (u32 i = 0; i < LAYOUT_WORDS; i++)
+		if (!value->location.ever_live[i] &&
+		    is_traceable(&value->layout, i))
+			value->place.words[i].bits = 0;
+}
+
+static void place_values(struct function *function, struct prototype *prototype)
+{
+	bool claimed = follows_abi(function, prototype);
+	bool borne_out = place_by_abi(prototype);
+
+	if (claimed ? !borne_out :
+		      !result_follows_abi(function, &prototype->result))
+		prototype->result.place.kind = PLACE_UNKNOWN;
+
+	vec_for_each(value, &prototype->parameters) {
+		if (claimed &&
+		    contradicts(&value->location.entry, &value->place))
+			value->place.kind = PLACE_UNKNOWN;
+		else if (!claimed || !borne_out ||
+			 value->place.kind == PLACE_UNKNOWN)
+			place_by_location(function, value);
+		else if (function->optimised)
+			drop_unread(value);
+	}
+}
+
+/* Without a prototype, C passes a float as a double. */
+static void forget_promoted_floats(Dwarf_Die *die, struct prototype *prototype)
+{
+	if (die_has(die, DW_AT_prototyped) || !die_is_c(die))
+		return;
+	vec_for_each(value, &prototype->parameters)
+		if (is_scalar(value) && value->layout.fields[0].is_floating &&
+		    value->layout.fields[0].width == 32)
+			value->place.kind = PLACE_UNKNOWN;
+}
+
+/* Unoptimised code keeps every parameter in one place, in its frame. */
+static bool is_optimised(struct function *function,
+			 const struct prototype *prototype)
+{
+	Dwarf_Die *die = &function->die;
+
+	if (function->compiler == COMPILER_GCC)
+		return false;
+	vec_for_each(value, &prototype->parameters)
+		if (!value->location.live ||
+		    value->location.entry.kind == PLACE_REGISTERS)
+			return true;
+	return dwarf_hasattr(die, DW_AT_call_all_calls) ||
+	       dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
+}
+
+bool prototype_read(struct image *image, u32 index, struct prototype *prototype)
+{
+	struct function function = { .entry = &image->functions[index] };
+	u64 start = function.entry->address;
+
+	*prototype = (struct prototype){};
+	if (image->machine != EM_X86_64 || !image->is_64bit ||
+	    !image_function_die(image, index, &function.die))
+		return false;
+	identify(&function);
+
+	prototype->result.die = function.die;
+	type_layout_read(&function.die, &prototype->result.layout);
+	/* LLVM's locations begin after the sled. */
+	add_parameters(prototype, &function.die, start,
+		       function.compiler == COMPILER_GCC ?
+			       start :
+			       image_entry_sled_end(image, index));
+	if (!has_types(&function.die, prototype))
+		return false;
+
+	function.optimised = is_optimised(&function, prototype);
+	place_values(&function, prototype);
+	forget_promoted_floats(&function.die, prototype);
+	return true;
+}
