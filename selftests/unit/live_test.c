@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "ctl/analysis/live.h"
+#include "selftests/lib/harness.h"
+#include "selftests/lib/synth.h"
+
+#define MS NSEC_PER_MSEC
+
+static struct synth *synth;
+static struct live live;
+static struct live_view view = { .order = LIVE_SELF };
+
+/* Feed what has been described since the last time, and end the interval. */
+static void advance(u64 time)
+{
+	struct batch batch = synth_batch(synth);
+
+	live_feed(&live, &batch);
+	synth->events.count = 0;
+	live_advance(&live, SYNTH_START + time);
+}
+
+static bool table_is(const char *expected)
+{
+	char table[1024] = "", *end = table;
+
+	live_arrange(&live, &synth->catalog, &view);
+	vec_for_each(row, &live.rows) {
+		char *line = live_line(row, &synth->catalog);
+
+		end += sprintf(end, "%s\n", line);
+		free(line);
+	}
+	return check_contains(table, expected) &&
+	       check_contains(expected, table);
+}
+
+#define TICK \
+	"       6    60 ns    60 ns    20 ns    30 ns    30 ns        -  tick\n"
+#define SLOW \
+	"       2  5.00 ms  5.00 ms  5.00 ms  5.00 ms  5.00 ms        -  Slow\\x1b\n"
+#define HANG \
+	"       0     0 ns     0 ns        -        -        -   100 ms  hang\n"
+
+static void play_first_interval(void)
+{
+	synth = synth_new();
+	live_init(&live, SYNTH_START);
+	for (u64 i = 1; i <= 3; i++)
+		synth_call(synth, 100 * i, 110 * i, "tick");
+	synth_call(synth, MS, 6 * MS, "Slow\033");
+	synth_enter(synth, 400 * MS, "hang");
+	advance(500 * MS);
+}
+
+TEST(sorts_and_filters)
+{
+	play_first_interval();
+	EXPECT_TRUE(table_is(SLOW TICK HANG));
+	view.order = LIVE_RATE;
+	EXPECT_TRUE(table_is(TICK SLOW HANG));
+	view.reversed = true;
+	EXPECT_TRUE(table_is(HANG SLOW TICK));
+	strcpy(view.filter, "slo");
+	EXPECT_TRUE(table_is(SLOW));
+	strcpy(view.filter, "t*k");
+	EXPECT_TRUE(table_is(TICK));
+}
+
+TEST(a_call_counts_when_it_ends)
+{
+	char *summary;
+
+	play_first_interval();
+	synth_exit(synth, 600 * MS);
+	advance(1500 * MS);
+	EXPECT_TRUE(table_is(
+		"       1   200 ms   200 ms   200 ms   200 ms   200 ms        -  hang\n"));
+
+	view = (struct live_view){ .cumulative = true, .filter = "tick" };
+	EXPECT_TRUE(table_is(
+		"       2    60 ns    60 ns    20 ns    30 ns    30 ns        -  tick\n"));
+	summary = live_summary(&live, &synth->catalog, &view);
+	EXPECT_CONTAINS(summary, "synth (100), all 1.50 s: 7 events/s, 0 lost");
+	free(summary);
+}
+
+TEST(a_call_is_not_said_to_run_across_a_loss)
+{
+	play_first_interval();
+	synth_gap(synth, 600 * MS, 700 * MS, GAP_LOST, 9);
+	advance(1000 * MS);
+	EXPECT_TRUE(table_is(""));
+	EXPECT_EQ(9, live.last.stats.lost);
+}
+
+TEST_HARNESS_MAIN
