@@ -6,9 +6,11 @@
 /* The most calls in a loop's body for which it is still seen to repeat. */
 #define LONGEST_RUN 8
 
+/* Not symmetric: in recursion, @hash and @value are often equal. */
 static u64 mix(u64 hash, u64 value)
 {
-	hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+	hash = hash * UINT64_C(0xbf58476d1ce4e5b9) + value + 1;
+	hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
 	return hash ^ hash >> 29;
 }
 
