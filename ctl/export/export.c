@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ctl/export/job.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+#define PROGRESS_INTERVAL (100 * NSEC_PER_MSEC)
+
+static const struct export_format formats[] = {
+	{ "perfetto", export_perfetto, .is_binary = true },
+	{ "chrome", export_chrome, .is_binary = false },
+	{ "pprof", export_pprof, .is_binary = true, .has_per_thread = true },
+	{ "folded", export_folded, .has_per_thread = true },
+	{ "xray", export_xray, .is_binary = true, .has_packed_ids = true },
+};
+
+const struct export_format *export_find_format(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (!strcmp(formats[i].name, name))
+			return &formats[i];
+	return NULL;
+}
+
+const char *job_thread_name(const struct export_job *job, u32 process, u32 tid)
+{
+	return map_get(&job->thread_names, map_key(process, tid)) ?: "";
+}
+
+static void show_progress(const struct export_job *job)
+{
+	const struct trace_reader *reader = job->reader;
+	u64 percent = reader->bytes_read * 100 / (reader->bytes_total ?: 1);
+
+	progress("exporting: %" PRIu64 "%%",
+		 (job->passes_done * 100 + percent) / job->nr_passes);
+}
+
+int job_pass(struct export_job *job, const struct calls_ops *ops, void *context)
+{
+	int ret = job->passes_done ? trace_rewind(job->reader) : 0;
+	u64 next_progress = 0;
+	struct calls *calls;
+	struct batch batch;
+
+	if (ret)
+		return ret;
+	calls = calls_new(ops, context);
+	while (!job->output.error &&
+	       (ret = trace_next(job->reader, &batch)) > 0) {
+		if (batch.count) {
+			job->start = min(job->start, batch.events[0].time);
+			job->end = max(job->end,
+				       batch.events[batch.count - 1].time);
+		}
+		calls_feed(calls, &batch);
+		if (now_ns() >= next_progress) {
+			next_progress = now_ns() + PROGRESS_INTERVAL;
+			show_progress(job);
+		}
+	}
+	job->end = max(job->end, job->reader->watermark);
+	job->start = min(job->start, job->end);
+	calls_finish(calls, job->reader->watermark);
+	calls_free(calls);
+	job->passes_done++;
+	return job->output.error ? output_flush(&job->output) : ret;
+}
+
+static bool is_file(const char *path, const struct stat *file)
+{
+	struct stat other;
+
+	return path && !stat(path, &other) && other.st_dev == file->st_dev &&
+	       other.st_ino == file->st_ino;
+}
+
+static bool is_input(const struct export_job *job, const char *path)
+{
+	struct stat file;
+
+	if (strcmp(path, "-") ? stat(path, &file) : fstat(STDOUT_FILENO, &file))
+		return false;
+	vec_for_each(object, &job->catalog->objects)
+		if (is_file(object->path, &file))
+			return true;
+	return is_file(job->options->input, &file) ||
+	       is_file(job->options->instr_map, &file);
+}
+
+static int open_output(const struct export_job *job, struct output *output,
+		       const char *path)
+{
+	if (is_input(job, path))
+		return fail(-EEXIST,
+			    "cannot write %s: it is the trace, or a file that the trace names; give -o another name",
+			    path);
+	return output_open(output, path);
+}
+
+int job_open_companion(struct export_job *job, const char *suffix)
+{
+	char *path;
+	int err;
+
+	if (!job->output.destination)
+		return fail(-EINVAL,
+			    "cannot write to %s: this format makes two files; give -o a file's name",
+			    job->output.name);
+	path = format("%s%s", job->output.name, suffix);
+	err = open_output(job, &job->companion, path);
+	free(path);
+	return err;
+}
+
+/* Neither file gets its name until both are whole. */
+static int commit(struct export_job *job)
+{
+	int err = output_flush(&job->output);
+
+	if (!err && job->companion.file)
+		err = output_flush(&job->companion) ?:
+			      output_commit(&job->companion);
+	return err ?: output_commit(&job->output);
+}
+
+int export_trace(struct trace_reader *reader,
+		 const struct export_format *format,
+		 const struct export_options *options)
+{
+	struct export_job job = {
+		.reader = reader,
+		.catalog = &reader->catalog,
+		.options = options,
+		.nr_passes = 2,
+		.start = reader->catalog.start_ns ?: UINT64_MAX,
+	};
+	int err = open_output(&job, &job.output, options->output);
+
+	if (err)
+		return err;
+	vec_for_each(thread, &job.catalog->threads)
+		map_put(&job.thread_names,
+			map_key(thread->process, thread->tid), thread->name);
+
+	if (format->is_binary && isatty(fileno(job.output.file)))
+		err = fail(-EINVAL,
+			   "will not write binary data to a terminal; give -o a file's name");
+	else
+		err = format->write(&job) ?: commit(&job);
+
+	progress_clear();
+	map_release(&job.thread_names, NULL);
+	output_close(&job.companion);
+	output_close(&job.output);
+	return err;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Turning a stored trace into the formats of other tools. */
+#ifndef XTRACE_EXPORT_EXPORT_H
+#define XTRACE_EXPORT_EXPORT_H
+
+#include "ctl/trace/reader.h"
+
+struct export_job;
+
+struct export_options {
+	const char *output;
+	/* The files that must not be overwritten. Either may be NULL. */
+	const char *input;
+	const char *instr_map;
+	bool per_thread;
+	bool packed_ids;
+};
+
+struct export_format {
+	const char *name;
+	int (*write)(struct export_job *job);
+	/* Unfit for a terminal. */
+	bool is_binary;
+	/* Which options it heeds. */
+	bool has_per_thread;
+	bool has_packed_ids;
+};
+
+/* NULL if there is none of that name. */
+const struct export_format *export_find_format(const char *name);
+
+/* On failure, every file is as it was. */
+int export_trace(struct trace_reader *reader,
+		 const struct export_format *format,
+		 const struct export_options *options);
+
+#endif

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the formats share while one of them is being written. */
+#ifndef XTRACE_EXPORT_JOB_H
+#define XTRACE_EXPORT_JOB_H
+
+#include "ctl/analysis/calls.h"
+#include "ctl/export/export.h"
+#include "ctl/export/output.h"
+#include "ctl/util/map.h"
+
+struct export_job {
+	struct trace_reader *reader;
+	const struct catalog *catalog;
+	const struct export_options *options;
+	struct output output;
+	/* A second file, which stands beside the first. */
+	struct output companion;
+
+	/* For showing progress. A format sets how many it will make. */
+	unsigned int nr_passes;
+	unsigned int passes_done;
+	/* Known after the first pass: no event lies outside these. */
+	u64 start;
+	u64 end;
+	struct map thread_names;
+};
+
+/* Go through all the calls, from the start. Stops once a write has failed. */
+int job_pass(struct export_job *job, const struct calls_ops *ops,
+	     void *context);
+
+/* Open the companion, named as the output with @suffix. */
+int job_open_companion(struct export_job *job, const char *suffix);
+
+/* Empty if the thread has no name. */
+const char *job_thread_name(const struct export_job *job, u32 process, u32 tid);
+
+int export_chrome(struct export_job *job);
+int export_folded(struct export_job *job);
+int export_html(struct export_job *job);
+int export_perfetto(struct export_job *job);
+int export_pprof(struct export_job *job);
+int export_xray(struct export_job *job);
+
+#endif

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/export/protobuf.h"
+
+#define VARINT_MAX 10
+
+enum wire_type {
+	WIRE_VARINT = 0,
+	WIRE_LENGTH = 2,
+};
+
+static size_t encode_varint(u8 *out, u64 value)
+{
+	size_t size = 0;
+
+	for (; value >= 0x80; value >>= 7)
+		out[size++] = value | 0x80;
+	out[size++] = value;
+	return size;
+}
+
+static u8 *make_room(struct protobuf *message, size_t size)
+{
+	if (unlikely(message->bytes.count + size > message->bytes.capacity))
+		vec_reserve(&message->bytes, message->bytes.count + size);
+	return message->bytes.items + message->bytes.count;
+}
+
+void protobuf_varint(struct protobuf *message, u64 value)
+{
+	u8 *end = make_room(message, VARINT_MAX);
+
+	message->bytes.count += encode_varint(end, value);
+}
+
+void protobuf_uint(struct protobuf *message, u32 field, u64 value)
+{
+	protobuf_varint(message, field << 3 | WIRE_VARINT);
+	protobuf_varint(message, value);
+}
+
+void protobuf_string(struct protobuf *message, u32 field, const char *text)
+{
+	size_t opened = protobuf_open(message, field), size = strlen(text);
+
+	memcpy(make_room(message, size + 1), text, size + 1);
+	message->bytes.count += size;
+	protobuf_close(message, opened);
+}
+
+/* Most lengths fit the one byte that is set aside here. */
+size_t protobuf_open(struct protobuf *message, u32 field)
+{
+	protobuf_varint(message, field << 3 | WIRE_LENGTH);
+	protobuf_varint(message, 0);
+	return message->bytes.count;
+}
+
+void protobuf_close(struct protobuf *message, size_t opened)
+{
+	size_t size = message->bytes.count - opened;
+	u8 length[VARINT_MAX];
+	size_t extra = encode_varint(length, size) - 1;
+
+	if (extra) {
+		u8 *content = make_room(message, extra) - size;
+
+		memmove(content + extra, content, size);
+		message->bytes.count += extra;
+	}
+	memcpy(message->bytes.items + opened - 1, length, extra + 1);
+}

@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/export/fates.h"
+#include "ctl/export/stacks.h"
+#include "ctl/util/log.h"
+
+struct builder {
+	struct stacks *stacks;
+	struct export_job *job;
+	enum stacks_grouping grouping;
+	/* NULL if no call spans a gap. */
+	struct fates *fates;
+	u32 nr_functions;
+	/* Both give a node's index plus 1: by parent and frame, and by label. */
+	struct map children;
+	struct map roots;
+	bool was_full;
+};
+
+static u32 get_node(const struct map *map, u64 key)
+{
+	return (uintptr_t)map_get(map, key) - 1;
+}
+
+static u32 add_node(struct builder *builder, struct map *map, u64 key,
+		    struct stack_node node)
+{
+	vec_push(&builder->stacks->nodes, node);
+	map_put(map, key, (void *)(uintptr_t)builder->stacks->nodes.count);
+	return builder->stacks->nodes.count - 1;
+}
+
+static struct stack_node *node_at(const struct builder *builder, u32 index)
+{
+	return &builder->stacks->nodes.items[index];
+}
+
+static u32 extra_frame(const struct builder *builder, enum extra_frame frame)
+{
+	return 2 * builder->nr_functions + frame;
+}
+
+static u32 child_of(struct builder *builder, u32 parent, u32 frame)
+{
+	u64 key = map_key(parent, frame);
+	u32 found = get_node(&builder->children, key);
+	struct stack_node node = { .parent = parent, .frame = frame };
+
+	if (found != NO_NODE)
+		return found;
+	node.depth = node_at(builder, parent)->depth + 1;
+	return add_node(builder, &builder->children, key, node);
+}
+
+static u32 overflow_node(struct builder *builder, u32 parent, u32 frame)
+{
+	u32 index = child_of(builder, parent, frame);
+
+	node_at(builder, index)->is_overflow = true;
+	return index;
+}
+
+static bool is_full(struct builder *builder)
+{
+	if (builder->stacks->nodes.count < STACKS_MAX_NODES)
+		return false;
+	builder->was_full = true;
+	return true;
+}
+
+/* The node for a call of @frame from @parent, within the limits. */
+static u32 callee_of(struct builder *builder, u32 parent, u32 frame)
+{
+	u32 found = get_node(&builder->children, map_key(parent, frame));
+	const struct stack_node *caller = node_at(builder, parent);
+
+	if (likely(found != NO_NODE))
+		return found;
+	if (caller->is_overflow) {
+		parent = caller->parent;
+		found = get_node(&builder->children, map_key(parent, frame));
+		if (found != NO_NODE)
+			return found;
+	} else if (caller->depth >= STACKS_MAX_DEPTH && !is_full(builder)) {
+		parent = child_of(builder, parent,
+				  extra_frame(builder, FRAME_DEEPER));
+	} else if (!is_full(builder)) {
+		return child_of(builder, parent, frame);
+	}
+	if (is_full(builder))
+		parent = child_of(builder, 0,
+				  extra_frame(builder, FRAME_OTHER_STACKS));
+	return overflow_node(builder, parent, frame);
+}
+
+static u32 caller_of(const struct call *call)
+{
+	return call->parent ? call->parent->word :
+			      (uintptr_t)call->thread->user;
+}
+
+/* A call's word is the node that its callees go under. */
+static void on_enter(void *context, struct call *call,
+		     const struct event *event, const struct event_data *args)
+{
+	struct builder *builder = context;
+	u32 caller = caller_of(call);
+	u32 node = callee_of(builder, caller, call->function);
+
+	node_at(builder, node)->calls++;
+	if (builder->fates && fates_next(builder->fates) == CALL_SPANS_LOSS)
+		node = callee_of(builder, caller,
+				 builder->nr_functions + call->function);
+	call->word = node;
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	struct builder *builder = context;
+	u32 node = call->word;
+
+	node_at(builder, node)->self_ns += call->self_ns;
+	if (likely(!call->hidden_ns))
+		return;
+	node = callee_of(builder, node,
+			 extra_frame(builder, FRAME_SHORT_CALLS));
+	node_at(builder, node)->self_ns += call->hidden_ns;
+}
+
+static char *label_of(const struct builder *builder,
+		      const struct call_thread *thread)
+{
+	const struct export_job *job = builder->job;
+	const struct catalog_process *process =
+		&job->catalog->processes.items[thread->process];
+	const char *name = job_thread_name(job, thread->process, thread->tid);
+
+	if (builder->grouping == STACKS_MERGED)
+		return xstrdup("all");
+	if (builder->grouping == STACKS_BY_THREAD_NAME)
+		return format("%s/%s", process->comm, name);
+	return format("%s %u/%s %u", process->comm, process->pid,
+		      *name ? name : "thread", thread->tid);
+}
+
+/* FNV-1a. */
+static u64 hash_text(const char *text)
+{
+	u64 hash = UINT64_C(0xcbf29ce484222325);
+
+	while (*text)
+		hash = (hash ^ (u8)*text++) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
+static void on_thread_start(void *context, struct call_thread *thread)
+{
+	struct builder *builder = context;
+	struct stacks *stacks = builder->stacks;
+	char *label = label_of(builder, thread);
+	u64 key = hash_text(label);
+	u32 root = get_node(&builder->roots, key);
+
+	if (root == NO_NODE && is_full(builder))
+		root = child_of(builder, 0,
+				extra_frame(builder, FRAME_OTHER_STACKS));
+	if (root == NO_NODE) {
+		root = add_node(builder, &builder->roots, key,
+				(struct stack_node){
+					.parent = NO_NODE,
+					.frame = stacks->groups.count });
+		vec_push(&stacks->groups,
+			 (struct stack_group){ root, thread->process,
+					       thread->tid, label });
+	} else {
+		free(label);
+	}
+	thread->user = (void *)(uintptr_t)root;
+}
+
+int stacks_read(struct stacks *stacks, struct export_job *job,
+		enum stacks_grouping grouping, bool may_have_gaps)
+{
+	static const struct calls_ops ops = {
+		.enter = on_enter,
+		.close = on_close,
+		.thread_start = on_thread_start,
+	};
+	struct builder builder = {
+		.stacks = stacks,
+		.job = job,
+		.grouping = grouping,
+		.nr_functions = job->catalog->functions.count,
+	};
+	int err = may_have_gaps ? fates_read(job, &builder.fates) : 0;
+
+	if (err)
+		return err;
+	stacks->catalog = job->catalog;
+	err = job_pass(job, &ops, &builder);
+	if (builder.fates)
+		err = fates_close(builder.fates) ?: err;
+	if (!err && builder.was_full)
+		pr_warn("the trace has more than %u call stacks; the later ones are under [other stacks]",
+			STACKS_MAX_NODES);
+	map_release(&builder.children, NULL);
+	map_release(&builder.roots, NULL);
+	return err;
+}
+
+void stacks_release(struct stacks *stacks)
+{
+	vec_for_each(group, &stacks->groups)
+		free(group->label);
+	vec_free(&stacks->groups);
+	vec_free(&stacks->nodes);
+}
+
+u32 stacks_nr_frames(const struct stacks *stacks)
+{
+	return 2 * stacks->catalog->functions.count + NR_EXTRA_FRAMES;
+}
+
+const struct catalog_function *stacks_function(const struct stacks *stacks,
+					       u32 frame)
+{
+	size_t count = stacks->catalog->functions.count;
+
+	if (frame >= 2 * count)
+		return NULL;
+	return &stacks->catalog->functions.items[frame % count];
+}
+
+char *stacks_frame_name(const struct stacks *stacks, u32 frame)
+{
+	static const char *const extra[] = {
+		[FRAME_SHORT_CALLS] = "[short calls]",
+		[FRAME_DEEPER] = "[deeper]",
+		[FRAME_OTHER_STACKS] = "[other stacks]",
+	};
+	const struct catalog_function *function =
+		stacks_function(stacks, frame);
+	size_t count = stacks->catalog->functions.count;
+
+	if (!function)
+		return xstrdup(extra[frame - 2 * count]);
+	return format("%s%s", frame < count ? "" : "[spans a gap] ",
+		      function->name);
+}

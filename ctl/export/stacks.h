@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The calls of a trace, summed by call stack. A function's self time and calls
+ * over all its nodes are those of "report".
+ */
+#ifndef XTRACE_EXPORT_STACKS_H
+#define XTRACE_EXPORT_STACKS_H
+
+#include "ctl/export/job.h"
+
+/* Past either, a call is counted under a frame that says so. */
+#define STACKS_MAX_NODES (1U << 20)
+#define STACKS_MAX_DEPTH 1000
+
+/*
+ * A frame is a number: first come the catalog's functions, then the same again
+ * as callers that span a gap and so have no time, and then these.
+ */
+enum extra_frame {
+	/* The callees that --min-duration left out. */
+	FRAME_SHORT_CALLS,
+	FRAME_DEEPER,
+	FRAME_OTHER_STACKS,
+	NR_EXTRA_FRAMES,
+};
+
+enum stacks_grouping {
+	STACKS_MERGED,
+	STACKS_BY_THREAD_NAME,
+	STACKS_BY_THREAD,
+};
+
+#define NO_NODE UINT32_MAX
+
+struct stack_node {
+	/* NO_NODE for a root. Parents come before their children. */
+	u32 parent;
+	/* For a root, an index into the groups. */
+	u32 frame;
+	u32 depth;
+	/* Its callees have no nodes of their own. */
+	bool is_overflow;
+	u64 calls;
+	u64 self_ns;
+};
+
+/* The threads under one root. The ids are those of the first. */
+struct stack_group {
+	u32 node;
+	u32 process;
+	u32 tid;
+	/* Such as "shop 12/worker 14". */
+	char *label;
+};
+
+/* All zeroes is an empty one. */
+struct stacks {
+	VEC(struct stack_node) nodes;
+	VEC(struct stack_group) groups;
+	const struct catalog *catalog;
+};
+
+/* Makes two passes, or one if the trace is known to have no gap. */
+int stacks_read(struct stacks *stacks, struct export_job *job,
+		enum stacks_grouping grouping, bool may_have_gaps);
+void stacks_release(struct stacks *stacks);
+
+u32 stacks_nr_frames(const struct stacks *stacks);
+/* Its function, or NULL for an extra frame. */
+const struct catalog_function *stacks_function(const struct stacks *stacks,
+					       u32 frame);
+/* Raw bytes, which the caller frees. */
+char *stacks_frame_name(const struct stacks *stacks, u32 frame);
+
+#endif

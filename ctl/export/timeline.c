@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/export/fates.h"
+#include "ctl/export/timeline.h"
+#include "ctl/util/text.h"
+
+struct timeline {
+	struct export_job *job;
+	const struct timeline_ops *ops;
+	void *context;
+	struct fates *fates;
+};
+
+struct lane {
+	struct track track;
+	VEC(struct slice) slices;
+	/* The innermost call that was still running when the trace ended. */
+	u32 stuck_in;
+	u64 stuck_until;
+};
+
+const char *outcome_category(enum call_outcome outcome)
+{
+	static const char *const names[] = {
+		[CALL_RETURNED] = "call",
+		[CALL_TAIL] = "call",
+		[CALL_UNWOUND] = "unwound",
+		[CALL_UNFINISHED] = "unfinished",
+		[CALL_SPANS_LOSS] = "spans_gap",
+		[CALL_ENTRY_ONLY] = "entry_only",
+	};
+
+	return names[outcome];
+}
+
+const char *gap_title(u32 cause)
+{
+	switch (cause) {
+	case GAP_LOST:
+		return "lost events";
+	case GAP_LATE:
+		return "not yet traced";
+	case GAP_CLOCK:
+		return "clocks disagree";
+	default:
+		return "damaged trace";
+	}
+}
+
+static const char *name_of(const struct timeline *timeline, u32 function)
+{
+	return timeline->job->catalog->functions.items[function].name;
+}
+
+/* Takes over @name. */
+static void put_mark(struct timeline *timeline, struct mark *mark, char *name)
+{
+	char *text = text_to_utf8(name);
+
+	mark->name = text;
+	timeline->ops->mark(timeline->context, mark);
+	notes_release(&mark->notes);
+	free(text);
+	free(name);
+}
+
+static struct mark thread_mark(struct call_thread *thread, enum mark_kind kind,
+			       const char *category)
+{
+	struct lane *lane = thread->user;
+
+	return (struct mark){
+		.kind = kind,
+		.category = category,
+		.track = &lane->track,
+		.process = thread->process,
+		.start = thread->last,
+	};
+}
+
+/* A call's word is its fate. */
+static bool has_slices(const struct call *call)
+{
+	return call->word != CALL_SPANS_LOSS && call->word != CALL_ENTRY_ONLY;
+}
+
+static void begin_slice(struct timeline *timeline, struct call *call,
+			const struct event_data *args)
+{
+	struct lane *lane = call->thread->user;
+	struct slice slice = {
+		.function = call->function,
+		.outcome = call->word,
+		.resumed = call->flags & CALL_RESUMED,
+	};
+
+	timeline->ops->begin(timeline->context, &lane->track, &slice,
+			     call->slice_start, args);
+	vec_push(&lane->slices, slice);
+}
+
+/* An unfinished call too ends at the thread's last event, as in its total. */
+static void end_slice(struct timeline *timeline, struct call *call,
+		      const struct event_data *result)
+{
+	struct lane *lane = call->thread->user;
+	struct slice *slice = &lane->slices.items[--lane->slices.count];
+
+	if (call->outcome == CALL_TAIL)
+		slice->outcome = CALL_TAIL;
+	timeline->ops->end(timeline->context, &lane->track, slice,
+			   call->thread->last, result);
+}
+
+static void on_enter(void *context, struct call *call,
+		     const struct event *event, const struct event_data *args)
+{
+	struct timeline *timeline = context;
+	const struct catalog *catalog = timeline->job->catalog;
+	struct lane *lane = call->thread->user;
+	struct mark mark;
+
+	lane->track.cpu = event->cpu;
+	call->word = fates_next(timeline->fates);
+	if (likely(has_slices(call))) {
+		begin_slice(timeline, call, args);
+		return;
+	}
+	mark = thread_mark(call->thread, MARK_CALL,
+			   outcome_category(call->word));
+	notes_add_arguments(&mark.notes,
+			    &catalog->functions.items[call->function], args);
+	put_mark(timeline, &mark, xstrdup(name_of(timeline, call->function)));
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	struct lane *lane;
+
+	if (call->flags & CALL_SUSPENDED || !has_slices(call))
+		return;
+	lane = call->thread->user;
+	if (call->outcome == CALL_UNFINISHED && !lane->stuck_until &&
+	    !(call->flags & CALL_TRACING_OFF)) {
+		lane->stuck_in = call->function;
+		lane->stuck_until = call->end;
+	}
+	end_slice(context, call, result);
+}
+
+static void on_suspend(void *context, struct call *call)
+{
+	if (has_slices(call))
+		end_slice(context, call, NULL);
+}
+
+static void on_resume(void *context, struct call *call)
+{
+	if (has_slices(call))
+		begin_slice(context, call, NULL);
+}
+
+static void on_orphan(void *context, struct call_thread *thread,
+		      const struct event *event,
+		      const struct event_data *result)
+{
+	struct mark mark = thread_mark(thread, MARK_EVENT, "exit_only");
+
+	put_mark(context, &mark,
+		 format("[return from] %s", name_of(context, event->function)));
+}
+
+static void on_custom(void *context, struct call_thread *thread,
+		      struct call *inside, const struct event *event,
+		      const struct event_data *data)
+{
+	struct mark mark = thread_mark(thread, MARK_EVENT, "event");
+
+	notes_add_payload(&mark.notes, event, data);
+	put_mark(context, &mark,
+		 xstrdup(event->kind == EVENT_TYPED ? "typed event" :
+						      "custom event"));
+}
+
+static void on_gap(void *context, const struct event *event,
+		   const struct gap *gap)
+{
+	struct timeline *timeline = context;
+	struct mark mark = {
+		.kind = MARK_GAP,
+		.category = "gap",
+		.process = event->flags & EVENT_ALL_PROCESSES ? EVERY_PROCESS :
+								event->process,
+		.start = event->time,
+		.end = min(gap->end, timeline->job->end),
+	};
+
+	if (gap->lost)
+		notes_add(&mark.notes, "lost", format("%" PRIu64, gap->lost));
+	put_mark(timeline, &mark, xstrdup(gap_title(gap->cause)));
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	struct mark mark = {
+		.kind = MARK_EVENT,
+		.category = "tracing",
+		.process = event->process,
+		.start = event->time,
+	};
+
+	if (event->kind != EVENT_FUNCTION_OFF &&
+	    event->kind != EVENT_FUNCTION_ON)
+		return;
+	if (event->aux == CHANGE_BY_BUDGET)
+		notes_add(&mark.notes, "cause", xstrdup("--max-overhead"));
+	put_mark(context, &mark,
+		 format("[tracing %s] %s",
+			event->kind == EVENT_FUNCTION_ON ? "on" : "off",
+			name_of(context, event->function)));
+}
+
+static void on_thread_start(void *context, struct call_thread *thread)
+{
+	struct timeline *timeline = context;
+	const struct export_job *job = timeline->job;
+	struct lane *lane = xcalloc(1, sizeof(*lane));
+
+	lane->track = (struct track){
+		.process = thread->process,
+		.pid = job->catalog->processes.items[thread->process].pid,
+		.tid = thread->tid,
+		.name = job_thread_name(job, thread->process, thread->tid),
+	};
+	thread->user = lane;
+	timeline->ops->track_start(timeline->context, &lane->track);
+}
+
+static void on_thread_end(void *context, struct call_thread *thread)
+{
+	struct timeline *timeline = context;
+	struct lane *lane = thread->user;
+
+	if (lane->stuck_until > thread->last) {
+		struct mark mark = thread_mark(thread, MARK_SILENCE, "silence");
+
+		mark.end = lane->stuck_until;
+		put_mark(timeline, &mark,
+			 format("[still in] %s",
+				name_of(timeline, lane->stuck_in)));
+	}
+	if (timeline->ops->track_end)
+		timeline->ops->track_end(timeline->context, &lane->track);
+	vec_free(&lane->slices);
+	free(lane);
+}
+
+int timeline_read(struct export_job *job, const struct timeline_ops *ops,
+		  void *context)
+{
+	static const struct calls_ops calls_ops = {
+		.enter = on_enter,
+		.close = on_close,
+		.suspend = on_suspend,
+		.resume = on_resume,
+		.orphan = on_orphan,
+		.custom = on_custom,
+		.gap = on_gap,
+		.other = on_other,
+		.thread_start = on_thread_start,
+		.thread_end = on_thread_end,
+	};
+	struct timeline timeline = { job, ops, context, NULL };
+	int err = fates_read(job, &timeline.fates);
+
+	if (err)
+		return err;
+	err = job_pass(job, &calls_ops, &timeline);
+	return fates_close(timeline.fates) ?: err;
+}

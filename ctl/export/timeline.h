@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A trace as slices that nest on their threads' tracks, and marks between them,
+ * for the formats that show time. A call without a duration is only a mark.
+ */
+#ifndef XTRACE_EXPORT_TIMELINE_H
+#define XTRACE_EXPORT_TIMELINE_H
+
+#include "ctl/export/job.h"
+#include "ctl/export/notes.h"
+
+#define EVERY_PROCESS UINT32_MAX
+
+/* A stretch for which a call ran. A fiber's call may have several. */
+struct slice {
+	u32 function;
+	/* How the call ends. CALL_TAIL is only known at the end. */
+	enum call_outcome outcome;
+	/* It is not the call's first. */
+	bool resumed;
+	/* The format's own, NULL at first. */
+	void *user;
+};
+
+struct track {
+	u32 process;
+	u32 pid;
+	u32 tid;
+	const char *name;
+	/* The format's own. */
+	u64 id;
+	/* Of the latest entry. */
+	u16 cpu;
+};
+
+enum mark_kind {
+	/* A call that spans a gap, or whose end is not recorded. */
+	MARK_CALL,
+	/* From a thread's last event on, while it was still in a call. */
+	MARK_SILENCE,
+	MARK_GAP,
+	MARK_EVENT,
+};
+
+struct mark {
+	enum mark_kind kind;
+	/* Both UTF-8. */
+	const char *name;
+	const char *category;
+	/* NULL for what concerns a whole process, or EVERY_PROCESS. */
+	struct track *track;
+	u32 process;
+	u64 start;
+	/* For MARK_SILENCE and MARK_GAP. */
+	u64 end;
+	struct notes notes;
+};
+
+/* @args and @result are NULL where there are none. */
+struct timeline_ops {
+	void (*track_start)(void *context, struct track *track);
+	/* May be NULL. */
+	void (*track_end)(void *context, struct track *track);
+	void (*begin)(void *context, struct track *track, struct slice *slice,
+		      u64 time, const struct event_data *args);
+	void (*end)(void *context, struct track *track, struct slice *slice,
+		    u64 time, const struct event_data *result);
+	void (*mark)(void *context, const struct mark *mark);
+};
+
+/* Makes two passes. On each track, time never goes back. */
+int timeline_read(struct export_job *job, const struct timeline_ops *ops,
+		  void *context);
+
+/* "call", "unwound", "unfinished" and so on. */
+const char *outcome_category(enum call_outcome outcome);
+/* "lost events" and so on. */
+const char *gap_title(u32 cause);
+
+#endif
