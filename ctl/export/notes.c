@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/export/notes.h"
+#include "ctl/target/signature.h"
 #include "ctl/util/text.h"
 
 void notes_add(struct notes *notes, const char *key, char *value)
@@ -9,13 +10,12 @@ void notes_add(struct notes *notes, const char *key, char *value)
 	free(value);
 }
 
-static void add_registers(struct notes *notes, const char *prefix,
-			  const struct event_data *data)
+static void add_registers(struct notes *notes, const struct event_data *data)
 {
-	for (size_t i = 0; data && i < data->size / sizeof(u64); i++) {
+	for (size_t i = 0; i < data->size / sizeof(u64); i++) {
 		char key[32];
 
-		snprintf(key, sizeof(key), "%s%zu", prefix, i);
+		snprintf(key, sizeof(key), "arg%zu", i);
 		notes_add(notes, key,
 			  format("0x%" PRIx64, ((const u64 *)data->bytes)[i]));
 	}
@@ -25,14 +25,36 @@ void notes_add_arguments(struct notes *notes,
 			 const struct catalog_function *function,
 			 const struct event_data *data)
 {
-	add_registers(notes, "arg", data);
+	json_t *arguments, *argument;
+	size_t i;
+
+	if (!data)
+		return;
+	arguments = signature_arguments_json(function->signature, data);
+	if (!arguments)
+		add_registers(notes, data);
+	json_array_foreach(arguments, i, argument) {
+		const char *name =
+			json_string_value(json_object_get(argument, "name"));
+		const char *text =
+			json_string_value(json_object_get(argument, "text"));
+		char key[32];
+
+		snprintf(key, sizeof(key), "arg%zu", i);
+		notes_add(notes, name && *name ? name : key,
+			  xstrdup(text ?: ""));
+	}
+	json_decref(arguments);
 }
 
 void notes_add_result(struct notes *notes,
 		      const struct catalog_function *function,
 		      const struct event_data *data)
 {
-	add_registers(notes, "ret", data);
+	char *text = signature_result_text(function->signature, data);
+
+	if (text)
+		notes_add(notes, "return", text);
 }
 
 /* As text, in which \xNN stands for any other byte and for a backslash. */

@@ -119,7 +119,7 @@ void output_printf(struct output *output, const char *fmt, ...)
 
 int output_flush(struct output *output)
 {
-	if (fflush(output->file))
+	if (fflush(output->file) || ferror(output->file))
 		remember_error(output);
 	if (!output->error)
 		return 0;

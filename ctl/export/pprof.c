@@ -188,10 +188,12 @@ static void intern_labels(struct pprof *pprof)
 		pprof->label_keys[i] = intern(pprof, keys[i]);
 	for (size_t i = 0; i < pprof->stacks.groups.count; i++) {
 		const struct stack_group *group = &pprof->stacks.groups.items[i];
-		const struct catalog_process *process =
-			&job->catalog->processes.items[group->process];
+		const struct catalog_process *process;
 		u64 *labels = pprof->group_labels[i];
 
+		if (group->process == UINT32_MAX)
+			continue;
+		process = &job->catalog->processes.items[group->process];
 		labels[LABEL_PROCESS] = intern(pprof, process->comm);
 		labels[LABEL_THREAD] = intern(
 			pprof, job_thread_name(job, group->process, group->tid));

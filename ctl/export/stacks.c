@@ -51,6 +51,36 @@ static u32 child_of(struct builder *builder, u32 parent, u32 frame)
 	return add_node(builder, &builder->children, key, node);
 }
 
+/* FNV-1a. */
+static u64 hash_text(const char *text)
+{
+	u64 hash = UINT64_C(0xcbf29ce484222325);
+
+	while (*text)
+		hash = (hash ^ (u8)*text++) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
+static u32 root_of(struct builder *builder, const char *label, u32 process,
+		   u32 tid)
+{
+	struct stacks *stacks = builder->stacks;
+	struct stack_node node = { NO_NODE, .frame = stacks->groups.count };
+	u32 found = get_node(&builder->roots, hash_text(label));
+
+	if (found != NO_NODE)
+		return found;
+	vec_push(&stacks->groups,
+		 (struct stack_group){ process, tid, xstrdup(label) });
+	return add_node(builder, &builder->roots, hash_text(label), node);
+}
+
+static u32 other_stacks(struct builder *builder)
+{
+	return child_of(builder, root_of(builder, "all", UINT32_MAX, 0),
+			extra_frame(builder, FRAME_OTHER_STACKS));
+}
+
 static u32 overflow_node(struct builder *builder, u32 parent, u32 frame)
 {
 	u32 index = child_of(builder, parent, frame);
@@ -87,8 +117,7 @@ static u32 callee_of(struct builder *builder, u32 parent, u32 frame)
 		return child_of(builder, parent, frame);
 	}
 	if (is_full(builder))
-		parent = child_of(builder, 0,
-				  extra_frame(builder, FRAME_OTHER_STACKS));
+		parent = other_stacks(builder);
 	return overflow_node(builder, parent, frame);
 }
 
@@ -143,39 +172,18 @@ static char *label_of(const struct builder *builder,
 		      *name ? name : "thread", thread->tid);
 }
 
-/* FNV-1a. */
-static u64 hash_text(const char *text)
-{
-	u64 hash = UINT64_C(0xcbf29ce484222325);
-
-	while (*text)
-		hash = (hash ^ (u8)*text++) * UINT64_C(0x100000001b3);
-	return hash;
-}
-
 static void on_thread_start(void *context, struct call_thread *thread)
 {
 	struct builder *builder = context;
-	struct stacks *stacks = builder->stacks;
 	char *label = label_of(builder, thread);
-	u64 key = hash_text(label);
-	u32 root = get_node(&builder->roots, key);
+	u32 root = get_node(&builder->roots, hash_text(label));
 
 	if (root == NO_NODE && is_full(builder))
-		root = child_of(builder, 0,
-				extra_frame(builder, FRAME_OTHER_STACKS));
-	if (root == NO_NODE) {
-		root = add_node(builder, &builder->roots, key,
-				(struct stack_node){
-					.parent = NO_NODE,
-					.frame = stacks->groups.count });
-		vec_push(&stacks->groups,
-			 (struct stack_group){ root, thread->process,
-					       thread->tid, label });
-	} else {
-		free(label);
-	}
+		root = other_stacks(builder);
+	if (root == NO_NODE)
+		root = root_of(builder, label, thread->process, thread->tid);
 	thread->user = (void *)(uintptr_t)root;
+	free(label);
 }
 
 int stacks_read(struct stacks *stacks, struct export_job *job,

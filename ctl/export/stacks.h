@@ -46,7 +46,7 @@ struct stack_node {
 
 /* The threads under one root. The ids are those of the first. */
 struct stack_group {
-	u32 node;
+	/* UINT32_MAX for the root of the stacks that did not fit. */
 	u32 process;
 	u32 tid;
 	/* Such as "shop 12/worker 14". */
