@@ -4,7 +4,11 @@
 
 #define FORMATS "perfetto, chrome, pprof, folded, html or xray"
 
-enum { OPTION_FORMAT = 256, OPTION_PER_THREAD, OPTION_PACKED_IDS };
+enum {
+	OPTION_FORMAT = 256,
+	OPTION_PER_THREAD,
+	OPTION_PACKED_IDS
+};
 
 static const struct option long_options[] = {
 	{ "format", required_argument, NULL, OPTION_FORMAT },
@@ -63,8 +67,9 @@ static int run_export(int argc, char **argv)
 	if (options.packed_ids && !format->has_packed_ids)
 		return usage_error("--packed-ids is only for --format xray");
 	if (options.per_thread && !format->has_per_thread)
-		return usage_error("%s always keeps threads apart, so --per-thread does not apply",
-				   name);
+		return usage_error(
+			"%s always keeps threads apart, so --per-thread does not apply",
+			name);
 
 	status = input_open(argc, argv, options.instr_map, &reader);
 	if (status)
@@ -80,7 +85,8 @@ const struct command export_command = {
 	.summary = "Convert a trace to a web page, or for another tool",
 	.help = "Usage: xtracectl export [FILE] --format FORMAT -o OUT [OPTION...]\n"
 		"\n"
-		"Convert the trace FILE (default " DEFAULT_TRACE ") to one of these formats:\n"
+		"Convert the trace FILE (default " DEFAULT_TRACE
+		") to one of these formats:\n"
 		"\n"
 		"  html      one offline page: flame graph, histograms, slowest calls\n"
 		"  perfetto  a timeline for the Perfetto UI\n"
@@ -89,10 +95,10 @@ const struct command export_command = {
 		"  folded    folded stacks, for flame graph tools\n"
 		"  xray      a log for llvm-xray, and OUT.elf for its --instr_map\n"
 		"\n"
-		"      --format FORMAT     what to write\n"
-		"  -o, --output OUT        where to write it; - is standard output\n"
+		"      --format html|perfetto|chrome|pprof|folded|xray\n"
+		"                          what to write\n"
+		"  -o, --output FILE       where to write it; - is standard output\n"
 		"      --per-thread        html, pprof, folded: keep threads apart\n"
-		"      --packed-ids        xray: use XRay's packed ids and write OUT.map.yaml\n"
-		INPUT_HELP,
+		"      --packed-ids        xray: use XRay's packed ids and write OUT.map.yaml\n" INPUT_HELP,
 	.run = run_export,
 };

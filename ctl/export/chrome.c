@@ -102,9 +102,10 @@ static void put_name(struct chrome *chrome, const char *what, u32 pid, u32 tid,
 {
 	char *text = encode(json_text(name));
 
-	output_printf(chrome->out,
-		      ",\n{\"ph\":\"M\",\"name\":\"%s_name\",\"pid\":%u,\"tid\":%u,\"args\":{\"name\":%s}}",
-		      what, pid, tid, text);
+	output_printf(
+		chrome->out,
+		",\n{\"ph\":\"M\",\"name\":\"%s_name\",\"pid\":%u,\"tid\":%u,\"args\":{\"name\":%s}}",
+		what, pid, tid, text);
 	free(text);
 }
 
@@ -247,16 +248,18 @@ int export_chrome(struct export_job *job)
 	int err;
 
 	/* With a first event in place, every other one starts with a comma. */
-	output_string(chrome.out,
-		      "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-		      "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":0,\"tid\":0,\"args\":{\"name\":\"all processes\"}}");
+	output_string(
+		chrome.out,
+		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+		"{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":0,\"tid\":0,\"args\":{\"name\":\"all processes\"}}");
 	vec_for_each(process, &job->catalog->processes)
 		put_name(&chrome, "process", process->pid, process->pid,
 			 process->comm);
 	err = timeline_read(job, &ops, &chrome);
 	if (!err)
 		output_printf(chrome.out,
-			      "\n],\"otherData\":{\"start_ns\":\"%" PRIu64 "\"}}\n",
+			      "\n],\"otherData\":{\"start_ns\":\"%" PRIu64
+			      "\"}}\n",
 			      job->start);
 
 	for (size_t i = 0; i < nr_functions; i++)

@@ -94,9 +94,10 @@ static int open_output(const struct export_job *job, struct output *output,
 		       const char *path)
 {
 	if (is_input(job, path))
-		return fail(-EEXIST,
-			    "cannot write %s: it is the trace, or a file that the trace names; give -o another name",
-			    path);
+		return fail(
+			-EEXIST,
+			"cannot write %s: it is the trace, or a file that the trace names; give -o another name",
+			path);
 	return output_open(output, path);
 }
 
@@ -106,9 +107,10 @@ int job_open_companion(struct export_job *job, const char *suffix)
 	int err;
 
 	if (!job->output.destination)
-		return fail(-EINVAL,
-			    "cannot write to %s: this format makes two files; give -o a file's name",
-			    job->output.name);
+		return fail(
+			-EINVAL,
+			"cannot write to %s: this format makes two files; give -o a file's name",
+			job->output.name);
 	path = format("%s%s", job->output.name, suffix);
 	err = open_output(job, &job->companion, path);
 	free(path);
@@ -146,8 +148,9 @@ int export_trace(struct trace_reader *reader,
 			map_key(thread->process, thread->tid), thread->name);
 
 	if (format->is_binary && isatty(fileno(job.output.file)))
-		err = fail(-EINVAL,
-			   "will not write binary data to a terminal; give -o a file's name");
+		err = fail(
+			-EINVAL,
+			"will not write binary data to a terminal; give -o a file's name");
 	else
 		err = format->write(&job) ?: commit(&job);
 

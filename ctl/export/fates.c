@@ -43,7 +43,8 @@ static void spill(struct fates *fates, const u8 *bytes, size_t size, u64 at)
 	if (fates->fd < 0)
 		fates->fd = create_file();
 	errno = fates->fd < 0 ? errno : ENOSPC;
-	if (fates->fd < 0 || pwrite(fates->fd, bytes, size, at) != (ssize_t)size)
+	if (fates->fd < 0 ||
+	    pwrite(fates->fd, bytes, size, at) != (ssize_t)size)
 		fates->error = errno;
 }
 
@@ -115,7 +116,8 @@ int fates_close(struct fates *fates)
 	free(fates);
 	if (!error)
 		return 0;
-	return fail(-error,
-		    "cannot use a temporary file in %s: %s; set TMPDIR to another folder",
-		    temporary_folder(), strerror(error));
+	return fail(
+		-error,
+		"cannot use a temporary file in %s: %s; set TMPDIR to another folder",
+		temporary_folder(), strerror(error));
 }

@@ -45,7 +45,8 @@ static void put_line(struct folded *folded, const struct stack_node *leaf)
 	struct output *out = &folded->job->output;
 	const struct stack_node *node = leaf;
 
-	for (; node->parent != NO_NODE; node = &stacks->nodes.items[node->parent])
+	for (; node->parent != NO_NODE;
+	     node = &stacks->nodes.items[node->parent])
 		vec_push(&folded->path, frame_name(folded, node->frame));
 	if (folded->job->options->per_thread) {
 		char *label =

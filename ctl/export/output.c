@@ -137,8 +137,9 @@ int output_commit(struct output *output)
 		return 0;
 	snprintf(self, sizeof(self), "/proc/self/fd/%d", fd);
 	if (fstat(fd, &status) ||
-	    (!status.st_nlink && linkat(AT_FDCWD, self, AT_FDCWD,
-					output->temporary, AT_SYMLINK_FOLLOW)) ||
+	    (!status.st_nlink &&
+	     linkat(AT_FDCWD, self, AT_FDCWD, output->temporary,
+		    AT_SYMLINK_FOLLOW)) ||
 	    rename(output->temporary, output->destination))
 		return fail_errno("cannot create %s", output->name);
 	return 0;

@@ -43,7 +43,13 @@ enum {
 
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 
-enum label { LABEL_PROCESS, LABEL_THREAD, LABEL_PID, LABEL_TID, NR_LABELS };
+enum label {
+	LABEL_PROCESS,
+	LABEL_THREAD,
+	LABEL_PID,
+	LABEL_TID,
+	NR_LABELS
+};
 
 struct pprof {
 	struct export_job *job;
@@ -187,7 +193,8 @@ static void intern_labels(struct pprof *pprof)
 	for (size_t i = 0; i < NR_LABELS; i++)
 		pprof->label_keys[i] = intern(pprof, keys[i]);
 	for (size_t i = 0; i < pprof->stacks.groups.count; i++) {
-		const struct stack_group *group = &pprof->stacks.groups.items[i];
+		const struct stack_group *group =
+			&pprof->stacks.groups.items[i];
 		const struct catalog_process *process;
 		u64 *labels = pprof->group_labels[i];
 
@@ -195,8 +202,9 @@ static void intern_labels(struct pprof *pprof)
 			continue;
 		process = &job->catalog->processes.items[group->process];
 		labels[LABEL_PROCESS] = intern(pprof, process->comm);
-		labels[LABEL_THREAD] = intern(
-			pprof, job_thread_name(job, group->process, group->tid));
+		labels[LABEL_THREAD] =
+			intern(pprof, job_thread_name(job, group->process,
+						      group->tid));
 		if (job->options->per_thread) {
 			labels[LABEL_PID] = intern_number(pprof, process->pid);
 			labels[LABEL_TID] = intern_number(pprof, group->tid);

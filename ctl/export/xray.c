@@ -129,13 +129,16 @@ static int write_log(struct export_job *job, struct xray *xray)
 	if (err)
 		return err;
 	if (!xray->nr_calls)
-		return fail(-ENODATA,
-			    "the trace has no call with a duration, and llvm-xray rejects an empty log; see 'xtracectl report'");
+		return fail(
+			-ENODATA,
+			"the trace has no call with a duration, and llvm-xray rejects an empty log; see 'xtracectl report'");
 	if (xray->nr_left_out)
-		pr_warn("left out %" PRIu64 " call%s without a duration or an XRay id, such as those across a gap",
+		pr_warn("left out %" PRIu64
+			" call%s without a duration or an XRay id, such as those across a gap",
 			xray->nr_left_out, plural(xray->nr_left_out));
 	if (xray->nr_resumed)
-		pr_warn("llvm-xray will count a call again each time its fiber resumed (%" PRIu64 " in all)",
+		pr_warn("llvm-xray will count a call again each time its fiber resumed (%" PRIu64
+			" in all)",
 			xray->nr_resumed);
 	return 0;
 }
@@ -147,7 +150,8 @@ int export_xray(struct export_job *job)
 		.spare_tid = SPARE_TIDS,
 		.ids = xcalloc(job->catalog->functions.count, sizeof(u32)),
 	};
-	int err = job->options->packed_ids ? xray_write_mapping(job, xray.ids) : xray_write_symbols(job, xray.ids);
+	int err = job->options->packed_ids ? xray_write_mapping(job, xray.ids) :
+					     xray_write_symbols(job, xray.ids);
 
 	if (!err)
 		err = write_log(job, &xray);

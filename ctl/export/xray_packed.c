@@ -34,9 +34,10 @@ static int pack_ids(const struct catalog *catalog, const u32 *numbers, u32 *ids)
 		u32 id = function->xray_id;
 
 		if (id > MAX_FUNCTION_ID)
-			return fail(-ERANGE,
-				    "%s has XRay id %u, and packed ids stop at %u; export without --packed-ids",
-				    function->name, id, MAX_FUNCTION_ID);
+			return fail(
+				-ERANGE,
+				"%s has XRay id %u, and packed ids stop at %u; export without --packed-ids",
+				function->name, id, MAX_FUNCTION_ID);
 		*ids++ = id ? xray_pack_id(XRAY_OBJECT_BITS,
 					   numbers[function->object], id) :
 			      0;
@@ -52,9 +53,10 @@ int xray_write_mapping(struct export_job *job, u32 *ids)
 	int err;
 
 	if (catalog->objects.count > MAX_OBJECTS)
-		return fail(-ERANGE,
-			    "the trace has %zu objects, and packed ids allow %u; export without --packed-ids, or record with --object",
-			    catalog->objects.count, MAX_OBJECTS);
+		return fail(
+			-ERANGE,
+			"the trace has %zu objects, and packed ids allow %u; export without --packed-ids, or record with --object",
+			catalog->objects.count, MAX_OBJECTS);
 	number_objects(catalog, numbers, &mapping);
 	err = pack_ids(catalog, numbers, ids) ?:
 		      job_open_companion(job, XRAY_MAPPING_SUFFIX);

@@ -28,7 +28,14 @@ struct sled_entry {
 	u8 padding[13];
 };
 
-enum section { NONE, TEXT, SLEDS, SYMBOLS, STRINGS, NR_SECTIONS };
+enum section {
+	NONE,
+	TEXT,
+	SLEDS,
+	SYMBOLS,
+	STRINGS,
+	NR_SECTIONS
+};
 
 static const char *const section_names[NR_SECTIONS] = {
 	"", ".text", "xray_instr_map", ".symtab", ".strtab",
@@ -139,7 +146,8 @@ static void put_sleds(struct output *out, const Elf64_Shdr *sections,
 		      size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		u64 at = sections[SLEDS].sh_addr + i * sizeof(struct sled_entry);
+		u64 at =
+			sections[SLEDS].sh_addr + i * sizeof(struct sled_entry);
 		struct sled_entry entry = {
 			.address = function_address(sections, i) - at,
 			.function = function_address(sections, i) - at -

@@ -5,6 +5,7 @@
 
 #include "ctl/trace/file_reader.h"
 #include "ctl/trace/format.h"
+#include "ctl/trace/xray_log.h"
 #include "ctl/util/log.h"
 
 static int fail_to_open(const char *path)
@@ -36,6 +37,13 @@ static int open_by_content(int fd, const char *path, const char *instr_map,
 		return fail(-ENODATA, "%s is empty; record it again", path);
 	if (!memcmp(magic, TRACE_MAGIC, size))
 		return file_reader_open(fd, path, status.st_size, reader);
+	if (xray_log_recognize(magic, size)) {
+		int err = xray_log_open(path, instr_map, reader);
+
+		if (!err)
+			close(fd);
+		return err;
+	}
 	return fail(-EBADMSG,
 		    "%s is neither an xtrace file nor an XRay basic-mode log",
 		    path);

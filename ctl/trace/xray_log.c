@@ -14,9 +14,9 @@
 #define MAX_THREADS   (1U << 20)
 #define MAX_FUNCTIONS (1U << 22)
 /* So that a second's worth of ticks times NSEC_PER_SEC does not overflow. */
-#define MAX_FREQUENCY	(UINT64_MAX / NSEC_PER_SEC)
-#define NEWEST_VERSION	5
-#define BATCH_EVENTS	4096
+#define MAX_FREQUENCY  (UINT64_MAX / NSEC_PER_SEC)
+#define NEWEST_VERSION 5
+#define BATCH_EVENTS   4096
 /* How many frames an exit may unwind. */
 #define MAX_UNWOUND 16384
 
@@ -231,7 +231,8 @@ static int rewind_log(struct trace_reader *reader)
 {
 	struct xray_log *log = container_of(reader, struct xray_log, reader);
 
-	map_for_each(slot, &log->threads) {
+	map_for_each(slot, &log->threads)
+	{
 		struct thread *thread = slot->value;
 
 		thread->frames.count = 0;
@@ -273,16 +274,19 @@ static int check_header(struct xray_log *log, const struct xray_header *header)
 	log->runs.version = le16toh(header->version);
 	log->frequency = le64toh(header->frequency);
 	if (le16toh(header->type) != XRAY_LOG_BASIC)
-		return fail(-ENOTSUP,
-			    "%s is an XRay log in FDR mode, and only basic mode can be read; record with xray_mode=xray-basic",
-			    log->path);
+		return fail(
+			-ENOTSUP,
+			"%s is an XRay log in FDR mode, and only basic mode can be read; record with xray_mode=xray-basic",
+			log->path);
 	if (log->runs.version > XRAY_VERSION)
-		return fail(-ENOTSUP,
-			    "%s is an XRay log of version %u, and only versions up to %u can be read",
-			    log->path, log->runs.version, XRAY_VERSION);
+		return fail(
+			-ENOTSUP,
+			"%s is an XRay log of version %u, and only versions up to %u can be read",
+			log->path, log->runs.version, XRAY_VERSION);
 	if (!log->frequency || log->frequency > MAX_FREQUENCY)
 		return fail(-EBADMSG,
-			    "%s says that its counter runs at %" PRIu64 " Hz, so its times mean nothing",
+			    "%s says that its counter runs at %" PRIu64
+			    " Hz, so its times mean nothing",
 			    log->path, log->frequency);
 	return 0;
 }
@@ -331,9 +335,10 @@ static int open_map(struct xray_log *log, const char *instr_map)
 		err = xray_map_open(instr_map ?: found, &log->reader.catalog,
 				    &log->map);
 	else
-		err = fail(-EINVAL,
-			   "%s is an XRay log, which holds no names; give its binary or object mapping with -m",
-			   log->path);
+		err = fail(
+			-EINVAL,
+			"%s is an XRay log, which holds no names; give its binary or object mapping with -m",
+			log->path);
 	free(found);
 	return err;
 }

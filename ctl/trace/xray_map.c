@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 
+#include "ctl/target/regular_file.h"
 #include "ctl/target/xray_mapping.h"
 #include "ctl/trace/xray_map.h"
 #include "ctl/util/log.h"
@@ -57,13 +58,18 @@ static void free_object(void *value)
 /* Returns -ENOEXEC, silently, for a file that is not ELF. */
 static int open_binary(struct xray_map *map)
 {
-	int fd = open(map->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = open_regular(AT_FDCWD, map->path);
 	struct image *image;
 	char *absolute;
 	int err;
 
+	if (fd == -ENOEXEC)
+		return fail(
+			-EINVAL,
+			"%s is not a regular file; give -m a binary or an object mapping",
+			map->path);
 	if (fd < 0)
-		return fail_errno("cannot open %s", map->path);
+		return fail(fd, "cannot open %s: %s", map->path, strerror(-fd));
 	absolute = realpath(map->path, NULL);
 	err = image_open(fd, absolute ?: map->path, NULL, &image);
 	free(absolute);
@@ -125,7 +131,8 @@ static u32 add_known(struct xray_map *map, const struct mapped_object *object,
 		     const struct image_function *function)
 {
 	u32 in_image = function - object->image->functions, line = 0;
-	const char *file = image_function_source(object->image, in_image, &line);
+	const char *file =
+		image_function_source(object->image, in_image, &line);
 	char *signature = image_function_signature(object->image, in_image);
 	u32 index = catalog_add_function(map->catalog, object->in_catalog,
 					 function->xray_id, function->address,

@@ -104,9 +104,11 @@ static int advance(const struct xray_runs *runs, struct xray_cursor *cursor)
 			break;
 		if (le16toh(record->type) != XRAY_RECORD_EVENT ||
 		    record->kind > XRAY_ENTER_WITH_ARGUMENTS)
-			return fail(-EBADMSG,
-				    "%s is damaged at byte %" PRIu64 ": XRay has no such record; cut the file there to read the rest",
-				    runs->path, offset_of(cursor->next));
+			return fail(
+				-EBADMSG,
+				"%s is damaged at byte %" PRIu64
+				": XRay has no such record; cut the file there to read the rest",
+				runs->path, offset_of(cursor->next));
 		decode_event(runs, record, &cursor->event);
 		cursor->place = max(cursor->place, cursor->event.counter);
 		found = true;
@@ -130,9 +132,10 @@ static int extend_runs(struct xray_runs *runs, struct xray_cursor *cursor,
 		return 0;
 	}
 	if (runs->runs.count == MAX_RUNS)
-		return fail(-EFBIG,
-			    "%s goes back in time more than %u times; sort it with 'llvm-xray convert --sort'",
-			    runs->path, MAX_RUNS);
+		return fail(
+			-EFBIG,
+			"%s goes back in time more than %u times; sort it with 'llvm-xray convert --sort'",
+			runs->path, MAX_RUNS);
 	vec_push(&runs->runs, (struct xray_run){ first, cursor->next, place });
 	cursor->place = place;
 	return 0;
@@ -200,7 +203,8 @@ static int start_run(struct xray_runs *runs, const struct xray_run *run)
 	}
 	vec_push(&runs->heap, cursor);
 	heap = runs->heap.items;
-	for (; at && comes_before(cursor, heap[(at - 1) / 2]); at = (at - 1) / 2)
+	for (; at && comes_before(cursor, heap[(at - 1) / 2]);
+	     at = (at - 1) / 2)
 		heap[at] = heap[(at - 1) / 2];
 	heap[at] = cursor;
 	return 0;
