@@ -23,6 +23,12 @@ bool test_backend_is(const char *name)
 	return !strcmp(test_backend(), name);
 }
 
+bool test_runs_at_full_speed(void)
+{
+	return !getenv("XTRACE_MODULE") &&
+	       !strstr(xtracectl_path(), "/sanitized/");
+}
+
 struct process *xtracectl_start_argv(const char *const argv[])
 {
 	const char **full = argv_join(ARGV(xtracectl_path()), argv);

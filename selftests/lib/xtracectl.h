@@ -14,6 +14,9 @@ const char *xtracectl_path(void);
 const char *test_backend(void);
 bool test_backend_is(const char *name);
 
+/* Neither in a guest nor under a sanitizer: big workloads are affordable. */
+bool test_runs_at_full_speed(void);
+
 /* xtracectl("list", path) runs to its end, whatever its status. */
 #define xtracectl(...)	     process_finish(xtracectl_start(__VA_ARGS__))
 #define xtracectl_start(...) xtracectl_start_argv(ARGV(__VA_ARGS__))

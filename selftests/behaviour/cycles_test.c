@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Attaching and detaching, again and again, under eight busy threads. */
+#include "selftests/lib/hazard.h"
+
+/* An emulated or sanitized cycle is many times slower than a native one. */
+static long nr_cycles(long native)
+{
+	const char *wanted = getenv("XTRACE_TEST_CYCLES");
+
+	if (wanted)
+		return strtol(wanted, NULL, 10);
+	return test_runs_at_full_speed() ? native : 10;
+}
+
+static void cycle(struct process *target)
+{
+	struct process *tracer = attach_start(target->pid, "--buffer-size",
+					      "64K", "-o", "cycle.data");
+
+	ask(target, "progress", 1);
+	detach_cleanly(tracer, target->pid);
+}
+
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 3600
+
+TEST_BOTH_PROTOCOLS(cycles_leave_no_mark)
+{
+	long cycles = nr_cycles(protocol == XTRACE_PROTOCOL_RSEQ ? 1000 : 100);
+	struct process *target = served_start("workers");
+	size_t mappings;
+
+	ask(target, "start_spinning", 0);
+	cycle(target);
+	EXPECT_EQ(protocol, protocol_in_use(target->pid));
+	mappings = count_mappings(target->pid, "");
+
+	for (long i = 0; i < cycles; i++) {
+		struct seen_trace *trace;
+
+		cycle(target);
+		trace = trace_load("cycle.data");
+		ASSERT_EQ(mappings, count_mappings(target->pid, ""));
+		ASSERT_NE(0, count_entries(trace, "work", target->pid));
+		ASSERT_EQ(0, trace->gaps[GAP_DAMAGE]);
+		trace_unload(trace);
+	}
+	EXPECT_LT(0, ask(target, "stop_spinning", 0));
+	EXPECT_EQ(0, process_wait(target));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Writers that are interrupted, or die, at each instruction of a record. */
+#include "selftests/lib/hazard.h"
+
+/* Enough for the entry's record. Natively, the exit's is covered too. */
+#define MAX_STEPS (test_runs_at_full_speed() ? 500 : 200)
+
+static void check_witnesses(struct __test_metadata *_metadata,
+			    const struct seen_trace *trace, long nr_witnesses)
+{
+	long next = 0;
+
+	vec_for_each(call, &trace->calls) {
+		if (strcmp(call->function, "witness") != 0)
+			continue;
+		ASSERT_EQ(next++, call->argument);
+		ASSERT_EQ(CALL_RETURNED, call->outcome);
+	}
+	EXPECT_EQ(nr_witnesses, next);
+	EXPECT_LT(50, nr_witnesses);
+	EXPECT_EQ(0, trace->gaps[GAP_DAMAGE]);
+}
+
+static void check_interruptions(struct __test_metadata *_metadata,
+				const char *option)
+{
+	struct process *target = served_start("stepper");
+	struct process *tracer = attach_start(target->pid, option);
+	long victims = ask(target, "interrupt", MAX_STEPS);
+	long witnesses = ask(target, "witnesses", 0);
+	struct seen_trace *trace;
+
+	detach_cleanly(tracer, target->pid);
+	trace = trace_load_whole("xtrace.data");
+	check_witnesses(_metadata, trace, witnesses);
+	EXPECT_EQ(victims, count_calls(trace, "victim", CALL_RETURNED));
+	EXPECT_EQ(2 * (victims + witnesses), trace->events.count);
+}
+
+TEST_BOTH_PROTOCOLS(an_interrupted_writer_loses_nothing)
+{
+	check_interruptions(_metadata, "--function=*");
+}
+
+TEST(an_interrupted_writer_of_a_long_record_loses_nothing)
+{
+	switch_rseq_off();
+	check_interruptions(_metadata, "--args");
+}
+
+static void check_deaths(struct __test_metadata *_metadata, const char *option)
+{
+	struct process *target = served_start("stepper");
+	struct process *tracer = attach_start(target->pid, option);
+	struct seen_trace *trace;
+
+	ask(target, "abandon", MAX_STEPS);
+	detach_cleanly(tracer, target->pid);
+	trace = trace_load("xtrace.data");
+	check_witnesses(_metadata, trace, ask(target, "witnesses", 0));
+	vec_for_each(call, &trace->calls)
+		if (!strcmp(call->function, "victim") && call->argument)
+			ASSERT_EQ(4, call->argument);
+}
+
+TEST_BOTH_PROTOCOLS(a_dead_writer_blocks_nobody)
+{
+	check_deaths(_metadata, "--function=*");
+}
+
+TEST(a_dead_writer_of_a_long_record_blocks_nobody)
+{
+	switch_rseq_off();
+	check_deaths(_metadata, "--args");
+}
+
+TEST_HARNESS_MAIN
