@@ -11,8 +11,8 @@
 #include "ctl/util/units.h"
 
 #define COMPRESSION_LEVEL 1
-#define SMALLEST_FILE 1024
-#define END_SIZE (sizeof(struct chunk_header) + 1)
+#define SMALLEST_FILE	  1024
+#define END_SIZE	  (sizeof(struct chunk_header) + 1)
 /* Events leave room for the source lines that are looked up at the end. */
 #define CATALOG_SHARE 32
 
@@ -36,9 +36,10 @@ static int create_file(const char *path)
 	if (!exists || S_ISREG(status.st_mode)) {
 		/* Moving /dev/stdout aside would break the machine. */
 		if (exists && !lstat(path, &link) && S_ISLNK(link.st_mode))
-			return fail(-ELOOP,
-				    "%s is a symbolic link; give -o the file itself",
-				    path);
+			return fail(
+				-ELOOP,
+				"%s is a symbolic link; give -o the file itself",
+				path);
 		ret = keep_old_file(path);
 		if (ret)
 			return ret;
@@ -50,13 +51,14 @@ static int create_file(const char *path)
 
 	fd = open(path, flags, 0600);
 	if (fd < 0)
-		return fail(-errno, "cannot create %s: %s; choose another with -o",
+		return fail(-errno,
+			    "cannot create %s: %s; choose another with -o",
 			    path, strerror(errno));
 	return fd;
 }
 
 /* All or nothing: a file that cannot grow still ends with a whole chunk. */
-static void append(struct output *output, const void *data, size_t size)
+static void append(struct trace_output *output, const void *data, size_t size)
 {
 	for (size_t done = 0; done < size;) {
 		ssize_t ret = write(output->fd, data + done, size - done);
@@ -73,7 +75,8 @@ static void append(struct output *output, const void *data, size_t size)
 	output->size += size;
 }
 
-int output_open(struct output *output, const char *path, u64 max_size)
+int trace_output_open(struct trace_output *output, const char *path,
+		      u64 max_size)
 {
 	struct file_header header = { .version = TRACE_VERSION };
 	int fd;
@@ -83,7 +86,7 @@ int output_open(struct output *output, const char *path, u64 max_size)
 	fd = create_file(path);
 	if (fd < 0)
 		return fd;
-	*output = (struct output){
+	*output = (struct trace_output){
 		.path = xstrdup(path),
 		.fd = fd,
 		.max_size = max_size ?: UINT64_MAX,
@@ -93,11 +96,11 @@ int output_open(struct output *output, const char *path, u64 max_size)
 	memcpy(header.magic, TRACE_MAGIC, sizeof(header.magic));
 	header.checksum = header_checksum(&header);
 	append(output, &header, sizeof(header));
-	return output->error ? output_close(output) : 0;
+	return output->error ? trace_output_close(output) : 0;
 }
 
 /* Leave the chunk as the file is to have it in output->stored. */
-static void pack(struct output *output, const struct chunk *chunk)
+static void pack(struct trace_output *output, const struct chunk *chunk)
 {
 	struct chunk_header header = {
 		.type = chunk->type,
@@ -112,7 +115,8 @@ static void pack(struct output *output, const struct chunk *chunk)
 	vec_reserve(&output->stored, sizeof(header) + chunk->size);
 	payload = output->stored.items + sizeof(header);
 	size = ZSTD_compressCCtx(output->zstd, payload, chunk->size,
-				 chunk->payload, chunk->size, COMPRESSION_LEVEL);
+				 chunk->payload, chunk->size,
+				 COMPRESSION_LEVEL);
 	if (ZSTD_isError(size)) {
 		header.flags = 0;
 		size = chunk->size;
@@ -127,7 +131,7 @@ static void pack(struct output *output, const struct chunk *chunk)
 	output->stored.count = sizeof(header) + size;
 }
 
-void output_write(struct output *output, const struct chunk *chunk)
+void trace_output_write(struct trace_output *output, const struct chunk *chunk)
 {
 	bool has_events = chunk->type == CHUNK_EVENTS;
 	u64 limit = output->max_size - END_SIZE;
@@ -148,7 +152,7 @@ void output_write(struct output *output, const struct chunk *chunk)
 	output->sequence += !output->error;
 }
 
-void output_end(struct output *output)
+void trace_output_end(struct trace_output *output)
 {
 	u8 why = output->error	 ? TRACE_END_WRITE_FAILED :
 		 output->is_full ? TRACE_END_MAX_SIZE :
@@ -160,8 +164,8 @@ void output_end(struct output *output)
 	chunk_put(chunk);
 }
 
-int output_start_thread(pthread_t *thread, void *(*run)(void *context),
-			void *context)
+int trace_output_start_thread(pthread_t *thread, void *(*run)(void *context),
+			      void *context)
 {
 	sigset_t all, before;
 	int err;
@@ -171,35 +175,37 @@ int output_start_thread(pthread_t *thread, void *(*run)(void *context),
 	err = pthread_create(thread, NULL, run, context);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (err)
-		return fail(-err, "cannot start a thread to write the trace: %s",
+		return fail(-err,
+			    "cannot start a thread to write the trace: %s",
 			    strerror(err));
 	pthread_setname_np(*thread, "xtrace-write");
 	return 0;
 }
 
-int output_check(struct output *output)
+int trace_output_check(struct trace_output *output)
 {
 	int err = output->error;
 
 	if (!err)
 		return 0;
 	if (!output->error_reported)
-		log_message(LOG_LEVEL_ERROR,
-			    "cannot write %s: %s; its first %s can be read. Make room, or choose another file with -o",
-			    output->path, strerror(err),
-			    pretty_size(output->size).text);
+		log_message(
+			LOG_LEVEL_ERROR,
+			"cannot write %s: %s; its first %s can be read. Make room, or choose another file with -o",
+			output->path, strerror(err),
+			pretty_size(output->size).text);
 	output->error_reported = true;
 	/* That one means a clean stop at --max-size. */
 	return err == EFBIG ? -ENOSPC : -err;
 }
 
-int output_close(struct output *output)
+int trace_output_close(struct trace_output *output)
 {
 	int ret;
 
 	if (close(output->fd) && !output->error)
 		output->error = errno;
-	ret = output_check(output);
+	ret = trace_output_check(output);
 	ZSTD_freeCCtx(output->zstd);
 	vec_free(&output->stored);
 	free(output->path);

@@ -9,7 +9,7 @@
 #include "ctl/trace/bytes.h"
 #include "ctl/trace/chunk.h"
 
-struct output {
+struct trace_output {
 	char *path;
 	int fd;
 	u64 max_size;
@@ -25,20 +25,21 @@ struct output {
 };
 
 /* Create @path as trace_writer_open() describes it. */
-int output_open(struct output *output, const char *path, u64 max_size);
+int trace_output_open(struct trace_output *output, const char *path,
+		      u64 max_size);
 
 /*
- * These two are for the thread that output_start_thread() starts, and silent.
+ * These two are for the thread that trace_output_start_thread() starts, and silent.
  * No signal reaches it, so a closed pipe or a size limit is only an error.
  */
-void output_write(struct output *output, const struct chunk *chunk);
-void output_end(struct output *output);
-int output_start_thread(pthread_t *thread, void *(*run)(void *context),
-			void *context);
+void trace_output_write(struct trace_output *output, const struct chunk *chunk);
+void trace_output_end(struct trace_output *output);
+int trace_output_start_thread(pthread_t *thread, void *(*run)(void *context),
+			      void *context);
 
 /* Returns the error that stopped the writing, if any, and reports it once. */
-int output_check(struct output *output);
+int trace_output_check(struct trace_output *output);
 /* The same, and release @output. */
-int output_close(struct output *output);
+int trace_output_close(struct trace_output *output);
 
 #endif

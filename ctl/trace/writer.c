@@ -5,14 +5,14 @@
 #include "ctl/trace/writer.h"
 
 /* A third of a second of the fastest writing: write() stalls for less. */
-#define QUEUE_LENGTH 128
+#define QUEUE_LENGTH   128
 #define FLUSH_INTERVAL NSEC_PER_SEC
 
 struct trace_writer {
 	const struct catalog *catalog;
 	struct catalog_progress stored;
 	struct encoder *encoder;
-	struct output output;
+	struct trace_output output;
 	pthread_t thread;
 
 	pthread_mutex_t lock;
@@ -55,10 +55,10 @@ static void *write_chunks(void *context)
 	struct chunk *chunk;
 
 	while ((chunk = dequeue(writer))) {
-		output_write(&writer->output, chunk);
+		trace_output_write(&writer->output, chunk);
 		chunk_put(chunk);
 	}
-	output_end(&writer->output);
+	trace_output_end(&writer->output);
 	return NULL;
 }
 
@@ -80,12 +80,12 @@ int trace_writer_open(const char *path, u64 max_size,
 	struct trace_writer *new = xcalloc(1, sizeof(*new));
 	int ret;
 
-	ret = output_open(&new->output, path, max_size);
+	ret = trace_output_open(&new->output, path, max_size);
 	if (ret)
 		goto free_writer;
 	pthread_mutex_init(&new->lock, NULL);
 	pthread_cond_init(&new->changed, NULL);
-	ret = output_start_thread(&new->thread, write_chunks, new);
+	ret = trace_output_start_thread(&new->thread, write_chunks, new);
 	if (ret)
 		goto close_output;
 
@@ -95,7 +95,7 @@ int trace_writer_open(const char *path, u64 max_size,
 	return 0;
 
 close_output:
-	output_close(&new->output);
+	trace_output_close(&new->output);
 free_writer:
 	free(new);
 	return ret;
@@ -103,7 +103,7 @@ free_writer:
 
 int trace_writer_put(struct trace_writer *writer, const struct round *round)
 {
-	int ret = output_check(&writer->output);
+	int ret = trace_output_check(&writer->output);
 
 	if (ret)
 		return ret;
@@ -129,7 +129,7 @@ int trace_writer_close(struct trace_writer *writer)
 	enqueue(writer, NULL);
 	pthread_join(writer->thread, NULL);
 
-	ret = output_close(&writer->output);
+	ret = trace_output_close(&writer->output);
 	encoder_free(writer->encoder);
 	pthread_cond_destroy(&writer->changed);
 	pthread_mutex_destroy(&writer->lock);
