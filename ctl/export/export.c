@@ -13,6 +13,7 @@ static const struct export_format formats[] = {
 	{ "chrome", export_chrome, .is_binary = false },
 	{ "pprof", export_pprof, .is_binary = true, .has_per_thread = true },
 	{ "folded", export_folded, .has_per_thread = true },
+	{ "html", export_html, .has_per_thread = true },
 	{ "xray", export_xray, .is_binary = true, .has_packed_ids = true },
 };
 

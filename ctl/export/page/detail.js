@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The selected function: its latencies, and a timeline of each slowest call.
+/* global trace, functions, byId, element, formatTime, formatCount, counted,
+   baseName, threadName, drawHistogram, Chart */
+/* exported Detail */
+
+// As enum piece_kind.
+const [PIECE_LEFT, PIECE_SHORT_CALLS, PIECE_EVENT] = [1, 2, 3];
+
+function pieceBox([kind, id, depth, start, end, calls, busy, detail]) {
+	const fn = functions.get(id);
+	const box = { kind, fn, depth, start, end, busy, detail, leastWidth: 1 };
+
+	if (kind === PIECE_EVENT)
+		return { ...box, label: "event", color: "#8b5cf6", leastWidth: 4 };
+	if (kind === PIECE_SHORT_CALLS && calls > 1)
+		return { ...box, label: `${formatCount(calls)} × ${fn?.name ?? "short calls"}` };
+	return {
+		...box,
+		label: fn.name,
+		note: formatTime(busy) + (kind === PIECE_LEFT ? ", no return" : ""),
+	};
+}
+
+function describePiece(box) {
+	return [
+		box.label,
+		box.detail,
+		box.kind !== PIECE_EVENT && `${formatTime(box.busy)} (${formatCount(box.busy)} ns)`,
+		`${formatCount(box.start)} ns into the call`,
+		box.kind === PIECE_LEFT && "It did not return here: it was unwound, or its fiber yielded.",
+	];
+}
+
+function placeOf(fn) {
+	const object = baseName(trace.objects[fn.object]);
+
+	return fn.file ? `${baseName(fn.file)}:${fn.line} in ${object}` : object;
+}
+
+function notesOn(fn) {
+	return [
+		counted(fn.calls, "call"),
+		fn.histogram.length && `min ${formatTime(fn.min_ns)}`,
+		fn.histogram.length && `p99.9 ${formatTime(fn.p999_ns)}`,
+		fn.unwound && `${formatCount(fn.unwound)} unwound`,
+		fn.unfinished && `${formatCount(fn.unfinished)} unfinished`,
+		fn.spans_gap && `${formatCount(fn.spans_gap)} across a gap`,
+	].filter(Boolean).join(" · ");
+}
+
+class Detail {
+	constructor() {
+		this.chart = new Chart(byId("timeline"), byId("timeline-reset"),
+			{ describe: describePiece, hasAxis: true });
+		new ResizeObserver(() => this.fn && drawHistogram(byId("histogram"), this.fn))
+			.observe(byId("latency-section"));
+	}
+
+	show(fn) {
+		const specimens = trace.specimens.filter(specimen => specimen.function === fn.id)
+			.sort((a, b) => b.duration_ns - a.duration_ns);
+
+		this.fn = fn;
+		byId("function-name").textContent = byId("function-name").title = fn.name;
+		byId("function-place").textContent = placeOf(fn);
+		byId("function-place").title = `${fn.file}\n${trace.objects[fn.object]}`;
+		byId("function-notes").textContent = notesOn(fn);
+		drawHistogram(byId("histogram"), fn);
+
+		this.buttons = new Map(specimens.map(specimen => [specimen,
+			element("button", { click: () => this.showCall(specimen) },
+				(specimen.is_median ? "median " : "") + formatTime(specimen.duration_ns))]));
+		byId("specimens").replaceChildren(...this.buttons.values());
+		if (specimens.length)
+			this.showCall(specimens[0]);
+		else
+			this.showNoCall();
+	}
+
+	showCall(specimen) {
+		for (const [other, button] of this.buttons)
+			button.setAttribute("aria-pressed", other === specimen);
+		byId("timeline-status").textContent =
+			`on ${threadName(specimen.thread)}, ${formatTime(specimen.start_ns)} into the trace`;
+		this.chart.show(specimen.pieces.map(pieceBox), specimen.duration_ns);
+	}
+
+	showNoCall() {
+		byId("timeline-status").textContent = this.fn.histogram.length ?
+			`Only the ${trace.summary.timed_functions} functions with the longest calls have timelines, and only for recorded calls.` :
+			"No call of this function has a duration.";
+		this.chart.show([], 1);
+	}
+}
