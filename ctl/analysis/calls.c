@@ -299,22 +299,25 @@ static void on_function_switch(struct calls *calls, const struct event *event)
 	calls->doubt_before = max(calls->doubt_before, calls->now + 1);
 }
 
+/* Leave the thread as the hidden calls' own events would have. */
 static void on_hidden(struct calls *calls, const struct event *event,
 		      const struct event_data *data)
 {
-	struct thread *thread =
-		map_get(&calls->threads, map_key(event->process, event->tid));
-	struct frame *frame = thread ? thread->top : NULL;
-	struct hidden_calls hidden;
+	struct hidden_calls hidden = hidden_calls_of(data);
+	struct thread *thread = thread_of(calls, event);
+	struct frame *outermost = thread_outermost(thread, event->function);
+	u64 silence = calls->now - thread->public.last;
 
-	if (!ends_frame(event, frame))
-		frame = frames_find(calls, thread, event);
-	if (!frame || !data || data->size < sizeof(hidden))
+	if (outermost)
+		outermost->counted += hidden.recursive_ns;
+	if (!hidden.events)
 		return;
-	memcpy(&hidden, data->bytes, sizeof(hidden));
-	frame->call.hidden_ns += hidden.ns;
-	frame->call.self_events += hidden.calls;
-	frame->call.events += hidden.events;
+	thread_advance(thread, calls->now - min(hidden.since_ns, silence));
+	thread->public.events += hidden.events;
+	if (thread->top) {
+		thread->top->call.hidden_ns += hidden.ns;
+		thread->top->call.self_events += hidden.calls;
+	}
 }
 
 static void close_unfinished(struct calls *calls, struct thread *thread)

@@ -108,6 +108,16 @@ static inline void thread_advance(struct thread *thread, u64 time)
 	thread->public.last = time;
 }
 
+static inline struct frame *thread_outermost(const struct thread *thread,
+					     u32 function)
+{
+	struct frame *frame = thread->outermost[function % FUNCTION_BUCKETS];
+
+	while (frame && frame->call.function != function)
+		frame = frame->next_outermost;
+	return frame;
+}
+
 static inline void frame_push(struct calls *calls, struct thread *thread,
 			      struct frame *frame)
 {
@@ -125,9 +135,7 @@ static inline void frame_push(struct calls *calls, struct thread *thread,
 				    frame;
 
 	bucket = &thread->outermost[call->function % FUNCTION_BUCKETS];
-	same = *bucket;
-	while (same && same->call.function != call->function)
-		same = same->next_outermost;
+	same = thread_outermost(thread, call->function);
 	if (!same) {
 		same = frame;
 		frame->counted = 0;
@@ -151,8 +159,8 @@ static inline struct frame *frame_pop(struct calls *calls,
 
 	call->end = thread->public.last;
 	call->events += thread->public.events - frame->events_before;
-	uncounted = call->end - call->slice_start -
-		    (outermost->counted - frame->counted_before);
+	uncounted = call->end - call->slice_start;
+	uncounted -= min(uncounted, outermost->counted - frame->counted_before);
 	call->total_ns += uncounted;
 	outermost->counted += uncounted;
 	if (outermost == frame)

@@ -83,10 +83,10 @@ void histogram_release(struct histogram *histogram)
 static struct histogram_bin slot_bin(const struct histogram *histogram,
 				     u64 slot)
 {
-	u32 bucket = slot_bucket(slot), octave = bucket >> HISTOGRAM_STEP_BITS;
-	unsigned int shift = octave ? octave - 1 : 0;
-	u64 low = (u64)(bucket - (shift << HISTOGRAM_STEP_BITS)) << shift;
-	u64 high = low + ((UINT64_C(1) << shift) - 1);
+	u32 bucket = slot_bucket(slot);
+	u64 low = histogram_bucket_start(bucket);
+	/* The last bucket's successor starts at 2^64, which is 0. */
+	u64 high = histogram_bucket_start(bucket + 1) - 1;
 
 	return (struct histogram_bin){
 		.low = max(low, histogram->min),

@@ -45,6 +45,15 @@ static inline u32 histogram_bucket(u64 value)
 	return (shift << HISTOGRAM_STEP_BITS) + (value >> shift);
 }
 
+/* The least value of a bucket. */
+static inline u64 histogram_bucket_start(u32 bucket)
+{
+	u32 octave = bucket >> HISTOGRAM_STEP_BITS;
+	unsigned int shift = octave ? octave - 1 : 0;
+
+	return (u64)(bucket - (shift << HISTOGRAM_STEP_BITS)) << shift;
+}
+
 static inline void histogram_add(struct histogram *histogram, u64 value)
 {
 	u32 bucket = histogram_bucket(value);

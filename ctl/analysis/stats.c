@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/stats.h"
+#include "ctl/analysis/summary.h"
 
 struct function_stats *stats_function(struct stats *stats, u32 function)
 {
@@ -46,15 +47,23 @@ static void list_unfinished(struct stats *stats, const struct call *call)
 		.start = call->start,
 		.age_ns = call_duration(call),
 	};
-	size_t count = stats->unfinished.count;
+	u64 thread = map_key(call->process + 1, call->tid);
+	struct unfinished_call *list;
+	size_t place;
 
-	if (call->flags & CALL_TRACING_OFF || count == STATS_MAX_LISTED)
-		return;
 	/* A thread's calls close one after the other, innermost first. */
-	if (count && stats->unfinished.items[count - 1].tid == call->tid &&
-	    stats->unfinished.items[count - 1].process == call->process)
+	if (call->flags & CALL_TRACING_OFF ||
+	    thread == stats->last_unfinished_thread)
 		return;
+	stats->last_unfinished_thread = thread;
+
 	vec_push(&stats->unfinished, unfinished);
+	list = stats->unfinished.items;
+	place = stats->unfinished.count - 1;
+	for (; place && list[place - 1].age_ns < unfinished.age_ns; place--)
+		list[place] = list[place - 1];
+	list[place] = unfinished;
+	stats->unfinished.count = min(stats->unfinished.count, STATS_MAX_LISTED);
 }
 
 static void on_close(void *context, struct call *call,
@@ -103,6 +112,12 @@ static void on_other(void *context, const struct event *event,
 
 	if (event->kind == EVENT_FUNCTION_OFF && event->aux == CHANGE_BY_BUDGET)
 		vec_push(&stats->dropped, dropped);
+	else if (event->kind == EVENT_SUMMARY && data)
+		stats->hidden += summary_add(
+			stats_function(stats, event->function), data);
+	else if (event->kind == EVENT_HIDDEN)
+		/* Their thread counts them, but the trace does not hold them. */
+		stats->events -= hidden_calls_of(data).events;
 }
 
 static void on_thread_end(void *context, struct call_thread *thread)

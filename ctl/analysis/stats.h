@@ -51,13 +51,16 @@ struct stats {
 	/* Call, custom and typed events. */
 	u64 events;
 	u64 lost;
+	/* Calls that the trace has only in summaries. */
+	u64 hidden;
 	/* Exits of calls that began before the trace. */
 	u64 orphans;
 	/* By enum gap_cause. */
 	u64 nr_gaps[GAP_CLOCK + 1];
 	VEC(struct stats_gap) gaps;
-	/* The innermost open call of each thread. */
+	/* The innermost open call of each thread, the oldest first. */
 	VEC(struct unfinished_call) unfinished;
+	u64 last_unfinished_thread;
 	VEC(struct dropped_function) dropped;
 };
 

@@ -53,6 +53,7 @@ void catalog_name_thread(struct catalog *catalog, u32 process, u32 tid,
 	struct catalog_thread thread = { process, tid, xstrdup(name) };
 
 	vec_push(&catalog->threads, thread);
+	map_put(&catalog->thread_names, map_key(process, tid), thread.name);
 }
 
 void catalog_describe_function(struct catalog *catalog, u32 function,
@@ -84,13 +85,7 @@ void catalog_name_function(struct catalog *catalog, u32 function,
 const char *catalog_thread_name(const struct catalog *catalog, u32 process,
 				u32 tid)
 {
-	for (size_t i = catalog->threads.count; i--;) {
-		const struct catalog_thread *thread = &catalog->threads.items[i];
-
-		if (thread->process == process && thread->tid == tid)
-			return thread->name;
-	}
-	return NULL;
+	return map_get(&catalog->thread_names, map_key(process, tid));
 }
 
 u64 catalog_wall_time(const struct catalog *catalog, u64 time)
@@ -132,6 +127,7 @@ void catalog_release(struct catalog *catalog)
 	vec_free(&catalog->functions);
 	vec_free(&catalog->processes);
 	vec_free(&catalog->threads);
+	map_release(&catalog->thread_names, NULL);
 	vec_free(&catalog->clocks);
 	vec_free(&catalog->described);
 	free(catalog->machine);

@@ -7,6 +7,7 @@
 #define XTRACE_TRACE_CATALOG_H
 
 #include "ctl/util/alloc.h"
+#include "ctl/util/map.h"
 
 /* One ELF file, shared by all the processes that map it. */
 struct catalog_object {
@@ -70,6 +71,8 @@ struct catalog {
 	VEC(struct catalog_process) processes;
 	/* A later entry for the same thread renames it. */
 	VEC(struct catalog_thread) threads;
+	/* The latest of those names, by process and thread id. */
+	struct map thread_names;
 	VEC(struct clock_sample) clocks;
 	/* The functions given to catalog_describe_function(), in order. */
 	VEC(u32) described;
@@ -91,7 +94,7 @@ void catalog_describe_function(struct catalog *catalog, u32 function,
 /* Give a symbol to a function that had none. */
 void catalog_name_function(struct catalog *catalog, u32 function,
 			   const char *symbol);
-/* The thread's latest name, or NULL. Searches all threads. */
+/* The thread's latest name, or NULL. */
 const char *catalog_thread_name(const struct catalog *catalog, u32 process,
 				u32 tid);
 /* Nanoseconds since 1970 at an event's @time, or 0 if no clock was sampled. */

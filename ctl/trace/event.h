@@ -6,6 +6,8 @@
 #ifndef XTRACE_TRACE_EVENT_H
 #define XTRACE_TRACE_EVENT_H
 
+#include <string.h>
+
 #include "ctl/util/base.h"
 
 enum event_kind {
@@ -151,6 +153,15 @@ static inline const struct event_data *event_data(const struct batch *batch,
 	if (!(event->flags & EVENT_HAS_DATA))
 		return NULL;
 	return (const struct event_data *)(batch->data + event->aux);
+}
+
+static inline struct hidden_calls hidden_calls_of(const struct event_data *data)
+{
+	struct hidden_calls hidden = {};
+
+	if (data && data->size >= sizeof(hidden))
+		memcpy(&hidden, data->bytes, sizeof(hidden));
+	return hidden;
 }
 
 /* Whether the target wrote it, as opposed to the recorder's bookkeeping. */

@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/choose.h"
+#include "ctl/analysis/moment.h"
+#include "ctl/analysis/profile_print.h"
+#include "ctl/commands/input.h"
+#include "ctl/commands/pager.h"
+#include "ctl/commands/report.h"
+#include "ctl/commands/scope_options.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+#define SHORT_ROWS 15
+#define SHORT_NOTES 5
+#define SORT_KEYS "self|total|calls|min|p50|p90|p99|p99.9|max|name"
+
+enum {
+	OPT_NO_PAGER = OPT_AFTER_SCOPE,
+	OPT_JSON,
+};
+
+struct request {
+	struct scope scope;
+	struct profile_view view;
+	const char *histogram;
+	const char *instr_map;
+	bool by_thread;
+	bool no_pager;
+	bool json;
+};
+
+static int parse_key(const char *text, enum profile_key *key)
+{
+	static const char *const names[] = {
+		[KEY_SELF] = "self",   [KEY_TOTAL] = "total",
+		[KEY_CALLS] = "calls", [KEY_MIN] = "min",
+		[KEY_P50] = "p50",     [KEY_P90] = "p90",
+		[KEY_P99] = "p99",     [KEY_P999] = "p99.9",
+		[KEY_MAX] = "max",     [KEY_NAME] = "name",
+	};
+
+	/* As JSON spells it. */
+	if (!strcmp(text, "p999"))
+		text = names[KEY_P999];
+	for (*key = 0; *key < ARRAY_SIZE(names); ++*key)
+		if (!strcmp(text, names[*key]))
+			return 0;
+	return usage_error("--sort takes " SORT_KEYS ", not '%s'", text);
+}
+
+static int parse_limit(const char *text, struct profile_view *view)
+{
+	u64 limit;
+
+	if (parse_count("--limit", text, UINT32_MAX, &limit))
+		return EXIT_USAGE;
+	view->max_rows = view->max_notes = limit ?: SIZE_MAX;
+	return 0;
+}
+
+static int take_option(struct request *request, int option)
+{
+	switch (option) {
+	case 's':
+		return parse_key(optarg, &request->view.key);
+	case 'n':
+		return parse_limit(optarg, &request->view);
+	case 'T':
+		request->by_thread = true;
+		break;
+	case 'l':
+		request->view.with_source = true;
+		break;
+	case 'H':
+		request->histogram = optarg;
+		request->view.with_histograms = true;
+		break;
+	case 'w':
+		request->view.wall_clock = true;
+		break;
+	case OPT_NO_PAGER:
+		request->no_pager = true;
+		break;
+	case OPT_JSON:
+		request->json = true;
+		break;
+	case 'm':
+		request->instr_map = optarg;
+		break;
+	default:
+		return scope_take_option(&request->scope, option);
+	}
+	return 0;
+}
+
+static int parse_options(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{ "sort", required_argument, NULL, 's' },
+		{ "limit", required_argument, NULL, 'n' },
+		{ "threads", no_argument, NULL, 'T' },
+		{ "source", no_argument, NULL, 'l' },
+		{ "histogram", required_argument, NULL, 'H' },
+		{ "wall-clock", no_argument, NULL, 'w' },
+		{ "no-pager", no_argument, NULL, OPT_NO_PAGER },
+		{ "json", no_argument, NULL, OPT_JSON },
+		SCOPE_OPTIONS,
+		INPUT_OPTIONS,
+		{},
+	};
+	int option;
+
+	while ((option = next_option(argc, argv,
+				     "s:n:TlH:w" SCOPE_LETTERS INPUT_LETTERS,
+				     options)) != -1)
+		if (take_option(request, option))
+			return EXIT_USAGE;
+	return 0;
+}
+
+static int narrow_to_function(struct scope *scope, const char *glob)
+{
+	bool *chosen;
+	int ret = choose_function(scope->catalog, glob, &chosen);
+
+	for (size_t i = 0; i < scope->catalog->functions.count; i++)
+		chosen[i] &= scope_has_function(scope, i);
+	free(scope->functions);
+	scope->functions = chosen;
+	return ret;
+}
+
+static int check_request(struct request *request, const struct catalog *catalog)
+{
+	struct scope *scope = &request->scope;
+
+	if (request->histogram && narrow_to_function(scope, request->histogram))
+		return -ENOENT;
+	if (request->view.wall_clock && require_wall_clock(catalog))
+		return -ENODATA;
+	if (catalog->min_duration_ns && (scope->from_text || scope->to_text))
+		pr_warn("calls under %s count at the time of their summary, which can be seconds late",
+			pretty_time(catalog->min_duration_ns).text);
+	return 0;
+}
+
+static int print_report(struct request *request, struct trace_reader *reader)
+{
+	struct profile profile = {
+		.scope = &request->scope,
+		.by_thread = request->by_thread,
+	};
+	int ret = profile_read(&profile, reader);
+
+	request->view.profile = &profile;
+	if (!ret && request->json) {
+		profile_print_json(&request->view);
+	} else if (!ret) {
+		if (!request->no_pager)
+			pager_start();
+		profile_print_text(&request->view);
+		pager_finish();
+	}
+	request->view.profile = NULL;
+	profile_release(&profile);
+	return ret;
+}
+
+int report_print_short(const char *path)
+{
+	struct request request = {
+		.view = { .max_rows = SHORT_ROWS, .max_notes = SHORT_NOTES },
+		.no_pager = true,
+	};
+	struct trace_reader *reader;
+	int ret = trace_open(path, NULL, &reader);
+
+	if (ret)
+		return ret;
+	ret = scope_resolve(&request.scope, &reader->catalog) ?:
+	      print_report(&request, reader);
+	scope_release(&request.scope);
+	trace_close(reader);
+	return ret;
+}
+
+static int run_report(int argc, char **argv)
+{
+	struct request request = {
+		.view = { .max_rows = SIZE_MAX, .max_notes = SIZE_MAX },
+	};
+	struct trace_reader *reader;
+	int status = parse_options(argc, argv, &request) ?:
+		     input_open(argc, argv, request.instr_map, &reader);
+
+	if (!status) {
+		status = scope_apply(&request.scope, &reader->catalog);
+		if (!status && (check_request(&request, &reader->catalog) ||
+				print_report(&request, reader)))
+			status = EXIT_FAILURE;
+		trace_close(reader);
+	}
+	scope_release(&request.scope);
+	return status;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "Show each function's calls, time and latency",
+	.help = "Usage: xtracectl report [FILE] [OPTION...]\n"
+		"\n"
+		"Show how often each function was called, its time with and without its\n"
+		"callees, and percentiles of its duration. Then list unfinished calls, dropped\n"
+		"functions and gaps. FILE defaults to " DEFAULT_TRACE ".\n"
+		"\n"
+		"  -s, --sort " SORT_KEYS "\n"
+		"                          the order of the functions; self by default\n"
+		"  -n, --limit N           show only the first N\n"
+		"  -T, --threads           a table for each thread\n"
+		"  -l, --source            show files and lines\n"
+		"  -H, --histogram FUNCTION\n"
+		"                          show how this function's durations are spread\n"
+		SCOPE_HELP
+		"  -w, --wall-clock        show dates and times of day\n"
+		"      --no-pager          do not page on a terminal\n"
+		"      --json              print one JSON object\n" INPUT_HELP,
+	.run = run_report,
+};
