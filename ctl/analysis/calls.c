@@ -312,6 +312,7 @@ static void on_hidden(struct calls *calls, const struct event *event,
 		outermost->counted += hidden.recursive_ns;
 	if (!hidden.events)
 		return;
+	thread_settle_tail(calls, thread);
 	thread_advance(thread, calls->now - min(hidden.since_ns, silence));
 	thread->public.events += hidden.events;
 	if (thread->top) {

@@ -26,6 +26,8 @@ struct frame {
 	/* That, and the thread's events, when the slice began. */
 	u64 counted_before;
 	u64 events_before;
+	/* The sieve's own: the part of @counted that its output lacks. */
+	u64 untold_ns;
 	u8 tail_chain;
 	bool indexed;
 

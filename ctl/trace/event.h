@@ -53,6 +53,8 @@ enum event_kind {
 #define EVENT_TRUNCATED BIT(2)
 /* The gap concerns every process, not only the one it names. */
 #define EVENT_ALL_PROCESSES BIT(3)
+/* It happened before this snapshot begins, and still holds. */
+#define EVENT_RESTATED BIT(4)
 
 /* Why a function's tracing changed: the @aux of FUNCTION_OFF and _ON. */
 enum function_change {
@@ -112,6 +114,12 @@ struct gap {
 	u32 cause;
 	/* For GAP_LATE, the catalog's object, or UINT32_MAX for all of them. */
 	u32 object;
+};
+
+/* A gap as a batch holds it. */
+struct gap_data {
+	u64 size;
+	struct gap gap;
 };
 
 /* The calls that --min-duration left out since the thread's last event. */

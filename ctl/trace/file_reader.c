@@ -19,10 +19,7 @@ struct file_reader {
 	/* Events are missing since the watermark, and no gap has said so. */
 	bool owes_gap;
 	struct event gap_event;
-	struct {
-		u64 size;
-		struct gap gap;
-	} gap_data;
+	struct gap_data gap_data;
 };
 
 static struct file_reader *file_of(struct trace_reader *reader)

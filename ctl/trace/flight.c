@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/trace/catalog_io.h"
+#include "ctl/trace/encoder.h"
+#include "ctl/trace/flight.h"
+#include "ctl/trace/output.h"
+
+/* A snapshot is whole chunks, so none may cover much time. */
+#define CHUNK_INTERVAL NSEC_PER_SEC
+
+/* A gap or a dropped function: a snapshot that begins within it must say so. */
+struct condition {
+	struct event event;
+	struct gap gap;
+	u64 until;
+};
+
+struct snapshot {
+	struct trace_output output;
+	VEC(struct chunk *) chunks;
+	pthread_t thread;
+	atomic_bool is_written;
+};
+
+struct flight {
+	const struct catalog *catalog;
+	struct encoder *encoder;
+	u64 budget;
+	u64 size;
+	/* The oldest first. Those before @nr_evicted are gone. */
+	VEC(struct chunk *) history;
+	size_t nr_evicted;
+	VEC(struct condition) conditions;
+	struct snapshot *snapshot;
+};
+
+static size_t footprint(const struct chunk *chunk)
+{
+	return sizeof(*chunk) + chunk->size;
+}
+
+static void forget_conditions(struct flight *flight, u64 before)
+{
+	size_t kept = 0;
+
+	vec_for_each(condition, &flight->conditions)
+		if (condition->until >= before)
+			flight->conditions.items[kept++] = *condition;
+	flight->conditions.count = kept;
+}
+
+static void remember(void *context, struct chunk *chunk)
+{
+	struct flight *flight = context;
+	struct chunk **oldest;
+
+	vec_push(&flight->history, chunk);
+	flight->size += footprint(chunk);
+	oldest = flight->history.items + flight->nr_evicted;
+	for (; flight->size > flight->budget && *oldest != chunk; oldest++) {
+		flight->size -= footprint(*oldest);
+		chunk_put(*oldest);
+		flight->nr_evicted++;
+	}
+	if (flight->nr_evicted <= flight->history.count / 2)
+		return;
+
+	forget_conditions(flight, (*oldest)->start);
+	flight->history.count -= flight->nr_evicted;
+	flight->nr_evicted = 0;
+	memmove((void *)flight->history.items, (void *)oldest,
+		flight->history.count * sizeof(struct chunk *));
+}
+
+struct flight *flight_open(u64 budget, const struct catalog *catalog)
+{
+	struct flight *flight = xcalloc(1, sizeof(*flight));
+
+	flight->catalog = catalog;
+	flight->budget = budget;
+	flight->encoder = encoder_new(budget, remember, flight);
+	return flight;
+}
+
+/* @event brings back one dropped function, or ends the process of many. */
+static void end_drops(struct flight *flight, const struct event *event)
+{
+	vec_for_each(drop, &flight->conditions)
+		if (drop->until == UINT64_MAX &&
+		    drop->event.process == event->process &&
+		    (event->kind == EVENT_PROCESS_END ||
+		     drop->event.function == event->function))
+			drop->until = event->time;
+}
+
+static void note_condition(struct flight *flight, const struct event *event,
+			   const struct event_data *data)
+{
+	struct condition condition = { .event = *event, .until = UINT64_MAX };
+
+	if (event->kind == EVENT_GAP && data &&
+	    data->size >= sizeof(struct gap)) {
+		memcpy(&condition.gap, data->bytes, sizeof(struct gap));
+		condition.until = min(condition.gap.end, TIME_MAX);
+		vec_push(&flight->conditions, condition);
+	} else if (event->kind == EVENT_FUNCTION_OFF &&
+		   event->aux == CHANGE_BY_BUDGET) {
+		vec_push(&flight->conditions, condition);
+	} else if (event->kind == EVENT_FUNCTION_ON ||
+		   event->kind == EVENT_PROCESS_END) {
+		end_drops(flight, event);
+	}
+}
+
+void flight_put(struct flight *flight, const struct round *round)
+{
+	for (size_t i = 0; i < round->nr_batches; i++) {
+		const struct batch *batch = &round->batches[i];
+		const struct event *event = batch->events;
+
+		for (size_t left = batch->count; left; left--, event++)
+			if (unlikely(!event_is_from_target(event)))
+				note_condition(flight, event,
+					       event_data(batch, event));
+	}
+	encoder_put(flight->encoder, round);
+	if (encoder_pending_ns(flight->encoder) >= CHUNK_INTERVAL)
+		encoder_flush(flight->encoder);
+}
+
+static void add_chunk(void *context, struct chunk *chunk)
+{
+	struct snapshot *snapshot = context;
+
+	vec_push(&snapshot->chunks, chunk);
+}
+
+static void restate_conditions(const struct flight *flight, u64 start)
+{
+	struct encoder *encoder =
+		encoder_new(flight->budget, add_chunk, flight->snapshot);
+
+	vec_for_each(condition, &flight->conditions) {
+		struct event event = condition->event;
+		struct gap_data data = { sizeof(struct gap), condition->gap };
+		struct batch batch = { &event, 1, (const u8 *)&data };
+
+		if (event.time >= start || condition->until < start)
+			continue;
+		event.time = start;
+		event.flags |= EVENT_RESTATED;
+		if (event.kind == EVENT_GAP)
+			event.aux = 0;
+		/* Nothing tells how many of them fall within the snapshot. */
+		data.gap.lost = 0;
+		encoder_put(encoder, &(struct round){ &batch, 1, start });
+	}
+	encoder_flush(encoder);
+	encoder_free(encoder);
+}
+
+static void gather_chunks(struct flight *flight, u64 from, u64 to)
+{
+	struct chunk **history = flight->history.items;
+	size_t first = flight->nr_evicted, count = flight->history.count;
+	struct catalog catalog = *flight->catalog;
+	struct catalog_progress nothing = {};
+
+	while (first + 1 < count && history[first]->end < from)
+		first++;
+	if (first < count)
+		catalog.start_ns = history[first]->start;
+	catalog_store(&catalog, &nothing, add_chunk, flight->snapshot);
+	restate_conditions(flight, catalog.start_ns);
+	for (size_t i = first; i < count && history[i]->start <= to; i++)
+		add_chunk(flight->snapshot, chunk_get(history[i]));
+}
+
+static void *write_snapshot(void *context)
+{
+	struct snapshot *snapshot = context;
+
+	vec_for_each(chunk, &snapshot->chunks) {
+		trace_output_write(&snapshot->output, *chunk);
+		chunk_put(*chunk);
+	}
+	snapshot->chunks.count = 0;
+	trace_output_end(&snapshot->output);
+	snapshot->is_written = true;
+	return NULL;
+}
+
+static int close_snapshot(struct flight *flight)
+{
+	struct snapshot *snapshot = flight->snapshot;
+	int ret = trace_output_close(&snapshot->output);
+
+	vec_for_each(chunk, &snapshot->chunks)
+		chunk_put(*chunk);
+	vec_free(&snapshot->chunks);
+	free(snapshot);
+	flight->snapshot = NULL;
+	return ret;
+}
+
+int flight_save(struct flight *flight, const char *path, u64 from, u64 to)
+{
+	struct snapshot *snapshot;
+	int ret;
+
+	if (flight->snapshot)
+		return -EBUSY;
+	snapshot = xcalloc(1, sizeof(*snapshot));
+	ret = trace_output_open(&snapshot->output, path, 0);
+	if (ret) {
+		free(snapshot);
+		return ret;
+	}
+
+	flight->snapshot = snapshot;
+	encoder_flush(flight->encoder);
+	gather_chunks(flight, from, to);
+	ret = trace_output_start_thread(&snapshot->thread, write_snapshot,
+					snapshot);
+	if (ret)
+		close_snapshot(flight);
+	return ret;
+}
+
+bool flight_is_saving(const struct flight *flight)
+{
+	return flight->snapshot && !flight->snapshot->is_written;
+}
+
+int flight_wait(struct flight *flight)
+{
+	if (!flight->snapshot)
+		return 0;
+	pthread_join(flight->snapshot->thread, NULL);
+	return close_snapshot(flight);
+}
+
+u64 flight_size(const struct flight *flight)
+{
+	return flight->size;
+}
+
+int flight_close(struct flight *flight)
+{
+	int ret = flight_wait(flight);
+
+	for (size_t i = flight->nr_evicted; i < flight->history.count; i++)
+		chunk_put(flight->history.items[i]);
+	vec_free(&flight->history);
+	vec_free(&flight->conditions);
+	encoder_free(flight->encoder);
+	free(flight);
+	return ret;
+}
