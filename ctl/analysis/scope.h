@@ -5,6 +5,7 @@
 
 #include "ctl/target/filter.h"
 #include "ctl/trace/catalog.h"
+#include "ctl/trace/event.h"
 
 struct scope {
 	/* As typed. NULL, 0 and empty choose all. */
