@@ -11,6 +11,8 @@
 #define PSEC_PER_NSEC 1000.0
 /* A tally is compacted when it has doubled and grown by this much. */
 #define TALLY_SLACK 64
+/* How many times likelier in a slow call a cause must be to stand out. */
+#define STANDS_OUT_RATIO 10
 
 struct share {
 	u32 function;
@@ -264,6 +266,8 @@ static void average_group(const struct comparison *comparison, int group,
 			.calls = sum->share.calls,
 			.self_ns = mean(self - cost, calls),
 		};
+		if (group == SLOW_SLOW)
+			cause->each_ns = mean(self - cost, sum->appears);
 		all_costs += cost;
 		running_ns += sum->share.self_ns;
 	}
@@ -271,6 +275,19 @@ static void average_group(const struct comparison *comparison, int group,
 	tracing_ns[group] = mean(all_costs, calls);
 	suspended_ns[group] = mean(
 		(double)excess(comparison->total_ns[group], running_ns), calls);
+}
+
+/* On a busy machine, preemption can outweigh the cause that the code has. */
+static bool stands_out(const struct slow *slow, const struct slow_cause *cause)
+{
+	double in_slow = (double)cause->parts[SLOW_SLOW].appears /
+			 (double)max(slow->calls[SLOW_SLOW], 1);
+
+	return slow->calls[SLOW_ORDINARY] &&
+	       in_slow * (double)slow->calls[SLOW_ORDINARY] >=
+		       STANDS_OUT_RATIO *
+			       (double)cause->parts[SLOW_ORDINARY].appears &&
+	       cause->each_ns >= slow->over_ns / 2;
 }
 
 static void rank_causes(const struct comparison *comparison,
@@ -287,9 +304,11 @@ static void rank_causes(const struct comparison *comparison,
 	slow->suspended_ns =
 		excess(suspended[SLOW_SLOW], suspended[SLOW_ORDINARY]);
 
-	vec_for_each(cause, &slow->causes)
+	vec_for_each(cause, &slow->causes) {
 		cause->excess_ns = excess(cause->parts[SLOW_SLOW].self_ns,
 					  cause->parts[SLOW_ORDINARY].self_ns);
+		cause->stands_out = stands_out(slow, cause);
+	}
 	if (slow->causes.items)
 		qsort(slow->causes.items, slow->causes.count,
 		      sizeof(struct slow_cause), compare_causes);

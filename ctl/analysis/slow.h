@@ -34,6 +34,10 @@ struct slow_cause {
 	u32 function;
 	/* How much more self time it has in a slow call, on average. */
 	u64 excess_ns;
+	/* Its mean self time in the slow calls that it appears in. */
+	u64 each_ns;
+	/* It seldom runs in ordinary calls, and takes long enough to matter. */
+	bool stands_out;
 	struct slow_part parts[NR_SLOW_GROUPS];
 };
 

@@ -4,7 +4,8 @@
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
 
-#define MAX_CAUSES 8
+#define MAX_CAUSES	 8
+#define MAX_STANDING_OUT 3
 /* What is less than this share of the extra time, or of the worst call. */
 #define MINOR_CAUSE_PERCENT  2
 #define MINOR_CALLEE_PERCENT 5
@@ -175,6 +176,34 @@ static void print_causes(const struct slow *slow, const struct catalog *catalog,
 	}
 }
 
+static void print_verdict(const struct slow *slow,
+			  const struct catalog *catalog)
+{
+	const struct slow_cause *first = slow->causes.items;
+	size_t shown = 0;
+
+	vec_for_each(cause, &slow->causes) {
+		u64 in_slow = cause->parts[SLOW_SLOW].appears;
+		u64 in_ordinary = cause->parts[SLOW_ORDINARY].appears;
+
+		if (!cause->stands_out || shown == MAX_STANDING_OUT)
+			continue;
+		if (!shown++)
+			putchar('\n');
+		text_print(stdout, name_of(catalog, cause->function));
+		printf(" stands out: it ran in %" PRIu64
+		       " slow call%s and %" PRIu64
+		       " ordinary one%s,\nand took %s of such a slow call on average.\n",
+		       in_slow, plural(in_slow), in_ordinary,
+		       plural(in_ordinary), pretty_time(cause->each_ns).text);
+	}
+	if (slow->causes.count && !first->stands_out &&
+	    slow->calls[SLOW_ORDINARY])
+		printf("%sA function's own time includes untraced callees, system calls and waits\n"
+		       "for a CPU.\n",
+		       shown ? "" : "\n");
+}
+
 int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 		    const struct slow_view *view)
 {
@@ -189,8 +218,10 @@ int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 	print_left_out(slow, catalog);
 	if (!complete_calls(slow))
 		return 0;
-	if (slow->calls[SLOW_SLOW])
+	if (slow->calls[SLOW_SLOW]) {
 		print_causes(slow, catalog, view->all);
+		print_verdict(slow, catalog);
+	}
 
 	printf("\nWorst call: at %s%s, in ",
 	       pretty_moment(catalog, worst->start, view->wall_clock).text,
@@ -217,10 +248,11 @@ static json_t *causes_json(const struct slow *slow,
 	vec_for_each(cause, &slow->causes)
 		json_array_append_new(
 			causes,
-			json_pack("{so sI so so}", "function",
+			json_pack("{so sI sb so so}", "function",
 				  json_text(name_of(catalog, cause->function)),
 				  "excess_ns", (json_int_t)cause->excess_ns,
-				  "slow", part_json(&cause->parts[SLOW_SLOW]),
+				  "stands_out", cause->stands_out, "slow",
+				  part_json(&cause->parts[SLOW_SLOW]),
 				  "ordinary",
 				  part_json(&cause->parts[SLOW_ORDINARY])));
 	return causes;

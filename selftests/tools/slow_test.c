@@ -56,6 +56,9 @@ TEST(the_culprit_comes_first)
 		"  90.0 us    90%      100%           0%  refill\n"
 		"  10.0 us    10%      100%         100%  handle itself\n"
 		"\n"
+		"refill stands out: it ran in 4 slow calls and 0 ordinary ones,\n"
+		"and took 90.0 us of such a slow call on average.\n"
+		"\n"
 		"Worst call: at 0.501000 s, in thread 101 (worker) of process 100 (synth)\n"
 		" DURATION      SELF  FUNCTION\n"
 		"   130 us   40.0 us  handle\n"
@@ -67,6 +70,36 @@ TEST(the_culprit_comes_first)
 	setenv("TZ", "UTC0", 1);
 	EXPECT_CONTAINS(output_of("slow", "handle", "xtrace.data", "-w"),
 			"at 2024-01-01 00:00:00.501000, in");
+}
+
+TEST(a_rare_cause_stands_out_from_noise)
+{
+	struct synth *synth = synth_new();
+	char *text;
+
+	for (u64 i = 0; i < 1000; i++) {
+		u64 time = i * NSEC_PER_SEC;
+
+		synth_enter(synth, time, "handle");
+		synth_call(synth, time, time + 10, "parse");
+		if (i == 5)
+			synth_call(synth, time + 10, time + 20, "log");
+		if (i == 7)
+			synth_call(synth, time + 10, time + 5010, "refill");
+		synth_exit(synth, time + (i < 7	 ? 1000000 :
+					  i == 7 ? 5100 :
+						   100));
+	}
+	synth_save(synth, "xtrace.data");
+
+	text = output_of("slow", "handle");
+	EXPECT_CONTAINS(
+		text,
+		"(2 other functions)\n\n"
+		"refill stands out: it ran in 1 slow call and 0 ordinary ones,\n"
+		"and took 5.00 us of such a slow call on average.\n"
+		"A function's own time includes");
+	EXPECT_EQ(NULL, strstr(text, "log"));
 }
 
 TEST(json_has_exact_figures)
