@@ -186,7 +186,8 @@ static bool sample(struct task_struct *thread, struct mm_struct *mm,
 
 	/* The lock holds off an exec, whose addresses are not ours to tell. */
 	task_lock(thread);
-	if (thread->mm == mm && !(thread->flags & (PF_EXITING | PF_USER_WORKER)))
+	if (thread->mm == mm &&
+	    !(thread->flags & (PF_EXITING | PF_IO_WORKER | PF_USER_WORKER)))
 		pointer = xtrace_cpu_thread_pointer(thread);
 	task_unlock(thread);
 	if (!pointer)
