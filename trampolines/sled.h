@@ -46,6 +46,9 @@ enum xtrace_step {
  */
 enum xtrace_step xtrace_sled_step(struct xtrace_edit *edit);
 
+/* Whether the first 8 @bytes of a sled of @kind lead to a stub. */
+bool xtrace_sled_is_live(__u8 kind, const void *bytes);
+
 /* The trampolines, and a copy of them that works in @arena. */
 extern const __u8 xtrace_code[XTRACE_CODE_SIZE];
 void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code);

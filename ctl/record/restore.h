@@ -3,6 +3,7 @@
 #define XTRACE_RECORD_RESTORE_H
 
 #include "ctl/backend/backend.h"
+#include "ctl/record/binary.h"
 
 /*
  * Undo what a vanished tracer left in @process, or what it inherited from a
@@ -11,5 +12,15 @@
  */
 int restore_process(const struct process *process,
 		    const struct backend_ops *ops);
+/* The same, reading no file again that is among @binaries. */
+int restore_with(const struct process *process, const struct backend_ops *ops,
+		 struct binaries *binaries);
+
+/*
+ * For a process that we never traced: refuses if its tracer may still be alive.
+ * Only the ptrace backend leaves arenas armed, so only that can disarm them.
+ */
+int restore_leftovers(const struct process *process,
+		      const struct backend_ops *ops);
 
 #endif

@@ -431,6 +431,15 @@ int process_write(const struct process *process, u64 address,
 			       size);
 }
 
+bool process_is_exiting(const struct process *process)
+{
+	const int virtual_size = 23;
+	u64 size;
+
+	return proc_stat_field(process->dir, "stat", virtual_size, &size) ||
+	       !size;
+}
+
 bool process_memory_is_gone(const struct process *process)
 {
 	u8 byte;

@@ -31,6 +31,8 @@ void process_close(struct process *process);
 bool process_has_exited(const struct process *process);
 /* Whether the address space that was opened has ended, by exit or exec. */
 bool process_memory_is_gone(const struct process *process);
+/* Given that, whether it was by exit. */
+bool process_is_exiting(const struct process *process);
 /* A new descriptor like @memory_dir, whose thread may since have left. */
 int process_open_live_thread(const struct process *process);
 

@@ -52,9 +52,20 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 		(vec)->count++;                             \
 	} while (0)
 
-#define vec_for_each(item, vec)                            \
-	for (__auto_type item = (vec)->items;              \
+#define vec_for_each(item, vec)               \
+	for (__auto_type item = (vec)->items; \
 	     item && item < (vec)->items + (vec)->count; item++)
+
+/* Remove the items that equal @value, keeping the others' order. */
+#define vec_remove(vec, value)                                    \
+	do {                                                      \
+		size_t __kept = 0;                                \
+                                                                  \
+		vec_for_each(__item, vec)                         \
+			if (*__item != (value))                   \
+				(vec)->items[__kept++] = *__item; \
+		(vec)->count = __kept;                            \
+	} while (0)
 
 #define vec_free(vec)                               \
 	do {                                        \

@@ -26,6 +26,31 @@ void log_discard(void *context, enum log_level level, const char *text)
 {
 }
 
+static void keep_message(void *context, enum log_level level, const char *text)
+{
+	struct log_capture *capture = context;
+
+	if (level == LOG_LEVEL_INFO || capture->has_error ||
+	    (level == LOG_LEVEL_WARNING && capture->text[0]))
+		return;
+	snprintf(capture->text, sizeof(capture->text), "%s", text);
+	capture->has_error = level == LOG_LEVEL_ERROR;
+}
+
+void log_capture_begin(struct log_capture *capture)
+{
+	*capture = (struct log_capture){
+		.outer_sink = thread_sink,
+		.outer_context = thread_sink_context,
+	};
+	log_redirect(keep_message, capture);
+}
+
+void log_capture_end(struct log_capture *capture)
+{
+	log_redirect(capture->outer_sink, capture->outer_context);
+}
+
 void progress_clear(void)
 {
 	flockfile(stderr);

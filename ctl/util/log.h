@@ -40,4 +40,16 @@ void log_redirect(log_sink_t *sink, void *context);
 /* A sink for attempts whose failure is expected and handled. */
 log_sink_t log_discard;
 
+/* Hold back this thread's messages for a while. Captures nest. */
+struct log_capture {
+	/* The first error, or else the first warning, or empty. */
+	char text[1024];
+	bool has_error;
+	log_sink_t *outer_sink;
+	void *outer_context;
+};
+
+void log_capture_begin(struct log_capture *capture);
+void log_capture_end(struct log_capture *capture);
+
 #endif

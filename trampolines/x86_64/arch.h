@@ -11,6 +11,9 @@
 /* glibc's; the kernel finds it before each abort handler. */
 #define XTRACE_RSEQ_SIGNATURE 0x53053053
 
+/* Where musl, musl before 1.2.1 and glibc keep a thread's id. */
+#define XTRACE_TID_OFFSETS { 0x30, 0x38, 0x2d0 }
+
 #define XTRACE_INTEGER_ARGS    6
 #define XTRACE_FLOAT_ARGS      8
 #define XTRACE_INTEGER_RESULTS 2

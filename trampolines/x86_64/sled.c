@@ -55,6 +55,13 @@ static bool is_pad(__u8 kind)
 	return kind == XTRACE_SLED_PAD || kind == XTRACE_SLED_PAD_ENDBR;
 }
 
+bool xtrace_sled_is_live(__u8 kind, const void *bytes)
+{
+	const __u8 *sled = bytes;
+
+	return sled[is_pad(kind)] == OP_JMP;
+}
+
 __u8 xtrace_stub_column(const struct xtrace_site *site)
 {
 	__u64 address = site->address;

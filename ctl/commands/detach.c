@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/commands/recording.h"
+#include "ctl/control/client.h"
+#include "ctl/record/claim.h"
+#include "ctl/record/restore.h"
+#include "ctl/util/log.h"
+
+static int clean_up(const struct process *process, enum backend_choice choice)
+{
+	int result = claim_take(process) ?:
+			     restore_leftovers(process, backend_choose(choice));
+
+	if (result > 0)
+		pr_info("process %d had no tracer; its code is restored",
+			process->pid);
+	else if (!result)
+		pr_info("process %d is not being traced", process->pid);
+	return min(result, 0);
+}
+
+static int detach_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "backend", required_argument, NULL, OPTION_BACKEND },
+		{},
+	};
+	struct recording recording;
+	struct process process;
+	int option, err;
+	pid_t pid;
+
+	recording_init(&recording);
+	while ((option = next_option(argc, argv, "", options)) != -1)
+		if (recording_option(&recording, option))
+			return EXIT_USAGE;
+	if (parse_only_pid(argc, argv, &pid))
+		return EXIT_USAGE;
+	if (process_open(pid, &process))
+		return EXIT_FAILURE;
+
+	err = control_ask(&process, json_pack("{ss}", "command", "detach"),
+			  NULL);
+	if (err == -ENOENT)
+		err = clean_up(&process, recording.backend);
+	process_close(&process);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command detach_command = {
+	.name = "detach",
+	.summary = "end an attachment, or clean up after one",
+	.help = "Usage: xtracectl detach [OPTION...] PID\n\n"
+		"End the attachment to PID and the children that it follows. If its tracer has\n"
+		"vanished, restore the code that it left patched.\n\n"
+		"      --backend auto|kmod|ptrace\n"
+		"                          for restoring (default: auto)\n",
+	.run = detach_main,
+};

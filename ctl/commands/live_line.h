@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The line that shows how a recording is going, and the advice at its end. */
+#ifndef XTRACE_COMMANDS_LIVE_LINE_H
+#define XTRACE_COMMANDS_LIVE_LINE_H
+
+#include "ctl/record/recorder.h"
+
+struct live_line {
+	const struct recorder *recorder;
+	u64 shown_ns;
+	u64 shown_events;
+	double worst_overhead;
+};
+
+void live_line_init(struct live_line *line, const struct recorder *recorder);
+void live_line_update(struct live_line *line);
+void live_line_finish(struct live_line *line);
+
+#endif

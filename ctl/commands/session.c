@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "ctl/backend/guard.h"
+#include "ctl/commands/live_line.h"
+#include "ctl/commands/session.h"
+#include "ctl/control/requests.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+static void act_on_signal(struct session *session, int signal)
+{
+	struct recorder *recorder = session->recorder;
+	u64 ticket;
+
+	switch (signal) {
+	case SIGWINCH:
+	case SIGPIPE:
+	case SIGXFSZ:
+		break;
+	case SIGTSTP:
+		/* Only here, where no target is being held. */
+		raise(SIGSTOP);
+		break;
+	case SIGUSR1:
+	case SIGUSR2:
+		if (!recorder->started ||
+		    !session->recording->options.flight_size)
+			break;
+		drain_run(&recorder->drain);
+		storage_snapshot(&recorder->storage, NULL, &ticket);
+		break;
+	default:
+		session->stop = true;
+	}
+}
+
+static void on_signals(struct source *source)
+{
+	struct session *session = container_of(source, struct session, signals);
+	struct signalfd_siginfo info;
+
+	while (read(source->fd, &info, sizeof(info)) == sizeof(info)) {
+		int signal = (int)info.ssi_signo;
+
+		if (!session->take_signal ||
+		    !session->take_signal(session, signal,
+					  info.ssi_code == SI_KERNEL))
+			act_on_signal(session, signal);
+	}
+}
+
+static int watch_signals(struct session *session)
+{
+	static const int taken[] = { SIGINT,  SIGTERM, SIGHUP,	SIGQUIT,
+				     SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH,
+				     SIGPIPE, SIGXFSZ };
+	struct sigaction action;
+	sigset_t mask;
+
+	sigemptyset(&mask);
+	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
+		sigaddset(&mask, taken[i]);
+	/* Under nohup. A blocked signal would be queued all the same. */
+	if (!sigaction(SIGHUP, NULL, &action) && action.sa_handler == SIG_IGN)
+		sigdelset(&mask, SIGHUP);
+	sigprocmask(SIG_BLOCK, &mask, &session->original_mask);
+
+	session->signals.fd = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (session->signals.fd < 0)
+		return fail_errno("cannot watch for signals");
+	return loop_add(&session->loop, &session->signals);
+}
+
+int session_open(struct session *session, struct recording *recording)
+{
+	struct record_options *options = &recording->options;
+	int err;
+
+	*session = (struct session){
+		.recording = recording,
+		.loop.epoll = -1,
+		.signals = { -1, on_signals },
+	};
+	options->backend = backend_choose(recording->backend);
+	if (!options->backend)
+		return -ENODEV;
+	err = options->backend == &ptrace_backend ? guard_start() : 0;
+	err = err ?: loop_open(&session->loop) ?: watch_signals(session);
+	if (!err)
+		session->recorder = recorder_new(options, &session->loop);
+	return err;
+}
+
+/* Each process and each library with sleds takes a few descriptors. */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int handle_request(struct server *server, struct request *request,
+			  json_t **result)
+{
+	struct session *session = container_of(server, struct session, server);
+
+	return recorder_serve(session->recorder, request, result);
+}
+
+static void open_server(struct session *session)
+{
+	struct log_capture capture;
+
+	log_capture_begin(&capture);
+	server_open(&session->server, &session->loop, handle_request);
+	log_capture_end(&capture);
+	if (capture.has_error)
+		pr_warn("status, set, snapshot and detach will not work: %s",
+			capture.text);
+}
+
+static void announce(const struct session *session)
+{
+	const struct record_options *options = &session->recording->options;
+	struct recorder_totals totals =
+		recorder_totals(session->recorder, NULL);
+	const struct process *first =
+		&session->recorder->attachments.items[0]->process;
+	char *whom = totals.nr_processes > 1 ?
+			     format("%u processes", totals.nr_processes) :
+			     format("process %d (%s)", first->pid, first->comm);
+
+	pr_info("tracing %u function%s in %s with the %s backend%s",
+		totals.nr_functions, plural(totals.nr_functions), whom,
+		options->backend->name,
+		options->launched || session->recording->duration_ns ?
+			"" :
+			"; Ctrl-C stops");
+	free(whom);
+}
+
+int session_attach(struct session *session, const pid_t *pids, size_t count)
+{
+	u64 began = now_ns();
+	int err = 0;
+
+	raise_file_limit();
+	open_server(session);
+	for (size_t i = 0; i < count && !err; i++) {
+		struct process process;
+
+		err = process_open(pids[i], &process) ?:
+			      recorder_add(session->recorder, &process);
+	}
+	err = err ?: recorder_start(session->recorder);
+	if (err)
+		return err;
+
+	session->start_ns = now_ns();
+	if (session->recording->verbose)
+		pr_info("attach took %.3f ms",
+			(double)(session->start_ns - began) / NSEC_PER_MSEC);
+	announce(session);
+	return 0;
+}
+
+bool session_turn(struct session *session, u64 longest_ns)
+{
+	u64 duration = session->recording->duration_ns;
+	u64 elapsed = now_ns() - session->start_ns;
+
+	if (duration && elapsed >= duration)
+		return false;
+	if (duration)
+		longest_ns = min(longest_ns, duration - elapsed);
+	loop_wait(&session->loop, min(longest_ns, session->sleep_ns));
+	session->sleep_ns = recorder_step(session->recorder);
+	server_resume(&session->server);
+	return !session->stop && !recorder_is_done(session->recorder);
+}
+
+void session_run(struct session *session)
+{
+	struct live_line line;
+
+	live_line_init(&line, session->recorder);
+	while (session_turn(session, NSEC_PER_SEC))
+		live_line_update(&line);
+	live_line_finish(&line);
+}
+
+int session_finish(struct session *session)
+{
+	struct recorder *recorder = session->recorder;
+	u64 began = now_ns();
+	int err;
+
+	recorder_detach(recorder);
+	if (session->recording->verbose) {
+		pr_info("detach took %.3f ms",
+			(double)(now_ns() - began) / NSEC_PER_MSEC);
+		pr_info("longest pause %.3f ms",
+			(double)recorder->context.longest_pause_ns /
+				NSEC_PER_MSEC);
+		pr_info("an event costs %.2f ns",
+			recorder->context.catalog.event_cost_ps / 1000.0);
+	}
+	err = recorder_finish(recorder);
+	server_resume(&session->server);
+	server_close(&session->server);
+	return err;
+}
+
+/* A second Ctrl-C must not cut off the report that follows. */
+static void discard_signals(struct session *session)
+{
+	struct signalfd_siginfo info;
+
+	while (read(session->signals.fd, &info, sizeof(info)) > 0)
+		continue;
+}
+
+void session_close(struct session *session)
+{
+	server_close(&session->server);
+	if (session->recorder)
+		recorder_free(session->recorder);
+	guard_stop();
+	if (session->signals.fd >= 0) {
+		discard_signals(session);
+		close(session->signals.fd);
+		sigprocmask(SIG_SETMASK, &session->original_mask, NULL);
+	}
+	if (session->loop.epoll >= 0)
+		loop_close(&session->loop);
+}

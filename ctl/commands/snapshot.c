@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
+
+#include "ctl/commands/recording.h"
+#include "ctl/control/client.h"
+#include "ctl/util/path.h"
+#include "ctl/util/text.h"
+
+static int snapshot_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "json", no_argument, NULL, 'j' },
+		{},
+	};
+	const char *output = NULL;
+	json_t *request, *result;
+	bool json = false;
+	int option;
+	pid_t pid;
+
+	while ((option = next_option(argc, argv, "o:", options)) != -1) {
+		if (option == 'o')
+			output = optarg;
+		else
+			json = true;
+	}
+	if (parse_only_pid(argc, argv, &pid))
+		return EXIT_USAGE;
+
+	request = json_pack("{ss}", "command", "snapshot");
+	if (output) {
+		char *path = path_absolute(output);
+
+		json_object_set_new(request, "output", json_text(path));
+		free(path);
+	}
+	if (control_ask_about(pid, request, &result))
+		return EXIT_FAILURE;
+
+	if (json) {
+		json_print(stdout, result);
+		return EXIT_SUCCESS;
+	}
+	text_print(stdout,
+		   json_string_value(json_object_get(result, "output")) ?: "");
+	putchar('\n');
+	json_decref(result);
+	return EXIT_SUCCESS;
+}
+
+const struct command snapshot_command = {
+	.name = "snapshot",
+	.summary = "save a flight recorder's history",
+	.help = "Usage: xtracectl snapshot [OPTION...] PID\n\n"
+		"Save the history of a process that is traced with --flight or --trigger, and\n"
+		"print the file's name. The recording goes on.\n\n"
+		"  -o, --output FILE       where to write (default: the attachment's FILE,\n"
+		"                          then FILE.1, FILE.2 and so on)\n"
+		"      --json              print JSON\n",
+	.run = snapshot_main,
+};

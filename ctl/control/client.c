@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <glob.h>
+#include <unistd.h>
+
+#include "ctl/control/client.h"
+#include "ctl/record/claim.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/log.h"
+
+/* Long enough to write a large snapshot; a stopped tracer never answers. */
+#define ANSWER_TIMEOUT_S 60
+#define STATUS_TIMEOUT_S 5
+
+static void find_sockets(const char *name, glob_t *found)
+{
+	static const char *const usual[] = { SYSTEM_RUNTIME_DIR,
+					     "/run/user/*/xtrace",
+					     "/tmp/xtrace-*" };
+	const char *chosen = getenv(RUNTIME_DIR_VARIABLE);
+	size_t count = chosen && *chosen ? 1 : ARRAY_SIZE(usual);
+
+	*found = (glob_t){};
+	for (size_t i = 0; i < count; i++) {
+		char *pattern = format("%s/%s.sock",
+				       chosen && *chosen ? chosen : usual[i],
+				       name);
+
+		glob(pattern, found->gl_pathv ? GLOB_APPEND : 0, NULL, found);
+		free(pattern);
+	}
+}
+
+static int connect_to(const char *path, int timeout_s, struct ucred *peer)
+{
+	struct timeval timeout = { .tv_sec = timeout_s };
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address;
+	int err;
+
+	if (fd < 0)
+		return -errno;
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+	err = control_address(path, &address);
+	if (!err && connect(fd, (struct sockaddr *)&address, sizeof(address)))
+		err = -errno;
+	err = err ?: control_peer(fd, peer);
+	if (!err)
+		return fd;
+	close(fd);
+	return err;
+}
+
+/* Whoever made the socket, only the tracer itself is believed. */
+static int connect_to_tracer(pid_t tracer)
+{
+	char *name = format("%d", tracer);
+	struct ucred peer;
+	glob_t found;
+	int fd = -ENOENT;
+
+	find_sockets(name, &found);
+	for (size_t i = 0; i < found.gl_pathc && fd < 0; i++) {
+		fd = connect_to(found.gl_pathv[i], ANSWER_TIMEOUT_S, &peer);
+		if (fd >= 0 && peer.pid != tracer) {
+			close(fd);
+			fd = -ENOENT;
+		}
+	}
+	globfree(&found);
+	free(name);
+	return fd;
+}
+
+/* Closes @fd. */
+static int exchange(int fd, pid_t tracer, json_t *request, json_t **result)
+{
+	const char *error, *warning;
+	json_t *reply = NULL;
+	int err = control_send(fd, request) ?: control_receive(fd, &reply);
+
+	close(fd);
+	if (err == -EAGAIN)
+		return fail(
+			-ETIMEDOUT,
+			"the tracer, process %d, does not answer; if it is stopped, send it SIGCONT",
+			tracer);
+	if (err)
+		return fail(-EIO, "cannot talk to the tracer, process %d: %s",
+			    tracer, strerror(-err));
+
+	error = json_string_value(json_object_get(reply, "error"));
+	warning = json_string_value(json_object_get(reply, "warning"));
+	if (error)
+		err = fail(-EIO, "%s", error);
+	else if (warning)
+		pr_warn("%s", warning);
+	if (!err && result)
+		*result = json_incref(json_object_get(reply, "result"));
+	json_decref(reply);
+	return err;
+}
+
+int control_ask(const struct process *process, json_t *request, json_t **result)
+{
+	pid_t tracer = claim_holder(process);
+	int fd = tracer ? connect_to_tracer(tracer) : -ENOENT;
+
+	if (fd >= 0) {
+		json_object_set_new(request, "pid", json_integer(process->pid));
+		return exchange(fd, tracer, request, result);
+	}
+	json_decref(request);
+	if (!tracer || !claim_holder_is_alive(tracer))
+		return -ENOENT;
+	return fail(
+		-ECONNREFUSED,
+		"process %d is traced by process %d, whose control socket is out of reach; ask as its user and with its " RUNTIME_DIR_VARIABLE,
+		process->pid, tracer);
+}
+
+int control_ask_about(pid_t pid, json_t *request, json_t **result)
+{
+	struct process process;
+	int err = process_open(pid, &process);
+
+	if (err) {
+		json_decref(request);
+		return err;
+	}
+	err = control_ask(&process, request, result);
+	process_close(&process);
+	if (err == -ENOENT)
+		return fail(
+			err,
+			"process %d is not being traced; see 'xtracectl status', or start with 'xtracectl attach %d'",
+			pid, pid);
+	return err;
+}
+
+static void list_tracer(const char *path, json_t *attachments)
+{
+	struct ucred peer;
+	int fd = connect_to(path, STATUS_TIMEOUT_S, &peer), err;
+	struct log_capture capture;
+	json_t *result = NULL;
+
+	if (fd < 0)
+		return;
+	log_capture_begin(&capture);
+	err = exchange(fd, peer.pid, json_pack("{ss}", "command", "status"),
+		       &result);
+	log_capture_end(&capture);
+	if (err == -ETIMEDOUT)
+		pr_warn("%s", capture.text);
+	json_array_extend(attachments, result);
+	json_decref(result);
+}
+
+json_t *control_list(void)
+{
+	json_t *attachments = json_array();
+	glob_t found;
+
+	find_sockets("*", &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		list_tracer(found.gl_pathv[i], attachments);
+	globfree(&found);
+	return attachments;
+}

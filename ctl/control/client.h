@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands' end of ctl/control/protocol.h. */
+#ifndef XTRACE_CONTROL_CLIENT_H
+#define XTRACE_CONTROL_CLIENT_H
+
+#include "ctl/control/protocol.h"
+#include "ctl/target/process.h"
+
+/*
+ * Send @request, which this releases, to the tracer of @process, and pass on its
+ * complaints. Returns -ENOENT, silently, if it has none. @result may be NULL.
+ */
+int control_ask(const struct process *process, json_t *request,
+		json_t **result);
+
+/* The same by @pid, for a process that must be traced. */
+int control_ask_about(pid_t pid, json_t *request, json_t **result);
+
+/* An array of the attachments of all the tracers that will tell. */
+json_t *control_list(void);
+
+#endif

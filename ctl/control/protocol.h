@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * How status, set, snapshot and detach reach whoever records. The recorder with
+ * pid N listens on N.sock in its runtime directory. A connection carries one
+ * request and one reply, each a JSON object in one packet:
+ *
+ *	{"version": 1, "command": "set", "pid": 12, ...}
+ *	{"version": 1, "result": ..., "warning": "..."} or {"error": "..."}
+ *
+ * Unknown members are ignored, so only a change of meaning needs a new version.
+ */
+#ifndef XTRACE_CONTROL_PROTOCOL_H
+#define XTRACE_CONTROL_PROTOCOL_H
+
+#include <jansson.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "ctl/util/base.h"
+
+#define CONTROL_VERSION	     1
+#define RUNTIME_DIR_VARIABLE "XTRACE_RUNTIME_DIR"
+#define SYSTEM_RUNTIME_DIR   "/run/xtrace"
+
+/* Both fail silently. Sending releases @message; receiving may give -EAGAIN. */
+int control_send(int socket, json_t *message);
+int control_receive(int socket, json_t **message);
+
+int control_address(const char *path, struct sockaddr_un *address);
+int control_peer(int socket, struct ucred *peer);
+
+#endif

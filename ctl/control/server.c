@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ctl/control/server.h"
+#include "ctl/util/log.h"
+#include "ctl/util/text.h"
+#include "ctl/util/units.h"
+
+#define MAX_REQUESTS	 64
+#define SILENCE_LIMIT_NS (10 * NSEC_PER_SEC)
+
+static void drop(struct request *request)
+{
+	struct server *server = request->server;
+
+	loop_remove(server->loop, &request->source);
+	close(request->source.fd);
+	json_decref(request->body);
+	vec_remove(&server->requests, request);
+	free(request);
+}
+
+static int check(const struct request *request)
+{
+	json_int_t version =
+		json_integer_value(json_object_get(request->body, "version"));
+
+	if (request->peer.uid && request->peer.uid != geteuid())
+		return fail(
+			-EPERM,
+			"the tracer belongs to user %u; ask as that user or as root",
+			geteuid());
+	if (version < 1 || version > CONTROL_VERSION)
+		return fail(
+			-EPROTO,
+			"the tracer speaks control protocol %d; use the xtracectl that it was started with",
+			CONTROL_VERSION);
+	return 0;
+}
+
+static void serve(struct request *request)
+{
+	struct log_capture capture;
+	json_t *result = NULL, *reply;
+	int err;
+
+	log_capture_begin(&capture);
+	err = check(request) ?:
+			       request->server->handle(request->server, request,
+						       &result);
+	log_capture_end(&capture);
+	if (err == -EINPROGRESS)
+		return;
+
+	reply = json_object();
+	if (err || capture.text[0])
+		json_object_set_new(reply, err ? "error" : "warning",
+				    json_text(capture.text[0] ?
+						      capture.text :
+						      strerror(-err)));
+	if (result)
+		json_object_set_new(reply, "result", result);
+	control_send(request->source.fd, reply);
+	drop(request);
+}
+
+static void on_request(struct source *source)
+{
+	struct request *request = container_of(source, struct request, source);
+	int err;
+
+	/* What was asked is done even if the client hangs up. */
+	if (request->body)
+		return;
+	err = control_receive(source->fd, &request->body);
+	if (!err)
+		serve(request);
+	else if (err != -EAGAIN)
+		drop(request);
+}
+
+static void on_connection(struct source *source)
+{
+	struct server *server = container_of(source, struct server, listener);
+	int fd;
+
+	while ((fd = accept4(source->fd, NULL, NULL,
+			     SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0) {
+		struct request *request = xcalloc(1, sizeof(*request));
+
+		request->source = (struct source){ fd, on_request };
+		request->server = server;
+		request->accepted_ns = now_ns();
+		vec_push(&server->requests, request);
+		if (server->requests.count > MAX_REQUESTS ||
+		    control_peer(fd, &request->peer) ||
+		    loop_add(server->loop, &request->source))
+			drop(request);
+	}
+}
+
+void server_resume(struct server *server)
+{
+	for (size_t i = server->requests.count; i--;) {
+		struct request *request = server->requests.items[i];
+
+		if (request->body)
+			serve(request);
+		else if (now_ns() - request->accepted_ns > SILENCE_LIMIT_NS)
+			drop(request);
+	}
+}
+
+/* Anyone can make a folder in /tmp first. */
+static bool make_own_directory(const char *path)
+{
+	struct stat status;
+
+	mkdir(path, 0700);
+	return !lstat(path, &status) && S_ISDIR(status.st_mode) &&
+	       status.st_uid == geteuid() && !(status.st_mode & 022);
+}
+
+static char *choose_directory(void)
+{
+	const char *chosen = getenv(RUNTIME_DIR_VARIABLE);
+	char *path;
+
+	if (chosen && *chosen) {
+		mkdir(chosen, 0700);
+		return xstrdup(chosen);
+	}
+	path = geteuid() ? format("/run/user/%u/xtrace", geteuid()) :
+			   xstrdup(SYSTEM_RUNTIME_DIR);
+	if (make_own_directory(path))
+		return path;
+	free(path);
+	path = format("/tmp/xtrace-%u", geteuid());
+	if (make_own_directory(path))
+		return path;
+	free(path);
+	return NULL;
+}
+
+static int listen_at(const char *path, int fd)
+{
+	struct sockaddr_un address;
+	int err = control_address(path, &address);
+
+	if (err)
+		return err;
+	/* Left by a dead tracer that had our pid. */
+	unlink(path);
+	if (bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    listen(fd, MAX_REQUESTS))
+		return -errno;
+	return 0;
+}
+
+int server_open(struct server *server, struct loop *loop,
+		request_handler_t *handle)
+{
+	char *directory = choose_directory();
+	int fd, err;
+
+	*server = (struct server){ .loop = loop, .handle = handle };
+	if (!directory)
+		return fail(
+			-EACCES,
+			"there is no runtime directory of ours; set " RUNTIME_DIR_VARIABLE);
+	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	server->listener = (struct source){ fd, on_connection };
+	server->path = format("%s/%d.sock", directory, getpid());
+	free(directory);
+
+	err = fd < 0 ? -errno : listen_at(server->path, fd);
+	if (err)
+		fail(err, "cannot listen on %s: %s; set " RUNTIME_DIR_VARIABLE,
+		     server->path, strerror(-err));
+	else
+		err = loop_add(loop, &server->listener);
+	if (err)
+		server_close(server);
+	return err;
+}
+
+void server_close(struct server *server)
+{
+	if (!server->path)
+		return;
+	unlink(server->path);
+	while (server->requests.count)
+		drop(server->requests.items[0]);
+	vec_free(&server->requests);
+	loop_remove(server->loop, &server->listener);
+	close(server->listener.fd);
+	free(server->path);
+	server->path = NULL;
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/rseq.h>
+
+#include "ctl/backend/self.h"
+#include "ctl/record/calibrate.h"
+#include "ctl/record/ring_size.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+#include "probe.h"
+
+#define CALLS_PER_RUN 500
+#define RING_SIZE     16384
+#define RUNS	      20
+/* The probe's page, and room for its arena. */
+#define PROBE_SPACE (16 * (size_t)XTRACE_ARENA_PAGE)
+
+typedef void probe_t(void);
+
+static void empty_rings(struct backend *backend)
+{
+	const struct xtrace_rings *rings = &backend->rings;
+
+	for (u32 cpu = 0; cpu < rings->nr_rings; cpu++) {
+		struct xtrace_ring *ring =
+			xtrace_ring_at(rings, backend->ring_memory, cpu);
+
+		if (rings->protocol == XTRACE_PROTOCOL_ATOMIC)
+			xtrace_ring_vacate(rings, ring,
+					   ring->tail + rings->ring_size,
+					   ring->head - ring->tail);
+		ring->tail = ring->head;
+	}
+}
+
+/* The quickest run is the one that nothing interrupted. */
+static u64 time_calls(struct backend *backend, probe_t *probe)
+{
+	u64 best = UINT64_MAX;
+
+	for (int run = 0; run < RUNS; run++) {
+		u64 start = now_ns(), ns;
+
+		for (int i = 0; i < CALLS_PER_RUN; i++)
+			probe();
+		ns = now_ns() - start;
+		best = min(best, ns);
+		empty_rings(backend);
+	}
+	return best;
+}
+
+static u32 measure(struct backend *backend, u8 *code, u32 protocol)
+{
+	static const u8 modes[] = { XTRACE_MODE_ON, XTRACE_MODE_ON };
+	const struct xtrace_rings rings = { .protocol = protocol,
+					    .nr_rings = count_cpus(),
+					    .ring_size = RING_SIZE };
+	const struct backend_ops *ops = backend->ops;
+	struct xtrace_site sites[] = {
+		{ .address = (uintptr_t)code, .kind = XTRACE_SLED_ENTRY },
+		{ .address = (uintptr_t)code + XTRACE_PROBE_EXIT,
+		  .kind = XTRACE_SLED_EXIT },
+	};
+	struct backend_object object = {
+		.arena = { .address = (uintptr_t)code + XTRACE_ARENA_PAGE,
+			   .sites = sites },
+	};
+	u8 results[ARRAY_SIZE(sites)];
+	u64 dormant, traced = 0;
+
+	object.arena.header.nr_sleds = ARRAY_SIZE(sites);
+	object.arena.header.protocol = protocol;
+	if (protocol == XTRACE_PROTOCOL_RSEQ)
+		object.arena.header.rseq_offset = (s32)__rseq_offset;
+	if (xtrace_arena_plan(&object.arena, 0) ||
+	    ops->map_rings(backend, &rings, 0))
+		return 0;
+
+	dormant = time_calls(backend, (probe_t *)code);
+	munmap(code + XTRACE_ARENA_PAGE, PROBE_SPACE - XTRACE_ARENA_PAGE);
+	if (!ops->add_object(backend, &object) &&
+	    !ops->patch(backend, &object, modes, results) && !ops->arm(backend))
+		traced = time_calls(backend, (probe_t *)code);
+	ops->detach(backend);
+	return traced > dormant ?
+		       (traced - dormant) * 1000 / 2 / CALLS_PER_RUN :
+		       0;
+}
+
+static u32 measure_in(const struct process *self, u32 protocol)
+{
+	static const u8 probe[] = XTRACE_PROBE_CODE;
+	u8 *code = mmap(NULL, PROBE_SPACE, PROT_READ | PROT_EXEC,
+			MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct backend *backend;
+	u32 cost = 0;
+
+	if (code == MAP_FAILED)
+		return 0;
+	if (!process_write(self, (uintptr_t)code, probe, sizeof(probe)) &&
+	    !self_backend.open(self, &backend)) {
+		cost = measure(backend, code, protocol);
+		self_backend.close(backend);
+	}
+	munmap(code, XTRACE_ARENA_PAGE);
+	return cost;
+}
+
+u32 calibrate_event_cost(enum xtrace_protocol protocol)
+{
+	/* Each measurement leaves an arena behind. */
+	static u32 costs[XTRACE_PROTOCOL_ATOMIC + 1];
+	struct log_capture capture;
+	struct process self;
+
+	if (!__rseq_size)
+		protocol = XTRACE_PROTOCOL_ATOMIC;
+	log_capture_begin(&capture);
+	if (!costs[protocol] && !process_open_self(&self)) {
+		costs[protocol] = measure_in(&self, protocol);
+		process_close(&self);
+	}
+	log_capture_end(&capture);
+	return costs[protocol];
+}

@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Putting rings, arenas and patches into a process, and arming them. */
+#include "ctl/record/attachment.h"
+#include "ctl/record/ring_size.h"
+#include "ctl/target/libc.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+/* A traced parent may have passed on patches that this tracer does not want. */
+static bool may_be_patched(const struct attachment *attachment,
+			   const struct object *object)
+{
+	vec_for_each(known, &attachment->arenas.known)
+		if (known->header.nr_sleds == object->binary->image->nr_sleds)
+			return !attachment->stream.backend;
+	return false;
+}
+
+static bool is_due(const struct attachment *attachment,
+		   const struct object *object)
+{
+	return object->mapped && !object->registered && !object->refused &&
+	       (object->nr_wanted || may_be_patched(attachment, object));
+}
+
+static bool needs_atomics(const struct attachment *attachment)
+{
+	for_each_object(
+		object,
+		&attachment->loaded) if (object->mapped &&
+					 object->binary
+						 ->shares_memory) return true;
+	return false;
+}
+
+static int choose_protocol(struct attachment *attachment)
+{
+	struct backend *backend = attachment->backend;
+	struct thread_layout layout;
+	u64 pointer;
+	u32 tid;
+	int err;
+
+	err = backend->ops->sample_thread(backend, &pointer, &tid) ?:
+		      thread_layout_find(&attachment->process,
+					 &attachment->maps, pointer, tid,
+					 &layout);
+	if (err)
+		return err;
+
+	attachment->threads.stale_tid = layout.stale_tid;
+	attachment->threads.true_tid = tid;
+	attachment->plan.tid_offset = layout.tid_offset;
+	attachment->plan.protocol = XTRACE_PROTOCOL_ATOMIC;
+	if (layout.has_rseq && !needs_atomics(attachment)) {
+		attachment->plan.protocol = XTRACE_PROTOCOL_RSEQ;
+		attachment->plan.rseq_offset = layout.rseq_offset;
+	}
+	return 0;
+}
+
+static u64 find_parked_rings(const struct maps *maps, u64 size)
+{
+	vec_for_each(mapping, &maps->mappings)
+		if (strstr(mapping->path, XTRACE_PARKED_NAME) &&
+		    mapping->end - mapping->start ==
+			    round_up(size, XTRACE_ARENA_PAGE))
+			return mapping->start;
+	return 0;
+}
+
+/* The recorder drains after every wake-up. */
+static void on_filling(struct source *source)
+{
+}
+
+static int map_rings(struct attachment *attachment)
+{
+	struct attachment_context *context = attachment->context;
+	struct xtrace_rings rings = { .protocol = attachment->plan.protocol };
+	struct backend *backend = attachment->backend;
+	int err;
+
+	err = rings_choose_shape(&attachment->process,
+				 context->options->ring_size,
+				 context->ring_bytes, &rings);
+	if (err)
+		return err;
+	if (rings.protocol == XTRACE_PROTOCOL_ATOMIC)
+		rings.address = find_parked_rings(&attachment->maps,
+						  xtrace_rings_size(&rings));
+	err = backend->ops->map_rings(backend, &rings, rings.ring_size / 4);
+	if (err)
+		return err;
+
+	stream_connect(&attachment->stream, backend);
+	context->ring_bytes += xtrace_rings_size(&rings);
+	attachment->filling = (struct source){ backend->wake_fd, on_filling };
+	if (backend->wake_fd >= 0)
+		return loop_add(context->loop, &attachment->filling);
+	return 0;
+}
+
+static int connect_backend(struct attachment *attachment)
+{
+	const struct backend_ops *ops = attachment->context->options->backend;
+	int err;
+
+	if (!attachment->backend) {
+		err = ops->open(&attachment->process, &attachment->backend);
+		if (err) {
+			attachment->backend = NULL;
+			return err;
+		}
+	}
+	if (!attachment->plan.protocol)
+		return choose_protocol(attachment);
+	if (attachment->plan.protocol == XTRACE_PROTOCOL_RSEQ &&
+	    needs_atomics(attachment))
+		return -ERESTART;
+	return 0;
+}
+
+/* Registering can fail for a library that is being unloaded, or a bad table. */
+static int explain_unmapped(struct attachment *attachment,
+			    struct object *object)
+{
+	if (++object->nr_misses < 3 && attachment->complete_ns) {
+		attachment->must_scan = true;
+		return 0;
+	}
+	object->refused = true;
+	pr_warn("%s is not traced: its sleds are not in a private, executable mapping of that file",
+		object->binary->path);
+	return 0;
+}
+
+static int install_object(struct attachment *attachment, struct object *object)
+{
+	struct backend *backend = attachment->backend;
+	int err;
+
+	err = object_register(object, backend, &attachment->arenas,
+			      &attachment->maps);
+	if (err == -ENXIO)
+		return explain_unmapped(attachment, object);
+	if (err)
+		return err;
+	object->nr_misses = 0;
+	object->awaits_arming = true;
+	return object_switch(object, backend, &attachment->family->selection,
+			     NULL, CHANGE_BY_USER);
+}
+
+/* Once recording runs, one library's trouble does not end it. */
+static int forgive(struct attachment *attachment, struct object *object,
+		   int err)
+{
+	if (!err || err == -ESRCH || !attachment->complete_ns)
+		return err;
+	if (object->registered)
+		object_unregister(object, attachment->backend);
+	object->awaits_arming = false;
+	object->refused = true;
+	return 0;
+}
+
+static int install_objects(struct attachment *attachment)
+{
+	struct backend *backend = attachment->backend;
+	int err = 0;
+
+	if (backend->ops->begin_batch)
+		backend->ops->begin_batch(backend);
+	for_each_object(object, &attachment->loaded) if (!err && object->due)
+		err = forgive(attachment, object,
+			      install_object(attachment, object));
+	if (backend->ops->end_batch)
+		backend->ops->end_batch(backend);
+	sled_map_reset(&attachment->loaded.sleds);
+	return err;
+}
+
+static int plan_objects(struct attachment *attachment)
+{
+	for_each_object(object, &attachment->loaded)
+	{
+		int err = object->due ? object_plan(object, &attachment->plan) :
+					0;
+
+		if (forgive(attachment, object, err))
+			return err;
+		object->due &= !err;
+	}
+	return 0;
+}
+
+int attachment_install(struct attachment *attachment)
+{
+	bool any = false;
+	int err;
+
+	for_each_object(object, &attachment->loaded)
+	{
+		object->due = is_due(attachment, object);
+		any |= object->due;
+	}
+	if (!any)
+		return 0;
+
+	err = connect_backend(attachment) ?: plan_objects(attachment);
+	if (!err && !attachment->stream.backend)
+		err = map_rings(attachment);
+	return err ?: install_objects(attachment);
+}
+
+int attachment_arm(struct attachment *attachment)
+{
+	struct gap gap = { .cause = GAP_LATE };
+	bool any = false;
+	int err;
+
+	for_each_object(object, &attachment->loaded)
+		any |= object->awaits_arming;
+	err = any ? attachment->backend->ops->arm(attachment->backend) : 0;
+	if (err)
+		return err;
+
+	gap.end = now_ns();
+	for_each_object(object, &attachment->loaded)
+	{
+		if (object->awaits_arming && object->nr_live) {
+			gap.object = binary_object(object->binary);
+			if (attachment->complete_ns)
+				stream_note_gap(&attachment->stream,
+						attachment->complete_ns, &gap);
+		}
+		object->awaits_arming = false;
+	}
+	return 0;
+}

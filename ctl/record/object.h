@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A binary at one address in one process, and the state of its sleds. It is kept
+ * when the library is unloaded: the rings may still name its sleds, and the
+ * library may come back.
+ */
+#ifndef XTRACE_RECORD_OBJECT_H
+#define XTRACE_RECORD_OBJECT_H
+
+#include "ctl/record/selection.h"
+#include "ctl/record/stream.h"
+#include "ctl/target/arenas.h"
+
+#define FUNCTION_WANTED BIT(0)
+#define FUNCTION_LIVE	BIT(1)
+/* Something else has changed one of its sleds, so none of them is used. */
+#define FUNCTION_FOREIGN BIT(2)
+/* It has a sled that tells when it ends. */
+#define FUNCTION_PAIRED BIT(3)
+
+struct object {
+	struct binary *binary;
+	u64 bias;
+	bool mapped;
+	/* What is wanted of it has been worked out. */
+	bool chosen;
+	/* It is about to be registered; it has been, and is not yet armed. */
+	bool due;
+	bool awaits_arming;
+	/* How often in a row the backend has not found it mapped. */
+	u8 nr_misses;
+	/* The backend has it. */
+	bool registered;
+	/* It cannot be traced, and the user has been told. */
+	bool refused;
+	/* Its sleds have had numbers, which the arena's header holds. */
+	bool numbered;
+	struct backend_object placed;
+
+	/* FUNCTION_* by function, and an enum xtrace_mode by sled. */
+	u8 *functions;
+	u8 *modes;
+	u32 nr_wanted;
+	u32 nr_live;
+
+	/* A patched sled and its bytes, which a fresh mapping would lack. */
+	u64 sentinel;
+	u64 sentinel_bytes;
+};
+
+struct object *object_new(struct binary *binary, u64 bias, u64 inode);
+void object_free(struct object *object);
+
+/* Work out which functions are wanted. This may be slow, and changes no text. */
+void object_choose(struct object *object, const struct selection *selection);
+
+/* Lay out the arena for the protocol and the offsets in @like. */
+int object_plan(struct object *object, const struct xtrace_arena_header *like);
+
+/* Hand the planned object to the backend, with @known for its arena. */
+int object_reuse(struct object *object, struct backend *backend,
+		 const struct known_arena *known);
+/* The same, with one of @arenas or with a new one. */
+int object_register(struct object *object, struct backend *backend,
+		    struct arenas *arenas, struct maps *maps);
+void object_unregister(struct object *object, struct backend *backend);
+
+/*
+ * Bring the sleds in line with what is wanted. @stream is NULL until the object
+ * is armed, and from then on hears of each change and @why it was made.
+ */
+int object_switch(struct object *object, struct backend *backend,
+		  const struct selection *selection, struct stream *stream,
+		  enum function_change why);
+
+/* Whether the patched text has been unmapped, or mapped afresh. */
+bool object_lost_its_text(const struct object *object,
+			  const struct process *process);
+
+#endif

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What to record, and where to. */
+#ifndef XTRACE_RECORD_OPTIONS_H
+#define XTRACE_RECORD_OPTIONS_H
+
+#include "ctl/backend/backend.h"
+#include "ctl/target/filter.h"
+
+#define DEFAULT_MAX_SIZE	    (UINT64_C(1) << 30)
+#define DEFAULT_FLIGHT_SIZE	    (UINT64_C(64) << 20)
+#define DEFAULT_TRIGGER_INTERVAL_NS NSEC_PER_SEC
+
+struct trigger {
+	char *pattern;
+	u64 limit_ns;
+};
+
+struct record_options {
+	struct filter filter;
+	const struct backend_ops *backend;
+	/* Of each ring; 0 to choose one. */
+	u32 ring_size;
+	bool args;
+	bool no_first_arg;
+	bool follow;
+	/* The process is held before its constructors, and has loaded no plugin. */
+	bool launched;
+	/* As a fraction; 0 for no budget. */
+	double max_overhead;
+
+	/* NULL to store nothing. */
+	const char *output;
+	/* Of the file, or of all the snapshots that triggers save. */
+	u64 max_size;
+	u64 min_duration_ns;
+	/* If not 0, keep this much history in memory instead. */
+	u64 flight_size;
+	/* Save that history when the recording ends. */
+	bool final_snapshot;
+	VEC(struct trigger) triggers;
+	u64 trigger_interval_ns;
+};
+
+#endif

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "ctl/record/ring_size.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+/* Each process takes at most half of what is left of this. */
+#define MEMORY_BUDGET (UINT64_C(384) << 20)
+/* Enough for a thread that calls flat out while the reader sleeps. */
+#define LARGEST_DEFAULT	 (32U << 20)
+#define SMALLEST_DEFAULT (128U << 10)
+
+u32 count_cpus(void)
+{
+	char *list =
+		proc_read_file(AT_FDCWD, "/sys/devices/system/cpu/present");
+	u64 count = sysconf(_SC_NPROCESSORS_CONF);
+
+	if (list) {
+		const char *last = list;
+
+		for (const char *at = list; *at; at++)
+			if (*at == '-' || *at == ',')
+				last = at + 1;
+		count = strtoul(last, NULL, 10) + 1;
+	}
+	free(list);
+	return min(count, XTRACE_MAX_RINGS);
+}
+
+/* The rings count against this limit, and must not starve the process. */
+static u64 spare_address_space(const struct process *process)
+{
+	u64 limit = process_limit(process, RLIMIT_AS), kilobytes = 0;
+	char *status;
+
+	if (limit == UINT64_MAX)
+		return limit;
+	status = proc_read_file(process->memory_dir, "status");
+	if (status)
+		proc_status_number(status, "VmSize", &kilobytes);
+	free(status);
+	return limit > kilobytes << 10 ? (limit - (kilobytes << 10)) / 8 : 0;
+}
+
+int rings_choose_shape(const struct process *process, u32 requested, u64 in_use,
+		       struct xtrace_rings *rings)
+{
+	u64 share = (MEMORY_BUDGET - min(in_use, MEMORY_BUDGET)) / 2;
+	u64 memory = (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	u64 spare = spare_address_space(process);
+
+	share = min(share, memory / 16);
+	rings->nr_rings = count_cpus();
+	rings->ring_size = requested ?: LARGEST_DEFAULT;
+	while (!requested && rings->ring_size > SMALLEST_DEFAULT &&
+	       xtrace_rings_size(rings) > min(share, spare))
+		rings->ring_size /= 2;
+
+	if (xtrace_rings_size(rings) > spare)
+		return fail(
+			-ENOMEM,
+			"%s of rings would bring process %d too near its address-space limit (ulimit -v); use a smaller --buffer-size",
+			pretty_size(xtrace_rings_size(rings)).text,
+			process->pid);
+	if (xtrace_rings_size(rings) + in_use > memory / 2)
+		return fail(
+			-ENOMEM,
+			"%u rings of %s would take over half of this machine's memory; use a smaller --buffer-size",
+			rings->nr_rings, pretty_size(rings->ring_size).text);
+	return 0;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How many rings a process gets, and how large. */
+#ifndef XTRACE_RECORD_RING_SIZE_H
+#define XTRACE_RECORD_RING_SIZE_H
+
+#include "ctl/target/process.h"
+#include "trampolines/arena.h"
+
+/*
+ * Set the number and size of @rings. A @requested size of 0 takes a share of
+ * the memory that the @in_use bytes of the recorder's other rings leave over.
+ */
+int rings_choose_shape(const struct process *process, u32 requested, u64 in_use,
+		       struct xtrace_rings *rings);
+/* One more than the highest CPU number, online or not. */
+u32 count_cpus(void);
+
+#endif

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Switching an object's sleds while it records. No entry may be recorded whose
+ * exit cannot be, so a function's entry is the last of its sleds to open and the
+ * first to close.
+ */
+#include "ctl/record/object.h"
+#include "ctl/util/log.h"
+#include "trampolines/sled.h"
+#include "ctl/util/units.h"
+
+struct switching {
+	struct object *object;
+	struct image *image;
+	struct backend *backend;
+	const struct selection *selection;
+	u8 *requests;
+	u8 *results;
+	/* Of the sleds that were left alone: how many, and one's function. */
+	u32 nr_foreign;
+	u32 example;
+};
+
+static bool is_entry(const struct image_sled *sled)
+{
+	return sled->kind == SLED_ENTRY || sled->kind == SLED_ENTRY_LOG_ARG ||
+	       sled->kind >= SLED_PAD;
+}
+
+static bool should_be_live(u8 function)
+{
+	return (function & (FUNCTION_WANTED | FUNCTION_FOREIGN)) ==
+	       FUNCTION_WANTED;
+}
+
+/* Returns whether there is anything to do. */
+static bool make_requests(struct switching *work, bool early_only)
+{
+	const struct object *object = work->object;
+	bool any = false;
+
+	for (u32 i = 0; i < work->image->nr_sleds; i++) {
+		const struct image_sled *sled = &work->image->sleds[i];
+		bool live = should_be_live(object->functions[sled->function]);
+		u8 mode = live ? selection_mode(work->selection, sled->kind) :
+				 XTRACE_MODE_OFF;
+
+		if (mode == object->modes[i] ||
+		    (early_only && live == is_entry(sled)))
+			mode = XTRACE_MODE_KEEP;
+		work->requests[i] = mode;
+		any |= mode != XTRACE_MODE_KEEP;
+	}
+	return any;
+}
+
+static void take_result(struct switching *work, u32 index)
+{
+	const struct image_sled *sled = &work->image->sleds[index];
+	struct object *object = work->object;
+
+	object->modes[index] = work->requests[index];
+	if (work->results[index] != XTRACE_RESULT_FOREIGN ||
+	    work->requests[index] == XTRACE_MODE_OFF)
+		return;
+	work->nr_foreign++;
+	work->example = sled->function;
+	if (sled->kind != SLED_CUSTOM_EVENT && sled->kind != SLED_TYPED_EVENT)
+		object->functions[sled->function] |= FUNCTION_FOREIGN;
+}
+
+static int apply(struct switching *work, bool early_only)
+{
+	struct backend *backend = work->backend;
+	int err;
+
+	if (!make_requests(work, early_only))
+		return 0;
+	err = backend->ops->patch(backend, &work->object->placed,
+				  work->requests, work->results);
+	for (u32 i = 0; !err && i < work->image->nr_sleds; i++)
+		if (work->requests[i] != XTRACE_MODE_KEEP)
+			take_result(work, i);
+	return err;
+}
+
+static void note_changes(struct object *object, struct stream *stream,
+			 enum function_change why)
+{
+	object->nr_live = 0;
+	for (u32 i = 0; i < object->binary->image->nr_functions; i++) {
+		bool live = should_be_live(object->functions[i]);
+
+		object->nr_live += live;
+		if (live == !!(object->functions[i] & FUNCTION_LIVE))
+			continue;
+		object->functions[i] ^= FUNCTION_LIVE;
+		if (stream)
+			stream_note_function(stream,
+					     binary_function(object->binary, i),
+					     live, why);
+	}
+}
+
+static void post_sentinel(struct object *object, const struct process *process)
+{
+	const struct image *image = object->binary->image;
+
+	object->sentinel = 0;
+	for (u32 i = 0; i < image->nr_sleds && !object->binary->is_program;
+	     i++) {
+		u64 address = image->sleds[i].address + object->bias;
+
+		if (object->modes[i] < XTRACE_MODE_ON)
+			continue;
+		object->sentinel = address;
+		/* If the library is being replaced already, notice that next. */
+		if (process_read(process, address, &object->sentinel_bytes,
+				 sizeof(object->sentinel_bytes)) ||
+		    !xtrace_sled_is_live(image->sleds[i].kind,
+					 &object->sentinel_bytes))
+			object->sentinel_bytes = 0;
+		return;
+	}
+}
+
+static int switch_sleds(struct switching *work, struct stream *stream,
+			enum function_change why)
+{
+	u32 nr_foreign;
+	int err = stream ? apply(work, true) : 0;
+
+	if (err)
+		return err;
+	note_changes(work->object, stream, why);
+	nr_foreign = work->nr_foreign;
+	err = apply(work, false);
+	if (err || nr_foreign == work->nr_foreign)
+		return err;
+	note_changes(work->object, stream, why);
+	return apply(work, false);
+}
+
+int object_switch(struct object *object, struct backend *backend,
+		  const struct selection *selection, struct stream *stream,
+		  enum function_change why)
+{
+	struct image *image = object->binary->image;
+	struct switching work = {
+		.object = object,
+		.image = image,
+		.backend = backend,
+		.selection = selection,
+		.requests = xmalloc(image->nr_sleds),
+		.results = xmalloc(image->nr_sleds),
+	};
+	int err = switch_sleds(&work, stream, why);
+
+	free(work.results);
+	free(work.requests);
+	post_sentinel(object, backend->process);
+	if (work.nr_foreign)
+		pr_warn("left %u sled%s of %s alone, such as in %s: something else has changed the code, such as a breakpoint or XRay's runtime",
+			work.nr_foreign, plural(work.nr_foreign), image->path,
+			image_function_name(image, work.example));
+	return err;
+}

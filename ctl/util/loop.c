@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <poll.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "ctl/util/log.h"
+#include "ctl/util/loop.h"
+
+/* A source that stays ready must not keep the caller from its own work. */
+#define MAX_SERVED 16
+
+int loop_open(struct loop *loop)
+{
+	loop->epoll = epoll_create1(EPOLL_CLOEXEC);
+	return loop->epoll < 0 ? fail_errno("cannot create an event loop") : 0;
+}
+
+void loop_close(struct loop *loop)
+{
+	close(loop->epoll);
+}
+
+/* Edge-triggered: a ring stays readable until the caller drains it. */
+int loop_add(struct loop *loop, struct source *source)
+{
+	struct epoll_event event = { EPOLLIN | EPOLLET, { .ptr = source } };
+
+	if (epoll_ctl(loop->epoll, EPOLL_CTL_ADD, source->fd, &event))
+		return fail_errno("cannot watch a descriptor");
+	return 0;
+}
+
+void loop_remove(struct loop *loop, struct source *source)
+{
+	epoll_ctl(loop->epoll, EPOLL_CTL_DEL, source->fd, NULL);
+}
+
+void loop_wait(struct loop *loop, u64 timeout_ns)
+{
+	struct timespec timeout = { (time_t)(timeout_ns / NSEC_PER_SEC),
+				    (long)(timeout_ns % NSEC_PER_SEC) };
+	struct pollfd any = { .fd = loop->epoll, .events = POLLIN };
+	struct epoll_event event;
+
+	if (ppoll(&any, 1, &timeout, NULL) <= 0)
+		return;
+	/* One at a time, as serving one may free another. */
+	for (int i = 0; i < MAX_SERVED; i++) {
+		struct source *source;
+
+		if (epoll_wait(loop->epoll, &event, 1, 0) != 1)
+			break;
+		source = event.data.ptr;
+		source->ready(source);
+	}
+}

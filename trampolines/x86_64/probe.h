@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A function that is nothing but an entry sled and an exit sled. */
+#ifndef XTRACE_X86_64_PROBE_H
+#define XTRACE_X86_64_PROBE_H
+
+#define XTRACE_PROBE_EXIT 12
+
+/* clang-format off */
+#define XTRACE_PROBE_CODE { \
+	0xeb, 0x09, 0x66, 0x0f, 0x1f, 0x84, 0x00, 0x00, 0x02, 0x00, 0x00, 0x90, \
+	0xc3, 0x2e, 0x66, 0x0f, 0x1f, 0x84, 0x00, 0x00, 0x02, 0x00, 0x00, \
+}
+/* clang-format on */
+
+#endif
