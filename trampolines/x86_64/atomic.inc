@@ -40,7 +40,21 @@
 	lock cmpxchg16b RING_DATA(%rdi, \offset)
 .endm
 
+/*
+ * After a failed swap: whether the slot holds that very content. A child that
+ * was forked by a signal handler may finish our record before we do.
+ */
+.macro CMP_SLOT
+	cmp	%rax, %rbx
+	jne	9f
+	cmp	%rdx, %rcx
+9:
+.endm
+
 .macro ATOMIC_ABORT name
+\name\()_taken:
+	CMP_SLOT
+	je	\name\()_committed
 \name\()_abort:
 .endm
 
@@ -73,12 +87,13 @@
 	mov	RING_HEAD(%rdi), %eax
 	and	%eax, %esi
 	FILL_SLOT %r8, %rsi
-	jne	\name\()_abort
+	jne	\name\()_taken
 	prefetchw RING_DATA + PREFETCH_DISTANCE(%rdi, %rsi)
 	xor	%r8, %rax
 	shr	$32, %rax
 	lea	16(%rax), %edx
 	cmpxchg	%edx, RING_HEAD(%rdi)
+\name\()_committed:
 .endm
 
 /* write_record, for this protocol. esi is the record's position. */
@@ -111,8 +126,16 @@
 	mov	8(%rsp, %r12), %rbx
 	mov	16(%rsp, %r12), %rcx
 	FILL_SLOT %r10, %r13
+	je	4f
+	CMP_SLOT
 	jne	3f
-	add	$16, %r12d
+	/* Values recur in later laps; only the stamp shows whose record it is. */
+	mov	%esi, %r13d
+	and	%r11d, %r13d
+	mov	RING_DATA + RECORD_COUNTER(%rdi, %r13), %rdx
+	cmp	8 + RECORD_COUNTER(%rsp), %rdx
+	jne	.Lwrite_atomic
+4:	add	$16, %r12d
 	cmp	%r8d, %r12d
 	jb	2b
 
