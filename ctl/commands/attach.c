@@ -55,7 +55,7 @@ static int attach_main(int argc, char **argv)
 
 const struct command attach_command = {
 	.name = "attach",
-	.summary = "record running processes",
+	.summary = "Record running processes",
 	.help = "Usage: xtracectl attach [OPTION...] PID...\n\n"
 		"Record the calls of running processes until Ctrl-C, --duration or their exit.\n"
 		"Then restore their code and print a short report.\n\n" TRACING_HELP

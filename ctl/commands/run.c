@@ -101,7 +101,7 @@ static int run_main(int argc, char **argv)
 
 const struct command run_command = {
 	.name = "run",
-	.summary = "start a program and record it",
+	.summary = "Start a program and record it",
 	.help = "Usage: xtracectl run [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
 		"Start COMMAND and record it from before its constructors. Its output and its\n"
 		"exit status are passed on.\n\n" TRACING_HELP STORING_HELP,

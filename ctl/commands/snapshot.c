@@ -51,7 +51,7 @@ static int snapshot_main(int argc, char **argv)
 
 const struct command snapshot_command = {
 	.name = "snapshot",
-	.summary = "save a flight recorder's history",
+	.summary = "Save a flight recorder's history",
 	.help = "Usage: xtracectl snapshot [OPTION...] PID\n\n"
 		"Save the history of a process that is traced with --flight or --trigger, and\n"
 		"print the file's name. The recording goes on.\n\n"

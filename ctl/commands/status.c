@@ -116,7 +116,7 @@ static int status_main(int argc, char **argv)
 
 const struct command status_command = {
 	.name = "status",
-	.summary = "show what is being traced",
+	.summary = "Show what is being traced",
 	.help = "Usage: xtracectl status [--json] [PID]\n\n"
 		"Show your attachments with their counters, or as root everyone's.\n\n"
 		"      --json              print JSON\n",
