@@ -9,12 +9,11 @@
 #include <unistd.h>
 
 #include "ctl/backend/guard.h"
+#include "ctl/record/claim.h"
 #include "ctl/record/restore.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/map.h"
-
-int claim_take(const struct process *process);
 
 #define GUARD_NAME "xtrace-guard"
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -249,4 +250,27 @@ void remote_close_leftovers(struct injector *injector)
 			inject(injector, close,
 			       strtoul(entry->d_name, NULL, 10));
 	closedir(files);
+}
+
+void rehearse_remote_calls(void)
+{
+	const int flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+	const int code = PROT_READ | PROT_EXEC, data = PROT_READ | PROT_WRITE;
+	int fd = memfd_create(XTRACE_RINGS_NAME, flags), mode;
+	void *page = mmap(NULL, PAGE, data, MAP_SHARED, fd, 0);
+	void *other = mmap(NULL, PAGE, data, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+
+	prctl(PR_GET_TSC, &mode, 0, 0, 0);
+	memfd_create(XTRACE_RINGS_NAME, flags | MFD_NOEXEC_SEAL);
+	munlock(page, PAGE);
+	madvise(page, PAGE, MADV_DONTFORK);
+	page = mremap(page, PAGE, PAGE, MREMAP_MAYMOVE);
+	page = mremap(page, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, other);
+	munmap(page, PAGE);
+	page = mmap(page, PAGE, code, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	page = mmap(page, PAGE, data, ANONYMOUS | MAP_FIXED, -1, 0);
+	madvise(page, PAGE, MADV_WIPEONFORK);
+	page = mmap(page, PAGE, code, MAP_PRIVATE | MAP_FIXED, fd, 0);
+	munmap(page, PAGE);
+	close(fd);
 }

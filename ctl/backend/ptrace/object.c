@@ -2,9 +2,8 @@
 #include <unistd.h>
 
 #include "ctl/backend/ptrace/object.h"
+#include "ctl/record/claim.h"
 #include "trampolines/sled.h"
-
-u32 own_pid_namespace(void);
 
 #define CONTROL_FIELD(arena, field)       \
 	((arena) + XTRACE_ARENA_CONTROL + \

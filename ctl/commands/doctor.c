@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "ctl/commands/command.h"
+#include "ctl/doctor/doctor.h"
+#include "ctl/util/log.h"
+#include "ctl/util/text.h"
+
+static const char *const verdicts[] = {
+	[VERDICT_OK] = "ok",
+	[VERDICT_WARNING] = "warning",
+	[VERDICT_MISSING] = "missing",
+};
+
+/* The backend that "--backend auto" would take, or NULL if none works. */
+static const char *examine(struct checkup *checkup)
+{
+	bool module = check_module(checkup);
+	bool ptrace = check_ptrace(checkup);
+	bool allowed = check_yama(checkup);
+
+	check_seccomp(checkup);
+	check_rseq(checkup);
+	check_counter(checkup);
+	check_compilers(checkup, getenv("PATH") ?: "");
+
+	if (!allowed || (!module && !ptrace))
+		return NULL;
+	return module ? "kmod" : "ptrace";
+}
+
+static void print_text(const struct checkup *checkup, const char *backend)
+{
+	vec_for_each(finding, &checkup->findings) {
+		printf("%-8s %-10s ", verdicts[finding->verdict],
+		       finding->name);
+		text_print(stdout, finding->detail);
+		putchar('\n');
+		if (finding->fix)
+			printf("%-19s fix: %s\n", "", finding->fix);
+	}
+	if (backend)
+		printf("\nTracing works here, with the %s backend.\n", backend);
+	else
+		printf("\nTracing does not work here yet.\n");
+}
+
+static void print_json(const struct checkup *checkup, const char *backend)
+{
+	json_t *checks = json_array();
+
+	vec_for_each(finding, &checkup->findings)
+		json_array_append_new(
+			checks, json_pack("{sssssoso}", "name", finding->name,
+					  "status", verdicts[finding->verdict],
+					  "detail", json_text(finding->detail),
+					  "fix", json_text(finding->fix)));
+	json_print(stdout, json_pack("{soso}", "backend", json_text(backend),
+				     "checks", checks));
+}
+
+static int run_doctor(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{},
+	};
+	struct checkup checkup = {};
+	const char *backend;
+	bool json = false;
+
+	while (next_option(argc, argv, "", options) != -1)
+		json = true;
+	if (optind < argc)
+		return usage_error("unexpected argument '%s'", argv[optind]);
+	checkup.root = open("/", O_PATH | O_CLOEXEC);
+	if (checkup.root < 0) {
+		fail_errno("cannot open /");
+		return EXIT_FAILURE;
+	}
+
+	backend = examine(&checkup);
+	(json ? print_json : print_text)(&checkup, backend);
+	checkup_release(&checkup);
+	close(checkup.root);
+	return backend ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Show what works on this machine, and how to fix the rest",
+	.help = "Usage: xtracectl doctor [--json]\n"
+		"\n"
+		"Check the kernel module and its device, module signing, the ptrace backend,\n"
+		"Yama, seccomp, rseq, the cycle counter and the compilers, and give the fix for\n"
+		"each that falls short. It changes nothing. The exit status is 0 if at least\n"
+		"one backend works for you.\n"
+		"\n"
+		"      --json  print the findings as JSON\n",
+	.run = run_doctor,
+};

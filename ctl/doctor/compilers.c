@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Which compilers that can make sleds are installed. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "ctl/doctor/doctor.h"
+
+struct names {
+	VEC(char *) all;
+};
+
+static int is_compiler(const struct dirent *entry)
+{
+	return !fnmatch("@(clang|gcc|rustc)?(-+([0-9.]))", entry->d_name,
+			FNM_EXTMATCH);
+}
+
+static void add_once(struct names *names, const char *name)
+{
+	vec_for_each(known, &names->all)
+		if (!strcmp(*known, name))
+			return;
+	vec_push(&names->all, xstrdup(name));
+}
+
+static void search(const char *folder, struct names *names)
+{
+	struct dirent **entries;
+	int count = scandir(folder, &entries, is_compiler, versionsort);
+
+	for (int i = 0; i < count; i++) {
+		char *path = format("%s/%s", folder, entries[i]->d_name);
+
+		if (!access(path, X_OK))
+			add_once(names, entries[i]->d_name);
+		free(path);
+		free(entries[i]);
+	}
+	if (count >= 0)
+		free((void *)entries);
+}
+
+static char *join(struct names *names)
+{
+	char *list = NULL;
+
+	vec_for_each(name, &names->all) {
+		char *longer = list ? format("%s, %s", list, *name) :
+				      xstrdup(*name);
+
+		free(list);
+		free(*name);
+		list = longer;
+	}
+	free((void *)names->all.items);
+	return list;
+}
+
+void check_compilers(struct checkup *checkup, const char *search_path)
+{
+	char *folders = xstrdup(search_path), *rest = folders, *list;
+	struct names names = {};
+
+	for (const char *folder; (folder = strsep(&rest, ":"));)
+		search(folder, &names);
+	free(folders);
+
+	list = join(&names);
+	if (list)
+		checkup_note(checkup, "compilers", VERDICT_OK, NULL,
+			     "%s; 'xtracectl flags' says how to build with each",
+			     list);
+	else
+		checkup_note(
+			checkup, "compilers", VERDICT_WARNING,
+			"install clang or gcc, or build elsewhere with 'xtracectl flags'",
+			"none on PATH, and programs need a compiler's sleds");
+	free(list);
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Whom we may trace, and whether the ptrace backend works. */
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "ctl/backend/backend.h"
+#include "ctl/doctor/doctor.h"
+#include "ctl/util/log.h"
+
+#define YAMA_SCOPE "proc/sys/kernel/yama/ptrace_scope"
+
+static bool capable(unsigned int capability)
+{
+	struct __user_cap_header_struct header = {
+		.version = _LINUX_CAPABILITY_VERSION_3,
+	};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       (sets[CAP_TO_INDEX(capability)].effective &
+		CAP_TO_MASK(capability));
+}
+
+bool check_yama(struct checkup *checkup)
+{
+	static const char lower[] =
+		"run as root, or 'sysctl kernel.yama.ptrace_scope=0'";
+	char *text = proc_read_file(checkup->root, YAMA_SCOPE);
+	long scope = text ? strtol(text, NULL, 10) : 0;
+	bool privileged = capable(CAP_SYS_PTRACE);
+
+	free(text);
+	if (scope >= 3)
+		checkup_note(
+			checkup, "yama", VERDICT_MISSING,
+			"set kernel.yama.ptrace_scope to 2 or less in /etc/sysctl.d, and reboot",
+			"ptrace_scope is 3: nobody may trace, with either backend");
+	else if (privileged || !scope)
+		checkup_note(checkup, "yama", VERDICT_OK, NULL,
+			     "you may trace %s",
+			     privileged ? "any process" : "your own processes");
+	else if (scope == 2)
+		checkup_note(checkup, "yama", VERDICT_MISSING, lower,
+			     "ptrace_scope is 2: only root may trace");
+	else
+		checkup_note(
+			checkup, "yama", VERDICT_WARNING, lower,
+			"ptrace_scope is 1: 'run' works, but 'attach' does not");
+	return scope < (privileged ? 3 : 2);
+}
+
+/* Stop a process, run code in it, and undo that. */
+static int try_backend(pid_t pid)
+{
+	static const struct xtrace_rings rings = {
+		.protocol = XTRACE_PROTOCOL_RSEQ,
+		.nr_rings = 1,
+		.ring_size = XTRACE_MIN_RING_SIZE,
+	};
+	struct backend *backend;
+	struct process process;
+	int err = process_open(pid, &process);
+
+	if (err)
+		return err;
+	err = ptrace_backend.open(&process, &backend);
+	if (!err) {
+		err = ptrace_backend.map_rings(backend, &rings, 0);
+		ptrace_backend.close(backend);
+	}
+	process_close(&process);
+	return err;
+}
+
+static int try_on_child(void)
+{
+	pid_t pid = fork();
+	int err;
+
+	if (pid < 0)
+		return fail_errno("cannot start a process to try it on");
+	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		for (;;)
+			pause();
+	}
+	err = try_backend(pid);
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+	return err;
+}
+
+static void keep_first(void *context, enum log_level level, const char *text)
+{
+	char **first = context;
+
+	if (!*first)
+		*first = xstrdup(text);
+}
+
+bool check_ptrace(struct checkup *checkup)
+{
+	char *why = NULL;
+	int err;
+
+	log_redirect(keep_first, (void *)&why);
+	err = try_on_child();
+	log_redirect(NULL, NULL);
+
+	if (err)
+		checkup_note(
+			checkup, "ptrace", VERDICT_MISSING,
+			"load the module; in a container, allow ptrace (--cap-add SYS_PTRACE)",
+			"%s", why ?: strerror(-err));
+	else
+		checkup_note(checkup, "ptrace", VERDICT_OK, NULL,
+			     "the backend works on a test process");
+	free(why);
+	return !err;
+}
+
+void check_seccomp(struct checkup *checkup)
+{
+	if (prctl(PR_GET_SECCOMP) > 0)
+		checkup_note(
+			checkup, "seccomp", VERDICT_WARNING,
+			"for those, use the module, or trace from outside the container",
+			"we run under a filter: the ptrace backend refuses processes that have another");
+	else if (!capable(CAP_SYS_ADMIN))
+		checkup_note(
+			checkup, "seccomp", VERDICT_WARNING,
+			"for those, use the module or run as root",
+			"the ptrace backend refuses processes that have a filter");
+	else
+		checkup_note(checkup, "seccomp", VERDICT_OK, NULL,
+			     "processes with a filter can be traced");
+}

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the trampolines rest on: the cycle counter, and rseq. */
+#include <dlfcn.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "ctl/doctor/doctor.h"
+
+#define CPUINFO	     "proc/cpuinfo"
+#define CLOCKSOURCES \
+	"sys/devices/system/clocksource/clocksource0/available_clocksource"
+
+void check_counter(struct checkup *checkup)
+{
+	static const char pass_through[] =
+		"in a virtual machine, pass the host's CPU through, with invtsc";
+
+	if (!checkup_file_has(checkup, CPUINFO, " rdtscp")) {
+		checkup_note(
+			checkup, "tsc", VERDICT_WARNING, pass_through,
+			"the CPU has no rdtscp, which programs without rseq need");
+	} else if (!checkup_file_has(checkup, CPUINFO, " constant_tsc") ||
+		   !checkup_file_has(checkup, CPUINFO, " nonstop_tsc")) {
+		checkup_note(
+			checkup, "tsc", VERDICT_WARNING, pass_through,
+			"the counter's rate may vary, which would distort durations");
+	} else if (checkup_file_has(checkup, CLOCKSOURCES, "") &&
+		   !checkup_file_has(checkup, CLOCKSOURCES, "tsc")) {
+		checkup_note(
+			checkup, "tsc", VERDICT_WARNING,
+			"see 'dmesg | grep -i tsc'; pinning the target to one CPU keeps its times right",
+			"the kernel distrusts the counter, which may differ between CPUs");
+	} else {
+		checkup_note(checkup, "tsc", VERDICT_OK, NULL,
+			     "the counter runs at a constant rate");
+	}
+}
+
+/* Programs on this machine will fare as we do. */
+void check_rseq(struct checkup *checkup)
+{
+	const unsigned int *size = dlsym(RTLD_DEFAULT, "__rseq_size");
+	const char *why, *fix;
+
+	if (size && *size) {
+		checkup_note(
+			checkup, "rseq", VERDICT_OK, NULL,
+			"the C library registers it, so events take the fast path");
+		return;
+	}
+
+	if (syscall(SYS_rseq, NULL, 0, 0, 0) && errno != EINVAL) {
+		why = "the kernel lacks or denies it";
+		fix = "use a kernel with CONFIG_RSEQ, and allow the call in seccomp profiles";
+	} else if (!size) {
+		why = "the C library does not register it";
+		fix = "run programs on glibc 2.35 or later";
+	} else {
+		why = "it is switched off";
+		fix = "remove glibc.pthread.rseq=0 from GLIBC_TUNABLES";
+	}
+	checkup_note(checkup, "rseq", VERDICT_WARNING, fix,
+		     "%s, so events take the slower atomic path", why);
+}
