@@ -6,6 +6,9 @@
 #include "ctl/target/nearest.h"
 #include "ctl/util/log.h"
 
+#define OPERATOR	       "operator"
+#define TEMPLATE_NESTING_LIMIT 16
+
 /* Names such as "operator[]" and "f(char*)" must match themselves. */
 static bool matches(const char *pattern, const char *text)
 {
@@ -34,7 +37,7 @@ static const char *skip_return_type(const char *name, const char *end)
 	if (end[-1] != '>')
 		return name;
 	for (const char *at = name; at < end; at++) {
-		if (!depth && !strncmp(at, "operator", strlen("operator")))
+		if (!depth && !strncmp(at, OPERATOR, strlen(OPERATOR)))
 			break;
 		depth +=
 			(*at == '<' || *at == '(') - (*at == '>' || *at == ')');
@@ -58,6 +61,32 @@ char *bare_function_name(const char *name)
 	return must_alloc(strndup(start, end - start));
 }
 
+/* Cut the last list of template arguments out of @name, if it has any. */
+static bool drop_last_arguments(char *name)
+{
+	char *open = NULL, *start = NULL, *end = NULL;
+	int depth = 0;
+
+	for (char *at = name; *at; at++) {
+		if (!strncmp(at, OPERATOR, strlen(OPERATOR))) {
+			at += strlen(OPERATOR);
+			at += (long)strspn(at, "<=->") - 1;
+		} else if (*at == '<' && !depth++) {
+			open = at;
+		} else if (*at == '>' && depth && !--depth && open > name) {
+			start = open;
+			end = at + 1;
+		}
+	}
+	if (!start)
+		return false;
+	/* Rust writes "max::<i64>", and C++ "operator< <int>". */
+	while (start > name && strchr(": ", start[-1]))
+		start--;
+	memmove(start, end, strlen(end) + 1);
+	return true;
+}
+
 /* Whether @name matches once its ABI tags and template arguments are gone. */
 static bool matches_stem(const char *pattern, char *name)
 {
@@ -65,22 +94,26 @@ static bool matches_stem(const char *pattern, char *name)
 
 	while ((tag = strstr(name, "[abi:")) && (last = strchr(tag, ']')))
 		memmove(tag, last + 1, strlen(last));
-	if (matches(pattern, name))
-		return true;
-	last = name + strlen(name);
-	if (last == name || *--last != '>')
-		return false;
-	name[opening(name, last, '<') - name] = '\0';
-	return name[0] && matches(pattern, name);
+	for (int lists = 0; !matches(pattern, name); lists++)
+		if (lists == TEMPLATE_NESTING_LIMIT ||
+		    !drop_last_arguments(name))
+			return false;
+	return true;
 }
 
-/* GCC calls its copies of a C function "name.isra.0" and the like. */
-static bool matches_clone(const char *pattern, const char *name)
+/* Compilers call their copies of a C function "name.isra.0" and the like. */
+static bool matches_clone(const char *pattern, const char *symbol)
 {
-	size_t length = strlen(pattern);
+	const char *dot = strchr(symbol, '.');
+	char *original;
+	bool found;
 
-	return !strncmp(pattern, name, length) && name[length] == '.' &&
-	       isdigit((u8)name[strlen(name) - 1]) && !strchr(name, '+');
+	if (!dot || !isdigit((u8)symbol[strlen(symbol) - 1]))
+		return false;
+	original = must_alloc(strndup(symbol, dot - symbol));
+	found = matches(pattern, original);
+	free(original);
+	return found;
 }
 
 bool glob_matches_function(const char *pattern, const char *name,
@@ -92,7 +125,7 @@ bool glob_matches_function(const char *pattern, const char *name,
 	if (matches(pattern, name) || (symbol && matches(pattern, symbol)))
 		return true;
 	if (!strpbrk(name, "(<"))
-		return symbol && symbol[0] && matches_clone(pattern, symbol);
+		return symbol && matches_clone(pattern, symbol);
 	bare = bare_function_name(name);
 	found = matches(pattern, bare) || matches_stem(pattern, bare);
 	free(bare);
