@@ -8,6 +8,7 @@
 
 #define MAPPING_SIZE_LIMIT (16U << 20)
 #define NESTING_LIMIT	   32
+#define NO_BREAK_SPACE	   "\xc2\xa0"
 #define BUILD_ID_COMMENT   "# build-id of object "
 
 struct reader {
@@ -209,6 +210,57 @@ static bool nests_too_deeply(const struct reader *reader)
 	return depth > NESTING_LIMIT;
 }
 
+/* libyaml blames a "character" for what editors and web pages put in. */
+static const char *explain(const struct reader *reader,
+			   const yaml_parser_t *parser)
+{
+	const char *line = reader->text;
+	size_t length;
+
+	for (size_t i = 0; i < parser->problem_mark.line && *line; i++) {
+		line += strcspn(line, "\n");
+		line += *line == '\n';
+	}
+	length = strcspn(line, "\n");
+	if (line[strspn(line, " ")] == '\t')
+		return "it is indented with a tab; use spaces";
+	if (!strncmp(line, "```", 3))
+		return "it is a Markdown fence; delete it";
+	if (memmem(reader->text, line + length - reader->text, NO_BREAK_SPACE,
+		   strlen(NO_BREAK_SPACE)))
+		return "there is a no-break space here or above; use a plain one";
+	return parser->problem ?: "out of memory";
+}
+
+static int fail_to_parse(const struct reader *reader,
+			 const yaml_parser_t *parser)
+{
+	if (parser->error == YAML_READER_ERROR)
+		return fail(
+			-EBADMSG,
+			"%s is not text (%s); give an XRay object mapping, saved as UTF-8",
+			reader->path, parser->problem);
+	return fail(-EBADMSG, "%s:%zu: not valid YAML: %s", reader->path,
+		    parser->problem_mark.line + 1, explain(reader, parser));
+}
+
+/* Objects in a second document would otherwise go unnamed, without a word. */
+static int expect_end(struct reader *reader, yaml_parser_t *parser)
+{
+	yaml_node_t *root;
+	int err = 0;
+
+	if (!yaml_parser_load(parser, &reader->document))
+		return fail_to_parse(reader, parser);
+	root = yaml_document_get_root_node(&reader->document);
+	if (root && !is_null(root))
+		err = fail_at(
+			reader, root,
+			"a second mapping starts here; keep one to a file");
+	yaml_document_delete(&reader->document);
+	return err;
+}
+
 static int parse(struct reader *reader)
 {
 	yaml_parser_t parser;
@@ -222,15 +274,9 @@ static int parse(struct reader *reader)
 	if (yaml_parser_load(&parser, &reader->document)) {
 		err = read_document(reader);
 		yaml_document_delete(&reader->document);
-	} else if (parser.error == YAML_READER_ERROR) {
-		err = fail(
-			-EBADMSG,
-			"%s is not text (%s); give an XRay object mapping, saved as UTF-8",
-			reader->path, parser.problem);
+		err = err ?: expect_end(reader, &parser);
 	} else {
-		err = fail(-EBADMSG, "%s:%zu: not valid YAML: %s", reader->path,
-			   parser.problem_mark.line + 1,
-			   parser.problem ?: "out of memory");
+		err = fail_to_parse(reader, &parser);
 	}
 	yaml_parser_delete(&parser);
 	return err;
