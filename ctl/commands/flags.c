@@ -21,12 +21,12 @@
 #define OLD_NO_RUNTIME	     "-fnoxray-link-deps"
 #define FIRST_RENAMING_CLANG 17
 
+#define MACHINE	    "x86_64"
 #define SHIM_FOLDER "lib/xtrace/gcc"
 
 struct compiler {
 	/* Such as "ccache", "gcc". */
-	char **words;
-	int nr_words;
+	VEC(char *) words;
 	/* The start of what --version prints; empty if it cannot be run. */
 	char version[512];
 };
@@ -43,8 +43,8 @@ static bool ask(const struct compiler *compiler, const char *const *options,
 
 	if (pipe2(ends, O_CLOEXEC))
 		return false;
-	for (int i = 0; i < compiler->nr_words; i++)
-		vec_push(&argv, compiler->words[i]);
+	vec_for_each(word, &compiler->words)
+		vec_push(&argv, *word);
 	do
 		vec_push(&argv, (char *)*options);
 	while (*options++);
@@ -53,8 +53,8 @@ static bool ask(const struct compiler *compiler, const char *const *options,
 	posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], 1);
 	posix_spawn_file_actions_addopen(&actions, 2, "/dev/null", O_WRONLY, 0);
-	if (posix_spawnp(&pid, compiler->words[0], &actions, NULL, argv.items,
-			 environ))
+	if (posix_spawnp(&pid, compiler->words.items[0], &actions, NULL,
+			 argv.items, environ))
 		pid = 0;
 	posix_spawn_file_actions_destroy(&actions);
 	vec_free(&argv);
@@ -71,9 +71,9 @@ static const char *named(const struct compiler *compiler, const char *part)
 {
 	const char *found = NULL;
 
-	for (int i = 0; !found && i < compiler->nr_words; i++)
-		if (compiler->words[i][0] != '-')
-			found = strstr(basename(compiler->words[i]), part);
+	vec_for_each(word, &compiler->words)
+		if (!found && **word != '-')
+			found = strstr(basename(*word), part);
 	return found;
 }
 
@@ -130,11 +130,26 @@ static char *find_shim(void)
 	return shim;
 }
 
-static char *gcc_flags(void)
+/* False for any other GNU program. An absent cross-compiler's name tells. */
+static bool ask_machine(const struct compiler *compiler, char *machine,
+			size_t size)
+{
+	static const char *const probe[] = { "-dumpmachine", NULL };
+	const char *name = basename(compiler->words.items[0]);
+
+	if (compiler->version[0])
+		return ask(compiler, probe, machine, size);
+	snprintf(machine, size, "%s", strstr(name, "-linux-") ? name : MACHINE);
+	return true;
+}
+
+static char *gcc_flags(const char *machine)
 {
 	char *shim = find_shim(), *flags = NULL;
 
-	if (!shim)
+	if (strncmp(machine, MACHINE, strlen(MACHINE)) != 0)
+		fail(0, "GCC can make sleds only for x86-64; use clang");
+	else if (!shim)
 		fail(0,
 		     "cannot find the assembler shim, " SHIM_FOLDER
 		     "/as, beside xtracectl; install it with 'make install'");
@@ -159,6 +174,7 @@ static char *flags_for(struct compiler *compiler)
 {
 	static const char *const version[] = { "--version", NULL };
 	static const char gnu[] = "Free Software Foundation";
+	char machine[64];
 
 	if (!ask(compiler, version, compiler->version,
 		 sizeof(compiler->version)))
@@ -168,23 +184,12 @@ static char *flags_for(struct compiler *compiler)
 		return clang_flags(compiler);
 	if (is(compiler, "rustc ", "rustc"))
 		return rustc_flags(compiler);
-	/* Every GNU program names its owner, so ask for more than that. */
-	if (is(compiler, gnu, "gcc") || is(compiler, gnu, "g++")) {
-		static const char *const probe[] = { "-dumpmachine", NULL };
-		char machine[64] = "x86_64";
-
-		if (!compiler->version[0] ||
-		    ask(compiler, probe, machine, sizeof(machine))) {
-			if (!strncmp(machine, "x86_64", strlen("x86_64")))
-				return gcc_flags();
-			fail(0,
-			     "GCC can make sleds only for x86-64; use clang");
-			return NULL;
-		}
-	}
+	if ((is(compiler, gnu, "gcc") || is(compiler, gnu, "g++")) &&
+	    ask_machine(compiler, machine, sizeof(machine)))
+		return gcc_flags(machine);
 	fail(0,
 	     "'%s' is not a compiler that can make sleds; name clang, gcc or rustc",
-	     compiler->words[0]);
+	     compiler->words.items[0]);
 	return NULL;
 }
 
@@ -194,9 +199,19 @@ static void print_json(const struct compiler *compiler, char *flags)
 
 	for (char *word; (word = strsep(&flags, " "));)
 		json_array_append_new(words, json_text(word));
-	json_print(stdout,
-		   json_pack("{soso}", "compiler",
-			     json_text(compiler->words[0]), "flags", words));
+	json_print(stdout, json_pack("{soso}", "compiler",
+				     json_text(compiler->words.items[0]),
+				     "flags", words));
+}
+
+/* "$CC" may hold a wrapper or options, and a path may hold spaces. */
+static void add_words(struct compiler *compiler, char *operand)
+{
+	const char *separators = access(operand, F_OK) ? " \t" : "";
+
+	for (char *word; (word = strsep(&operand, separators));)
+		if (word[0])
+			vec_push(&compiler->words, word);
 }
 
 static int run_flags(int argc, char **argv)
@@ -205,28 +220,34 @@ static int run_flags(int argc, char **argv)
 		{ "json", no_argument, NULL, 'j' },
 		{},
 	};
-	struct compiler compiler;
+	struct compiler compiler = {};
 	bool json = false;
 	char *flags;
+	int status;
 
-	while (next_option(argc, argv, "", options) != -1)
-		json = true;
-	if (optind == argc)
+	/* After the compiler's name, all options but ours are its own. */
+	while (optind < argc) {
+		if (compiler.words.count &&
+		    strcmp(argv[optind], "--json") != 0 &&
+		    strcmp(argv[optind], "--help") != 0)
+			add_words(&compiler, argv[optind++]);
+		else if (next_option(argc, argv, "+", options) != -1)
+			json = true;
+		else if (optind < argc)
+			add_words(&compiler, argv[optind++]);
+	}
+	if (!compiler.words.count)
 		return usage_error("name a compiler, such as clang or gcc");
-	compiler = (struct compiler){
-		.words = argv + optind,
-		.nr_words = argc - optind,
-	};
 
 	flags = flags_for(&compiler);
-	if (!flags)
-		return EXIT_FAILURE;
-	if (json)
+	if (flags && json)
 		print_json(&compiler, flags);
-	else
+	else if (flags)
 		puts(flags);
+	status = flags ? EXIT_SUCCESS : EXIT_FAILURE;
 	free(flags);
-	return EXIT_SUCCESS;
+	vec_free(&compiler.words);
+	return status;
 }
 
 const struct command flags_command = {

@@ -51,6 +51,12 @@ start != "" && /^(1:)?\tcall\t(.*[^A-Za-z0-9_.$])?__fentry__($|[@ \t])/ {
 	next
 }
 
+# This model calls through a register, which would leave the function bare.
+/^(1:)?\tmovabsq?\t.*[$ :]__fentry__/ {
+	print ".error \"xtrace cannot add sleds under -mcmodel=large\""
+	next
+}
+
 # A thunk has an exit without an entry.
 /^(1:)?\tcall\t__return__($|[ \t])/ {
 	leaving = entered
