@@ -31,9 +31,13 @@ static u32 *collect_kinds(const struct image *image)
 {
 	u32 *kinds = xcalloc(image->nr_functions, sizeof(*kinds));
 
-	for (u32 i = 0; i < image->nr_sleds; i++)
-		kinds[image->sleds[i].function] |=
-			BIT(min(image->sleds[i].kind, SLED_PAD));
+	for (u32 i = 0; i < image->nr_sleds; i++) {
+		const struct image_sled *sled = &image->sleds[i];
+
+		kinds[sled->function] |= BIT(min(sled->kind, SLED_PAD));
+		if (sled->kind == SLED_ENTRY_LOG_ARG)
+			kinds[sled->function] |= BIT(SLED_ENTRY);
+	}
 	return kinds;
 }
 

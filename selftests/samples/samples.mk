@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# A sample is called SOURCE-COMPILER[-WAY...], and is built with the flags that
+# "xtracectl flags" gives for that compiler. Only the tests that use the samples
+# wait for them.
+
+SAMPLES := $(TEST_OUT)/targets/samples
+SAMPLE_FILES :=
+
+compiler.clang14 := clang-14
+compiler.clang19 := clang-19
+compiler.clang22 := clang-22
+compiler.gcc	 := gcc
+
+way.O0		:= -O0
+way.Os		:= -Os
+way.nodebug	:= -g0
+way.dwarf4	:= -gdwarf-4
+way.nopie	:= -fno-pie -no-pie
+way.noplt	:= -fno-plt
+way.static	:= -static
+way.staticpie	:= -static-pie
+way.cet		:= -fcf-protection=full
+way.lld		:= -fuse-ld=lld
+way.gold	:= -fuse-ld=gold
+way.gc		:= -ffunction-sections -Wl,--gc-sections
+way.lto		:= -flto -pipe
+way.so		:= -fPIC -shared
+way.noid	:= -Wl,--build-id=none
+way.xray	:= -fxray-link-deps
+# These stand in for the sleds.
+bare.pad	:= -fpatchable-function-entry=8,6
+bare.pad5	:= -fpatchable-function-entry=5
+bare.plain	:= -Wall
+
+sample_words	= $(subst -, ,$(subst .so,-so,$(@F)))
+sample_flags	= $(strip $(foreach word,$(sample_words),$($(1).$(word))))
+sample_cc	= $(if $(filter %.cc,$<),$(subst gcc,g++,$(subst clang,clang++, \
+			$(call sample_flags,compiler))),$(call sample_flags,compiler))
+
+$(SAMPLES)/%: private TARGET_CC = $(sample_cc)
+$(SAMPLES)/%: private TARGET_FLAGS = -Wl,--build-id $(call sample_flags,way)
+$(SAMPLES)/%: private SLED_FLAGS = $(or $(call sample_flags,bare), \
+	$$($(O)/xtracectl flags $(TARGET_CC)))
+
+SAMPLE_HEADERS := selftests/samples/sample.h selftests/targets/serve.h \
+		  trampolines/include/xtrace_events.h
+
+# $(call sample,SOURCE,NAME)
+define sample
+SAMPLE_FILES += $(SAMPLES)/$(2)
+$(SAMPLES)/$(2): selftests/samples/$(1) $(SAMPLE_HEADERS) $(SHIM) | $(O)/xtracectl
+	$$(build-target)
+endef
+
+# $(call samples,SOURCE,BUILDS)
+samples = $(foreach build,$(2), \
+	$(eval $(call sample,$(1),$(basename $(1))-$(build))))
+
+CLANGS := clang14 clang19 clang22
+
+$(call samples,calls.c,$(CLANGS) clang14-Os clang19-lld-gc clang19-gold \
+	clang19-gold-gc clang19-static clang19-staticpie clang19-cet \
+	clang19-noid clang19.so clang19-plain gcc gcc-nopie gcc-lto-gc gcc-cet \
+	gcc-noplt.so gcc-pad gcc-pad-cet gcc-pad5)
+$(call samples,chain.c,gcc)
+$(call samples,shop.cc,$(CLANGS) gcc gcc-lld-gc gcc.so)
+$(call samples,values.c,$(CLANGS) clang19-O0 clang19-nodebug gcc gcc-O0-dwarf4)
+$(call samples,events.c,$(CLANGS) clang19-O0)
+$(call samples,runtime.c,clang19-xray)
+$(call samples,crowd.c,clang19-nodebug)
+
+$(SAMPLES)/crowd-clang19-nodebug: selftests/samples/crowd-$(ARCH).S
+
+# NAME-shared is a program with nothing in it: main() too is in NAME.so.
+SAMPLE_FILES += $(patsubst %.so,%-shared,$(filter %.so,$(SAMPLE_FILES)))
+$(SAMPLES)/%-shared: $(SAMPLES)/%.so
+	$(call step,LD)
+	$(Q)$(CLANG) -o $@ -L$(@D) -l:$(<F) -Wl,-rpath,'$$ORIGIN'
+
+$(XTRACE_CACHE)/rust/.done:
+	$(Q)scripts/fetch-rustc
+
+SAMPLE_FILES += $(SAMPLES)/shop-rustc
+$(SAMPLES)/shop-rustc: selftests/samples/shop.rs \
+		| $(XTRACE_CACHE)/rust/.done $(O)/xtracectl
+	$(call step,RUSTC)
+	$(Q)export RUSTC_BOOTSTRAP=1 MAKEFLAGS=; rustc=$(XTRACE_CACHE)/rust/rustc; \
+		$$rustc -O -g -Dwarnings $$($(O)/xtracectl flags $$rustc) -o $@ $<
+
+SAMPLE_TESTS := $(shell grep -l selftests/lib/samples.h $(TEST_SOURCES))
+$(SAMPLE_TESTS:%.c=$(O)/%): | $(SAMPLE_FILES)
+
+.PHONY: samples
+samples: $(SAMPLE_FILES)

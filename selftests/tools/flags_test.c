@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* "flags", and the assembler shim. Every sample is built with them too. */
+#include <sys/stat.h>
+
+#include "ctl/util/base.h"
+#include "selftests/lib/harness.h"
+#include "selftests/lib/samples.h"
+#include "selftests/tools/views.h"
+
+#define CLANG "-fxray-instrument -fxray-instruction-threshold=1 "
+#define GCC                                            \
+	"-fprofile -mfentry -minstrument-return=call " \
+	"-fno-reorder-blocks-and-partition -B"
+
+static char *gcc_flags(void)
+{
+	return strf(GCC "%s/\n", build_path("lib/xtrace/gcc"));
+}
+
+TEST(each_compiler)
+{
+	EXPECT_STREQ(CLANG "-fnoxray-link-deps\n",
+		     output_of("flags", "clang-14"));
+	EXPECT_STREQ(CLANG "-fno-xray-link-deps\n",
+		     output_of("flags", "clang++-19"));
+	EXPECT_STREQ(CLANG "-fno-xray-link-deps\n",
+		     output_of("flags", "clang-22"));
+	EXPECT_STREQ(gcc_flags(), output_of("flags", "gcc"));
+	EXPECT_STREQ(gcc_flags(), output_of("flags", "g++"));
+	EXPECT_STREQ(
+		"{\"compiler\": \"clang-19\", \"flags\": [\"-fxray-instrument\", \"-fxray-instruction-threshold=1\", \"-fno-xray-link-deps\"]}\n",
+		output_of("flags", "clang-19", "--json"));
+}
+
+TEST(a_compiler_is_asked_what_it_is)
+{
+	ASSERT_EQ(0, symlink("/usr/bin/clang-14", "gcc"));
+	EXPECT_STREQ(CLANG "-fnoxray-link-deps\n", output_of("flags", "./gcc"));
+	EXPECT_STREQ(gcc_flags(), output_of("flags", "env", "gcc"));
+	/* As in "xtracectl flags $CC". */
+	EXPECT_STREQ(gcc_flags(), output_of("flags", "gcc", "-std=gnu11"));
+	EXPECT_STREQ(gcc_flags(), output_of("flags", "env gcc -m64"));
+}
+
+TEST(an_absent_compiler_is_known_by_its_name)
+{
+	struct process *rustc = xtracectl("flags", "/absent/rustc");
+
+	EXPECT_STREQ(CLANG "-fnoxray-link-deps\n",
+		     output_of("flags", "/absent/clang-11"));
+	EXPECT_STREQ(CLANG "-fno-xray-link-deps\n",
+		     output_of("flags", "/absent/clang"));
+	EXPECT_STREQ(gcc_flags(), output_of("flags", "/absent/gcc-15"));
+	EXPECT_STREQ("-Zinstrument-xray=always\n", rustc->out);
+	EXPECT_CONTAINS(rustc->err, "RUSTC_BOOTSTRAP=1");
+}
+
+TEST(what_is_no_compiler)
+{
+	EXPECT_CONTAINS(error_of(1, "flags", "ls"), "'ls' is not a compiler");
+	EXPECT_CONTAINS(error_of(1, "flags", "absent"), "name clang, gcc or");
+	EXPECT_CONTAINS(error_of(1, "flags", "/absent/aarch64-linux-gnu-gcc"),
+			"only for x86-64");
+	EXPECT_CONTAINS(error_of(2, "flags"), "name a compiler");
+}
+
+TEST(the_shim_is_found_from_the_program)
+{
+	char *copy = scratch_path("bin/xtracectl");
+
+	must_run("install", "-D", xtracectl_path(), copy);
+	EXPECT_CONTAINS(run_command(copy, "flags", "gcc")->err,
+			"cannot find the assembler shim");
+	must_run("cp", "-r", build_path("lib"), ".");
+	EXPECT_STREQ(strf(GCC "%s/lib/xtrace/gcc/\n", scratch_dir()),
+		     must_run(copy, "flags", "gcc"));
+}
+
+/* Builds @source as a shared object. */
+static struct process *gcc(const char *options, const char *name,
+			   const char *source)
+{
+	file_write(name, source, strlen(source));
+	return run_command(
+		"sh", "-c",
+		strf("gcc -O2 -fPIC -shared -o out $(\"$0\" flags gcc) %s %s",
+		     options, name),
+		xtracectl_path());
+}
+
+TEST(the_shim_takes_the_usual_options)
+{
+	static const char *const options[] = {
+		"-pipe",
+		"-save-temps",
+		"-fverbose-asm -g3",
+		"-masm=intel",
+		"-mtune=k8",
+		"-fno-omit-frame-pointer",
+		"-mcmodel=medium",
+		"-fno-plt",
+		"-mharden-sls=all",
+		"-mindirect-branch=thunk",
+		"-fstack-protector-all",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		must_succeed(
+			gcc(options[i], "f.c", "int f(int n) { return n; }"));
+		EXPECT_CONTAINS(output_of("list", "out"),
+				" entry,exit       f\n")
+		TH_LOG("with %s", options[i]);
+		EXPECT_EQ(NULL,
+			  strstr(must_run("nm", "-u", "out"), "__fentry__"));
+		EXPECT_EQ(NULL,
+			  strstr(must_run("nm", "-u", "out"), "__return__"));
+	}
+}
+
+TEST(the_shim_passes_on_what_is_not_its_own)
+{
+	struct process *failed;
+
+	must_succeed(gcc("", "f.s", ".globl f\nf: ret\n"));
+	EXPECT_CONTAINS(must_run("nm", "out"), " T f\n");
+
+	failed = gcc("", "f.c", "void f(void)\n{\nasm(\"nonsense\");\n}\n");
+	EXPECT_EQ(1, failed->status);
+	EXPECT_CONTAINS(failed->err, "f.c:3: Error: no such instruction");
+	EXPECT_CONTAINS(gcc("-mcmodel=large", "f.c", "void f(void) {}")->err,
+			"cannot add sleds under -mcmodel=large");
+	EXPECT_CONTAINS(gcc("-m32 -fno-pic", "f.c", "int n;")->err,
+			"only x86-64 code can have sleds");
+}
+
+TEST_HARNESS_MAIN
