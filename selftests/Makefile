@@ -85,7 +85,8 @@ include $(sort $(wildcard selftests/*/*.mk))
 # Running them
 
 ON		?= native sanitized 6.1 6.12
-CHOSEN		:= $(if $(ONLY),$(sort $(foreach word,$(ONLY),$(or \
+TEST_NAMES	:= $(if $(filter bench,$(MAKECMDGOALS)),,$(ONLY))
+CHOSEN		:= $(if $(TEST_NAMES),$(sort $(foreach word,$(TEST_NAMES),$(or \
 			$(filter $(word) $(word)_test $(word)/% %/$(word) \
 				 %/$(word)_test,$(TESTS)), \
 			$(error No suite or test is called "$(word)")))),$(TESTS))

@@ -2,6 +2,7 @@
 --
 -- Counts and sorts words, with calls, errors and garbage on the way, and checks
 -- its own results. Runs for ever, or for as many rounds as the argument says.
+-- With "serve" it takes requests, as selftests/targets/serve.h has them.
 
 local WORDS = 5000
 
@@ -32,13 +33,39 @@ local function rank_words(text)
 	return #ranked, total
 end
 
-for round = 1, tonumber(arg[1]) or math.maxinteger do
+local function do_round()
 	local distinct, total = rank_words(make_text())
 	assert(distinct == 1009 and total == WORDS)
 	assert(fibonacci(18) == 2584)
 	assert(not pcall(error, "a longjmp"))
+end
+
+local requests = {}
+
+function requests.own_pid()
+	return io.open("/proc/self/stat"):read("n")
+end
+
+function requests.work(rounds)
+	for _ = 1, rounds do
+		do_round()
+	end
+	return rounds
+end
+
+io.stdout:setvbuf("line")
+if arg[1] == "serve" then
+	print("ready")
+	for line in io.lines() do
+		local name, number = line:match("(%S+) (%d+)")
+		print(requests[name](tonumber(number)))
+	end
+	return
+end
+
+for round = 1, tonumber(arg[1]) or math.maxinteger do
+	do_round()
 	if round % 10 == 1 then
 		print("round " .. round .. " is right")
-		io.stdout:flush()
 	end
 end

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -253,6 +254,7 @@ bool process_alive(const struct process *process)
 struct process *process_finish(struct process *process)
 {
 	time_t deadline = deadline_start();
+	struct rusage usage;
 	int status;
 
 	if (process->status >= 0)
@@ -260,10 +262,11 @@ struct process *process_finish(struct process *process)
 	close_once(&process->stdin_fd);
 	while (pump(process, deadline))
 		continue;
-	if (TEMP_FAILURE_RETRY(waitpid(process->pid, &status, 0)) < 0)
+	if (TEMP_FAILURE_RETRY(wait4(process->pid, &status, 0, &usage)) < 0)
 		fail_test("cannot wait for %s: %m", process->name);
 	process->status = WIFEXITED(status) ? WEXITSTATUS(status) :
 					      128 + WTERMSIG(status);
+	process->peak_memory = usage.ru_maxrss * 1024;
 	close_once(&process->pidfd);
 	close_once(&process->out_capture.fd);
 	close_once(&process->err_capture.fd);

@@ -22,6 +22,8 @@ struct process {
 	int status; /* exit code, or 128 + signal; -1 until waited for */
 	char *out;  /* all of stdout so far */
 	char *err;  /* all of stderr so far */
+	/* In bytes, once waited for. */
+	size_t peak_memory;
 
 	char *name;
 	int pidfd;

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+BENCH		:= $(TEST_OUT)/bench/bench
+SUBJECTS	:= selftests/bench/subjects
+XRAY_STARTER	:= $(O)/obj/$(SUBJECTS)/runtime.c.o
+
+variant-floor	= $(variant-plain) -DFLOOR
+variant-self	= $(variant-sleds)
+# The checksum tells the cache of programs when the starter has changed.
+variant-runtime	= $(variant-xray) -Wno-unused-command-line-argument \
+		  -Wl,$(abspath $(XRAY_STARTER)) \
+		  -DSTARTER=$(firstword $(shell cksum $(SUBJECTS)/runtime.c))
+
+$(patsubst %,$(PROGRAMS)/%-runtime,tiny lua memcached): $(XRAY_STARTER)
+$(PROGRAMS)/tiny-self: $(O)/obj/$(SUBJECTS)/self.c.o $(O)/libxtrace.a
+
+$(PROGRAMS)/tiny-%: $(SUBJECTS)/tiny.c selftests/targets/serve.h
+	$(call step,CC)
+	$(Q)$(variant-$*) $(TARGET_CFLAGS) -o $@ $< \
+		$(if $(filter self,$*),$(filter %.o %.a,$^) $(XT_LDLIBS))
+
+$(O)/obj/selftests/bench.a: $(call objects,$(O),$(wildcard selftests/lib/*.c))
+	$(archive)
+
+$(BENCH): $(call objects,$(O),$(sort $(wildcard selftests/bench/*.c))) \
+		$(O)/obj/selftests/bench.a $(O)/libxtrace.a | $(O)/source
+	$(link)
+
+compared = $(patsubst %,$(PROGRAMS)/$(1)-%,plain sleds runtime pg $(2))
+
+# What a benchmark needs besides $(BENCH_BASICS).
+bench-needs.tiny	= $(call compared,tiny,floor self)
+bench-needs.lua		= $(call compared,lua)
+bench-needs.memcached	= $(call compared,memcached) $(MEMCACHED_LOAD)
+bench-needs.budget	= $(PROGRAMS)/memcached-sleds $(MEMCACHED_LOAD)
+bench-needs.attach	= $(TEST_OUT)/targets/samples/crowd-clang19-nodebug
+
+BENCH_BASICS	= $(BENCH) $(O)/xtracectl $(PROGRAMS)/tiny-sleds \
+		  $(PROGRAMS)/lua-sleds
+BENCH_NEEDS	= $(BENCH_BASICS) $(foreach name,$(if $(ONLY), \
+			$(ONLY:%=bench-needs.%), \
+			$(filter bench-needs.%,$(.VARIABLES))),$($(name)))
+
+.PHONY: bench
+
+## bench          measure xtrace and its peers; ONLY=name and SKIP=peer narrow it
+bench:
+	$(call need,build bench memcached)
+	$(Q)$(MAKE) -s ONLY= $(sort $(BENCH_NEEDS))
+	$(Q)SKIP='$(SKIP)' $(BENCH) $(ONLY)

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The ways to run a subject: untraced, under xtrace and under its peers. */
+#ifndef SELFTESTS_BENCH_TRACERS_H
+#define SELFTESTS_BENCH_TRACERS_H
+
+#include "selftests/bench/subject.h"
+
+#define TRACE "xtrace.data"
+
+/* What a tracer made of a run. */
+struct haul {
+	double events;
+	double bytes;
+	/* Negative if the tracer does not count them. */
+	double lost;
+};
+
+struct tracer {
+	const char *name;
+	const char *variant;
+	const char *const *wrapper;
+	/* Optional. Returns once it records; SIGINT ends it. */
+	struct process *(*attach)(const struct subject *subject);
+	/* Optional. @process is the attached tracer, or else the subject's. */
+	struct haul (*count)(const struct process *process);
+	/* It does a tenth of the work, to spare the disk. */
+	bool bulky;
+	/* One attachment serves all runs, and each does little work. */
+	bool slow;
+};
+
+extern const struct tracer untraced, dormant, floor_cost;
+extern const struct tracer xtrace, xtrace_atomic, xtrace_self;
+extern const struct tracer xray_basic, xray_fdr, uftrace, bpftrace;
+
+/* Ends what attach_start() began, which must succeed. */
+void detach(struct process *tracer);
+
+/* By the running attachment to @pid, so far. */
+double events_recorded(pid_t pid);
+
+/* The number that follows @label in @process's messages. */
+double number_after(const struct process *process, const char *label);
+
+#endif
