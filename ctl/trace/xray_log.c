@@ -65,9 +65,7 @@ bool xray_log_recognize(const void *start, size_t size)
 
 static u64 to_ns(const struct xray_log *log, u64 counter)
 {
-	u64 seconds = min(counter / log->frequency, INT64_MAX / NSEC_PER_SEC);
-
-	return seconds * NSEC_PER_SEC +
+	return counter / log->frequency * NSEC_PER_SEC +
 	       counter % log->frequency * NSEC_PER_SEC / log->frequency;
 }
 
@@ -116,6 +114,11 @@ static int on_scanned(void *context, const struct xray_event *event, u64 *place)
 	struct thread *thread =
 		map_get(&log->threads, map_key(event->pid, event->tid));
 
+	if (event->counter / log->frequency >= TIME_MAX / NSEC_PER_SEC)
+		return fail(-EBADMSG,
+			    "%s is damaged: its counter reads %" PRIu64
+			    ", which at %" PRIu64 " Hz is centuries",
+			    log->path, event->counter, log->frequency);
 	if (!thread && log->threads.count == MAX_THREADS)
 		return fail(-EFBIG, "%s has more than %u threads", log->path,
 			    MAX_THREADS);
@@ -185,7 +188,7 @@ static int add_event(struct xray_log *log, const struct xray_event *from)
 		.cpu = from->cpu,
 	};
 
-	if (!thread || event.function == NO_FUNCTION)
+	if (!thread || event.function == NO_FUNCTION || event.time > TIME_MAX)
 		return fail(-EIO, "%s changed while it was being read",
 			    log->path);
 	event.process = thread->process;

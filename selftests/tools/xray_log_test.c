@@ -181,6 +181,19 @@ static void change_log(size_t size, size_t offset, char value)
 	file_write("changed", log, size);
 }
 
+/* Writes "made". */
+static void write_log(u64 frequency, const struct xray_record *records,
+		      size_t count)
+{
+	struct xray_header header = { XRAY_VERSION, XRAY_LOG_BASIC,
+				      .frequency = frequency };
+	struct bytes log = {};
+
+	bytes_put(&log, &header, sizeof(header));
+	bytes_put(&log, records, count * sizeof(*records));
+	file_write("made", log.items, log.count);
+}
+
 TEST(damage_is_reported)
 {
 	const size_t unit = sizeof(struct xray_record);
@@ -198,6 +211,9 @@ TEST(damage_is_reported)
 	change_log(9 * unit, 5 * unit, 7);
 	EXPECT_CONTAINS(error_of(1, "report", "changed", "-m", STORE),
 			"damaged at byte 160");
+	write_log(1, &(struct xray_record){ .event.counter = UINT64_MAX }, 1);
+	EXPECT_CONTAINS(error_of(1, "report", "made", "-m", STORE),
+			"at 1 Hz is centuries");
 	change_log(9 * unit, 0, XRAY_VERSION + 1);
 	EXPECT_CONTAINS(error_of(1, "report", "changed", "-m", STORE),
 			"version 4, and only versions up to 3");
@@ -216,14 +232,8 @@ static struct xray_record record_of(u32 tid, u64 counter, u8 kind, u32 id)
 /* A log of a 2.5 GHz counter. Functions 1 and 2 are clerk() and order(). */
 static json_t *report_of(const struct xray_record *records, size_t count)
 {
-	struct xray_header header = { XRAY_VERSION, XRAY_LOG_BASIC,
-				      .frequency = 2500000000 };
-	struct bytes log = {};
-
-	bytes_put(&log, &header, sizeof(header));
-	bytes_put(&log, records, count * sizeof(*records));
-	file_write("log", log.items, log.count);
-	return xtracectl_json("report", "--json", "log", "-m", STORE);
+	write_log(2500000000, records, count);
+	return xtracectl_json("report", "--json", "made", "-m", STORE);
 }
 
 TEST(a_skipped_exit_is_an_unwind)

@@ -167,7 +167,8 @@ class Chart {
 			context.fillStyle = style.getPropertyValue("--line");
 			context.fillRect(x, 0, 1, height);
 			context.fillStyle = style.getPropertyValue("--faint");
-			context.fillText(label, x + 4, 8);
+			if (x + 4 + label.length * this.letterWidth <= this.width)
+				context.fillText(label, x + 4, 8);
 		}
 	}
 
