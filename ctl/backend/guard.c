@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "ctl/backend/guard.h"
+#include "ctl/backend/ptrace/leftovers.h"
 #include "ctl/record/claim.h"
 #include "ctl/record/restore.h"
 #include "ctl/util/alloc.h"
@@ -62,6 +63,7 @@ static void restore_all(const struct map *watched)
 
 		if (!reclaim(slot->value, &process))
 			continue;
+		leftovers_remove_from(&process);
 		restore_process(&process, &ptrace_backend);
 		process_close(&process);
 	}

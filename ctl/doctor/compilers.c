@@ -70,9 +70,10 @@ void check_compilers(struct checkup *checkup, const char *search_path)
 
 	list = join(&names);
 	if (list)
-		checkup_note(checkup, "compilers", VERDICT_OK, NULL,
-			     "%s; 'xtracectl flags' says how to build with each",
-			     list);
+		checkup_note(
+			checkup, "compilers", VERDICT_OK, NULL,
+			"%s; 'xtracectl flags' says how to build with each",
+			list);
 	else
 		checkup_note(
 			checkup, "compilers", VERDICT_WARNING,

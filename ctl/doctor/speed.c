@@ -6,7 +6,7 @@
 
 #include "ctl/doctor/doctor.h"
 
-#define CPUINFO	     "proc/cpuinfo"
+#define CPUINFO "proc/cpuinfo"
 #define CLOCKSOURCES \
 	"sys/devices/system/clocksource/clocksource0/available_clocksource"
 

@@ -4,13 +4,15 @@
 #include <sys/stat.h>
 
 #include "ctl/backend/ptrace/hold.h"
+#include "ctl/backend/ptrace/transfer.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 /* After this long, look at what keeps a thread from stopping. */
-#define SLOW_STOP      NSEC_PER_MSEC
-#define STOP_TIMEOUT   (5 * NSEC_PER_SEC)
-#define TRANSFER_GRACE (100 * NSEC_PER_MSEC)
+#define SLOW_STOP    NSEC_PER_MSEC
+#define STOP_TIMEOUT (5 * NSEC_PER_SEC)
+/* How long to wait for the end of a transfer that cannot be resumed. */
+#define TRANSFER_TIMEOUT (250 * NSEC_PER_MSEC)
 
 static int interrupt(struct hold *hold, struct thread *thread)
 {
@@ -57,8 +59,16 @@ static int interrupt_all(struct hold *hold)
 	err = process_threads(hold->process, &tids, &count);
 	if (err)
 		return err;
-	for (size_t i = 0; i < count && !err; i++) {
-		struct thread *thread = find_thread(hold, tids[i]);
+	for (size_t i = 0; i < count; i++)
+		find_thread(hold, tids[i]);
+	free(tids);
+
+	/*
+	 * An ignored signal is not dropped while the leader is traced, and would
+	 * wake another thread. So the leader stops last, and goes on first.
+	 */
+	for (size_t i = hold->threads.count; i-- && !err;) {
+		struct thread *thread = hold->threads.items[i];
 
 		if (thread->state != THREAD_SPARED ||
 		    thread_is_transferring(thread))
@@ -66,7 +76,6 @@ static int interrupt_all(struct hold *hold)
 		err = interrupt(hold, thread);
 		again = true;
 	}
-	free(tids);
 	return err ?: again || !listing_is_whole(hold->process, count);
 }
 
@@ -135,7 +144,8 @@ static bool has_usable_thread(const struct hold *hold)
 static int interrupt_one_spared(struct hold *hold)
 {
 	vec_for_each(thread, &hold->threads)
-		if ((*thread)->state == THREAD_SPARED)
+		if ((*thread)->state == THREAD_SPARED &&
+		    thread_transfer_can_resume(*thread))
 			return interrupt(hold, *thread);
 	return 0;
 }
@@ -148,25 +158,35 @@ int hold_need_thread(struct hold *hold)
 	while (!err && !has_usable_thread(hold)) {
 		u64 waited = now_ns() - start;
 
+		if (waited > TRANSFER_TIMEOUT && !hold_is_tight(hold))
+			return -EINPROGRESS;
 		if (waited > STOP_TIMEOUT)
 			return -ETIMEDOUT;
 		nap_since(start);
-		if (waited > TRANSFER_GRACE)
-			err = interrupt_one_spared(hold);
-		err = err ?: hold_take(hold);
+		err = interrupt_one_spared(hold) ?: hold_take(hold);
 	}
 	return err;
+}
+
+void hold_forget(struct hold *hold)
+{
+	map_release(&hold->by_tid, free);
+	vec_free(&hold->threads);
+	hold->since = 0;
 }
 
 u64 hold_release(struct hold *hold)
 {
 	u64 since = hold->since;
 
-	vec_for_each(thread, &hold->threads)
+	vec_for_each(thread, &hold->threads) {
+		if ((*thread)->state == THREAD_STOPPING)
+			thread_settle(*thread);
+		if (thread_can_run_code(*thread))
+			transfer_resume(*thread);
 		thread_detach(*thread);
-	map_release(&hold->by_tid, free);
-	vec_free(&hold->threads);
-	hold->since = 0;
+	}
+	hold_forget(hold);
 	return since ? now_ns() - since : 0;
 }
 
@@ -202,6 +222,11 @@ int hold_explain(const struct hold *hold, int err)
 		return err;
 	if (err == -EPERM)
 		return explain_refusal(hold);
+	if (err == -EINPROGRESS)
+		return fail(
+			err,
+			"cannot stop process %d (%s): it sleeps in a transfer of data, which a stop would cut short; try again, or use the kernel module (--backend kmod)",
+			process->pid, process->comm);
 	return fail(
 		err, "cannot stop process %d (%s): %s", process->pid,
 		process->comm,

@@ -28,10 +28,12 @@ struct hold {
 int hold_take(struct hold *hold);
 /* Whether no thread can have run since hold_take(). */
 bool hold_is_tight(const struct hold *hold);
-/* Make sure of a stopped thread that can run code, at a spared one's cost. */
+/* Make sure of a stopped thread that can run code, if need be a spared one. */
 int hold_need_thread(struct hold *hold);
 /* Returns for how long threads were stopped. */
 u64 hold_release(struct hold *hold);
+/* Only free it. */
+void hold_forget(struct hold *hold);
 
 /* Say why one of these failed with @err, and return that. */
 int hold_explain(const struct hold *hold, int err);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <link.h>
 #include <linux/rseq.h>
 #include <sys/ptrace.h>
 
@@ -27,40 +26,6 @@ static int refuse(const struct process *process, int err, const char *why)
 		err,
 		"cannot run code in process %d (%s): %s; use the kernel module (--backend kmod)",
 		process->pid, process->comm, why);
-}
-
-/* How much of the vDSO at @start is loaded code and data. */
-static u64 vdso_loaded_size(const struct process *process, u64 start)
-{
-	ElfW(Phdr) segment;
-	ElfW(Ehdr) header;
-	u64 size = 0;
-
-	if (process_read(process, start, &header, sizeof(header)))
-		return UINT32_MAX;
-	for (u32 i = 0; i < header.e_phnum; i++) {
-		if (process_read(process,
-				 start + header.e_phoff + i * sizeof(segment),
-				 &segment, sizeof(segment)))
-			return UINT32_MAX;
-		size = max(size, segment.p_offset + segment.p_filesz);
-	}
-	return size;
-}
-
-/* The vDSO ends with section headers and padding, which nothing runs. */
-static u64 find_stub_room(const struct process *process,
-			  const struct maps *maps)
-{
-	vec_for_each(mapping, &maps->mappings) {
-		u64 room = mapping->end - STUB_ROOM;
-
-		if (mapping->executable && !strcmp(mapping->path, "[vdso]") &&
-		    vdso_loaded_size(process, mapping->start) <=
-			    room - mapping->start)
-			return room;
-	}
-	return 0;
 }
 
 /*
@@ -130,7 +95,8 @@ int injector_borrow(struct injector *injector, struct thread *thread,
 	const struct process *process = thread->process;
 	int err;
 
-	*injector = (struct injector){ .stub = find_stub_room(process, maps) };
+	*injector = (struct injector){ .stub = vdso_room(process, maps,
+							 ROOM_INJECTION) };
 	if (!injector->stub)
 		return refuse(process,
 			      process_memory_is_gone(process) ? -ESRCH :

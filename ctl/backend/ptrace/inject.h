@@ -9,9 +9,7 @@
 #include <sys/syscall.h>
 
 #include "ctl/backend/ptrace/thread.h"
-#include "ctl/target/maps.h"
-
-#define STUB_ROOM 64
+#include "ctl/backend/ptrace/vdso.h"
 
 struct injector {
 	/* NULL while none is borrowed. */
@@ -20,7 +18,7 @@ struct injector {
 	u64 frame;
 	u64 stub;
 	/* What the stub covers. */
-	u8 covered[STUB_ROOM];
+	u8 covered[ROOM_SIZE];
 	/* Why the thread stopped obeying, or 0. */
 	int broken;
 };

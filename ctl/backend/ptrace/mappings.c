@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -215,50 +214,14 @@ int remote_unmap(struct injector *injector, u64 size, u64 address)
 	return result ? injector_fail(injector, result, "unmap the rings") : 0;
 }
 
-static bool is_our_file(int dir, const char *name)
-{
-	static const char *const links[] = {
-		"/memfd:" XTRACE_ARENA_NAME " (deleted)",
-		"/memfd:" XTRACE_RINGS_NAME " (deleted)",
-		"/memfd:" XTRACE_PARKED_NAME " (deleted)",
-	};
-	char link[64] = "";
-
-	if (readlinkat(dir, name, link, sizeof(link) - 1) < 0)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
-		if (!strcmp(link, links[i]))
-			return true;
-	return false;
-}
-
-void remote_close_leftovers(struct injector *injector)
-{
-	const struct thread *thread = injector->thread;
-	struct dirent *entry;
-	char path[32];
-	DIR *files;
-	int dir;
-
-	snprintf(path, sizeof(path), "task/%d/fd", thread->tid);
-	dir = openat(thread->process->dir, path, O_RDONLY | O_CLOEXEC);
-	if (dir < 0)
-		return;
-	files = must_alloc(fdopendir(dir));
-	while ((entry = readdir(files)))
-		if (is_our_file(dir, entry->d_name))
-			inject(injector, close,
-			       strtoul(entry->d_name, NULL, 10));
-	closedir(files);
-}
-
 void rehearse_remote_calls(void)
 {
 	const int flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
 	const int code = PROT_READ | PROT_EXEC, data = PROT_READ | PROT_WRITE;
 	int fd = memfd_create(XTRACE_RINGS_NAME, flags), mode;
 	void *page = mmap(NULL, PAGE, data, MAP_SHARED, fd, 0);
-	void *other = mmap(NULL, PAGE, data, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+	void *other =
+		mmap(NULL, PAGE, data, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
 
 	prctl(PR_GET_TSC, &mode, 0, 0, 0);
 	memfd_create(XTRACE_RINGS_NAME, flags | MFD_NOEXEC_SEAL);

@@ -19,9 +19,6 @@ int remote_map_rings(struct injector *injector, u64 size, u64 *address);
 int remote_park_rings(struct injector *injector, u64 size, u64 address);
 int remote_unmap(struct injector *injector, u64 size, u64 address);
 
-/* Close the files that a tracer had open in the target when it was killed. */
-void remote_close_leftovers(struct injector *injector);
-
 /* Make each kind of call that we inject, here. For a child that then exits. */
 void rehearse_remote_calls(void);
 

@@ -1,20 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/backend/ptrace/pause.h"
 
-int pause_run(struct pause *pause, int (*job)(void *context), void *context)
-{
-	if (!pause->begun) {
-		int err = worker_start(&pause->worker, pause->process);
-
-		if (err)
-			return err;
-		pause->hold = (struct hold){ .process = pause->process };
-		pause->refusal = 0;
-		pause->begun = true;
-	}
-	return worker_run(&pause->worker, job, context);
-}
-
 static int release(void *context)
 {
 	struct pause *pause = context;
@@ -27,12 +13,30 @@ static int release(void *context)
 	return 0;
 }
 
+int pause_run(struct pause *pause, worker_job_t *job, void *context)
+{
+	if (!pause->begun) {
+		int err = worker_start(&pause->worker, pause->process, release,
+				       pause);
+
+		if (err)
+			return err;
+		pause->hold = (struct hold){ .process = pause->process };
+		pause->refusal = 0;
+		pause->begun = true;
+	}
+	return worker_run(&pause->worker, job, context);
+}
+
 void pause_end(struct pause *pause)
 {
 	if (!pause->begun)
 		return;
-	worker_run(&pause->worker, release, pause);
 	worker_stop(&pause->worker);
+	/* A worker that was killed has let go of the threads, but freed nothing. */
+	hold_forget(&pause->hold);
+	pause->injector.thread = NULL;
+	pause->held = false;
 	maps_release(&pause->maps);
 	pause->begun = false;
 }
@@ -84,7 +88,7 @@ static struct thread *choose_thread(const struct hold *hold)
 	vec_for_each(thread, &hold->threads) {
 		if (!thread_can_run_code(*thread))
 			continue;
-		if (registers_syscall(&(*thread)->registers) >= 0)
+		if (registers_call(&(*thread)->registers).number >= 0)
 			return *thread;
 		choice = choice ?: *thread;
 	}

@@ -24,7 +24,7 @@ struct pause {
 };
 
 /* Run @job where it may use the functions below. */
-int pause_run(struct pause *pause, int (*job)(void *context), void *context);
+int pause_run(struct pause *pause, worker_job_t *job, void *context);
 /* Let the target go on, and log what the jobs had to say. */
 void pause_end(struct pause *pause);
 

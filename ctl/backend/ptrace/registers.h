@@ -35,7 +35,7 @@ u64 registers_thread_pointer(const struct registers *registers);
 bool registers_run_our_code(const struct registers *registers);
 
 /* The system call that the thread is leaving, or -1, and what that returns. */
-long registers_syscall(const struct registers *registers);
+struct system_call registers_call(const struct registers *registers);
 s64 registers_result(const struct registers *registers);
 /* Have that call start again, unless a signal handler runs first. */
 void registers_restart_syscall(struct registers *registers);
@@ -62,6 +62,24 @@ u64 registers_make_frame(const struct registers *own, u64 signal_mask,
 /* Aim at the stub: to make @call, or with NULL only to go back. */
 void registers_enter_stub(struct registers *registers, u64 stub, u64 frame,
 			  const struct system_call *call);
+/* For a thread that is about to make the stub's call. */
+void registers_skip_call(struct registers *registers);
+
+/* This one makes a write, and returns from the write that it continues. */
+extern const struct machine_code transfer_stub;
+
+struct transfer_frame {
+	u64 buffer;
+	u64 size;
+	u64 pc;
+};
+
+/*
+ * Aim a thread that is leaving a short write at that stub. Returns where @frame
+ * belongs, or 0 if the thread was in the stub and has one.
+ */
+u64 registers_resume_transfer(struct registers *registers, u64 stub,
+			      struct transfer_frame *frame);
 
 extern const struct machine_code breakpoint;
 /* Where the breakpoint is that the thread has just hit. */

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "ctl/backend/ptrace/leftovers.h"
 #include "ctl/backend/ptrace/mappings.h"
 #include "ctl/backend/ptrace/object.h"
 #include "ctl/backend/ptrace/rings.h"
@@ -64,8 +65,9 @@ int rings_create(struct pause *pause, struct xtrace_rings *rings)
 	u64 size = mapping_size(rings), address = rings->address;
 	int err, file;
 
-	err = check_counters(pause);
+	err = pause_insist(pause);
 	err = err ?: rings_remove(pause, NULL);
+	err = err ?: check_counters(pause);
 	err = err ?: pause_borrow(pause, NULL);
 	if (err)
 		return err;
@@ -134,7 +136,7 @@ static int take_out(struct pause *pause, const struct xtrace_rings *own,
 /* The target is safe as it is, so this is no error. */
 static int leave_rings(struct pause *pause)
 {
-	pr_warn("process %d (%s) keeps its idle rings, as a debugger or a seccomp filter is in the way; 'xtracectl detach %d' removes them later",
+	pr_warn("process %d (%s) keeps its idle rings, as a debugger, a seccomp filter or a transfer is in the way; 'xtracectl detach %d' removes them later",
 		pause->process->pid, pause->process->comm, pause->process->pid);
 	return 0;
 }
@@ -151,13 +153,13 @@ int rings_remove(struct pause *pause, const struct xtrace_rings *own)
 		return any_atomic;
 	if (!has_rings(&pause->maps))
 		return 0;
+	if (!own)
+		leftovers_remove(pause);
 
 	/* This settles again, now that no new section can reach the rings. */
 	err = pause_try_borrow(pause);
 	if (err)
 		return err == -ESRCH ? err : leave_rings(pause);
-	if (!own)
-		remote_close_leftovers(&pause->injector);
 	return take_out(pause, own, any_atomic);
 }
 

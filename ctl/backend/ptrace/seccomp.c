@@ -10,6 +10,7 @@
 
 #include "ctl/backend/ptrace/mappings.h"
 #include "ctl/backend/ptrace/seccomp.h"
+#include "ctl/backend/ptrace/worker.h"
 
 #define FILTERS "Seccomp_filters"
 
@@ -45,7 +46,7 @@ static bool has_our_filters(const struct thread *thread)
 
 	if (!count || thread_status(thread, FILTERS) != count)
 		return false;
-	if (thread_status(thread, "PPid") == (u64)getpid())
+	if (thread_status(thread, "PPid") == (u64)worker_tracer_pid())
 		return true;
 	return count_filters("/proc/1/status") == count &&
 	       in_our_namespace(process, "ns/pid", "/proc/self/ns/pid") &&

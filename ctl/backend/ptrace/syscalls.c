@@ -70,6 +70,15 @@ bool syscall_can_end_short(const struct system_call *call)
 	}
 }
 
+bool syscall_can_resume(const struct system_call *call)
+{
+	const u64 special = MSG_DONTWAIT | MSG_FASTOPEN | MSG_ZEROCOPY |
+			    MSG_OOB;
+
+	return call->number == SYS_write ||
+	       (call->number == SYS_sendto && !(call->args[3] & special));
+}
+
 bool syscall_changes_mappings(long number)
 {
 	switch (number) {

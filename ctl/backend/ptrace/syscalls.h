@@ -9,6 +9,8 @@
 bool syscall_can_restart(long number);
 /* Whether it sleeps with part of its data moved, and returns that if woken. */
 bool syscall_can_end_short(const struct system_call *call);
+/* Whether it is a blocking write of (descriptor, buffer, size). */
+bool syscall_can_resume(const struct system_call *call);
 bool syscall_changes_mappings(long number);
 
 #endif

@@ -12,6 +12,9 @@
 #include "ctl/backend/ptrace/thread.h"
 #include "ctl/util/units.h"
 
+#define STAT_FLAGS 9
+#define PF_EXITING 0x4
+
 #define SHORTEST_NAP (10 * NSEC_PER_USEC)
 #define LONGEST_NAP  NSEC_PER_MSEC
 
@@ -87,6 +90,13 @@ bool thread_is_transferring(const struct thread *thread)
 	       syscall_can_end_short(&call) && run_state(thread) == 'S';
 }
 
+bool thread_transfer_can_resume(const struct thread *thread)
+{
+	struct system_call call;
+
+	return read_blocked_call(thread, &call) && syscall_can_resume(&call);
+}
+
 bool thread_is_stuck(const struct thread *thread)
 {
 	struct system_call call;
@@ -103,12 +113,40 @@ static bool is_in_process(const struct thread *thread)
 	return !faccessat(thread->process->dir, path, F_OK, 0);
 }
 
+static bool tracer_is_leaving(const struct thread *thread)
+{
+	u64 tracer = thread_status(thread, "TracerPid"), flags;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", (int)tracer);
+	return tracer && (proc_stat_field(AT_FDCWD, path, STAT_FLAGS, &flags) ||
+			  (flags & PF_EXITING));
+}
+
+static int try_seize(const struct thread *thread)
+{
+	return ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD) ?
+		       -errno :
+		       0;
+}
+
+/* A dying worker gives up its claim a moment before its tracees. */
+static int seize(const struct thread *thread)
+{
+	int err = try_seize(thread);
+
+	if (err != -EPERM)
+		return err;
+	for (u64 start = now_ns();
+	     tracer_is_leaving(thread) && now_ns() - start < NSEC_PER_SEC;)
+		nap_since(start);
+	return try_seize(thread);
+}
+
 int thread_interrupt(struct thread *thread)
 {
-	int err = 0;
+	int err = seize(thread);
 
-	if (ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD))
-		err = -errno;
 	if (err == -EPERM && !thread_is_dead(thread))
 		return err;
 
@@ -174,7 +212,7 @@ static void undo_interruption(struct thread *thread)
 	struct registers *registers = &thread->registers;
 
 	if (registers_result(registers) != -EINTR ||
-	    !syscall_can_restart(registers_syscall(registers)))
+	    !syscall_can_restart(registers_call(registers).number))
 		return;
 	registers_restart_syscall(registers);
 	registers_set(thread->tid, registers);
@@ -191,7 +229,8 @@ void thread_settle(struct thread *thread)
 		return;
 
 	/* After job control's stop, the EINTR is not of our making. */
-	if (stop.kind != STOP_GROUP)
+	thread->in_group_stop = stop.kind == STOP_GROUP;
+	if (!thread->in_group_stop)
 		undo_interruption(thread);
 	if (stop.kind != STOP_SIGNAL) {
 		thread->state = THREAD_STOPPED;
@@ -204,8 +243,6 @@ void thread_settle(struct thread *thread)
 
 void thread_detach(struct thread *thread)
 {
-	if (thread->state == THREAD_STOPPING)
-		thread_settle(thread);
 	if (thread->state == THREAD_STOPPED)
 		ptrace(PTRACE_DETACH, thread->tid, 0, 0);
 }

@@ -21,6 +21,8 @@ struct thread {
 	const struct process *process;
 	pid_t tid;
 	enum thread_state state;
+	/* Job control had stopped it before we did. */
+	bool in_group_stop;
 	/* Its own, once it has stopped. */
 	struct registers registers;
 };
@@ -57,6 +59,8 @@ u64 thread_status(const struct thread *thread, const char *field);
 bool thread_is_dead(const struct thread *thread);
 /* Whether it sleeps in a call that would return a short count if woken. */
 bool thread_is_transferring(const struct thread *thread);
+/* Whether that call is one that transfer_resume() can make good. */
+bool thread_transfer_can_resume(const struct thread *thread);
 /* Whether it sleeps where no signal reaches it, and is changing no mapping. */
 bool thread_is_stuck(const struct thread *thread);
 

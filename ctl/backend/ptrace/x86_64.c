@@ -34,9 +34,25 @@ static const u8 stub_bytes[] = {
 	0x41, 0x5a, 0x41, 0x5b,		/* pop r10, r11 */
 	0xc2, FRAME_SCRATCH + RED_ZONE, 0, /* ret, and drop the rest */
 };
+
+static const u8 transfer_bytes[] = {
+	0x0f, 0x05,			/* syscall */
+	0x48, 0x85, 0xc0,		/* test %rax, %rax */
+	0x78, 0x03,			/* js 1f */
+	0x48, 0x01, 0xc6,		/* add %rax, %rsi */
+	0x48, 0x89, 0xf0,		/* 1: mov %rsi, %rax */
+	0x5e,				/* pop %rsi */
+	0x48, 0x29, 0xf0,		/* sub %rsi, %rax */
+	0x5a, 0x59,			/* pop rdx, rcx */
+	0x41, 0x53, 0x9d,		/* push %r11; popf */
+	0x48, 0x8d, 0xa4, 0x24, RED_ZONE, 0, 0, 0, /* lea RED_ZONE(%rsp), %rsp */
+	0xff, 0xe1,			/* jmp *%rcx */
+};
 /* clang-format on */
 
 const struct machine_code injection_stub = { stub_bytes, sizeof(stub_bytes) };
+const struct machine_code transfer_stub = { transfer_bytes,
+					    sizeof(transfer_bytes) };
 const struct machine_code breakpoint = { (const u8[]){ 0xcc }, 1 };
 
 int registers_get(pid_t tid, struct registers *registers)
@@ -70,9 +86,15 @@ bool registers_run_our_code(const struct registers *registers)
 	       registers->user.rsp;
 }
 
-long registers_syscall(const struct registers *registers)
+struct system_call registers_call(const struct registers *registers)
 {
-	return (long)registers->user.orig_rax;
+	const struct user_regs_struct *user = &registers->user;
+
+	return (struct system_call){
+		(long)user->orig_rax,
+		{ user->rdi, user->rsi, user->rdx, user->r10, user->r8,
+		  user->r9 },
+	};
 }
 
 s64 registers_result(const struct registers *registers)
@@ -138,6 +160,29 @@ void registers_enter_stub(struct registers *registers, u64 stub, u64 frame,
 	user->r10 = call->args[3];
 	user->r8 = call->args[4];
 	user->r9 = call->args[5];
+}
+
+void registers_skip_call(struct registers *registers)
+{
+	registers->user.rip += SYSCALL_SIZE;
+}
+
+u64 registers_resume_transfer(struct registers *registers, u64 stub,
+			      struct transfer_frame *frame)
+{
+	struct user_regs_struct *user = &registers->user;
+	bool in_stub = user->rip == stub + SYSCALL_SIZE;
+
+	*frame = (struct transfer_frame){ user->rsi, user->rdx, user->rip };
+	user->rsi += user->rax;
+	user->rdx -= user->rax;
+	user->rax = user->orig_rax;
+	user->orig_rax = -1;
+	user->rip = stub;
+	if (in_stub)
+		return 0;
+	user->rsp -= RED_ZONE + sizeof(*frame);
+	return user->rsp;
 }
 
 u64 registers_breakpoint(const struct registers *registers)
