@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The tracer or the target ends, or stands still, at a bad moment. */
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "selftests/behaviour/ticker.h"
+#include "selftests/behaviour/tripwire.h"
+#include "selftests/lib/hazard.h"
+#include "selftests/lib/observe.h"
+
+#define KILLED (128 + SIGKILL)
+
+static struct process *busy_ticker(bool waiter)
+{
+	struct process *target = ticker_start(waiter);
+
+	ticker_compute(target);
+	return target;
+}
+
+static long steps_of_first_attachment(bool waiter)
+{
+	struct process *target = busy_ticker(waiter);
+	long steps = count_steps(target->pid);
+
+	process_stop(target, SIGKILL);
+	return steps;
+}
+
+static void kill_tracer_at_each_step(struct __test_metadata *_metadata,
+				     enum casualty casualty, bool waiter)
+{
+	long steps = steps_of_first_attachment(waiter), killed = 0;
+
+	for_each_step(step, steps)
+	{
+		struct process *target = busy_ticker(waiter);
+		pid_t pid = target->pid;
+
+		killed += attach_and_kill(pid, casualty, step)->status ==
+			  KILLED;
+		ticker_rest(target, 1);
+		ASSERT_TRUE(is_restored(pid))
+		TH_LOG("at step %ld of %ld", step, steps);
+		if (step + step_stride(steps) > steps / 2 && step <= steps / 2)
+			expect_traceable(target, test_backend());
+		ticker_finish(target);
+	}
+	EXPECT_LT(steps / step_stride(steps) / 2, killed);
+}
+
+TEST(the_tracer_is_killed_at_any_step)
+{
+	kill_tracer_at_each_step(_metadata, KILL_TRACER, true);
+}
+
+TEST_BOTH_PROTOCOLS(the_worker_is_killed_with_it)
+{
+	kill_tracer_at_each_step(_metadata, KILL_TRACER_AND_WORKER, false);
+}
+
+TEST(the_target_is_killed_at_any_step)
+{
+	long steps = steps_of_first_attachment(true);
+
+	for_each_step(step, steps)
+	{
+		struct process *target = busy_ticker(true), *tracer;
+
+		unlink("xtrace.data");
+		tracer = attach_and_kill(target->pid, KILL_TARGET, step);
+		if (tracer->status)
+			expect_refusal(tracer, "exited");
+		else
+			trace_unload(trace_load("xtrace.data"));
+		EXPECT_EQ(KILLED, process_stop(target, SIGKILL));
+	}
+}
+
+TEST(a_killed_targets_last_calls_are_kept)
+{
+	struct process *target = served_start("workers");
+	struct process *tracer = attach_start(target->pid);
+
+	ask(target, "calls", 1000);
+	EXPECT_EQ(KILLED, process_stop(target, SIGKILL));
+	ASSERT_EQ(0, process_wait(tracer));
+	EXPECT_EQ(1000, count_calls(trace_load_whole("xtrace.data"), "work",
+				    CALL_RETURNED));
+}
+
+static long long calls_on_disk(void)
+{
+	struct process *report = xtracectl("report", "--json");
+
+	return report->status ? 0 : report_calls(output_json(report), "work");
+}
+
+TEST(what_a_killed_tracer_recorded_opens)
+{
+	struct process *target = served_start("workers");
+	struct process *tracer = attach_start(target->pid);
+
+	ask(target, "calls", 1000);
+	WAIT_UNTIL(calls_on_disk() == 1000);
+	EXPECT_EQ(KILLED, process_stop(tracer, SIGKILL));
+	WAIT_UNTIL(is_restored(target->pid));
+	EXPECT_EQ(1000, calls_on_disk());
+	expect_traceable(target, test_backend());
+}
+
+/* Only the ptrace backend can leave anything. Either can clean that up. */
+static struct process *abandoned_target(void)
+{
+	struct process *target = served_start("workers");
+	struct process *tracer = attach_await(xtracectl_start(
+		"attach", "--backend", "ptrace", strf("%d", target->pid)));
+	pid_t guard = nth_child(tracer->pid, 0);
+
+	if (!guard || kill(guard, SIGKILL))
+		process_fail(tracer, "has no guard");
+	process_stop(tracer, SIGKILL);
+	if (!is_recording(target->pid, 0))
+		process_fail(target, "was restored");
+	/* More than the rings hold, with nobody to read them. */
+	ask(target, "calls", 1000000);
+	return target;
+}
+
+TEST_BOTH_PROTOCOLS(detach_cleans_up_after_a_vanished_tracer)
+{
+	struct process *target = abandoned_target();
+	struct process *cleaner = xtracectl(
+		"detach", "--backend", test_backend(), strf("%d", target->pid));
+
+	EXPECT_EQ(0, cleaner->status);
+	EXPECT_CONTAINS(cleaner->err, "its code is restored");
+	EXPECT_TRUE(is_restored(target->pid));
+	EXPECT_EQ(10, ask(target, "calls", 10));
+	EXPECT_EQ(0, process_wait(target));
+}
+
+TEST(attach_cleans_up_after_a_vanished_tracer)
+{
+	struct process *target = abandoned_target();
+
+	expect_traceable(target, test_backend());
+	EXPECT_TRUE(is_restored(target->pid));
+}
+
+TEST(a_call_that_is_blocked_at_detach_returns_later)
+{
+	struct process *target = served_start("confined");
+	struct process *tracer = attach_start(target->pid);
+
+	ask(target, "wait_for_line", 0);
+	WAIT_UNTIL(blocked_call(target->pid) == SYS_read);
+	detach_cleanly(tracer, target->pid);
+	EXPECT_TRUE(is_restored(target->pid));
+	EXPECT_EQ(1, count_calls(trace_load_whole("xtrace.data"),
+				 "wait_for_line", CALL_UNFINISHED));
+	EXPECT_STREQ("5", process_ask(target, "hello"));
+	EXPECT_EQ(0, process_wait(target));
+}
+
+TEST_BOTH_PROTOCOLS(a_stopped_process_stays_stopped)
+{
+	struct process *target = served_start("workers"), *tracer;
+
+	ask(target, "start_spinning", 0);
+	process_freeze(target);
+	tracer = attach_start(target->pid, "--buffer-size", "64K");
+	WAIT_UNTIL(state_of(target->pid) == 'T');
+
+	kill(target->pid, SIGCONT);
+	ask(target, "progress", 10);
+	process_freeze(target);
+	detach_cleanly(tracer, target->pid);
+	EXPECT_TRUE(is_restored(target->pid));
+	WAIT_UNTIL(state_of(target->pid) == 'T');
+	EXPECT_NE(0, count_entries(trace_load("xtrace.data"), "work", ANY_PID));
+
+	kill(target->pid, SIGCONT);
+	ask(target, "progress", 10);
+	EXPECT_LT(0, ask(target, "stop_spinning", 0));
+	EXPECT_EQ(0, process_wait(target));
+}
+
+TEST_HARNESS_MAIN

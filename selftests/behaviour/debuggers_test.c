@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Sharing a target with gdb and strace. The ptrace backend cannot attach while
+ * one of them holds it; all else goes for both backends.
+ */
+#include "selftests/lib/hazard.h"
+#include "selftests/lib/observe.h"
+
+#define END_OF_ANSWER "<end>"
+
+/* Returns what gdb prints for the @commands, one to a line. */
+static const char *gdb_ask(struct process *gdb, const char *commands)
+{
+	const char *answer = "", *line;
+
+	process_send(gdb, strf("%s\necho " END_OF_ANSWER "\\n", commands));
+	while (!strstr(line = process_read_line(gdb), END_OF_ANSWER))
+		answer = strf("%s%s\n", answer, line);
+	return answer;
+}
+
+static struct process *gdb_attach(pid_t pid)
+{
+	struct process *gdb = process_start(ARGV(
+		"gdb", "-nx", "-q", "--readnever", "-iex", "set auto-load off",
+		"-iex", "set auto-solib-add off", "-iex",
+		"set breakpoint always-inserted on", "-iex", "set confirm off",
+		"-iex", "set prompt", "-p", strf("%d", pid)));
+
+	gdb_ask(gdb, "");
+	if (status_number(pid, "TracerPid") != gdb->pid)
+		process_fail(process_finish(gdb), "did not attach");
+	return gdb;
+}
+
+static void gdb_detach(struct process *gdb)
+{
+	gdb_ask(gdb, "delete\ndetach");
+	if (process_wait(gdb))
+		process_fail(gdb, "failed");
+}
+
+static struct process *strace_attach(pid_t pid)
+{
+	struct process *strace = process_start(
+		ARGV("strace", "-e", "trace=write", "-p", strf("%d", pid)));
+
+	process_await_stderr(strace, "strace: Process");
+	return strace;
+}
+
+static size_t returned_calls(const char *function)
+{
+	return count_calls(trace_load("xtrace.data"), function, CALL_RETURNED);
+}
+
+TEST(strace_comes_first)
+{
+	struct process *target = served_start("workers");
+	struct process *strace = strace_attach(target->pid);
+
+	if (test_backend_is("ptrace")) {
+		expect_refusal(attach_spawn(target->pid),
+			       strf("strace (pid %d) holds it", strace->pid));
+		EXPECT_TRUE(is_untouched(target->pid));
+	} else {
+		expect_traceable(target, "kmod");
+	}
+	ask(target, "calls", 77);
+	process_await_stderr(strace, "write(1, \"77\\n\", 3)");
+	EXPECT_EQ(0, process_wait(target));
+}
+
+TEST_BOTH_PROTOCOLS(strace_comes_second_and_stays)
+{
+	struct process *target = served_start("workers");
+	struct process *tracer = attach_start(target->pid);
+	struct process *strace = strace_attach(target->pid);
+
+	ask(target, "calls", 77);
+	process_await_stderr(strace, "write(1, \"77\\n\", 3)");
+	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(77, returned_calls("work"));
+	ask(target, "calls", 78);
+	process_await_stderr(strace, "write(1, \"78\\n\", 3)");
+
+	process_stop(strace, SIGTERM);
+	EXPECT_EQ(0, xtracectl("detach", strf("%d", target->pid))->status);
+	EXPECT_TRUE(is_restored(target->pid));
+	EXPECT_EQ(0, process_wait(target));
+}
+
+TEST(a_breakpoint_set_before_patching)
+{
+	struct process *target = served_start("workers"), *gdb;
+	struct process *tracer = attach_start(target->pid, "-f", "other_work");
+	struct process *adder;
+
+	gdb = gdb_attach(target->pid);
+	gdb_ask(gdb, "break *work");
+	adder = xtracectl("set", strf("%d", target->pid), "-f", "work", "-f",
+			  "relay");
+	EXPECT_EQ(0, adder->status);
+	ask_later(target, "mixed", 5);
+	EXPECT_CONTAINS(gdb_ask(gdb, "continue"), "Breakpoint 1, ");
+	gdb_detach(gdb);
+	EXPECT_EQ(5, answer(target));
+
+	detach_cleanly(tracer, target->pid);
+	EXPECT_CONTAINS(strf("%s%s", adder->err, tracer->err),
+			"alone, such as in work");
+	EXPECT_EQ(5,
+		  count_entries(trace_load("xtrace.data"), "relay", ANY_PID));
+	EXPECT_EQ(0, count_entries(trace_load("xtrace.data"), "work", ANY_PID));
+	EXPECT_EQ(0, process_wait(target));
+}
+
+TEST(a_breakpoint_set_after_patching_and_single_steps)
+{
+	struct process *target = served_start("workers");
+	struct process *tracer = attach_start(target->pid, "-f", "work");
+	struct process *gdb = gdb_attach(target->pid);
+	struct seen_trace *trace;
+
+	gdb_ask(gdb, "break *work");
+	ask_later(target, "calls", 10);
+	EXPECT_CONTAINS(gdb_ask(gdb, "continue"), "Breakpoint 1, ");
+	EXPECT_CONTAINS(gdb_ask(gdb, "continue\nprint $rdi"), "$1 = 3");
+	/* This ends at the next call's breakpoint, or never. */
+	EXPECT_CONTAINS(gdb_ask(gdb, "stepi 100000\nprint $rdi"), "$2 = 6");
+	gdb_detach(gdb);
+	EXPECT_EQ(10, answer(target));
+
+	detach_cleanly(tracer, target->pid);
+	/* A step aborts an rseq section, so those events count as lost. */
+	trace = trace_load("xtrace.data");
+	EXPECT_EQ(20, trace->events.count + trace->lost);
+	EXPECT_GE(2, trace->lost);
+	EXPECT_EQ(0, process_wait(target));
+}
+
+/* The debugger will put back the first byte of our jump, which must still work. */
+TEST(a_breakpoint_that_outlasts_the_attachment)
+{
+	struct process *target = served_start("workers");
+	struct process *tracer = attach_start(target->pid);
+	struct process *gdb = gdb_attach(target->pid);
+
+	gdb_ask(gdb, "break *work");
+	ASSERT_EQ(0, attach_stop(tracer));
+	EXPECT_CONTAINS(tracer->err, "xtracectl detach");
+	ask_later(target, "mixed", 5);
+	EXPECT_CONTAINS(gdb_ask(gdb, "continue"), "Breakpoint 1, ");
+	gdb_detach(gdb);
+	EXPECT_EQ(5, answer(target));
+
+	EXPECT_EQ(0, xtracectl("detach", strf("%d", target->pid))->status);
+	EXPECT_TRUE(is_restored(target->pid));
+	EXPECT_EQ(0, process_wait(target));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The test's side of selftests/targets/ticker.c. */
+#ifndef XTRACE_SELFTESTS_BEHAVIOUR_TICKER_H
+#define XTRACE_SELFTESTS_BEHAVIOUR_TICKER_H
+
+#include <stddef.h>
+
+#include "selftests/lib/served.h"
+
+/* With @waiter, a second thread sleeps in epoll_wait() throughout. */
+static inline struct process *ticker_start(bool waiter)
+{
+	struct process *target = served_start("ticker");
+
+	if (waiter)
+		ask(target, "start_waiter", 0);
+	ask(target, "start_signals", 0);
+	return target;
+}
+
+static inline void ticker_compute(struct process *target)
+{
+	ask(target, "compute", 0);
+}
+
+/* Ends that, and returns the count of ticks once @more have come. */
+static inline long ticker_rest(struct process *target, long more)
+{
+	ask(target, "ticks", more);
+	return answer(target);
+}
+
+/* It must have had every signal, and end well. */
+static inline void ticker_finish(struct process *target)
+{
+	if (ask(target, "stop_signals", 0) || process_wait(target))
+		process_fail(target, "lost a signal, or failed");
+}
+
+#endif

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A SIGKILL at an exact step of a brief attachment: see libtripwire.c. */
+#ifndef XTRACE_SELFTESTS_BEHAVIOUR_TRIPWIRE_H
+#define XTRACE_SELFTESTS_BEHAVIOUR_TRIPWIRE_H
+
+#include "selftests/lib/process.h"
+
+enum casualty {
+	KILL_TRACER,
+	/* And with it the process that holds the target at that step. */
+	KILL_TRACER_AND_WORKER,
+	KILL_TARGET,
+};
+
+/* Attaches to @pid and detaches. Returns when the guard has ended too. */
+struct process *attach_and_kill(pid_t pid, enum casualty casualty, long step);
+
+/* How many steps an attachment to @pid takes. */
+long count_steps(pid_t pid);
+
+/* Tries a share of @steps, or with $XTRACE_TEST_EVERY_STEP all of them. */
+long step_stride(long steps);
+
+#define for_each_step(step, steps) \
+	for (long step = 1; step <= (steps); step += step_stride(steps))
+
+#endif

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* xtracectl, on both backends, where a test needs the whole machine to itself. */
+#include "selftests/lib/hazard.h"
+#include "selftests/lib/observe.h"
+
+#define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
+#define KTHREADD   2
+
+static void set_number(const char *path, long number)
+{
+	char *text = strf("%ld", number);
+
+	if (!getenv("XTRACE_MODULE"))
+		fail_test("this test runs only in a guest");
+	file_write(path, text, strlen(text));
+}
+
+static struct process *attach_with(const char *backend, pid_t pid)
+{
+	return xtracectl_start("attach", "--backend", backend, strf("%d", pid));
+}
+
+FIXTURE(backend){};
+
+FIXTURE_VARIANT(backend)
+{
+	const char *name;
+};
+
+FIXTURE_VARIANT_ADD(backend, kmod){ "kmod" };
+FIXTURE_VARIANT_ADD(backend, ptrace){ "ptrace" };
+
+FIXTURE_SETUP(backend)
+{
+}
+
+FIXTURE_TEARDOWN(backend)
+{
+	set_number(YAMA_SCOPE, 0);
+}
+
+TEST_F(backend, a_kernel_thread_is_refused)
+{
+	expect_refusal(attach_with(variant->name, KTHREADD), "kernel thread");
+}
+
+TEST_F(backend, another_users_process_is_refused)
+{
+	struct process *target = served_start("workers");
+
+	expect_refusal(attach_spawn_as(OTHER_UID, target->pid, variant->name),
+		       "belongs to another user");
+	EXPECT_TRUE(is_untouched(target->pid));
+}
+
+TEST_F(backend, yama_allows_run_but_not_attach)
+{
+	struct process *target = served_await(
+		copy_start_as(OTHER_UID, ARGV(target_path("workers"))));
+	struct process *runner;
+	pid_t pid;
+
+	set_number(YAMA_SCOPE, 1);
+	expect_refusal(attach_spawn_as(OTHER_UID, target->pid, variant->name),
+		       "Yama lets you trace only your own children");
+	EXPECT_TRUE(is_untouched(target->pid));
+
+	runner = served_await(copy_start_as(
+		OTHER_UID, ARGV(xtracectl_path(), "run", "--backend",
+				variant->name, "--", scratch_path("workers"))));
+	pid = nth_child(runner->pid, !strcmp(variant->name, "ptrace"));
+	ASSERT_TRUE(is_recording(pid, 0));
+	kill(runner->pid, SIGKILL);
+	WAIT_UNTIL(is_restored(pid));
+}
+
+TEST_F(backend, a_reused_pid_is_left_alone)
+{
+	struct process *target = served_start("workers"), *newcomer;
+	struct process *tracer =
+		attach_await(attach_with(variant->name, target->pid));
+
+	ask(target, "calls", 10);
+	process_freeze(tracer);
+	ASSERT_EQ(0, process_wait(target));
+	set_number("/proc/sys/kernel/ns_last_pid", target->pid - 1);
+	newcomer = served_start("workers");
+	ASSERT_EQ(target->pid, newcomer->pid);
+	ask(newcomer, "calls", 1000);
+
+	ASSERT_EQ(0, process_stop(tracer, SIGCONT));
+	EXPECT_TRUE(is_untouched(newcomer->pid));
+	EXPECT_EQ(10, count_entries(trace_load_whole("xtrace.data"), "work",
+				    ANY_PID));
+}
+
+TEST(auto_takes_the_module_and_says_so)
+{
+	struct process *target = served_start("workers");
+	struct process *tracer = attach_await(attach_with("auto", target->pid));
+
+	EXPECT_CONTAINS(tracer->err, "with the kmod backend");
+	detach_cleanly(tracer, target->pid);
+	EXPECT_STREQ("kmod", json_string_at(xtracectl_json("doctor", "--json"),
+					    "backend"));
+}
+
+static void load_module(void)
+{
+	run_command("/run/vm/busybox", "insmod", getenv("XTRACE_MODULE"));
+}
+
+/* The tracer was killed, and its once-traced target lives on. */
+TEST(without_the_module_auto_takes_ptrace)
+{
+	struct process *target = served_start("workers");
+	struct process *tracer = attach_await(attach_with("kmod", target->pid));
+
+	process_stop(tracer, SIGKILL);
+	WAIT_UNTIL(!run_command("/run/vm/busybox", "rmmod", "xtrace")->status);
+	atexit(load_module);
+
+	expect_refusal(attach_with("kmod", target->pid), "modprobe xtrace");
+	EXPECT_STREQ("ptrace",
+		     json_string_at(xtracectl_json("doctor", "--json"),
+				    "backend"));
+	expect_traceable(target, "auto");
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+STARTERS	:= $(addprefix $(TEST_OUT)/targets/starter-,static static-pie)
+TEST_TARGETS	+= $(STARTERS) $(addprefix $(TEST_OUT)/targets/,idle32 \
+		   starter-musl confined-static)
+
+$(TEST_OUT)/targets/starter: private TARGET_LDLIBS = -L$(@D) -learly \
+	-Wl,-rpath,'$$ORIGIN'
+$(TEST_OUT)/targets/starter: $(TEST_OUT)/targets/libearly.so
+
+$(STARTERS): TARGET_FLAGS = -$(patsubst starter-%,%,$(@F))
+$(STARTERS): selftests/targets/libearly.c selftests/targets/starter.c \
+		$(TARGET_HEADERS)
+	$(build-target)
+
+$(TEST_OUT)/targets/%.musl.o: TARGET_FLAGS = -c -fPIE -nostdlibinc \
+	-isystem $(MUSL_INCLUDE) -Wno-unused-command-line-argument
+$(TEST_OUT)/targets/%.musl.o: selftests/targets/%.c $(TARGET_HEADERS)
+	$(build-target)
+
+$(TEST_OUT)/targets/starter-musl: \
+		$(addprefix $(TEST_OUT)/targets/,libearly.musl.o starter.musl.o)
+	$(call step,LD)
+	$(Q)musl-gcc -o $@ $^
+
+$(TEST_OUT)/targets/idle32: selftests/targets/idle32.S
+	$(call step,CC)
+	$(Q)$(CLANG) -m32 -nostdlib -static -o $@ $<
+
+$(TEST_OUT)/targets/confined-static: TARGET_FLAGS = -static
+$(TEST_OUT)/targets/confined-static: selftests/targets/confined.c $(TARGET_HEADERS)
+	$(build-target)

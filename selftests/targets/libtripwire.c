@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Preloaded into a tracer, this counts the calls by which it acts on a process,
+ * and sends SIGKILL before call number $TRIPWIRE_STEP: to the process
+ * $TRIPWIRE_VICTIM, or else to the tracer. With $TRIPWIRE_CALLER set, also to
+ * the process that makes the call. A tracer that ends normally prints the count.
+ */
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+
+#include "selftests/targets/serve.h"
+
+static atomic_long nr_steps;
+static long fatal_step;
+static pid_t victim;
+
+UNTRACED static long setting(const char *name)
+{
+	return strtol(getenv(name) ?: "0", NULL, 10);
+}
+
+UNTRACED static void spare_child(void)
+{
+	fatal_step = 0;
+}
+
+UNTRACED __attribute__((constructor)) static void set_wire(void)
+{
+	fatal_step = setting("TRIPWIRE_STEP");
+	victim = (pid_t)setting("TRIPWIRE_VICTIM") ?: getpid();
+	pthread_atfork(NULL, NULL, spare_child);
+}
+
+UNTRACED __attribute__((destructor)) static void tell_count(void)
+{
+	fprintf(stderr, "steps: %ld\n", (long)nr_steps);
+}
+
+UNTRACED static void step(void)
+{
+	if (++nr_steps != fatal_step)
+		return;
+	kill(victim, SIGKILL);
+	if (setting("TRIPWIRE_CALLER"))
+		kill(getpid(), SIGKILL);
+}
+
+UNTRACED long ptrace(int request, ...)
+{
+	void *address, *data;
+	va_list args;
+	pid_t pid;
+
+	va_start(args, request);
+	pid = va_arg(args, pid_t);
+	address = va_arg(args, void *);
+	data = va_arg(args, void *);
+	va_end(args);
+	step();
+	return syscall(SYS_ptrace, request, pid, address, data);
+}
+
+UNTRACED int ioctl(int fd, unsigned long request, ...)
+{
+	va_list args;
+	void *data;
+
+	va_start(args, request);
+	data = va_arg(args, void *);
+	va_end(args);
+	step();
+	return (int)syscall(SYS_ioctl, fd, request, data);
+}
+
+UNTRACED ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset)
+{
+	step();
+	return syscall(SYS_pwrite64, fd, data, size, offset);
+}
