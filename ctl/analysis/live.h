@@ -56,6 +56,8 @@ struct live {
 	/* By function: the age of its oldest open call when @last ended. */
 	VEC(u64) running;
 	VEC(struct live_row) rows;
+	/* Set by the owner: how many functions --max-overhead has unpatched. */
+	u32 nr_dropped;
 };
 
 void live_init(struct live *live, u64 time);

@@ -12,14 +12,18 @@ char *live_summary(const struct live *live, const struct catalog *catalog,
 	const struct live_period *period = live_period(live, view);
 	u64 rate = per_second(period->stats.events, period->ns);
 	char *comm = text_escape(process ? process->comm : ""), *summary;
+	char dropped[32] = "";
 
+	if (live->nr_dropped)
+		snprintf(dropped, sizeof(dropped), ", %u dropped",
+			 live->nr_dropped);
 	summary = format("%s (%u), %s %s: %s events/s, %" PRIu64
-			 " lost, tracing costs %.1f%% of a CPU",
+			 " lost, cost %.1f%% of a CPU%s",
 			 comm, process ? process->pid : 0,
 			 view->cumulative ? "all" : "last",
 			 pretty_time(period->ns).text, pretty_count(rate).text,
 			 period->stats.lost,
-			 (double)rate * catalog->event_cost_ps / 1e10);
+			 (double)rate * catalog->event_cost_ps / 1e10, dropped);
 	free(comm);
 	return summary;
 }
@@ -118,10 +122,12 @@ void live_print_json(const struct live *live, const struct catalog *catalog,
 
 	vec_for_each(row, &live->rows)
 		json_array_append_new(functions, row_json(row, catalog));
-	json_print(stdout, json_pack("{sI sI sI sI so}", "time_ns",
-				     (json_int_t)live->start, "duration_ns",
-				     (json_int_t)period->ns, "events",
-				     (json_int_t)period->stats.events, "lost",
-				     (json_int_t)period->stats.lost,
-				     "functions", functions));
+	json_print(stdout,
+		   json_pack("{sI sI sI sI sI so}", "time_ns",
+			     (json_int_t)live->start, "duration_ns",
+			     (json_int_t)period->ns, "events",
+			     (json_int_t)period->stats.events, "lost",
+			     (json_int_t)period->stats.lost,
+			     "dropped_functions", (json_int_t)live->nr_dropped,
+			     "functions", functions));
 }

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/commands/session.h"
+#include "ctl/commands/top_screen.h"
+#include "ctl/trace/merge.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+#define MIN_INTERVAL_NS (10 * NSEC_PER_MSEC)
+#define KEY_POLL_NS	(20 * NSEC_PER_MSEC)
+
+enum {
+	OPT_FILTER = 256,
+	OPT_JSON,
+};
+
+struct top {
+	struct recording recording;
+	struct live_view view;
+	u64 interval_ns;
+	bool batch;
+	bool json;
+
+	struct session session;
+	struct merger merger;
+	struct live live;
+	struct top_screen screen;
+	/* Every event up to this time has been fed. */
+	u64 watermark;
+	u64 next_poll_ns;
+};
+
+static int parse_order(const char *text, enum live_column *order)
+{
+	for (*order = 0; *order < NR_LIVE_COLUMNS; ++*order)
+		if (!strcmp(text, live_column_names[*order]))
+			return 0;
+	return usage_error(
+		"--sort takes rate, self, total, p50, p99, max, running or name, not '%s'",
+		text);
+}
+
+static int parse_interval(const char *text, u64 *ns)
+{
+	if (parse_time("--interval", text, ns))
+		return EXIT_USAGE;
+	if (*ns < MIN_INTERVAL_NS)
+		return usage_error("--interval must be at least %s",
+				   pretty_time(MIN_INTERVAL_NS).text);
+	return 0;
+}
+
+static int parse_filter(const char *text, struct live_view *view)
+{
+	if (strlen(text) >= sizeof(view->filter))
+		return usage_error("--filter takes at most %zu characters",
+				   sizeof(view->filter) - 1);
+	snprintf(view->filter, sizeof(view->filter), "%s", text);
+	return 0;
+}
+
+static int take_option(struct top *top, int option)
+{
+	switch (option) {
+	case 's':
+		return parse_order(optarg, &top->view.order);
+	case 'i':
+		return parse_interval(optarg, &top->interval_ns);
+	case OPT_FILTER:
+		return parse_filter(optarg, &top->view);
+	case 'c':
+		top->view.cumulative = true;
+		return 0;
+	case 'b':
+		top->batch = true;
+		return 0;
+	case OPT_JSON:
+		top->batch = top->json = true;
+		return 0;
+	default:
+		return recording_option(&top->recording, option);
+	}
+}
+
+static int parse_options(int argc, char **argv, struct top *top, pid_t *pid)
+{
+	static const struct option options[] = {
+		{ "sort", required_argument, NULL, 's' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "filter", required_argument, NULL, OPT_FILTER },
+		{ "cumulative", no_argument, NULL, 'c' },
+		{ "batch", no_argument, NULL, 'b' },
+		{ "json", no_argument, NULL, OPT_JSON },
+		TRACING_OPTIONS,
+		{},
+	};
+	int option;
+
+	while ((option = next_option(argc, argv, "s:i:cb" TRACING_LETTERS,
+				     options)) != -1)
+		if (take_option(top, option))
+			return EXIT_USAGE;
+	return parse_only_pid(argc, argv, pid);
+}
+
+static void observe(void *context, const struct round *round)
+{
+	struct top *top = context;
+	struct batch merged;
+
+	merge_round(&top->merger, round, &merged);
+	live_feed(&top->live, &merged);
+	top->watermark = round->watermark;
+}
+
+static bool take_signal(struct session *session, int signal, bool from_terminal)
+{
+	struct top *top = container_of(session, struct top, session);
+
+	return top_screen_take_signal(&top->screen, signal);
+}
+
+static void print_table(struct top *top)
+{
+	const struct catalog *catalog = top->screen.catalog;
+
+	live_arrange(&top->live, catalog, &top->view);
+	if (top->json)
+		live_print_json(&top->live, catalog, &top->view);
+	else
+		live_print_text(&top->live, catalog, &top->view);
+	if (fflush(stdout) || ferror(stdout))
+		top->session.stop = true;
+}
+
+static void end_interval(struct top *top)
+{
+	top->live.nr_dropped = top->session.recorder->budget.nr_dropped;
+	live_advance(&top->live, top->watermark);
+	if (top->batch)
+		print_table(top);
+	else
+		top_screen_draw(&top->screen);
+}
+
+static void poll_keys(struct top *top)
+{
+	u64 now = now_ns();
+
+	if (top->batch || now < top->next_poll_ns)
+		return;
+	top->next_poll_ns = now + KEY_POLL_NS;
+	if (!top_screen_poll(&top->screen))
+		top->session.stop = true;
+}
+
+static int watch(struct top *top)
+{
+	struct session *session = &top->session;
+	int err;
+
+	top->live.start = top->watermark = session->start_ns;
+	top->batch = top->batch || !top_screen_open(&top->screen);
+	while (session_turn(session, min(top->interval_ns, KEY_POLL_NS))) {
+		if (top->watermark >= top->live.start + top->interval_ns &&
+		    !top->screen.paused)
+			end_interval(top);
+		poll_keys(top);
+	}
+	top_screen_close(&top->screen);
+	if (recorder_is_done(session->recorder))
+		pr_info("the target %s",
+			session->recorder->last_end == END_EXEC ?
+				"called exec; --follow would go on" :
+			session->recorder->last_end == END_EXIT ?
+				"exited" :
+				"was detached");
+	err = session_finish(session);
+	if (top->batch && !ferror(stdout))
+		end_interval(top);
+	return err;
+}
+
+static int trace(struct top *top, pid_t pid)
+{
+	struct session *session = &top->session;
+	int err = session_open(session, &top->recording);
+
+	live_init(&top->live, 0);
+	if (!err) {
+		top->screen.live = &top->live;
+		top->screen.view = &top->view;
+		top->screen.catalog = &session->recorder->context.catalog;
+		session->take_signal = take_signal;
+		session->recorder->observe = observe;
+		session->recorder->observer = top;
+		err = session_attach(session, &pid, 1) ?: watch(top);
+	}
+	session_close(session);
+	live_release(&top->live);
+	merger_release(&top->merger);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run_top(int argc, char **argv)
+{
+	struct top top = { .view.order = LIVE_SELF,
+			   .interval_ns = NSEC_PER_SEC };
+	pid_t pid;
+	int status;
+
+	recording_init(&top.recording);
+	status = parse_options(argc, argv, &top, &pid) ?: trace(&top, pid);
+	recording_release(&top.recording);
+	return status;
+}
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "Show a live table of a process's functions",
+	.help = "Usage: xtracectl top [OPTION...] PID\n"
+		"\n"
+		"Trace a running process, and show each function's call rate, self time and\n"
+		"percentiles, afresh for each interval. Nothing is stored. Without a terminal,\n"
+		"print one table after another.\n"
+		"\n"
+		"Keys: q quits, < and > choose the column to sort by, r reverses the order,\n"
+		"/ filters, Esc clears the filter, c adds up all intervals, and space pauses.\n"
+		"\n"
+		"  -s, --sort rate|self|total|p50|p99|max|running|name\n"
+		"                          order by this (default: self)\n"
+		"      --filter TEXT       show only names that contain it, or match it as a glob\n"
+		"  -c, --cumulative        show the figures since the start\n"
+		"  -i, --interval TIME     between tables (default: 1s)\n"
+		"  -b, --batch             print tables, even on a terminal\n"
+		"      --json              print a JSON object for each interval\n" TRACING_HELP,
+	.run = run_top,
+};

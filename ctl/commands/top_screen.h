@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The full-screen table of "xtracectl top", and its keys. */
+#ifndef XTRACE_COMMANDS_TOP_SCREEN_H
+#define XTRACE_COMMANDS_TOP_SCREEN_H
+
+#include "ctl/analysis/live.h"
+#include "ctl/util/log.h"
+
+struct top_message {
+	enum log_level level;
+	char *text;
+};
+
+struct top_screen {
+	struct live *live;
+	struct live_view *view;
+	const struct catalog *catalog;
+	/* The table is frozen; its owner must not advance it. */
+	bool paused;
+
+	struct screen *terminal;
+	bool editing_filter;
+	size_t first_row;
+	/* Held back until the screen closes. */
+	VEC(struct top_message) messages;
+};
+
+/* False unless stdin and stdout are a terminal that can show it. */
+bool top_screen_open(struct top_screen *screen);
+void top_screen_draw(struct top_screen *screen);
+/* Act on the keys pressed so far. Returns false if the user wants to leave. */
+bool top_screen_poll(struct top_screen *screen);
+/* The caller blocks the signals that ncurses would handle. True if it was one. */
+bool top_screen_take_signal(struct top_screen *screen, int signal);
+/* Harmless if it is not open. */
+void top_screen_close(struct top_screen *screen);
+
+#endif
