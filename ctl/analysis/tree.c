@@ -10,6 +10,8 @@ struct branch {
 	struct tree_node *current;
 	/* How many running calls inside it are left out. */
 	u32 skipped;
+	/* Events may be missing until then, so no call is known to be a caller. */
+	u64 doubt_until;
 	bool ended;
 };
 
@@ -43,20 +45,6 @@ static struct branch *add_branch(struct tree *tree, u32 process, u32 tid)
 	tree->pool.bytes += sizeof(*branch);
 	vec_push(&tree->branches, branch);
 	return branch;
-}
-
-static void drop_short_sums(struct tree *tree, struct tree_node *root)
-{
-	struct tree_node *node = root->first, *next;
-
-	for (; node; node = next) {
-		bool drop = tree_node_is_timed(node) && !node->call &&
-			    node->duration_ns < tree->options.min_duration_ns;
-
-		next = drop ? tree_skip(node, root) : tree_next(node, root);
-		if (drop)
-			tree_node_remove(&tree->pool, node);
-	}
 }
 
 /* Returns the outermost running call that has nothing to show yet, unlinked. */
@@ -94,7 +82,8 @@ static void show_branch(struct tree *tree, struct branch *branch)
 	struct tree_node *held;
 
 	if (tree->options.fold == TREE_FOLD_ALL)
-		drop_short_sums(tree, &section->root);
+		tree_drop_short(&tree->pool, &section->root,
+				tree->options.min_duration_ns);
 	held = hold_back_new_calls(branch);
 	if (section->root.first) {
 		section->name = catalog_thread_name(
@@ -182,6 +171,26 @@ static bool is_hidden(const struct tree *tree, const struct branch *branch,
 		options->excluded[function]);
 }
 
+/* The running calls may have ended unseen: go on outside them. */
+static void cut_off(struct tree *tree, struct branch *branch, u64 time)
+{
+	if (likely(!branch->doubt_until))
+		return;
+	if (time > branch->doubt_until)
+		branch->doubt_until = 0;
+	branch->skipped = 0;
+	while (!is_outside(branch)) {
+		struct tree_node *node = branch->current;
+
+		branch->current = node->parent;
+		node->outcome = CALL_SPANS_LOSS;
+		tree_node_let_go(node);
+		if (time < tree->options.from &&
+		    !(node->flags & TREE_CONTINUED))
+			tree_node_remove(&tree->pool, node);
+	}
+}
+
 static struct tree_node *push_call(struct tree *tree, struct call *call)
 {
 	struct branch *branch = call->thread->user;
@@ -189,6 +198,7 @@ static struct tree_node *push_call(struct tree *tree, struct call *call)
 
 	if (!branch)
 		return NULL;
+	cut_off(tree, branch, call->slice_start);
 	if (is_hidden(tree, branch, call->function) ||
 	    call->slice_start > tree->options.to) {
 		branch->skipped++;
@@ -301,7 +311,7 @@ static struct tree_node *add_event(struct tree *tree, struct branch *branch,
 				   enum tree_kind kind,
 				   const struct event *event, u32 function)
 {
-	if (!branch || is_hidden(tree, branch, function) ||
+	if (is_hidden(tree, branch, function) ||
 	    !is_in_range(tree, event->time, event->time))
 		return NULL;
 	make_room(tree);
@@ -316,7 +326,10 @@ static void on_orphan(void *context, struct call_thread *thread,
 	struct tree *tree = context;
 	struct tree_node *node;
 
-	if (branch && is_outside(branch) && !begins_tree(tree, event->function))
+	if (!branch)
+		return;
+	cut_off(tree, branch, event->time);
+	if (is_outside(branch) && !begins_tree(tree, event->function))
 		return;
 	node = add_event(tree, branch, TREE_RETURN, event, event->function);
 	if (!node)
@@ -334,8 +347,10 @@ static void on_custom(void *context, struct call_thread *thread,
 	struct tree *tree = context;
 	struct tree_node *node;
 
-	if (tree->options.only ||
-	    (branch && is_outside(branch) && tree->options.roots))
+	if (!branch || tree->options.only)
+		return;
+	cut_off(tree, branch, event->time);
+	if (is_outside(branch) && tree->options.roots)
 		return;
 	node = add_event(tree, branch, typed ? TREE_TYPED : TREE_CUSTOM, event,
 			 NO_FUNCTION);
@@ -363,12 +378,11 @@ static bool takes_process(const struct tree *tree, u32 process)
 }
 
 /* Nobody knows whose events are missing, so every thread shows the gap. */
-static void on_gap(void *context, const struct event *event,
-		   const struct gap *gap)
+static void show_gap(struct tree *tree, const struct event *event,
+		     const struct gap *gap)
 {
 	bool all = event->flags & EVENT_ALL_PROCESSES, shown = false;
 	u32 process = all ? UINT32_MAX : event->process;
-	struct tree *tree = context;
 
 	if (tree->options.only || !is_in_range(tree, event->time, gap->end) ||
 	    (!all && !takes_process(tree, process)))
@@ -390,6 +404,25 @@ static void on_gap(void *context, const struct event *event,
 		tree->gaps->ended = true;
 	}
 	add_gap(tree, tree->gaps, event, gap);
+}
+
+static void on_gap(void *context, const struct event *event,
+		   const struct gap *gap)
+{
+	struct tree *tree = context;
+
+	show_gap(tree, event, gap);
+	if (gap->cause == GAP_LATE || gap->cause == GAP_CLOCK)
+		return;
+	vec_for_each(slot, &tree->branches) {
+		struct branch *branch = *slot;
+
+		if (!(event->flags & EVENT_ALL_PROCESSES) &&
+		    branch->section.process != event->process)
+			continue;
+		branch->doubt_until = max(branch->doubt_until, gap->end);
+		cut_off(tree, branch, event->time);
+	}
 }
 
 static bool takes_thread(const struct tree *tree,

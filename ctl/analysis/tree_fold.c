@@ -173,3 +173,15 @@ void tree_fold_all(struct tree_pool *pool, struct tree_node *root)
 	for (struct tree_node *node = root; node; node = tree_next(node, root))
 		merge_children(pool, node);
 }
+
+void tree_drop_short(struct tree_pool *pool, struct tree_node *root, u64 ns)
+{
+	for (struct tree_node *node = root->first, *next; node; node = next) {
+		bool drop = tree_node_is_timed(node) && !node->call &&
+			    node->duration_ns < ns;
+
+		next = drop ? tree_skip(node, root) : tree_next(node, root);
+		if (drop)
+			tree_node_remove(pool, node);
+	}
+}

@@ -104,5 +104,7 @@ static inline struct tree_node *tree_next(const struct tree_node *node,
 void tree_fold_repeats(struct tree_pool *pool, struct tree_node *root);
 /* Fold all of a parent's calls of one function, whatever they did. */
 void tree_fold_all(struct tree_pool *pool, struct tree_node *root);
+/* Remove the ended calls, folded or not, that took less than @ns in all. */
+void tree_drop_short(struct tree_pool *pool, struct tree_node *root, u64 ns);
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ctl/util/base.h"
 #include "selftests/lib/harness.h"
-#include "selftests/tools/views.h"
+#include "selftests/tools/terminal.h"
 
 #define HEADING "       TIME  DURATION      SELF  FUNCTION\n"
 
@@ -146,11 +146,33 @@ TEST(a_gap_is_in_place_and_spoils_the_call_around_it)
 		"   0.000000                      spoilt  [spans a gap]\n"
 		"   0.000000     10 ns     10 ns    early\n"
 		"   0.000000                        ! gap of 50 ns: 7 events lost\n"
-		"   0.000000      5 ns      5 ns    late\n"
+		"   0.000000      5 ns      5 ns  late\n"
 		"   0.000000                      older  [returns; entry not recorded]\n");
 	EXPECT_STREQ("late:5 gap:50", tree_outline("-f", "late"));
 	EXPECT_STREQ("spoilt!spans_loss .gap:50 older",
 		     tree_outline("--min-duration", "1s"));
+}
+
+TEST(a_call_that_may_have_ended_in_a_gap_gets_no_more_callees)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "setup");
+	synth_enter(synth, 10, "load");
+	synth_gap(synth, 20, 80, GAP_LOST, 7);
+	synth_enter(synth, 50, "inside");
+	synth_enter(synth, 100, "serve");
+	synth_call(synth, 110, 120, "work");
+	synth_exit(synth, 130);
+	synth_save(synth, "xtrace.data");
+
+	EXPECT_STREQ(
+		"setup!spans_loss .load!spans_loss ..gap:60 inside!spans_loss serve:30 .work:10",
+		tree_outline());
+	EXPECT_STREQ("setup!spans_loss .gap:60 serve:30 .work:10",
+		     tree_outline("-x", "load", "-x", "inside"));
+	EXPECT_STREQ("serve:30 .work:10",
+		     tree_outline("--from", "105ns", "-x", "inside"));
 }
 
 TEST(a_fiber_is_shown_where_it_runs)
@@ -291,6 +313,28 @@ TEST(bad_requests_are_explained)
 	EXPECT_CONTAINS(error_of(1, "tree", "missing.data"), "missing.data");
 	EXPECT_CONTAINS(error_of(0, "tree", "-t", "nobody"),
 			"no calls to show");
+}
+
+TEST(a_terminal_gets_a_pager)
+{
+	struct synth *synth = synth_new();
+
+	for (u64 i = 0; i < 5000; i++)
+		synth_call(synth, 10 * i, 10 * i + 5, strf("f%" PRIu64, i));
+	synth_save(synth, "xtrace.data");
+	unsetenv("PAGER");
+	unsetenv("XTRACE_PAGER");
+	unsetenv("LESS");
+
+	terminal_start();
+	press("xtracectl tree; echo status $?", "Enter");
+	terminal_await("f20\n:");
+	press("Space");
+	terminal_await("f43\n:");
+	press("q");
+	terminal_await("status 0");
+	press("xtracectl tree --no-pager", "Enter");
+	terminal_await("f4999\nprompt>");
 }
 
 TEST_HARNESS_MAIN
