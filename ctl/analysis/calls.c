@@ -251,6 +251,13 @@ static void on_custom(struct calls *calls, const struct event *event,
 	struct thread *thread = thread_of(calls, event);
 
 	thread_settle_tail(calls, thread);
+	/* In a catch block, it is the first sign that callees were unwound. */
+	if (thread->top && event->function != NO_FUNCTION &&
+	    event->function != thread->top->call.function &&
+	    !frame_is_above(thread->top, event->stack)) {
+		frames_pass_over(calls, thread, event->stack);
+		limit_suspended(calls);
+	}
 	count_event(calls, thread);
 	if (calls->ops.custom)
 		calls->ops.custom(calls->context, &thread->public,
