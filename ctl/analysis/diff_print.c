@@ -70,6 +70,18 @@ static void print_row(const struct diff_row *row)
 	putchar('\n');
 }
 
+static void print_caveats(const struct diff *diff)
+{
+	u64 before = diff->traces[DIFF_BEFORE].duration_ns;
+	u64 after = diff->traces[DIFF_AFTER].duration_ns;
+
+	if (diff->traces[DIFF_BEFORE].lost || diff->traces[DIFF_AFTER].lost)
+		puts("Lost events are missing from the counts and sums; compare the percentiles.");
+	else if (min(before, after) < max(before, after) / 2)
+		puts("The traces differ in length. Unless they cover the same work, compare the\n"
+		     "percentiles rather than the sums.");
+}
+
 void diff_print_text(const struct diff *diff, char *const *paths, size_t limit)
 {
 	static const char *const headings[] = { "SELF", "TOTAL", "CALLS", "P50",
@@ -83,6 +95,7 @@ void diff_print_text(const struct diff *diff, char *const *paths, size_t limit)
 		       pretty_time(diff->traces[side].duration_ns).text,
 		       diff->traces[side].events, diff->traces[side].lost);
 	}
+	print_caveats(diff);
 	printf("\nSELF CHANGE");
 	for (int figure = 0; figure < NR_DIFF_FIGURES; figure++)
 		printf(" %8s      ", headings[figure]);

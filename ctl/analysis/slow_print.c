@@ -68,6 +68,10 @@ static void print_summary(const struct slow *slow,
 		puts(": no call has a known duration.");
 		return;
 	}
+	if (all == 1 && slow->threshold != SLOW_OVER_GIVEN) {
+		puts(": only one call has a known duration.");
+		return;
+	}
 	printf(": %" PRIu64 " of %" PRIu64 " call%s took over %s%s.\n", count,
 	       all, plural(all), pretty_time(slow->over_ns).text,
 	       slow->threshold == SLOW_OVER_P99 ? ", its p99" : "");

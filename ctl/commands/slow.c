@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <unistd.h>
+
 #include "ctl/analysis/moment.h"
 #include "ctl/analysis/slow_print.h"
 #include "ctl/commands/input.h"
@@ -49,7 +51,14 @@ static int parse_options(int argc, char **argv, struct request *request)
 			break;
 		}
 	}
-	return optind < argc ? 0 : usage_error("which function is slow?");
+	if (optind == argc)
+		return usage_error("which function is slow?");
+	if (!access(argv[optind], F_OK) &&
+	    access(argv[optind + 1] ?: DEFAULT_TRACE, F_OK))
+		return usage_error(
+			"there is no trace '%s', and '%s' is a file; name the function first",
+			argv[optind + 1] ?: DEFAULT_TRACE, argv[optind]);
+	return 0;
 }
 
 static int run_slow(int argc, char **argv)

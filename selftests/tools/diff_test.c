@@ -39,6 +39,7 @@ TEST(the_largest_change_comes_first)
 	EXPECT_STREQ(
 		"before: old, 480 ns, 8 events, 0 lost\n"
 		" after: new, 5.00 us, 10 events, 3 lost\n"
+		"Lost events are missing from the counts and sums; compare the percentiles.\n"
 		"\n"
 		"SELF CHANGE     SELF          TOTAL          CALLS            P50            P99       FUNCTION\n"
 		"   +1.90 us  2.00 us x20    2.00 us x20          1 =      2.00 us x20    2.00 us x20   slower\n"

@@ -2,7 +2,7 @@
 /* The manual pages as man shows them, and completion as bash runs it. */
 #include "ctl/util/base.h"
 #include "selftests/lib/harness.h"
-#include "selftests/tools/views.h"
+#include "selftests/tools/terminal.h"
 
 #define for_each_word(word, text, separators)                              \
 	for (char *word##_rest = (text),                                   \
@@ -121,6 +121,23 @@ TEST(operands_are_completed)
 	EXPECT_STREQ("one trace", completions("diff", "-n", "3", "a", "o"));
 	EXPECT_STREQ("", completions("diff", "a", "b", "o"));
 	EXPECT_CONTAINS(completions("list", pid), pid);
+}
+
+TEST(the_tab_key_completes_a_command_line)
+{
+	struct synth *synth = synth_new();
+
+	synth_call(synth, 0, 10, "handle_request");
+	synth_call(synth, 20, 30, "h$(touch oops)");
+	synth_save(synth, "xtrace.data");
+
+	terminal_start();
+	press(strf(". '%s'; clear", source_path("ctl/commands/xtracectl.bash")),
+	      "Enter");
+	press("xtracectl tr\t--fo\tn\t--function=h\tx\t");
+	terminal_await(
+		"xtracectl tree --fold none --function=handle_request xtrace.data");
+	EXPECT_NE(0, access("oops", F_OK));
 }
 
 TEST_HARNESS_MAIN
