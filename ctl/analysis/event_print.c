@@ -239,6 +239,8 @@ void event_print(struct event_printer *printer, const struct event *event,
 		print_dataless(printer, event);
 	if (event->flags & EVENT_ENTRY_ONLY)
 		print_field(printer, "entry_only", json_true());
+	if (event->flags & EVENT_RESTATED)
+		print_field(printer, "earlier", json_true());
 	puts(printer->json ? "}" : "");
 }
 

@@ -148,8 +148,10 @@ static void on_other(void *context, const struct event *event,
 	struct profile *profile = context;
 	struct profile_thread *thread;
 
-	if (event->kind == EVENT_SUMMARY && !takes_summary(profile, event))
+	if (event->kind == EVENT_SUMMARY && !takes_summary(profile, event)) {
+		profile->lacks_hidden |= !event->tid && profile->scope->thread;
 		return;
+	}
 	stats_ops.other(&profile->stats, event, data);
 	if (event->kind == EVENT_SUMMARY && profile->by_thread) {
 		thread = thread_at(profile, event->process, event->tid);

@@ -31,6 +31,8 @@ struct profile {
 	u64 start;
 	u64 end;
 	enum trace_end why_ended;
+	/* The chosen threads' hidden calls may be summed up with others'. */
+	bool lacks_hidden;
 	/* By process and id. Without @by_thread, only those that may be idle. */
 	struct map threads;
 	u64 most_events;

@@ -137,6 +137,7 @@ static json_t *dropped_json(const struct stats *stats,
 		    json_text(catalog->functions.items[drop->function].name));
 		set_pid(object, catalog, drop->process);
 		set_number(object, "time_ns", drop->time);
+		set(object, "earlier", json_boolean(drop->is_earlier));
 	}
 	return array;
 }

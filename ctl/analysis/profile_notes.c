@@ -74,7 +74,10 @@ static void print_dropped(const struct profile_view *view)
 	for (size_t i = 0; i < min(count, view->max_notes); i++) {
 		const struct dropped_function *drop = &stats->dropped.items[i];
 
-		print_moment(view, drop->time);
+		if (drop->is_earlier)
+			fputs("  before this snapshot  ", stdout);
+		else
+			print_moment(view, drop->time);
 		print_function(view, drop->function);
 		if (catalog->processes.count > 1)
 			printf(", pid %u",
@@ -93,7 +96,9 @@ static void print_gap(const struct profile_view *view,
 	print_moment(view, listed->start);
 	if (gap->end > listed->start)
 		printf("for %s: ", pretty_time(gap->end - listed->start).text);
-	if (gap->cause == GAP_LOST) {
+	if (gap->cause == GAP_LOST && !gap->lost) {
+		fputs("events were lost", stdout);
+	} else if (gap->cause == GAP_LOST) {
 		printf("%" PRIu64 " event%s lost", gap->lost, plural(gap->lost));
 	} else if (gap->cause == GAP_LATE) {
 		text_print(stdout, gap->object < catalog->objects.count ?

@@ -18,7 +18,7 @@ struct sieve_thread {
 	u64 untold_end;
 	/* How many events it had before the one being fed. */
 	u64 events_before;
-	/* Its process's, by function. */
+	/* Its own or its process's, by function. */
 	struct map *summaries;
 };
 
@@ -31,8 +31,9 @@ struct sieve {
 	struct backlog backlog;
 	/* For the events that belong to no call. */
 	struct lane *shared;
-	/* By process: a map from function to the figures of its hidden calls. */
+	/* By process and thread id or 0: a map from function to figures. */
 	struct map summaries;
+	u64 nr_threads_seen;
 
 	/* What the event being fed has turned out to be. */
 	bool is_irregular;
@@ -188,10 +189,12 @@ static void on_thread_start(void *context, struct call_thread *owner)
 {
 	struct sieve_thread *thread = xcalloc(1, sizeof(*thread));
 	struct sieve *sieve = context;
+	u32 tid = sieve->nr_threads_seen++ < SIEVE_OWN_SUMMARIES ? owner->tid : 0;
 
 	thread->lane = xcalloc(1, sizeof(*thread->lane));
-	thread->summaries =
-		get_or_add(&sieve->summaries, owner->process, sizeof(struct map));
+	thread->summaries = get_or_add(&sieve->summaries,
+				       map_key(owner->process, tid),
+				       sizeof(struct map));
 	owner->user = thread;
 }
 
@@ -286,13 +289,14 @@ static void sum_up(struct sieve *sieve)
 		.event.kind = EVENT_SUMMARY,
 	};
 
-	map_for_each(process, &sieve->summaries) {
-		target.event.process = process->key;
-		map_for_each(function, (struct map *)process->value) {
+	map_for_each(group, &sieve->summaries) {
+		target.event.process = group->key >> 32;
+		target.event.tid = group->key;
+		map_for_each(function, (struct map *)group->value) {
 			target.event.function = function->key;
 			summary_encode(function->value, hold_summary, &target);
 		}
-		map_release(process->value, free_figures);
+		map_release(group->value, free_figures);
 	}
 	sieve->next_summary = sieve->calls->now + sieve->period_ns;
 }
@@ -335,8 +339,8 @@ void sieve_free(struct sieve *sieve)
 		return;
 	calls_finish(sieve->calls, 0);
 	calls_free(sieve->calls);
-	map_for_each(process, &sieve->summaries)
-		map_release(process->value, free_figures);
+	map_for_each(group, &sieve->summaries)
+		map_release(group->value, free_figures);
 	map_release(&sieve->summaries, free);
 	backlog_close_lane(sieve->shared);
 	backlog_release(&sieve->backlog);

@@ -106,8 +106,12 @@ static void on_gap(void *context, const struct event *event,
 static void on_other(void *context, const struct event *event,
 		     const struct event_data *data)
 {
-	struct dropped_function dropped = { event->time, event->function,
-					    event->process };
+	struct dropped_function dropped = {
+		.time = event->time,
+		.function = event->function,
+		.process = event->process,
+		.is_earlier = event->flags & EVENT_RESTATED,
+	};
 	struct stats *stats = context;
 
 	if (event->kind == EVENT_FUNCTION_OFF && event->aux == CHANGE_BY_BUDGET)

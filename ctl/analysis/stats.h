@@ -42,6 +42,8 @@ struct dropped_function {
 	u64 time;
 	u32 function;
 	u32 process;
+	/* It was dropped before this snapshot begins, at @time. */
+	bool is_earlier;
 };
 
 /* All zeroes is an empty one. */

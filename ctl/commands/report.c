@@ -2,6 +2,7 @@
 #include "ctl/analysis/choose.h"
 #include "ctl/analysis/moment.h"
 #include "ctl/analysis/profile_print.h"
+#include "ctl/analysis/sieve.h"
 #include "ctl/commands/input.h"
 #include "ctl/commands/pager.h"
 #include "ctl/commands/report.h"
@@ -151,6 +152,10 @@ static int print_report(struct request *request, struct trace_reader *reader)
 	};
 	int ret = profile_read(&profile, reader);
 
+	if (profile.lacks_hidden)
+		pr_warn("only the first %d threads' calls under %s are told apart; those of later threads are left out",
+			SIEVE_OWN_SUMMARIES,
+			pretty_time(reader->catalog.min_duration_ns).text);
 	request->view.profile = &profile;
 	if (!ret && request->json) {
 		profile_print_json(&request->view);

@@ -206,6 +206,31 @@ void history_make(struct history *history, u64 seed, size_t steps,
 	history->events = synth_batch(model.synth);
 }
 
+void history_scramble(struct history *history)
+{
+	u32 shift = 0;
+
+	vec_for_each(event, &history->synth->events) {
+		u64 choice = history_random(history, 1000);
+
+		/* Every stack moves to another thread, as fibers do. */
+		if (choice < 5)
+			shift++;
+		if (event->tid)
+			event->tid = SYNTH_PID + (event->tid + shift) % THREADS;
+		if (event->kind > EVENT_TAIL || event->flags)
+			continue;
+		if (choice == 5)
+			event->kind = EVENT_THREAD_END;
+		else if (choice == 6)
+			event->function = history_random(history, HISTORY_FUNCTIONS);
+		else if (choice == 7 && event->kind == EVENT_ENTER)
+			event->flags = EVENT_ENTRY_ONLY;
+		else if (choice == 8)
+			event->kind = EVENT_FUNCTION_OFF + history_random(history, 2);
+	}
+}
+
 void history_play(struct history *history, size_t most,
 		  void (*put)(void *context, const struct round *round),
 		  void *context)

@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The rules by which events become calls, one at a time. */
+#include "ctl/analysis/stats.h"
+#include "selftests/lib/harness.h"
+#include "selftests/lib/synth.h"
+
+#define END 1000
+
+struct transcript {
+	const struct catalog *catalog;
+	char *text;
+};
+
+static const char *name_of(const struct transcript *transcript, u32 function)
+{
+	return transcript->catalog->functions.items[function].name;
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	static const char *const outcomes[] = {
+		[CALL_RETURNED] = "",	       [CALL_TAIL] = "!tail",
+		[CALL_UNWOUND] = "!unwound",   [CALL_UNFINISHED] = "!unfinished",
+		[CALL_SPANS_LOSS] = "!loss",   [CALL_ENTRY_ONLY] = "!entry",
+	};
+	struct transcript *transcript = context;
+
+	transcript->text = strf("%s %s:%" PRIu64 "/%" PRIu64 "%s%s",
+				transcript->text,
+				name_of(transcript, call->function),
+				call->total_ns, call->self_ns,
+				outcomes[call->outcome],
+				call->flags & CALL_TRACING_OFF ? "-off" : "");
+}
+
+static void on_orphan(void *context, struct call_thread *thread,
+		      const struct event *event, const struct event_data *result)
+{
+	struct transcript *transcript = context;
+
+	transcript->text = strf("%s %s!orphan", transcript->text,
+				name_of(transcript, event->function));
+}
+
+/* Each call as it closes: "name:total/self", and any outcome but a return. */
+static const char *pair(struct synth *synth)
+{
+	static const struct calls_ops ops = { .close = on_close,
+					      .orphan = on_orphan };
+	struct transcript transcript = { &synth->catalog, strf(" ") };
+	struct calls *calls = calls_new(&ops, &transcript);
+	struct batch batch = synth_batch(synth);
+
+	calls_feed(calls, &batch);
+	calls_finish(calls, SYNTH_START + END);
+	calls_free(calls);
+	return transcript.text + strspn(transcript.text, " ");
+}
+
+static void count(struct synth *synth, struct stats *stats)
+{
+	struct calls *calls = calls_new(&stats_ops, stats);
+	struct batch batch = synth_batch(synth);
+
+	calls_feed(calls, &batch);
+	calls_finish(calls, 0);
+	calls_free(calls);
+}
+
+TEST(self_time_leaves_out_callees)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "main");
+	synth_call(synth, 10, 30, "a");
+	synth_call(synth, 40, 45, "b");
+	synth_exit(synth, 100);
+	EXPECT_STREQ("a:20/20 b:5/5 main:100/75", pair(synth));
+}
+
+TEST(a_function_contains_the_one_it_tail_calls)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "a");
+	synth_tail(synth, 10, "b");
+	synth_enter(synth, 11, "b");
+	synth_tail(synth, 20, "c");
+	synth_call(synth, 21, 50, "c");
+	EXPECT_STREQ("c:29/29 b:39/10!tail a:50/11!tail", pair(synth));
+}
+
+TEST(a_tail_call_to_untraced_code_ends_at_the_jump)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "a");
+	synth_tail(synth, 10, "untraced");
+	synth_call(synth, 50, 60, "next");
+	EXPECT_STREQ("a:10/10!tail next:10/10", pair(synth));
+}
+
+TEST(unwound_calls_end_when_they_last_ran)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "catch");
+	synth_enter(synth, 10, "middle");
+	synth_enter(synth, 20, "throw");
+	synth_unwind(synth, 2);
+	synth_exit(synth, 100);
+	EXPECT_STREQ("catch:100/90 throw:0/0!unwound middle:10/10!unwound",
+		     pair(synth));
+}
+
+TEST(an_exit_without_an_entry_is_no_call)
+{
+	struct synth *synth = synth_new();
+
+	synth_event(synth, 5, EVENT_EXIT, "earlier");
+	synth_call(synth, 10, 20, "work");
+	EXPECT_STREQ("earlier!orphan work:10/10", pair(synth));
+}
+
+TEST(unfinished_calls_count_up_to_their_last_event)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "main");
+	synth_enter(synth, 10, "hang");
+	EXPECT_STREQ("hang:0/0!unfinished main:10/10!unfinished", pair(synth));
+}
+
+TEST(a_loss_spoils_the_calls_of_every_thread)
+{
+	struct synth *synth = synth_new();
+
+	synth_call(synth, 0, 9, "before");
+	synth_call(synth, 9, 30, "across");
+	synth_gap(synth, 10, 20, GAP_LOST, 2);
+	synth_thread(synth, 2, NULL);
+	synth_call(synth, 12, 14, "within");
+	synth_call(synth, 21, 25, "after");
+	EXPECT_STREQ("before:9/9 within:0/0!loss after:4/4 across:0/0!loss",
+		     pair(synth));
+}
+
+TEST(a_loss_spares_other_processes_and_lateness_spares_all)
+{
+	struct synth *synth = synth_new();
+
+	synth_gap(synth, 10, 20, GAP_LOST, 2);
+	synth->process = catalog_add_process(&synth->catalog, 200, "other");
+	synth_gap(synth, 10, 20, GAP_LATE, 0);
+	synth_call(synth, 0, 30, "work");
+	EXPECT_STREQ("work:30/30", pair(synth));
+}
+
+TEST(a_fiber_returns_on_another_thread)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "fiber");
+	synth_enter(synth, 10, "yield");
+	synth_exit(synth, 50)->tid = 2;
+	synth_exit(synth, 70)->tid = 2;
+	EXPECT_STREQ("yield:40/0 fiber:70/30", pair(synth));
+}
+
+TEST(a_handler_on_another_stack_nests_in_what_it_interrupts)
+{
+	const u32 alternate_stack = 0x70000000;
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "work");
+	synth_enter(synth, 10, "handler")->stack = alternate_stack;
+	synth_exit(synth, 15)->stack = alternate_stack;
+	synth_exit(synth, 30);
+	EXPECT_STREQ("handler:5/5 work:30/25", pair(synth));
+}
+
+TEST(a_call_that_loses_its_sleds_is_not_unwound)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "main");
+	synth_enter(synth, 10, "dropped");
+	synth_event(synth, 20, EVENT_FUNCTION_OFF, "dropped");
+	synth_unwind(synth, 1);
+	synth_call(synth, 30, 40, "next");
+	synth_exit(synth, 50);
+	EXPECT_STREQ("dropped:0/0!unfinished-off next:10/10 main:50/40",
+		     pair(synth));
+}
+
+TEST(a_thread_that_ends_unwinds_its_calls)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "worker");
+	synth_call(synth, 5, 10, "work");
+	synth_event(synth, 20, EVENT_THREAD_END, NULL);
+	EXPECT_STREQ("work:5/5 worker:10/5!unwound", pair(synth));
+}
+
+TEST(an_entry_pad_gives_only_a_count)
+{
+	struct synth *synth = synth_new();
+
+	synth_event(synth, 5, EVENT_ENTER, "padded")->flags = EVENT_ENTRY_ONLY;
+	EXPECT_STREQ("padded:0/0!entry", pair(synth));
+}
+
+TEST(recursion_counts_each_interval_once)
+{
+	const u64 depth = 10000;
+	struct synth *synth = synth_new();
+	struct stats stats = {};
+
+	for (u64 i = 0; i < depth; i++)
+		synth_enter(synth, i, "recurse");
+	for (u64 i = 0; i < depth; i++)
+		synth_exit(synth, depth + i);
+	count(synth, &stats);
+	EXPECT_EQ(depth, stats_function(&stats, 0)->durations.count);
+	EXPECT_EQ(2 * depth - 1, stats_function(&stats, 0)->total_ns);
+	EXPECT_EQ(2 * depth - 1, stats_function(&stats, 0)->self_ns);
+}
+
+TEST(calls_past_the_depth_limit_are_still_counted)
+{
+	const u32 depth = CALLS_MAX_OPEN + 10;
+	struct synth *synth = synth_new();
+	struct stats stats = {};
+
+	for (u32 i = 0; i < depth; i++)
+		synth_enter(synth, i, "recurse");
+	for (u32 i = 0; i < depth; i++)
+		synth_exit(synth, depth + i);
+	count(synth, &stats);
+	EXPECT_EQ(depth, stats_function(&stats, 0)->calls);
+	EXPECT_EQ(CALLS_MAX_OPEN, stats_function(&stats, 0)->durations.count);
+}
+
+TEST(more_threads_than_the_limit_are_counted)
+{
+	const u32 nr_threads = 2 * CALLS_MAX_THREADS;
+	struct synth *synth = synth_new();
+	struct stats stats = {};
+
+	for (u64 i = 0; i < nr_threads; i++) {
+		synth_enter(synth, 2 * i, "request")->tid = 1 + i;
+		synth_exit(synth, 2 * i + 1)->tid = 1 + i;
+	}
+	count(synth, &stats);
+	EXPECT_EQ(2 * nr_threads, stats.events);
+	EXPECT_EQ(nr_threads, stats_function(&stats, 0)->durations.count);
+}
+
+TEST(percentiles_are_within_one_percent)
+{
+	static const double quantiles[] = { 0.5, 0.9, 0.99, 0.999 };
+	const u64 step = 977, nr_values = 100000;
+	struct histogram histogram = {};
+
+	for (u64 i = 1; i <= nr_values; i++)
+		histogram_add(&histogram, i * step);
+	for (size_t i = 0; i < ARRAY_SIZE(quantiles); i++) {
+		u64 exact = (u64)(quantiles[i] * (double)nr_values) * step;
+		u64 found = histogram_quantile(&histogram, quantiles[i]);
+
+		EXPECT_LE(max(exact, found) - min(exact, found), exact / 125);
+	}
+	EXPECT_EQ(step, histogram_quantile(&histogram, 0));
+	EXPECT_EQ(nr_values * step, histogram_quantile(&histogram, 1));
+}
+
+TEST_HARNESS_MAIN
