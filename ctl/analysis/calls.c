@@ -312,15 +312,19 @@ static void on_hidden(struct calls *calls, const struct event *event,
 {
 	struct hidden_calls hidden = hidden_calls_of(data);
 	struct thread *thread = thread_of(calls, event);
-	struct frame *outermost = thread_outermost(thread, event->function);
-	u64 silence = calls->now - thread->public.last;
+	u64 last = calls->now - min(hidden.since_ns, calls->now);
+	struct frame *outermost;
 
+	if (hidden.events)
+		thread_settle_tail(calls, thread);
+	outermost = thread_outermost(thread, event->function);
 	if (outermost)
 		outermost->counted += hidden.recursive_ns;
 	if (!hidden.events)
 		return;
-	thread_settle_tail(calls, thread);
-	thread_advance(thread, calls->now - min(hidden.since_ns, silence));
+	if (!thread->public.events)
+		thread->public.first = thread->public.last = last;
+	thread_advance(thread, max(last, thread->public.last));
 	thread->public.events += hidden.events;
 	if (thread->top) {
 		thread->top->call.hidden_ns += hidden.ns;

@@ -35,6 +35,7 @@ struct profile {
 	bool lacks_hidden;
 	/* By process and id. Without @by_thread, only those that may be idle. */
 	struct map threads;
+	/* Of any one thread in scope. */
 	u64 most_events;
 	/* By function: the self time that it had in idle threads. */
 	u64 *idle_ns;

@@ -184,6 +184,7 @@ void profile_print_json(const struct profile_view *view)
 	set(report, "damaged", json_boolean(stats->nr_gaps[GAP_DAMAGE]));
 	set_number(report, "min_duration_ns", catalog->min_duration_ns);
 	set_number(report, "hidden_calls", stats->hidden);
+	set_number(report, "earlier_calls", stats->orphans);
 	set(report, "functions", functions_json(view, NULL));
 	if (profile->by_thread)
 		set(report, "threads", threads_json(view));

@@ -25,6 +25,8 @@ struct sieve_thread {
 struct sieve {
 	u64 min_duration_ns;
 	u64 period_ns;
+	/* When its input began, and when to sum up next. */
+	u64 start;
 	u64 next_summary;
 	struct merger merger;
 	struct calls *calls;
@@ -101,6 +103,12 @@ static void on_enter(void *context, struct call *call,
 	struct sieve *sieve = context;
 
 	frame_of(call)->untold_ns = 0;
+	/* This very event ends the calls that led to it by tail calls. */
+	if (unlikely(event->flags & EVENT_ENTRY_ONLY))
+		for (struct call *link = call;
+		     link->flags & CALL_TAIL_CALLED && link->parent;
+		     link = link->parent)
+			tell(sieve, call->thread, link->parent);
 	call->word = lane_end(thread->lane);
 	hold_after_hidden(sieve, thread, event, args)->hidden.recursive_ns =
 		take_recursive_ns(call);
@@ -307,16 +315,21 @@ const struct round *sieve_put(struct sieve *sieve, const struct round *round)
 	u64 now;
 
 	merge_round(&sieve->merger, round, &merged);
+	if (!sieve->start) {
+		sieve->start = merged.count ? merged.events->time :
+					      round->watermark;
+		sieve->next_summary = sieve->start + sieve->period_ns;
+	}
 	for (size_t i = 0; i < merged.count; i++)
 		feed(sieve, &(struct batch){ &merged.events[i], 1, merged.data });
 	now = sieve->calls->now = max(sieve->calls->now, round->watermark);
 
-	if (!sieve->next_summary)
-		sieve->next_summary = now + sieve->period_ns;
 	if (now >= sieve->next_summary)
 		sum_up(sieve);
-	return backlog_take(&sieve->backlog,
-			    now - min(now, sieve->min_duration_ns));
+	/* An earlier watermark would move the trace's start back. */
+	if (now - sieve->start < sieve->min_duration_ns)
+		return backlog_take(&sieve->backlog, 0);
+	return backlog_take(&sieve->backlog, now - sieve->min_duration_ns);
 }
 
 static void tell_of_call(void *context, struct call *call)

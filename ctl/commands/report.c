@@ -144,18 +144,29 @@ static int check_request(struct request *request, const struct catalog *catalog)
 	return 0;
 }
 
+static int check_thread(const struct profile *profile)
+{
+	const struct scope *scope = profile->scope;
+
+	if (scope->thread && !profile->most_events)
+		return fail(-ENOENT,
+			    "the trace has no thread '%s'; 'xtracectl report --threads' lists them",
+			    scope->thread);
+	if (profile->lacks_hidden)
+		pr_warn("calls under %s are left out for all but the first %d threads",
+			pretty_time(scope->catalog->min_duration_ns).text,
+			SIEVE_OWN_SUMMARIES);
+	return 0;
+}
+
 static int print_report(struct request *request, struct trace_reader *reader)
 {
 	struct profile profile = {
 		.scope = &request->scope,
 		.by_thread = request->by_thread,
 	};
-	int ret = profile_read(&profile, reader);
+	int ret = profile_read(&profile, reader) ?: check_thread(&profile);
 
-	if (profile.lacks_hidden)
-		pr_warn("only the first %d threads' calls under %s are told apart; those of later threads are left out",
-			SIEVE_OWN_SUMMARIES,
-			pretty_time(reader->catalog.min_duration_ns).text);
 	request->view.profile = &profile;
 	if (!ret && request->json) {
 		profile_print_json(&request->view);

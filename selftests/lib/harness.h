@@ -11,6 +11,9 @@
 
 #include <signal.h>
 
+/* First, so that kselftest leaves its macros alone. */
+#include "ctl/util/base.h"
+
 #include <kselftest_harness.h>
 
 #include "selftests/lib/check.h"

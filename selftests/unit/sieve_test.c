@@ -54,7 +54,7 @@ static void sift(struct history *history, u64 min_duration_ns,
 	if (trace_writer_open(PATH, 0, &history->synth->catalog,
 			      &recording.writer))
 		fail_test("cannot create the trace");
-	history_play(history, 300, put, &recording);
+	history_play(history, min(history->events.count / 2, 300), put, &recording);
 	store(&recording, sieve_flush(recording.sieve));
 	if (trace_writer_close(recording.writer))
 		fail_test("cannot close the trace");
@@ -141,6 +141,8 @@ static char *stored_calls(struct synth *synth, u64 min_duration_ns)
 	sift(&history, min_duration_ns, 0, &stats);
 	if (trace_open(PATH, NULL, &reader))
 		fail_test("cannot open the trace");
+	if (reader->catalog.start_ns != SYNTH_START)
+		fail_test("the trace's start has moved");
 	while (trace_next(reader, &batch) > 0)
 		for (size_t i = 0; i < batch.count; i++)
 			if (batch.events[i].kind == EVENT_ENTER)
