@@ -179,10 +179,8 @@ static inline void on_enter(struct calls *calls, const struct event *event,
 			frames_pass_over(calls, thread, event->stack);
 			limit_suspended(calls);
 		}
-		frame = map_get(&calls->index,
-				map_key(event->process, event->stack));
-		if (unlikely(frame))
-			frames_reuse(calls, frame);
+		if (unlikely(*index_filter_at(calls, event->stack)))
+			frames_reuse(calls, event);
 	}
 
 	count_event(calls, thread);

@@ -10,6 +10,7 @@ static void index_add(struct calls *calls, struct frame *frame)
 {
 	frame->next_indexed = map_get(&calls->index, index_key(frame));
 	frame->indexed = true;
+	++*index_filter_at(calls, frame->call.stack);
 	map_put(&calls->index, index_key(frame), frame);
 }
 
@@ -28,6 +29,7 @@ static void index_remove(struct calls *calls, struct frame *frame)
 		map_remove(&calls->index, slot->key);
 	}
 	frame->indexed = false;
+	--*index_filter_at(calls, frame->call.stack);
 }
 
 static void index_thread(struct calls *calls, struct thread *thread)
@@ -131,8 +133,11 @@ void frames_unwind_suspended(struct calls *calls, struct frame *frame)
 	frame_close(calls, frame, NULL);
 }
 
-void frames_reuse(struct calls *calls, struct frame *first)
+void frames_reuse(struct calls *calls, const struct event *entry)
 {
+	struct frame *first =
+		map_get(&calls->index, map_key(entry->process, entry->stack));
+
 	for (struct frame *frame = first, *next; frame; frame = next) {
 		struct call_thread *owner = frame->call.thread;
 

@@ -12,6 +12,7 @@
 /* Stack pointers further apart than this are on different stacks. */
 #define STACK_REACH (4U << 20)
 #define FUNCTION_BUCKETS 64
+#define INDEX_FILTER_SIZE 1024
 
 struct frame {
 	/* While it is open, CALL_TAIL means that it ends with its callee. */
@@ -80,6 +81,9 @@ struct calls {
 	u64 loss_before;
 	VEC(u64) process_loss_before;
 	struct map switched_off;
+
+	/* How many frames @index has, by a few bits of their stack pointer. */
+	u32 index_filter[INDEX_FILTER_SIZE];
 };
 
 struct switched_off {
@@ -100,6 +104,11 @@ static inline struct frame *frame_parent(const struct frame *frame)
 static inline bool frame_is_above(const struct frame *frame, u32 stack)
 {
 	return frame->call.stack - stack - 1 < STACK_REACH;
+}
+
+static inline u32 *index_filter_at(struct calls *calls, u32 stack)
+{
+	return &calls->index_filter[(stack >> 4) % INDEX_FILTER_SIZE];
 }
 
 /* Give the time since the thread's last event to its innermost call. */
@@ -226,8 +235,8 @@ void frames_return_to(struct calls *calls, struct thread *thread,
 		      struct frame *frame);
 /* Take off the thread's stack what cannot be running while @stack is. */
 void frames_pass_over(struct calls *calls, struct thread *thread, u32 stack);
-/* A new call has this stack pointer, so @first and its like are dead. */
-void frames_reuse(struct calls *calls, struct frame *first);
+/* @entry is a new call, so older ones with its stack pointer are dead. */
+void frames_reuse(struct calls *calls, const struct event *entry);
 /* Suspend the thread's frames that are inside @keep, or all for NULL. */
 void frames_suspend(struct calls *calls, struct thread *thread,
 		    struct frame *keep);

@@ -102,7 +102,8 @@ static void on_close(void *context, struct call *call,
 				thread_of_suspended(profile, call, &spare);
 	if (!thread)
 		return;
-	if (call->thread && call->self_ns / QUIET_NS >= max(call->self_events, 1)) {
+	if (unlikely(call->self_ns >= QUIET_NS) && call->thread &&
+	    call->self_ns / QUIET_NS >= call->self_events) {
 		thread->quiet_ns += call->self_ns;
 		stats_in(&thread->quiet, call->function)->self_ns += call->self_ns;
 	} else {
@@ -111,7 +112,11 @@ static void on_close(void *context, struct call *call,
 	if (!scope_has_function(profile->scope, call->function) ||
 	    !scope_has_time(profile->scope, call->start))
 		return;
-	stats_ops.close(&profile->stats, call, NULL);
+	if (likely(call_is_complete(call)))
+		function_stats_add(stats_function(&profile->stats, call->function),
+				   call);
+	else
+		stats_ops.close(&profile->stats, call, NULL);
 	if (profile->by_thread)
 		function_stats_add(stats_in(&thread->functions, call->function),
 				   call);

@@ -2,29 +2,6 @@
 #include "ctl/analysis/stats.h"
 #include "ctl/analysis/summary.h"
 
-struct function_stats *stats_function(struct stats *stats, u32 function)
-{
-	if (unlikely(function >= stats->functions.count)) {
-		stats->functions.count = (size_t)function + 1;
-		vec_reserve(&stats->functions, stats->functions.count);
-	}
-	return &stats->functions.items[function];
-}
-
-void function_stats_add(struct function_stats *stats, const struct call *call)
-{
-	stats->calls++;
-	stats->total_ns += call->total_ns;
-	stats->self_ns += call->self_ns;
-	if (likely(call_is_complete(call))) {
-		histogram_add(&stats->durations, call_duration(call));
-		return;
-	}
-	stats->unwound += call->outcome == CALL_UNWOUND;
-	stats->unfinished += call->outcome == CALL_UNFINISHED;
-	stats->spans_loss += call->outcome == CALL_SPANS_LOSS;
-}
-
 void function_stats_merge(struct function_stats *into,
 			  const struct function_stats *from)
 {

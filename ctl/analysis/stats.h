@@ -75,13 +75,34 @@ extern const struct calls_ops stats_ops;
 
 /* Add a whole stored trace, with the summaries of --min-duration. */
 int stats_read(struct stats *stats, struct trace_reader *reader);
-/* Never NULL; valid until the next call is added. */
-struct function_stats *stats_function(struct stats *stats, u32 function);
 /* Leaves it empty. */
 void stats_release(struct stats *stats);
 
+/* Never NULL; valid until the next call is added. */
+static inline struct function_stats *stats_function(struct stats *stats, u32 function)
+{
+	if (unlikely(function >= stats->functions.count)) {
+		stats->functions.count = (size_t)function + 1;
+		vec_reserve(&stats->functions, stats->functions.count);
+	}
+	return &stats->functions.items[function];
+}
+
 /* For consumers that group calls their own way. */
-void function_stats_add(struct function_stats *stats, const struct call *call);
+static inline void function_stats_add(struct function_stats *stats, const struct call *call)
+{
+	stats->calls++;
+	stats->total_ns += call->total_ns;
+	stats->self_ns += call->self_ns;
+	if (likely(call_is_complete(call))) {
+		histogram_add(&stats->durations, call_duration(call));
+		return;
+	}
+	stats->unwound += call->outcome == CALL_UNWOUND;
+	stats->unfinished += call->outcome == CALL_UNFINISHED;
+	stats->spans_loss += call->outcome == CALL_SPANS_LOSS;
+}
+
 void function_stats_merge(struct function_stats *into,
 			  const struct function_stats *from);
 
