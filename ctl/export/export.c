@@ -13,7 +13,7 @@ static const struct export_format formats[] = {
 	{ "chrome", export_chrome, .is_binary = false },
 	{ "pprof", export_pprof, .is_binary = true, .has_per_thread = true },
 	{ "folded", export_folded, .has_per_thread = true },
-	{ "html", export_html, .has_per_thread = true },
+	{ "html", export_html, .has_notices = true, .has_per_thread = true },
 	{ "xray", export_xray, .is_binary = true, .has_packed_ids = true },
 };
 
@@ -129,6 +129,18 @@ static int commit(struct export_job *job)
 	return err ?: output_commit(&job->output);
 }
 
+static void warn_of_omissions(const struct export_job *job)
+{
+	if (job->nr_gaps)
+		pr_warn("the trace has %" PRIu64
+			" gap%s, where calls or times are missing; 'xtracectl report' lists them",
+			job->nr_gaps, plural(job->nr_gaps));
+	if (job->nr_dropped)
+		pr_warn("--max-overhead stopped tracing some functions; 'xtracectl report' says which and when");
+	if (job->catalog->min_duration_ns)
+		pr_warn("the export lacks the calls that --min-duration left out; 'xtracectl report' and --format html count them");
+}
+
 int export_trace(struct trace_reader *reader,
 		 const struct export_format *format,
 		 const struct export_options *options)
@@ -156,6 +168,8 @@ int export_trace(struct trace_reader *reader,
 		err = format->write(&job) ?: commit(&job);
 
 	progress_clear();
+	if (!err && !format->has_notices)
+		warn_of_omissions(&job);
 	map_release(&job.thread_names, NULL);
 	output_close(&job.companion);
 	output_close(&job.output);

@@ -21,6 +21,8 @@ struct export_format {
 	int (*write)(struct export_job *job);
 	/* Unfit for a terminal. */
 	bool is_binary;
+	/* It tells its reader all that the trace lacks. */
+	bool has_notices;
 	/* Which options it heeds. */
 	bool has_per_thread;
 	bool has_packed_ids;

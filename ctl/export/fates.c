@@ -11,6 +11,7 @@
 #define WINDOW_SIZE (1U << 18)
 
 struct fates {
+	struct export_job *job;
 	/* The number of the next call, and of the window's first. */
 	u64 next;
 	u64 base;
@@ -91,13 +92,35 @@ static void on_close(void *context, struct call *call,
 	fates->dirty = true;
 }
 
+static void on_gap(void *context, const struct event *event,
+		   const struct gap *gap)
+{
+	struct fates *fates = context;
+
+	fates->job->nr_gaps += gap->cause != GAP_LATE;
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	struct fates *fates = context;
+
+	fates->job->nr_dropped += event->kind == EVENT_FUNCTION_OFF &&
+				  event->aux == CHANGE_BY_BUDGET;
+}
+
 int fates_read(struct export_job *job, struct fates **result)
 {
-	static const struct calls_ops ops = { .enter = on_enter,
-					      .close = on_close };
+	static const struct calls_ops ops = {
+		.enter = on_enter,
+		.close = on_close,
+		.gap = on_gap,
+		.other = on_other,
+	};
 	struct fates *fates = xcalloc(1, sizeof(*fates));
 	int err;
 
+	fates->job = job;
 	fates->fd = -1;
 	err = job_pass(job, &ops, fates);
 	if (err || fates->error)

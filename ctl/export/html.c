@@ -97,9 +97,9 @@ static json_t *summary_json(const struct html *html)
 static void put_processes(struct html *html)
 {
 	vec_for_each(process, &html->job->catalog->processes)
-		put_element(html, json_pack("{so so}", "pid",
-					    number(process->pid), "name",
-					    shown(process->comm)));
+		put_element(html,
+			    json_pack("{so so}", "pid", number(process->pid),
+				      "name", shown(process->comm)));
 }
 
 static void put_objects(struct html *html)
@@ -153,10 +153,10 @@ static json_t *histogram_json(const struct histogram *histogram)
 				  bins[end].bucket >> BIN_SHIFT == wide;
 		     end++)
 			count += bins[end].count;
-		json_array_append_new(array,
-				      json_pack("[ooo]", number(bins[first].low),
-						number(bins[end - 1].high),
-						number(count)));
+		json_array_append_new(
+			array,
+			json_pack("[ooo]", number(bins[first].low),
+				  number(bins[end - 1].high), number(count)));
 	}
 	free(bins);
 	return array;
@@ -201,10 +201,10 @@ static void put_functions(struct html *html)
 
 	for (u32 i = 0; i < html->stats.functions.count; i++)
 		if (html->stats.functions.items[i].calls)
-			put_element(html,
-				    function_json(
-					    &catalog->functions.items[i], i,
-					    &html->stats.functions.items[i]));
+			put_element(
+				html,
+				function_json(&catalog->functions.items[i], i,
+					      &html->stats.functions.items[i]));
 }
 
 /* By node: its self time and that of all below it. */
@@ -265,14 +265,13 @@ static void put_flame(struct html *html)
 		if (totals[i] < least)
 			continue;
 		boxes[i] = nr_boxes++;
-		put_element(html, json_pack("[ioooo]",
-					    node->parent == NO_NODE ?
-						    -1 :
-						    boxes[node->parent],
-					    frame_json(stacks, node),
-					    number(node->calls),
-					    number(totals[i]),
-					    number(node->self_ns)));
+		put_element(
+			html,
+			json_pack("[ioooo]",
+				  node->parent == NO_NODE ? -1 :
+							    boxes[node->parent],
+				  frame_json(stacks, node), number(node->calls),
+				  number(totals[i]), number(node->self_ns)));
 	}
 	free(boxes);
 	free(totals);
@@ -295,16 +294,17 @@ static void put_specimens(struct html *html)
 
 		vec_for_each(piece, &specimen->pieces)
 			json_array_append_new(pieces, piece_json(piece));
-		put_element(html,
-			    json_pack("{so sb so so so so}", "function",
-				      number(specimen->function), "is_median",
-				      specimen->is_median, "thread",
-				      thread_json(html, specimen->process,
-						  specimen->tid),
-				      "start_ns",
-				      number(specimen->start - html->job->start),
-				      "duration_ns", number(specimen->duration),
-				      "pieces", pieces));
+		put_element(
+			html,
+			json_pack("{so sb so so so so}", "function",
+				  number(specimen->function), "is_median",
+				  specimen->is_median, "thread",
+				  thread_json(html, specimen->process,
+					      specimen->tid),
+				  "start_ns",
+				  number(specimen->start - html->job->start),
+				  "duration_ns", number(specimen->duration),
+				  "pieces", pieces));
 	}
 }
 
@@ -357,10 +357,7 @@ static int gather(struct html *html)
 		return err;
 	has_gaps = html->stats.gaps.count;
 	job->nr_passes += has_gaps;
-	return stacks_read(&html->stacks, job,
-			   job->options->per_thread ? STACKS_BY_THREAD :
-						      STACKS_MERGED,
-			   has_gaps) ?:
+	return stacks_read(&html->stacks, job, job->options->per_thread ? STACKS_BY_THREAD : STACKS_MERGED, has_gaps) ?:
 		       specimens_read(&html->specimens, job, &html->stats);
 }
 

@@ -23,6 +23,9 @@ struct export_job {
 	u64 start;
 	u64 end;
 	struct map thread_names;
+	/* What the trace lacks, as fates_read() found it. */
+	u64 nr_gaps;
+	u64 nr_dropped;
 };
 
 /* Go through all the calls, from the start. Stops once a write has failed. */

@@ -147,8 +147,8 @@ static int pick(struct specimens *specimens, struct export_job *job,
 }
 
 /* A thread's word is its innermost running specimen, and a call's its own. */
-#define for_each_watcher(specimen, call)                          \
-	for (struct specimen *specimen = (call)->thread->user;    \
+#define for_each_watcher(specimen, call)                              \
+	for (struct specimen *specimen = (call)->thread->user;        \
 	     specimen && (call)->depth - specimen->depth < MAX_DEPTH; \
 	     specimen = specimen->outer)
 
@@ -158,14 +158,17 @@ static void open_piece(const struct collector *collector, struct call *call,
 	const char *signature =
 		collector->catalog->functions.items[call->function].signature;
 	struct specimen *own = call->user;
+	char *text = NULL;
 
 	if (own) {
 		own->depth = call->depth;
 		own->outer = call->thread->user;
 		call->thread->user = own;
 	}
-	for_each_watcher(specimen, call) {
-		char *text = signature_arguments_text(signature, args);
+	if (args && call->thread->user)
+		text = signature_arguments_text(signature, args);
+	for_each_watcher(specimen, call)
+	{
 		struct piece piece = {
 			.function = call->function,
 			.depth = call->depth - specimen->depth,
@@ -176,8 +179,8 @@ static void open_piece(const struct collector *collector, struct call *call,
 
 		vec_push(&specimen->open, specimen->pieces.count);
 		vec_push(&specimen->pieces, piece);
-		free(text);
 	}
+	free(text);
 }
 
 static void drop_pieces(struct specimen *specimen, size_t first)
@@ -192,7 +195,8 @@ static void merge_short(struct specimen *specimen, size_t index)
 	struct piece *before = piece - 1;
 
 	piece->kind = PIECE_SHORT_CALLS;
-	if (before->kind != PIECE_SHORT_CALLS || before->depth != piece->depth ||
+	if (before->kind != PIECE_SHORT_CALLS ||
+	    before->depth != piece->depth ||
 	    piece->end - before->start > 4 * specimen->resolution) {
 		drop_pieces(specimen, index + 1);
 		return;
@@ -207,17 +211,12 @@ static void merge_short(struct specimen *specimen, size_t index)
 	drop_pieces(specimen, index);
 }
 
-static void add_result(struct piece *piece, const char *signature,
-		       const struct event_data *result)
+static void add_result(struct piece *piece, const char *text)
 {
-	char *text = signature_result_text(signature, result);
 	char *arguments = piece->detail;
 
-	if (!text)
-		return;
 	piece->detail = format("%s = %s", arguments ?: "", text);
 	free(arguments);
-	free(text);
 }
 
 static void close_piece(const struct collector *collector, struct call *call,
@@ -226,20 +225,26 @@ static void close_piece(const struct collector *collector, struct call *call,
 	const char *signature =
 		collector->catalog->functions.items[call->function].signature;
 	struct specimen *own = call->user;
+	char *text = NULL;
 
-	for_each_watcher(specimen, call) {
+	if (result && call->thread->user)
+		text = signature_result_text(signature, result);
+	for_each_watcher(specimen, call)
+	{
 		size_t index = specimen->open.items[--specimen->open.count];
 		struct piece *piece = &specimen->pieces.items[index];
 
 		piece->kind = kind;
 		piece->end = call->end - specimen->start;
 		piece->busy_ns = piece->end - piece->start;
-		add_result(piece, signature, result);
+		if (text)
+			add_result(piece, text);
 		if (index && piece->busy_ns < specimen->resolution)
 			merge_short(specimen, index);
 	}
 	if (own)
 		call->thread->user = own->outer;
+	free(text);
 }
 
 static void on_enter(void *context, struct call *call,
@@ -298,7 +303,8 @@ static void on_custom(void *context, struct call_thread *thread,
 {
 	if (!inside)
 		return;
-	for_each_watcher(specimen, inside) {
+	for_each_watcher(specimen, inside)
+	{
 		struct piece piece = {
 			.kind = PIECE_EVENT,
 			.function = NO_FUNCTION,

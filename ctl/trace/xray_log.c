@@ -346,6 +346,19 @@ static int open_map(struct xray_log *log, const char *instr_map)
 	return err;
 }
 
+/* A log does not name its processes, but they all run one program. */
+static void name_processes(struct catalog *catalog)
+{
+	vec_for_each(object, &catalog->objects) {
+		if (!object->is_executable)
+			continue;
+		vec_for_each(process, &catalog->processes) {
+			free(process->comm);
+			process->comm = xstrdup(basename(object->path));
+		}
+	}
+}
+
 static int scan_log(struct xray_log *log)
 {
 	struct catalog *catalog = &log->reader.catalog;
@@ -357,6 +370,7 @@ static int scan_log(struct xray_log *log)
 	if (log->reader.bytes_total % sizeof(struct xray_record))
 		pr_warn("%s is cut short; its last record is left out",
 			log->path);
+	name_processes(catalog);
 	catalog->backend = xstrdup("xray");
 	catalog->machine = xstrdup("");
 	catalog->hostname = xstrdup("");

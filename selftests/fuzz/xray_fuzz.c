@@ -46,7 +46,8 @@ static void add_seed(u64 seed)
 
 	if (trace_open(trace_path, NULL, &reader))
 		abort();
-	export_to(reader, "xray", &(struct export_options){ .output = log_path });
+	export_to(reader, "xray",
+		  &(struct export_options){ .output = log_path });
 	trace_close(reader);
 	log = file_read(log_path, &size);
 	fuzz_add_seed(log, size);

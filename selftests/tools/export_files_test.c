@@ -105,6 +105,32 @@ TEST(the_trace_is_never_overwritten)
 	EXPECT_TRUE(json_equal(report, xtracectl_json("report", "--json")));
 }
 
+TEST(what_the_trace_lacks_is_said)
+{
+	struct synth *synth = synth_new();
+
+	synth->catalog.min_duration_ns = 5;
+	synth_call(synth, 0, 10, "hot");
+	synth_event(synth, 20, EVENT_FUNCTION_OFF, "hot")->aux =
+		CHANGE_BY_BUDGET;
+	synth_gap(synth, 30, 40, GAP_LOST, 3);
+	synth_save(synth, "xtrace.data");
+	for_each_format(format)
+	{
+		struct process *export =
+			xtracectl("export", "--format", *format, "-o", "out");
+
+		EXPECT_EQ(0, export->status);
+		if (!strcmp(*format, "html")) {
+			EXPECT_STREQ("", export->err);
+			continue;
+		}
+		EXPECT_CONTAINS(export->err, "the trace has 1 gap,");
+		EXPECT_CONTAINS(export->err, "--max-overhead stopped tracing");
+		EXPECT_CONTAINS(export->err, "that --min-duration left out");
+	}
+}
+
 TEST(an_empty_trace_exports)
 {
 	synth_save(synth_new(), "xtrace.data");

@@ -260,6 +260,38 @@ TEST(folded_agrees_with_report)
 	EXPECT_SUMS(report, "self_ns", folded_self_times());
 }
 
+TEST(short_calls_keep_their_time)
+{
+	json_t *report, *times, *time;
+	long long sum = 0;
+	const char *name;
+
+	output_of("run", "--backend", "ptrace", "--min-duration", "1us", "--",
+		  target_path("store"));
+	report = xtracectl_json("report", "--json");
+	times = folded_self_times();
+	json_object_foreach(times, name, time)
+		sum += json_integer_value(time);
+	EXPECT_LT(0, json_int_at(times, "[short calls]"));
+	EXPECT_EQ(json_int_at(report_function(report, "clerk"), "total_ns"),
+		  sum);
+}
+
+TEST(arguments_and_results_have_their_names)
+{
+	const char *text;
+
+	output_of("run", "--backend", "ptrace", "--args", "--",
+		  target_path("store"));
+	text = export_as("chrome", "-");
+	EXPECT_CONTAINS(text, "\"args\":{\"sum\":\"22\",\"price\":\"11\"}");
+	EXPECT_CONTAINS(text, "\"args\":{\"return\":\"33\"}");
+	text = decode_perfetto();
+	EXPECT_CONTAINS(text, "value: \"22\"\n      key: \"sum\"");
+	EXPECT_CONTAINS(text, "value: \"33\"\n      key: \"return\"");
+	EXPECT_CONTAINS(export_as("html", "-"), "\"(sum=22, price=11) = 33\"");
+}
+
 TEST(very_deep_stacks_are_cut_and_keep_their_time)
 {
 	struct synth *synth = synth_new();

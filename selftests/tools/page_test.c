@@ -177,6 +177,17 @@ TEST(the_slow_call_can_be_found)
 	browser_close();
 }
 
+TEST(short_calls_are_counted)
+{
+	output_of("run", "--backend", "ptrace", "--min-duration", "5us", "--",
+		  target_path("store"));
+	open_page("");
+	EXPECT_STREQ(STORE_CALLS, sums_text(table_column(1)));
+	expect_table(_metadata, xtracectl_json("report", "--json"));
+	EXPECT_CONTAINS(browser_text("#notices"), "Calls shorter than 5 µs");
+	browser_close();
+}
+
 TEST(an_empty_trace_says_so)
 {
 	synth_save(synth_new(), "xtrace.data");

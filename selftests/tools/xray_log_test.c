@@ -84,6 +84,8 @@ TEST(every_reader_takes_the_binary)
 {
 	run_under_xray(STORE);
 	expect_every_reader_works(_metadata, STORE);
+	EXPECT_CONTAINS(output_of("report", "log", "-m", STORE),
+			"store-xray (pid ");
 }
 
 /* XRay numbers the libraries as their constructors run: the last one first. */

@@ -46,7 +46,7 @@ function showNotices() {
 				`${threadName(call.thread)}, for ${formatTime(call.age_ns)}`));
 	if (summary.min_duration_ns)
 		addNotice(`Calls shorter than ${formatTime(summary.min_duration_ns)} are counted in the ` +
-			"table and histograms. The flame graph has them as [short calls].");
+			"table and histograms. The flame graph has them as [short calls], and timelines leave them out.");
 	if (summary.dropped)
 		addNotice(`The overhead budget stopped tracing ${counted(summary.dropped, "function")}; ` +
 			"xtracectl report says which and when.");
