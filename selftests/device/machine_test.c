@@ -20,40 +20,40 @@ static struct process *attach_with(const char *backend, pid_t pid)
 	return xtracectl_start("attach", "--backend", backend, strf("%d", pid));
 }
 
-FIXTURE(backend){};
-
-FIXTURE_VARIANT(backend)
-{
-	const char *name;
-};
-
-FIXTURE_VARIANT_ADD(backend, kmod){ "kmod" };
-FIXTURE_VARIANT_ADD(backend, ptrace){ "ptrace" };
-
-FIXTURE_SETUP(backend)
-{
-}
-
-FIXTURE_TEARDOWN(backend)
+static void switch_yama_off(void)
 {
 	set_number(YAMA_SCOPE, 0);
 }
 
-TEST_F(backend, a_kernel_thread_is_refused)
+#define TEST_BOTH_BACKENDS(name)                                   \
+	static void name##_body(struct __test_metadata *_metadata, \
+				const char *backend);              \
+	TEST(name##_kmod)                                          \
+	{                                                          \
+		name##_body(_metadata, "kmod");                    \
+	}                                                          \
+	TEST(name##_ptrace)                                        \
+	{                                                          \
+		name##_body(_metadata, "ptrace");                  \
+	}                                                          \
+	static void name##_body(struct __test_metadata *_metadata, \
+				const char *backend)
+
+TEST_BOTH_BACKENDS(a_kernel_thread_is_refused)
 {
-	expect_refusal(attach_with(variant->name, KTHREADD), "kernel thread");
+	expect_refusal(attach_with(backend, KTHREADD), "kernel thread");
 }
 
-TEST_F(backend, another_users_process_is_refused)
+TEST_BOTH_BACKENDS(another_users_process_is_refused)
 {
 	struct process *target = served_start("workers");
 
-	expect_refusal(attach_spawn_as(OTHER_UID, target->pid, variant->name),
+	expect_refusal(attach_spawn_as(OTHER_UID, target->pid, backend),
 		       "belongs to another user");
 	EXPECT_TRUE(is_untouched(target->pid));
 }
 
-TEST_F(backend, yama_allows_run_but_not_attach)
+TEST_BOTH_BACKENDS(yama_allows_run_but_not_attach)
 {
 	struct process *target = served_await(
 		copy_start_as(OTHER_UID, ARGV(target_path("workers"))));
@@ -61,24 +61,25 @@ TEST_F(backend, yama_allows_run_but_not_attach)
 	pid_t pid;
 
 	set_number(YAMA_SCOPE, 1);
-	expect_refusal(attach_spawn_as(OTHER_UID, target->pid, variant->name),
+	atexit(switch_yama_off);
+	expect_refusal(attach_spawn_as(OTHER_UID, target->pid, backend),
 		       "Yama lets you trace only your own children");
 	EXPECT_TRUE(is_untouched(target->pid));
 
 	runner = served_await(copy_start_as(
-		OTHER_UID, ARGV(xtracectl_path(), "run", "--backend",
-				variant->name, "--", scratch_path("workers"))));
-	pid = nth_child(runner->pid, !strcmp(variant->name, "ptrace"));
+		OTHER_UID, ARGV(xtracectl_path(), "run", "--backend", backend,
+				"--", scratch_path("workers"))));
+	pid = nth_child(runner->pid, !strcmp(backend, "ptrace"));
 	ASSERT_TRUE(is_recording(pid, 0));
 	kill(runner->pid, SIGKILL);
 	WAIT_UNTIL(is_restored(pid));
 }
 
-TEST_F(backend, a_reused_pid_is_left_alone)
+TEST_BOTH_BACKENDS(a_reused_pid_is_left_alone)
 {
 	struct process *target = served_start("workers"), *newcomer;
 	struct process *tracer =
-		attach_await(attach_with(variant->name, target->pid));
+		attach_await(attach_with(backend, target->pid));
 
 	ask(target, "calls", 10);
 	process_freeze(tracer);
