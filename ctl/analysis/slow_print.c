@@ -184,6 +184,7 @@ static void print_verdict(const struct slow *slow,
 			  const struct catalog *catalog)
 {
 	const struct slow_cause *first = slow->causes.items;
+	u64 total = total_excess(slow);
 	size_t shown = 0;
 
 	vec_for_each(cause, &slow->causes) {
@@ -191,6 +192,9 @@ static void print_verdict(const struct slow *slow,
 		u64 in_ordinary = cause->parts[SLOW_ORDINARY].appears;
 
 		if (!cause->stands_out || shown == MAX_STANDING_OUT)
+			continue;
+		if (is_minor(cause->excess_ns, total) &&
+		    (shown || in_slow == 1))
 			continue;
 		if (!shown++)
 			putchar('\n');

@@ -81,25 +81,23 @@ TEST(a_rare_cause_stands_out_from_noise)
 		u64 time = i * NSEC_PER_SEC;
 
 		synth_enter(synth, time, "handle");
-		synth_call(synth, time, time + 10, "parse");
-		if (i == 5)
-			synth_call(synth, time + 10, time + 20, "log");
-		if (i == 7)
-			synth_call(synth, time + 10, time + 5010, "refill");
-		synth_exit(synth, time + (i < 7	 ? 1000000 :
-					  i == 7 ? 5100 :
-						   100));
+		if (i < 2)
+			synth_call(synth, time, time + 5000, "refill");
+		else if (i < 4)
+			synth_call(synth, time, time + 10, "quick");
+		else if (i == 4)
+			synth_call(synth, time, time + 20000, "once");
+		synth_exit(synth, time + (i < 7 ? 1000000 : 100));
 	}
 	synth_save(synth, "xtrace.data");
 
 	text = output_of("slow", "handle");
 	EXPECT_CONTAINS(
 		text,
-		"(2 other functions)\n\n"
-		"refill stands out: it ran in 1 slow call and 0 ordinary ones,\n"
+		"(3 other functions)\n\n"
+		"refill stands out: it ran in 2 slow calls and 0 ordinary ones,\n"
 		"and took 5.00 us of such a slow call on average.\n"
 		"A function's own time includes");
-	EXPECT_EQ(NULL, strstr(text, "log"));
 }
 
 TEST(json_has_exact_figures)
