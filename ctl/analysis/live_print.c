@@ -17,13 +17,11 @@ char *live_summary(const struct live *live, const struct catalog *catalog,
 	if (live->nr_dropped)
 		snprintf(dropped, sizeof(dropped), ", %u dropped",
 			 live->nr_dropped);
-	summary = format("%s (%u), %s %s: %s events/s, %" PRIu64
-			 " lost, cost %.1f%% of a CPU%s",
-			 comm, process ? process->pid : 0,
-			 view->cumulative ? "all" : "last",
+	summary = format("%s, %s %s: %s events/s, %s lost%s, cost %.1f%% CPU",
+			 comm, view->cumulative ? "all" : "last",
 			 pretty_time(period->ns).text, pretty_count(rate).text,
-			 period->stats.lost,
-			 (double)rate * catalog->event_cost_ps / 1e10, dropped);
+			 pretty_count(period->stats.lost).text, dropped,
+			 (double)rate * catalog->event_cost_ps / 1e10);
 	free(comm);
 	return summary;
 }

@@ -56,7 +56,7 @@ TEST(keys_sort_and_filter)
 	struct process *target = served_start("workers");
 
 	start_top(target->pid, "--cumulative --sort rate");
-	terminal_await(strf("workers (%d), all ", target->pid));
+	terminal_await("workers, all ");
 	ask(target, "mixed", 1000);
 	await_names("work other_work relay");
 	terminal_await("CALLS/S*");
@@ -78,7 +78,7 @@ TEST(keys_sort_and_filter)
 	await_names("other_work relay work");
 
 	press("c");
-	terminal_await("), last ");
+	terminal_await("workers, last ");
 	await_names("");
 	press("q");
 	expect_clean_end(target->pid);

@@ -80,7 +80,7 @@ TEST(a_call_counts_when_it_ends)
 	EXPECT_TRUE(table_is(
 		"       2    60 ns    60 ns    20 ns    30 ns    30 ns        -  tick\n"));
 	summary = live_summary(&live, &synth->catalog, &view);
-	EXPECT_CONTAINS(summary, "synth (100), all 1.50 s: 7 events/s, 0 lost");
+	EXPECT_CONTAINS(summary, "synth, all 1.50 s: 7 events/s, 0 lost");
 	free(summary);
 }
 
