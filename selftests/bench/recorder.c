@@ -9,7 +9,7 @@
 #include "selftests/lib/check.h"
 #include "selftests/lib/xtracectl.h"
 
-#define SHORT_TRACE_ROUNDS 20L
+#define SHORT_TRACE_ROUNDS 10L
 
 BENCHMARK(threads, "bursts of calls on one CPU and on two")
 {
