@@ -43,6 +43,7 @@ struct xtrace_arena_header {
  */
 struct xtrace_control {
 	__u32 nr_rings;
+	/* Makes any head, even a spoilt one, the offset of a whole slot. */
 	__u32 mask;
 	__u64 rings;
 	__u64 stride;

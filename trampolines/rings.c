@@ -56,7 +56,7 @@ void xtrace_control_init(struct xtrace_control *control,
 {
 	*control = (struct xtrace_control){
 		.nr_rings = rings->nr_rings,
-		.mask = rings->ring_size - 1,
+		.mask = rings->ring_size - XTRACE_SLOT_SIZE,
 		.rings = rings->address,
 		.stride = xtrace_rings_stride(rings),
 		.seed = xtrace_rings_seed(rings),

@@ -50,6 +50,36 @@ UNTRACED static long scribble(long seed)
 	return 0;
 }
 
+/* Each head points at its ring's last byte, and the ring seems to have room. */
+UNTRACED static long skew_heads(long unused)
+{
+	size_t size;
+
+	find_rings();
+	size = ((struct xtrace_ring *)rings)->data_size;
+	for (size_t at = 0; at < rings_size; at += XTRACE_RING_DATA + size) {
+		struct xtrace_ring *ring = (struct xtrace_ring *)(rings + at);
+
+		ring->head = ring->tail = size - 1;
+		ring->limit = 2 * size;
+	}
+	return 0;
+}
+
+/* The second ring's header begins where the first one's data ends. */
+UNTRACED static long overran_first_ring(long unused)
+{
+	struct xtrace_ring *first = (struct xtrace_ring *)rings;
+	size_t end = XTRACE_RING_DATA + first->data_size;
+	cpu_set_t allowed;
+
+	MUST(!sched_getaffinity(0, sizeof(allowed), &allowed));
+	move_to_cpu(&allowed, 0);
+	calls(100);
+	return end < rings_size &&
+	       ((struct xtrace_ring *)(rings + end))->version != first->version;
+}
+
 /* Only the records. */
 UNTRACED static long overwrite_records(long byte)
 {
@@ -93,6 +123,8 @@ UNTRACED int main(void)
 	static const struct request requests[] = {
 		REQUEST(calls),
 		REQUEST(scribble),
+		REQUEST(skew_heads),
+		REQUEST(overran_first_ring),
 		REQUEST(overwrite_records),
 		REQUEST(unmap),
 		REQUEST(remap),

@@ -109,7 +109,7 @@
 	mov	%esi, %ebx
 	sub	%ecx, %ebx
 	js	.Lmove_head
-	lea	-1(%rbx, %r8), %ebx
+	lea	-16(%rbx, %r8), %ebx
 	cmp	%r11d, %ebx
 	jbe	1f
 

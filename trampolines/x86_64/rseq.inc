@@ -86,11 +86,11 @@
 	add	CONTROL(RINGS), %rdi
 	rdtsc
 
-	/* The limit is the last byte that the reader has freed. */
+	/* The limit is the last slot that the reader has freed. */
 	mov	RING_TAIL(%rdi), %r10d
 	add	CONTROL(MASK), %r10d
 	mov	RING_HEAD(%rdi), %esi
-	lea	-1(%rsi, %r8), %ecx
+	lea	-16(%rsi, %r8), %ecx
 	cmp	%ecx, %r10d
 	jns	1f
 
