@@ -273,8 +273,9 @@ void attachment_reselect(struct attachment *attachment,
 
 void attachment_wind_up(struct attachment *attachment)
 {
-	if (attachment->end == END_DETACH && attachment->stream.backend)
-		read_maps(attachment);
+	if (attachment->end == END_DETACH && attachment->stream.backend &&
+	    read_maps(attachment) == -EFAULT)
+		attachment->end = END_FAILURE;
 	if (attachment->end != END_EXIT && attachment->end != END_EXEC)
 		refresh_threads(attachment);
 	attachment->stream.ending = true;

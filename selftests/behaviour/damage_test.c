@@ -13,12 +13,13 @@ static struct process *attach_small(const struct process *target)
 
 static struct seen_trace *check_damaged(struct __test_metadata *_metadata,
 					struct process *target,
-					struct process *tracer)
+					struct process *tracer, int status)
 {
 	struct seen_trace *trace;
 	struct process *report;
 
-	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(status, attach_stop(tracer));
+	EXPECT_EQ(0, changed_text_bytes(target->pid));
 	EXPECT_EQ(100, ask(target, "calls", 100));
 	trace = trace_load("xtrace.data");
 	EXPECT_LE(1, trace->gaps[GAP_DAMAGE]);
@@ -38,10 +39,22 @@ TEST_BOTH_PROTOCOLS(scribbled_rings_are_reported)
 		ask(target, "scribble", seed);
 		ask(target, "calls", 100);
 	}
-	trace = check_damaged(_metadata, target, tracer);
+	trace = check_damaged(_metadata, target, tracer, 0);
 	EXPECT_GE(2000, count_entries(trace, NULL, ANY_PID));
 	vec_for_each(event, &trace->events)
 		ASSERT_EQ(target->pid, event->tid);
+}
+
+TEST_BOTH_PROTOCOLS(a_head_between_slots_keeps_writers_in_their_ring)
+{
+	struct process *target = served_start("vandal");
+	struct process *tracer = attach_small(target);
+
+	process_freeze(tracer);
+	ask(target, "skew_heads", 0);
+	EXPECT_EQ(0, ask(target, "overran_first_ring", 0));
+	kill(tracer->pid, SIGCONT);
+	check_damaged(_metadata, target, tracer, 0);
 }
 
 TEST_BOTH_PROTOCOLS(overwritten_records_are_not_believed)
@@ -53,7 +66,7 @@ TEST_BOTH_PROTOCOLS(overwritten_records_are_not_believed)
 	ask(target, "calls", 100);
 	ask(target, "overwrite_records", 1);
 	kill(tracer->pid, SIGCONT);
-	EXPECT_EQ(0, check_damaged(_metadata, target, tracer)->events.count);
+	EXPECT_EQ(0, check_damaged(_metadata, target, tracer, 0)->events.count);
 }
 
 TEST_BOTH_PROTOCOLS(unmapped_rings_are_reported)
@@ -63,7 +76,9 @@ TEST_BOTH_PROTOCOLS(unmapped_rings_are_reported)
 
 	ask(target, "calls", 100);
 	EXPECT_EQ(0, ask(target, "unmap", 0));
-	EXPECT_EQ(200, check_damaged(_metadata, target, tracer)->events.count);
+	EXPECT_EQ(200,
+		  check_damaged(_metadata, target, tracer, 1)->events.count);
+	EXPECT_CONTAINS(tracer->err, "unmapped or remapped its rings");
 }
 
 TEST_BOTH_PROTOCOLS(memory_in_the_rings_place_is_left_alone)
@@ -73,7 +88,9 @@ TEST_BOTH_PROTOCOLS(memory_in_the_rings_place_is_left_alone)
 
 	ask(target, "calls", 100);
 	ask(target, "remap", 0);
-	EXPECT_EQ(200, check_damaged(_metadata, target, tracer)->events.count);
+	EXPECT_EQ(200,
+		  check_damaged(_metadata, target, tracer, 1)->events.count);
+	EXPECT_CONTAINS(tracer->err, "unmapped or remapped its rings");
 	EXPECT_EQ(0, ask(target, "spoilt_bytes", 0));
 
 	tracer = attach_small(target);

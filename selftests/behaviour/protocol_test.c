@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Writers that are interrupted, or die, at each instruction of a record. */
+/*
+ * Writers that are interrupted, or die, at each instruction of a record. Every
+ * step restarts an rseq section, so there the writer must give up in the end,
+ * and count its event as lost.
+ */
 #include "selftests/lib/hazard.h"
 
 /* Enough for the entry's record. Natively, the exit's is covered too. */
@@ -14,7 +18,8 @@ static void check_witnesses(struct __test_metadata *_metadata,
 		if (strcmp(call->function, "witness") != 0)
 			continue;
 		ASSERT_EQ(next++, call->argument);
-		ASSERT_EQ(CALL_RETURNED, call->outcome);
+		ASSERT_TRUE(call->outcome == CALL_RETURNED ||
+			    (trace->lost && call->outcome == CALL_SPANS_LOSS));
 	}
 	EXPECT_EQ(nr_witnesses, next);
 	EXPECT_LT(50, nr_witnesses);
@@ -31,13 +36,16 @@ static void check_interruptions(struct __test_metadata *_metadata,
 	struct seen_trace *trace;
 
 	detach_cleanly(tracer, target->pid);
-	trace = trace_load_whole("xtrace.data");
+	trace = trace_load("xtrace.data");
 	check_witnesses(_metadata, trace, witnesses);
+	EXPECT_EQ(2 * (victims + witnesses), trace->events.count + trace->lost);
+	if (protocol_in_use(target->pid) == XTRACE_PROTOCOL_RSEQ)
+		return;
+	EXPECT_EQ(0, trace->lost);
 	EXPECT_EQ(victims, count_calls(trace, "victim", CALL_RETURNED));
-	EXPECT_EQ(2 * (victims + witnesses), trace->events.count);
 }
 
-TEST_BOTH_PROTOCOLS(an_interrupted_writer_loses_nothing)
+TEST_BOTH_PROTOCOLS(an_interrupted_writer_accounts_for_all)
 {
 	check_interruptions(_metadata, "--function=*");
 }
