@@ -58,7 +58,8 @@ $(1)/obj/%.o: % $(O)/obj/flags
 $(1)/libxtrace.a: $(call objects,$(1),$(LIB_SOURCES)) $(O)/obj/sources
 	$$(archive)
 
-$(1)/xtracectl: $(call objects,$(1),$(CTL_SOURCES)) $(1)/libxtrace.a
+# Not from the archive, which would hide a global name that is defined twice.
+$(1)/xtracectl: $(call objects,$(1),$(CTL_SOURCES) $(LIB_SOURCES)) $(O)/obj/sources
 	$$(call link,$$($(2)))
 
 -include $(call find,$(1)/obj,%.d)
