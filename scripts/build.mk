@@ -3,7 +3,7 @@
 # libxtrace.a and xtracectl, plain in $(O) and under ASan and UBSan in
 # $(O)/sanitized.
 
-## all            build xtracectl (the default)
+## all            build xtracectl and xtraced (the default)
 all: $(O)/xtracectl
 
 CFLAGS		?= -O2 -g

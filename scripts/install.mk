@@ -2,6 +2,7 @@
 
 PREFIX		?= /usr/local
 BINDIR		?= $(PREFIX)/bin
+SBINDIR		?= $(PREFIX)/sbin
 INCLUDEDIR	?= $(PREFIX)/include
 MANDIR		?= $(PREFIX)/share/man
 UDEVDIR		?= $(PREFIX)/lib/udev/rules.d
@@ -43,6 +44,7 @@ man: $(MAN_PAGES)
 ## install        install under PREFIX (/usr/local), staged in DESTDIR
 install: all man
 	$(call put-all,$(O)/xtracectl,$(BINDIR))
+	$(call put-all,$(O)/xtraced,$(SBINDIR))
 	$(call put-all,$(wildcard uapi/*.h),$(INCLUDEDIR)/xtrace)
 	$(call put-all,$(wildcard trampolines/include/*.h),$(INCLUDEDIR))
 	$(call put-all,$(wildcard trampolines/gcc/*),$(PREFIX)/lib/xtrace/gcc)

@@ -93,11 +93,11 @@ CHOSEN		:= $(if $(TEST_NAMES),$(sort $(foreach word,$(TEST_NAMES),$(or \
 
 TEST_NEEDS	:= $(addprefix $(TEST_OUT)/,$(CHOSEN)) $(TEST_TARGETS) \
 		   $(if $(filter device/%,$(CHOSEN)),$(EXAMPLES)) \
-		   $(if $(filter-out unit/%,$(CHOSEN)),$(O)/xtracectl)
+		   $(if $(filter-out unit/%,$(CHOSEN)),$(O)/xtracectl $(O)/xtraced)
 ifneq ($(filter sanitized,$(ON)),)
 TEST_NEEDS	+= $(patsubst %,$(TEST_OUT)/%.sanitized,$(filter unit/%,$(CHOSEN))) \
 		   $(if $(filter tools/% behaviour/%,$(CHOSEN)), \
-			$(O)/sanitized/xtracectl)
+			$(O)/sanitized/xtracectl $(O)/sanitized/xtraced)
 endif
 
 .PHONY: test test-newest test-debug build-tests run-tests

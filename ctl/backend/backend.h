@@ -89,5 +89,11 @@ extern const struct backend_ops ptrace_backend;
 
 /* For BACKEND_AUTO, the module if its device opens. */
 const struct backend_ops *backend_choose(enum backend_choice choice);
+int parse_backend(const char *text, enum backend_choice *choice);
+
+/* A descriptor of the device that is bound to @process, for passing on. */
+int kmod_bind(const struct process *process);
+/* What kmod_backend.open() would give, from such a descriptor and its @id. */
+struct backend *kmod_adopt(const struct process *process, int fd, u64 id);
 
 #endif

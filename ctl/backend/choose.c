@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "ctl/backend/backend.h"
+#include "ctl/util/log.h"
 
 static bool device_opens(void)
 {
@@ -20,4 +22,21 @@ const struct backend_ops *backend_choose(enum backend_choice choice)
 	    (choice == BACKEND_AUTO && device_opens()))
 		return &kmod_backend;
 	return &ptrace_backend;
+}
+
+int parse_backend(const char *text, enum backend_choice *choice)
+{
+	static const char *const names[] = {
+		[BACKEND_AUTO] = "auto",
+		[BACKEND_KMOD] = "kmod",
+		[BACKEND_PTRACE] = "ptrace",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		*choice = i;
+		if (!strcmp(text, names[i]))
+			return 0;
+	}
+	return fail(-EINVAL, "--backend takes auto, kmod or ptrace, not '%s'",
+		    text);
 }

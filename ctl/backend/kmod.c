@@ -109,30 +109,49 @@ static void kmod_close(struct backend *backend)
 	free(kmod);
 }
 
-static int kmod_open(const struct process *process, struct backend **backend)
+struct backend *kmod_adopt(const struct process *process, int fd, u64 id)
 {
-	struct xtrace_bind bind = { .pidfd = process->pidfd };
-	int fd = open(XTRACE_DEVICE, O_RDWR | O_CLOEXEC), err;
-	struct kmod *kmod;
+	struct kmod *kmod = xcalloc(1, sizeof(*kmod));
 
-	if (fd < 0)
-		return explain_open(-errno);
-
-	kmod = xcalloc(1, sizeof(*kmod));
 	kmod->fd = fd;
 	kmod->backend.ops = &kmod_backend;
 	kmod->backend.process = process;
 	kmod->backend.wake_fd = fd;
+	kmod->backend.id = id;
+	return &kmod->backend;
+}
 
-	err = command(&kmod->backend, XTRACE_IOC_BIND, &bind);
+static int kmod_open(const struct process *process, struct backend **backend)
+{
+	struct xtrace_bind bind = { .pidfd = process->pidfd };
+	int fd = open(XTRACE_DEVICE, O_RDWR | O_CLOEXEC), err;
+	struct backend *new;
+
+	if (fd < 0)
+		return explain_open(-errno);
+
+	new = kmod_adopt(process, fd, 0);
+	err = command(new, XTRACE_IOC_BIND, &bind);
 	if (err) {
-		explain_bind(&kmod->backend, err, bind.holder);
-		kmod_close(&kmod->backend);
+		explain_bind(new, err, bind.holder);
+		kmod_close(new);
 		return err;
 	}
-	kmod->backend.id = bind.id;
-	*backend = &kmod->backend;
+	new->id = bind.id;
+	*backend = new;
 	return 0;
+}
+
+int kmod_bind(const struct process *process)
+{
+	struct backend *backend;
+	int fd, err = kmod_open(process, &backend);
+
+	if (err)
+		return err;
+	fd = to_kmod(backend)->fd;
+	free(to_kmod(backend));
+	return fd;
 }
 
 static int kmod_sample_thread(struct backend *backend, u64 *pointer, u32 *tid)

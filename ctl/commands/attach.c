@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/commands/background.h"
 #include "ctl/commands/report.h"
 #include "ctl/commands/session.h"
 #include "ctl/util/log.h"
@@ -46,7 +47,11 @@ static int attach_main(int argc, char **argv)
 		status = usage_error("give the id of a process to trace");
 	for (int i = optind; i < argc && !status; i++)
 		status = parse_pid(argv[i], &pids[i - optind]);
-	if (!status)
+	if (!status && recording.background)
+		status = argc - optind > 1 ?
+				 usage_error("--background takes one process") :
+				 attach_in_background(&recording, pids[0]);
+	else if (!status)
 		status = record(&recording, pids, argc - optind);
 	recording_release(&recording);
 	free(pids);
@@ -58,7 +63,7 @@ const struct command attach_command = {
 	.summary = "Record running processes",
 	.help = "Usage: xtracectl attach [OPTION...] PID...\n\n"
 		"Record the calls of running processes until Ctrl-C, --duration or their exit.\n"
-		"Then restore their code and print a short report.\n\n" TRACING_HELP
-			STORING_HELP,
+		"Then restore their code and print a short report.\n\n" TRACING_HELP STORING_HELP
+		"      --background        hand the attachment to xtraced, and return\n",
 	.run = attach_main,
 };

@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "ctl/commands/recording.h"
+#include "ctl/record/ring_size.h"
 #include "ctl/record/trigger.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
@@ -46,43 +47,7 @@ void recording_init(struct recording *recording)
 
 void recording_release(struct recording *recording)
 {
-	vec_for_each(trigger, &recording->options.triggers)
-		free(trigger->pattern);
-	vec_free(&recording->options.triggers);
-	filter_release(&recording->options.filter);
-}
-
-static int take_backend(struct recording *recording)
-{
-	static const char *const names[] = {
-		[BACKEND_AUTO] = "auto",
-		[BACKEND_KMOD] = "kmod",
-		[BACKEND_PTRACE] = "ptrace",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		recording->backend = i;
-		if (!strcmp(optarg, names[i]))
-			return 0;
-	}
-	return usage_error("--backend takes auto, kmod or ptrace, not '%s'",
-			   optarg);
-}
-
-static int take_ring_size(struct record_options *options)
-{
-	u64 size;
-
-	if (parse_size("--buffer-size", optarg, &size))
-		return -EINVAL;
-	if (size < XTRACE_MIN_RING_SIZE || size > XTRACE_MAX_RING_SIZE)
-		return usage_error(
-			"--buffer-size runs from 4K to 1G, and %s is outside that",
-			optarg);
-	for (options->ring_size = XTRACE_MIN_RING_SIZE;
-	     options->ring_size < size;)
-		options->ring_size *= 2;
-	return 0;
+	record_options_release(&recording->options);
 }
 
 static int take_duration(struct recording *recording)
@@ -151,6 +116,9 @@ static int take_option(struct recording *recording, int option)
 	case 'v':
 		recording->verbose = true;
 		return 0;
+	case OPTION_BACKGROUND:
+		recording->background = true;
+		return 0;
 	case OPTION_FOLLOW:
 		options->follow = true;
 		return 0;
@@ -163,9 +131,10 @@ static int take_option(struct recording *recording, int option)
 	case 'd':
 		return take_duration(recording);
 	case OPTION_BACKEND:
-		return take_backend(recording);
+		return parse_backend(optarg, &recording->backend);
 	case OPTION_BUFFER_SIZE:
-		return take_ring_size(options);
+		return parse_ring_size("--buffer-size", optarg,
+				       &options->ring_size);
 	case OPTION_MAX_OVERHEAD:
 		return take_budget(options);
 	case OPTION_FIRST_ARG:
@@ -197,6 +166,8 @@ int recording_parse(struct recording *recording, int argc, char **argv,
 {
 	static const struct option table[] = { TRACING_OPTIONS,
 					       STORING_OPTIONS,
+					       { "background", no_argument,
+						 NULL, OPTION_BACKGROUND },
 					       {} };
 	static const char letters[] = "+" TRACING_LETTERS STORING_LETTERS;
 	struct record_options *options = &recording->options;

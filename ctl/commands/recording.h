@@ -12,11 +12,13 @@ struct recording {
 	/* 0 for no limit. */
 	u64 duration_ns;
 	bool verbose;
+	bool background;
 };
 
 enum {
 	OPTION_OBJECT = 0x1000,
 	OPTION_BACKEND,
+	OPTION_BACKGROUND,
 	OPTION_BUFFER_SIZE,
 	OPTION_FOLLOW,
 	OPTION_MAX_OVERHEAD,

@@ -88,6 +88,8 @@ static int run_main(int argc, char **argv)
 
 	if (!status && optind == argc)
 		status = usage_error("give a command to run, after --");
+	if (!status && recording.background)
+		status = usage_error("--background is for attach");
 	if (!status) {
 		recording.options.launched = true;
 		status = session_open(&run.session, &recording) ?

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -89,20 +88,10 @@ int session_open(struct session *session, struct recording *recording)
 		return -ENODEV;
 	err = options->backend == &ptrace_backend ? guard_start() : 0;
 	err = err ?: loop_open(&session->loop) ?: watch_signals(session);
-	if (!err)
-		session->recorder = recorder_new(options, &session->loop);
-	return err;
-}
-
-/* Each process and each library with sleds takes a few descriptors. */
-static void raise_file_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
+	if (err)
+		return err;
+	session->recorder = recorder_new(options, &session->loop);
+	return 0;
 }
 
 static int handle_request(struct server *server, struct request *request,
@@ -212,6 +201,9 @@ int session_finish(struct session *session)
 			recorder->context.catalog.event_cost_ps / 1000.0);
 	}
 	err = recorder_finish(recorder);
+	if (!err && recorder->context.options->triggers.count &&
+	    !recorder->storage.last_written)
+		pr_info("no call was slow enough for a trigger, so nothing is saved");
 	server_resume(&session->server);
 	server_close(&session->server);
 	return err;

@@ -16,7 +16,8 @@ static int snapshot_main(int argc, char **argv)
 	const char *output = NULL;
 	json_t *request, *result;
 	bool json = false;
-	int option;
+	int option, err;
+	char *path;
 	pid_t pid;
 
 	while ((option = next_option(argc, argv, "o:", options)) != -1) {
@@ -29,13 +30,15 @@ static int snapshot_main(int argc, char **argv)
 		return EXIT_USAGE;
 
 	request = json_pack("{ss}", "command", "snapshot");
-	if (output) {
-		char *path = path_absolute(output);
-
+	path = output ? path_absolute(output) : NULL;
+	if (path)
 		json_object_set_new(request, "output", json_text(path));
-		free(path);
-	}
-	if (control_ask_about(pid, request, &result))
+	err = control_ask_about(pid, request, &result);
+	/* The daemon reaches the file by another name. */
+	if (!err && path)
+		json_object_set_new(result, "output", json_text(path));
+	free(path);
+	if (err)
 		return EXIT_FAILURE;
 
 	if (json) {

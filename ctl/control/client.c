@@ -6,6 +6,7 @@
 #include "ctl/record/claim.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
+#include "ctl/util/path.h"
 
 /* Long enough to write a large snapshot; a stopped tracer never answers. */
 #define ANSWER_TIMEOUT_S 60
@@ -21,9 +22,8 @@ static void find_sockets(const char *name, glob_t *found)
 
 	*found = (glob_t){};
 	for (size_t i = 0; i < count; i++) {
-		char *pattern = format("%s/%s.sock",
-				       chosen && *chosen ? chosen : usual[i],
-				       name);
+		char *pattern = format(
+			"%s/%s", chosen && *chosen ? chosen : usual[i], name);
 
 		glob(pattern, found->gl_pathv ? GLOB_APPEND : 0, NULL, found);
 		free(pattern);
@@ -54,7 +54,7 @@ static int connect_to(const char *path, int timeout_s, struct ucred *peer)
 /* Whoever made the socket, only the tracer itself is believed. */
 static int connect_to_tracer(pid_t tracer)
 {
-	char *name = format("%d", tracer);
+	char *name = format("%d.sock", tracer);
 	struct ucred peer;
 	glob_t found;
 	int fd = -ENOENT;
@@ -73,11 +73,13 @@ static int connect_to_tracer(pid_t tracer)
 }
 
 /* Closes @fd. */
-static int exchange(int fd, pid_t tracer, json_t *request, json_t **result)
+static int exchange(int fd, pid_t tracer, json_t *request, const int *files,
+		    json_t **result)
 {
 	const char *error, *warning;
 	json_t *reply = NULL;
-	int err = control_send(fd, request) ?: control_receive(fd, &reply);
+	int err = control_send(fd, request, files) ?:
+			  control_receive(fd, &reply, NULL);
 
 	close(fd);
 	if (err == -EAGAIN)
@@ -101,6 +103,51 @@ static int exchange(int fd, pid_t tracer, json_t *request, json_t **result)
 	return err;
 }
 
+static int exchange_with_folder(int fd, pid_t tracer, json_t *request,
+				json_t **result)
+{
+	const char *output =
+		json_string_value(json_object_get(request, "output"));
+	int files[CONTROL_FILES] = { output ? path_open_folder(output) : -1,
+				     -1 },
+	    err;
+
+	if (output && files[0] < 0) {
+		json_decref(request);
+		close(fd);
+		return -EIO;
+	}
+	err = exchange(fd, tracer, request, files, result);
+	if (output)
+		close(files[0]);
+	return err;
+}
+
+/* What is passed gives power over a process: only root or we ourselves get it. */
+int control_ask_daemon(json_t *request, const int *files, json_t **result)
+{
+	struct ucred peer = {};
+	int fd = -ENOENT;
+	glob_t found;
+
+	find_sockets(DAEMON_SOCKET, &found);
+	for (size_t i = 0; i < found.gl_pathc && fd < 0; i++) {
+		fd = connect_to(found.gl_pathv[i], ANSWER_TIMEOUT_S, &peer);
+		if (fd >= 0 && peer.uid && peer.uid != geteuid()) {
+			close(fd);
+			fd = -ENOENT;
+		}
+	}
+	globfree(&found);
+	if (fd >= 0)
+		return exchange(fd, peer.pid, request, files, result);
+	json_decref(request);
+	return fail(
+		-ENOENT,
+		"xtraced is not running; start it with 'systemctl start xtraced', or set " RUNTIME_DIR_VARIABLE
+		" to its --runtime-dir");
+}
+
 int control_ask(const struct process *process, json_t *request, json_t **result)
 {
 	pid_t tracer = claim_holder(process);
@@ -108,7 +155,7 @@ int control_ask(const struct process *process, json_t *request, json_t **result)
 
 	if (fd >= 0) {
 		json_object_set_new(request, "pid", json_integer(process->pid));
-		return exchange(fd, tracer, request, result);
+		return exchange_with_folder(fd, tracer, request, result);
 	}
 	json_decref(request);
 	if (!tracer || !claim_holder_is_alive(tracer))
@@ -149,7 +196,7 @@ static void list_tracer(const char *path, json_t *attachments)
 		return;
 	log_capture_begin(&capture);
 	err = exchange(fd, peer.pid, json_pack("{ss}", "command", "status"),
-		       &result);
+		       NULL, &result);
 	log_capture_end(&capture);
 	if (err == -ETIMEDOUT)
 		pr_warn("%s", capture.text);
@@ -162,7 +209,7 @@ json_t *control_list(void)
 	json_t *attachments = json_array();
 	glob_t found;
 
-	find_sockets("*", &found);
+	find_sockets("*.sock", &found);
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		list_tracer(found.gl_pathv[i], attachments);
 	globfree(&found);

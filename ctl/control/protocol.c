@@ -4,7 +4,51 @@
 
 #define MESSAGE_MAX (192 * (size_t)1024)
 
-int control_send(int socket, json_t *message)
+union rights {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(CONTROL_FILES * sizeof(int))];
+};
+
+static ssize_t send_with(int socket, char *text, const int *files)
+{
+	struct iovec part = { text, strlen(text) };
+	struct msghdr packet = { .msg_iov = &part, .msg_iovlen = 1 };
+	union rights rights = {};
+	size_t count = 0;
+
+	while (files && count < CONTROL_FILES && files[count] >= 0)
+		count++;
+	if (count) {
+		rights.header.cmsg_level = SOL_SOCKET;
+		rights.header.cmsg_type = SCM_RIGHTS;
+		rights.header.cmsg_len = CMSG_LEN(count * sizeof(int));
+		memcpy(CMSG_DATA(&rights.header), files, count * sizeof(int));
+		packet.msg_control = &rights;
+		packet.msg_controllen = CMSG_SPACE(count * sizeof(int));
+	}
+	return sendmsg(socket, &packet, MSG_NOSIGNAL);
+}
+
+/* The kernel closes the descriptors that there is no room for. */
+static ssize_t receive_with(int socket, struct iovec *part, int *files)
+{
+	union rights rights = {};
+	struct msghdr packet = {
+		.msg_iov = part,
+		.msg_iovlen = 1,
+		.msg_control = &rights,
+		.msg_controllen =
+			files ? CMSG_LEN(CONTROL_FILES * sizeof(int)) : 0,
+	};
+	ssize_t size = recvmsg(socket, &packet, MSG_CMSG_CLOEXEC);
+
+	if (files && size >= 0 && rights.header.cmsg_type == SCM_RIGHTS)
+		memcpy(files, CMSG_DATA(&rights.header),
+		       rights.header.cmsg_len - CMSG_LEN(0));
+	return size;
+}
+
+int control_send(int socket, json_t *message, const int *files)
 {
 	char *text;
 	int err = 0;
@@ -14,16 +58,17 @@ int control_send(int socket, json_t *message)
 	json_decref(message);
 	if (strlen(text) > MESSAGE_MAX)
 		err = -EMSGSIZE;
-	else if (send(socket, text, strlen(text), MSG_NOSIGNAL) < 0)
+	else if (send_with(socket, text, files) < 0)
 		err = -errno;
 	free(text);
 	return err;
 }
 
-int control_receive(int socket, json_t **message)
+int control_receive(int socket, json_t **message, int *files)
 {
 	char *text = xmalloc(MESSAGE_MAX);
-	ssize_t size = recv(socket, text, MESSAGE_MAX, 0);
+	ssize_t size = receive_with(
+		socket, &(struct iovec){ text, MESSAGE_MAX }, files);
 	int err = size < 0 ? -errno : size ? 0 : -ECONNRESET;
 
 	*message = err ? NULL : json_loadb(text, size, 0, NULL);

@@ -22,9 +22,17 @@
 #define RUNTIME_DIR_VARIABLE "XTRACE_RUNTIME_DIR"
 #define SYSTEM_RUNTIME_DIR   "/run/xtrace"
 
-/* Both fail silently. Sending releases @message; receiving may give -EAGAIN. */
-int control_send(int socket, json_t *message);
-int control_receive(int socket, json_t **message);
+/* In xtraced's runtime directory, a link to its socket. */
+#define DAEMON_SOCKET "xtraced"
+/* A request may bring the output's folder, and then a bound device. */
+#define CONTROL_FILES 2
+
+/*
+ * Both fail silently. Sending releases @message; receiving may give -EAGAIN.
+ * @files is NULL, or has -1 in the unused places.
+ */
+int control_send(int socket, json_t *message, const int *files);
+int control_receive(int socket, json_t **message, int *files);
 
 int control_address(const char *path, struct sockaddr_un *address);
 int control_peer(int socket, struct ucred *peer);

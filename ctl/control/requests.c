@@ -7,19 +7,15 @@
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
 
-static pid_t pid_of(const struct request *request)
-{
-	return (pid_t)json_integer_value(json_object_get(request->body, "pid"));
-}
-
 static int find_attachment(struct recorder *recorder,
 			   const struct request *request,
 			   struct attachment **attachment)
 {
-	*attachment = recorder_find(recorder, pid_of(request));
+	*attachment = recorder_find(recorder, request_pid(request));
 	if (*attachment)
 		return 0;
-	return fail(-ESRCH, "process %d is no longer traced", pid_of(request));
+	return fail(-ESRCH, "process %d is no longer traced",
+		    request_pid(request));
 }
 
 static json_t *describe(const struct recorder *recorder,
@@ -49,17 +45,14 @@ static json_t *describe(const struct recorder *recorder,
 			 json_text(recorder->storage.absolute_path));
 }
 
-/* A reply has room for this many. */
-#define MAX_DESCRIBED 400
-
 static int serve_status(struct recorder *recorder, struct request *request,
 			json_t **result)
 {
 	drain_run(&recorder->drain);
 	*result = json_array();
 	vec_for_each(attachment, &recorder->attachments) {
-		if (pid_of(request) &&
-		    pid_of(request) != (*attachment)->process.pid)
+		if (request_pid(request) &&
+		    request_pid(request) != (*attachment)->process.pid)
 			continue;
 		if (json_array_size(*result) < MAX_DESCRIBED)
 			json_array_append_new(*result,
@@ -143,7 +136,7 @@ static int serve_snapshot(struct recorder *recorder, struct request *request,
 			return fail(
 				-EINVAL,
 				"process %d is not traced with --flight, so there is no history to save%s",
-				pid_of(request),
+				request_pid(request),
 				storage->absolute_path ?
 					"; its trace can be read as it grows" :
 					"");
@@ -171,7 +164,7 @@ static int serve_detach(struct recorder *recorder, struct request *request,
 			json_t **result)
 {
 	struct attachment *attachment =
-		recorder_find(recorder, pid_of(request));
+		recorder_find(recorder, request_pid(request));
 
 	if (attachment && attachment->process.pid == attachment->family->pid)
 		recorder_release(recorder, attachment->family);

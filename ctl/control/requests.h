@@ -6,6 +6,9 @@
 #include "ctl/control/server.h"
 #include "ctl/record/recorder.h"
 
+/* A reply has room for this many. */
+#define MAX_DESCRIBED 400
+
 /* Behaves as a request_handler_t. */
 int recorder_serve(struct recorder *recorder, struct request *request,
 		   json_t **result);

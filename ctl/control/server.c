@@ -7,8 +7,27 @@
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
 
-#define MAX_REQUESTS	 64
-#define SILENCE_LIMIT_NS (10 * NSEC_PER_SEC)
+#define MAX_REQUESTS	      64
+#define MAX_REQUESTS_PER_USER 8
+#define SILENCE_LIMIT_NS      (10 * NSEC_PER_SEC)
+
+bool request_is_trusted(const struct request *request)
+{
+	return !request->peer.uid || request->peer.uid == geteuid();
+}
+
+pid_t request_pid(const struct request *request)
+{
+	return (pid_t)json_integer_value(json_object_get(request->body, "pid"));
+}
+
+int request_take_file(struct request *request, int index)
+{
+	int fd = request->files[index];
+
+	request->files[index] = -1;
+	return fd;
+}
 
 static void drop(struct request *request)
 {
@@ -16,6 +35,9 @@ static void drop(struct request *request)
 
 	loop_remove(server->loop, &request->source);
 	close(request->source.fd);
+	for (int i = 0; i < CONTROL_FILES; i++)
+		if (request->files[i] >= 0)
+			close(request->files[i]);
 	json_decref(request->body);
 	vec_remove(&server->requests, request);
 	free(request);
@@ -26,7 +48,7 @@ static int check(const struct request *request)
 	json_int_t version =
 		json_integer_value(json_object_get(request->body, "version"));
 
-	if (request->peer.uid && request->peer.uid != geteuid())
+	if (!request->server->link && !request_is_trusted(request))
 		return fail(
 			-EPERM,
 			"the tracer belongs to user %u; ask as that user or as root",
@@ -39,7 +61,8 @@ static int check(const struct request *request)
 	return 0;
 }
 
-static void serve(struct request *request)
+/* Returns whether it is still waiting. */
+static bool serve(struct request *request)
 {
 	struct log_capture capture;
 	json_t *result = NULL, *reply;
@@ -51,7 +74,7 @@ static void serve(struct request *request)
 						       &result);
 	log_capture_end(&capture);
 	if (err == -EINPROGRESS)
-		return;
+		return true;
 
 	reply = json_object();
 	if (err || capture.text[0])
@@ -61,8 +84,9 @@ static void serve(struct request *request)
 						      strerror(-err)));
 	if (result)
 		json_object_set_new(reply, "result", result);
-	control_send(request->source.fd, reply);
+	control_send(request->source.fd, reply, NULL);
 	drop(request);
+	return false;
 }
 
 static void on_request(struct source *source)
@@ -73,11 +97,25 @@ static void on_request(struct source *source)
 	/* What was asked is done even if the client hangs up. */
 	if (request->body)
 		return;
-	err = control_receive(source->fd, &request->body);
+	err = control_receive(source->fd, &request->body, request->files);
 	if (!err)
 		serve(request);
 	else if (err != -EAGAIN)
 		drop(request);
+}
+
+/* Others must not be able to crowd out root. */
+static bool is_one_too_many(const struct request *request)
+{
+	size_t alike = 0, same_user = 0;
+
+	vec_for_each(other, &request->server->requests) {
+		alike += request_is_trusted(*other) ==
+			 request_is_trusted(request);
+		same_user += (*other)->peer.uid == request->peer.uid;
+	}
+	return alike > MAX_REQUESTS || (!request_is_trusted(request) &&
+					same_user > MAX_REQUESTS_PER_USER);
 }
 
 static void on_connection(struct source *source)
@@ -90,11 +128,12 @@ static void on_connection(struct source *source)
 		struct request *request = xcalloc(1, sizeof(*request));
 
 		request->source = (struct source){ fd, on_request };
+		memset(request->files, -1, sizeof(request->files));
 		request->server = server;
 		request->accepted_ns = now_ns();
 		vec_push(&server->requests, request);
-		if (server->requests.count > MAX_REQUESTS ||
-		    control_peer(fd, &request->peer) ||
+		if (control_peer(fd, &request->peer) ||
+		    is_one_too_many(request) ||
 		    loop_add(server->loop, &request->source))
 			drop(request);
 	}
@@ -112,12 +151,23 @@ void server_resume(struct server *server)
 	}
 }
 
+void server_conclude(struct server *server, const void *subject)
+{
+	for (size_t i = server->requests.count; i--;) {
+		struct request *request = server->requests.items[i];
+
+		if (request->subject == subject && serve(request))
+			drop(request);
+	}
+}
+
 /* Anyone can make a folder in /tmp first. */
 static bool make_own_directory(const char *path)
 {
 	struct stat status;
 
-	mkdir(path, 0700);
+	/* Others reach the daemon here. Each socket checks who is asking. */
+	mkdir(path, geteuid() ? 0700 : 0755);
 	return !lstat(path, &status) && S_ISDIR(status.st_mode) &&
 	       status.st_uid == geteuid() && !(status.st_mode & 022);
 }
@@ -128,7 +178,7 @@ static char *choose_directory(void)
 	char *path;
 
 	if (chosen && *chosen) {
-		mkdir(chosen, 0700);
+		mkdir(chosen, 0755);
 		return xstrdup(chosen);
 	}
 	path = geteuid() ? format("/run/user/%u/xtrace", geteuid()) :
@@ -185,16 +235,42 @@ int server_open(struct server *server, struct loop *loop,
 	return err;
 }
 
+int server_make_public(struct server *server)
+{
+	const char *name = strrchr(server->path, '/') + 1;
+	char *folder = format("%.*s", (int)(name - server->path), server->path);
+	int err = 0;
+
+	server->link = format("%s" DAEMON_SOCKET, folder);
+	unlink(server->link);
+	if (chmod(server->path, 0666) || symlink(name, server->link))
+		err = fail_errno("cannot create %s", server->link);
+	free(folder);
+	return err;
+}
+
+/* A second daemon may have taken the name. */
+static bool is_linked(const struct server *server)
+{
+	struct stat linked, own;
+
+	return !stat(server->link, &linked) && !stat(server->path, &own) &&
+	       linked.st_ino == own.st_ino;
+}
+
 void server_close(struct server *server)
 {
 	if (!server->path)
 		return;
+	if (server->link && is_linked(server))
+		unlink(server->link);
 	unlink(server->path);
 	while (server->requests.count)
 		drop(server->requests.items[0]);
 	vec_free(&server->requests);
 	loop_remove(server->loop, &server->listener);
 	close(server->listener.fd);
+	free(server->link);
 	free(server->path);
 	server->path = NULL;
 }

@@ -13,8 +13,10 @@ struct request {
 	struct ucred peer;
 	/* NULL until it has arrived. */
 	json_t *body;
-	/* For the handler to keep its place by; 0 at first. */
+	int files[CONTROL_FILES];
+	/* For the handler to keep its place by; zero at first. */
 	u64 progress;
+	void *subject;
 	u64 accepted_ns;
 };
 
@@ -30,14 +32,27 @@ struct server {
 	struct loop *loop;
 	request_handler_t *handle;
 	char *path;
+	/* NULL unless it is public. */
+	char *link;
 	VEC(struct request *) requests;
 };
 
 /* Only the same user and root get an answer. */
 int server_open(struct server *server, struct loop *loop,
 		request_handler_t *handle);
+/* Let anyone ask, and find it as DAEMON_SOCKET. The handler checks who may do what. */
+int server_make_public(struct server *server);
 void server_resume(struct server *server);
+/* Give the requests about @subject their last turn. */
+void server_conclude(struct server *server, const void *subject);
 /* Also for a zeroed server, or one that failed to open. */
 void server_close(struct server *server);
+
+/* Whether it is from root or from our own user. */
+bool request_is_trusted(const struct request *request);
+/* The process that it is about, or 0. */
+pid_t request_pid(const struct request *request);
+/* One of its files, for the caller to close; -1 if none came. */
+int request_take_file(struct request *request, int index);
 
 #endif

@@ -6,8 +6,8 @@
 #include "ctl/util/units.h"
 
 /* A library may replace another of the very same size. */
-#define RESCAN_NS NSEC_PER_SEC
-#define RENAME_NS NSEC_PER_SEC
+#define POLLS_PER_SCAN	 50
+#define POLLS_PER_NAMING 50
 
 static void on_exit_of_process(struct source *source)
 {
@@ -163,6 +163,12 @@ static int read_maps(struct attachment *attachment)
 		process->pid);
 }
 
+/* A process cannot change while this stands still. */
+static u64 progress_of(const struct attachment *attachment)
+{
+	return attachment->cpu_ns + attachment->stream.events;
+}
+
 int attachment_scan(struct attachment *attachment)
 {
 	struct loaded *loaded = &attachment->loaded;
@@ -171,9 +177,9 @@ int attachment_scan(struct attachment *attachment)
 	if (err)
 		return err;
 	attachment->must_scan = false;
+	attachment->scanned_progress = progress_of(attachment);
 	loaded_scan(loaded, &attachment->process, &attachment->maps);
-	for_each_object(object, loaded)
-	{
+	for_each_object(object, loaded) {
 		if (!object->mapped && object->registered)
 			object_unregister(object, attachment->backend);
 		if (object->mapped && !object->chosen)
@@ -187,8 +193,7 @@ static bool libraries_changed(struct attachment *attachment)
 	bool changed = read_code_size(&attachment->process) !=
 		       attachment->code_size;
 
-	for_each_object(object, &attachment->loaded)
-	{
+	for_each_object(object, &attachment->loaded) {
 		if (!object_lost_its_text(object, &attachment->process))
 			continue;
 		object_unregister(object, attachment->backend);
@@ -207,7 +212,8 @@ static void refresh_threads(struct attachment *attachment)
 {
 	threads_refresh(&attachment->threads, &attachment->process,
 			on_thread_end, &attachment->stream);
-	attachment->next_naming_ns = now_ns() + RENAME_NS;
+	attachment->next_naming_ns =
+		now_ns() + POLLS_PER_NAMING * attachment->context->poll_ns;
 }
 
 static void take_error(struct attachment *attachment, int err)
@@ -220,22 +226,45 @@ static void take_error(struct attachment *attachment, int err)
 		attachment->end = END_FAILURE;
 }
 
+static bool scan_is_due(const struct attachment *attachment, u64 now)
+{
+	return attachment->must_scan ||
+	       (progress_of(attachment) != attachment->scanned_progress &&
+		now - attachment->scanned_ns >
+			POLLS_PER_SCAN * attachment->context->poll_ns);
+}
+
+static bool has_slept(struct attachment *attachment, u64 now)
+{
+	u64 before = attachment->polled_progress,
+	    since_ns = attachment->polled_ns;
+
+	attachment->polled_progress = progress_of(attachment);
+	attachment->polled_ns = now;
+	if (attachment->polled_progress != before || !attachment->cpu_ns ||
+	    scan_is_due(attachment, now))
+		return false;
+	/* Not until now: a running thread's CPU time lags by a tick. */
+	attachment->complete_ns = max(attachment->complete_ns, since_ns);
+	return true;
+}
+
 void attachment_poll(struct attachment *attachment)
 {
 	const struct process *process = &attachment->process;
 	u64 now = now_ns();
 	int err = 0;
 
-	if (attachment->end)
+	if (attachment->end || has_slept(attachment, now))
 		return;
+	attachment->stream.may_have_strays = true;
 	if (process_memory_is_gone(process)) {
 		attachment->end = process_is_exiting(process) ? END_EXIT :
 								END_EXEC;
 		return;
 	}
 
-	if (libraries_changed(attachment) || attachment->must_scan ||
-	    now - attachment->scanned_ns > RESCAN_NS)
+	if (libraries_changed(attachment) || scan_is_due(attachment, now))
 		err = attachment_scan(attachment)	     ?:
 			      attachment_install(attachment) ?:
 			      attachment_arm(attachment);
@@ -255,8 +284,7 @@ void attachment_reselect(struct attachment *attachment,
 
 	if (attachment->end)
 		return;
-	for_each_object(object, &attachment->loaded)
-	{
+	for_each_object(object, &attachment->loaded) {
 		object_choose(object, selection);
 		if (object->registered && !err)
 			err = object_switch(object, attachment->backend,
@@ -285,6 +313,7 @@ u32 attachment_count_live(const struct attachment *attachment)
 {
 	u32 count = 0;
 
-	for_each_object(object, &attachment->loaded) count += object->nr_live;
+	for_each_object(object, &attachment->loaded)
+		count += object->nr_live;
 	return count;
 }

@@ -15,6 +15,7 @@ struct attachment_context {
 	struct loop *loop;
 	struct catalog catalog;
 	struct binaries binaries;
+	u64 poll_ns;
 	u64 ring_bytes;
 	u64 longest_pause_ns;
 };
@@ -23,7 +24,7 @@ struct attachment_context {
 struct family {
 	pid_t pid;
 	struct selection selection;
-	/* It is being detached, and takes in no more children. */
+	/* It takes in no more children, and no member is attached again. */
 	bool released;
 	/* Of the members that have ended. */
 	u64 events;
@@ -38,6 +39,8 @@ enum attachment_end {
 	END_FAILURE,
 	/* A new library needs the other write protocol. */
 	END_RESTART,
+	/* It could not be admitted. */
+	END_REFUSAL,
 };
 
 struct attachment {
@@ -66,6 +69,11 @@ struct attachment {
 	u64 opened_ns;
 	/* The process's CPU time, as last read. */
 	u64 cpu_ns;
+	clockid_t cpu_clock;
+	/* That plus its events, at the last poll and the last scan. */
+	u64 polled_progress;
+	u64 scanned_progress;
+	u64 polled_ns;
 };
 
 /* Take over @process, even on failure, and claim it. Changes nothing in it. */

@@ -23,8 +23,7 @@ static void survey_family(const struct recorder *recorder,
 			continue;
 		if ((*item)->process.pid == family->pid && loaded->program)
 			survey->program = loaded->program->image;
-		for_each_object(object, loaded)
-		{
+		for_each_object(object, loaded) {
 			if (!object->mapped)
 				continue;
 			vec_push(&survey->images, object->binary->image);

@@ -8,6 +8,7 @@
 #include "ctl/record/claim.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
+#include "ctl/util/meanwhile.h"
 #include "ctl/util/units.h"
 
 /* A parent's tracer holds a child briefly, to restore it. */
@@ -98,6 +99,7 @@ int claim_take(const struct process *process)
 		free(name);
 		if (err)
 			return err;
+		meanwhile();
 		usleep(RETRY_US);
 	}
 	return 0;

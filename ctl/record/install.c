@@ -25,11 +25,9 @@ static bool is_due(const struct attachment *attachment,
 
 static bool needs_atomics(const struct attachment *attachment)
 {
-	for_each_object(
-		object,
-		&attachment->loaded) if (object->mapped &&
-					 object->binary
-						 ->shares_memory) return true;
+	for_each_object(object, &attachment->loaded)
+		if (object->mapped && object->binary->shares_memory)
+			return true;
 	return false;
 }
 
@@ -172,9 +170,10 @@ static int install_objects(struct attachment *attachment)
 
 	if (backend->ops->begin_batch)
 		backend->ops->begin_batch(backend);
-	for_each_object(object, &attachment->loaded) if (!err && object->due)
-		err = forgive(attachment, object,
-			      install_object(attachment, object));
+	for_each_object(object, &attachment->loaded)
+		if (!err && object->due)
+			err = forgive(attachment, object,
+				      install_object(attachment, object));
 	if (backend->ops->end_batch)
 		backend->ops->end_batch(backend);
 	sled_map_reset(&attachment->loaded.sleds);
@@ -183,8 +182,7 @@ static int install_objects(struct attachment *attachment)
 
 static int plan_objects(struct attachment *attachment)
 {
-	for_each_object(object, &attachment->loaded)
-	{
+	for_each_object(object, &attachment->loaded) {
 		int err = object->due ? object_plan(object, &attachment->plan) :
 					0;
 
@@ -200,8 +198,7 @@ int attachment_install(struct attachment *attachment)
 	bool any = false;
 	int err;
 
-	for_each_object(object, &attachment->loaded)
-	{
+	for_each_object(object, &attachment->loaded) {
 		object->due = is_due(attachment, object);
 		any |= object->due;
 	}
@@ -227,8 +224,7 @@ int attachment_arm(struct attachment *attachment)
 		return err;
 
 	gap.end = now_ns();
-	for_each_object(object, &attachment->loaded)
-	{
+	for_each_object(object, &attachment->loaded) {
 		if (object->awaits_arming && object->nr_live) {
 			gap.object = binary_object(object->binary);
 			if (attachment->complete_ns)

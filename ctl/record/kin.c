@@ -58,8 +58,7 @@ static void update(struct lineage *lineage)
 
 	if (!attachment || lineage->arena.address)
 		return;
-	for_each_object(object, &attachment->loaded)
-	{
+	for_each_object(object, &attachment->loaded) {
 		if (!object->registered || lineage->arena.address)
 			continue;
 		lineage->arena.address = object->placed.arena.address;

@@ -12,7 +12,8 @@ void loaded_init(struct loaded *loaded, struct binaries *binaries)
 
 void loaded_release(struct loaded *loaded)
 {
-	for_each_object(object, loaded) object_free(object);
+	for_each_object(object, loaded)
+		object_free(object);
 	vec_free(&loaded->objects);
 	vec_free(&loaded->sightings);
 	sled_map_reset(&loaded->sleds);
@@ -27,8 +28,9 @@ static struct object *object_at(struct loaded *loaded, struct binary *binary,
 	if (image_load_bias(binary->image, mapping->start, mapping->offset,
 			    &bias))
 		return NULL;
-	for_each_object(object, loaded) if (object->binary == binary &&
-					    object->bias == bias) return object;
+	for_each_object(object, loaded)
+		if (object->binary == binary && object->bias == bias)
+			return object;
 	new = object_new(binary, bias, mapping->inode);
 	vec_push(&loaded->objects, new);
 	return new;
@@ -90,7 +92,8 @@ void loaded_scan(struct loaded *loaded, const struct process *process,
 	size_t next = 0;
 
 	memset(&loaded->sightings, 0, sizeof(loaded->sightings));
-	for_each_object(object, loaded) object->mapped = false;
+	for_each_object(object, loaded)
+		object->mapped = false;
 
 	vec_for_each(mapping, &maps->mappings) {
 		struct sighting seen = { mapping->start, mapping->offset,

@@ -79,15 +79,15 @@ static u32 tail_callee(struct loaded *loaded, struct object *caller, u32 sled)
 		return traced_function(caller, address);
 
 	callee = function_named(caller, symbol);
-	for_each_object(object, loaded) if (callee == NO_FUNCTION)
-		callee = function_named(object, symbol);
+	for_each_object(object, loaded)
+		if (callee == NO_FUNCTION)
+			callee = function_named(object, symbol);
 	return callee;
 }
 
 static struct object *object_with(struct loaded *loaded, u32 number)
 {
-	for_each_object(object, loaded)
-	{
+	for_each_object(object, loaded) {
 		const struct xtrace_arena_header *header =
 			&object->placed.arena.header;
 

@@ -10,10 +10,12 @@
 static u64 read_cpu_time(struct attachment *attachment)
 {
 	struct timespec time;
-	clockid_t clock;
 
-	if (!clock_getcpuclockid(attachment->process.pid, &clock) &&
-	    !clock_gettime(clock, &time))
+	if (!attachment->cpu_clock)
+		clock_getcpuclockid(attachment->process.pid,
+				    &attachment->cpu_clock);
+	if (attachment->cpu_clock &&
+	    !clock_gettime(attachment->cpu_clock, &time))
 		attachment->cpu_ns =
 			max(attachment->cpu_ns,
 			    time.tv_sec * NSEC_PER_SEC + time.tv_nsec);
@@ -125,7 +127,6 @@ static void leave(struct recorder *recorder, struct attachment *attachment)
 	recorder->cpu_ns += read_cpu_time(attachment);
 	recorder->last_end = end;
 	kin_retire(&recorder->kin, attachment);
-	drain_remove(&recorder->drain, &attachment->stream);
 	vec_remove(&recorder->attachments, attachment);
 
 	err = attachment_close(attachment);
@@ -137,6 +138,8 @@ static void leave(struct recorder *recorder, struct attachment *attachment)
 	    (end == END_RESTART ||
 	     (end == END_EXEC && recorder->context.options->follow)))
 		follow(recorder, family, pid, since_ns);
+	if (recorder->left && !recorder_find(recorder, pid))
+		recorder->left(recorder->observer, pid, end);
 }
 
 void members_reap(struct recorder *recorder)
@@ -156,9 +159,38 @@ void members_reap(struct recorder *recorder)
 	drain_run(&recorder->drain);
 
 	vec_for_each(attachment, &ended)
+		drain_remove(&recorder->drain, &(*attachment)->stream);
+	vec_for_each(attachment, &ended)
 		leave(recorder, *attachment);
 	vec_free(&ended);
 
 	/* A daemon's parent exits at once, and its child must not be missed. */
 	kin_look(&recorder->kin);
+}
+
+void members_forget_families(struct recorder *recorder)
+{
+	struct map known = {};
+	size_t kept = 0;
+
+	if (recorder->families.count <= recorder->attachments.count)
+		return;
+
+	/* A lineage outlasts its attachment. */
+	vec_for_each(lineage, &recorder->kin.lineages)
+		map_put(&known, (uintptr_t)lineage->family, lineage);
+	vec_for_each(item, &recorder->families) {
+		struct family *family = *item;
+
+		if (map_get(&known, (uintptr_t)family)) {
+			recorder->families.items[kept++] = family;
+			continue;
+		}
+		recorder->past.events += family->events;
+		recorder->past.lost += family->lost;
+		selection_release(&family->selection);
+		free(family);
+	}
+	recorder->families.count = kept;
+	map_release(&known, NULL);
 }

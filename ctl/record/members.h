@@ -10,6 +10,8 @@ int members_join(struct recorder *recorder, struct family *family,
 		 struct process *process, struct attachment **attachment);
 /* Close the attachments that have ended, and follow those that called exec. */
 void members_reap(struct recorder *recorder);
+/* Free the families that can gain no more members. */
+void members_forget_families(struct recorder *recorder);
 void members_found_child(struct kin *kin, struct family *family, pid_t pid,
 			 u64 since_ns);
 

@@ -10,6 +10,9 @@
 #define DEFAULT_FLIGHT_SIZE	    (UINT64_C(64) << 20)
 #define DEFAULT_TRIGGER_INTERVAL_NS NSEC_PER_SEC
 
+/* A new library or child is live within this, plus the time to patch it. */
+#define DEFAULT_POLL_NS (20 * NSEC_PER_MSEC)
+
 struct trigger {
 	char *pattern;
 	u64 limit_ns;
@@ -27,6 +30,8 @@ struct record_options {
 	bool launched;
 	/* As a fraction; 0 for no budget. */
 	double max_overhead;
+	/* How often to look for new libraries, children and threads. */
+	u64 poll_ns;
 
 	/* NULL to store nothing. */
 	const char *output;
@@ -40,5 +45,7 @@ struct record_options {
 	VEC(struct trigger) triggers;
 	u64 trigger_interval_ns;
 };
+
+void record_options_release(struct record_options *options);
 
 #endif

@@ -6,10 +6,9 @@
 #include "ctl/record/calibrate.h"
 #include "ctl/record/members.h"
 #include "ctl/util/log.h"
+#include "ctl/util/meanwhile.h"
 #include "ctl/util/units.h"
 
-/* A new library or child is live within this, plus the time to patch it. */
-#define POLL_NS		(20 * NSEC_PER_MSEC)
 #define CLOCK_SAMPLE_NS (10 * NSEC_PER_SEC)
 /* How long a program that is just starting gets to set up its C library. */
 #define STARTUP_WAIT_NS	 (2 * NSEC_PER_SEC)
@@ -47,6 +46,7 @@ struct recorder *recorder_new(const struct record_options *options,
 
 	context->options = options;
 	context->loop = loop;
+	context->poll_ns = options->poll_ns ?: DEFAULT_POLL_NS;
 	context->binaries.catalog = &context->catalog;
 	context->catalog.min_duration_ns = options->min_duration_ns;
 	describe_machine(&context->catalog, options->backend->name);
@@ -57,20 +57,26 @@ struct recorder *recorder_new(const struct record_options *options,
 	return recorder;
 }
 
+static struct family *add_family(struct recorder *recorder, pid_t pid)
+{
+	struct family *family = xcalloc(1, sizeof(*family));
+
+	family->pid = pid;
+	selection_init(&family->selection, recorder->context.options);
+	vec_push(&recorder->families, family);
+	return family;
+}
+
 int recorder_add(struct recorder *recorder, struct process *process)
 {
 	struct attachment *attachment;
-	struct family *family;
 
 	if (recorder_find(recorder, process->pid)) {
 		process_close(process);
 		return 0;
 	}
-	family = xcalloc(1, sizeof(*family));
-	family->pid = process->pid;
-	selection_init(&family->selection, recorder->context.options);
-	vec_push(&recorder->families, family);
-	return members_join(recorder, family, process, &attachment);
+	return members_join(recorder, add_family(recorder, process->pid),
+			    process, &attachment);
 }
 
 static void take_notice(void *context, const struct notice *notice)
@@ -88,7 +94,8 @@ static void take_notice(void *context, const struct notice *notice)
 					 notice->kind == NOTICE_OVERRUN;
 		/* Not at once: a library takes several mappings, and many children call exec. */
 		recorder->next_poll_ns =
-			min(recorder->next_poll_ns, now_ns() + POLL_NS / 4);
+			min(recorder->next_poll_ns,
+			    now_ns() + recorder->context.poll_ns / 4);
 	}
 }
 
@@ -117,6 +124,7 @@ static int install_patiently(struct attachment *attachment)
 	int err = attachment_install(attachment);
 
 	while (err == -EAGAIN && now_ns() < deadline) {
+		meanwhile();
 		usleep(STARTUP_RETRY_US);
 		err = attachment_scan(attachment) ?:
 			      attachment_install(attachment);
@@ -192,6 +200,18 @@ static u64 count_all_events(const struct recorder *recorder)
 	return totals.events + totals.lost;
 }
 
+/* A trace has one cost, so take that of the dearer protocol in use. */
+static void calibrate(struct recorder *recorder)
+{
+	enum xtrace_protocol protocol = XTRACE_PROTOCOL_RSEQ;
+
+	vec_for_each(attachment, &recorder->attachments)
+		if ((*attachment)->plan.protocol == XTRACE_PROTOCOL_ATOMIC)
+			protocol = XTRACE_PROTOCOL_ATOMIC;
+	recorder->context.catalog.event_cost_ps =
+		calibrate_event_cost(protocol);
+}
+
 int recorder_start(struct recorder *recorder)
 {
 	struct attachment_context *context = &recorder->context;
@@ -199,9 +219,7 @@ int recorder_start(struct recorder *recorder)
 
 	if (err)
 		return err;
-	context->catalog.event_cost_ps = calibrate_event_cost(
-		recorder->attachments.items[0]->plan.protocol ?:
-			XTRACE_PROTOCOL_RSEQ);
+	calibrate(recorder);
 	if (!context->catalog.event_cost_ps && context->options->max_overhead)
 		return fail(
 			-EPERM,
@@ -220,6 +238,33 @@ int recorder_start(struct recorder *recorder)
 	vec_for_each(attachment, &recorder->attachments)
 		(*attachment)->complete_ns = now_ns();
 	budget_restart(&recorder->budget, members_cpu_time(recorder), 0);
+	return err;
+}
+
+int recorder_admit(struct recorder *recorder, struct process *process)
+{
+	struct family *family = add_family(recorder, process->pid);
+	struct attachment *attachment;
+	int err = members_join(recorder, family, process, &attachment);
+
+	if (err)
+		return err;
+	/* What the budget could not afford in the others. */
+	map_for_each(slot, &recorder->families.items[0]->selection.dropped)
+		selection_drop(&family->selection, slot->key);
+
+	err = attachment_scan(attachment);
+	if (!err && !family->selection.dropped.count)
+		err = family_check(recorder, family);
+	err = err				     ?:
+		      attachment_install(attachment) ?:
+		      check_live(attachment)	     ?:
+						       attachment_arm(attachment);
+	attachment->complete_ns = now_ns();
+	if (err)
+		attachment->end = END_REFUSAL;
+	else
+		calibrate(recorder);
 	return err;
 }
 
@@ -252,6 +297,7 @@ static void poll_members(struct recorder *recorder)
 	vec_for_each(attachment, &recorder->attachments)
 		attachment_poll(*attachment);
 	kin_look(&recorder->kin);
+	members_forget_families(recorder);
 }
 
 static void release_all(struct recorder *recorder)
@@ -268,9 +314,9 @@ u64 recorder_step(struct recorder *recorder)
 	drain_run(drain);
 	now = now_ns();
 	/* A little early is better than waking twice. */
-	if (now + POLL_NS / 8 >= recorder->next_poll_ns) {
+	if (now + recorder->context.poll_ns / 8 >= recorder->next_poll_ns) {
 		poll_members(recorder);
-		recorder->next_poll_ns = now + POLL_NS;
+		recorder->next_poll_ns = now + recorder->context.poll_ns;
 	}
 	if (now >= recorder->next_clock_ns)
 		sample_clock(recorder);
@@ -284,6 +330,12 @@ u64 recorder_step(struct recorder *recorder)
 		  recorder->next_poll_ns);
 	now = now_ns();
 	return due > now ? due - now : 0;
+}
+
+void recorder_keep_up(struct recorder *recorder)
+{
+	if (recorder->started)
+		drain_run(&recorder->drain);
 }
 
 void recorder_release(struct recorder *recorder, struct family *family)
@@ -346,7 +398,8 @@ struct attachment *recorder_find(const struct recorder *recorder, pid_t pid)
 struct recorder_totals recorder_totals(const struct recorder *recorder,
 				       const struct family *family)
 {
-	struct recorder_totals totals = {};
+	struct recorder_totals totals = family ? (struct recorder_totals){} :
+						 recorder->past;
 
 	vec_for_each(item, &recorder->families) {
 		if (family && *item != family)

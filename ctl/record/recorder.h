@@ -14,6 +14,13 @@
 #include "ctl/record/kin.h"
 #include "ctl/record/storage.h"
 
+struct recorder_totals {
+	u64 events;
+	u64 lost;
+	u32 nr_processes;
+	u32 nr_functions;
+};
+
 struct recorder {
 	struct attachment_context context;
 	VEC(struct family *) families;
@@ -24,6 +31,8 @@ struct recorder {
 	struct storage storage;
 	/* Optional: sees every round before the output does. */
 	void (*observe)(void *context, const struct round *round);
+	/* Optional: hears of each process that is no longer attached. */
+	void (*left)(void *context, pid_t pid, enum attachment_end end);
 	void *observer;
 
 	struct monitor *monitor;
@@ -32,17 +41,12 @@ struct recorder {
 	u64 next_clock_ns;
 	/* Of the attachments that have ended. */
 	u64 cpu_ns;
-	/* How the last of them did. */
+	/* Of the families that have no member left. */
+	struct recorder_totals past;
+	/* How the last attachment ended. */
 	enum attachment_end last_end;
 	int error;
 	bool started;
-};
-
-struct recorder_totals {
-	u64 events;
-	u64 lost;
-	u32 nr_processes;
-	u32 nr_functions;
 };
 
 /* @options and @loop outlive the recorder. */
@@ -56,6 +60,14 @@ int recorder_add(struct recorder *recorder, struct process *process);
 /* Check that there is something to record, patch it and open the output. */
 int recorder_start(struct recorder *recorder);
 
+/*
+ * After the start: take over @process, even on failure, and trace it too. Returns
+ * -EAGAIN, silently, if it is still starting up.
+ */
+int recorder_admit(struct recorder *recorder, struct process *process);
+
+/* Only read the rings: this is fit for meanwhile(). */
+void recorder_keep_up(struct recorder *recorder);
 /* Do what is due. Returns how long it can then be left alone. */
 u64 recorder_step(struct recorder *recorder);
 

@@ -53,8 +53,7 @@ static int restore_objects(const struct process *process,
 	err = ops->open(process, &backend);
 	if (err)
 		return err;
-	for_each_object(object, loaded)
-	{
+	for_each_object(object, loaded) {
 		err = restore_object(object, backend, arenas);
 		if (err < 0)
 			break;

@@ -15,4 +15,7 @@ int rings_choose_shape(const struct process *process, u32 requested, u64 in_use,
 /* One more than the highest CPU number, online or not. */
 u32 count_cpus(void);
 
+/* Rounds up to a power of two. */
+int parse_ring_size(const char *what, const char *text, u32 *ring_size);
+
 #endif

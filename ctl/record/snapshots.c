@@ -67,6 +67,8 @@ static void complete(struct snapshots *snapshots, int error)
 
 	free(snapshots->last_saved);
 	snapshots->last_saved = xstrdup(snapshot->path);
+	if (snapshots->saved)
+		snapshots->saved(snapshots->context, snapshot);
 	if (!snapshot->reason) {
 		pr_info("saved %s", snapshot->path);
 		return;

@@ -30,6 +30,9 @@ struct snapshots {
 	/* Of the files that triggers saved. */
 	u64 triggered_bytes;
 	char *last_saved;
+	/* Optional: hears of each that has been saved. */
+	void (*saved)(void *context, const struct snapshot *snapshot);
+	void *context;
 };
 
 /* Takes over @wanted's strings. Its path may be NULL. */

@@ -167,8 +167,6 @@ static int close_flight(struct storage *storage)
 
 	if (snapshots->last_done)
 		err = snapshots_find(snapshots, snapshots->last_done)->error;
-	else
-		pr_info("no call was slow enough for a trigger, so nothing is saved");
 	storage->last_written = snapshots->last_saved;
 	flight_close(snapshots->flight);
 	snapshots->flight = NULL;

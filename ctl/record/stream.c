@@ -27,7 +27,8 @@ void stream_connect(struct stream *stream, struct backend *backend)
 
 void stream_release(struct stream *stream)
 {
-	for_each_reader(reader, stream) ring_reader_release(reader);
+	for_each_reader(reader, stream)
+		ring_reader_release(reader);
 	free(stream->readers);
 	vec_free(&stream->notes);
 	vec_free(&stream->note_events);
@@ -84,15 +85,23 @@ static void note_gap(struct stream *stream, enum gap_cause cause, u64 start,
 	stream_note_gap(stream, start, &gap);
 }
 
+static void note_strays(struct stream *stream, u64 start)
+{
+	u64 strays = stream->backend->ops->count_strays(stream->backend);
+
+	if (strays > stream->strays_seen)
+		note_gap(stream, GAP_LOST, start, now_ns(),
+			 strays - stream->strays_seen);
+	stream->strays_seen = max(strays, stream->strays_seen);
+	stream->may_have_strays = false;
+}
+
 u32 stream_look(struct stream *stream, const struct time_window *window)
 {
-	struct backend *backend = stream->backend;
-	u64 strays = backend ? backend->ops->count_strays(backend) : 0;
 	u64 start = window->start.monotonic_ns;
 	u32 fullest = 0;
 
-	for_each_reader(reader, stream)
-	{
+	for_each_reader(reader, stream) {
 		struct ring_loss loss;
 
 		ring_look(reader, window, &loss);
@@ -103,11 +112,10 @@ u32 stream_look(struct stream *stream, const struct time_window *window)
 				 loss.count);
 		fullest = max(fullest, reader->head - reader->cursor);
 	}
-	if (strays > stream->strays_seen) {
-		note_gap(stream, GAP_LOST, start, now_ns(),
-			 strays - stream->strays_seen);
-		stream->strays_seen = strays;
-	}
+	/* That takes a system call, and in a quiet spell they spoil no call. */
+	if (stream->backend &&
+	    (fullest || stream->may_have_strays || stream->ending))
+		note_strays(stream, start);
 	if (stream->ending)
 		add_note(stream, window->end.monotonic_ns, EVENT_PROCESS_END);
 	return fullest;
@@ -133,8 +141,7 @@ u64 stream_fill(struct stream *stream, const struct time_window *window,
 {
 	u64 complete = window->end.monotonic_ns;
 
-	for_each_reader(reader, stream)
-	{
+	for_each_reader(reader, stream) {
 		while (reader->next == reader->count && ring_has_more(reader))
 			refill(stream, reader, window, limit);
 		if (ring_has_more(reader))
@@ -217,8 +224,7 @@ size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
 {
 	struct batch *batch = batches;
 
-	for_each_reader(reader, stream)
-	{
+	for_each_reader(reader, stream) {
 		if (reader->next == reader->count)
 			continue;
 		take_events(reader, watermark, batch);
@@ -231,7 +237,8 @@ size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
 
 bool stream_has_more(const struct stream *stream, u64 watermark)
 {
-	for_each_reader(reader, stream) if (reader->next != reader->count ||
-					    ring_has_more(reader)) return true;
+	for_each_reader(reader, stream)
+		if (reader->next != reader->count || ring_has_more(reader))
+			return true;
 	return has_note(stream, watermark);
 }

@@ -26,6 +26,8 @@ struct stream {
 
 	/* The next look is the last. */
 	bool ending;
+	/* The process has run, so count its strays even if the rings are empty. */
+	bool may_have_strays;
 
 	u64 events;
 	u64 lost;

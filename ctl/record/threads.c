@@ -104,8 +104,7 @@ static void sweep(struct threads *threads, const struct process *process,
 {
 	VEC(pid_t) gone = {};
 
-	map_for_each(slot, &threads->listed)
-	{
+	map_for_each(slot, &threads->listed) {
 		struct thread *thread = slot->value;
 
 		if (thread->seen != threads->generation &&
@@ -142,8 +141,9 @@ void threads_refresh(struct threads *threads, const struct process *process,
 	if (!list(threads, process))
 		return;
 	sweep(threads, process, &alive);
-	map_for_each(slot, &threads->active) if (!map_get(&alive, slot->key))
-		vec_push(&missing, (u32)slot->key);
+	map_for_each(slot, &threads->active)
+		if (!map_get(&alive, slot->key))
+			vec_push(&missing, (u32)slot->key);
 
 	/* List again, lest a new thread was skipped. An exit ends them all. */
 	if (missing.count && list(threads, process) &&

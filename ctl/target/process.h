@@ -55,4 +55,7 @@ u64 process_limit(const struct process *process, int resource);
 /* Its threads' ids in our pid namespace, for the caller to free. */
 int process_threads(const struct process *process, pid_t **tids, size_t *count);
 
+/* Our own: each process and each library with sleds takes a few descriptors. */
+void raise_file_limit(void);
+
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ctl/trace/output.h"
+#include "ctl/trace/writer.h"
 #include "ctl/trace/reader.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
@@ -27,6 +28,13 @@ static int keep_old_file(const char *path)
 	return ret;
 }
 
+static bool refuses_pipes;
+
+void trace_output_refuse_pipes(void)
+{
+	refuses_pipes = true;
+}
+
 static int create_file(const char *path)
 {
 	int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY, fd, ret;
@@ -44,7 +52,8 @@ static int create_file(const char *path)
 		if (ret)
 			return ret;
 		flags |= O_CREAT | O_EXCL;
-	} else if (!S_ISCHR(status.st_mode) && !S_ISFIFO(status.st_mode)) {
+	} else if (refuses_pipes ||
+		   (!S_ISCHR(status.st_mode) && !S_ISFIFO(status.st_mode))) {
 		return fail(-EINVAL, "%s is not a file; choose another with -o",
 			    path);
 	}

@@ -29,4 +29,7 @@ u64 trace_writer_size(const struct trace_writer *writer);
 /* Store the rest, mark the trace complete and free @writer. */
 int trace_writer_close(struct trace_writer *writer);
 
+/* From now on take only files: a pipe or a device may block for good. */
+void trace_output_refuse_pipes(void);
+
 #endif

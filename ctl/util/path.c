@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
+#include <libgen.h>
 #include <unistd.h>
 
 #include "ctl/util/alloc.h"
+#include "ctl/util/log.h"
 #include "ctl/util/path.h"
 
 char *path_absolute(const char *path)
@@ -12,4 +15,17 @@ char *path_absolute(const char *path)
 
 	free(directory);
 	return absolute;
+}
+
+int path_open_folder(const char *path)
+{
+	char *copy = xstrdup(path);
+	int fd = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		fd = fail(-errno,
+			  "cannot create %s: %s; choose another with -o", path,
+			  strerror(errno));
+	free(copy);
+	return fd;
 }

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A copy of @path that means the same in any working directory. */
+/* Paths that must mean the same to another process. */
 #ifndef XTRACE_UTIL_PATH_H
 #define XTRACE_UTIL_PATH_H
 
 char *path_absolute(const char *path);
+/* A descriptor of the folder in which the output @path is to be made. */
+int path_open_folder(const char *path);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "ctl/backend/ptrace/thread.h"
 #include "ctl/backend/ptrace/worker.h"
+#include "ctl/util/meanwhile.h"
 #include "ctl/util/units.h"
 
 #define WORKER_NAME   "xtrace-worker"
@@ -202,8 +203,10 @@ int worker_run(struct worker *worker, worker_job_t *job, void *context)
 	worker->job = job;
 	worker->context = context;
 	sem_post(&worker->asked);
-	while (!worker->killed && !await_answer(worker))
+	while (!worker->killed && !await_answer(worker)) {
 		reap_dead_threads(worker);
+		meanwhile();
+	}
 	if (!worker->killed)
 		return worker->result;
 	return fail(

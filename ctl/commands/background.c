@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <libgen.h>
+#include <unistd.h>
+
+#include "ctl/commands/background.h"
+#include "ctl/control/client.h"
+#include "ctl/control/options.h"
+#include "ctl/util/log.h"
+#include "ctl/util/path.h"
+#include "ctl/util/text.h"
+#include "ctl/util/units.h"
+
+static json_t *describe(const struct recording *recording, pid_t pid,
+			const char *output)
+{
+	const char *name = strrchr(output, '/');
+	char *folder = format("%.*s", (int)(name - output), output);
+	json_t *request = json_pack("{ss si so so so sI}", "command", "attach",
+				    "pid", pid, "options",
+				    options_to_json(&recording->options),
+				    "folder", json_text(folder), "name",
+				    json_text(name + 1), "duration_ns",
+				    (json_int_t)recording->duration_ns);
+
+	free(folder);
+	return request;
+}
+
+static int hand_over(const struct recording *recording,
+		     const struct process *process, int device)
+{
+	char *output = path_absolute(recording->options.output);
+	int files[CONTROL_FILES] = { path_open_folder(output), device };
+	json_t *result;
+	int err = min(files[0], 0);
+
+	err = err   ?:
+		      control_ask_daemon(describe(recording, process->pid,
+						  output),
+					 files, &result);
+	if (!err) {
+		u64 count = json_integer_value(
+			json_object_get(result, "functions"));
+
+		pr_info("tracing %" PRIu64
+			" function%s in process %d (%s) with the %s backend, in xtraced; 'xtracectl detach %d' stops",
+			count, plural(count), process->pid, process->comm,
+			json_string_value(json_object_get(result, "backend")) ?:
+				"unknown",
+			process->pid);
+		json_decref(result);
+	}
+	close(files[0]);
+	free(output);
+	return err;
+}
+
+int attach_in_background(const struct recording *recording, pid_t pid)
+{
+	struct process process;
+	int device = -1, err = 0;
+
+	if (recording->options.follow)
+		return usage_error(
+			"--background cannot follow children; write a rule for xtraced");
+	if (recording->backend != BACKEND_AUTO &&
+	    recording->backend != BACKEND_KMOD && geteuid())
+		return usage_error("--background needs the module, or root");
+	if (process_open(pid, &process))
+		return EXIT_FAILURE;
+
+	/* Root needs no proof, and the daemon may use either backend for it. */
+	if (geteuid() && backend_choose(recording->backend) == &kmod_backend) {
+		device = kmod_bind(&process);
+		err = min(device, 0);
+	}
+	err = err ?: hand_over(recording, &process, device);
+	close(device);
+	process_close(&process);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}

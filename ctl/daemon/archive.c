@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "ctl/daemon/archive.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/log.h"
+
+/* Other files in the folder are somebody else's, and stay. */
+#define SNAPSHOT_PATTERN "????????T??????.???Z.data*"
+#define MAX_SNAPSHOTS	 1000
+
+struct stored {
+	char *name;
+	u64 size;
+	u64 modified_ns;
+};
+
+char *archive_new_path(const char *state_dir, const char *rule)
+{
+	char *folder = format("%s/%s", state_dir, rule), *path = NULL;
+	struct timespec now;
+	char stamp[32];
+	struct tm utc;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S",
+		 gmtime_r(&now.tv_sec, &utc));
+	if (mkdir(folder, 0700) && errno != EEXIST)
+		fail_errno("cannot create %s", folder);
+	else
+		path = format("%s/%s.%03dZ.data", folder, stamp,
+			      (int)(now.tv_nsec / NSEC_PER_MSEC));
+	free(folder);
+	return path;
+}
+
+static int newest_first(const void *left, const void *right)
+{
+	const struct stored *a = left, *b = right;
+
+	if (a->modified_ns != b->modified_ns)
+		return a->modified_ns < b->modified_ns ? 1 : -1;
+	return strverscmp(b->name, a->name);
+}
+
+static void prune(DIR *folder, const char *newest, u64 limit)
+{
+	VEC(struct stored) files = {};
+	struct dirent *entry;
+	struct stat status;
+	u64 total = 0;
+
+	while ((entry = readdir(folder))) {
+		if (fnmatch(SNAPSHOT_PATTERN, entry->d_name, 0) ||
+		    fstatat(dirfd(folder), entry->d_name, &status,
+			    AT_SYMLINK_NOFOLLOW))
+			continue;
+		/* Whatever the clock has done. */
+		vec_push(&files,
+			 (struct stored){
+				 xstrdup(entry->d_name), status.st_size,
+				 strcmp(entry->d_name, newest) ?
+					 status.st_mtim.tv_sec * NSEC_PER_SEC +
+						 status.st_mtim.tv_nsec :
+					 UINT64_MAX });
+	}
+	if (files.count)
+		qsort(files.items, files.count, sizeof(*files.items),
+		      newest_first);
+
+	for (size_t i = 0; i < files.count; i++) {
+		total += files.items[i].size;
+		if (i && (total > limit || i >= MAX_SNAPSHOTS))
+			unlinkat(dirfd(folder), files.items[i].name, 0);
+		free(files.items[i].name);
+	}
+	vec_free(&files);
+}
+
+void archive_prune(const char *newest, u64 limit)
+{
+	char *path = xstrdup(newest);
+	DIR *folder = opendir(dirname(path));
+
+	if (folder) {
+		prune(folder, strrchr(newest, '/') + 1, limit);
+		closedir(folder);
+	}
+	free(path);
+}

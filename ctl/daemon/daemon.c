@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The event loop, and keeping the jobs in line with the rules. */
+#include <inttypes.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "ctl/backend/guard.h"
+#include "ctl/daemon/daemon.h"
+#include "ctl/util/log.h"
+#include "ctl/util/meanwhile.h"
+#include "ctl/util/units.h"
+
+struct job *daemon_find_job(const struct daemon *daemon, pid_t pid)
+{
+	vec_for_each(job, &daemon->jobs)
+		if ((*job)->recorder && recorder_find((*job)->recorder, pid))
+			return *job;
+	return NULL;
+}
+
+static struct job *find_unchanged(const struct daemon *daemon,
+				  const struct rule *rule)
+{
+	vec_for_each(job, &daemon->jobs)
+		if ((*job)->rule && !strcmp((*job)->rule->name, rule->name) &&
+		    !strcmp((*job)->rule->text, rule->text))
+			return *job;
+	return NULL;
+}
+
+static void end_job(struct daemon *daemon, struct job *job)
+{
+	job_stop(job);
+	vec_remove(&daemon->jobs, job);
+	job_free(job);
+}
+
+static bool is_among(const struct job *job, struct job *const *jobs,
+		     size_t count)
+{
+	while (count && jobs[count - 1] != job)
+		count--;
+	return count;
+}
+
+/* The jobs of unchanged rules go on undisturbed. */
+static void apply_rules(struct daemon *daemon, struct rules *rules)
+{
+	__typeof__(daemon->jobs) jobs = {};
+
+	vec_for_each(rule, &rules->list) {
+		struct job *job = find_unchanged(daemon, *rule);
+
+		if (!job) {
+			job = job_new(daemon, *rule);
+			*rule = NULL;
+		}
+		vec_push(&jobs, job);
+	}
+	for (size_t i = daemon->jobs.count; i--;) {
+		struct job *job = daemon->jobs.items[i];
+
+		if (job->errand)
+			vec_push(&jobs, job);
+		else if (!is_among(job, jobs.items, jobs.count))
+			end_job(daemon, job);
+	}
+	vec_free(&daemon->jobs);
+	daemon->jobs = jobs;
+}
+
+int daemon_load_rules(struct daemon *daemon)
+{
+	struct rules rules;
+	int err = rules_read(daemon->config_dir, &rules);
+
+	daemon->rules_are_valid = !err;
+	if (err)
+		return err;
+	apply_rules(daemon, &rules);
+	pr_info("%zu rule%s in force", rules.list.count,
+		plural(rules.list.count));
+	rules_release(&rules);
+	return 0;
+}
+
+enum verdict daemon_offer(void *context, pid_t pid, struct subject *subject,
+			  u32 nr_tries)
+{
+	struct daemon *daemon = context;
+	struct job *holder = daemon_find_job(daemon, pid);
+
+	if (pid == getpid() || pid == guard_pid())
+		return VERDICT_SETTLED;
+	/* A rule has its turn once the caller's recording is over. */
+	if (holder)
+		return holder->errand || recorder_find(holder->recorder, pid)
+						 ->end ?
+			       VERDICT_LATER :
+			       VERDICT_SETTLED;
+
+	vec_for_each(job, &daemon->jobs)
+		if ((*job)->rule && rule_matches((*job)->rule, subject))
+			return job_admit(*job, pid, !nr_tries) ?
+				       VERDICT_LATER :
+				       VERDICT_SETTLED;
+	return VERDICT_UNWANTED;
+}
+
+static void reload(struct daemon *daemon)
+{
+	daemon->must_reload = false;
+	sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
+		   now_ns() / NSEC_PER_USEC);
+	if (daemon_load_rules(daemon))
+		pr_warn("the old rules stay in force");
+	else
+		discovery_reconsider(&daemon->discovery, 0);
+	sd_notify(0, "READY=1");
+}
+
+static void show_life(struct daemon *daemon)
+{
+	if (!daemon->watchdog_ns || now_ns() < daemon->next_watchdog_ns)
+		return;
+	sd_notify(0, "WATCHDOG=1");
+	daemon->next_watchdog_ns = now_ns() + daemon->watchdog_ns / 4;
+}
+
+/* While one target keeps us waiting, the others' events are still counted. */
+static void keep_up(void *context)
+{
+	struct daemon *daemon = context;
+	const struct identity *before = identity_assume(NULL);
+
+	vec_for_each(job, &daemon->jobs) {
+		if (!(*job)->recorder)
+			continue;
+		identity_assume(job_identity(*job));
+		recorder_keep_up((*job)->recorder);
+	}
+	identity_assume(NULL);
+	http_serve(&daemon->http);
+	show_life(daemon);
+	identity_assume(before);
+}
+
+/* Returns how long they can be left alone. */
+static u64 step_jobs(struct daemon *daemon, bool all)
+{
+	u64 next_ns = UINT64_MAX, now;
+
+	for (size_t i = daemon->jobs.count; i--;) {
+		struct job *job = daemon->jobs.items[i];
+
+		if (job->recorder && (all || now_ns() >= job->due_ns))
+			job_step(job);
+		if (job->recorder)
+			next_ns = min(next_ns, job->due_ns);
+		else if (job->errand)
+			end_job(daemon, job);
+	}
+	now = now_ns();
+	return next_ns > now ? next_ns - now : 0;
+}
+
+void daemon_run(struct daemon *daemon)
+{
+	u64 sleep_ns = 0;
+
+	meanwhile_do(keep_up, daemon);
+	while (!daemon->must_stop) {
+		u64 discovery_ns, jobs_ns;
+
+		loop_wait(&daemon->loop, sleep_ns);
+		if (daemon->must_reload)
+			reload(daemon);
+		discovery_ns = discovery_step(&daemon->discovery);
+		jobs_ns = step_jobs(daemon, daemon->server.requests.count);
+		server_resume(&daemon->server);
+		show_life(daemon);
+
+		sleep_ns = min(min(discovery_ns, jobs_ns), NSEC_PER_SEC);
+		if (daemon->watchdog_ns)
+			sleep_ns = min(sleep_ns, daemon->watchdog_ns / 4);
+		http_tend(&daemon->http);
+	}
+}
+
+void daemon_end_jobs(struct daemon *daemon)
+{
+	while (daemon->jobs.count)
+		end_job(daemon, daemon->jobs.items[0]);
+	vec_free(&daemon->jobs);
+	meanwhile_do(NULL, NULL);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The state of xtraced. */
+#ifndef CTL_DAEMON_DAEMON_H
+#define CTL_DAEMON_DAEMON_H
+
+#include "ctl/control/server.h"
+#include "ctl/daemon/discovery.h"
+#include "ctl/daemon/http.h"
+#include "ctl/daemon/job.h"
+
+struct daemon {
+	const char *config_dir;
+	char *state_dir;
+	const struct backend_ops *backend;
+
+	struct loop loop;
+	struct source signals;
+	struct server server;
+	struct http http;
+	struct discovery discovery;
+	/* Those of rules come first, in the order in which they are tried. */
+	VEC(struct job *) jobs;
+
+	bool rules_are_valid;
+	bool must_reload;
+	bool must_stop;
+	/* How often systemd wants a sign of life, or 0. */
+	u64 watchdog_ns;
+	u64 next_watchdog_ns;
+};
+
+/* Read the rules. If any is bad, those in force stay. */
+int daemon_load_rules(struct daemon *daemon);
+offer_t daemon_offer;
+request_handler_t daemon_serve;
+/* Take over the attachment that a request describes. */
+int daemon_adopt(struct daemon *daemon, struct request *request,
+		 json_t **result);
+
+/* Answer those who wait for @job, whose recording has ended. */
+void daemon_conclude(struct daemon *daemon, const struct job *job);
+
+/* Until a signal says to stop. */
+void daemon_run(struct daemon *daemon);
+/* Restore every process. */
+void daemon_end_jobs(struct daemon *daemon);
+
+/* The job that holds @pid, or NULL. */
+struct job *daemon_find_job(const struct daemon *daemon, pid_t pid);
+/* In Prometheus's text format, for the caller to free. */
+char *daemon_metrics(const struct daemon *daemon);
+
+#endif

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finding the processes that run or start, and offering each to the rules. */
+#ifndef CTL_DAEMON_DISCOVERY_H
+#define CTL_DAEMON_DISCOVERY_H
+
+#include "ctl/daemon/match.h"
+#include "ctl/util/loop.h"
+#include "ctl/util/map.h"
+
+enum verdict {
+	/* No rule wants it as it is now. */
+	VERDICT_UNWANTED,
+	/* Do not offer it again until it runs another program. */
+	VERDICT_SETTLED,
+	/* Offer it again, after a longer wait each time. */
+	VERDICT_LATER,
+};
+
+/* @nr_tries is how many times in a row the verdict has been "later". */
+typedef enum verdict offer_t(void *context, pid_t pid, struct subject *subject,
+			     u32 nr_tries);
+
+struct discovery {
+	offer_t *offer;
+	void *context;
+	struct loop *loop;
+	struct source connector;
+	/* Until it has, /proc is listed often. */
+	bool connector_has_spoken;
+	struct monitor *monitor;
+	struct source notices;
+
+	/* By pid. */
+	struct map processes;
+	/* The pids that have a time to be offered. */
+	VEC(pid_t) waiting;
+	u32 generation;
+	u64 next_listing_ns;
+	u64 next_review_ns;
+};
+
+void discovery_open(struct discovery *discovery, struct loop *loop,
+		    offer_t *offer, void *context);
+void discovery_close(struct discovery *discovery);
+
+/* Make the offers that are due. Returns how long it can then be left alone. */
+u64 discovery_step(struct discovery *discovery);
+/* Forget the verdict on @pid, or on all if that is 0. */
+void discovery_reconsider(struct discovery *discovery, pid_t pid);
+
+#endif

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Taking over an attachment from "attach --background". An unprivileged caller
+ * shows that it may trace the process by passing a device that it has bound, and
+ * every file is then opened with its rights.
+ */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ctl/backend/monitor.h"
+#include "ctl/control/options.h"
+#include "ctl/daemon/daemon.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+#define MAX_ERRANDS_PER_USER 8
+#define MAX_HISTORY	     (UINT64_C(64) << 20)
+
+enum {
+	FILE_FOLDER,
+	FILE_DEVICE,
+};
+
+struct binding {
+	const struct request *request;
+	u64 id;
+};
+
+static void find_binding(void *context, const struct module_attachment *about)
+{
+	struct binding *binding = context;
+
+	if (about->pid == request_pid(binding->request) &&
+	    about->tracer == binding->request->peer.pid)
+		binding->id = about->id;
+}
+
+static bool is_device(int fd)
+{
+	struct stat passed, real;
+
+	return !fstat(fd, &passed) && !stat(XTRACE_DEVICE, &real) &&
+	       S_ISCHR(passed.st_mode) && passed.st_rdev == real.st_rdev;
+}
+
+static size_t count_errands(const struct daemon *daemon, uid_t uid)
+{
+	size_t count = 0;
+
+	vec_for_each(job, &daemon->jobs)
+		count += job_identity(*job) && job_identity(*job)->uid == uid;
+	return count;
+}
+
+static int vet_caller(struct job *job, struct request *request, u64 *id)
+{
+	struct binding binding = { .request = request };
+	struct errand *errand = job->errand;
+
+	if (job->daemon->backend == &kmod_backend &&
+	    is_device(request->files[FILE_DEVICE]))
+		module_list(find_binding, &binding);
+	*id = binding.id;
+	if (request_is_trusted(request))
+		return 0;
+	if (!binding.id || geteuid())
+		return fail(
+			-EPERM,
+			"xtraced takes an attachment only from root, or through the module; join the group xtrace, or leave out --background");
+	if (count_errands(job->daemon, request->peer.uid) >=
+	    MAX_ERRANDS_PER_USER)
+		return fail(
+			-EDQUOT,
+			"you have %d attachments in the background already; end one with 'xtracectl detach'",
+			MAX_ERRANDS_PER_USER);
+	if (errand->options.flight_size > MAX_HISTORY)
+		return fail(
+			-EDQUOT,
+			"in the background, --flight-size may be at most %s",
+			pretty_size(MAX_HISTORY).text);
+	errand->caller = xmalloc(sizeof(*errand->caller));
+	return identity_of_peer(request->source.fd, errand->caller);
+}
+
+static int read_request(struct job *job, struct request *request)
+{
+	struct errand *errand = xcalloc(1, sizeof(*errand));
+	json_int_t duration_ns;
+	const char *name;
+	json_t *options;
+
+	job->errand = errand;
+	errand->request = json_incref(request->body);
+	errand->folder = request_take_file(request, FILE_FOLDER);
+	if (errand->folder < 0 ||
+	    json_unpack(request->body, "{so ss ss sI}", "options", &options,
+			"folder", &errand->folder_name, "name", &name,
+			"duration_ns", &duration_ns) ||
+	    strchr(name, '/'))
+		return fail(-EINVAL, "the request is not complete");
+
+	job->output = format("/proc/self/fd/%d/%s", errand->folder, name);
+	errand->options.output = job->output;
+	errand->options.backend = job->daemon->backend;
+	if (duration_ns > 0)
+		errand->deadline_ns = duration_ns;
+	return options_from_json(options, &errand->options);
+}
+
+static int start_recording(struct job *job, struct request *request, u64 id)
+{
+	struct attachment *attachment;
+	struct process process;
+	int err;
+
+	job->recorder = recorder_new(&job->errand->options, &job->daemon->loop);
+	err = process_open(request_pid(request), &process) ?:
+		      recorder_add(job->recorder, &process);
+	if (err)
+		return err;
+
+	attachment = job->recorder->attachments.items[0];
+	if (id)
+		attachment->backend =
+			kmod_adopt(&attachment->process,
+				   request_take_file(request, FILE_DEVICE), id);
+	/* A new binding would be the daemon's, and not the caller's. */
+	attachment->family->released = job->errand->caller;
+	return recorder_start(job->recorder);
+}
+
+int daemon_adopt(struct daemon *daemon, struct request *request,
+		 json_t **result)
+{
+	struct job *job = job_new(daemon, NULL);
+	const struct identity *before;
+	u64 id = 0;
+	int err = read_request(job, request) ?: vet_caller(job, request, &id);
+
+	if (!err) {
+		before = identity_assume(job_identity(job));
+		err = start_recording(job, request, id);
+		identity_assume(before);
+	}
+	if (err) {
+		job_free(job);
+		return err;
+	}
+
+	if (job->errand->deadline_ns)
+		job->errand->deadline_ns += now_ns();
+	vec_push(&daemon->jobs, job);
+	*result = json_pack("{si ss}", "functions",
+			    recorder_totals(job->recorder, NULL).nr_functions,
+			    "backend", daemon->backend->name);
+	return 0;
+}

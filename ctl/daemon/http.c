@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <microhttpd.h>
+#include <netdb.h>
+#include <unistd.h>
+
+#include "ctl/daemon/http.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+#define MAX_CONNECTIONS 64U
+#define IDLE_SECONDS	30U
+#define MAX_PORT	65535
+/* The library does a bounded amount in a run, and its descriptor gives one edge. */
+#define MAX_RUNS     16
+#define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+static enum MHD_Result reply(struct MHD_Connection *connection,
+			     unsigned int status, char *body)
+{
+	struct MHD_Response *response = must_alloc(
+		MHD_create_response_from_buffer(strlen(body), body,
+						MHD_RESPMEM_MUST_FREE));
+	enum MHD_Result result;
+
+	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+				METRICS_TYPE);
+	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW,
+					"GET, HEAD");
+	result = MHD_queue_response(connection, status, response);
+	MHD_destroy_response(response);
+	return result;
+}
+
+static enum MHD_Result answer(void *context, struct MHD_Connection *connection,
+			      const char *url, const char *method,
+			      const char *version, const char *upload,
+			      size_t *upload_size, void **state)
+{
+	struct http *http = context;
+
+	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+		return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
+			     xstrdup("Use GET.\n"));
+	if (strcmp(url, "/metrics") != 0)
+		return reply(connection, MHD_HTTP_NOT_FOUND,
+			     xstrdup("See /metrics.\n"));
+	return reply(connection, MHD_HTTP_OK, http->render(http->context));
+}
+
+static int resolve(const char *address, struct addrinfo **found)
+{
+	const struct addrinfo hints = { .ai_flags = AI_PASSIVE | AI_NUMERICSERV,
+					.ai_socktype = SOCK_STREAM };
+	const char *colon = strrchr(address, ':');
+	int bracket = address[0] == '[' && colon && colon[-1] == ']', err;
+	char *host;
+	u64 port;
+
+	if (!colon)
+		return fail(
+			-EINVAL,
+			"--listen takes ADDRESS:PORT, such as 127.0.0.1:9742, or none; not '%s'",
+			address);
+	if (parse_count("--listen's port", colon + 1, MAX_PORT, &port))
+		return -EINVAL;
+	host = format("%.*s", (int)(colon - address) - 2 * bracket,
+		      address + bracket);
+	err = getaddrinfo(*host ? host : NULL, colon + 1, &hints, found);
+	free(host);
+	return err ? fail(-EINVAL, "cannot listen on %s: %s", address,
+			  gai_strerror(err)) :
+		     0;
+}
+
+static int listen_on(const char *address)
+{
+	struct addrinfo *found;
+	int fd, on = 1, err = resolve(address, &found);
+
+	if (err)
+		return err;
+	fd = socket(found->ai_family,
+		    SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
+	    bind(fd, found->ai_addr, found->ai_addrlen) ||
+	    listen(fd, MAX_CONNECTIONS)) {
+		err = fail(
+			-errno,
+			"cannot listen on %s: %s; choose another address with --listen",
+			address, strerror(errno));
+		close(fd);
+	}
+	freeaddrinfo(found);
+	return err ?: fd;
+}
+
+/* With port 0, only this tells which one it is. */
+static void announce(int fd)
+{
+	char host[NI_MAXHOST], port[NI_MAXSERV];
+	struct sockaddr_storage address = {};
+	socklen_t size = sizeof(address);
+	bool is_v6;
+
+	if (getsockname(fd, (struct sockaddr *)&address, &size) ||
+	    getnameinfo((struct sockaddr *)&address, size, host, sizeof(host),
+			port, sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV))
+		return;
+	is_v6 = address.ss_family == AF_INET6;
+	pr_info("serving http://%s%s%s:%s/metrics", is_v6 ? "[" : "", host,
+		is_v6 ? "]" : "", port);
+}
+
+static void on_ready(struct source *source)
+{
+	http_serve(container_of(source, struct http, source));
+}
+
+int http_open(struct http *http, struct loop *loop, const char *address)
+{
+	int fd;
+
+	if (!strcmp(address, "none"))
+		return 0;
+	fd = listen_on(address);
+	if (fd < 0)
+		return fd;
+	http->server = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer,
+					http, MHD_OPTION_LISTEN_SOCKET, fd,
+					MHD_OPTION_CONNECTION_LIMIT,
+					MAX_CONNECTIONS,
+					MHD_OPTION_CONNECTION_TIMEOUT,
+					IDLE_SECONDS, MHD_OPTION_END);
+	if (!http->server)
+		return fail(-EIO, "cannot serve HTTP on %s", address);
+	announce(fd);
+	http->source = (struct source){
+		MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)
+			->epoll_fd,
+		on_ready
+	};
+	return loop_add(loop, &http->source);
+}
+
+static bool has_work(struct http *http)
+{
+	MHD_UNSIGNED_LONG_LONG milliseconds;
+
+	return http->server &&
+	       MHD_get_timeout(http->server, &milliseconds) == MHD_YES &&
+	       !milliseconds;
+}
+
+void http_serve(struct http *http)
+{
+	for (int i = 0; http->server && i < MAX_RUNS && (!i || has_work(http));
+	     i++)
+		MHD_run(http->server);
+}
+
+void http_tend(struct http *http)
+{
+	if (has_work(http))
+		http_serve(http);
+}
+
+void http_close(struct http *http)
+{
+	if (http->server)
+		MHD_stop_daemon(http->server);
+	http->server = NULL;
+}

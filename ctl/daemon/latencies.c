@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/daemon/latencies.h"
+#include "ctl/daemon/rules.h"
+#include "ctl/record/trigger.h"
+
+#define DECADE(ns) UINT64_C(ns), UINT64_C(ns) * 5 / 2, UINT64_C(ns) * 5
+
+const u64 latency_bounds_ns[NR_LATENCY_BOUNDS] = {
+	DECADE(100),	   DECADE(1000),       DECADE(10000),
+	DECADE(100000),	   DECADE(1000000),    DECADE(10000000),
+	DECADE(100000000), DECADE(1000000000), 10 * NSEC_PER_SEC,
+};
+
+/* Stands in by_function for a function that has no series. */
+static struct series unlisted;
+
+static void free_series(struct series *series)
+{
+	free(series->function);
+	free(series);
+}
+
+static void forget_series(struct latencies *latencies,
+			  const struct series *series)
+{
+	vec_for_each(known, &latencies->by_function)
+		if (*known == series)
+			*known = NULL;
+}
+
+/* A function that is still traced is worth more than one that is not. */
+static bool make_room(struct latencies *latencies)
+{
+	if (latencies->series.count < latencies->rule->max_functions)
+		return true;
+	vec_for_each(item, &latencies->series) {
+		struct series *series = *item;
+
+		if (!series->dropped)
+			continue;
+		forget_series(latencies, series);
+		vec_remove(&latencies->series, series);
+		free_series(series);
+		return true;
+	}
+	return false;
+}
+
+static struct series *find_series(struct latencies *latencies, const char *name)
+{
+	vec_for_each(series, &latencies->series)
+		if (!strcmp((*series)->function, name))
+			return *series;
+	return NULL;
+}
+
+static struct series *assign_series(struct latencies *latencies, u32 index)
+{
+	const struct catalog_function *function =
+		&latencies->catalog->functions.items[index];
+	struct series *series = find_series(latencies, function->name);
+	const struct rule *rule = latencies->rule;
+
+	if (series) {
+		series->dropped = false;
+		return series;
+	}
+	/* A trigger's function may go beyond the limit, up to twice that. */
+	if (!make_room(latencies) &&
+	    (trigger_limit(&rule->options, function) == NO_TRIGGER ||
+	     latencies->series.count >= 2 * rule->max_functions))
+		return &unlisted;
+	series = xcalloc(1, sizeof(*series));
+	series->function = xstrdup(function->name);
+	vec_push(&latencies->series, series);
+	return series;
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	struct latencies *latencies = context;
+	struct series **known = &latencies->by_function.items[call->function];
+	u64 ns = call_duration(call);
+	size_t bucket = 0;
+
+	if (!call_is_complete(call)) {
+		latencies->nr_untimed++;
+		return;
+	}
+	if (unlikely(!*known))
+		*known = assign_series(latencies, call->function);
+	if (*known == &unlisted) {
+		latencies->nr_unlisted++;
+		return;
+	}
+	while (bucket < NR_LATENCY_BOUNDS && ns > latency_bounds_ns[bucket])
+		bucket++;
+	(*known)->buckets[bucket]++;
+	(*known)->sum_ns += ns;
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	struct latencies *latencies = context;
+	struct series *series;
+
+	if (event->kind != EVENT_FUNCTION_OFF &&
+	    event->kind != EVENT_FUNCTION_ON)
+		return;
+	series = latencies->by_function.items[event->function];
+	if (!series || series == &unlisted)
+		return;
+	if (event->kind == EVENT_FUNCTION_ON) {
+		series->dropped = false;
+	} else if (event->aux == CHANGE_BY_BUDGET && !series->dropped) {
+		series->dropped = true;
+		forget_series(latencies, &unlisted);
+	}
+}
+
+void latencies_follow(struct latencies *latencies,
+		      const struct catalog *catalog)
+{
+	static const struct calls_ops ops = { .close = on_close,
+					      .other = on_other };
+
+	if (latencies->calls)
+		calls_free(latencies->calls);
+	merger_release(&latencies->merger);
+	vec_free(&latencies->by_function);
+	latencies->catalog = catalog;
+	latencies->calls = catalog ? calls_new(&ops, latencies) : NULL;
+}
+
+void latencies_feed(struct latencies *latencies, const struct round *round)
+{
+	struct batch merged;
+
+	if (!round->nr_batches)
+		return;
+	vec_reserve(&latencies->by_function,
+		    latencies->catalog->functions.count);
+	latencies->by_function.count = latencies->catalog->functions.count;
+	merge_round(&latencies->merger, round, &merged);
+	calls_feed(latencies->calls, &merged);
+}
+
+void latencies_release(struct latencies *latencies)
+{
+	latencies_follow(latencies, NULL);
+	vec_for_each(series, &latencies->series)
+		free_series(*series);
+	vec_free(&latencies->series);
+}

@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <getopt.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <syslog.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "ctl/backend/guard.h"
+#include "ctl/daemon/daemon.h"
+#include "ctl/record/calibrate.h"
+#include "ctl/trace/writer.h"
+#include "ctl/util/log.h"
+#include "ctl/util/path.h"
+#include "ctl/util/units.h"
+#include "ctl/util/version.h"
+
+#define EXIT_USAGE	   2
+#define DEFAULT_CONFIG_DIR "/etc/xtrace/rules.d"
+#define DEFAULT_STATE_DIR  "/var/lib/xtrace"
+#define DEFAULT_LISTEN	   "127.0.0.1:9742"
+
+static const char help[] =
+	"Usage: xtraced [OPTION...]\n\n"
+	"Trace the processes that the rules choose, serve their latencies to Prometheus,\n"
+	"and save the history of slow calls. SIGHUP reloads the rules.\n\n"
+	"      --config DIR        read DIR/*.conf (default: " DEFAULT_CONFIG_DIR
+	")\n"
+	"      --state-dir DIR     for snapshots (default: " DEFAULT_STATE_DIR
+	")\n"
+	"      --runtime-dir DIR   for the control socket (default: " SYSTEM_RUNTIME_DIR
+	")\n"
+	"      --listen ADDRESS:PORT\n"
+	"                          serve /metrics there, or none\n"
+	"                          (default: " DEFAULT_LISTEN ")\n"
+	"      --backend auto|kmod|ptrace\n"
+	"                          how to reach processes (default: auto)\n"
+	"      --check             only check the rules\n"
+	"      --version           print the version\n";
+
+struct settings {
+	const char *config_dir;
+	const char *state_dir;
+	const char *listen;
+	enum backend_choice backend;
+	bool check;
+};
+
+static void parse(int argc, char **argv, struct settings *settings)
+{
+	static const struct option options[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "state-dir", required_argument, NULL, 's' },
+		{ "runtime-dir", required_argument, NULL, 'r' },
+		{ "listen", required_argument, NULL, 'l' },
+		{ "backend", required_argument, NULL, 'b' },
+		{ "check", no_argument, NULL, 'k' },
+		{ "version", no_argument, NULL, 'V' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
+		if (option == 'c')
+			settings->config_dir = optarg;
+		else if (option == 's')
+			settings->state_dir = optarg;
+		else if (option == 'r')
+			setenv(RUNTIME_DIR_VARIABLE, optarg, 1);
+		else if (option == 'l')
+			settings->listen = optarg;
+		else if (option == 'k')
+			settings->check = true;
+		else if (option == 'V' || option == 'h')
+			exit(fputs(option == 'h' ? help :
+						   "xtraced " XTRACE_VERSION
+						   "\n",
+				   stdout) < 0);
+		else if (option != 'b' ||
+			 parse_backend(optarg, &settings->backend))
+			exit(fail(EXIT_USAGE, "see 'xtraced --help'"));
+	}
+	if (optind < argc)
+		exit(fail(EXIT_USAGE, "unexpected '%s'; see 'xtraced --help'",
+			  argv[optind]));
+}
+
+static int check_rules(const char *folder)
+{
+	struct rules rules;
+
+	if (rules_read(folder, &rules))
+		return EXIT_FAILURE;
+	printf("%zu rule%s, and no errors\n", rules.list.count,
+	       plural(rules.list.count));
+	rules_release(&rules);
+	return EXIT_SUCCESS;
+}
+
+/* The journal takes a line's priority from its prefix. */
+static void log_to_journal(void *context, enum log_level level,
+			   const char *text)
+{
+	fprintf(stderr, "%s%s\n",
+		level == LOG_LEVEL_ERROR   ? SD_ERR :
+		level == LOG_LEVEL_WARNING ? SD_WARNING :
+					     SD_INFO,
+		text);
+}
+
+static bool stderr_is_journal(void)
+{
+	const char *stream = getenv("JOURNAL_STREAM");
+	struct stat status;
+	bool same;
+	char *own;
+
+	if (!stream || fstat(STDERR_FILENO, &status))
+		return false;
+	own = format("%llu:%llu", (unsigned long long)status.st_dev,
+		     (unsigned long long)status.st_ino);
+	same = !strcmp(own, stream);
+	free(own);
+	return same;
+}
+
+static void on_signals(struct source *source)
+{
+	struct daemon *daemon = container_of(source, struct daemon, signals);
+	struct signalfd_siginfo info;
+
+	while (read(source->fd, &info, sizeof(info)) == sizeof(info)) {
+		daemon->must_reload |= info.ssi_signo == SIGHUP;
+		daemon->must_stop |= info.ssi_signo == SIGINT ||
+				     info.ssi_signo == SIGTERM ||
+				     info.ssi_signo == SIGQUIT;
+	}
+}
+
+static int watch_signals(struct daemon *daemon)
+{
+	static const int taken[] = { SIGHUP,  SIGINT,  SIGTERM,
+				     SIGQUIT, SIGPIPE, SIGXFSZ,
+				     SIGUSR1, SIGUSR2, SIGTSTP };
+	sigset_t mask;
+
+	sigemptyset(&mask);
+	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
+		sigaddset(&mask, taken[i]);
+	sigprocmask(SIG_BLOCK, &mask, NULL);
+	daemon->signals = (struct source){
+		signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC), on_signals
+	};
+	if (daemon->signals.fd < 0)
+		return fail_errno("cannot watch for signals");
+	return loop_add(&daemon->loop, &daemon->signals);
+}
+
+static int prepare_state_dir(const char *path)
+{
+	if ((mkdir(path, 0700) && errno != EEXIST) || access(path, W_OK | X_OK))
+		return fail(
+			-errno,
+			"cannot keep snapshots in %s: %s; name another folder with --state-dir",
+			path, strerror(errno));
+	return 0;
+}
+
+static char *render_metrics(void *daemon)
+{
+	return daemon_metrics(daemon);
+}
+
+static int start(struct daemon *daemon, const struct settings *settings)
+{
+	u64 watchdog_us = 0;
+	int err;
+
+	raise_file_limit();
+	trace_output_refuse_pipes();
+	daemon->backend = backend_choose(settings->backend);
+	if (!daemon->backend)
+		return -ENODEV;
+	err = daemon->backend == &ptrace_backend ? guard_start() : 0;
+	err = err				?:
+		      loop_open(&daemon->loop)	?:
+		      watch_signals(daemon)	?:
+		      daemon_load_rules(daemon) ?:
+		      prepare_state_dir(daemon->state_dir);
+	if (err)
+		return err;
+
+	/* Now, while we have our own rights. */
+	calibrate_event_cost(XTRACE_PROTOCOL_RSEQ);
+	calibrate_event_cost(XTRACE_PROTOCOL_ATOMIC);
+	if (sd_watchdog_enabled(0, &watchdog_us) > 0)
+		daemon->watchdog_ns = watchdog_us * NSEC_PER_USEC;
+
+	daemon->http =
+		(struct http){ .render = render_metrics, .context = daemon };
+	return http_open(&daemon->http, &daemon->loop, settings->listen) ?:
+		       server_open(&daemon->server, &daemon->loop, daemon_serve) ?:
+		       server_make_public(&daemon->server);
+}
+
+int main(int argc, char **argv)
+{
+	struct settings settings = { DEFAULT_CONFIG_DIR, DEFAULT_STATE_DIR,
+				     DEFAULT_LISTEN, BACKEND_AUTO, false };
+	static struct daemon daemon;
+	int err;
+
+	parse(argc, argv, &settings);
+	if (stderr_is_journal())
+		log_redirect(log_to_journal, NULL);
+	if (settings.check)
+		return check_rules(settings.config_dir);
+
+	daemon.config_dir = settings.config_dir;
+	daemon.state_dir = path_absolute(settings.state_dir);
+	err = start(&daemon, &settings);
+	if (!err) {
+		discovery_open(&daemon.discovery, &daemon.loop, daemon_offer,
+			       &daemon);
+		pr_info("ready, with the %s backend", daemon.backend->name);
+		sd_notify(0, "READY=1");
+		daemon_run(&daemon);
+		sd_notify(0, "STOPPING=1");
+	}
+
+	http_close(&daemon.http);
+	daemon_end_jobs(&daemon);
+	if (!err)
+		discovery_close(&daemon.discovery);
+	server_close(&daemon.server);
+	guard_stop();
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ctl/daemon/match.h"
+
+#define STAT_START_TIME	 22
+#define STAT_EXIT_SIGNAL 38
+#define DELETED		 " (deleted)"
+
+static char *read_exe(int dir)
+{
+	char path[PATH_MAX];
+	ssize_t length = readlinkat(dir, "exe", path, sizeof(path));
+	ssize_t bare = length - (ssize_t)strlen(DELETED);
+
+	if (bare > 0 && !memcmp(path + bare, DELETED, strlen(DELETED)))
+		length = bare;
+	return length > 0 ? format("%.*s", (int)length, path) : NULL;
+}
+
+bool subject_open(struct subject *subject, pid_t pid)
+{
+	const unsigned int no_waiting = AT_STATX_DONT_SYNC;
+	struct statx exe;
+	struct stat owner;
+	u64 exit_signal;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	*subject =
+		(struct subject){ .dir = open(path, O_DIRECTORY | O_CLOEXEC) };
+	if (subject->dir < 0)
+		return false;
+	subject->exe = read_exe(subject->dir);
+	if (!subject->exe || fstat(subject->dir, &owner) ||
+	    statx(subject->dir, "exe", no_waiting, STATX_INO, &exe) ||
+	    proc_stat_field(subject->dir, "stat", STAT_START_TIME,
+			    &subject->start_time) ||
+	    proc_stat_field(subject->dir, "stat", STAT_EXIT_SIGNAL,
+			    &exit_signal) ||
+	    (s64)exit_signal < 0) {
+		subject_close(subject);
+		return false;
+	}
+	subject->uid = owner.st_uid;
+	subject->exe_inode = exe.stx_ino;
+	return true;
+}
+
+void subject_close(struct subject *subject)
+{
+	close(subject->dir);
+	free(subject->exe);
+	free(subject->comm);
+	free(subject->cgroup);
+}
+
+static bool exe_matches(struct subject *subject, const char *pattern)
+{
+	const char *slash = strrchr(subject->exe, '/');
+
+	return !strcmp(pattern, subject->exe) ||
+	       !fnmatch(pattern, subject->exe, 0) ||
+	       (slash && !fnmatch(pattern, slash + 1, 0));
+}
+
+static bool comm_matches(struct subject *subject, const char *pattern)
+{
+	if (!subject->comm) {
+		subject->comm = proc_read_file(subject->dir, "comm") ?:
+					xstrdup("");
+		subject->comm[strcspn(subject->comm, "\n")] = '\0';
+	}
+	return !strcmp(pattern, subject->comm) ||
+	       !fnmatch(pattern, subject->comm, 0);
+}
+
+/* The path in the hierarchy that systemd manages. */
+static const char *cgroup_of(struct subject *subject)
+{
+	char *all, *line, *rest;
+
+	if (subject->cgroup)
+		return subject->cgroup;
+	all = proc_read_file(subject->dir, "cgroup");
+	for (rest = all; (line = strsep(&rest, "\n"));) {
+		const char *names = strchr(line, ':');
+
+		if (!subject->cgroup && !strncmp(line, "0::", 3))
+			subject->cgroup = xstrdup(line + 3);
+		if (names && !strncmp(names, ":name=systemd:/", 15) &&
+		    names[15]) {
+			free(subject->cgroup);
+			subject->cgroup = xstrdup(names + 14);
+		}
+	}
+	free(all);
+	subject->cgroup = subject->cgroup ?: xstrdup("");
+	return subject->cgroup;
+}
+
+/* Any level may be the unit: services have sub-groups, and slices hold services. */
+static bool unit_matches(struct subject *subject, const char *pattern)
+{
+	char *path = xstrdup(cgroup_of(subject)), *rest = path, *name;
+	char *service = format("%s.service", pattern);
+	bool found = false;
+
+	while (!found && (name = strsep(&rest, "/")))
+		found = strchr(name, '.') &&
+			(!fnmatch(pattern, name, FNM_NOESCAPE) ||
+			 !fnmatch(service, name, FNM_NOESCAPE));
+	free(service);
+	free(path);
+	return found;
+}
+
+static bool cgroup_matches(struct subject *subject, const char *pattern)
+{
+	const char *path = cgroup_of(subject);
+	char *bare = xstrdup(pattern + strspn(pattern, "/"));
+	size_t length = strlen(bare);
+	bool found;
+
+	while (length && bare[length - 1] == '/')
+		bare[--length] = '\0';
+	found = !length || !fnmatch(bare, path + strspn(path, "/"),
+				    FNM_LEADING_DIR | FNM_NOESCAPE);
+	free(bare);
+	return found;
+}
+
+bool rule_matches(const struct rule *rule, struct subject *subject)
+{
+	static bool (*const tests[NR_MATCH_KEYS])(struct subject *subject,
+						  const char *pattern) = {
+		[MATCH_EXE] = exe_matches,
+		[MATCH_COMM] = comm_matches,
+		[MATCH_UNIT] = unit_matches,
+		[MATCH_CGROUP] = cgroup_matches,
+	};
+
+	if (rule->user != ANY_USER && rule->user != subject->uid)
+		return false;
+	for (int key = 0; key < NR_MATCH_KEYS; key++) {
+		bool found = !rule->match[key].patterns.count;
+
+		vec_for_each(pattern, &rule->match[key].patterns)
+			found = found || tests[key](subject, *pattern);
+		if (!found)
+			return false;
+	}
+	return true;
+}

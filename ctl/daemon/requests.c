@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The control commands. A rule's recording holds the events of all its processes,
+ * so only root and the daemon's user may touch it; others reach what they handed over.
+ */
+#include <unistd.h>
+
+#include "ctl/control/requests.h"
+#include "ctl/daemon/daemon.h"
+#include "ctl/util/log.h"
+#include "ctl/util/text.h"
+
+static bool may_control(const struct request *request, const struct job *job)
+{
+	const struct identity *owner = job_identity(job);
+
+	return request_is_trusted(request) ||
+	       (owner && owner->uid == request->peer.uid);
+}
+
+/* Put an errand's output in the caller's words, not as we reach it. */
+static void rename_output(const struct job *job, json_t *object)
+{
+	const char *path = json_string_value(json_object_get(object, "output"));
+	char *name;
+
+	if (!job->errand || !path || !strrchr(path, '/'))
+		return;
+	name = format("%s%s", job->errand->folder_name, strrchr(path, '/'));
+	json_object_set_new(object, "output", json_text(name));
+	free(name);
+}
+
+static int serve_job(struct job *job, struct request *request, json_t **result)
+{
+	const struct identity *before = identity_assume(job_identity(job));
+	int err = recorder_serve(job->recorder, request, result);
+	json_t *item;
+	size_t i;
+
+	identity_assume(before);
+	job->due_ns = 0;
+	rename_output(job, *result);
+	json_array_foreach(*result, i, item) {
+		rename_output(job, item);
+		if (job->rule)
+			json_object_set_new(item, "rule",
+					    json_string(job->rule->name));
+	}
+	return err;
+}
+
+static int serve_status(struct daemon *daemon, struct request *request,
+			json_t **result)
+{
+	*result = json_array();
+	vec_for_each(job, &daemon->jobs) {
+		json_t *part = NULL;
+
+		if (!(*job)->recorder || !may_control(request, *job))
+			continue;
+		serve_job(*job, request, &part);
+		while (json_array_size(part) &&
+		       json_array_size(part) + json_array_size(*result) >
+			       MAX_DESCRIBED)
+			json_array_remove(part, 0);
+		json_array_extend(*result, part);
+		json_decref(part);
+	}
+	return 0;
+}
+
+/* Our own view of the files may be read-only, or another than the caller's. */
+static int aim_snapshot(struct request *request)
+{
+	const char *path =
+		json_string_value(json_object_get(request->body, "output"));
+	const char *name = path ? strrchr(path, '/') : NULL;
+	char *reached;
+
+	if (!path)
+		return 0;
+	if (!name || request->files[0] < 0)
+		return fail(
+			-EINVAL,
+			"the snapshot's folder did not come with the request");
+	reached = format("/proc/self/fd/%d%s", request->files[0], name);
+	json_object_set_new(request->body, "output", json_text(reached));
+	free(reached);
+	return 0;
+}
+
+int daemon_serve(struct server *server, struct request *request,
+		 json_t **result)
+{
+	struct daemon *daemon = container_of(server, struct daemon, server);
+	const char *command =
+		json_string_value(json_object_get(request->body, "command")) ?:
+									       "";
+	pid_t pid = request_pid(request);
+	struct job *job;
+
+	if (request->subject)
+		return serve_job(request->subject, request, result);
+	if (!strcmp(command, "attach"))
+		return daemon_adopt(daemon, request, result);
+	if (!pid && !strcmp(command, "status"))
+		return serve_status(daemon, request, result);
+
+	job = daemon_find_job(daemon, pid);
+	if (!job)
+		return fail(-ESRCH, "process %d is no longer traced", pid);
+	if (!may_control(request, job))
+		return fail(-EPERM,
+			    "xtraced traces process %d for %s; ask as root",
+			    pid, job->rule ? "a rule" : "another user");
+	request->subject = job;
+	/* An earlier process's trouble is not this caller's. */
+	if (job->rule)
+		job->recorder->error = 0;
+	return aim_snapshot(request) ?: serve_job(job, request, result);
+}
+
+void daemon_conclude(struct daemon *daemon, const struct job *job)
+{
+	server_conclude(&daemon->server, job);
+}

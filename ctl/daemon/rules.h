@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The rule files. Documentation/xtraced.rst describes them. */
+#ifndef CTL_DAEMON_RULES_H
+#define CTL_DAEMON_RULES_H
+
+#include "ctl/record/options.h"
+
+enum match_key {
+	MATCH_EXE,
+	MATCH_COMM,
+	MATCH_UNIT,
+	MATCH_CGROUP,
+	NR_MATCH_KEYS,
+};
+
+#define ANY_USER ((uid_t) - 1)
+
+struct rule {
+	char *name;
+	/* "FILE:LINE". */
+	char *origin;
+	/* Its settings in one spelling, to tell whether a reload changed it. */
+	char *text;
+
+	/* A process must match one pattern of each key that has any. */
+	struct globs match[NR_MATCH_KEYS];
+	uid_t user;
+
+	struct record_options options;
+	u64 max_processes;
+	u64 max_functions;
+	u64 max_disk;
+	/* For spans; NULL to use the rule's name. */
+	char *service;
+	/* What the globs point to. */
+	VEC(char *) strings;
+};
+
+struct rules {
+	VEC(struct rule *) list;
+};
+
+/* Read FOLDER/NAME.conf in name order. Reports every error, and then keeps no rule. */
+int rules_read(const char *folder, struct rules *rules);
+void rules_release(struct rules *rules);
+
+struct rule *rule_new(const char *name, const char *file, int line);
+/* @key is in lower case. */
+int rule_set(struct rule *rule, const char *key, const char *value);
+/* Check it as a whole. */
+int rule_finish(struct rule *rule);
+void rule_free(struct rule *rule);
+
+#endif

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* xtraced: its rules, its metrics and its snapshots. */
+#include <glob.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "selftests/lib/hazard.h"
+#include "selftests/lib/xtraced.h"
+
+#define METRIC(name) xtraced_metric(daemon, name "{rule=\"shop\"}")
+#define STALL_BUCKET(bound)                                                                    \
+	"xtrace_function_duration_seconds_bucket{rule=\"shop\",function=\"stall\",le=\"" bound \
+	"\"}"
+
+/* With no budget, since a guest's timings would decide what is dropped. */
+static char *shop_rule(const char *more)
+{
+	return strf("[rule shop]\nexe = %s\nmax-overhead = none\n%s\n",
+		    scratch_path("shop"), more);
+}
+
+static struct process *start_shop(const char *name)
+{
+	if (access(name, F_OK))
+		private_target("shop", name);
+	return served_await(process_start(ARGV(scratch_path(name))));
+}
+
+static struct process *start_traced_shop(struct xtraced *daemon)
+{
+	struct process *shop = start_shop("shop");
+
+	xtraced_await(daemon, shop);
+	return shop;
+}
+
+static char *id_of(const struct process *process)
+{
+	return strf("%d", process->pid);
+}
+
+TEST(running_and_later_processes_add_up)
+{
+	struct process *early = start_shop("shop"),
+		       *other = start_shop("other"), *late;
+	struct xtraced *daemon =
+		xtraced_start(shop_rule("functions = order, st*  # not price"));
+
+	xtraced_await(daemon, early);
+	late = start_traced_shop(daemon);
+	ask(early, "quick_orders", 100);
+	ask(other, "quick_orders", 1000);
+	ask(late, "slow_order", 30);
+	WAIT_UNTIL(METRIC("xtrace_events_total") == 204);
+
+	EXPECT_EQ(101, xtraced_calls(daemon, "shop", "order"));
+	EXPECT_EQ(-1, xtraced_calls(daemon, "shop", "price"));
+	EXPECT_EQ(0, (int)xtraced_metric(daemon, STALL_BUCKET("0.025")));
+	EXPECT_EQ(1, (int)xtraced_metric(daemon, STALL_BUCKET("+Inf")));
+	EXPECT_EQ(2, (int)METRIC("xtrace_attachments"));
+	EXPECT_EQ(0, changed_text_bytes(other->pid));
+	EXPECT_CONTAINS(xtraced_get(daemon, "/other"), " 404 ");
+
+	/* Counters outlive the processes. */
+	process_wait(early);
+	process_wait(late);
+	WAIT_UNTIL(METRIC("xtrace_ring_bytes") == 0);
+	late = start_traced_shop(daemon);
+	ask(late, "quick_orders", 1);
+	WAIT_UNTIL(xtraced_calls(daemon, "shop", "order") == 102);
+	EXPECT_EQ(206, (int)METRIC("xtrace_events_total"));
+
+	EXPECT_EQ(0, process_stop(daemon->process, SIGTERM));
+	EXPECT_EQ(0, changed_text_bytes(late->pid));
+}
+
+TEST(killing_the_daemon_restores_every_target)
+{
+	struct xtraced *daemon = xtraced_start(shop_rule(""));
+	struct process *first = start_traced_shop(daemon),
+		       *second = start_traced_shop(daemon);
+
+	EXPECT_NE(0, changed_text_bytes(first->pid));
+	process_stop(daemon->process, SIGKILL);
+	WAIT_UNTIL(!changed_text_bytes(first->pid) &&
+		   !changed_text_bytes(second->pid));
+	EXPECT_EQ(5, ask(second, "quick_orders", 5));
+}
+
+TEST(a_bad_reload_keeps_the_old_rules)
+{
+	char *name = strf("shop%d", getpid());
+	struct process *named = start_shop(name);
+	struct xtraced *daemon = xtraced_start(shop_rule(""));
+	struct process *shop = start_traced_shop(daemon);
+
+	xtraced_write_rules("[rule shop]\nexe\n");
+	kill(daemon->process->pid, SIGHUP);
+	process_await_stderr(daemon->process, "xtraced: rules/test.conf:2: ");
+	ask(shop, "quick_orders", 3);
+	WAIT_UNTIL(xtraced_calls(daemon, "shop", "order") == 3);
+	EXPECT_EQ(0, (int)xtraced_metric(daemon, "xtrace_rules_valid"));
+
+	xtraced_write_rules(shop_rule(
+		strf("[rule named]\ncomm = %s\nuser = %d", name, getuid())));
+	kill(daemon->process->pid, SIGHUP);
+	xtraced_await(daemon, named);
+	EXPECT_EQ(1, (int)METRIC("xtrace_attaches_total"));
+
+	xtraced_write_rules("");
+	kill(daemon->process->pid, SIGHUP);
+	process_await_stderr(daemon->process, "0 rules");
+	EXPECT_EQ(0, changed_text_bytes(shop->pid));
+	EXPECT_EQ(0, changed_text_bytes(named->pid));
+}
+
+TEST(the_control_commands_reach_it)
+{
+	struct xtraced *daemon = xtraced_start(shop_rule("functions = order"));
+	struct process *shop = start_traced_shop(daemon);
+	json_t *status = json_array_get(
+		json_object_get(xtracectl_json("status", "--json"),
+				"attachments"),
+		0);
+
+	EXPECT_EQ(shop->pid, json_int_at(status, "pid"));
+	EXPECT_STREQ("shop", json_string_at(status, "rule"));
+	EXPECT_CONTAINS(process_finish(attach_spawn(shop->pid))->err,
+			"(xtraced)");
+
+	EXPECT_EQ(0, xtracectl("set", id_of(shop), "-f", "price")->status);
+	ask(shop, "quick_orders", 5);
+	EXPECT_STREQ(strf("%s\n", scratch_path("mine")),
+		     xtracectl("snapshot", id_of(shop), "-o", "mine")->out);
+	EXPECT_EQ(20, report_calls(xtracectl_json("report", "--json", "mine"),
+				   "price"));
+	EXPECT_CONTAINS(xtracectl("snapshot", id_of(shop))->out,
+			scratch_path("state/shop/"));
+
+	EXPECT_EQ(0, xtracectl("detach", id_of(shop))->status);
+	start_traced_shop(daemon);
+	EXPECT_EQ(0, changed_text_bytes(shop->pid));
+}
+
+TEST(a_trigger_saves_a_snapshot_and_old_ones_make_room)
+{
+	struct xtraced *daemon = xtraced_start(
+		shop_rule("trigger = stall > 5ms\nmax-disk = 1M"));
+	struct process *shop = start_traced_shop(daemon);
+	const char *old = "state/shop/20200101T000000.000Z.data";
+	glob_t found;
+
+	file_write(old, "", 0);
+	ASSERT_EQ(0, truncate(old, 1 << 20));
+	file_write("state/shop/notes", "", 0);
+	ask(shop, "slow_order", 10);
+	WAIT_UNTIL(METRIC("xtrace_snapshots_total") == 1);
+	EXPECT_EQ(1, (int)METRIC("xtrace_slow_calls_total"));
+
+	ASSERT_EQ(0, glob("state/shop/*", 0, NULL, &found));
+	ASSERT_EQ(2, found.gl_pathc);
+	EXPECT_EQ(1, count_calls(trace_load(found.gl_pathv[0]), "stall",
+				 CALL_RETURNED));
+	EXPECT_STREQ("state/shop/notes", found.gl_pathv[1]);
+}
+
+TEST(series_and_processes_are_bounded)
+{
+	struct xtraced *daemon = xtraced_start(
+		shop_rule("max-functions = 1\nmax-processes = 1"));
+	struct process *first = start_traced_shop(daemon),
+		       *second = start_shop("shop");
+
+	process_await_stderr(daemon->process,
+			     "xtraced: warning: rule shop has its 1 process");
+	ask(first, "quick_orders", 10);
+	WAIT_UNTIL(METRIC("xtrace_unlisted_calls_total") == 10);
+	EXPECT_EQ(40, xtraced_calls(daemon, "shop", "price"));
+	EXPECT_EQ(-1, xtraced_calls(daemon, "shop", "order"));
+	process_wait(first);
+	xtraced_await(daemon, second);
+}
+
+TEST(the_default_budget_drops_a_hot_function)
+{
+	struct xtraced *daemon = xtraced_start(
+		strf("[rule shop]\nexe = %s\n", scratch_path("shop")));
+	struct process *shop = start_traced_shop(daemon), *later;
+
+	ask(shop, "start_stocktaking", 0);
+	WAIT_UNTIL(METRIC("xtrace_dropped_functions") == 1);
+	ask(shop, "close_shop", 0);
+
+	later = start_traced_shop(daemon);
+	ask(later, "quick_orders", 7);
+	WAIT_UNTIL(xtraced_calls(daemon, "shop", "order") == 7);
+	EXPECT_EQ(8, (int)METRIC("xtrace_traced_functions"));
+}
+
+TEST(stopped_and_hostile_targets_do_not_hold_up_the_others)
+{
+	char *path = private_target("vandal", "vandal");
+	struct process *stopped = start_shop("shop"), *vandal, *shop;
+	struct xtraced *daemon;
+
+	process_freeze(stopped);
+	daemon = xtraced_start(shop_rule(strf("exe = %s", path)));
+	vandal = served_await(process_start(ARGV(path)));
+	xtraced_await(daemon, vandal);
+	ask(vandal, "scribble", 1);
+
+	shop = start_traced_shop(daemon);
+	ask(shop, "quick_orders", 50);
+	WAIT_UNTIL(xtraced_calls(daemon, "shop", "order") == 50);
+	EXPECT_EQ(0, process_stop(daemon->process, SIGTERM));
+	EXPECT_EQ(0, changed_text_bytes(stopped->pid));
+}
+
+TEST(an_attachment_goes_to_the_background)
+{
+	struct process *shop = start_shop("shop"), *attach;
+	struct xtraced *daemon;
+
+	setenv("XTRACE_RUNTIME_DIR", "sockets", 1);
+	EXPECT_CONTAINS(
+		process_finish(attach_spawn(shop->pid, "--background"))->err,
+		"xtraced is not running");
+
+	daemon = xtraced_start("");
+	attach = process_finish(
+		attach_spawn(shop->pid, "--background", "-f", "order"));
+	EXPECT_EQ(0, attach->status);
+	EXPECT_CONTAINS(attach->err, "tracing 1 function ");
+	ask(shop, "quick_orders", 9);
+	EXPECT_CONTAINS(xtracectl("status")->out, scratch_path("xtrace.data"));
+	EXPECT_EQ(0, xtracectl("detach", id_of(shop))->status);
+	EXPECT_EQ(18, trace_load_whole("xtrace.data")->events.count);
+	EXPECT_EQ(0, changed_text_bytes(shop->pid));
+
+	EXPECT_CONTAINS(process_finish(attach_spawn(shop->pid, "--background",
+						    "-f", "odrer"))
+				->err,
+			"order");
+	EXPECT_EQ(0, process_wait(attach_spawn(shop->pid, "--background", "-d",
+					       "50ms")));
+	WAIT_UNTIL(xtraced_metric(daemon, "xtrace_background_attachments") ==
+		   0);
+	EXPECT_EQ(0, process_stop(daemon->process, SIGTERM));
+}
+
+static char *next_notice(int fd)
+{
+	char text[128] = "";
+
+	if (read(fd, text, sizeof(text) - 1) < 0)
+		fail_test("cannot read a notice");
+	return strf("%s", text);
+}
+
+TEST(systemd_hears_of_its_state)
+{
+	struct sockaddr_un address = { AF_UNIX, "notices" };
+	int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
+	struct xtraced *daemon;
+
+	ASSERT_EQ(0, bind(fd, (struct sockaddr *)&address, sizeof(address)));
+	setenv("NOTIFY_SOCKET", scratch_path("notices"), 1);
+	setenv("WATCHDOG_USEC", "400000", 1);
+	daemon = xtraced_start("");
+	EXPECT_STREQ("READY=1", next_notice(fd));
+	EXPECT_STREQ("WATCHDOG=1", next_notice(fd));
+	EXPECT_STREQ("WATCHDOG=1", next_notice(fd));
+
+	kill(daemon->process->pid, SIGHUP);
+	WAIT_UNTIL(strstr(next_notice(fd), "RELOADING=1"));
+	EXPECT_STREQ("READY=1", next_notice(fd));
+	kill(daemon->process->pid, SIGTERM);
+	WAIT_UNTIL(strstr(next_notice(fd), "STOPPING=1"));
+	EXPECT_EQ(0, process_wait(daemon->process));
+}
+
+TEST_HARNESS_MAIN
