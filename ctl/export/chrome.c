@@ -59,9 +59,10 @@ static char *spell_number(char *end, u64 number, int least_digits)
 
 static char *spell_member(char *end, const char *key, u64 number)
 {
-	size_t size = strlen(key);
+	char *start = spell_number(end, number, 1) - strlen(key);
 
-	return memcpy(spell_number(end, number, 1) - size, key, size);
+	mempcpy(start, key, strlen(key));
+	return start;
 }
 
 /* Leaves the object open. printf() would take most of the export's time. */

@@ -12,7 +12,7 @@
 struct fates;
 
 /* Makes the first pass. */
-int fates_read(struct export_job *job, struct fates **fates);
+int fates_read(struct export_job *job, struct fates **result);
 
 /* The outcome of the next call to be entered. A tail call counts as returned. */
 enum call_outcome fates_next(struct fates *fates);

@@ -10,6 +10,8 @@ struct builder {
 	/* NULL if no call spans a gap. */
 	struct fates *fates;
 	u32 nr_functions;
+	/* When the gaps so far end; 0 before the first. */
+	u64 gaps_end;
 	/* Both give a node's index plus 1: by parent and frame, and by label. */
 	struct map children;
 	struct map roots;
@@ -121,10 +123,35 @@ static u32 callee_of(struct builder *builder, u32 parent, u32 frame)
 	return overflow_node(builder, parent, frame);
 }
 
-static u32 caller_of(const struct call *call)
+static void on_gap(void *context, const struct event *event,
+		   const struct gap *gap)
 {
-	return call->parent ? call->parent->word :
-			      (uintptr_t)call->thread->user;
+	struct builder *builder = context;
+
+	if (gap->cause == GAP_LOST || gap->cause == GAP_DAMAGE)
+		builder->gaps_end = max(builder->gaps_end, gap->end);
+}
+
+/* A call whose exit was lost stays on its thread's stack. */
+static bool may_have_returned(const struct builder *builder,
+			      const struct call *call)
+{
+	u32 frame = node_at(builder, call->word)->frame;
+
+	return call->start <= builder->gaps_end &&
+	       frame / builder->nr_functions == 1;
+}
+
+static u32 caller_of(struct builder *builder, const struct call *call)
+{
+	u32 root = (uintptr_t)call->thread->user;
+
+	if (!call->parent)
+		return root;
+	if (unlikely(may_have_returned(builder, call->parent)))
+		return callee_of(builder, root,
+				 extra_frame(builder, FRAME_AFTER_GAP));
+	return call->parent->word;
 }
 
 /* A call's word is the node that its callees go under. */
@@ -132,7 +159,7 @@ static void on_enter(void *context, struct call *call,
 		     const struct event *event, const struct event_data *args)
 {
 	struct builder *builder = context;
-	u32 caller = caller_of(call);
+	u32 caller = caller_of(builder, call);
 	u32 node = callee_of(builder, caller, call->function);
 
 	node_at(builder, node)->calls++;
@@ -192,6 +219,7 @@ int stacks_read(struct stacks *stacks, struct export_job *job,
 	static const struct calls_ops ops = {
 		.enter = on_enter,
 		.close = on_close,
+		.gap = on_gap,
 		.thread_start = on_thread_start,
 	};
 	struct builder builder = {
@@ -243,6 +271,7 @@ char *stacks_frame_name(const struct stacks *stacks, u32 frame)
 {
 	static const char *const extra[] = {
 		[FRAME_SHORT_CALLS] = "[short calls]",
+		[FRAME_AFTER_GAP] = "[after a gap]",
 		[FRAME_DEEPER] = "[deeper]",
 		[FRAME_OTHER_STACKS] = "[other stacks]",
 	};

@@ -19,6 +19,8 @@
 enum extra_frame {
 	/* The callees that --min-duration left out. */
 	FRAME_SHORT_CALLS,
+	/* Stands for callers that may have returned unseen. */
+	FRAME_AFTER_GAP,
 	FRAME_DEEPER,
 	FRAME_OTHER_STACKS,
 	NR_EXTRA_FRAMES,

@@ -9,7 +9,7 @@ struct xray_map;
 
 /* @path is a binary or an object mapping. */
 int xray_map_open(const char *path, struct catalog *catalog,
-		  struct xray_map **map);
+		  struct xray_map **result);
 
 /*
  * Add the function with @id to the catalog. One that the map does not know is

@@ -11,9 +11,8 @@
 #include "selftests/tools/views.h"
 
 /* The protocol uses descriptors 3 and 4, and ends each message with a NUL. */
-#define LAUNCH                                      \
-	"exec chromium-headless-shell \"$@\" 3<&0 " \
-	"4> >(exec stdbuf -o0 tr '\\0' '\\n') >&2"
+static const char launch[] = "exec chromium-headless-shell \"$@\" 3<&0 "
+			     "4> >(exec stdbuf -o0 tr '\\0' '\\n') >&2";
 
 static struct process *chromium;
 static const char *session;
@@ -74,7 +73,7 @@ void browser_open(const char *url)
 	json_t *target;
 
 	chromium = process_start(
-		ARGV("bash", "-c", LAUNCH, "bash", "--remote-debugging-pipe",
+		ARGV("bash", "-c", launch, "bash", "--remote-debugging-pipe",
 		     strf("--user-data-dir=%s", scratch_path("profile")),
 		     "--window-size=1200,800", "--enable-unsafe-swiftshader",
 		     "--disable-background-networking", "--disable-quic",

@@ -223,7 +223,7 @@ TEST(pprof_knows_lines_and_threads)
 TEST(folded_has_a_line_for_each_stack)
 {
 	save_awkward();
-	EXPECT_STREQ("[spans a gap] across;hash 53\n"
+	EXPECT_STREQ("[after a gap];hash 53\n"
 		     "main 498\n"
 		     "main;serve 4892\n"
 		     "main;serve;lookup 113\n"
@@ -324,6 +324,24 @@ TEST(a_gap_spoils_a_call_that_began_long_before)
 	setenv("TMPDIR", "missing", 1);
 	EXPECT_CONTAINS(error_of(1, "export", "--format", "folded", "-o", "-"),
 			"set TMPDIR to another folder");
+}
+
+TEST(a_call_whose_exit_was_lost_is_not_a_caller)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "main");
+	synth_enter(synth, 10, "start_up");
+	synth_call(synth, 20, 25, "early");
+	synth_gap(synth, 30, 40, GAP_LOST, 2);
+	synth_enter(synth, 50, "work");
+	synth_call(synth, 60, 67, "step");
+	synth_exit(synth, 70);
+	synth_save(synth, "xtrace.data");
+	EXPECT_STREQ("[spans a gap] main;[spans a gap] start_up;early 5\n"
+		     "[after a gap];work 13\n"
+		     "[after a gap];work;step 7\n",
+		     export_as("folded", "-"));
 }
 
 TEST(a_fiber_has_a_slice_on_each_thread)
