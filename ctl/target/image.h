@@ -36,6 +36,8 @@ struct image_function {
 	u32 xray_id;
 	/* Its symbol lets other objects and files call it. */
 	bool is_global;
+	/* Another definition could have taken its place. */
+	bool is_weak;
 };
 
 /* Much is read on first use, so only one thread may use an image at a time. */

@@ -94,6 +94,19 @@ static void add_parameters(struct prototype *prototype, Dwarf_Die *parent,
 	}
 }
 
+static Dwarf_Off declared_at(const struct value *value)
+{
+	Dwarf_Die die = value->die;
+
+	die_follow(&die, DW_AT_abstract_origin, &die);
+	return dwarf_dieoffset(&die);
+}
+
+static int compare_declarations(const void *a, const void *b)
+{
+	return cmp_int(declared_at(a), declared_at(b));
+}
+
 /* Under -g1 every function looks like "void f(void)". */
 static bool has_types(Dwarf_Die *die, const struct prototype *prototype)
 {
@@ -213,22 +226,11 @@ static void place_by_location(const struct function *function,
 			value->place.words[i].bits = 64;
 }
 
-/* LLVM gives no location to two floats in a register, or to half an __int128. */
-static bool is_traceable(const struct type_layout *layout, u32 word)
-{
-	int floats = 0;
-
-	for (u32 i = 0; i < layout->nr_fields; i++) {
-		const struct field *field = &layout->fields[i];
-
-		if (field->width > 64)
-			return false;
-		floats += field->is_floating && field->bit / 64 == word;
-	}
-	return floats < 2;
-}
-
-/* LLVM's callers leave junk in the register of a value that is never read. */
+/*
+ * LLVM's callers leave junk in the register of a value that is never read, unless
+ * the function is weak. Such a value has no location. Nor have two floats in one
+ * register, read or not, so they go too.
+ */
 static void drop_unread(struct value *value)
 {
 	if (is_scalar(value) || value->place.kind == PLACE_INDIRECT) {
@@ -238,8 +240,7 @@ static void drop_unread(struct value *value)
 		return;
 	}
 	for (u32 i = 0; i < LAYOUT_WORDS; i++)
-		if (!value->location.ever_live[i] &&
-		    is_traceable(&value->layout, i))
+		if (!value->location.ever_live[i])
 			value->place.words[i].bits = 0;
 }
 
@@ -259,7 +260,7 @@ static void place_values(struct function *function, struct prototype *prototype)
 		else if (!claimed || !borne_out ||
 			 value->place.kind == PLACE_UNKNOWN)
 			place_by_location(function, value);
-		else if (function->optimised)
+		else if (function->optimised && !function->entry->is_weak)
 			drop_unread(value);
 	}
 }
@@ -315,5 +316,10 @@ bool prototype_read(struct image *image, u32 index, struct prototype *prototype)
 	function.optimised = is_optimised(&function, prototype);
 	place_values(&function, prototype);
 	forget_promoted_floats(&function.die, prototype);
+	/* A copy by GCC lists last the parameters that it has lost. */
+	if (function.compiler == COMPILER_GCC && prototype->parameters.count &&
+	    is_clone(function.entry->symbol))
+		qsort(prototype->parameters.items, prototype->parameters.count,
+		      sizeof(struct value), compare_declarations);
 	return true;
 }

@@ -131,6 +131,7 @@ void symbols_name_functions(const struct symbols *symbols, alias_rule_t *better,
 		     better(&symbol, &rival))) {
 			functions[at].symbol = symbol.name;
 			functions[at].is_global = symbol.binding != STB_LOCAL;
+			functions[at].is_weak = symbol.binding == STB_WEAK;
 			chosen[at] = i;
 		}
 	}
