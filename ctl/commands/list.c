@@ -130,11 +130,13 @@ static int add_file(struct listing *listing, const char *path)
 static bool is_first_code_of_file(const struct maps *maps,
 				  const struct mapping *mapping)
 {
-	if (!mapping->executable || !mapping->inode || mapping->path[0] != '/')
+	if (!mapping->executable || mapping->shared || !mapping->inode ||
+	    mapping->path[0] != '/')
 		return false;
 	for (const struct mapping *other = maps->mappings.items;
 	     other < mapping; other++)
-		if (other->executable && other->inode == mapping->inode &&
+		if (other->executable && !other->shared &&
+		    other->inode == mapping->inode &&
 		    other->device == mapping->device)
 			return false;
 	return true;
@@ -151,7 +153,7 @@ static struct image *open_mapped(const struct process *process,
 	snprintf(root, sizeof(root), "/proc/%d/root", process->pid);
 	if (fd >= 0)
 		image_open(fd, mapping->path, root, &image);
-	else if (fd != -ENOEXEC && !mapping->shared)
+	else if (fd != -ENOEXEC)
 		pr_warn("cannot read %s as process %d has it mapped: %s",
 			mapping->path, process->pid,
 			mapping->deleted ?

@@ -29,7 +29,9 @@ static void append(const char *text, size_t length, void *context)
 
 	if (length >= sizeof(name->text) - name->length)
 		longjmp(name->too_long, 1);
-	memcpy(name->text + name->length, text, length);
+	/* An empty Rust identifier comes as NULL. */
+	if (length)
+		memcpy(name->text + name->length, text, length);
 	name->length += length;
 }
 

@@ -67,6 +67,11 @@ static int read_sleds(struct image *image)
 				     image->nr_functions);
 	}
 	vec_free(&table.entries);
+	/* Only what a process has loaded needs code; an export's file has none. */
+	if (image_private(image)->root && image->nr_sleds &&
+	    !image_has_sled_code(image))
+		return fail_damaged(image->path,
+				    "none of its entries leads to a sled");
 	return err;
 }
 

@@ -44,6 +44,8 @@ int clang_version(const char *producer);
 void image_find_pads(struct image *image, struct sled_table *table);
 /* Where the code after the sled at a function's start begins. */
 u64 image_entry_sled_end(const struct image *image, u32 function);
+/* Whether the file has a sled at any of the places that its table names. */
+bool image_has_sled_code(struct image *image);
 void image_correct_stacks(struct image *image);
 void debug_info_close(struct debug_info *info);
 

@@ -3,6 +3,9 @@
 #include "ctl/target/image_private.h"
 #include "trampolines/x86_64/jump.h"
 
+#define X86_RETURN     0xc3
+#define X86_SHORT_JUMP 0xeb
+
 struct code {
 	u8 bytes[X86_DECODE_SIZE];
 	size_t size;
@@ -15,6 +18,22 @@ static struct code read_code(struct image *image, u64 address)
 	code.size = elf_file_read(&image_private(image)->file, address,
 				  code.bytes, sizeof(code.bytes));
 	return code;
+}
+
+bool image_has_sled_code(struct image *image)
+{
+	if (image->machine != EM_X86_64)
+		return true;
+	for (u32 i = 0; i < image->nr_sleds; i++) {
+		const struct image_sled *sled = &image->sleds[i];
+		struct code code = read_code(image, sled->address);
+		u8 gate = sled->kind == SLED_EXIT ? X86_RETURN : X86_SHORT_JUMP;
+
+		if (sled->kind >= SLED_PAD ||
+		    (code.size && code.bytes[0] == gate))
+			return true;
+	}
+	return false;
 }
 
 void image_correct_stacks(struct image *image)

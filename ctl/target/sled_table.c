@@ -13,10 +13,6 @@ enum {
 	VERSION_BYTE
 };
 
-#define fail_damaged(path, why, ...)                                         \
-	fail(-EBADMSG, "%s: the sled table is damaged: " why "; rebuild it", \
-	     path, ##__VA_ARGS__)
-
 static u64 load_word(const u8 *bytes, size_t size)
 {
 	u64 word = 0;

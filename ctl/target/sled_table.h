@@ -5,9 +5,14 @@
 
 #include "ctl/target/elf_file.h"
 #include "ctl/target/image.h"
+#include "ctl/util/log.h"
 
 #define SLED_TABLE_SECTION "xray_instr_map"
 #define SLED_TABLE_LIMIT   (1U << 24)
+
+#define fail_damaged(path, why, ...)                                         \
+	fail(-EBADMSG, "%s: the sled table is damaged: " why "; rebuild it", \
+	     path, ##__VA_ARGS__)
 
 struct sled_entry {
 	u64 address;
