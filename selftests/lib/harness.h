@@ -30,6 +30,14 @@
 #define EXPECT_CONTAINS(text, part) EXPECT_TRUE(check_contains(text, part))
 #define ASSERT_CONTAINS(text, part) ASSERT_TRUE(check_contains(text, part))
 
+/* For a @call that returns an allocated string. */
+#define EXPECT_MADE(expected, call)           \
+	do {                                  \
+		char *made = call;            \
+		EXPECT_STREQ(expected, made); \
+		free(made);                   \
+	} while (0)
+
 static void __attribute__((constructor)) set_up_harness(void)
 {
 	scratch_per_test();

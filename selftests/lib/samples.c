@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -8,9 +9,35 @@
 #include "selftests/lib/scratch.h"
 #include "selftests/lib/served.h"
 
+/* A stripped sample must not make a test ask the user's servers. */
+static void __attribute__((constructor)) forget_debug_sources(void)
+{
+	unsetenv("DEBUGINFOD_URLS");
+	unsetenv("XTRACE_DEBUG_DIRS");
+}
+
 char *sample_path(const char *name)
 {
 	return target_path(strf("samples/%s", name));
+}
+
+char *sample_build_id(const char *name)
+{
+	struct copy copy = copy_load(name);
+	const Elf64_Shdr *note = copy_section(&copy, ".note.gnu.build-id");
+	const char *text = "";
+
+	for (size_t at = sizeof(Elf64_Nhdr) + sizeof("GNU"); at < note->sh_size;
+	     at++)
+		text = strf("%s%02hhx", text, copy.bytes[note->sh_offset + at]);
+	return (char *)text;
+}
+
+char *debug_file_path(const char *folder, const char *name)
+{
+	char *id = sample_build_id(name);
+
+	return strf("%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
 }
 
 struct process *sample_start(const char *name)

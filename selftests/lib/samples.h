@@ -12,9 +12,20 @@
 
 char *sample_path(const char *name);
 
+char *sample_build_id(const char *name);
+/* Where a sample's debug file belongs in @folder, by its build id. */
+char *debug_file_path(const char *folder, const char *name);
+
 /* Start a sample, or a copy of one, and wait until it takes requests. */
 struct process *sample_start(const char *name);
 struct process *copy_start(const char *path);
+
+/* A test that runs @check on one sample. */
+#define TEST_SAMPLE(name, check, sample)  \
+	TEST(name)                        \
+	{                                 \
+		check(_metadata, sample); \
+	}
 
 /* Runs a command that must succeed, and returns its output. */
 #define must_run(...) must_succeed(run_command(__VA_ARGS__))

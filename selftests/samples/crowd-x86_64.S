@@ -16,15 +16,16 @@
 	.popsection
 .endm
 
-.macro member
+.macro member number
+	.noaltmacro
 	.balign	2
-	.type	member_\@, @function
-member_\@:
-	sled	member_\@, 0, 0xeb, 9, NOP9
+	.type	member_\number, @function
+member_\number:
+	sled	member_\number, 0, 0xeb, 9, NOP9
 	lea	1(%rdi), %rax
-	sled	member_\@, 1, 0xc3, 0x2e, NOP9
+	sled	member_\number, 1, 0xc3, 0x2e, NOP9
 	.pushsection .rodata
-	.long	member_\@ - crowd
+	.long	member_\number - crowd
 	.popsection
 .endm
 
@@ -32,8 +33,11 @@ member_\@:
 	.globl	crowd
 crowd:
 	.text
+	.set	count, 0
 	.rept	100000
-	member
+	.altmacro
+	member	%count
+	.set	count, count + 1
 	.endr
 
 	.section .note.GNU-stack, "", @progbits

@@ -64,10 +64,13 @@ $(call samples,calls.c,$(CLANGS) clang14-Os clang19-lld-gc clang19-gold \
 	clang19-noid clang19.so clang19-plain gcc gcc-nopie gcc-lto-gc gcc-cet \
 	gcc-noplt.so gcc-pad gcc-pad-cet gcc-pad5)
 $(call samples,chain.c,gcc)
-$(call samples,shop.cc,$(CLANGS) gcc gcc-lld-gc gcc.so)
+$(call samples,shop.cc,clang19 clang22 gcc gcc-lld-gc gcc.so)
 $(call samples,values.c,$(CLANGS) clang19-O0 clang19-nodebug gcc gcc-O0-dwarf4)
+$(call samples,optimised.c,clang14 clang22 gcc)
+$(call samples,classes.cc,clang19 gcc)
 $(call samples,events.c,$(CLANGS) clang19-O0)
 $(call samples,runtime.c,clang19-xray)
+$(call samples,sharer.c,clang19)
 $(call samples,crowd.c,clang19-nodebug)
 
 $(SAMPLES)/crowd-clang19-nodebug: selftests/samples/crowd-$(ARCH).S

@@ -98,6 +98,8 @@ OPEN void variadic(int count, ...)
 UNTRACED static long pass_all(long unused)
 {
 	long sum = integers(-1, 65535, -70000, 1UL << 63, true, 'x', 7);
+	const void *where = (void *)0x1234;
+	enum colour colour = GREEN;
 
 	sum += (long)floats(0.5, 0.1F, 3, 4, 5, 6, -7, 8.25F, 9);
 	sum += split(1, (struct mixed){ 42, 2.5 }, 0.25F).id;
@@ -107,7 +109,9 @@ UNTRACED static long pass_all(long unused)
 		     (struct flags){ 1, -3 });
 	sum += crowded(1, 2, 3, 4, 5, (struct pair){ 6, 7 }, 8);
 	sum += in_memory((struct big){ { 1, 2, 3, 4 } }, 5, 6);
-	sum += paint(GREEN, (void *)0x1234);
+	OPAQUE(where);
+	OPAQUE(colour);
+	sum += paint(colour, where);
 	variadic(2, 3, 4.0);
 	return sum;
 }

@@ -5,13 +5,6 @@
 #include "ctl/target/nearest.h"
 #include "selftests/lib/harness.h"
 
-#define EXPECT_MADE(expected, call)           \
-	do {                                  \
-		char *made = call;            \
-		EXPECT_STREQ(expected, made); \
-		free(made);                   \
-	} while (0)
-
 #define EXPECT_DEMANGLED(name, symbol) EXPECT_MADE(name, demangle(symbol))
 
 TEST(cxx_symbols)
@@ -34,6 +27,7 @@ TEST(rust_symbols_lose_their_hash)
 	EXPECT_DEMANGLED("shop::cart::price", "_RNvNtCs1234_4shop4cart5price");
 	EXPECT_DEMANGLED("shop::cart::price",
 			 "_RNvNtCs1234_4shop4cart5price.llvm.123");
+	EXPECT_DEMANGLED("::f", "_RNvC01f");
 	EXPECT_DEMANGLED("shop::max::<i64>", "_RINvCs1234_4shop3maxxE");
 }
 
