@@ -48,16 +48,19 @@ struct predictor {
 	struct guess guesses[1 << GUESS_BITS];
 };
 
-static inline struct guess *predictor_guess(struct predictor *predictor,
-					    u64 history)
+static inline size_t history_slot(u64 history)
 {
-	return &predictor->guesses[history * UINT64_C(0x9e3779b97f4a7c15) >>
-				   (64 - GUESS_BITS)];
+	return history >> (64 - GUESS_BITS);
 }
 
-static inline u64 history_add(u64 history, u32 function, u8 kind)
+static inline u64 event_hash(u32 function, u8 kind)
 {
-	return (history << 22) + (u64)function * 4 + kind;
+	return ((u64)function * 4 + kind) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static inline u64 history_add(u64 history, u64 hash)
+{
+	return (history << 22) + hash;
 }
 
 #endif

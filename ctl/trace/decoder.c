@@ -7,6 +7,7 @@ void decoder_start(struct decoder *decoder, const u8 *payload, size_t size,
 	decoder->cursor = (struct cursor){ payload, payload + size, false };
 	decoder->watermark = start;
 	memset(&decoder->predictor, 0, sizeof(decoder->predictor));
+	memset(decoder->hashes, 0, sizeof(decoder->hashes));
 }
 
 static bool is_call(u8 kind)
@@ -126,8 +127,8 @@ static struct event *get_run(struct decoder *decoder, struct event *event,
 
 	state.time = decoder->watermark;
 	while (count--) {
-		struct guess *guess =
-			predictor_guess(&decoder->predictor, state.history);
+		size_t slot = history_slot(state.history);
+		struct guess *guess = &decoder->predictor.guesses[slot];
 		u64 step = cursor_byte(&cursor);
 
 		if (unlikely(step >= TAG_FIELDS)) {
@@ -135,6 +136,7 @@ static struct event *get_run(struct decoder *decoder, struct event *event,
 
 			step = cursor_varint(&cursor);
 			get_fields(&cursor, fields, &state, guess);
+			decoder->hashes[slot] = event_hash(guess->function, guess->kind);
 			guess->is_plain = is_plain(guess, nr_functions);
 			if (state.process >= decoder->catalog->processes.count ||
 			    step > TIME_MAX || state.time + step > TIME_MAX)
@@ -145,7 +147,7 @@ static struct event *get_run(struct decoder *decoder, struct event *event,
 		state.time += step;
 		state.stack += guess->stack_step;
 		state.history =
-			history_add(state.history, guess->function, guess->kind);
+			history_add(state.history, decoder->hashes[slot]);
 		*event = (struct event){
 			.time = state.time,
 			.function = guess->function,

@@ -18,6 +18,8 @@ struct decoder {
 	struct bytes data;
 	struct merger merger;
 	struct predictor predictor;
+	/* Of each guess, ready: the next event cannot be decoded before it. */
+	u64 hashes[1 << GUESS_BITS];
 };
 
 void decoder_start(struct decoder *decoder, const u8 *payload, size_t size,

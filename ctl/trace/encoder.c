@@ -129,7 +129,7 @@ static u8 *put_run(struct encoder *encoder, u8 *at, const struct run *run)
 	state.time = encoder->encoded;
 	for (; event < end; event++) {
 		struct guess *guess =
-			predictor_guess(&encoder->predictor, state.history);
+			&encoder->predictor.guesses[history_slot(state.history)];
 		const struct event_data *data;
 		size_t size;
 
@@ -141,7 +141,7 @@ static u8 *put_run(struct encoder *encoder, u8 *at, const struct run *run)
 		}
 		state.stack = event->stack;
 		state.history =
-			history_add(state.history, event->function, event->kind);
+			history_add(state.history, event_hash(event->function, event->kind));
 		if (likely(!(event->flags & EVENT_HAS_DATA)))
 			continue;
 
