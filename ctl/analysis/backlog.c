@@ -16,29 +16,21 @@ void backlog_close_lane(struct lane *lane)
 		free_lane(lane);
 }
 
-struct held_event *backlog_hold(struct backlog *backlog, struct lane *lane,
-				const struct event *event, const void *data,
-				size_t size)
+void backlog_make_room(struct backlog *backlog, struct lane *lane)
 {
-	struct held_event *held;
-
-	if (unlikely(!lane->is_listed)) {
-		lane->is_listed = true;
+	if (!lane->is_listed)
 		vec_push(&backlog->lanes, lane);
-	}
-	if (unlikely(lane->held.count == lane->held.capacity))
-		vec_reserve(&lane->held, lane->held.count + 1);
-	held = &lane->held.items[lane->held.count++];
-	held->event = *event;
-	held->hidden = (struct hidden_calls){};
-	held->order = backlog->order++;
-	held->data = NULL;
-	if (unlikely(data)) {
-		held->data = xmalloc(sizeof(struct event_data) + size);
-		held->data->size = size;
-		memcpy(held->data->bytes, data, size);
-	}
-	return held;
+	lane->is_listed = true;
+	vec_reserve(&lane->held, lane->held.count + 1);
+}
+
+struct event_data *backlog_copy_data(const void *bytes, size_t size)
+{
+	struct event_data *data = xmalloc(sizeof(*data) + size);
+
+	data->size = size;
+	memcpy(data->bytes, bytes, size);
+	return data;
 }
 
 static void collect_due(struct backlog *backlog, struct lane *lane, u64 time)

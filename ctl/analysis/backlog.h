@@ -71,10 +71,28 @@ static inline void lane_take_back(struct lane *lane, u64 position)
 /* A lane comes from xcalloc(). This frees it once its events are out. */
 void backlog_close_lane(struct lane *lane);
 
+/* What backlog_hold() seldom has to do. */
+void backlog_make_room(struct backlog *backlog, struct lane *lane);
+struct event_data *backlog_copy_data(const void *bytes, size_t size);
+
 /* Times must not go back. The result has no hidden calls yet. */
-struct held_event *backlog_hold(struct backlog *backlog, struct lane *lane,
-				const struct event *event, const void *data,
-				size_t size);
+static inline struct held_event *backlog_hold(struct backlog *backlog,
+					      struct lane *lane,
+					      const struct event *event,
+					      const void *data, size_t size)
+{
+	struct held_event *held;
+
+	if (unlikely(!lane->is_listed || lane->held.count == lane->held.capacity))
+		backlog_make_room(backlog, lane);
+	held = &lane->held.items[lane->held.count++];
+	held->data = unlikely(data) ? backlog_copy_data(data, size) : NULL;
+	held->event = *event;
+	held->order = backlog->order++;
+	held->hidden = (struct hidden_calls){};
+	return held;
+}
+
 /* The events up to @time, as a round that lasts until the next call. */
 const struct round *backlog_take(struct backlog *backlog, u64 time);
 /* Its lanes must all be closed. */

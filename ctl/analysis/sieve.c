@@ -42,7 +42,7 @@ struct sieve {
 	bool is_taken;
 };
 
-static struct held_event *hold(struct sieve *sieve, struct lane *lane,
+static inline struct held_event *hold(struct sieve *sieve, struct lane *lane,
 			       const struct event *event,
 			       const struct event_data *data)
 {
@@ -54,7 +54,7 @@ static struct held_event *hold(struct sieve *sieve, struct lane *lane,
 	return held;
 }
 
-static struct held_event *hold_after_hidden(struct sieve *sieve,
+static inline struct held_event *hold_after_hidden(struct sieve *sieve,
 					    struct sieve_thread *thread,
 					    const struct event *event,
 					    const struct event_data *data)
@@ -135,7 +135,7 @@ static bool can_hide(const struct sieve *sieve, struct call *call)
 	       call->end - first->start < sieve->min_duration_ns;
 }
 
-static void *get_or_add(struct map *map, u64 key, size_t size)
+static inline void *get_or_add(struct map *map, u64 key, size_t size)
 {
 	void *value = map_get(map, key);
 
