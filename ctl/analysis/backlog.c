@@ -79,6 +79,8 @@ static void emit_held(struct backlog *backlog, const struct held_event *held)
 	if (held->hidden.events || held->hidden.recursive_ns) {
 		event.kind = EVENT_HIDDEN;
 		event.flags = 0;
+		if (!held->hidden.recursive_ns)
+			event.function = NO_FUNCTION;
 		emit(backlog, event, &held->hidden, sizeof(held->hidden));
 	}
 	if (held->event.kind != EVENT_HIDDEN)

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Trace files, through the reader, the pairing pass, report and dump. An input
- * that starts with the magic is a file. Any other is a list of bare chunks,
- * which get right checksums so that their contents are reached.
+ * Trace files, through the reader, the pairing pass, report, dump and tree. An
+ * input that starts with the magic is a file. Any other is a list of bare
+ * chunks, which get right checksums so that their contents are reached.
  */
 #include "ctl/analysis/event_print.h"
 #include "ctl/analysis/profile_print.h"
 #include "ctl/analysis/sieve.h"
+#include "ctl/analysis/tree.h"
 #include "ctl/trace/catalog_io.h"
 #include "ctl/trace/encoder.h"
 #include "selftests/fuzz/fuzz.h"
@@ -154,6 +155,22 @@ static u64 report(struct trace_reader *reader, bool json, bool by_thread)
 	return calls;
 }
 
+static void ignore_section(void *context, const struct tree_section *section)
+{
+}
+
+/* As the recorder would: a target can write any events to its ring. */
+static void sift(struct trace_reader *reader, u64 min_duration_ns)
+{
+	struct sieve *sieve = sieve_new(min_duration_ns, 16 * min_duration_ns);
+	struct batch batch;
+
+	while (trace_next(reader, &batch) > 0)
+		sieve_put(sieve, &(struct round){ &batch, 1, reader->watermark });
+	sieve_flush(sieve);
+	sieve_free(sieve);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct bytes file = make_file(data, size);
@@ -165,6 +182,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		trace_rewind(reader);
 		calls = report(reader, size & 1, size & 2);
 		assert(calls == entries);
+		trace_rewind(reader);
+		tree_read(reader, &(struct tree_options){ .fold = size % 3 },
+			  ignore_section, NULL);
+		trace_rewind(reader);
+		sift(reader, size);
 		trace_close(reader);
 	}
 	vec_free(&file);
