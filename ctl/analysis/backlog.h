@@ -83,7 +83,8 @@ static inline struct held_event *backlog_hold(struct backlog *backlog,
 {
 	struct held_event *held;
 
-	if (unlikely(!lane->is_listed || lane->held.count == lane->held.capacity))
+	if (unlikely(!lane->is_listed ||
+		     lane->held.count == lane->held.capacity))
 		backlog_make_room(backlog, lane);
 	held = &lane->held.items[lane->held.count++];
 	held->data = unlikely(data) ? backlog_copy_data(data, size) : NULL;

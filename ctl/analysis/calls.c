@@ -3,7 +3,7 @@
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
-#define ALL_PROCESSES UINT32_MAX
+#define ALL_PROCESSES	  UINT32_MAX
 #define PROGRESS_INTERVAL (250 * NSEC_PER_MSEC)
 
 struct calls *calls_new(const struct calls_ops *ops, void *context)
@@ -37,7 +37,7 @@ static int compare_silence(const void *left, const void *right)
 	const struct thread *a = *(struct thread *const *)left;
 	const struct thread *b = *(struct thread *const *)right;
 
-	return cmp_int(!!a->top, !!b->top) ?:
+	return cmp_int(!!a->top, !!b->top)		       ?:
 		       cmp_int(a->public.last, b->public.last) ?:
 		       cmp_int(a->public.tid, b->public.tid);
 }
@@ -53,7 +53,8 @@ static struct thread **list_threads(const struct calls *calls, u32 process,
 	map_for_each(slot, &calls->threads)
 		if (process == ALL_PROCESSES || slot->key >> 32 == process)
 			threads[(*count)++] = slot->value;
-	qsort((void *)threads, *count, sizeof(struct thread *), compare_silence);
+	qsort((void *)threads, *count, sizeof(struct thread *),
+	      compare_silence);
 	return threads;
 }
 

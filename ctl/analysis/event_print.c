@@ -39,7 +39,8 @@ static const char *name_of(struct event_printer *printer, u32 function)
 	if (function >= catalog->functions.count)
 		return printer->json ? "null" : "-";
 	if (!printer->names)
-		printer->names = xcalloc(catalog->functions.count, sizeof(char *));
+		printer->names =
+			xcalloc(catalog->functions.count, sizeof(char *));
 	name = catalog->functions.items[function].name;
 	if (!printer->names[function])
 		printer->names[function] = printer->json ?
@@ -73,7 +74,8 @@ static void print_number(const struct event_printer *printer, const char *key,
 }
 
 static void print_values(const struct event_printer *printer,
-			 const struct event *event, const struct event_data *data)
+			 const struct event *event,
+			 const struct event_data *data)
 {
 	const char *signature =
 		printer->catalog->functions.items[event->function].signature;
@@ -84,8 +86,9 @@ static void print_values(const struct event_printer *printer,
 		print_field(printer, is_entry ? "args" : "ret",
 			    registers_json(data));
 		print_field(printer, is_entry ? "params" : "result",
-			    is_entry ? signature_arguments_json(signature, data) :
-				       signature_result_json(signature, data));
+			    is_entry ?
+				    signature_arguments_json(signature, data) :
+				    signature_result_json(signature, data));
 		return;
 	}
 	text = is_entry ? signature_arguments_text(signature, data) :
@@ -117,7 +120,8 @@ static json_t *text_json(const u8 *bytes, size_t size)
 }
 
 static void print_payload(const struct event_printer *printer,
-			  const struct event *event, const struct event_data *data)
+			  const struct event *event,
+			  const struct event_data *data)
 {
 	size_t skip = event->kind == EVENT_TYPED ? sizeof(u64) : 0;
 	json_t *text = text_json(data->bytes + skip, data->size - skip);
@@ -197,13 +201,16 @@ static void print_dataless(struct event_printer *printer,
 	if (event->kind == EVENT_TAIL && event->aux != NO_FUNCTION)
 		printf(printer->json ? ", \"callee\": %s" : " -> %s",
 		       name_of(printer, event->aux));
-	if (event->kind == EVENT_FUNCTION_OFF || event->kind == EVENT_FUNCTION_ON)
+	if (event->kind == EVENT_FUNCTION_OFF ||
+	    event->kind == EVENT_FUNCTION_ON)
 		print_field(printer, "by",
-			    json_string(event->aux == CHANGE_BY_BUDGET ? "budget" :
-									 "user"));
+			    json_string(event->aux == CHANGE_BY_BUDGET ?
+						"budget" :
+						"user"));
 }
 
-static void print_start(struct event_printer *printer, const struct event *event)
+static void print_start(struct event_printer *printer,
+			const struct event *event)
 {
 	const struct catalog *catalog = printer->catalog;
 	u32 pid = catalog->processes.items[event->process].pid;
@@ -212,9 +219,10 @@ static void print_start(struct event_printer *printer, const struct event *event
 	u64 ns;
 
 	if (printer->json) {
-		printf("{\"time_ns\": %" PRIu64 ", \"pid\": %u, \"tid\": %u, \"cpu\": %d, \"kind\": \"%s\", \"function\": %s",
-		       event->time, pid, event->tid, cpu, kind_names[event->kind],
-		       name);
+		printf("{\"time_ns\": %" PRIu64
+		       ", \"pid\": %u, \"tid\": %u, \"cpu\": %d, \"kind\": \"%s\", \"function\": %s",
+		       event->time, pid, event->tid, cpu,
+		       kind_names[event->kind], name);
 		if (printer->wall_clock)
 			print_number(printer, "wall_ns",
 				     catalog_wall_time(catalog, event->time));
@@ -246,8 +254,8 @@ void event_print(struct event_printer *printer, const struct event *event,
 
 void event_printer_release(struct event_printer *printer)
 {
-	for (size_t i = 0; printer->names && i < printer->catalog->functions.count;
-	     i++)
+	for (size_t i = 0;
+	     printer->names && i < printer->catalog->functions.count; i++)
 		free(printer->names[i]);
 	free((void *)printer->names);
 }

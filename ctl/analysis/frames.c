@@ -254,8 +254,8 @@ static void resume_with_callers(struct calls *calls, struct thread *thread,
 	thread_advance(thread, max(thread->public.last, frame->call.end));
 
 	/* It cannot have run in two places at once. */
-	frame->unclaimed_ns = min(frame->unclaimed_ns,
-				  thread->public.last - frame->call.end);
+	frame->unclaimed_ns =
+		min(frame->unclaimed_ns, thread->public.last - frame->call.end);
 	while (caller != frame) {
 		struct frame *callee = caller->older;
 

@@ -10,8 +10,8 @@
 #include "ctl/util/map.h"
 
 /* Stack pointers further apart than this are on different stacks. */
-#define STACK_REACH (4U << 20)
-#define FUNCTION_BUCKETS 64
+#define STACK_REACH	  (4U << 20)
+#define FUNCTION_BUCKETS  64
 #define INDEX_FILTER_SIZE 1024
 
 struct frame {
@@ -141,7 +141,8 @@ static inline void frame_push(struct calls *calls, struct thread *thread,
 	call->depth = top ? top->call.depth + 1 : 0;
 	call->slice_start = thread->public.last;
 	frame->events_before = thread->public.events;
-	frame->stack_base = top && top->call.stack - call->stack <= STACK_REACH ?
+	frame->stack_base = top && top->call.stack - call->stack <=
+						    STACK_REACH ?
 				    top->stack_base :
 				    frame;
 

@@ -17,7 +17,8 @@ static u64 *find_slot(const struct histogram *histogram, u32 bucket)
 	/* Busy buckets are neighbours, so leap away from them. */
 	u32 leap = (mask * 3 / 8) | 1;
 
-	while (histogram->slots[i] && slot_bucket(histogram->slots[i]) != bucket)
+	while (histogram->slots[i] &&
+	       slot_bucket(histogram->slots[i]) != bucket)
 		i = (i + leap) & mask;
 	return &histogram->slots[i];
 }
@@ -110,7 +111,8 @@ struct histogram_bin *histogram_bins(const struct histogram *histogram)
 
 	for (size_t i = 0; i < histogram->nr_slots; i++)
 		if (histogram->slots[i])
-			bins[count++] = slot_bin(histogram, histogram->slots[i]);
+			bins[count++] =
+				slot_bin(histogram, histogram->slots[i]);
 	qsort(bins, count, sizeof(*bins), compare_bins);
 	return bins;
 }

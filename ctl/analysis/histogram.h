@@ -8,8 +8,8 @@
 
 #include "ctl/util/base.h"
 
-#define HISTOGRAM_STEP_BITS 6
-#define HISTOGRAM_BUCKETS ((65 - HISTOGRAM_STEP_BITS) << HISTOGRAM_STEP_BITS)
+#define HISTOGRAM_STEP_BITS  6
+#define HISTOGRAM_BUCKETS    ((65 - HISTOGRAM_STEP_BITS) << HISTOGRAM_STEP_BITS)
 #define HISTOGRAM_COUNT_BITS 52
 
 /* All zeroes is an empty one. */
@@ -64,7 +64,8 @@ static inline void histogram_add(struct histogram *histogram, u64 value)
 	histogram->max = max(histogram->max, value);
 	histogram->sum += value;
 	if (likely(histogram->slots &&
-		   histogram->slots[home] >> HISTOGRAM_COUNT_BITS == bucket + 1)) {
+		   histogram->slots[home] >> HISTOGRAM_COUNT_BITS ==
+			   bucket + 1)) {
 		histogram->slots[home]++;
 		histogram->count++;
 	} else {

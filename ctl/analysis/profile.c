@@ -88,8 +88,9 @@ static struct profile_thread *thread_of_suspended(struct profile *profile,
 	if (profile->by_thread)
 		return thread_at(profile, call->process, call->tid);
 	*spare = (struct profile_thread){};
-	return scope_has_thread(profile->scope, call->process, call->tid) ? spare :
-									    NULL;
+	return scope_has_thread(profile->scope, call->process, call->tid) ?
+		       spare :
+		       NULL;
 }
 
 static void on_close(void *context, struct call *call,
@@ -105,7 +106,8 @@ static void on_close(void *context, struct call *call,
 	if (unlikely(call->self_ns >= QUIET_NS) && call->thread &&
 	    call->self_ns / QUIET_NS >= call->self_events) {
 		thread->quiet_ns += call->self_ns;
-		stats_in(&thread->quiet, call->function)->self_ns += call->self_ns;
+		stats_in(&thread->quiet, call->function)->self_ns +=
+			call->self_ns;
 	} else {
 		thread->busy_ns += call->self_ns;
 	}
@@ -113,8 +115,8 @@ static void on_close(void *context, struct call *call,
 	    !scope_has_time(profile->scope, call->start))
 		return;
 	if (likely(call_is_complete(call)))
-		function_stats_add(stats_function(&profile->stats, call->function),
-				   call);
+		function_stats_add(
+			stats_function(&profile->stats, call->function), call);
 	else
 		stats_ops.close(&profile->stats, call, NULL);
 	if (profile->by_thread)
@@ -123,7 +125,8 @@ static void on_close(void *context, struct call *call,
 }
 
 static void on_orphan(void *context, struct call_thread *thread,
-		      const struct event *event, const struct event_data *result)
+		      const struct event *event,
+		      const struct event_data *result)
 {
 	struct profile *profile = context;
 
@@ -160,7 +163,8 @@ static void on_other(void *context, const struct event *event,
 	stats_ops.other(&profile->stats, event, data);
 	if (event->kind == EVENT_SUMMARY && profile->by_thread) {
 		thread = thread_at(profile, event->process, event->tid);
-		summary_add(stats_in(&thread->functions, event->function), data);
+		summary_add(stats_in(&thread->functions, event->function),
+			    data);
 	} else if (event->kind == EVENT_HIDDEN) {
 		thread = map_get(&profile->threads,
 				 map_key(event->process, event->tid));
@@ -176,9 +180,9 @@ static void find_idle_threads(struct profile *profile)
 	map_for_each(slot, &profile->threads) {
 		struct profile_thread *thread = slot->value;
 
-		thread->is_idle =
-			looks_idle(profile, thread) &&
-			thread->events <= profile->most_events / IDLE_CONTRAST;
+		thread->is_idle = looks_idle(profile, thread) &&
+				  thread->events <=
+					  profile->most_events / IDLE_CONTRAST;
 		if (!thread->is_idle)
 			continue;
 		map_for_each(quiet, &thread->quiet)

@@ -64,13 +64,15 @@ static void add_row(json_t *object, const struct profile_view *view,
 	set_number(object, "spans_loss", row->stats->spans_loss);
 	set(object, "idle", json_boolean(row->is_idle));
 	if (view->with_histograms)
-		set(object, "histogram", histogram_json(&row->stats->durations));
+		set(object, "histogram",
+		    histogram_json(&row->stats->durations));
 }
 
 static json_t *functions_json(const struct profile_view *view,
 			      const struct profile_thread *thread)
 {
-	struct profile_rows rows = profile_rows(view->profile, thread, view->key);
+	struct profile_rows rows =
+		profile_rows(view->profile, thread, view->key);
 	json_t *array = json_array();
 
 	for (size_t i = 0; i < min(rows.count, view->max_rows); i++)
@@ -82,7 +84,8 @@ static json_t *functions_json(const struct profile_view *view,
 static void set_pid(json_t *object, const struct catalog *catalog, u32 process)
 {
 	if (process < catalog->processes.count)
-		set_number(object, "pid", catalog->processes.items[process].pid);
+		set_number(object, "pid",
+			   catalog->processes.items[process].pid);
 }
 
 static json_t *threads_json(const struct profile_view *view)
@@ -156,9 +159,11 @@ static json_t *gaps_json(const struct stats *stats,
 		set_number(object, "time_ns", listed->start);
 		set_number(object, "end_ns", gap->end);
 		set_number(object, "lost", gap->lost);
-		if (gap->cause == GAP_LATE && gap->object < catalog->objects.count)
+		if (gap->cause == GAP_LATE &&
+		    gap->object < catalog->objects.count)
 			set(object, "object",
-			    json_text(catalog->objects.items[gap->object].path));
+			    json_text(
+				    catalog->objects.items[gap->object].path));
 	}
 	return array;
 }

@@ -21,14 +21,16 @@ static void print_moment(const struct profile_view *view, u64 time)
 {
 	const struct catalog *catalog = view->profile->scope->catalog;
 
-	printf("  at %s%s  ", pretty_moment(catalog, time, view->wall_clock).text,
+	printf("  at %s%s  ",
+	       pretty_moment(catalog, time, view->wall_clock).text,
 	       view->wall_clock ? "" : " s");
 }
 
 static void print_function(const struct profile_view *view, u32 function)
 {
-	text_print(stdout,
-		   view->profile->scope->catalog->functions.items[function].name);
+	text_print(
+		stdout,
+		view->profile->scope->catalog->functions.items[function].name);
 }
 
 static void print_rest(const struct profile_view *view, u64 count)
@@ -46,7 +48,8 @@ static void print_unfinished(const struct profile_view *view)
 	if (count)
 		puts("\nUnfinished when the trace ended, oldest first:");
 	for (size_t i = 0; i < min(count, view->max_notes); i++) {
-		const struct unfinished_call *call = &stats->unfinished.items[i];
+		const struct unfinished_call *call =
+			&stats->unfinished.items[i];
 		const char *name =
 			catalog_thread_name(catalog, call->process, call->tid);
 
@@ -99,11 +102,13 @@ static void print_gap(const struct profile_view *view,
 	if (gap->cause == GAP_LOST && !gap->lost) {
 		fputs("events were lost", stdout);
 	} else if (gap->cause == GAP_LOST) {
-		printf("%" PRIu64 " event%s lost", gap->lost, plural(gap->lost));
+		printf("%" PRIu64 " event%s lost", gap->lost,
+		       plural(gap->lost));
 	} else if (gap->cause == GAP_LATE) {
-		text_print(stdout, gap->object < catalog->objects.count ?
-					   catalog->objects.items[gap->object].path :
-					   "a new process");
+		text_print(stdout,
+			   gap->object < catalog->objects.count ?
+				   catalog->objects.items[gap->object].path :
+				   "a new process");
 		fputs(" was not traced yet", stdout);
 	} else if (gap->cause == GAP_CLOCK) {
 		fputs("the CPUs' clocks disagreed", stdout);
@@ -111,7 +116,8 @@ static void print_gap(const struct profile_view *view,
 		fputs("the trace is damaged or cut", stdout);
 	}
 	if (listed->process != UINT32_MAX && catalog->processes.count > 1)
-		printf(", pid %u", catalog->processes.items[listed->process].pid);
+		printf(", pid %u",
+		       catalog->processes.items[listed->process].pid);
 	putchar('\n');
 }
 
@@ -145,9 +151,11 @@ void profile_print_notes(const struct profile_view *view)
 	print_dropped(view);
 	print_gaps(view);
 	if (hidden)
-		printf("\nThe figures include %" PRIu64 " call%s under %s that the trace only sums up.\n",
+		printf("\nThe figures include %" PRIu64
+		       " call%s under %s that the trace only sums up.\n",
 		       hidden, plural(hidden),
-		       pretty_time(profile->scope->catalog->min_duration_ns).text);
+		       pretty_time(profile->scope->catalog->min_duration_ns)
+			       .text);
 	if (profile->why_ended == TRACE_END_MAX_SIZE)
 		puts("\nRecording stopped at --max-size.");
 }

@@ -4,7 +4,7 @@
 #include "ctl/util/units.h"
 
 #define MAX_IDLE_ROWS 5
-#define BAR_WIDTH 40
+#define BAR_WIDTH     40
 /* A histogram has about this many lines at most. */
 #define HISTOGRAM_LINES 24
 
@@ -59,8 +59,8 @@ static void print_outcomes(const struct function_stats *stats)
 	for (size_t i = 0; i < ARRAY_SIZE(outcomes); i++) {
 		if (!outcomes[i].count)
 			continue;
-		printf("%s%" PRIu64 " %s", any ? ", " : "  [", outcomes[i].count,
-		       outcomes[i].what);
+		printf("%s%" PRIu64 " %s", any ? ", " : "  [",
+		       outcomes[i].count, outcomes[i].what);
 		any = true;
 	}
 	if (any)
@@ -170,7 +170,8 @@ static void print_rows(const struct profile_view *view,
 static void print_table(const struct profile_view *view,
 			const struct profile_thread *thread)
 {
-	struct profile_rows rows = profile_rows(view->profile, thread, view->key);
+	struct profile_rows rows =
+		profile_rows(view->profile, thread, view->key);
 	size_t working = 0;
 
 	vec_for_each(row, &rows)
@@ -181,7 +182,8 @@ static void print_table(const struct profile_view *view,
 	if (working < rows.count) {
 		printf("%sIn idle threads:\n", working ? "\n" : "");
 		print_rows(view, rows.items + working, rows.count - working,
-			   view->max_rows < SIZE_MAX ? MAX_IDLE_ROWS : SIZE_MAX);
+			   view->max_rows < SIZE_MAX ? MAX_IDLE_ROWS :
+						       SIZE_MAX);
 	}
 	vec_free(&rows);
 }
@@ -211,7 +213,8 @@ void profile_print_text(const struct profile_view *view)
 {
 	print_heading(view);
 	if (view->profile->by_thread && view->profile->threads.count) {
-		struct profile_thread **threads = profile_threads(view->profile);
+		struct profile_thread **threads =
+			profile_threads(view->profile);
 
 		for (size_t i = 0; threads[i]; i++)
 			if (threads[i]->functions.count)

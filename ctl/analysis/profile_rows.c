@@ -31,9 +31,10 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 	if (key != KEY_NAME)
 		order = cmp_int(a->is_idle, b->is_idle) ?:
-			cmp_int(b->figures[key], a->figures[key]);
-	return order ?: strcmp(a->function->name, b->function->name) ?:
-	       cmp_int(a->function, b->function);
+				cmp_int(b->figures[key], a->figures[key]);
+	return order						    ?:
+		       strcmp(a->function->name, b->function->name) ?:
+		       cmp_int(a->function, b->function);
 }
 
 static void add_row(struct profile_rows *rows, const struct profile *profile,
@@ -42,13 +43,15 @@ static void add_row(struct profile_rows *rows, const struct profile *profile,
 	const struct catalog *catalog = profile->scope->catalog;
 
 	if (stats->calls)
-		vec_push(rows,
-			 profile_row(&catalog->functions.items[function], stats));
+		vec_push(rows, profile_row(&catalog->functions.items[function],
+					   stats));
 }
 
-static bool is_idle(const struct profile *profile, const struct profile_row *row)
+static bool is_idle(const struct profile *profile,
+		    const struct profile_row *row)
 {
-	size_t function = row->function - profile->scope->catalog->functions.items;
+	size_t function =
+		row->function - profile->scope->catalog->functions.items;
 	u64 idle_ns = profile->idle_ns[function];
 
 	return idle_ns && idle_ns >= row->stats->self_ns / 10 * 9;
@@ -82,8 +85,9 @@ static int compare_threads(const void *left, const void *right)
 	const struct profile_thread *b = *(struct profile_thread *const *)right;
 
 	return cmp_int(a->is_idle, b->is_idle) ?:
-	       cmp_int(b->busy_ns + b->quiet_ns, a->busy_ns + a->quiet_ns) ?:
-	       cmp_int(a->process, b->process) ?: cmp_int(a->tid, b->tid);
+		       cmp_int(b->busy_ns + b->quiet_ns, a->busy_ns + a->quiet_ns) ?:
+		       cmp_int(a->process, b->process) ?:
+							 cmp_int(a->tid, b->tid);
 }
 
 struct profile_thread **profile_threads(const struct profile *profile)

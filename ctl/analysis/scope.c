@@ -27,8 +27,9 @@ static int check_objects(const struct scope *scope)
 	vec_for_each(object, &scope->catalog->objects)
 		if (filter_takes_object(&scope->filter, object->path))
 			return 0;
-	return fail(-ENOENT,
-		    "no object in the trace matches --object; 'xtracectl report --json' lists them");
+	return fail(
+		-ENOENT,
+		"no object in the trace matches --object; 'xtracectl report --json' lists them");
 }
 
 static int check_pid(const struct scope *scope)
@@ -38,9 +39,10 @@ static int check_pid(const struct scope *scope)
 			return 0;
 	if (!scope->pid)
 		return 0;
-	return fail(-ENOENT,
-		    "the trace has no process %u; 'xtracectl report --threads' lists them",
-		    scope->pid);
+	return fail(
+		-ENOENT,
+		"the trace has no process %u; 'xtracectl report --threads' lists them",
+		scope->pid);
 }
 
 static int resolve_functions(struct scope *scope)
@@ -48,18 +50,21 @@ static int resolve_functions(struct scope *scope)
 	const struct catalog *catalog = scope->catalog;
 	const struct filter *filter = &scope->filter;
 	bool *wanted = NULL, *excluded = NULL;
-	int ret = choose_functions(catalog, &filter->functions, &wanted) ?:
-		  choose_functions(catalog, &filter->excluded, &excluded);
+	int ret =
+		choose_functions(catalog, &filter->functions, &wanted) ?:
+			choose_functions(catalog, &filter->excluded, &excluded);
 
 	if (!ret && (wanted || excluded || filter->objects.patterns.count))
-		scope->functions = xcalloc(catalog->functions.count, sizeof(bool));
-	for (size_t i = 0; scope->functions && i < catalog->functions.count; i++) {
+		scope->functions =
+			xcalloc(catalog->functions.count, sizeof(bool));
+	for (size_t i = 0; scope->functions && i < catalog->functions.count;
+	     i++) {
 		u32 object = catalog->functions.items[i].object;
 
 		scope->functions[i] =
 			(!wanted || wanted[i]) && !(excluded && excluded[i]) &&
-			filter_takes_object(filter,
-					    catalog->objects.items[object].path);
+			filter_takes_object(
+				filter, catalog->objects.items[object].path);
 	}
 	free(wanted);
 	free(excluded);
@@ -69,8 +74,10 @@ static int resolve_functions(struct scope *scope)
 int scope_resolve(struct scope *scope, const struct catalog *catalog)
 {
 	scope->catalog = catalog;
-	return resolve_times(scope) ?: check_objects(scope) ?: check_pid(scope) ?:
-	       resolve_functions(scope);
+	return resolve_times(scope)	    ?:
+		       check_objects(scope) ?:
+		       check_pid(scope)	    ?:
+					      resolve_functions(scope);
 }
 
 void scope_release(struct scope *scope)

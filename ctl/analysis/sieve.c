@@ -43,8 +43,8 @@ struct sieve {
 };
 
 static inline struct held_event *hold(struct sieve *sieve, struct lane *lane,
-			       const struct event *event,
-			       const struct event_data *data)
+				      const struct event *event,
+				      const struct event_data *data)
 {
 	struct held_event *held = backlog_hold(&sieve->backlog, lane, event,
 					       data ? data->bytes : NULL,
@@ -54,10 +54,9 @@ static inline struct held_event *hold(struct sieve *sieve, struct lane *lane,
 	return held;
 }
 
-static inline struct held_event *hold_after_hidden(struct sieve *sieve,
-					    struct sieve_thread *thread,
-					    const struct event *event,
-					    const struct event_data *data)
+static inline struct held_event *
+hold_after_hidden(struct sieve *sieve, struct sieve_thread *thread,
+		  const struct event *event, const struct event_data *data)
 {
 	struct held_event *held = hold(sieve, thread->lane, event, data);
 
@@ -197,7 +196,8 @@ static void on_thread_start(void *context, struct call_thread *owner)
 {
 	struct sieve_thread *thread = xcalloc(1, sizeof(*thread));
 	struct sieve *sieve = context;
-	u32 tid = sieve->nr_threads_seen++ < SIEVE_OWN_SUMMARIES ? owner->tid : 0;
+	u32 tid = sieve->nr_threads_seen++ < SIEVE_OWN_SUMMARIES ? owner->tid :
+								   0;
 
 	thread->lane = xcalloc(1, sizeof(*thread->lane));
 	thread->summaries = get_or_add(&sieve->summaries,
@@ -321,7 +321,8 @@ const struct round *sieve_put(struct sieve *sieve, const struct round *round)
 		sieve->next_summary = sieve->start + sieve->period_ns;
 	}
 	for (size_t i = 0; i < merged.count; i++)
-		feed(sieve, &(struct batch){ &merged.events[i], 1, merged.data });
+		feed(sieve,
+		     &(struct batch){ &merged.events[i], 1, merged.data });
 	now = sieve->calls->now = max(sieve->calls->now, round->watermark);
 
 	if (now >= sieve->next_summary)

@@ -9,7 +9,7 @@
 #include "ctl/trace/event.h"
 
 /* How often to sum up: for a file, and for the flight recorder. */
-#define SIEVE_FILE_PERIOD (10 * NSEC_PER_SEC)
+#define SIEVE_FILE_PERIOD   (10 * NSEC_PER_SEC)
 #define SIEVE_FLIGHT_PERIOD NSEC_PER_SEC
 /* Later threads than these share their process's summaries, with tid 0. */
 #define SIEVE_OWN_SUMMARIES 16

@@ -40,7 +40,8 @@ static void list_unfinished(struct stats *stats, const struct call *call)
 	for (; place && list[place - 1].age_ns < unfinished.age_ns; place--)
 		list[place] = list[place - 1];
 	list[place] = unfinished;
-	stats->unfinished.count = min(stats->unfinished.count, STATS_MAX_LISTED);
+	stats->unfinished.count =
+		min(stats->unfinished.count, STATS_MAX_LISTED);
 }
 
 static void on_close(void *context, struct call *call,

@@ -79,7 +79,8 @@ int stats_read(struct stats *stats, struct trace_reader *reader);
 void stats_release(struct stats *stats);
 
 /* Never NULL; valid until the next call is added. */
-static inline struct function_stats *stats_function(struct stats *stats, u32 function)
+static inline struct function_stats *stats_function(struct stats *stats,
+						    u32 function)
 {
 	if (unlikely(function >= stats->functions.count)) {
 		stats->functions.count = (size_t)function + 1;
@@ -89,7 +90,8 @@ static inline struct function_stats *stats_function(struct stats *stats, u32 fun
 }
 
 /* For consumers that group calls their own way. */
-static inline void function_stats_add(struct function_stats *stats, const struct call *call)
+static inline void function_stats_add(struct function_stats *stats,
+				      const struct call *call)
 {
 	stats->calls++;
 	stats->total_ns += call->total_ns;

@@ -31,7 +31,8 @@ static int parse_options(int argc, char **argv, struct request *request)
 	};
 	int option;
 
-	while ((option = next_option(argc, argv, "w" SCOPE_LETTERS INPUT_LETTERS,
+	while ((option = next_option(argc, argv,
+				     "w" SCOPE_LETTERS INPUT_LETTERS,
 				     options)) != -1) {
 		if (option == 'w')
 			request->printer.wall_clock = true;
@@ -72,15 +73,16 @@ static int print_events(struct request *request, struct trace_reader *reader)
 		pager_start();
 	if (!printer->json)
 		printf("%-*s %7s %7s %3s  %-5s function\n",
-		       printer->wall_clock ? 29 : 11, "time", "pid", "tid", "cpu",
-		       "kind");
+		       printer->wall_clock ? 29 : 11, "time", "pid", "tid",
+		       "cpu", "kind");
 
 	while (!ferror(stdout) && reader->watermark <= request->scope.to &&
 	       (ret = trace_next(reader, &batch)) > 0)
 		for (size_t i = 0; i < batch.count; i++)
 			if (is_wanted(&request->scope, &batch.events[i]))
 				event_print(printer, &batch.events[i],
-					    event_data(&batch, &batch.events[i]));
+					    event_data(&batch,
+						       &batch.events[i]));
 	pager_finish();
 	event_printer_release(printer);
 	return min(ret, 0);
@@ -91,7 +93,7 @@ static int run_dump(int argc, char **argv)
 	struct request request = {};
 	struct trace_reader *reader;
 	int status = parse_options(argc, argv, &request) ?:
-		     input_open(argc, argv, request.instr_map, &reader);
+			     input_open(argc, argv, request.instr_map, &reader);
 
 	if (!status) {
 		status = scope_apply(&request.scope, &reader->catalog);

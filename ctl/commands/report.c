@@ -10,9 +10,9 @@
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
-#define SHORT_ROWS 15
+#define SHORT_ROWS  15
 #define SHORT_NOTES 5
-#define SORT_KEYS "self|total|calls|min|p50|p90|p99|p99.9|max|name"
+#define SORT_KEYS   "self|total|calls|min|p50|p90|p99|p99.9|max|name"
 
 enum {
 	OPT_NO_PAGER = OPT_AFTER_SCOPE,
@@ -149,9 +149,10 @@ static int check_thread(const struct profile *profile)
 	const struct scope *scope = profile->scope;
 
 	if (scope->thread && !profile->most_events)
-		return fail(-ENOENT,
-			    "the trace has no thread '%s'; 'xtracectl report --threads' lists them",
-			    scope->thread);
+		return fail(
+			-ENOENT,
+			"the trace has no thread '%s'; 'xtracectl report --threads' lists them",
+			scope->thread);
 	if (profile->lacks_hidden)
 		pr_warn("calls under %s are left out for all but the first %d threads",
 			pretty_time(scope->catalog->min_duration_ns).text,
@@ -193,7 +194,7 @@ int report_print_short(const char *path)
 	if (ret)
 		return ret;
 	ret = scope_resolve(&request.scope, &reader->catalog) ?:
-	      print_report(&request, reader);
+		      print_report(&request, reader);
 	scope_release(&request.scope);
 	trace_close(reader);
 	return ret;
@@ -206,7 +207,7 @@ static int run_report(int argc, char **argv)
 	};
 	struct trace_reader *reader;
 	int status = parse_options(argc, argv, &request) ?:
-		     input_open(argc, argv, request.instr_map, &reader);
+			     input_open(argc, argv, request.instr_map, &reader);
 
 	if (!status) {
 		status = scope_apply(&request.scope, &reader->catalog);
@@ -234,8 +235,7 @@ const struct command report_command = {
 		"  -T, --threads           a table for each thread\n"
 		"  -l, --source            show files and lines\n"
 		"  -H, --histogram FUNCTION\n"
-		"                          show how this function's durations are spread\n"
-		SCOPE_HELP
+		"                          show how this function's durations are spread\n" SCOPE_HELP
 		"  -w, --wall-clock        show dates and times of day\n"
 		"      --no-pager          do not page on a terminal\n"
 		"      --json              print one JSON object\n" INPUT_HELP,

@@ -39,7 +39,8 @@ static void end_chunk(struct store *store)
 
 	if (bytes->count)
 		store->sink(store->context,
-			    chunk_new(CHUNK_CATALOG, bytes->items, bytes->count));
+			    chunk_new(CHUNK_CATALOG, bytes->items,
+				      bytes->count));
 	bytes->count = 0;
 }
 
@@ -152,7 +153,8 @@ void catalog_store(const struct catalog *catalog,
 	while (progress->described < catalog->described.count)
 		store_description(&store, catalog, progress->described++);
 	while (progress->threads < catalog->threads.count)
-		store_thread(&store, &catalog->threads.items[progress->threads++]);
+		store_thread(&store,
+			     &catalog->threads.items[progress->threads++]);
 	while (progress->clocks < catalog->clocks.count)
 		store_clock(&store, &catalog->clocks.items[progress->clocks++]);
 	end_chunk(&store);
@@ -219,7 +221,8 @@ static bool load_description(struct catalog *catalog, struct cursor *record)
 	bool valid = !record->failed && index < catalog->functions.count;
 
 	if (valid)
-		catalog_describe_function(catalog, index, file, line, signature);
+		catalog_describe_function(catalog, index, file, line,
+					  signature);
 	free(file);
 	free(signature);
 	return valid;
@@ -280,7 +283,8 @@ int catalog_load(struct catalog *catalog, const u8 *payload, size_t size)
 	bool valid = true;
 
 	while (cursor_has_more(&chunk)) {
-		u64 type = cursor_varint(&chunk), length = cursor_varint(&chunk);
+		u64 type = cursor_varint(&chunk),
+		    length = cursor_varint(&chunk);
 		struct cursor record = { .at = cursor_take(&chunk, length) };
 
 		record.end = chunk.at;

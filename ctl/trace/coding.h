@@ -9,18 +9,18 @@
 #include "ctl/trace/event.h"
 
 /* An event's first byte. Below TAG_LONG it is the time step itself. */
-#define TAG_LONG 0xc0
+#define TAG_LONG	0xc0
 #define LONG_STEP_LIMIT (0x20 << 8)
 /* The low bits say which fields follow the time step, in this order. */
-#define TAG_FIELDS 0xe0
-#define FIELD_THREAD BIT(0)
+#define TAG_FIELDS     0xe0
+#define FIELD_THREAD   BIT(0)
 #define FIELD_FUNCTION BIT(1)
-#define FIELD_SHAPE BIT(2)
-#define FIELD_STACK BIT(3)
-#define FIELD_AUX BIT(4)
+#define FIELD_SHAPE    BIT(2)
+#define FIELD_STACK    BIT(3)
+#define FIELD_AUX      BIT(4)
 
 #define SLICE_MAX_EVENTS (1U << 20)
-#define GUESS_BITS 12
+#define GUESS_BITS	 12
 
 struct guess {
 	u32 function;

@@ -136,9 +136,11 @@ static struct event *get_run(struct decoder *decoder, struct event *event,
 
 			step = cursor_varint(&cursor);
 			get_fields(&cursor, fields, &state, guess);
-			decoder->hashes[slot] = event_hash(guess->function, guess->kind);
+			decoder->hashes[slot] =
+				event_hash(guess->function, guess->kind);
 			guess->is_plain = is_plain(guess, nr_functions);
-			if (state.process >= decoder->catalog->processes.count ||
+			if (state.process >=
+				    decoder->catalog->processes.count ||
 			    step > TIME_MAX || state.time + step > TIME_MAX)
 				cursor.failed = true;
 		} else if (unlikely(step >= TAG_LONG)) {

@@ -4,7 +4,7 @@
 #include "ctl/trace/encoder.h"
 
 #define CHUNK_SMALLEST 256
-#define CHUNK_LARGEST (256U << 10)
+#define CHUNK_LARGEST  (256U << 10)
 #define CHUNKS_IN_ROOM 16
 /* So many events, decoded, stay in the reader's cache. */
 #define SLICE_EVENTS 8192
@@ -31,8 +31,7 @@ struct encoder {
 	struct predictor predictor;
 };
 
-struct encoder *encoder_new(u64 room, chunk_sink_t *sink,
-			    void *context)
+struct encoder *encoder_new(u64 room, chunk_sink_t *sink, void *context)
 {
 	struct encoder *encoder = xcalloc(1, sizeof(*encoder));
 	u64 size = min(room / CHUNKS_IN_ROOM, CHUNK_LARGEST);
@@ -141,7 +140,8 @@ static u8 *put_run(struct encoder *encoder, u8 *at, const struct run *run)
 		}
 		state.stack = event->stack;
 		state.history =
-			history_add(state.history, event_hash(event->function, event->kind));
+			history_add(state.history,
+				    event_hash(event->function, event->kind));
 		if (likely(!(event->flags & EVENT_HAS_DATA)))
 			continue;
 

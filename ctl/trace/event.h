@@ -66,7 +66,7 @@ enum function_change {
 #define TIME_MAX ((u64)INT64_MAX)
 
 #define NO_FUNCTION UINT32_MAX
-#define NO_CPU UINT16_MAX
+#define NO_CPU	    UINT16_MAX
 
 struct event {
 	/* CLOCK_MONOTONIC nanoseconds on the recording machine. */

@@ -106,7 +106,8 @@ static int file_next(struct trace_reader *reader, struct batch *batch)
 			note_damage(file);
 		file->at_end = !next_chunk(file);
 		if (file->owes_gap) {
-			make_gap(file, max(decoder->watermark, reader->watermark),
+			make_gap(file,
+				 max(decoder->watermark, reader->watermark),
 				 batch);
 			return 1;
 		}
@@ -153,16 +154,18 @@ static int check_header(int fd, const char *path)
 	struct file_header header;
 
 	if (pread(fd, &header, sizeof(header), 0) != sizeof(header))
-		return fail(-EBADMSG,
-			    "%s is cut short within its header; record it again",
-			    path);
+		return fail(
+			-EBADMSG,
+			"%s is cut short within its header; record it again",
+			path);
 	if (header.checksum != header_checksum(&header) || !header.version)
-		return fail(-EBADMSG, "%s has a damaged header; record it again",
-			    path);
+		return fail(-EBADMSG,
+			    "%s has a damaged header; record it again", path);
 	if (header.version > TRACE_VERSION)
-		return fail(-ENOTSUP,
-			    "%s has format version %u, and this xtracectl reads up to %u; use a newer one",
-			    path, header.version, TRACE_VERSION);
+		return fail(
+			-ENOTSUP,
+			"%s has format version %u, and this xtracectl reads up to %u; use a newer one",
+			path, header.version, TRACE_VERSION);
 	return 0;
 }
 
@@ -195,9 +198,10 @@ static int survey(struct file_reader *file, u64 *start)
 			file->base.end = read_end(file);
 			break;
 		} else if (header->flags & CHUNK_ESSENTIAL) {
-			return fail(-ENOTSUP,
-				    "%s holds data of type %u, which this xtracectl cannot read; use a newer one",
-				    file->path, header->type);
+			return fail(
+				-ENOTSUP,
+				"%s holds data of type %u, which this xtracectl cannot read; use a newer one",
+				file->path, header->type);
 		}
 	}
 	return 0;

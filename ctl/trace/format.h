@@ -11,7 +11,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 	       "trace files are little-endian, and read in place");
 
-#define TRACE_MAGIC "\x89XTRACE\n"
+#define TRACE_MAGIC   "\x89XTRACE\n"
 #define TRACE_VERSION 1
 
 struct file_header {

@@ -27,12 +27,13 @@ static void merge_pairs(struct merger *merger, struct event *out)
 
 	for (size_t i = 0; i < count; i += 2) {
 		struct batch none = { .events = runs[i].events };
-		const struct batch *right = i + 1 < count ? &runs[i + 1] : &none;
+		const struct batch *right = i + 1 < count ? &runs[i + 1] :
+							    &none;
 
 		merge_two(out, &runs[i], right);
-		runs[i / 2] = (struct batch){ .events = out,
-					      .count = runs[i].count +
-						       right->count };
+		runs[i / 2] =
+			(struct batch){ .events = out,
+					.count = runs[i].count + right->count };
 		out += runs[i / 2].count;
 	}
 	merger->runs.count = (count + 1) / 2;

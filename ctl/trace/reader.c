@@ -13,10 +13,12 @@ static int fail_to_open(const char *path)
 	const char *advice = "";
 
 	if (errno == ENOENT)
-		advice = "; record a trace with 'xtracectl attach PID', or name another file";
+		advice =
+			"; record a trace with 'xtracectl attach PID', or name another file";
 	else if (errno == EACCES)
 		advice = "; a trace belongs to the user who recorded it";
-	return fail(-errno, "cannot open %s: %s%s", path, strerror(errno), advice);
+	return fail(-errno, "cannot open %s: %s%s", path, strerror(errno),
+		    advice);
 }
 
 /* On success @fd is taken care of. */

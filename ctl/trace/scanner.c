@@ -61,10 +61,11 @@ bool scanner_next(struct scanner *scanner)
 	scanner->after_damage = false;
 	while (scanner->offset + sizeof(*header) <= scanner->size) {
 		if (read_header(scanner)) {
-			scanner->after_damage |=
-				header->sequence != scanner->sequence;
+			scanner->after_damage |= header->sequence !=
+						 scanner->sequence;
 			scanner->sequence = header->sequence + 1;
-			scanner->offset += sizeof(*header) + header->stored_size;
+			scanner->offset +=
+				sizeof(*header) + header->stored_size;
 			return true;
 		}
 		scanner->after_damage = true;

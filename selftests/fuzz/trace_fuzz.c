@@ -87,7 +87,8 @@ static void add_seed(u64 seed)
 		     WITH_UNWINDS | WITH_LOSSES | WITH_DATA);
 	synth_thread(history.synth, SYNTH_PID, "main");
 	catalog_describe_function(&history.synth->catalog, 0, "a.c", 1, NULL);
-	catalog_store(&history.synth->catalog, &progress, add_bare_chunk, &input);
+	catalog_store(&history.synth->catalog, &progress, add_bare_chunk,
+		      &input);
 	history_play(&history, 20, put_round, &seeder);
 	encoder_flush(seeder.encoder);
 	add_bare_chunk(&input, chunk_new(CHUNK_END, "", 1));
@@ -166,7 +167,8 @@ static void sift(struct trace_reader *reader, u64 min_duration_ns)
 	struct batch batch;
 
 	while (trace_next(reader, &batch) > 0)
-		sieve_put(sieve, &(struct round){ &batch, 1, reader->watermark });
+		sieve_put(sieve,
+			  &(struct round){ &batch, 1, reader->watermark });
 	sieve_flush(sieve);
 	sieve_free(sieve);
 }

@@ -48,7 +48,8 @@ u32 synth_function(struct synth *synth, const char *symbol)
 
 static struct synth_stack *current_stack(struct synth *synth)
 {
-	struct synth_stack new = { .process = synth->process, .tid = synth->tid };
+	struct synth_stack new = { .process = synth->process,
+				   .tid = synth->tid };
 
 	vec_for_each(stack, &synth->stacks)
 		if (stack->process == new.process && stack->tid == new.tid)

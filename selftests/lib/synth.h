@@ -22,7 +22,7 @@
 /* The wall clock at that moment: 2024-01-01 00:00:00 UTC. */
 #define SYNTH_WALL_START (1704067200 * NSEC_PER_SEC)
 /* Of process 0, and of the thread that events belong to at first. */
-#define SYNTH_PID 100
+#define SYNTH_PID    100
 #define SYNTH_OBJECT "/usr/bin/synth"
 
 struct synth_stack {

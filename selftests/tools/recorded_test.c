@@ -6,9 +6,10 @@
 #include "selftests/tools/views.h"
 
 /* Runs the program "workers", or a copy, with these arguments of "run". */
-#define record(request, ...) \
+#define record(request, ...)                                           \
 	finish_recording(xtracectl_start("run", "--backend", "ptrace", \
-					 __VA_ARGS__), request)
+					 __VA_ARGS__),                 \
+			 request)
 
 static void finish_recording(struct process *tracer, const char *request)
 {
@@ -44,12 +45,13 @@ TEST(a_stripped_program_is_named_afterwards)
 
 	/* Another build's file in that place must give no names. */
 	checked_output(run_command("cp", target_path("fibers"), "symbols"));
-	ASSERT_EQ(0, symlink(scratch_path("symbols"),
-			     strf("debug/.build-id/%.2s/%s.debug", id, id + 2)));
+	ASSERT_EQ(0,
+		  symlink(scratch_path("symbols"),
+			  strf("debug/.build-id/%.2s/%s.debug", id, id + 2)));
 	EXPECT_EQ(7, report_calls(report(), json_string_at(unnamed, "name")));
 
-	checked_output(
-		run_command("objcopy", "--only-keep-debug", program, "symbols"));
+	checked_output(run_command("objcopy", "--only-keep-debug", program,
+				   "symbols"));
 	EXPECT_EQ(7, report_calls(report(), "work"));
 }
 

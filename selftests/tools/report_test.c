@@ -39,9 +39,10 @@ static const char *column(const json_t *array, const char *key)
 	return text;
 }
 
-#define listed(list, key, ...)                                              \
-	column(json_object_get(                                             \
-		       xtracectl_json("report", "--json", ##__VA_ARGS__), list), \
+#define listed(list, key, ...)                                    \
+	column(json_object_get(xtracectl_json("report", "--json", \
+					      ##__VA_ARGS__),     \
+			       list),                             \
 	       key)
 #define names(...) listed("functions", "name", ##__VA_ARGS__)
 
@@ -113,8 +114,8 @@ TEST(each_thread_has_a_table)
 	json_t *threads;
 
 	save_sample();
-	threads = json_object_get(xtracectl_json("report", "--threads", "--json"),
-				  "threads");
+	threads = json_object_get(
+		xtracectl_json("report", "--threads", "--json"), "threads");
 	EXPECT_STREQ("main worker", column(threads, "name"));
 	EXPECT_STREQ("90 5", column(json_object_get(json_array_get(threads, 1),
 						    "functions"),
@@ -129,7 +130,8 @@ TEST(one_slow_call_in_a_thousand_shows)
 	json_t *work;
 
 	for (u64 i = 0; i < 999; i++)
-		synth_call(synth, 1000 * i, 1000 * i + (i < 5 ? 120 : 64), "work");
+		synth_call(synth, 1000 * i, 1000 * i + (i < 5 ? 120 : 64),
+			   "work");
 	synth_call(synth, 1000000, 1000500, "work");
 	synth_call(synth, 2000000, 2000001, "other");
 	synth_save(synth, "xtrace.data");
@@ -139,7 +141,8 @@ TEST(one_slow_call_in_a_thousand_shows)
 	EXPECT_EQ(64, json_int_at(work, "p99_ns"));
 	EXPECT_EQ(120, json_int_at(work, "p999_ns"));
 	EXPECT_EQ(500, json_int_at(work, "max_ns"));
-	EXPECT_STREQ("994 5 1", column(json_object_get(work, "histogram"), "calls"));
+	EXPECT_STREQ("994 5 1",
+		     column(json_object_get(work, "histogram"), "calls"));
 	EXPECT_STREQ("work", names("-H", "work"));
 	EXPECT_CONTAINS(
 		output_of("report", "-H", "work"),
@@ -275,13 +278,16 @@ TEST(hostile_names_stay_text)
 	dump = output_of("dump");
 	EXPECT_TRUE(is_plain_text(report));
 	EXPECT_TRUE(is_plain_text(dump));
-	EXPECT_CONTAINS(report,
-			HOSTILE_TEXT " in " HOSTILE_TEXT " at " HOSTILE_TEXT ":1");
+	EXPECT_CONTAINS(report, HOSTILE_TEXT " in " HOSTILE_TEXT
+					     " at " HOSTILE_TEXT ":1");
 	EXPECT_CONTAINS(dump, "enter " HOSTILE_TEXT "\n");
-	EXPECT_EQ(1, report_calls(xtracectl_json("report", "--json"), HOSTILE_NAME));
+	EXPECT_EQ(1, report_calls(xtracectl_json("report", "--json"),
+				  HOSTILE_NAME));
 	EXPECT_STREQ(HOSTILE_NAME,
-		     json_string_at(json_array_get(xtracectl_json_lines("dump", "--json"), 2),
-				    "function"));
+		     json_string_at(
+			     json_array_get(
+				     xtracectl_json_lines("dump", "--json"), 2),
+			     "function"));
 }
 
 static void save_events(void)
@@ -324,12 +330,13 @@ TEST(dump_filters_but_never_hides_a_gap)
 		output_of("dump", "--json"),
 		"{\"time_ns\": 1000000000001, \"pid\": 100, \"tid\": 100, \"cpu\": 3, "
 		"\"kind\": \"enter\", \"function\": \"outer\", \"args\": [\"0x2a\"]}\n");
-	EXPECT_STREQ("enter exit gap",
-		     column(xtracectl_json_lines("dump", "--json", "-f", "inner"),
-			    "kind"));
+	EXPECT_STREQ(
+		"enter exit gap",
+		column(xtracectl_json_lines("dump", "--json", "-f", "inner"),
+		       "kind"));
 	EXPECT_STREQ("tail enter",
-		     column(xtracectl_json_lines("dump", "--json", "--from", "1us",
-						 "--to", "1600ns"),
+		     column(xtracectl_json_lines("dump", "--json", "--from",
+						 "1us", "--to", "1600ns"),
 			    "kind"));
 }
 

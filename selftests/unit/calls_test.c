@@ -20,22 +20,22 @@ static void on_close(void *context, struct call *call,
 		     const struct event_data *result)
 {
 	static const char *const outcomes[] = {
-		[CALL_RETURNED] = "",	       [CALL_TAIL] = "!tail",
-		[CALL_UNWOUND] = "!unwound",   [CALL_UNFINISHED] = "!unfinished",
-		[CALL_SPANS_LOSS] = "!loss",   [CALL_ENTRY_ONLY] = "!entry",
+		[CALL_RETURNED] = "",	     [CALL_TAIL] = "!tail",
+		[CALL_UNWOUND] = "!unwound", [CALL_UNFINISHED] = "!unfinished",
+		[CALL_SPANS_LOSS] = "!loss", [CALL_ENTRY_ONLY] = "!entry",
 	};
 	struct transcript *transcript = context;
 
-	transcript->text = strf("%s %s:%" PRIu64 "/%" PRIu64 "%s%s",
-				transcript->text,
-				name_of(transcript, call->function),
-				call->total_ns, call->self_ns,
-				outcomes[call->outcome],
-				call->flags & CALL_TRACING_OFF ? "-off" : "");
+	transcript->text =
+		strf("%s %s:%" PRIu64 "/%" PRIu64 "%s%s", transcript->text,
+		     name_of(transcript, call->function), call->total_ns,
+		     call->self_ns, outcomes[call->outcome],
+		     call->flags & CALL_TRACING_OFF ? "-off" : "");
 }
 
 static void on_orphan(void *context, struct call_thread *thread,
-		      const struct event *event, const struct event_data *result)
+		      const struct event *event,
+		      const struct event_data *result)
 {
 	struct transcript *transcript = context;
 

@@ -42,7 +42,8 @@ static struct span find_snapshot(const struct history *history)
 	struct span span = {};
 	struct batch batch;
 
-	if (trace_open(PATH, NULL, &reader) || reader->end != TRACE_END_COMPLETE)
+	if (trace_open(PATH, NULL, &reader) ||
+	    reader->end != TRACE_END_COMPLETE)
 		fail_test("the snapshot is not complete");
 	while (trace_next(reader, &batch) > 0) {
 		if (!span.end)
@@ -139,7 +140,8 @@ TEST(a_failed_snapshot_loses_no_history)
 
 static void snapshot_of(struct synth *synth, struct stats *stats)
 {
-	struct history history = { .synth = synth, .events = synth_batch(synth) };
+	struct history history = { .synth = synth,
+				   .events = synth_batch(synth) };
 	struct flight *flight = fly(&history, 4096);
 
 	if (flight_save(flight, PATH, 0, UINT64_MAX) || flight_close(flight))
@@ -162,8 +164,10 @@ TEST(a_snapshot_restates_what_still_holds)
 	const u64 end = 100000;
 	struct stats stats;
 
-	synth_event(synth, 1, EVENT_FUNCTION_OFF, "hot")->aux = CHANGE_BY_BUDGET;
-	synth_event(synth, 2, EVENT_FUNCTION_OFF, "back")->aux = CHANGE_BY_BUDGET;
+	synth_event(synth, 1, EVENT_FUNCTION_OFF, "hot")->aux =
+		CHANGE_BY_BUDGET;
+	synth_event(synth, 2, EVENT_FUNCTION_OFF, "back")->aux =
+		CHANGE_BY_BUDGET;
 	synth_event(synth, 3, EVENT_FUNCTION_ON, "back");
 	synth_gap(synth, 4, 5, GAP_LOST, 7);
 	synth_gap(synth, 6, end - 15, GAP_LOST, 9);

@@ -3,8 +3,8 @@
 #include "selftests/lib/check.h"
 #include "selftests/unit/history.h"
 
-#define THREADS 3
-#define CPUS 4
+#define THREADS	  3
+#define CPUS	  4
 #define MAX_DEPTH 40
 
 struct open_call {
@@ -95,7 +95,8 @@ static void pop(struct model *model, enum call_outcome outcome)
 		call = &thread->calls[--thread->depth];
 		truth = &model->history->truth[call->function];
 		for (size_t i = 0; i < thread->depth; i++)
-			recursive |= thread->calls[i].function == call->function;
+			recursive |= thread->calls[i].function ==
+				     call->function;
 		if (!recursive)
 			truth->total_ns += thread->last - call->start;
 
@@ -164,7 +165,8 @@ static void step(struct model *model)
 		enter(model, function, true);
 	} else if (choice < 535 && model->features & WITH_UNWINDS) {
 		unwind(model);
-	} else if (choice >= 535 && choice < 545 && model->features & WITH_DATA) {
+	} else if (choice >= 535 && choice < 545 &&
+		   model->features & WITH_DATA) {
 		synth_event(model->synth, tick(model), EVENT_CUSTOM, NULL);
 		add_data(model, roll(model, 256));
 	} else if (choice == 545 && model->features & WITH_LOSSES) {
@@ -223,11 +225,13 @@ void history_scramble(struct history *history)
 		if (choice == 5)
 			event->kind = EVENT_THREAD_END;
 		else if (choice == 6)
-			event->function = history_random(history, HISTORY_FUNCTIONS);
+			event->function =
+				history_random(history, HISTORY_FUNCTIONS);
 		else if (choice == 7 && event->kind == EVENT_ENTER)
 			event->flags = EVENT_ENTRY_ONLY;
 		else if (choice == 8)
-			event->kind = EVENT_FUNCTION_OFF + history_random(history, 2);
+			event->kind =
+				EVENT_FUNCTION_OFF + history_random(history, 2);
 	}
 }
 
@@ -270,7 +274,8 @@ void history_save(struct history *history, const char *path, u64 max_size)
 {
 	struct trace_writer *writer;
 
-	if (trace_writer_open(path, max_size, &history->synth->catalog, &writer))
+	if (trace_writer_open(path, max_size, &history->synth->catalog,
+			      &writer))
 		fail_test("cannot create %s", path);
 	history_play(history, 20000, put_in_file, writer);
 	if (trace_writer_close(writer))

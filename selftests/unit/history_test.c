@@ -5,7 +5,7 @@
 
 #define SEEDS 20
 #define STEPS 20000
-#define PATH "xtrace.data"
+#define PATH  "xtrace.data"
 
 TEST(every_event_comes_back)
 {
@@ -23,7 +23,8 @@ TEST(every_event_comes_back)
 			ASSERT_LE(seen + batch.count, history.events.count);
 			for (size_t i = 0; i < batch.count; i++)
 				ASSERT_TRUE(events_equal(
-					&batch, &batch.events[i], &history.events,
+					&batch, &batch.events[i],
+					&history.events,
 					&history.events.events[seen++]));
 		}
 		EXPECT_EQ(history.events.count, seen);

@@ -54,7 +54,8 @@ static void sift(struct history *history, u64 min_duration_ns,
 	if (trace_writer_open(PATH, 0, &history->synth->catalog,
 			      &recording.writer))
 		fail_test("cannot create the trace");
-	history_play(history, min(history->events.count / 2, 300), put, &recording);
+	history_play(history, min(history->events.count / 2, 300), put,
+		     &recording);
 	store(&recording, sieve_flush(recording.sieve));
 	if (trace_writer_close(recording.writer))
 		fail_test("cannot close the trace");
@@ -132,7 +133,8 @@ TEST(figures_stay_exact_with_fibers_and_nonsense)
 /* The entries in the file, by name. */
 static char *stored_calls(struct synth *synth, u64 min_duration_ns)
 {
-	struct history history = { .synth = synth, .events = synth_batch(synth) };
+	struct history history = { .synth = synth,
+				   .events = synth_batch(synth) };
 	struct trace_reader *reader;
 	struct batch batch;
 	struct stats stats;
@@ -146,10 +148,11 @@ static char *stored_calls(struct synth *synth, u64 min_duration_ns)
 	while (trace_next(reader, &batch) > 0)
 		for (size_t i = 0; i < batch.count; i++)
 			if (batch.events[i].kind == EVENT_ENTER)
-				text = strf("%s %s", text,
-					    reader->catalog.functions
-						    .items[batch.events[i].function]
-						    .name);
+				text = strf(
+					"%s %s", text,
+					reader->catalog.functions
+						.items[batch.events[i].function]
+						.name);
 	return text;
 }
 

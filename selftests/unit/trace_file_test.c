@@ -68,7 +68,8 @@ static struct reading read_back(const struct sample *sample)
 			if (in_gap)
 				continue;
 			if (next == all->count ||
-			    !events_equal(&batch, event, all, &all->events[next]))
+			    !events_equal(&batch, event, all,
+					  &all->events[next]))
 				fail_test("event %zu is misread", next);
 			reading.unbroken += reading.events++ == next++;
 		}
@@ -170,8 +171,10 @@ TEST(a_newer_version_is_refused)
 	header->checksum = header_checksum(header);
 	replace_file(sample->bytes, sample->size);
 	EXPECT_EQ(-ENOTSUP, read_back(sample).error);
-	EXPECT_STREQ(PATH " has format version 2, and this xtracectl reads up to 1; use a newer one",
-		     message);
+	EXPECT_STREQ(
+		PATH
+		" has format version 2, and this xtracectl reads up to 1; use a newer one",
+		message);
 }
 
 /* Put a chunk of an unknown type in place of the third, which ends the file. */
@@ -250,8 +253,9 @@ TEST(a_file_that_cannot_grow_stays_readable)
 	getrlimit(RLIMIT_FSIZE, &before);
 	limit = (struct rlimit){ sample->size / 2, before.rlim_max };
 	setrlimit(RLIMIT_FSIZE, &limit);
-	ASSERT_EQ(0, trace_writer_open(PATH, 1 << 20,
-				       &sample->history.synth->catalog, &writer));
+	ASSERT_EQ(0,
+		  trace_writer_open(PATH, 1 << 20,
+				    &sample->history.synth->catalog, &writer));
 	history_play(&sample->history, 1000, put_regardless, writer);
 	reading.error = trace_writer_close(writer);
 	setrlimit(RLIMIT_FSIZE, &before);
@@ -294,7 +298,8 @@ TEST(the_largest_payloads_survive)
 	struct sample sample = { .history.synth = synth_new() };
 	struct history *history = &sample.history;
 
-	for (u64 time = 0; time < 2 * CHUNK_MAX_SIZE / sizeof(payload); time++) {
+	for (u64 time = 0; time < 2 * CHUNK_MAX_SIZE / sizeof(payload);
+	     time++) {
 		payload[time] = time;
 		synth_event(history->synth, time, EVENT_CUSTOM, NULL);
 		synth_data(history->synth, payload, sizeof(payload));
@@ -313,8 +318,10 @@ TEST(the_catalog_comes_back)
 	const u32 count = 100000;
 
 	for (u32 i = 0; i < count; i++)
-		catalog_add_function(&synth->catalog, 0, i + 1, i, "_ZN2db3getEi");
-	catalog_describe_function(&synth->catalog, count - 1, "db.cc", 12, "sig");
+		catalog_add_function(&synth->catalog, 0, i + 1, i,
+				     "_ZN2db3getEi");
+	catalog_describe_function(&synth->catalog, count - 1, "db.cc", 12,
+				  "sig");
 	synth_thread(synth, 7, "old");
 	synth_thread(synth, 7, "new");
 	synth->catalog.event_cost_ps = 12500;
@@ -332,7 +339,8 @@ TEST(the_catalog_comes_back)
 	EXPECT_STREQ("0123abcd", catalog->objects.items->build_id);
 	EXPECT_STREQ("new", catalog_thread_name(catalog, 0, 7));
 	EXPECT_EQ(12500, catalog->event_cost_ps);
-	EXPECT_EQ(SYNTH_WALL_START + 5, catalog_wall_time(catalog, SYNTH_START + 5));
+	EXPECT_EQ(SYNTH_WALL_START + 5,
+		  catalog_wall_time(catalog, SYNTH_START + 5));
 }
 
 TEST_HARNESS_MAIN
