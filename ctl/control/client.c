@@ -55,7 +55,7 @@ static int connect_to(const char *path, int timeout_s, struct ucred *peer)
 static int connect_to_tracer(pid_t tracer)
 {
 	char *name = format("%d.sock", tracer);
-	struct ucred peer;
+	struct ucred peer = {};
 	glob_t found;
 	int fd = -ENOENT;
 
@@ -187,7 +187,7 @@ int control_ask_about(pid_t pid, json_t *request, json_t **result)
 
 static void list_tracer(const char *path, json_t *attachments)
 {
-	struct ucred peer;
+	struct ucred peer = {};
 	int fd = connect_to(path, STATUS_TIMEOUT_S, &peer), err;
 	struct log_capture capture;
 	json_t *result = NULL;

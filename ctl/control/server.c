@@ -265,8 +265,8 @@ void server_close(struct server *server)
 	if (server->link && is_linked(server))
 		unlink(server->link);
 	unlink(server->path);
-	while (server->requests.count)
-		drop(server->requests.items[0]);
+	for (size_t i = server->requests.count; i--;)
+		drop(server->requests.items[i]);
 	vec_free(&server->requests);
 	loop_remove(server->loop, &server->listener);
 	close(server->listener.fd);

@@ -52,14 +52,16 @@ static int newest_first(const void *left, const void *right)
 static void prune(DIR *folder, const char *newest, u64 limit)
 {
 	VEC(struct stored) files = {};
+	int dir = dirfd(folder);
 	struct dirent *entry;
 	struct stat status;
 	u64 total = 0;
 
+	if (dir < 0)
+		return;
 	while ((entry = readdir(folder))) {
 		if (fnmatch(SNAPSHOT_PATTERN, entry->d_name, 0) ||
-		    fstatat(dirfd(folder), entry->d_name, &status,
-			    AT_SYMLINK_NOFOLLOW))
+		    fstatat(dir, entry->d_name, &status, AT_SYMLINK_NOFOLLOW))
 			continue;
 		/* Whatever the clock has done. */
 		vec_push(&files,
@@ -77,7 +79,7 @@ static void prune(DIR *folder, const char *newest, u64 limit)
 	for (size_t i = 0; i < files.count; i++) {
 		total += files.items[i].size;
 		if (i && (total > limit || i >= MAX_SNAPSHOTS))
-			unlinkat(dirfd(folder), files.items[i].name, 0);
+			unlinkat(dir, files.items[i].name, 0);
 		free(files.items[i].name);
 	}
 	vec_free(&files);

@@ -215,10 +215,11 @@ static void make_offer(struct discovery *discovery, pid_t pid)
 	subject_close(&subject);
 
 	process->settled = verdict == VERDICT_SETTLED;
-	if (verdict == VERDICT_LATER)
-		schedule(discovery, pid,
-			 FIRST_RETRY_NS
-				 << min(process->nr_tries++, MAX_DOUBLINGS));
+	if (verdict != VERDICT_LATER)
+		return;
+	schedule(discovery, pid,
+		 FIRST_RETRY_NS << min(process->nr_tries, MAX_DOUBLINGS));
+	process->nr_tries++;
 }
 
 /* Returns when the next is due. */
@@ -259,8 +260,8 @@ u64 discovery_step(struct discovery *discovery)
 		if (review)
 			discovery->next_review_ns = now + REVIEW_NS;
 	}
-	next_ns = min(make_offers(discovery, now_ns()),
-		      discovery->next_review_ns);
+	next_ns = make_offers(discovery, now_ns());
+	next_ns = min(next_ns, discovery->next_review_ns);
 	if (!discovery->connector_has_spoken)
 		next_ns = min(next_ns, discovery->next_listing_ns);
 	now = now_ns();

@@ -23,7 +23,7 @@ int identity_of_peer(int socket, struct identity *identity)
 	identity->uid = peer.uid;
 	identity->gid = peer.gid;
 
-	getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+	getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, &(gid_t){ 0 }, &size);
 	vec_reserve(&identity->groups, size / sizeof(gid_t) + 1);
 	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS,
 		       identity->groups.items, &size))

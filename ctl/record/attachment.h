@@ -78,7 +78,7 @@ struct attachment {
 
 /* Take over @process, even on failure, and claim it. Changes nothing in it. */
 int attachment_open(struct attachment_context *context, struct family *family,
-		    struct process *process, struct attachment **attachment);
+		    struct process *process, struct attachment **result);
 /* Restore the process and free the attachment. */
 int attachment_close(struct attachment *attachment);
 

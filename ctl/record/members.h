@@ -7,7 +7,7 @@
 
 /* Take over @process, even on failure. */
 int members_join(struct recorder *recorder, struct family *family,
-		 struct process *process, struct attachment **attachment);
+		 struct process *process, struct attachment **result);
 /* Close the attachments that have ended, and follow those that called exec. */
 void members_reap(struct recorder *recorder);
 /* Free the families that can gain no more members. */

@@ -243,7 +243,7 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	const struct sled_meaning *meaning;
 	union long_record record;
 
-	if (!span || span > reader->head - position)
+	if (span < sizeof(record.fields) || span > reader->head - position)
 		return -EBADMSG;
 	if (is_atomic(reader) && cancel_if_unfinished(reader, position + span))
 		return 0;

@@ -52,7 +52,8 @@ void *map_remove(struct map *map, u64 key)
 
 struct map_slot *map_next(const struct map *map, const struct map_slot *slot)
 {
-	for (size_t i = slot ? slot - map->slots + 1 : 0; i < map->nr_slots; i++)
+	for (size_t i = slot ? slot - map->slots + 1 : 0; i < map->nr_slots;
+	     i++)
 		if (map->slots[i].value)
 			return &map->slots[i];
 	return NULL;

@@ -51,7 +51,7 @@ void *map_remove(struct map *map, u64 key);
 void map_release(struct map *map, void (*free_value)(void *value));
 
 /* In no particular order. The map must not change meanwhile. */
-#define map_for_each(slot, map)                                    \
+#define map_for_each(slot, map)                                 \
 	for (struct map_slot *slot = map_next(map, NULL); slot; \
 	     slot = map_next(map, slot))
 struct map_slot *map_next(const struct map *map, const struct map_slot *slot);

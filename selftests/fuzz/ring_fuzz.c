@@ -70,7 +70,8 @@ static void obey(struct ring_rig *rig, struct command *command)
 		drain_run(&rig->drain);
 		break;
 	case STEP_RECORD:
-		rig_stamp(record, xtrace_read_counter() + (s16)command->number, record->thread % 8);
+		rig_stamp(record, xtrace_read_counter() + (s16)command->number,
+			  record->thread % 8);
 		rig_append(rig, cpu, record, sizeof(*record), sizeof(*record));
 		break;
 	case STEP_SLOT:
@@ -78,25 +79,30 @@ static void obey(struct ring_rig *rig, struct command *command)
 		break;
 	case STEP_FILL:
 		for (int i = 0; i < command->number % 256; i++)
-			rig_append(rig, cpu, record, sizeof(*record), sizeof(*record));
+			rig_append(rig, cpu, record, sizeof(*record),
+				   sizeof(*record));
 		break;
 	case STEP_SCRIBBLE_HEADER:
-		memcpy(memory + command->number % sizeof(struct xtrace_ring), record, sizeof(u32));
+		memcpy(memory + command->number % sizeof(struct xtrace_ring),
+		       record, sizeof(u32));
 		break;
 	default:
-		memory[XTRACE_RING_DATA + command->number % RIG_RING_SIZE] = record->info;
+		memory[XTRACE_RING_DATA + command->number % RIG_RING_SIZE] =
+			record->info;
 	}
 }
 
-int LLVMFuzzerTestOneInput(const u8 *input, size_t size)
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct command command;
 	struct ring_rig rig;
 	u64 watermark = 0;
 
-	rig_open(&rig, size % 2 ? XTRACE_PROTOCOL_ATOMIC : XTRACE_PROTOCOL_RSEQ, check_round, &watermark);
-	for (size_t at = 0; at + sizeof(command) <= size; at += sizeof(command)) {
-		memcpy(&command, input + at, sizeof(command));
+	rig_open(&rig, size % 2 ? XTRACE_PROTOCOL_ATOMIC : XTRACE_PROTOCOL_RSEQ,
+		 check_round, &watermark);
+	for (size_t at = 0; at + sizeof(command) <= size;
+	     at += sizeof(command)) {
+		memcpy(&command, data + at, sizeof(command));
 		obey(&rig, &command);
 	}
 	drain_run(&rig.drain);

@@ -158,9 +158,12 @@ static int run_to_constructors(const struct process *process)
 
 static int leave_stopped(pid_t pid)
 {
+	int err;
+
 	if (kill(pid, SIGSTOP) || ptrace(PTRACE_DETACH, pid, 0, 0))
 		return -ESRCH;
-	return min(await_stop(pid), 0);
+	err = await_stop(pid);
+	return min(err, 0);
 }
 
 int startup_run(pid_t pid)
