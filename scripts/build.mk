@@ -15,18 +15,18 @@ SANITIZE	:= -O1 -fsanitize=address,undefined -fno-sanitize-recover=all \
 		   -fno-omit-frame-pointer
 
 LIBRARIES	:= libelf libdw libzstd zlib jansson yaml-0.1 libnl-genl-3.0 \
-		   ncursesw
+		   ncursesw libbpf libseccomp
 LIBRARY_CFLAGS	:= $(patsubst -I%,-isystem %,$(shell \
 		   $(PKG_CONFIG) --cflags-only-I $(LIBRARIES) 2>/dev/null))
 LIBRARY_LDLIBS	:= $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null)
 
-XT_CPPFLAGS	= -D_GNU_SOURCE -I. -Itrampolines/$(ARCH) $(LIBRARY_CFLAGS) \
-		  $(CPPFLAGS)
+XT_CPPFLAGS	= -D_GNU_SOURCE -I. -Itrampolines/$(ARCH) -isystem $(O)/bpf \
+		  $(LIBRARY_CFLAGS) $(CPPFLAGS)
 XT_CFLAGS	= -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 XT_LDFLAGS	= -Wl,--as-needed -Wl,-z,noexecstack $(LDFLAGS)
 XT_LDLIBS	= $(LIBRARY_LDLIBS) -liberty -lm $(LDLIBS)
 
-LIB_SOURCES	:= $(filter-out ctl/commands/% ctl/daemon/%, \
+LIB_SOURCES	:= $(filter-out ctl/commands/% ctl/daemon/% %.bpf.c, \
 			$(call find,ctl,%.c %.S)) \
 		   $(wildcard trampolines/*.c trampolines/$(ARCH)/*.[cS])
 CTL_SOURCES	:= $(wildcard ctl/commands/*.c)

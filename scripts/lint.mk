@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 LINT = XTRACE_CFLAGS='$(XT_CPPFLAGS) $(TEST_CPPFLAGS)' \
+       BPF_CFLAGS='$(BPF_CFLAGS)' \
        LLVM_SUFFIX=$(LLVM_SUFFIX) ARCH=$(ARCH) O=$(O) scripts/lint
 
 .PHONY: lint run-lint format

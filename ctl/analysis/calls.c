@@ -334,6 +334,7 @@ static void on_hidden(struct calls *calls, const struct event *event,
 static void close_unfinished(struct calls *calls, struct thread *thread)
 {
 	thread_settle_tail(calls, thread);
+	waits_finish(calls, thread);
 	while (thread->top && !thread->stack_reused) {
 		struct frame *frame = frame_pop(calls, thread);
 
@@ -388,6 +389,8 @@ static void on_other(struct calls *calls, const struct event *event,
 		on_hidden(calls, event, data);
 		break;
 	default:
+		if (event_is_scheduling(event))
+			waits_feed(calls, event, data);
 		break;
 	}
 }

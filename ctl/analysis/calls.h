@@ -14,6 +14,7 @@
 #ifndef XTRACE_ANALYSIS_CALLS_H
 #define XTRACE_ANALYSIS_CALLS_H
 
+#include "ctl/analysis/waits.h"
 #include "ctl/trace/reader.h"
 
 /* The depth of all threads together. Deeper calls are CALL_ENTRY_ONLY. */
@@ -47,6 +48,9 @@ enum call_outcome {
 #define CALL_TAIL_CALLED BIT(2)
 /* Unfinished because its function's tracing stopped: not a sign of a hang. */
 #define CALL_TRACING_OFF BIT(3)
+/* It has call_waits(), and may gain more in its current slice. */
+#define CALL_WAITED  BIT(4)
+#define CALL_WAITING BIT(5)
 
 struct call_thread {
 	u32 process;
@@ -111,6 +115,9 @@ static inline u64 call_duration(const struct call *call)
 	return call->end - call->start;
 }
 
+/* For close(). Never NULL. */
+const struct call_waits *call_waits(const struct call *call);
+
 /*
  * Any of these may be NULL. Events and data last only for the callback, and
  * @args, @result and @data are NULL where there are none.
@@ -134,6 +141,9 @@ struct calls_ops {
 		       const struct event_data *data);
 	void (*gap)(void *context, const struct event *event,
 		    const struct gap *gap);
+	/* A wait that has just ended, @inside the innermost call or NULL. */
+	void (*wait)(void *context, struct call_thread *thread,
+		     struct call *inside, const struct wait *wait);
 	/* Every other kind, such as EVENT_FUNCTION_OFF, before it takes effect. */
 	void (*other)(void *context, const struct event *event,
 		      const struct event_data *data);

@@ -3,6 +3,7 @@
 #include "ctl/analysis/moment.h"
 #include "ctl/analysis/profile_print.h"
 #include "ctl/analysis/summary.h"
+#include "ctl/analysis/waits_text.h"
 #include "ctl/target/signature.h"
 #include "ctl/util/text.h"
 
@@ -21,6 +22,11 @@ static const char *const kind_names[NR_EVENT_KINDS] = {
 	[EVENT_THREAD_END] = "thread_end",
 	[EVENT_HIDDEN] = "hidden",
 	[EVENT_SUMMARY] = "summary",
+	[EVENT_BLOCK] = "block",
+	[EVENT_PREEMPT] = "preempt",
+	[EVENT_WAKE] = "wake",
+	[EVENT_RUN] = "run",
+	[EVENT_FAULT] = "fault",
 };
 
 static char *spell_json(json_t *value)
@@ -209,6 +215,18 @@ static void print_dataless(struct event_printer *printer,
 						"user"));
 }
 
+static void print_scheduling(const struct event_printer *printer,
+			     const struct event *event,
+			     const struct event_data *data)
+{
+	json_t *fields = scheduling_json(printer->catalog, event, data), *value;
+	const char *key;
+
+	json_object_foreach(fields, key, value)
+		print_field(printer, key, json_incref(value));
+	json_decref(fields);
+}
+
 static void print_start(struct event_printer *printer,
 			const struct event *event)
 {
@@ -241,7 +259,9 @@ void event_print(struct event_printer *printer, const struct event *event,
 		 const struct event_data *data)
 {
 	print_start(printer, event);
-	if (data)
+	if (event_is_scheduling(event))
+		print_scheduling(printer, event, data);
+	else if (data)
 		print_data(printer, event, data);
 	else
 		print_dataless(printer, event);

@@ -53,11 +53,11 @@ void frames_index_running(struct calls *calls)
 	}
 }
 
-static bool spans_loss(const struct calls *calls, const struct call *call)
+bool calls_lost_since(const struct calls *calls, u32 process, u64 time)
 {
-	return call->start < calls->loss_before ||
-	       (call->process < calls->process_loss_before.capacity &&
-		call->start < calls->process_loss_before.items[call->process]);
+	return time < calls->loss_before ||
+	       (process < calls->process_loss_before.capacity &&
+		time < calls->process_loss_before.items[process]);
 }
 
 static bool lost_its_sleds(const struct calls *calls, const struct call *call)
@@ -80,7 +80,7 @@ void frame_settle(struct calls *calls, struct frame *frame)
 
 	call->hidden_ns = min(call->hidden_ns, call->self_ns);
 	call->self_ns -= call->hidden_ns;
-	if (spans_loss(calls, call)) {
+	if (calls_lost_since(calls, call->process, call->start)) {
 		call->outcome = CALL_SPANS_LOSS;
 		call->self_ns = call->total_ns = call->hidden_ns = 0;
 	} else if (lost_its_sleds(calls, call)) {
@@ -238,6 +238,7 @@ static void resume(struct calls *calls, struct thread *thread,
 	call->self_ns += frame->unclaimed_ns;
 	if (frame->outermost == frame)
 		call->total_ns += call->slice_start - call->end;
+	waits_resume(frame);
 	if (calls->ops.resume)
 		calls->ops.resume(calls->context, call);
 }

@@ -39,6 +39,9 @@ struct frame {
 	struct frame *newer;
 	/* Self time that it has earned if it turns out to be alive. */
 	u64 unclaimed_ns;
+
+	/* Set only with CALL_WAITED. */
+	struct frame_waits waits;
 };
 
 struct thread {
@@ -51,6 +54,7 @@ struct thread {
 	/* Since its last event, another thread has used its stack. */
 	bool stack_reused;
 	struct frame *outermost[FUNCTION_BUCKETS];
+	struct thread_waits waits;
 };
 
 struct calls {
@@ -175,6 +179,8 @@ static inline struct frame *frame_pop(struct calls *calls,
 	uncounted -= min(uncounted, outermost->counted - frame->counted_before);
 	call->total_ns += uncounted;
 	outermost->counted += uncounted;
+	if (unlikely(call->flags & CALL_WAITING))
+		waits_pop(thread, frame);
 	if (outermost == frame)
 		thread->outermost[call->function % FUNCTION_BUCKETS] =
 			frame->next_outermost;
@@ -184,6 +190,8 @@ static inline struct frame *frame_pop(struct calls *calls,
 	return frame;
 }
 
+/* Whether events of @process may be missing at or after @time. */
+bool calls_lost_since(const struct calls *calls, u32 process, u64 time);
 /* What frame_close() seldom has to do. */
 void frame_settle(struct calls *calls, struct frame *frame);
 

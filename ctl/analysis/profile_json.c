@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/profile_print.h"
+#include "ctl/analysis/waits_text.h"
 #include "ctl/util/text.h"
 
 static void set(json_t *object, const char *key, json_t *value)
@@ -62,6 +63,12 @@ static void add_row(json_t *object, const struct profile_view *view,
 	set_number(object, "unwound", row->stats->unwound);
 	set_number(object, "unfinished", row->stats->unfinished);
 	set_number(object, "spans_loss", row->stats->spans_loss);
+	if (catalog->has_waits) {
+		wait_sums_to_json(object, "", row->stats->total_ns,
+				  &row->stats->waits);
+		wait_sums_to_json(object, "self_", row->stats->self_ns,
+				  &row->stats->self_waits);
+	}
 	set(object, "idle", json_boolean(row->is_idle));
 	if (view->with_histograms)
 		set(object, "histogram",

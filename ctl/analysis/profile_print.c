@@ -37,7 +37,11 @@ static void print_heading(const struct profile_view *view)
 
 static void print_titles(const struct profile_view *view)
 {
-	printf("%10s %8s %8s", "calls", "total", "self");
+	printf("%10s %8s", "calls", "total");
+	if (catalog_of(view)->has_waits)
+		printf(" %8s %8s %8s %7s", "on CPU", "runnable", "blocked",
+		       "faults");
+	printf(" %8s", "self");
 	if (view->key == KEY_MIN)
 		printf(" %8s", "min");
 	printf(" %8s %8s %8s %8s %8s  function\n", "p50", "p90", "p99", "p99.9",
@@ -85,6 +89,17 @@ static void print_name(const struct profile_view *view,
 	}
 }
 
+static void print_waits(const struct function_stats *stats)
+{
+	const struct wait_sums *waits = &stats->waits;
+	const u64 parts[] = { on_cpu_ns(stats->total_ns, waits),
+			      waits->runnable_ns, waits->blocked_ns };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		printf(" %8s", parts[i] ? pretty_time(parts[i]).text : "-");
+	printf(" %7s", waits->faults ? pretty_count(waits->faults).text : "-");
+}
+
 static void print_row(const struct profile_view *view,
 		      const struct profile_row *row)
 {
@@ -92,9 +107,11 @@ static void print_row(const struct profile_view *view,
 	bool has_latency = stats->durations.count;
 	bool has_time = has_latency || stats->total_ns || stats->self_ns;
 
-	printf("%10" PRIu64 " %8s %8s", stats->calls,
-	       has_time ? pretty_time(stats->total_ns).text : "-",
-	       has_time ? pretty_time(stats->self_ns).text : "-");
+	printf("%10" PRIu64 " %8s", stats->calls,
+	       has_time ? pretty_time(stats->total_ns).text : "-");
+	if (catalog_of(view)->has_waits)
+		print_waits(stats);
+	printf(" %8s", has_time ? pretty_time(stats->self_ns).text : "-");
 	for (int key = view->key == KEY_MIN ? KEY_MIN : KEY_P50; key <= KEY_MAX;
 	     key++)
 		printf(" %8s",

@@ -224,12 +224,22 @@ static void on_orphan(void *context, struct call_thread *thread,
 	sieve->is_irregular = true;
 }
 
+/* Summaries have no waits, so the calls around one are stored. */
+static void on_wait(void *context, struct call_thread *owner,
+		    struct call *inside, const struct wait *wait)
+{
+	struct sieve_thread *thread = owner->user;
+
+	lane_pin(thread->lane);
+}
+
 static const struct calls_ops sieve_ops = {
 	.enter = on_enter,
 	.close = on_close,
 	.suspend = on_suspend,
 	.resume = on_suspend,
 	.orphan = on_orphan,
+	.wait = on_wait,
 	.thread_start = on_thread_start,
 	.thread_end = on_thread_end,
 };

@@ -357,6 +357,8 @@ int slow_read(struct slow *slow, struct trace_reader *reader, const char *name,
 		err = trace_rewind(reader);
 	if (!err)
 		err = compare_groups(slow, reader, chosen);
+	if (!err && reader->catalog.has_waits)
+		err = blames_read(&slow->blames, reader, chosen, slow->over_ns);
 	free(chosen);
 	return err;
 }
@@ -364,4 +366,5 @@ int slow_read(struct slow *slow, struct trace_reader *reader, const char *name,
 void slow_release(struct slow *slow)
 {
 	vec_free(&slow->causes);
+	blames_release(&slow->blames);
 }

@@ -3,7 +3,7 @@
 #ifndef XTRACE_ANALYSIS_SLOW_H
 #define XTRACE_ANALYSIS_SLOW_H
 
-#include "ctl/analysis/calls.h"
+#include "ctl/analysis/waits_blame.h"
 
 /* Lets slow_read() choose the threshold. */
 #define SLOW_OVER_DEFAULT UINT64_MAX
@@ -59,6 +59,8 @@ struct slow {
 	u64 suspended_ns;
 	/* A copy of the longest call; its pointers are NULL. */
 	struct call worst;
+	/* Empty without --waits. */
+	struct blames blames;
 };
 
 /*

@@ -206,9 +206,9 @@ static void print_verdict(const struct slow *slow,
 		       plural(in_ordinary), pretty_time(cause->each_ns).text);
 	}
 	if (slow->causes.count && !first->stands_out &&
-	    slow->calls[SLOW_ORDINARY])
+	    slow->calls[SLOW_ORDINARY] && !catalog->has_waits)
 		printf("%sA function's own time includes untraced callees, system calls and waits\n"
-		       "for a CPU.\n",
+		       "for a CPU. Record with --waits to tell them apart.\n",
 		       shown ? "" : "\n");
 }
 
@@ -221,6 +221,7 @@ int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 		.catalog = catalog,
 		.bare = true,
 	};
+	int err;
 
 	print_summary(slow, catalog);
 	print_left_out(slow, catalog);
@@ -238,7 +239,9 @@ int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 		     catalog_thread_name(catalog, worst->process, worst->tid));
 	putchar('\n');
 	fflush(stdout);
-	return show_worst(slow, reader, view, tree_print_text, &printer);
+	err = show_worst(slow, reader, view, tree_print_text, &printer);
+	blames_print(&slow->blames, catalog, slow->function, view->all);
+	return err;
 }
 
 static json_t *part_json(const struct slow_part *part)
@@ -308,6 +311,10 @@ int slow_print_json(const struct slow *slow, struct trace_reader *reader,
 		json_object_set_new(object, figures[i].key,
 				    json_integer((json_int_t)figures[i].value));
 	json_object_set_new(object, "causes", causes_json(slow, catalog));
+	if (catalog->has_waits)
+		json_object_set_new(object, "reasons",
+				    blames_json(&slow->blames, catalog,
+						slow->function));
 	json_object_set_new(object, "worst", worst.nodes);
 	if (complete_calls(slow))
 		err = show_worst(slow, reader, view, add_worst_nodes, &worst);

@@ -11,6 +11,8 @@ void function_stats_merge(struct function_stats *into,
 	into->unwound += from->unwound;
 	into->unfinished += from->unfinished;
 	into->spans_loss += from->spans_loss;
+	wait_sums_add(&into->waits, &from->waits);
+	wait_sums_add(&into->self_waits, &from->self_waits);
 	histogram_merge(&into->durations, &from->durations);
 }
 

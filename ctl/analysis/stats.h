@@ -19,6 +19,9 @@ struct function_stats {
 	u64 unwound;
 	u64 unfinished;
 	u64 spans_loss;
+	/* The parts of @total_ns and of @self_ns that were waits. */
+	struct wait_sums waits;
+	struct wait_sums self_waits;
 };
 
 struct unfinished_call {
@@ -96,6 +99,10 @@ static inline void function_stats_add(struct function_stats *stats,
 	stats->calls++;
 	stats->total_ns += call->total_ns;
 	stats->self_ns += call->self_ns;
+	if (unlikely(call->flags & CALL_WAITED)) {
+		wait_sums_add(&stats->waits, &call_waits(call)->total);
+		wait_sums_add(&stats->self_waits, &call_waits(call)->self);
+	}
 	if (likely(call_is_complete(call))) {
 		histogram_add(&stats->durations, call_duration(call));
 		return;

@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "ctl/analysis/tree.h"
+#include "ctl/analysis/tree_wait.h"
 
 struct branch {
 	struct tree_section section;
@@ -243,7 +243,8 @@ static void on_resume(void *context, struct call *call)
 static bool has_calls_or_gaps(const struct tree_node *node)
 {
 	for (node = node->first; node; node = node->next)
-		if (node->kind != TREE_CUSTOM && node->kind != TREE_TYPED)
+		if (node->kind != TREE_CUSTOM && node->kind != TREE_TYPED &&
+		    node->kind != TREE_WAIT)
 			return true;
 	return false;
 }
@@ -360,6 +361,18 @@ static void on_custom(void *context, struct call_thread *thread,
 	tree_node_keep(&tree->pool, &node->data, data);
 }
 
+static void on_wait(void *context, struct call_thread *thread,
+		    struct call *inside, const struct wait *wait)
+{
+	struct branch *branch = thread->user;
+	struct tree *tree = context;
+
+	if (!branch || is_hidden(tree, branch, NO_FUNCTION))
+		return;
+	make_room(tree);
+	tree_add_wait(&tree->pool, branch->current, &tree->options, wait);
+}
+
 static void add_gap(struct tree *tree, struct branch *branch,
 		    const struct event *event, const struct gap *gap)
 {
@@ -469,6 +482,7 @@ int tree_read(struct trace_reader *reader, const struct tree_options *options,
 		.orphan = on_orphan,
 		.custom = on_custom,
 		.gap = on_gap,
+		.wait = on_wait,
 		.thread_start = on_thread_start,
 		.thread_end = on_thread_end,
 	};

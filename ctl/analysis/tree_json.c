@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/tree_print.h"
+#include "ctl/analysis/tree_wait.h"
+#include "ctl/analysis/waits_text.h"
 #include "ctl/target/signature.h"
 #include "ctl/util/text.h"
 
@@ -89,6 +91,18 @@ static void add_gap(json_t *object, const struct tree_node *node)
 	set_number(object, "lost", node->lost);
 }
 
+static void add_wait(json_t *object, const struct catalog *catalog,
+		     const struct tree_node *node)
+{
+	struct wait_cause cause = tree_wait_cause(node);
+
+	wait_cause_to_json(object, catalog, &cause);
+	if (!tree_node_is_timed(node))
+		return;
+	set_number(object, "duration_ns", node->duration_ns);
+	set_number(object, "max_ns", node->max_ns);
+}
+
 static void add_flags(json_t *object, const struct tree_node *node)
 {
 	static const struct {
@@ -101,6 +115,7 @@ static void add_flags(json_t *object, const struct tree_node *node)
 		{ TREE_CONTINUED, "continued" },
 		{ TREE_TRUNCATED, "truncated" },
 		{ TREE_IN_TURN, "in_turn" },
+		{ TREE_STILL_WAITING, "unfinished" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
@@ -115,7 +130,7 @@ json_t *tree_node_json(const struct catalog *catalog,
 	static const char *const kinds[] = {
 		[TREE_CALL] = "call",	  [TREE_RETURN] = "return",
 		[TREE_CUSTOM] = "custom", [TREE_TYPED] = "typed",
-		[TREE_GAP] = "gap",
+		[TREE_GAP] = "gap",	  [TREE_WAIT] = "wait",
 	};
 	json_t *object = json_object();
 	u32 process = section->process;
@@ -136,6 +151,8 @@ json_t *tree_node_json(const struct catalog *catalog,
 
 	if (node->kind == TREE_GAP)
 		add_gap(object, node);
+	else if (node->kind == TREE_WAIT)
+		add_wait(object, catalog, node);
 	else if (node->function != NO_FUNCTION)
 		add_function(object, catalog, node);
 	else if (node->data)

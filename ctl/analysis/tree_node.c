@@ -87,6 +87,8 @@ void tree_node_remove(struct tree_pool *pool, struct tree_node *node)
 
 bool tree_node_is_timed(const struct tree_node *node)
 {
+	if (node->kind == TREE_WAIT)
+		return node->outcome != WAIT_FAULT;
 	return node->kind == TREE_CALL && node->outcome <= CALL_UNFINISHED &&
 	       !(node->flags & (TREE_SUSPENDED | TREE_CONTINUES));
 }

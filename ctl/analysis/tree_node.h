@@ -17,6 +17,8 @@ enum tree_kind {
 	TREE_CUSTOM,
 	TREE_TYPED,
 	TREE_GAP,
+	/* Its outcome is an enum wait_state, and its data a struct wait_cause. */
+	TREE_WAIT,
 };
 
 /* Its parent reached it by a tail call. */
@@ -33,6 +35,8 @@ enum tree_kind {
 #define TREE_TRUNCATED BIT(6)
 /* The folded calls alternated with their neighbours. */
 #define TREE_IN_TURN BIT(7)
+/* The wait had not ended when the trace did. */
+#define TREE_STILL_WAITING BIT(8)
 
 struct tree_node {
 	struct tree_node *parent;
@@ -57,6 +61,7 @@ struct tree_node {
 
 	/* A hash of the subtree, less its times and counts; 0 until settled. */
 	u64 shape;
+	/* For a wait, its cause's reason. */
 	u32 function;
 	/* 1 for a child of the root. */
 	u32 depth;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/tree_print.h"
+#include "ctl/analysis/tree_wait.h"
+#include "ctl/analysis/waits_text.h"
 #include "ctl/target/signature.h"
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
@@ -101,6 +103,17 @@ static void print_gap(const struct tree_node *node)
 		fputs(causes[node->outcome], stdout);
 }
 
+static void print_wait(const struct catalog *catalog,
+		       const struct tree_node *node)
+{
+	struct wait_cause cause = tree_wait_cause(node);
+	char *text = wait_text(catalog, &cause);
+
+	fputs("~ ", stdout);
+	text_print(stdout, text);
+	free(text);
+}
+
 static const char *outcome_mark(const struct tree_node *node)
 {
 	static const char *const marks[] = {
@@ -113,6 +126,8 @@ static const char *outcome_mark(const struct tree_node *node)
 
 	if (node->kind == TREE_RETURN)
 		return "returns; entry not recorded";
+	if (node->flags & TREE_STILL_WAITING)
+		return "unfinished";
 	if (node->flags & TREE_CONTINUES)
 		return "continues";
 	if (node->flags & TREE_SUSPENDED)
@@ -152,6 +167,12 @@ static void print_columns(const struct tree_printer *printer, const char *time,
 	printf("%9s %9s  ", duration, self);
 }
 
+static bool is_cut_short(const struct tree_node *node)
+{
+	return node->kind == TREE_WAIT ? node->flags & TREE_STILL_WAITING :
+					 node->outcome > CALL_TAIL;
+}
+
 static void print_times(const struct tree_printer *printer,
 			const struct tree_node *node)
 {
@@ -160,9 +181,10 @@ static void print_times(const struct tree_printer *printer,
 
 	if (tree_node_is_timed(node)) {
 		snprintf(duration, sizeof(duration), "%s%s",
-			 node->outcome > CALL_TAIL ? ">" : "",
+			 is_cut_short(node) ? ">" : "",
 			 pretty_time(node->duration_ns).text);
-		self = pretty_time(node->self_ns);
+		if (node->kind == TREE_CALL)
+			self = pretty_time(node->self_ns);
 	}
 	print_columns(printer,
 		      pretty_moment(printer->catalog, node->start,
@@ -183,6 +205,8 @@ static void print_node(const struct tree_printer *printer,
 
 	if (node->kind == TREE_GAP)
 		print_gap(node);
+	else if (node->kind == TREE_WAIT)
+		print_wait(printer->catalog, node);
 	else if (node->function == NO_FUNCTION)
 		print_event(node);
 	else

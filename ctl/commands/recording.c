@@ -125,6 +125,9 @@ static int take_option(struct recording *recording, int option)
 	case OPTION_ARGS:
 		options->args = true;
 		return 0;
+	case OPTION_WAITS:
+		options->waits = true;
+		return 0;
 	case OPTION_FLIGHT:
 		options->final_snapshot = true;
 		return 0;

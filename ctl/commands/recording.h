@@ -30,6 +30,7 @@ enum {
 	OPTION_FLIGHT_SIZE,
 	OPTION_TRIGGER,
 	OPTION_TRIGGER_INTERVAL,
+	OPTION_WAITS,
 };
 
 /* clang-format off */
@@ -63,6 +64,7 @@ enum {
 	{ "output", required_argument, NULL, 'o' }, \
 	{ "verbose", no_argument, NULL, 'v' }, \
 	{ "args", no_argument, NULL, OPTION_ARGS }, \
+	{ "waits", no_argument, NULL, OPTION_WAITS }, \
 	{ "first-arg", required_argument, NULL, OPTION_FIRST_ARG }, \
 	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE }, \
 	{ "min-duration", required_argument, NULL, OPTION_MIN_DURATION }, \
@@ -74,6 +76,7 @@ enum {
 	"      --args              capture arguments and results\n" \
 	"      --first-arg on|off  log the first argument of xray_log_args functions\n" \
 	"                          (default: on)\n" \
+	"      --waits             record when threads block, wait for a CPU or fault\n" \
 	"  -o, --output FILE       where to write (default: " DEFAULT_TRACE ")\n" \
 	"      --max-size SIZE     stop at this much output (default: 1G)\n" \
 	"      --min-duration TIME\n" \

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* One web page: the files of page/, around the trace's figures in JSON. */
+#include "ctl/analysis/waits_text.h"
 #include "ctl/export/specimens.h"
 #include "ctl/export/stacks.h"
 #include "ctl/export/timeline.h"
@@ -162,9 +163,24 @@ static json_t *histogram_json(const struct histogram *histogram)
 	return array;
 }
 
-static json_t *function_json(const struct catalog_function *function, u32 id,
-			     const struct function_stats *stats)
+/* Null for a trace without waits. */
+static json_t *waits_json(const struct html *html, u64 ns,
+			  const struct wait_sums *sums)
 {
+	json_t *object;
+
+	if (!html->job->catalog->has_waits)
+		return json_null();
+	object = json_object();
+	wait_sums_to_json(object, "", ns, sums);
+	return object;
+}
+
+static json_t *function_json(const struct html *html, u32 id)
+{
+	const struct catalog_function *function =
+		&html->job->catalog->functions.items[id];
+	const struct function_stats *stats = &html->stats.functions.items[id];
 	const struct histogram *durations = &stats->durations;
 	const struct {
 		const char *key;
@@ -185,9 +201,10 @@ static json_t *function_json(const struct catalog_function *function, u32 id,
 		{ "p999_ns", histogram_quantile(durations, 0.999) },
 		{ "max_ns", durations->max },
 	};
-	json_t *object = json_pack("{so so so}", "name", shown(function->name),
-				   "file", shown(function->file), "histogram",
-				   histogram_json(durations));
+	json_t *object = json_pack(
+		"{so so so so}", "name", shown(function->name), "file",
+		shown(function->file), "histogram", histogram_json(durations),
+		"waits", waits_json(html, stats->total_ns, &stats->waits));
 
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		json_object_set_new(object, figures[i].key,
@@ -197,14 +214,9 @@ static json_t *function_json(const struct catalog_function *function, u32 id,
 
 static void put_functions(struct html *html)
 {
-	const struct catalog *catalog = html->job->catalog;
-
 	for (u32 i = 0; i < html->stats.functions.count; i++)
 		if (html->stats.functions.items[i].calls)
-			put_element(
-				html,
-				function_json(&catalog->functions.items[i], i,
-					      &html->stats.functions.items[i]));
+			put_element(html, function_json(html, i));
 }
 
 /* By node: its self time and that of all below it. */
@@ -296,7 +308,7 @@ static void put_specimens(struct html *html)
 			json_array_append_new(pieces, piece_json(piece));
 		put_element(
 			html,
-			json_pack("{so sb so so so so}", "function",
+			json_pack("{so sb so so so so so}", "function",
 				  number(specimen->function), "is_median",
 				  specimen->is_median, "thread",
 				  thread_json(html, specimen->process,
@@ -304,6 +316,9 @@ static void put_specimens(struct html *html)
 				  "start_ns",
 				  number(specimen->start - html->job->start),
 				  "duration_ns", number(specimen->duration),
+				  "waits",
+				  waits_json(html, specimen->duration,
+					     &specimen->waits),
 				  "pieces", pieces));
 	}
 }

@@ -153,6 +153,17 @@ static struct side_track *side_track(struct perfetto *perfetto, u32 process)
 	return side;
 }
 
+static u64 states_track(struct perfetto *perfetto, struct track *track)
+{
+	if (track->states_id)
+		return track->states_id;
+	track->states_id = open_track(perfetto);
+	protobuf_string(&perfetto->packet, TRACK_NAME, "state");
+	protobuf_uint(&perfetto->packet, TRACK_PARENT_UUID, track->id);
+	put_packet(perfetto);
+	return track->states_id;
+}
+
 static void open_interned(struct perfetto *perfetto, u32 flags)
 {
 	perfetto->body_at = protobuf_open(open_packet(perfetto, flags),
@@ -246,7 +257,10 @@ static void on_mark(void *context, const struct mark *mark)
 	u64 start = mark->start, end = mark->end, uuid;
 	struct protobuf *packet;
 
-	if (mark->track) {
+	if (mark->kind == MARK_STATE) {
+		uuid = states_track(perfetto, mark->track);
+		is_span = end > start;
+	} else if (mark->track) {
 		uuid = mark->track->id;
 	} else {
 		struct side_track *side = side_track(perfetto, mark->process);
@@ -277,6 +291,7 @@ int export_perfetto(struct export_job *job)
 		.begin = on_begin,
 		.end = on_end,
 		.mark = on_mark,
+		.has_states = true,
 	};
 	const struct catalog *catalog = job->catalog;
 	struct perfetto perfetto = {

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/waits_text.h"
 #include "ctl/export/notes.h"
 #include "ctl/export/specimens.h"
 #include "ctl/target/signature.h"
@@ -9,6 +10,8 @@
 #define RESOLUTION 200
 #define MAX_DEPTH  32
 #define MAX_EVENTS 50
+/* Past this, only waits that are wide enough to draw are kept. */
+#define MAX_WAITS 400
 
 struct candidates {
 	u32 median_bucket;
@@ -51,6 +54,7 @@ static struct specimen specimen_of(const struct call *call)
 		.tid = call->tid,
 		.start = call->start,
 		.duration = duration,
+		.waits = call_waits(call)->duration,
 		.resolution = call->events > WHOLE_EVENTS ?
 				      duration / RESOLUTION + 1 :
 				      0,
@@ -321,6 +325,52 @@ static void on_custom(void *context, struct call_thread *thread,
 	}
 }
 
+static bool extend_faults(struct specimen *specimen, const struct piece *fault)
+{
+	struct piece *last =
+		&specimen->pieces.items[specimen->pieces.count - 1];
+
+	if (fault->kind != PIECE_FAULTS || last->kind != PIECE_FAULTS ||
+	    last->depth != fault->depth ||
+	    fault->start - last->end > specimen->duration / RESOLUTION * 4)
+		return false;
+	last->end = fault->end;
+	last->calls++;
+	return true;
+}
+
+static void on_wait(void *context, struct call_thread *thread,
+		    struct call *inside, const struct wait *wait)
+{
+	const struct collector *collector = context;
+	u32 state = wait->cause.state;
+
+	if (!inside)
+		return;
+	for_each_watcher(specimen, inside)
+	{
+		struct piece piece = {
+			.kind = state == WAIT_FAULT   ? PIECE_FAULTS :
+				state == WAIT_BLOCKED ? PIECE_BLOCKED :
+							PIECE_RUNNABLE,
+			.function = NO_FUNCTION,
+			.depth = inside->depth - specimen->depth + 1,
+			.calls = 1,
+			.start = wait->start - specimen->start,
+			.end = wait->end - specimen->start,
+			.busy_ns = wait->end - wait->start,
+		};
+
+		if (extend_faults(specimen, &piece) ||
+		    (specimen->nr_waits >= MAX_WAITS &&
+		     piece.busy_ns <= specimen->duration / RESOLUTION))
+			continue;
+		specimen->nr_waits++;
+		piece.detail = wait_text(collector->catalog, &wait->cause);
+		vec_push(&specimen->pieces, piece);
+	}
+}
+
 static int compare_numbers(const void *left, const void *right)
 {
 	const struct specimen *a = left, *b = right;
@@ -337,6 +387,7 @@ int specimens_read(struct specimens *specimens, struct export_job *job,
 		.suspend = on_suspend,
 		.resume = on_resume,
 		.custom = on_custom,
+		.wait = on_wait,
 	};
 	struct collector collector = { .catalog = job->catalog };
 	int err = pick(specimens, job, stats);

@@ -17,6 +17,10 @@ enum piece_kind {
 	/* Neighbours that are too short to draw. */
 	PIECE_SHORT_CALLS,
 	PIECE_EVENT,
+	/* The detail says why; a piece of faults counts them in @calls. */
+	PIECE_BLOCKED,
+	PIECE_RUNNABLE,
+	PIECE_FAULTS,
 };
 
 struct piece {
@@ -45,6 +49,7 @@ struct specimen {
 	u64 duration;
 	/* Callees shorter than this are merged. */
 	u64 resolution;
+	struct wait_sums waits;
 	/* Callers before their callees, starting with the call itself. */
 	VEC(struct piece) pieces;
 
@@ -52,6 +57,7 @@ struct specimen {
 	VEC(size_t) open;
 	u32 depth;
 	u32 nr_events;
+	u32 nr_waits;
 	struct specimen *outer;
 };
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/waits_text.h"
 #include "ctl/export/fates.h"
 #include "ctl/export/timeline.h"
 #include "ctl/util/text.h"
@@ -8,6 +9,8 @@ struct timeline {
 	const struct timeline_ops *ops;
 	void *context;
 	struct fates *fates;
+	/* Before this, a thread may have waited without our knowing. */
+	u64 whole_since;
 };
 
 struct lane {
@@ -16,6 +19,8 @@ struct lane {
 	/* The innermost call that was still running when the trace ended. */
 	u32 stuck_in;
 	u64 stuck_until;
+	/* Up to when its states have been told. */
+	u64 states_until;
 };
 
 const char *outcome_category(enum call_outcome outcome)
@@ -182,6 +187,45 @@ static void on_custom(void *context, struct call_thread *thread,
 						      "custom event"));
 }
 
+static bool tells_states(const struct timeline *timeline)
+{
+	return timeline->ops->has_states && timeline->job->catalog->has_waits;
+}
+
+static void put_on_cpu(struct timeline *timeline, struct call_thread *thread,
+		       u64 until)
+{
+	struct mark mark = thread_mark(thread, MARK_STATE, "on_cpu");
+	struct lane *lane = thread->user;
+
+	mark.start = max(max(lane->states_until, thread->first),
+			 timeline->whole_since);
+	mark.end = until;
+	if (mark.start < mark.end)
+		put_mark(timeline, &mark, xstrdup("on CPU"));
+}
+
+static void on_wait(void *context, struct call_thread *thread,
+		    struct call *inside, const struct wait *wait)
+{
+	struct mark mark =
+		thread_mark(thread, MARK_STATE, wait_state_name(&wait->cause));
+	struct timeline *timeline = context;
+	const struct catalog *catalog = timeline->job->catalog;
+	struct lane *lane = thread->user;
+	char *peer;
+
+	if (!tells_states(timeline))
+		return;
+	put_on_cpu(timeline, thread, wait->start);
+	mark.start = wait->start;
+	mark.end = lane->states_until = wait->end;
+	peer = wait_peer_text(catalog, &wait->cause);
+	if (peer)
+		notes_add(&mark.notes, "cause", peer);
+	put_mark(timeline, &mark, wait_title(catalog, &wait->cause));
+}
+
 static void on_gap(void *context, const struct event *event,
 		   const struct gap *gap)
 {
@@ -195,6 +239,8 @@ static void on_gap(void *context, const struct event *event,
 		.end = min(gap->end, timeline->job->end),
 	};
 
+	if (gap->cause != GAP_LATE)
+		timeline->whole_since = max(timeline->whole_since, gap->end);
 	if (gap->lost)
 		notes_add(&mark.notes, "lost", format("%" PRIu64, gap->lost));
 	put_mark(timeline, &mark, xstrdup(gap_title(gap->cause)));
@@ -250,6 +296,8 @@ static void on_thread_end(void *context, struct call_thread *thread)
 			 format("[still in] %s",
 				name_of(timeline, lane->stuck_in)));
 	}
+	if (tells_states(timeline))
+		put_on_cpu(timeline, thread, thread->last);
 	if (timeline->ops->track_end)
 		timeline->ops->track_end(timeline->context, &lane->track);
 	vec_free(&lane->slices);
@@ -267,11 +315,14 @@ int timeline_read(struct export_job *job, const struct timeline_ops *ops,
 		.orphan = on_orphan,
 		.custom = on_custom,
 		.gap = on_gap,
+		.wait = on_wait,
 		.other = on_other,
 		.thread_start = on_thread_start,
 		.thread_end = on_thread_end,
 	};
-	struct timeline timeline = { job, ops, context, NULL };
+	struct timeline timeline = { .job = job,
+				     .ops = ops,
+				     .context = context };
 	int err = fates_read(job, &timeline.fates);
 
 	if (err)

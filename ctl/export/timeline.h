@@ -29,6 +29,7 @@ struct track {
 	const char *name;
 	/* The format's own. */
 	u64 id;
+	u64 states_id;
 	/* Of the latest entry. */
 	u16 cpu;
 };
@@ -40,6 +41,8 @@ enum mark_kind {
 	MARK_SILENCE,
 	MARK_GAP,
 	MARK_EVENT,
+	/* On the CPU, runnable or blocked, or for a moment a page fault. */
+	MARK_STATE,
 };
 
 struct mark {
@@ -51,7 +54,7 @@ struct mark {
 	struct track *track;
 	u32 process;
 	u64 start;
-	/* For MARK_SILENCE and MARK_GAP. */
+	/* For MARK_SILENCE, MARK_GAP and MARK_STATE. */
 	u64 end;
 	struct notes notes;
 };
@@ -66,6 +69,8 @@ struct timeline_ops {
 	void (*end)(void *context, struct track *track, struct slice *slice,
 		    u64 time, const struct event_data *result);
 	void (*mark)(void *context, const struct mark *mark);
+	/* Whether it takes MARK_STATE, which needs a track beside the thread's. */
+	bool has_states;
 };
 
 /* Makes two passes. On each track, time never goes back. */

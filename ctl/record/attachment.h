@@ -15,6 +15,8 @@ struct attachment_context {
 	struct loop *loop;
 	struct catalog catalog;
 	struct binaries binaries;
+	/* NULL unless the kernel adds events of its own. */
+	struct tap *tap;
 	u64 poll_ns;
 	u64 ring_bytes;
 	u64 longest_pause_ns;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/bpf/tap.h"
 #include "ctl/record/drain.h"
 
 /* Looking more often than this takes cache lines from the writers. */
@@ -56,6 +57,11 @@ static size_t look(struct drain *drain)
 	size_t nr_batches = 0;
 
 	window_advance(&drain->window);
+	if (drain->tap) {
+		u64 due = tap_look(drain->tap, &drain->window);
+
+		interval = min(interval, due);
+	}
 	vec_for_each(item, &drain->streams) {
 		u32 bytes = stream_look(*item, &drain->window);
 		u64 due = time_to_fill(drain, *item, bytes);

@@ -14,6 +14,8 @@ struct drain {
 	round_sink_t *sink;
 	void *context;
 	VEC(struct stream *) streams;
+	/* May be NULL. It adds notes to the streams at each look. */
+	struct tap *tap;
 	struct time_window window;
 	u64 watermark;
 	/* How long the rings can be left alone. */

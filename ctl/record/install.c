@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Putting rings, arenas and patches into a process, and arming them. */
+#include "ctl/bpf/tap.h"
 #include "ctl/record/attachment.h"
 #include "ctl/record/ring_size.h"
 #include "ctl/target/libc.h"
@@ -214,9 +215,11 @@ int attachment_install(struct attachment *attachment)
 int attachment_arm(struct attachment *attachment)
 {
 	struct gap gap = { .cause = GAP_LATE };
+	int err = tap_join(attachment->context->tap, attachment);
 	bool any = false;
-	int err;
 
+	if (err)
+		return err;
 	for_each_object(object, &attachment->loaded)
 		any |= object->awaits_arming;
 	err = any ? attachment->backend->ops->arm(attachment->backend) : 0;

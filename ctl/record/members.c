@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <time.h>
 
+#include "ctl/bpf/tap.h"
 #include "ctl/record/claim.h"
 #include "ctl/record/members.h"
 #include "ctl/record/restore.h"
@@ -158,8 +159,10 @@ void members_reap(struct recorder *recorder)
 		attachment_wind_up(*attachment);
 	drain_run(&recorder->drain);
 
-	vec_for_each(attachment, &ended)
+	vec_for_each(attachment, &ended) {
+		tap_leave(recorder->context.tap, *attachment);
 		drain_remove(&recorder->drain, &(*attachment)->stream);
+	}
 	vec_for_each(attachment, &ended)
 		leave(recorder, *attachment);
 	vec_free(&ended);

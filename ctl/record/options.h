@@ -26,6 +26,7 @@ struct record_options {
 	bool args;
 	bool no_first_arg;
 	bool follow;
+	bool waits;
 	/* The process is held before its constructors, and has loaded no plugin. */
 	bool launched;
 	/* As a fraction; 0 for no budget. */

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "ctl/backend/monitor.h"
+#include "ctl/bpf/tap.h"
 #include "ctl/record/calibrate.h"
 #include "ctl/record/members.h"
 #include "ctl/util/log.h"
@@ -49,6 +50,7 @@ struct recorder *recorder_new(const struct record_options *options,
 	context->poll_ns = options->poll_ns ?: DEFAULT_POLL_NS;
 	context->binaries.catalog = &context->catalog;
 	context->catalog.min_duration_ns = options->min_duration_ns;
+	context->catalog.has_waits = options->waits;
 	describe_machine(&context->catalog, options->backend->name);
 	recorder->budget.options = options;
 	recorder->budget.catalog = &context->catalog;
@@ -172,6 +174,15 @@ static int for_each_member(struct recorder *recorder,
 	return 0;
 }
 
+static int open_tap(struct recorder *recorder)
+{
+	struct attachment_context *context = &recorder->context;
+	int err = tap_open(context->options, &context->tap);
+
+	recorder->drain.tap = context->tap;
+	return err;
+}
+
 static int prepare(struct recorder *recorder)
 {
 	int err;
@@ -181,6 +192,7 @@ static int prepare(struct recorder *recorder)
 	err = for_each_member(recorder, attachment_scan);
 	vec_for_each(family, &recorder->families)
 		err = err ?: family_check(recorder, *family);
+	err = err ?: open_tap(recorder);
 	return err						    ?:
 		       listen_to_module(recorder)		    ?:
 		       for_each_member(recorder, install_patiently) ?:
@@ -380,6 +392,7 @@ void recorder_free(struct recorder *recorder)
 	vec_free(&recorder->attachments);
 	storage_release(&recorder->storage);
 	budget_release(&recorder->budget);
+	tap_close(recorder->context.tap);
 	drain_release(&recorder->drain);
 	kin_release(&recorder->kin);
 	binaries_release(&recorder->context.binaries);

@@ -57,7 +57,10 @@ static struct note *add_note(struct stream *stream, u64 time,
 
 void stream_note_gap(struct stream *stream, u64 start, const struct gap *gap)
 {
-	add_note(stream, start, EVENT_GAP)->gap = *gap;
+	struct note *note = add_note(stream, start, EVENT_GAP);
+
+	note->gap = *gap;
+	note->size = sizeof(*gap);
 	stream->lost += gap->lost;
 	stream->damaged |= gap->cause == GAP_DAMAGE;
 }
@@ -75,6 +78,17 @@ void stream_note_function(struct stream *stream, u32 function, bool on,
 void stream_note_thread_end(struct stream *stream, u32 tid)
 {
 	add_note(stream, now_ns(), EVENT_THREAD_END)->event.tid = tid;
+}
+
+void stream_note_event(struct stream *stream, const struct event *event,
+		       const void *data, size_t size)
+{
+	struct note *note = add_note(stream, event->time, event->kind);
+
+	note->event = *event;
+	note->size = min(size, sizeof(note->words));
+	if (size)
+		memcpy(note->words, data, note->size);
 }
 
 static void note_gap(struct stream *stream, enum gap_cause cause, u64 start,
@@ -174,24 +188,20 @@ static void take_events(struct ring_reader *reader, u64 watermark,
 	reader->next = low;
 }
 
-static void take_note(struct stream *stream, const struct note *note, u64 since)
+static void take_note(struct stream *stream, struct note *note, u64 since)
 {
-	const size_t words = sizeof(note->gap) / sizeof(u64);
 	struct event event = note->event;
-	struct gap gap = note->gap;
 
 	/* Earlier rounds are out of our hands. */
 	event.time = max(event.time, since);
-	if (event.kind == EVENT_GAP) {
-		gap.end = max(gap.end, event.time);
-		event.flags = EVENT_HAS_DATA;
+	if (event.kind == EVENT_GAP)
+		note->gap.end = max(note->gap.end, event.time);
+	if (note->size) {
+		event.flags |= EVENT_HAS_DATA;
 		event.aux = stream->note_data.count * sizeof(u64);
-		vec_push(&stream->note_data, sizeof(gap));
-		vec_reserve(&stream->note_data,
-			    stream->note_data.count + words);
-		memcpy(stream->note_data.items + stream->note_data.count, &gap,
-		       sizeof(gap));
-		stream->note_data.count += words;
+		vec_push(&stream->note_data, note->size);
+		for (size_t i = 0; i * sizeof(u64) < note->size; i++)
+			vec_push(&stream->note_data, note->words[i]);
 	}
 	vec_push(&stream->note_events, event);
 }
@@ -210,9 +220,12 @@ static void take_notes(struct stream *stream, u64 since, u64 watermark,
 	while (has_note(stream, watermark) && stream->note_events.count < limit)
 		take_note(stream, &stream->notes.items[stream->next_note++],
 			  since);
-	if (stream->next_note == stream->notes.count) {
+	if (stream->next_note > stream->notes.count / 2) {
+		stream->notes.count -= stream->next_note;
+		memmove(stream->notes.items,
+			stream->notes.items + stream->next_note,
+			stream->notes.count * sizeof(struct note));
 		stream->next_note = 0;
-		stream->notes.count = 0;
 	}
 	*batch = (struct batch){ stream->note_events.items,
 				 stream->note_events.count,

@@ -10,7 +10,12 @@
 
 struct note {
 	struct event event;
-	struct gap gap;
+	/* Of its data. */
+	u64 size;
+	union {
+		struct gap gap;
+		u64 words[6];
+	};
 };
 
 struct stream {
@@ -44,6 +49,9 @@ void stream_note_gap(struct stream *stream, u64 start, const struct gap *gap);
 void stream_note_function(struct stream *stream, u32 function, bool on,
 			  enum function_change why);
 void stream_note_thread_end(struct stream *stream, u32 tid);
+/* Any other event, with as much @data as a note has room for. */
+void stream_note_event(struct stream *stream, const struct event *event,
+		       const void *data, size_t size);
 
 /* Look at the rings as @window ends. Returns the bytes in the fullest. */
 u32 stream_look(struct stream *stream, const struct time_window *window);

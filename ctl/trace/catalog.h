@@ -65,6 +65,8 @@ struct catalog {
 	u32 event_cost_ps;
 	/* Calls shorter than this have no events, only summaries. */
 	u64 min_duration_ns;
+	/* It was recorded with --waits. */
+	bool has_waits;
 
 	VEC(struct catalog_object) objects;
 	VEC(struct catalog_function) functions;

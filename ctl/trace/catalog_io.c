@@ -65,6 +65,7 @@ static void store_info(struct store *store, const struct catalog *catalog,
 	number(store, catalog->start_ns);
 	number(store, catalog->event_cost_ps);
 	number(store, catalog->min_duration_ns);
+	number(store, catalog->has_waits);
 	*stored = checksum(store->record.items, store->record.count);
 	if (*stored != before)
 		end_record(store, RECORD_INFO);
@@ -176,6 +177,8 @@ static bool load_info(struct catalog *catalog, struct cursor *record)
 	catalog->start_ns = cursor_varint(record);
 	catalog->event_cost_ps = cursor_varint(record);
 	catalog->min_duration_ns = cursor_varint(record);
+	catalog->has_waits = cursor_has_more(record) &&
+			     cursor_varint(record) & 1;
 	return !record->failed;
 }
 

@@ -37,6 +37,14 @@ enum event_kind {
 	EVENT_HIDDEN,
 	/* Data: the figures of a function's hidden calls; see summary.h. */
 	EVENT_SUMMARY,
+	/* From --waits; see scheduling.h. The thread falls asleep. */
+	EVENT_BLOCK,
+	/* It leaves its CPU, still runnable; it is woken. Data: struct peer. */
+	EVENT_PREEMPT,
+	EVENT_WAKE,
+	/* It gets a CPU. */
+	EVENT_RUN,
+	EVENT_FAULT,
 	NR_EVENT_KINDS,
 };
 

@@ -5,6 +5,7 @@
 #include "ctl/util/base.h"
 #include "selftests/lib/harness.h"
 #include "selftests/tools/exports.h"
+#include "selftests/tools/waiting.h"
 
 static bool is_untimed_call(const char *category)
 {
@@ -168,6 +169,22 @@ TEST(perfetto_shows_what_else_happened)
 	EXPECT_CONTAINS(text, "category: \"unwound\"");
 	EXPECT_CONTAINS(text, "name: \"[still in] main\"");
 	EXPECT_CONTAINS(text, "name: \"custom event\"");
+}
+
+TEST(perfetto_shows_thread_states)
+{
+	const char *text;
+	json_t *totals;
+
+	save_waits();
+	totals = replay_perfetto().total_ns;
+	EXPECT_EQ(40000, json_int_at(totals, "[blocked in futex]"));
+	EXPECT_EQ(20000, json_int_at(totals, "[runnable]"));
+	EXPECT_EQ(60000, json_int_at(totals, "[on CPU]"));
+	text = decode_perfetto();
+	EXPECT_CONTAINS(text, "track_name: \"state\"");
+	EXPECT_CONTAINS(text, "value: \"woken by thread 101 in flush\"");
+	EXPECT_CONTAINS(text, "name: \"page fault\"");
 }
 
 static char *pprof(const char *view, const char *option)

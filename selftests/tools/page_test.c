@@ -4,6 +4,7 @@
 #include "selftests/lib/harness.h"
 #include "selftests/tools/browser.h"
 #include "selftests/tools/exports.h"
+#include "selftests/tools/waiting.h"
 
 /* The middle of a row of boxes. Timelines have an axis above theirs. */
 #define FLAME_ROW(depth)    (18 * (depth) + 9)
@@ -193,6 +194,21 @@ TEST(an_empty_trace_says_so)
 	synth_save(synth_new(), "xtrace.data");
 	open_page("");
 	EXPECT_STREQ("The trace has no calls.", browser_text("main"));
+	browser_close();
+}
+
+TEST(timelines_show_thread_states)
+{
+	save_waits();
+	open_page("#function=request");
+	EXPECT_CONTAINS(
+		browser_text("#timeline-status"),
+		"40 µs on CPU, 20 µs runnable, 40 µs blocked, 2 page faults");
+	EXPECT_CONTAINS(tooltip_at(TIMELINE, 0.4, TIMELINE_ROW(2)),
+			"blocked in futex, woken by thread 101 in flush");
+	EXPECT_CONTAINS(tooltip_at(TIMELINE, 0.65, TIMELINE_ROW(2)),
+			"runnable, after its wake-up");
+	browser_screenshot("page-waits");
 	browser_close();
 }
 

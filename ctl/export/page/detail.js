@@ -6,6 +6,8 @@
 
 // As enum piece_kind.
 const [PIECE_LEFT, PIECE_SHORT_CALLS, PIECE_EVENT] = [1, 2, 3];
+const [PIECE_BLOCKED, PIECE_RUNNABLE, PIECE_FAULTS] = [4, 5, 6];
+const WAIT_COLORS = { [PIECE_BLOCKED]: "#9fb4d9", [PIECE_RUNNABLE]: "#7fd6a8" };
 
 function pieceBox([kind, id, depth, start, end, calls, busy, detail]) {
 	const fn = functions.get(id);
@@ -13,6 +15,10 @@ function pieceBox([kind, id, depth, start, end, calls, busy, detail]) {
 
 	if (kind === PIECE_EVENT)
 		return { ...box, label: "event", color: "#8b5cf6", leastWidth: 4 };
+	if (kind === PIECE_FAULTS)
+		return { ...box, label: counted(calls, "page fault"), detail: "", color: "#d8b4fe", leastWidth: 2 };
+	if (kind in WAIT_COLORS)
+		return { ...box, label: detail, detail: "", note: formatTime(busy), color: WAIT_COLORS[kind] };
 	if (kind === PIECE_SHORT_CALLS && calls > 1)
 		return { ...box, label: `${formatCount(calls)} × ${fn?.name ?? "short calls"}` };
 	return {
@@ -26,7 +32,8 @@ function describePiece(box) {
 	return [
 		box.label,
 		box.detail,
-		box.kind !== PIECE_EVENT && `${formatTime(box.busy)} (${formatCount(box.busy)} ns)`,
+		box.kind !== PIECE_EVENT && box.kind !== PIECE_FAULTS &&
+			`${formatTime(box.busy)} (${formatCount(box.busy)} ns)`,
 		`${formatCount(box.start)} ns into the call`,
 		box.kind === PIECE_LEFT && "It did not return here: it was unwound, or its fiber yielded.",
 	];
@@ -38,6 +45,15 @@ function placeOf(fn) {
 	return fn.file ? `${baseName(fn.file)}:${fn.line} in ${object}` : object;
 }
 
+function splitOf(waits) {
+	return waits && [
+		`${formatTime(waits.on_cpu_ns)} on CPU`,
+		waits.runnable_ns && `${formatTime(waits.runnable_ns)} runnable`,
+		waits.blocked_ns && `${formatTime(waits.blocked_ns)} blocked`,
+		waits.page_faults && counted(waits.page_faults, "page fault"),
+	].filter(Boolean).join(", ");
+}
+
 function notesOn(fn) {
 	return [
 		counted(fn.calls, "call"),
@@ -46,6 +62,7 @@ function notesOn(fn) {
 		fn.unwound && `${formatCount(fn.unwound)} unwound`,
 		fn.unfinished && `${formatCount(fn.unfinished)} unfinished`,
 		fn.spans_gap && `${formatCount(fn.spans_gap)} across a gap`,
+		splitOf(fn.waits),
 	].filter(Boolean).join(" · ");
 }
 
@@ -82,7 +99,8 @@ class Detail {
 		for (const [other, button] of this.buttons)
 			button.setAttribute("aria-pressed", other === specimen);
 		byId("timeline-status").textContent =
-			`on ${threadName(specimen.thread)}, ${formatTime(specimen.start_ns)} into the trace`;
+			`on ${threadName(specimen.thread)}, ${formatTime(specimen.start_ns)} into the trace` +
+			(specimen.waits ? `: ${splitOf(specimen.waits)}` : "");
 		this.chart.show(specimen.pieces.map(pieceBox), specimen.duration_ns);
 	}
 

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The fields of the kernel's types that the programs read. libbpf finds each by
+ * name in the running kernel's BTF, so neither order nor omissions matter.
+ */
+#ifndef XTRACE_BPF_PROGRAMS_KERNEL_H
+#define XTRACE_BPF_PROGRAMS_KERNEL_H
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+/* Has libbpf's headers use the kernel's names for registers. */
+#define __VMLINUX_H__
+
+#define PF_EXITING     0x4
+#define __TASK_STOPPED 0x4
+#define __TASK_TRACED  0x8
+
+/* In preempt_count: serving a soft interrupt, a hard one or an NMI. */
+#define IN_INTERRUPT 0x7fff0100
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), \
+			     apply_to = record)
+
+struct pt_regs {
+	unsigned long di, si, dx, cx, r8, r9, ax, sp, ip;
+	unsigned long orig_ax;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct rq {
+	int cpu;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+};
+
+struct task_struct {
+	unsigned int flags;
+	unsigned int in_iowait : 1;
+	int pid;
+	int tgid;
+	struct pid *thread_pid;
+	struct task_struct *group_leader;
+	struct sched_entity se;
+	__u64 self_exec_id;
+	char comm[16];
+};
+
+#pragma clang attribute pop
+
+#include <bpf/bpf_helpers.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_tracing.h>
+
+#endif

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which tasks are traced, and the way of their records out of the kernel. */
+#ifndef XTRACE_BPF_PROGRAMS_MEMBERS_H
+#define XTRACE_BPF_PROGRAMS_MEMBERS_H
+
+#include "ctl/bpf/programs/kernel.h"
+#include "ctl/bpf/programs/record.h"
+
+/* Weak, so that the linker makes one of each. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, KERNEL_MAX_PROCESSES);
+	__type(key, __u32);
+	__type(value, struct kernel_member);
+} members SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} records SEC(".maps") __weak;
+
+extern __u64 losses[KERNEL_MAX_PROCESSES];
+/* The recorder's pid namespace, and how deeply it is nested. */
+extern __u64 home_namespace;
+extern __u32 home_level;
+
+static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+/* As the recorder numbers the thread, or 0 if it cannot see it. */
+static __always_inline __u32 id_at_home(struct task_struct *task)
+{
+	struct upid *upid;
+	struct pid *pid;
+
+	if (!home_level)
+		return task->pid;
+	pid = BPF_CORE_READ(task, thread_pid);
+	if (BPF_CORE_READ(pid, level) < home_level)
+		return 0;
+	upid = upid_at(pid, home_level);
+	if ((__u64)BPF_CORE_READ(upid, ns) != home_namespace)
+		return 0;
+	return BPF_CORE_READ(upid, nr);
+}
+
+/* As the thread numbers itself. */
+static __always_inline __u32 own_id(struct task_struct *task)
+{
+	__u32 level = task->thread_pid->level;
+	struct upid *upid;
+
+	if (!level)
+		return task->pid;
+	upid = upid_at(BPF_CORE_READ(task, thread_pid), level);
+	return BPF_CORE_READ(upid, nr);
+}
+
+static __always_inline struct kernel_member *
+find_member(struct task_struct *task)
+{
+	struct kernel_member *member;
+	__u32 id;
+
+	if (!task->tgid || task->flags & PF_EXITING)
+		return NULL;
+	id = home_level ? id_at_home(task->group_leader) : task->tgid;
+	member = bpf_map_lookup_elem(&members, &id);
+	if (!member)
+		return NULL;
+	if (!member->generation)
+		member->generation = task->self_exec_id + 1;
+	return member->generation == task->self_exec_id + 1 ? member : NULL;
+}
+
+/* NULL unless the task is traced. */
+static __always_inline struct kernel_member *member_of(struct task_struct *task)
+{
+	struct kernel_member *member = find_member(task);
+
+	/* Or clang tests something else in its place, which the verifier cannot follow. */
+	barrier_var(member);
+	return member;
+}
+
+/* Returns NULL, and counts a loss, if the buffer is full. */
+static __always_inline void *record_begin(const struct kernel_member *member,
+					  struct task_struct *task, __u8 type,
+					  __u64 size)
+{
+	__u64 time = bpf_ktime_get_ns();
+	struct kernel_record *record = bpf_ringbuf_reserve(&records, size, 0);
+
+	if (!record) {
+		__sync_fetch_and_add(
+			&losses[member->slot % KERNEL_MAX_PROCESSES], 1);
+		return NULL;
+	}
+	*record = (struct kernel_record){
+		.time = time,
+		.process = member->process,
+		.tid = own_id(task),
+		.cpu = bpf_get_smp_processor_id(),
+		.type = type,
+	};
+	return record;
+}
+
+/* The recorder looks on its own: a wake-up would cost more than the record. */
+static __always_inline void record_end(void *record)
+{
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+}
+
+#endif

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* When traced threads leave and regain a CPU, and when they fault. */
+#include "ctl/bpf/programs/members.h"
+
+/* From a CPU's run queue to its preempt_count; 0 if that is not known. */
+const volatile __s64 preempt_count_offset = 0;
+
+/*
+ * Many kernels do not let a program name a per-CPU variable, but a running task
+ * leads to its CPU's run queue, which is one.
+ */
+static __always_inline enum kernel_peer who_is_running(struct task_struct *task)
+{
+	struct rq *rq;
+	__u32 count;
+
+	if (!task->pid)
+		return KERNEL_PEER_INTERRUPT;
+	if (!preempt_count_offset || !bpf_core_field_exists(task->se.cfs_rq))
+		return KERNEL_PEER_UNKNOWN;
+	rq = task->se.cfs_rq->rq;
+	if (rq->cpu != (int)bpf_get_smp_processor_id() ||
+	    bpf_probe_read_kernel(&count, sizeof(count),
+				  (void *)BPF_CORE_READ(task, se.cfs_rq, rq) +
+					  preempt_count_offset))
+		return KERNEL_PEER_UNKNOWN;
+	return count & IN_INTERRUPT ? KERNEL_PEER_INTERRUPT :
+				      KERNEL_PEER_OUTSIDER;
+}
+
+/* @peer matters only if @kind is KERNEL_PEER_OUTSIDER, and may yet be traced. */
+static __always_inline void put_with_peer(const struct kernel_member *member,
+					  struct task_struct *task, __u8 type,
+					  struct task_struct *peer,
+					  enum kernel_peer kind)
+{
+	struct kernel_peer_record *record =
+		record_begin(member, task, type, sizeof(*record));
+	const struct kernel_member *traced;
+
+	if (!record)
+		return;
+	record->head.flags = kind;
+	if (kind == KERNEL_PEER_OUTSIDER) {
+		traced = member_of(peer);
+		if (traced) {
+			record->head.flags = KERNEL_PEER_MEMBER;
+			record->process = traced->process;
+			record->tid = own_id(peer);
+		} else {
+			record->tid = id_at_home(peer);
+			bpf_core_read(record->comm, sizeof(record->comm),
+				      &peer->comm);
+		}
+	}
+	record_end(record);
+}
+
+static __always_inline void put_block(const struct kernel_member *member,
+				      struct task_struct *task,
+				      unsigned int state)
+{
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	struct kernel_record *record =
+		record_begin(member, task, KERNEL_BLOCK, sizeof(*record));
+
+	if (!record)
+		return;
+	record->detail = regs->orig_ax;
+	if (state & (__TASK_STOPPED | __TASK_TRACED))
+		record->flags = KERNEL_STOPPED;
+	else if (BPF_CORE_READ_BITFIELD(task, in_iowait))
+		record->flags = KERNEL_FOR_DISK;
+	record_end(record);
+}
+
+static __always_inline void put_plain(struct task_struct *task, __u8 type)
+{
+	const struct kernel_member *member = member_of(task);
+	struct kernel_record *record;
+
+	if (!member)
+		return;
+	record = record_begin(member, task, type, sizeof(*record));
+	if (record)
+		record_end(record);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *prev,
+	     struct task_struct *next, unsigned int state)
+{
+	const struct kernel_member *member = member_of(prev);
+
+	if (member && state && !preempted)
+		put_block(member, prev, state);
+	else if (member)
+		put_with_peer(member, prev, KERNEL_PREEMPT, next,
+			      next->pid ? KERNEL_PEER_OUTSIDER :
+					  KERNEL_PEER_UNKNOWN);
+	put_plain(next, KERNEL_RUN);
+	return 0;
+}
+
+/* Unlike sched_wakeup, this always runs where the waker does. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
+{
+	const struct kernel_member *member = member_of(task);
+	struct task_struct *current;
+
+	if (!member)
+		return 0;
+	current = bpf_get_current_task_btf();
+	put_with_peer(member, task, KERNEL_WAKE, current,
+		      who_is_running(current));
+	return 0;
+}
+
+SEC("tp_btf/page_fault_user")
+int BPF_PROG(on_user_fault)
+{
+	put_plain(bpf_get_current_task_btf(), KERNEL_FAULT);
+	return 0;
+}
+
+/* Such as read() into a page that is not there yet. */
+SEC("tp_btf/page_fault_kernel")
+int BPF_PROG(on_kernel_fault, long address)
+{
+	if (address >= 0)
+		put_plain(bpf_get_current_task_btf(), KERNEL_FAULT);
+	return 0;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the kernel sees of the traced processes. Its records become notes in
+ * their streams, and so join the rings' events in time order.
+ */
+#ifndef XTRACE_BPF_TAP_H
+#define XTRACE_BPF_TAP_H
+
+#include "ctl/record/attachment.h"
+
+struct tap;
+
+/* Leaves @tap alone if @options have no use for one. */
+int tap_open(const struct record_options *options, struct tap **tap);
+
+/* These three do nothing for a NULL @tap. */
+void tap_close(struct tap *tap);
+int tap_join(struct tap *tap, struct attachment *attachment);
+void tap_leave(struct tap *tap, struct attachment *attachment);
+
+/* Read all up to @window's end. Returns how long the next look can wait. */
+u64 tap_look(struct tap *tap, const struct time_window *window);
+
+#endif

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The BPF programs, linked into one object and embedded as a skeleton.
+
+BPFTOOL		?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
+BPF_CFLAGS	= --target=bpf -std=gnu11 -O2 -g -D__TARGET_ARCH_x86 -I. \
+		  -idirafter /usr/include/$(shell $(CC) -print-multiarch) \
+		  -fdebug-compilation-dir=. -Wall $(WERROR)
+BPF_SOURCES	:= $(wildcard ctl/bpf/programs/*.bpf.c)
+BPF_SKELETON	:= $(O)/bpf/programs.skel.h
+
+$(O)/bpf/%.bpf.o: ctl/bpf/programs/%.bpf.c $(wildcard ctl/bpf/programs/*.h)
+	$(call step,BPF)
+	$(Q)$(CLANG) $(BPF_CFLAGS) -c -o $@ $<
+
+$(O)/bpf/programs.o: $(BPF_SOURCES:ctl/bpf/programs/%.c=$(O)/bpf/%.o)
+	$(call step,LD)
+	$(Q)$(BPFTOOL) gen object $@ $^
+
+$(BPF_SKELETON): $(O)/bpf/programs.o
+	$(call step,GEN)
+	$(Q)$(BPFTOOL) gen skeleton $< name programs > $@
+
+# A system header, as far as warnings go, and so not in the dependency files.
+$(foreach folder,$(O) $(O)/sanitized, \
+	$(patsubst %,$(folder)/obj/%.o,$(wildcard ctl/bpf/*.c))): $(BPF_SKELETON)
+
+run-lint: $(BPF_SKELETON)
