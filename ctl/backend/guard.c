@@ -57,8 +57,7 @@ static bool reclaim(const struct order *order, struct process *process)
 
 static void restore_all(const struct map *watched)
 {
-	map_for_each(slot, watched)
-	{
+	map_for_each(slot, watched) {
 		struct process process;
 
 		if (!reclaim(slot->value, &process))

@@ -31,7 +31,7 @@ static void check_child_is_left_alone(struct __test_metadata *_metadata,
 
 	ask(target, "calls", 1000);
 	await_restored(child);
-	EXPECT_EQ(0, count_mappings(child, XTRACE_RINGS_NAME));
+	WAIT_UNTIL(!count_mappings(child, XTRACE_RINGS_NAME));
 	check_attachable(_metadata, target, child);
 	EXPECT_EQ(7, ask(target, "leave", 7));
 
@@ -44,6 +44,12 @@ static void check_child_is_left_alone(struct __test_metadata *_metadata,
 
 TEST(a_forked_child_is_restored)
 {
+	check_child_is_left_alone(_metadata, "family");
+}
+
+TEST(a_child_gives_up_the_atomic_rings_that_it_inherits)
+{
+	switch_rseq_off();
 	check_child_is_left_alone(_metadata, "family");
 }
 

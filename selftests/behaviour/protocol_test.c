@@ -56,6 +56,27 @@ TEST(an_interrupted_writer_of_a_long_record_loses_nothing)
 	check_interruptions(_metadata, "--args");
 }
 
+/* The child returns from the handler into the middle of its parent's record. */
+TEST(a_writer_that_forks_harms_neither_process)
+{
+	struct process *target, *tracer;
+	struct seen_trace *trace;
+	long victims;
+
+	switch_rseq_off();
+	target = served_start("stepper");
+	tracer = attach_start(target->pid, "-f", "victim");
+	/* If the child's record were read at once, the parent would repeat it. */
+	process_freeze(tracer);
+	victims = ask(target, "split", MAX_STEPS);
+	kill(tracer->pid, SIGCONT);
+
+	detach_cleanly(tracer, target->pid);
+	trace = trace_load_whole("xtrace.data");
+	EXPECT_EQ(2 * victims, trace->events.count);
+	EXPECT_EQ(victims, count_calls(trace, "victim", CALL_RETURNED));
+}
+
 static void check_deaths(struct __test_metadata *_metadata, const char *option)
 {
 	struct process *target = served_start("stepper");

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Interrupts a traced call after 1, 2, 3... instructions, by the trap flag. The
- * handler either makes a traced call of its own, or never returns.
+ * handler makes a traced call of its own, perhaps after a fork, or never returns.
  */
 #include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 #include "selftests/targets/serve.h"
@@ -13,7 +14,7 @@
 #define TRAP_FLAG 0x100
 
 static volatile long steps_left;
-static volatile bool abandoning;
+static volatile bool abandoning, forking, in_child;
 static sigjmp_buf way_out;
 static long nr_witnesses;
 
@@ -29,6 +30,16 @@ LOGGED void witness(long number)
 	OPAQUE(number);
 }
 
+/* The child finishes the interrupted call before its parent does. */
+UNTRACED static void fork_and_wait(void)
+{
+	pid_t child = fork();
+	int status;
+
+	in_child = !child;
+	MUST(in_child || (waitpid(child, &status, 0) == child && !status));
+}
+
 UNTRACED static void on_step(int number, siginfo_t *info, void *context)
 {
 	ucontext_t *interrupted = context;
@@ -37,6 +48,8 @@ UNTRACED static void on_step(int number, siginfo_t *info, void *context)
 		return;
 	if (abandoning)
 		siglongjmp(way_out, 1);
+	if (forking)
+		fork_and_wait();
 	witness(nr_witnesses++);
 	interrupted->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
 }
@@ -51,6 +64,8 @@ UNTRACED static void call_stepped(void)
 	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() &
 				       ~TRAP_FLAG);
 	MUST(result == 7);
+	if (in_child)
+		_exit(0);
 }
 
 /* Goes on until the call is over before the interruption, or to @limit. */
@@ -70,7 +85,7 @@ UNTRACED static long sweep(long limit)
 	return limit;
 }
 
-/* These two return how often they called victim(). */
+/* These three return how often they called victim(). */
 UNTRACED static long interrupt(long limit)
 {
 	abandoning = false;
@@ -83,6 +98,12 @@ UNTRACED static long abandon(long limit)
 	return sweep(limit);
 }
 
+UNTRACED static long split(long limit)
+{
+	forking = true;
+	return interrupt(limit);
+}
+
 UNTRACED static long witnesses(long unused)
 {
 	return nr_witnesses;
@@ -93,6 +114,7 @@ UNTRACED int main(void)
 	static const struct request requests[] = {
 		REQUEST(interrupt),
 		REQUEST(abandon),
+		REQUEST(split),
 		REQUEST(witnesses),
 		{},
 	};

@@ -32,6 +32,15 @@
 	jne	\fail
 .endm
 
+/*
+ * Once the record and its position are settled. A child that was forked earlier
+ * must write nothing; one that is forked later writes the same as its parent.
+ */
+.macro UNLESS_FORKED seed, fail
+	cmp	CONTROL(SEED), \seed
+	jne	\fail
+.endm
+
 /* Swap rcx:rbx into the slot at \offset, which is vacant for position eax. */
 .macro FILL_SLOT seed, offset
 	shl	$32, %rax
@@ -86,6 +95,7 @@
 	or	%rax, %rbx
 	mov	RING_HEAD(%rdi), %eax
 	and	%eax, %esi
+	UNLESS_FORKED %r8, \name\()_abort
 	FILL_SLOT %r8, %rsi
 	jne	\name\()_taken
 	prefetchw RING_DATA + PREFETCH_DISTANCE(%rdi, %rsi)
@@ -118,6 +128,7 @@
 	ret
 
 1:	STAMP
+	UNLESS_FORKED %r10, .Lwrite_atomic
 	mov	%rax, 8 + RECORD_COUNTER(%rsp)
 	xor	%r12d, %r12d
 2:	lea	(%rsi, %r12), %eax

@@ -253,8 +253,7 @@ static int ptrace_arm(struct backend *backend)
 	if (!backend->ring_memory)
 		return fail(-ENOBUFS, "cannot record without rings");
 
-	map_for_each(slot, &to_tracer(backend)->objects)
-	{
+	map_for_each(slot, &to_tracer(backend)->objects) {
 		struct object *object = slot->value;
 		int err = object->armed ?
 				  0 :
@@ -275,8 +274,9 @@ static u64 ptrace_count_strays(struct backend *backend)
 {
 	struct tracer *tracer = to_tracer(backend);
 
-	map_for_each(slot, &tracer->objects) tracer->strays +=
-		object_take_strays(slot->value, backend->process);
+	map_for_each(slot, &tracer->objects)
+		tracer->strays +=
+			object_take_strays(slot->value, backend->process);
 	return tracer->strays;
 }
 
@@ -289,8 +289,7 @@ static int detach_job(void *context)
 						       &tracer->backend.rings :
 						       NULL);
 
-	map_for_each(slot, &tracer->objects)
-	{
+	map_for_each(slot, &tracer->objects) {
 		int restore_err;
 
 		job->object = slot->value;

@@ -151,8 +151,8 @@ int remote_map_arena(struct injector *injector,
  * Map one page and let it grow. After mlockall(), a whole mapping would count
  * against the target's limit, and be faulted in while its threads wait.
  */
-static s64 map_unlocked(struct injector *injector, int fd, u64 flags, u64 size,
-			u64 address)
+static s64 map_unlocked(struct injector *injector, int fd, u64 flags,
+			bool inherited, u64 size, u64 address)
 {
 	s64 page, result;
 
@@ -161,7 +161,7 @@ static s64 map_unlocked(struct injector *injector, int fd, u64 flags, u64 size,
 	if (page < 0)
 		return page;
 	result = inject(injector, munlock, page, PAGE);
-	if (!result && (flags & MAP_SHARED))
+	if (!result && !inherited)
 		result = inject(injector, madvise, page, PAGE, MADV_DONTFORK);
 	if (!result)
 		result = inject(injector, mremap, page, PAGE, size,
@@ -172,7 +172,8 @@ static s64 map_unlocked(struct injector *injector, int fd, u64 flags, u64 size,
 	return result;
 }
 
-int remote_map_rings(struct injector *injector, u64 size, u64 *address)
+int remote_map_rings(struct injector *injector, bool inherited, u64 size,
+		     u64 *address)
 {
 	struct shared_file file;
 	int ours = -1;
@@ -180,8 +181,8 @@ int remote_map_rings(struct injector *injector, u64 size, u64 *address)
 
 	result = create_file(injector, XTRACE_RINGS_NAME, size, &file);
 	if (!result)
-		result = map_unlocked(injector, file.theirs, MAP_SHARED, size,
-				      *address);
+		result = map_unlocked(injector, file.theirs, MAP_SHARED,
+				      inherited, size, *address);
 	if (result >= 0) {
 		*address = result;
 		ours = file.ours;
@@ -200,7 +201,7 @@ int remote_park_rings(struct injector *injector, u64 size, u64 address)
 	result = create_file(injector, XTRACE_PARKED_NAME, size, &file);
 	if (!result)
 		result = map_unlocked(injector, file.theirs,
-				      MAP_PRIVATE | MAP_NORESERVE, size,
+				      MAP_PRIVATE | MAP_NORESERVE, true, size,
 				      address);
 	close_file(injector, &file);
 	return result < 0 ? injector_fail(injector, result, "park the rings") :

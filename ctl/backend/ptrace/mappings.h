@@ -12,9 +12,11 @@ int remote_map_arena(struct injector *injector,
 
 /*
  * Map @size bytes of a new file, in place of what is at *@address unless that is
- * 0. Returns our own descriptor of the file.
+ * 0. Children get the mapping if it is @inherited. Returns our own descriptor
+ * of the file.
  */
-int remote_map_rings(struct injector *injector, u64 size, u64 *address);
+int remote_map_rings(struct injector *injector, bool inherited, u64 size,
+		     u64 *address);
 /* Put private zeroes in the rings' place, for writers that cannot be fenced. */
 int remote_park_rings(struct injector *injector, u64 size, u64 address);
 int remote_unmap(struct injector *injector, u64 size, u64 address);

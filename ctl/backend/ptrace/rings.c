@@ -74,7 +74,10 @@ int rings_create(struct pause *pause, struct xtrace_rings *rings)
 
 	if (!is_parked_at(&pause->maps, address, size))
 		address = 0;
-	file = remote_map_rings(&pause->injector, size, &address);
+	/* An atomic writer goes on in the child if a signal handler forks. */
+	file = remote_map_rings(&pause->injector,
+				rings->protocol != XTRACE_PROTOCOL_RSEQ, size,
+				&address);
 	rings->address = address;
 	return file;
 }
