@@ -2,6 +2,7 @@
 /* Targets that have restricted themselves. */
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "selftests/behaviour/tripwire.h"
 #include "selftests/lib/hazard.h"
@@ -65,6 +66,30 @@ TEST(a_filter_that_kills_and_a_tracer_without_privilege)
 TEST(a_filter_that_traps)
 {
 	check_filter(_metadata, geteuid(), SECCOMP_RET_TRAP);
+}
+
+/* As in a container, where the tracer has the same filter as the target. */
+static struct process *run_under_filter(long deadly_call)
+{
+	return process_finish(target_start(
+		"confined", strf("%ld", deadly_call), xtracectl_path(), "run",
+		"--backend", test_backend(), "--", target_path("starter"),
+		"exit", "7"));
+}
+
+TEST(a_filter_that_the_tracer_shares)
+{
+	struct process *tracer;
+
+	EXPECT_EQ(7, run_under_filter(SYS_reboot)->status);
+	EXPECT_EQ(5, count_entries(trace_load_whole("xtrace.data"), "work",
+				   ANY_PID));
+
+	tracer = run_under_filter(SYS_munlock);
+	if (test_backend_is("ptrace"))
+		expect_refusal(tracer, "seccomp filter");
+	else
+		EXPECT_EQ(7, tracer->status);
 }
 
 TEST(a_filter_that_comes_while_attached)

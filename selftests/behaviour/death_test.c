@@ -89,6 +89,22 @@ TEST(a_killed_targets_last_calls_are_kept)
 				    CALL_RETURNED));
 }
 
+/* The exec waits for the threads that it kills, and those for their tracer. */
+TEST(the_target_calls_exec_while_it_is_being_stopped)
+{
+	for (int i = test_runs_at_full_speed() ? 5 : 1; i; i--) {
+		struct process *target = served_start("escaper");
+		struct process *tracer = attach_spawn(target->pid, "-d", "1ms");
+
+		if (process_wait(tracer))
+			expect_refusal(tracer, "exec");
+		ask_later(target, "calls", 10);
+		EXPECT_EQ(10, answer(served_await(target)));
+		EXPECT_TRUE(is_restored(target->pid));
+		EXPECT_EQ(0, process_wait(target));
+	}
+}
+
 static long long calls_on_disk(void)
 {
 	struct process *report = xtracectl("report", "--json");

@@ -32,7 +32,8 @@ static void cycle_under_signals(struct __test_metadata *_metadata,
 		long first, end;
 
 		ticker_compute(target);
-		tracer = attach_start(target->pid, "-f", "tick", "-f", "work", "--buffer-size", "1M");
+		tracer = attach_start(target->pid, "-f", "tick", "-f", "work",
+				      "--buffer-size", "1M");
 		first = ticker_rest(target, 0);
 		ticker_compute(target);
 		end = ticker_rest(target, 5);

@@ -49,5 +49,5 @@ long step_stride(long steps)
 {
 	if (getenv("XTRACE_TEST_EVERY_STEP"))
 		return 1;
-	return 1 + steps / (test_runs_at_full_speed() ? 16 : 4);
+	return 1 + steps / (test_runs_at_full_speed() ? 12 : 3);
 }

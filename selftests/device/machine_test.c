@@ -4,6 +4,7 @@
 #include "selftests/lib/observe.h"
 
 #define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
+#define BUSYBOX	   "/run/vm/busybox"
 #define KTHREADD   2
 
 static void set_number(const char *path, long number)
@@ -15,14 +16,20 @@ static void set_number(const char *path, long number)
 	file_write(path, text, strlen(text));
 }
 
+static void __attribute__((destructor)) put_machine_back(void)
+{
+	const char *module = getenv("XTRACE_MODULE");
+
+	if (!module)
+		return;
+	set_number(YAMA_SCOPE, 0);
+	if (access(XTRACE_DEVICE, F_OK))
+		process_wait(process_start(ARGV(BUSYBOX, "insmod", module)));
+}
+
 static struct process *attach_with(const char *backend, pid_t pid)
 {
 	return xtracectl_start("attach", "--backend", backend, strf("%d", pid));
-}
-
-static void switch_yama_off(void)
-{
-	set_number(YAMA_SCOPE, 0);
 }
 
 #define TEST_BOTH_BACKENDS(name)                                   \
@@ -61,7 +68,6 @@ TEST_BOTH_BACKENDS(yama_allows_run_but_not_attach)
 	pid_t pid;
 
 	set_number(YAMA_SCOPE, 1);
-	atexit(switch_yama_off);
 	expect_refusal(attach_spawn_as(OTHER_UID, target->pid, backend),
 		       "Yama lets you trace only your own children");
 	EXPECT_TRUE(is_untouched(target->pid));
@@ -73,6 +79,7 @@ TEST_BOTH_BACKENDS(yama_allows_run_but_not_attach)
 	ASSERT_TRUE(is_recording(pid, 0));
 	kill(runner->pid, SIGKILL);
 	WAIT_UNTIL(is_restored(pid));
+	set_number(YAMA_SCOPE, 0);
 }
 
 TEST_BOTH_BACKENDS(a_reused_pid_is_left_alone)
@@ -106,11 +113,6 @@ TEST(auto_takes_the_module_and_says_so)
 					    "backend"));
 }
 
-static void load_module(void)
-{
-	run_command("/run/vm/busybox", "insmod", getenv("XTRACE_MODULE"));
-}
-
 /* The tracer was killed, and its once-traced target lives on. */
 TEST(without_the_module_auto_takes_ptrace)
 {
@@ -118,8 +120,7 @@ TEST(without_the_module_auto_takes_ptrace)
 	struct process *tracer = attach_await(attach_with("kmod", target->pid));
 
 	process_stop(tracer, SIGKILL);
-	WAIT_UNTIL(!run_command("/run/vm/busybox", "rmmod", "xtrace")->status);
-	atexit(load_module);
+	WAIT_UNTIL(!run_command(BUSYBOX, "rmmod", "xtrace")->status);
 
 	expect_refusal(attach_with("kmod", target->pid), "modprobe xtrace");
 	EXPECT_STREQ("ptrace",

@@ -114,16 +114,18 @@ struct process *copy_start_as(uid_t uid, const char *const argv[])
 	return process_start_as(uid, argv_join(ARGV(copy), argv + 1));
 }
 
-static void close_device(void)
+/* Tests end in _exit(), so this runs when the whole program does. */
+static void __attribute__((destructor)) close_device(void)
 {
-	chmod(XTRACE_DEVICE, 0600);
+	if (getenv("XTRACE_MODULE"))
+		chmod(XTRACE_DEVICE, 0600);
 }
 
 struct process *attach_spawn_as(uid_t uid, pid_t pid, const char *backend)
 {
 	/* Only a guest's device is ours to change. */
-	if (uid && getenv("XTRACE_MODULE") && !chmod(XTRACE_DEVICE, 0666))
-		atexit(close_device);
+	if (uid && getenv("XTRACE_MODULE"))
+		chmod(XTRACE_DEVICE, 0666);
 	return copy_start_as(uid, ARGV(xtracectl_path(), "attach", "--backend",
 				       backend, strf("%d", pid)));
 }

@@ -139,7 +139,12 @@ UNTRACED static long hand_over(long leave)
 	return pthread_join(thread, NULL);
 }
 
-UNTRACED int main(void)
+/* With arguments, runs a command that is killed for the system call argv[1]. */
+UNTRACED int main(int argc, char **argv)
 {
-	return serve(requests);
+	if (argc == 1)
+		return serve(requests);
+	INSTALL(LOAD(nr), UNLESS(strtol(argv[1], NULL, 10), 1),
+		RETURN(SECCOMP_RET_KILL_PROCESS), RETURN(SECCOMP_RET_ALLOW));
+	return execv(argv[2], argv + 2);
 }
