@@ -31,7 +31,7 @@ struct backend_object {
 struct backend {
 	const struct backend_ops *ops;
 	const struct process *process;
-	/* Set by map_rings(), and readable until close(). */
+	/* Set by map_rings(), and readable until detach(). */
 	struct xtrace_rings rings;
 	void *ring_memory;
 	/* Readable when a ring is past its watermark; -1 if it cannot tell. */

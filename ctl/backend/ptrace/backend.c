@@ -299,11 +299,28 @@ static int detach_job(void *context)
 	return err;
 }
 
+/* Unmapping their pages would take the borrowed thread most of the pause. */
+static void empty_rings(struct tracer *tracer)
+{
+	const struct process *process = tracer->backend.process;
+
+	map_for_each(slot, &tracer->objects) {
+		struct object *object = slot->value;
+
+		if (object_has_arena(object, process))
+			arena_disarm(process, object->shared->arena.address);
+	}
+	rings_discard(&tracer->backend, tracer->rings_file);
+}
+
 static int ptrace_detach(struct backend *backend)
 {
 	struct tracer *tracer = to_tracer(backend);
-	int err = run(detach_job, &(struct job){ .tracer = tracer });
+	int err;
 
+	if (tracer->rings_file >= 0)
+		empty_rings(tracer);
+	err = run(detach_job, &(struct job){ .tracer = tracer });
 	resume(tracer);
 	ptrace_count_strays(backend);
 	map_release(&tracer->objects, free_object);

@@ -18,7 +18,9 @@ int rings_remove(struct pause *pause, const struct xtrace_rings *own);
 
 /* Map @file here, and fault it in on both sides, while the target runs. */
 int rings_populate(struct backend *backend, int file);
-/* Unmap them here, and free their pages even if the target still has them. */
+/* Free their pages, even if the target still has them. They read as zeroes. */
+void rings_discard(const struct backend *backend, int file);
+/* The same, and unmap and close them here. */
 void rings_release(struct backend *backend, int file);
 
 #endif
