@@ -33,6 +33,8 @@ bench-needs.tiny	= $(call compared,tiny,floor self)
 bench-needs.lua		= $(call compared,lua)
 bench-needs.memcached	= $(call compared,memcached) $(MEMCACHED_LOAD)
 bench-needs.budget	= $(PROGRAMS)/memcached-sleds $(MEMCACHED_LOAD)
+bench-needs.dormant	= $(bench-needs.budget) \
+			  $(patsubst %,$(PROGRAMS)/%-plain,tiny lua memcached)
 bench-needs.attach	= $(TEST_OUT)/targets/samples/crowd-clang19-nodebug
 
 BENCH_BASICS	= $(BENCH) $(O)/xtracectl $(PROGRAMS)/tiny-sleds \

@@ -33,7 +33,8 @@ static void measure(const struct workload *workload, struct entrant *entrant,
 
 	if (tracer->attach)
 		attached = tracer->attach(subject);
-	subject_work(subject, min(units, workload->few_units));
+	if (!tracer->slow)
+		subject_work(subject, min(units, workload->few_units));
 	for (int run = first; run <= last; run++)
 		entrant->times[run] = subject_work(subject, units);
 	if (attached)
@@ -98,7 +99,7 @@ static void print_table(const struct workload *workload, struct entrant *field)
 /* SKIP="uftrace bpftrace" leaves peers out, by the first word of their name. */
 static bool is_skipped(const struct tracer *tracer)
 {
-	char *word = strndupa(tracer->name, strcspn(tracer->name, " "));
+	char *word = strndupa(tracer->name, strcspn(tracer->name, " ,"));
 
 	return tracer->count && strcasestr(getenv("SKIP") ?: "", word);
 }

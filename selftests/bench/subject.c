@@ -12,7 +12,7 @@
 #include "selftests/lib/check.h"
 #include "selftests/lib/files.h"
 
-#define SLICES 9
+#define TURNS 31
 
 double cpu_time_ns(pid_t pid)
 {
@@ -114,6 +114,7 @@ const struct workload tiny = {
 	.unit = "call",
 	.units = 5000000,
 	.few_units = 20000,
+	.turn_units = 5000000,
 	.start = start_served,
 	.work = work_served,
 };
@@ -123,6 +124,7 @@ const struct workload lua = {
 	.unit = "round",
 	.units = 10,
 	.few_units = 1,
+	.turn_units = 4,
 	.start = start_lua,
 	.work = work_served,
 };
@@ -130,8 +132,9 @@ const struct workload lua = {
 const struct workload memcached = {
 	.name = "memcached",
 	.unit = "request",
-	.units = 30000,
+	.units = 20000,
 	.few_units = 1000,
+	.turn_units = 1000,
 	.start = start_memcached,
 	.work = work_memcached,
 	.stop_signal = SIGTERM,
@@ -164,12 +167,14 @@ double subject_work(struct subject *subject, long units)
 	return subject->workload->work(subject, units) / (double)units;
 }
 
-double subject_pace(struct subject *subject, long units)
+double subject_ratio(struct subject *subject, struct subject *control)
 {
-	double slices[SLICES];
+	long units = subject->workload->turn_units;
+	double ratios[TURNS];
 
-	subject_work(subject, units);
-	for (int i = 0; i < SLICES; i++)
-		slices[i] = subject_work(subject, units);
-	return median(slices);
+	for (int i = 0; i < TURNS; i++) {
+		ratios[i] = subject_work(subject, units);
+		ratios[i] /= subject_work(control, units);
+	}
+	return median(ratios);
 }

@@ -15,6 +15,8 @@ struct workload {
 	long units;
 	/* The same under uprobes, which are too slow for that much. */
 	long few_units;
+	/* About 10 ms of work. */
+	long turn_units;
 
 	void (*start)(struct subject *subject, const char *const command[]);
 	/* Returns nanoseconds. */
@@ -42,8 +44,12 @@ void subject_stop(struct subject *subject);
 
 /* Returns nanoseconds a unit. */
 double subject_work(struct subject *subject, long units);
-/* The median of several such slices, after one to warm up. */
-double subject_pace(struct subject *subject, long units);
+
+/*
+ * How much slower @subject is than @control. They take many short turns, so the
+ * machine's changes of pace cancel out and a percent can be told.
+ */
+double subject_ratio(struct subject *subject, struct subject *control);
 
 /* Makes a request of a program that uses selftests/targets/serve.h. */
 double subject_ask(struct subject *subject, const char *request, long number);

@@ -180,23 +180,51 @@ const struct tracer uftrace = {
 	.count = count_uftrace,
 };
 
-/* The interval probe cannot fire before the uprobes are in place. */
+static json_t *functions_called(const struct workload *workload)
+{
+	struct subject *scout = subject_start(workload, "sleds", NULL);
+	struct process *tracer = attach_start(scout->pid);
+
+	subject_work(scout, workload->few_units);
+	detach(tracer);
+	subject_stop(scout);
+	return json_object_get(xtracectl_json("report", "--json"), "functions");
+}
+
+/* Only on functions that run: removing a probe waits for an RCU grace period. */
+static void write_probes(const char *path, const struct subject *subject)
+{
+	json_t *functions = functions_called(subject->workload), *function;
+	FILE *script = fopen(path, "we");
+	size_t i;
+
+	if (!script)
+		fail_test("cannot write %s: %m", path);
+	json_array_foreach(functions, i, function) {
+		const char *name = json_string_at(function, "name");
+
+		fprintf(script, "%s uprobe:%s:%s, uretprobe:%s:%s\n",
+			i ? "," : "", subject->program, name, subject->program,
+			name);
+	}
+	/* The interval cannot fire before the uprobes are in place. */
+	fputs("{ printf(\"%x %lx %lx\\n\", tid, reg(\"ip\"), nsecs); }\n"
+	      "interval:ms:100 /!@live/ { @live = 1; system(\": > live\"); }\n",
+	      script);
+	fclose(script);
+}
+
 static struct process *attach_bpftrace(const struct subject *subject)
 {
-	const char *path = subject->program;
-	struct process *tracer = process_start(ARGV(
+	struct process *tracer;
+
+	write_probes("probes.bt", subject);
+	tracer = process_start(ARGV(
 		"env", "BPFTRACE_MAX_PROBES=9999",
 		"BPFTRACE_MAX_BPF_PROGS=9999", "BPFTRACE_PERF_RB_PAGES=8192",
-		"bpftrace", "-q", "-B", "full", "-p", strf("%d", subject->pid),
-		"-o", PROBE_LOG, "-e",
-		strf("uprobe:%s:*, uretprobe:%s:* "
-		     "{ printf(\"%%x %%x %%lx\\n\", tid, reg(\"ip\"), nsecs); }"
-		     "interval:ms:100 /!@live/ "
-		     "{ @live = 1; printf(\"live\\n\"); }",
-		     path, path)));
-
-	WAIT_UNTIL(!process_alive(tracer) ||
-		   (!access(PROBE_LOG, F_OK) && size_of(PROBE_LOG)));
+		"bpftrace", "-q", "--unsafe", "-p", strf("%d", subject->pid),
+		"-o", PROBE_LOG, "probes.bt"));
+	WAIT_UNTIL(!process_alive(tracer) || !access("live", F_OK));
 	if (!process_alive(tracer))
 		process_fail(process_finish(tracer), "did not attach");
 	return tracer;
