@@ -20,7 +20,10 @@
  */
 .macro FIND_RING seed, mask, fail
 	mov	CONTROL(SEED), \seed
+	/* Becomes rdpid and rdtsc where there is that, at half the cost. */
 	rdtscp
+	nopl	(%rax)
+	FIXUP	FIXUP_RDPID, 6
 	and	$TSC_AUX_CPU, %ecx
 	cmp	CONTROL(NR_RINGS), %ecx
 	jae	\fail

@@ -8,6 +8,7 @@
 #define FIXUP_RSEQ  1
 #define FIXUP_TID   2
 #define FIXUP_ARENA 3
+#define FIXUP_RDPID 4
 
 /* An event sled's stub leaves the red zone alone. */
 #define RED_ZONE 128

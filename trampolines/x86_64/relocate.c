@@ -19,8 +19,38 @@ static void add64(__u8 *field, __u64 addend)
 	memcpy(field, &value, sizeof(value));
 }
 
+#define CPUID_FEATURES	7
+#define FEATURE_RDPID	(1U << 22)
+
+static void ask_cpu(__u32 leaf, __u32 *eax, __u32 *ecx)
+{
+	__asm__("cpuid"
+		: "=a"(*eax), "=c"(*ecx)
+		: "a"(leaf), "c"(0)
+		: "ebx", "edx");
+}
+
+/* Ask the CPU, so that the module and xtracectl render the same code. */
+static bool cpu_has_rdpid(void)
+{
+	/* A hypervisor makes the question slow. */
+	static int known;
+	int answer = __atomic_load_n(&known, __ATOMIC_RELAXED);
+	__u32 last_leaf, features = 0, unused;
+
+	if (answer)
+		return answer > 0;
+	ask_cpu(0, &last_leaf, &unused);
+	if (last_leaf >= CPUID_FEATURES)
+		ask_cpu(CPUID_FEATURES, &unused, &features);
+	answer = features & FEATURE_RDPID ? 1 : -1;
+	__atomic_store_n(&known, answer, __ATOMIC_RELAXED);
+	return answer > 0;
+}
+
 void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code)
 {
+	static const __u8 rdpid_rdtsc[] = { 0xf3, 0x0f, 0xc7, 0xf9, 0x0f, 0x31 };
 	const struct xtrace_fixup *fixup;
 
 	for (fixup = xtrace_fixups; fixup->kind != FIXUP_END; fixup++) {
@@ -30,7 +60,9 @@ void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code)
 			add32(field, arena->header.rseq_offset);
 		else if (fixup->kind == FIXUP_TID)
 			add32(field, arena->header.tid_offset);
-		else
+		else if (fixup->kind == FIXUP_ARENA)
 			add64(field, arena->address);
+		else if (cpu_has_rdpid())
+			memcpy(field, rdpid_rdtsc, sizeof(rdpid_rdtsc));
 	}
 }

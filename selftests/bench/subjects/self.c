@@ -25,6 +25,16 @@ static void *record(void *unused)
 	return NULL;
 }
 
+/* The ptrace backend, linked in but idle, is what imports clone(). */
+static int allow_rseq(struct attachment *attachment)
+{
+	int err = attachment_scan(attachment);
+
+	if (!err)
+		attachment->loaded.program->shares_memory = false;
+	return err;
+}
+
 static void __attribute__((constructor)) begin(void)
 {
 	struct process process;
@@ -32,7 +42,9 @@ static void __attribute__((constructor)) begin(void)
 	if (loop_open(&loop) || process_open_self(&process))
 		_Exit(EXIT_FAILURE);
 	recorder = recorder_new(&options, &loop);
-	if (recorder_add(recorder, &process) || recorder_start(recorder) ||
+	if (recorder_add(recorder, &process) ||
+	    allow_rseq(recorder->attachments.items[0]) ||
+	    recorder_start(recorder) ||
 	    pthread_create(&thread, NULL, record, NULL))
 		_Exit(EXIT_FAILURE);
 }
