@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <fnmatch.h>
-#include <stdio.h>
-
 #include "ctl/analysis/tree_wait.h"
 
 struct branch {
@@ -386,8 +383,8 @@ static void add_gap(struct tree *tree, struct branch *branch,
 
 static bool takes_process(const struct tree *tree, u32 process)
 {
-	return !tree->options.pid ||
-	       tree->catalog->processes.items[process].pid == tree->options.pid;
+	return !tree->options.scope ||
+	       scope_has_process(tree->options.scope, process);
 }
 
 /* Nobody knows whose events are missing, so every thread shows the gap. */
@@ -438,26 +435,13 @@ static void on_gap(void *context, const struct event *event,
 	}
 }
 
-static bool takes_thread(const struct tree *tree,
-			 const struct call_thread *thread)
-{
-	const char *wanted = tree->options.thread, *name;
-	char tid[16];
-
-	if (!takes_process(tree, thread->process))
-		return false;
-	snprintf(tid, sizeof(tid), "%u", thread->tid);
-	if (!wanted || !strcmp(wanted, tid))
-		return true;
-	name = catalog_thread_name(tree->catalog, thread->process, thread->tid);
-	return name && (!strcmp(wanted, name) || !fnmatch(wanted, name, 0));
-}
-
 static void on_thread_start(void *context, struct call_thread *thread)
 {
 	struct tree *tree = context;
 
-	if (!takes_thread(tree, thread))
+	if (tree->options.scope &&
+	    !scope_has_thread(tree->options.scope, thread->process,
+			      thread->tid))
 		return;
 	make_room(tree);
 	thread->user = add_branch(tree, thread->process, thread->tid);

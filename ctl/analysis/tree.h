@@ -6,6 +6,7 @@
 #ifndef XTRACE_ANALYSIS_TREE_H
 #define XTRACE_ANALYSIS_TREE_H
 
+#include "ctl/analysis/scope.h"
 #include "ctl/analysis/tree_node.h"
 
 #define TREE_MEMORY (32U << 20)
@@ -21,9 +22,8 @@ struct tree_options {
 	/* By catalog index: where trees begin, and what to leave out whole. */
 	const bool *roots;
 	const bool *excluded;
-	/* A thread's id, or a glob for its name. */
-	const char *thread;
-	u32 pid;
+	/* Chooses the processes and threads. */
+	const struct scope *scope;
 	u32 max_depth;
 	/* Under TREE_FOLD_ALL, this applies to the sums. */
 	u64 min_duration_ns;

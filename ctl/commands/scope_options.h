@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The options with which report and dump narrow a trace. */
+/* The options with which report, tree and dump narrow a trace. */
 #ifndef XTRACE_COMMANDS_SCOPE_OPTIONS_H
 #define XTRACE_COMMANDS_SCOPE_OPTIONS_H
 

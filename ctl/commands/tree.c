@@ -3,13 +3,12 @@
 #include "ctl/analysis/tree_print.h"
 #include "ctl/commands/input.h"
 #include "ctl/commands/pager.h"
+#include "ctl/commands/scope_options.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 enum {
-	OPT_MIN_DURATION = 256,
-	OPT_FROM,
-	OPT_TO,
+	OPT_MIN_DURATION = OPT_AFTER_SCOPE,
 	OPT_FOLD,
 	OPT_NO_PAGER,
 	OPT_JSON,
@@ -18,22 +17,20 @@ enum {
 struct request {
 	struct tree_options options;
 	struct tree_printer printer;
-	struct filter filter;
-	const char *from;
-	const char *to;
+	struct scope scope;
 	const char *instr_map;
 	bool no_pager;
 	bool json;
 };
 
-static int parse_positive(const char *what, const char *text, u32 *value)
+static int parse_depth(const char *text, u32 *depth)
 {
 	u64 number;
 
-	if (parse_count(what, text, INT32_MAX, &number))
+	if (parse_count("--depth", text, INT32_MAX, &number))
 		return EXIT_USAGE;
-	*value = number;
-	return number ? 0 : usage_error("%s must be at least 1", what);
+	*depth = number;
+	return number ? 0 : usage_error("--depth must be at least 1");
 }
 
 static int parse_fold(const char *text, enum tree_fold *fold)
@@ -55,28 +52,11 @@ static int take_option(struct request *request, int option)
 	struct tree_options *options = &request->options;
 
 	switch (option) {
-	case 'f':
-		vec_push(&request->filter.functions.patterns, optarg);
-		break;
-	case 'x':
-		vec_push(&request->filter.excluded.patterns, optarg);
-		break;
 	case OPT_MIN_DURATION:
 		return parse_time("--min-duration", optarg,
 				  &options->min_duration_ns);
 	case 'D':
-		return parse_positive("--depth", optarg, &options->max_depth);
-	case 't':
-		options->thread = optarg;
-		break;
-	case 'p':
-		return parse_positive("--pid", optarg, &options->pid);
-	case OPT_FROM:
-		request->from = optarg;
-		break;
-	case OPT_TO:
-		request->to = optarg;
-		break;
+		return parse_depth(optarg, &options->max_depth);
 	case OPT_FOLD:
 		return parse_fold(optarg, &options->fold);
 	case 'w':
@@ -91,6 +71,8 @@ static int take_option(struct request *request, int option)
 	case 'm':
 		request->instr_map = optarg;
 		break;
+	default:
+		return scope_take_option(&request->scope, option);
 	}
 	return 0;
 }
@@ -115,24 +97,11 @@ static int parse_options(int argc, char **argv, struct request *request)
 	};
 	int option;
 
-	while ((option = next_option(argc, argv, "f:x:D:t:p:w" INPUT_LETTERS,
+	while ((option = next_option(argc, argv,
+				     "D:w" SCOPE_LETTERS INPUT_LETTERS,
 				     options)) != -1)
 		if (take_option(request, option))
 			return EXIT_USAGE;
-	return 0;
-}
-
-static int parse_range(struct request *request, const struct catalog *catalog)
-{
-	struct tree_options *options = &request->options;
-
-	if ((request->from &&
-	     parse_moment("--from", request->from, catalog, &options->from)) ||
-	    (request->to &&
-	     parse_moment("--to", request->to, catalog, &options->to)))
-		return EXIT_USAGE;
-	if (request->to && options->to < options->from)
-		return usage_error("--to is earlier than --from");
 	return 0;
 }
 
@@ -156,11 +125,14 @@ static int show_trees(struct request *request, struct trace_reader *reader)
 
 	err = request->printer.wall_clock ? require_wall_clock(catalog) : 0;
 	if (!err)
-		err = choose_functions(catalog, &request->filter.functions,
-				       &roots);
+		err = choose_functions(
+			catalog, &request->scope.filter.functions, &roots);
 	if (!err)
-		err = choose_functions(catalog, &request->filter.excluded,
+		err = choose_functions(catalog, &request->scope.filter.excluded,
 				       &excluded);
+	request->options.scope = &request->scope;
+	request->options.from = request->scope.from;
+	request->options.to = request->scope.to;
 	request->options.roots = roots;
 	request->options.excluded = excluded;
 	request->printer.catalog = catalog;
@@ -183,11 +155,11 @@ static int run_tree(int argc, char **argv)
 			     input_open(argc, argv, request.instr_map, &reader);
 
 	if (!status) {
-		status = parse_range(&request, &reader->catalog) ?:
+		status = scope_apply(&request.scope, &reader->catalog) ?:
 				 show_trees(&request, reader);
 		trace_close(reader);
 	}
-	filter_release(&request.filter);
+	scope_release(&request.scope);
 	return status;
 }
 

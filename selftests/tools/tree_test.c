@@ -70,7 +70,6 @@ TEST(filters_choose_calls)
 		{ "--to", "2us", "handle:2005000 .parse:500" },
 		{ "--from", "01:00:01.25", "wait:1500000000" },
 		{ "--to", "2024-01-01 01:00:00.000001", "handle:2005000" },
-		{ "--pid", "99", "" },
 	};
 
 	setenv("TZ", "CET-1", 1);
@@ -79,6 +78,7 @@ TEST(filters_choose_calls)
 		EXPECT_STREQ(cases[i][2],
 			     tree_outline(cases[i][0], cases[i][1]));
 	EXPECT_STREQ("query:2002000", tree_outline("-f", "query", "-D", "1"));
+	EXPECT_CONTAINS(error_of(1, "tree", "--pid", "99"), "no process 99");
 }
 
 TEST(wall_clock_is_local_time)
