@@ -140,8 +140,9 @@ int diff_read(struct diff *diff, struct trace_reader **readers,
 		list_entries(&entries, side, &reader->catalog, &stats[side],
 			     functions);
 	}
-	if (entries.all.items) {
+	if (entries.all.items)
 		pair_entries(diff, entries.all.items, entries.all.count);
+	if (diff->rows.items) {
 		qsort_r(diff->rows.items, diff->rows.count,
 			sizeof(struct diff_row), compare_rows, &order);
 	} else if (!err && functions->patterns.count) {

@@ -21,8 +21,7 @@ static void wait_for_pager(void)
 {
 	dup2(terminal_out, STDOUT_FILENO);
 	dup2(terminal_err, STDERR_FILENO);
-	while (waitpid(pager, NULL, 0) < 0 && errno == EINTR)
-		;
+	waitpid(pager, NULL, 0);
 }
 
 /* The shell must not get the terminal back while the pager has it. */

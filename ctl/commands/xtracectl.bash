@@ -78,7 +78,7 @@ _xtracectl_operand() {
 
 _xtracectl() {
 	local program=${1/#\~\//$HOME/} current=$2 help name value word
-	local -i operands=0
+	local -i nr_operands=0
 	local -A values=()
 
 	COMPREPLY=()
@@ -101,11 +101,11 @@ _xtracectl() {
 			[[ $word == = ]] || value=
 		elif [[ $word == -?* ]]; then
 			value=${values[$word]-}
-		elif [[ $(_xtracectl_operand $operands) == *COMMAND* ]]; then
+		elif [[ $(_xtracectl_operand $nr_operands) == *COMMAND* ]]; then
 			_xtracectl_files
 			return
 		else
-			operands+=1
+			nr_operands+=1
 		fi
 	done
 
@@ -115,7 +115,7 @@ _xtracectl() {
 	elif [[ $current == -* ]]; then
 		_xtracectl_offer < <(printf '%s\n' "${!values[@]}" | grep -e ^-- | sort)
 	else
-		_xtracectl_value "$(_xtracectl_operand $operands)"
+		_xtracectl_value "$(_xtracectl_operand $nr_operands)"
 	fi
 }
 
