@@ -179,6 +179,21 @@ struct mm_struct *xtrace_access_mm(struct pid *pid)
 	return err ? ERR_PTR(err) : mm;
 }
 
+/* Our worker has no limits, but past its own the target could map no more. */
+int xtrace_check_room(struct xtrace_attachment *attachment, u64 bytes)
+{
+	u64 pages = READ_ONCE(attachment->mm->total_vm) + (bytes >> PAGE_SHIFT);
+	struct task_struct *leader;
+	int err = 0;
+
+	rcu_read_lock();
+	leader = pid_task(attachment->target, PIDTYPE_TGID);
+	if (leader && pages > task_rlimit(leader, RLIMIT_AS) >> PAGE_SHIFT)
+		err = -ENOSPC;
+	rcu_read_unlock();
+	return err;
+}
+
 static bool sample(struct task_struct *thread, struct mm_struct *mm,
 		   struct xtrace_status *status)
 {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* An attachment's life: bound, armed, torn down, freed. */
 #include <linux/cred.h>
-#include <linux/file.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
@@ -156,10 +155,7 @@ static void tear_down(struct work_struct *work)
 
 	mutex_lock(&attachment->lock);
 	attachment->teardown_error = xtrace_remove_all_objects(attachment);
-	if (attachment->buffer && mmget_not_zero(attachment->mm)) {
-		xtrace_buffer_withdraw(attachment->buffer, attachment->mm);
-		mmput(attachment->mm);
-	}
+	xtrace_recall_rings(attachment->buffer, attachment->mm);
 	xtrace_watch_destroy(attachment->watch);
 	clear_bit(XTRACE_ARMED, &attachment->flags);
 	set_bit(XTRACE_DETACHED, &attachment->flags);
@@ -191,7 +187,7 @@ static void free_attachment(struct xtrace_attachment *attachment)
 {
 	if (test_bit(XTRACE_BOUND, &attachment->flags)) {
 		if (attachment->buffer)
-			fput(attachment->buffer->file);
+			xtrace_buffer_free(attachment->buffer);
 		xtrace_quota_refund(attachment->payer, BASE_CHARGE);
 		put_pid(attachment->tracer);
 		put_pid(attachment->target);

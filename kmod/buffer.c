@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The rings' memory, and its mappings in the target and in the tracer. */
-#include <linux/anon_inodes.h>
+/* The rings' memory, and its mapping in the tracer. */
 #include <linux/file.h>
-#include <linux/mman.h>
-#include <linux/module.h>
 #include <linux/random.h>
-#include <linux/shmem_fs.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
@@ -31,55 +27,23 @@ int xtrace_buffer_mmap(struct xtrace_buffer *buffer, struct vm_area_struct *vma)
 	if (!(vma->vm_flags & VM_MAYSHARE) || vma->vm_pgoff ||
 	    vma->vm_end - vma->vm_start > buffer->size)
 		return -EINVAL;
+	if (vma->vm_flags & VM_EXEC)
+		return -EPERM;
 
-	/*
-	 * VM_MIXEDMAP keeps NUMA balancing away. A writer that took one of its
-	 * faults could sleep through the fence and wake to find no mapping.
-	 */
-	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP |
-			  VM_MIXEDMAP);
+	vm_flags_clear(vma, VM_MAYEXEC);
+	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP);
 	vma->vm_ops = &buffer_vm_ops;
 	vma->vm_private_data = buffer;
 	return 0;
 }
 
-static void free_buffer(struct xtrace_buffer *buffer)
+void xtrace_buffer_free(struct xtrace_buffer *buffer)
 {
+	if (buffer->loan)
+		fput(buffer->loan);
 	vfree(buffer->memory);
 	xtrace_quota_refund(buffer->payer, buffer->size);
 	kfree(buffer);
-}
-
-static int rings_file_mmap(struct file *file, struct vm_area_struct *vma)
-{
-	return xtrace_buffer_mmap(file->private_data, vma);
-}
-
-static int rings_file_release(struct inode *inode, struct file *file)
-{
-	free_buffer(file->private_data);
-	return 0;
-}
-
-/* The target maps a file of its own, so as not to hold the device open. */
-static const struct file_operations rings_file_ops = {
-	.owner = THIS_MODULE,
-	.mmap = rings_file_mmap,
-	.release = rings_file_release,
-};
-
-static int fill_buffer(struct xtrace_buffer *buffer)
-{
-	buffer->memory = __vmalloc(buffer->size, XTRACE_GFP_LARGE);
-	if (!buffer->memory)
-		return -ENOMEM;
-	for (u32 cpu = 0; cpu < buffer->rings.nr_rings; cpu++) {
-		xtrace_ring_init(&buffer->rings, buffer->memory, cpu);
-		cond_resched();
-	}
-	buffer->file = anon_inode_getfile(XTRACE_RINGS_NAME, &rings_file_ops,
-					  buffer, O_RDWR);
-	return PTR_ERR_OR_ZERO(buffer->file);
 }
 
 static struct xtrace_buffer *create_buffer(const struct xtrace_rings *rings,
@@ -103,62 +67,16 @@ static struct xtrace_buffer *create_buffer(const struct xtrace_rings *rings,
 	mutex_init(&buffer->read_lock);
 	spin_lock_init(&buffer->count_lock);
 
-	err = fill_buffer(buffer);
-	if (!err)
-		return buffer;
-	free_buffer(buffer);
-	return ERR_PTR(err);
-}
-
-/* Cover a range of current->mm with zeroes that a late writer may spoil. */
-static int park(unsigned long address, size_t size, unsigned long flags)
-{
-	struct file *file;
-	int err;
-
-	file = shmem_file_setup(XTRACE_PARKED_NAME, size, SHMEM_NORESERVE);
-	if (IS_ERR(file))
-		return PTR_ERR(file);
-	err = xtrace_map_at(file, address, size, PROT_READ | PROT_WRITE, flags);
-	fput(file);
-	return err;
-}
-
-static bool is_parked(unsigned long address, size_t size)
-{
-	struct vm_area_struct *vma;
-	bool parked;
-
-	mmap_read_lock(current->mm);
-	vma = vma_lookup(current->mm, address);
-	parked = vma && vma->vm_start == address &&
-		 vma->vm_end - address == size &&
-		 xtrace_vma_is_named(vma, XTRACE_PARKED_NAME);
-	mmap_read_unlock(current->mm);
-	return parked;
-}
-
-static int map_into_target(void *argument)
-{
-	struct xtrace_buffer *buffer = argument;
-	unsigned long parked = buffer->rings.address, address;
-
-	if (parked && !is_parked(parked, buffer->size))
-		return -ESTALE;
-
-	address = vm_mmap(buffer->file, parked, buffer->size,
-			  PROT_READ | PROT_WRITE,
-			  MAP_SHARED | MAP_POPULATE | (parked ? MAP_FIXED : 0),
-			  0);
-	if (IS_ERR_VALUE(address)) {
-		/* A MAP_FIXED that fails may leave a hole. */
-		if (parked)
-			park(parked, buffer->size, MAP_FIXED_NOREPLACE);
-		return (long)address;
+	buffer->memory = __vmalloc(size, XTRACE_GFP_LARGE);
+	if (!buffer->memory) {
+		xtrace_buffer_free(buffer);
+		return ERR_PTR(-ENOMEM);
 	}
-	buffer->rings.address = address;
-	buffer->must_park = parked;
-	return 0;
+	for (u32 cpu = 0; cpu < rings->nr_rings; cpu++) {
+		xtrace_ring_init(rings, buffer->memory, cpu);
+		cond_resched();
+	}
+	return buffer;
 }
 
 int xtrace_map_rings(struct xtrace_attachment *attachment,
@@ -178,14 +96,19 @@ int xtrace_map_rings(struct xtrace_attachment *attachment,
 		return -EINVAL;
 	if (attachment->buffer)
 		return -EEXIST;
+	if (!rings.address) {
+		err = xtrace_check_room(attachment, xtrace_rings_size(&rings));
+		if (err)
+			return err;
+	}
 
 	buffer = create_buffer(&rings, attachment->payer);
 	if (IS_ERR(buffer))
 		return PTR_ERR(buffer);
 	buffer->watermark = request->watermark;
-	err = xtrace_remote_call(attachment->mm, map_into_target, buffer);
+	err = xtrace_lend_rings(buffer, attachment->mm);
 	if (err) {
-		fput(buffer->file);
+		xtrace_buffer_free(buffer);
 		return err;
 	}
 
@@ -204,7 +127,7 @@ void xtrace_buffer_count(struct xtrace_buffer *buffer, u64 *bytes, u64 *lost)
 
 	*lost = 0;
 	spin_lock_bh(&buffer->count_lock);
-	for (u32 cpu = 0; cpu < buffer->rings.nr_rings; cpu++) {
+	for (u32 cpu = 0; cpu < xtrace_rings_in_use(buffer); cpu++) {
 		struct xtrace_ring *ring;
 
 		ring = xtrace_ring_at(&buffer->rings, buffer->memory, cpu);
@@ -218,49 +141,4 @@ void xtrace_buffer_count(struct xtrace_buffer *buffer, u64 *bytes, u64 *lost)
 	}
 	*bytes = buffer->bytes;
 	spin_unlock_bh(&buffer->count_lock);
-}
-
-/* Move [*start, *end) on to the next mapping of @file, if there is one. */
-static bool next_mapping(struct file *file, unsigned long *start,
-			 unsigned long *end)
-{
-	VMA_ITERATOR(iterator, current->mm, *end);
-	struct vm_area_struct *vma;
-
-	mmap_read_lock(current->mm);
-	for_each_vma(iterator, vma) {
-		if (vma->vm_file == file) {
-			*start = vma->vm_start;
-			*end = vma->vm_end;
-			break;
-		}
-	}
-	mmap_read_unlock(current->mm);
-	return vma;
-}
-
-/* What the target has split or moved, it may go on using: park that too. */
-static int unmap_from_target(void *argument)
-{
-	struct xtrace_buffer *buffer = argument;
-	unsigned long start, end = 0;
-
-	while (next_mapping(buffer->file, &start, &end)) {
-		if (!buffer->must_park && start == buffer->rings.address &&
-		    end - start == buffer->size)
-			vm_munmap(start, end - start);
-		else if (park(start, end - start, MAP_FIXED))
-			park(start, end - start, MAP_FIXED);
-	}
-	return 0;
-}
-
-/*
- * Take the rings out of @mm, whose control pages are disarmed. If that fails,
- * they stay until it exits.
- */
-void xtrace_buffer_withdraw(struct xtrace_buffer *buffer, struct mm_struct *mm)
-{
-	xtrace_fence_writers(mm);
-	xtrace_remote_call(mm, unmap_from_target, buffer);
 }

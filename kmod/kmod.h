@@ -31,14 +31,15 @@
 /* A file's code may lie in this many segments that are loaded apart. */
 #define XTRACE_MAX_SEGMENTS 8
 
-/* An attachment's rings. They live as long as @file, which mappings hold. */
+/* An attachment's rings. The tracer's mappings of them hold the device open. */
 struct xtrace_buffer {
 	struct xtrace_rings rings;
 	void *memory;
 	size_t size;
 	u32 watermark;
 	kuid_t payer;
-	struct file *file;
+	/* The file that the target maps in their place. */
+	struct file *loan;
 	/* Writers that cannot be fenced may have seen its address. */
 	bool must_park;
 	/* Serialises read(), and guards @next_ring. */
@@ -130,11 +131,18 @@ xtrace_buffer_of(struct xtrace_attachment *attachment)
 	return smp_load_acquire(&attachment->buffer);
 }
 
+/* The timer scans these, so their number must not be the user's to choose. */
+static inline u32 xtrace_rings_in_use(const struct xtrace_buffer *buffer)
+{
+	return min(buffer->rings.nr_rings, nr_cpu_ids);
+}
+
 /* access.c */
 int xtrace_access_init(void);
 void xtrace_access_exit(void);
 struct pid *xtrace_pidfd_to_pid(int pidfd);
 struct mm_struct *xtrace_access_mm(struct pid *pid);
+int xtrace_check_room(struct xtrace_attachment *attachment, u64 bytes);
 void xtrace_sample_thread(struct xtrace_attachment *attachment,
 			  struct xtrace_status *status);
 
@@ -157,7 +165,7 @@ int xtrace_map_rings(struct xtrace_attachment *attachment,
 int xtrace_buffer_mmap(struct xtrace_buffer *buffer,
 		       struct vm_area_struct *vma);
 void xtrace_buffer_count(struct xtrace_buffer *buffer, u64 *bytes, u64 *lost);
-void xtrace_buffer_withdraw(struct xtrace_buffer *buffer, struct mm_struct *mm);
+void xtrace_buffer_free(struct xtrace_buffer *buffer);
 
 /* device.c */
 int xtrace_device_init(void);
@@ -170,6 +178,10 @@ void xtrace_control_arm(struct xtrace_object *object,
 			struct xtrace_attachment *attachment);
 void xtrace_control_disarm(struct xtrace_object *object);
 u64 xtrace_control_strays(struct xtrace_object *object);
+
+/* loan.c */
+int xtrace_lend_rings(struct xtrace_buffer *buffer, struct mm_struct *mm);
+void xtrace_recall_rings(struct xtrace_buffer *buffer, struct mm_struct *mm);
 
 /* netlink.c */
 int xtrace_netlink_init(void);

@@ -153,6 +153,8 @@ static int install(struct xtrace_attachment *attachment,
 	err = xtrace_text_locate(object, mm, request->inode) ?:
 	      check_place(attachment, &object->arena) ?:
 	      charge(object, object->arena.header.size);
+	if (!err && !reuse)
+		err = xtrace_check_room(attachment, object->arena.header.size);
 	if (err)
 		return err;
 

@@ -57,7 +57,7 @@ bool xtrace_buffer_holds(struct xtrace_buffer *buffer, u32 bytes)
 {
 	const struct xtrace_rings *rings = &buffer->rings;
 
-	for (u32 cpu = 0; cpu < rings->nr_rings; cpu++) {
+	for (u32 cpu = 0; cpu < xtrace_rings_in_use(buffer); cpu++) {
 		struct xtrace_ring *ring;
 		u32 tail;
 

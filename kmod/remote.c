@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Acting on another process's address space, without stopping the process. */
-#include <linux/cpu.h>
 #include <linux/kthread.h>
 #include <linux/mman.h>
 #include <linux/smp.h>
@@ -85,23 +84,19 @@ bool xtrace_vma_is_named(struct vm_area_struct *vma, const char *name)
 	return named;
 }
 
-static int do_nothing(void *unused)
+static void abort_section(void *mm)
 {
-	return 0;
+	if (current->mm == mm)
+		rseq_sched_switch_event(current);
 }
 
 /*
- * Abort every rseq section that is open in @mm, by preempting whatever runs on
- * its CPUs. A thread that is not running has been preempted already.
+ * Abort every rseq section that is open in @mm, as membarrier() does. A thread
+ * that is not running has been preempted, which does the same.
  */
 void xtrace_fence_writers(struct mm_struct *mm)
 {
-	unsigned int cpu;
-
 	/* Pairs with switch_mm(): a CPU that we miss sees what we disarmed. */
 	smp_mb();
-	cpus_read_lock();
-	for_each_cpu_and(cpu, mm_cpumask(mm), cpu_online_mask)
-		smp_call_on_cpu(cpu, do_nothing, NULL, false);
-	cpus_read_unlock();
+	on_each_cpu_mask(mm_cpumask(mm), abort_section, mm, true);
 }

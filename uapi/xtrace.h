@@ -73,7 +73,8 @@ struct xtrace_bind {
  *	(ESTALE if that is not what is there)
  * @map_size: out: the length to mmap(), shared, at offset 0
  *
- * Once per attachment (EEXIST). EDQUOT if the binding user's quota is spent.
+ * Once per attachment (EEXIST). EDQUOT if the binding user's quota is spent,
+ * ENOSPC if the process would pass its RLIMIT_AS.
  */
 struct xtrace_map_rings {
 	__u32 size;
@@ -132,7 +133,8 @@ struct xtrace_sled {
  *
  * ENXIO unless every sled is in a private, executable mapping of that file.
  * ERANGE if the arena is too far, EEXIST if its place is taken, ESTALE if what
- * is to be reused is something else. No text changes yet.
+ * is to be reused is something else; EDQUOT and ENOSPC as for the rings. No text
+ * changes yet.
  */
 struct xtrace_add_object {
 	__u32 size;

@@ -46,6 +46,11 @@ static int explain(struct backend *backend, int err, const char *action)
 			err,
 			"cannot %s process %d: your quota of tracing memory is spent; use a smaller --buffer-size, or raise " QUOTA_PARAMETER,
 			action, pid);
+	if (err == -ENOSPC)
+		return fail(
+			err,
+			"cannot %s process %d: it would pass its limit on address space; use a smaller --buffer-size, or raise that with \"prlimit --as\"",
+			action, pid);
 	return fail(err, "cannot %s process %d: %s", action, pid,
 		    strerror(-err));
 }
