@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+TEST_TARGETS += $(TEST_OUT)/targets/idle-i386
+
+$(TEST_OUT)/targets/idle-i386: selftests/targets/idle-i386.S
+	$(call step,CC)
+	$(Q)$(CLANG) -m32 -nostdlib -static -o $@ $<
+
+TORTURE_SECONDS	?= 1200
+TORTURE_CYCLES	?= 100000
+TORTURE_SEED	?= $(shell date +%s)
+TORTURE_KERNEL	?= debug
+# When to call it a hang, however few cycles a slow machine has done by then.
+TORTURE_TIMEOUT	?= $(shell echo $$((3 * $(TORTURE_SECONDS) + 3600)))
+
+TORTURE		:= $(TEST_OUT)/device/torture_test
+
+.PHONY: torture run-torture
+
+## torture        twenty minutes of random abuse under KASAN, lockdep and kmemleak
+torture:
+	$(call need,build test vm)
+	$(Q)$(MAKE) run-torture
+
+run-torture: $(TORTURE) $(O)/xtracectl \
+		$(addprefix $(TEST_OUT)/targets/,puppet libpuppet.so)
+	$(Q)O=$(O) selftests/vm/run --kernel $(TORTURE_KERNEL) \
+		--timeout $(TORTURE_TIMEOUT) -- $(abspath $(TORTURE)) \
+		$(TORTURE_SECONDS) $(TORTURE_CYCLES) $(TORTURE_SEED)

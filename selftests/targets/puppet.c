@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The target of the tests that use /dev/xtrace directly. It counts its calls of
+ * witness(), checks what it computes, and does on request whatever a process can
+ * do to a tracer. Its argument is the path of libpuppet.so.
+ */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/rseq.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "selftests/targets/puppet.h"
+
+#define NR_SPINNERS 3
+#define BURST	    20
+#define TICK_US	    5000
+
+static pthread_t spinners[NR_SPINNERS];
+static atomic_long nr_witnessed;
+static atomic_bool stopping;
+static char **arguments;
+static void *library;
+
+TRACED static long witness(long value)
+{
+	OPAQUE(value);
+	return value + 3;
+}
+
+TRACED static long bystander(long value)
+{
+	OPAQUE(value);
+	return value + 5;
+}
+
+__attribute__((noinline)) static long relay(long value)
+{
+	__attribute__((musttail)) return bystander(value + 1);
+}
+
+UNTRACED static long calls(long count)
+{
+	for (long i = 0; i < count; i++)
+		MUST(witness(i) == i + 3);
+	nr_witnessed += count;
+	return count;
+}
+
+UNTRACED static void *burst(void *unused)
+{
+	for (long i = 0; i < BURST; i++)
+		MUST(relay(i) == i + 6);
+	calls(BURST);
+	return NULL;
+}
+
+UNTRACED static long witnessed(long unused)
+{
+	return nr_witnessed;
+}
+
+UNTRACED static void *spin(void *rest_us)
+{
+	while (!stopping) {
+		burst(NULL);
+		if (rest_us)
+			usleep((long)rest_us);
+	}
+	return NULL;
+}
+
+UNTRACED static void on_tick(int signal)
+{
+	calls(1);
+}
+
+/* Ticks go to the spinners, so none is left to come once they have stopped. */
+UNTRACED static void set_ticking(bool on)
+{
+	struct timeval period = { .tv_usec = on ? TICK_US : 0 };
+	sigset_t ticks;
+
+	sigemptyset(&ticks);
+	sigaddset(&ticks, SIGALRM);
+	MUST(!pthread_sigmask(on ? SIG_BLOCK : SIG_UNBLOCK, &ticks, NULL));
+	MUST(!setitimer(ITIMER_REAL, &(struct itimerval){ period, period },
+			NULL));
+}
+
+UNTRACED static long start_spinning(long rest_us)
+{
+	stopping = false;
+	signal(SIGALRM, on_tick);
+	for (int i = 0; i < NR_SPINNERS; i++)
+		MUST(!pthread_create(&spinners[i], NULL, spin,
+				     (void *)rest_us));
+	set_ticking(true);
+	return 0;
+}
+
+UNTRACED static long stop_spinning(long unused)
+{
+	set_ticking(false);
+	stopping = true;
+	for (int i = 0; i < NR_SPINNERS; i++)
+		MUST(!pthread_join(spinners[i], NULL));
+	return nr_witnessed;
+}
+
+UNTRACED static long run_thread(long unused)
+{
+	pthread_t thread;
+
+	MUST(!pthread_create(&thread, NULL, burst, NULL));
+	return pthread_join(thread, NULL);
+}
+
+UNTRACED static long reap(pid_t child)
+{
+	int status;
+
+	MUST(child > 0 && waitpid(child, &status, 0) == child && !status);
+	return child;
+}
+
+UNTRACED static long run_child(long unused)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		burst(NULL);
+		_exit(0);
+	}
+	return reap(child);
+}
+
+/* It lives as long as we do. */
+UNTRACED static long leave_child(long unused)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		_exit(pause());
+	}
+	return child;
+}
+
+/* Returns what was there. */
+UNTRACED static long overwrite(long address)
+{
+	return atomic_exchange((atomic_int *)address, -1);
+}
+
+/* The child must find zeroes. */
+UNTRACED static long child_overwrites(long address)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(!!overwrite(address));
+	return !reap(child);
+}
+
+UNTRACED static long run_vfork_child(long unused)
+{
+	pid_t child = vfork();
+
+	if (!child)
+		_exit(0);
+	return reap(child);
+}
+
+/* The new program says "ready". */
+UNTRACED static long exec(long unused)
+{
+	set_ticking(false);
+	return execv(arguments[0], arguments);
+}
+
+UNTRACED static long load(long unused)
+{
+	long (*tell)(long);
+
+	library = dlopen(arguments[1], RTLD_NOW);
+	MUST(library);
+	tell = dlsym(library, "library_table");
+	return tell(0);
+}
+
+UNTRACED static long call_library(long count)
+{
+	long (*call)(long) = dlsym(library, "library_calls");
+
+	return call(count);
+}
+
+UNTRACED static long unload(long unused)
+{
+	return dlclose(library);
+}
+
+UNTRACED static long describe(long unused)
+{
+	char *tid;
+
+	MUST(!prctl(PR_GET_TID_ADDRESS, &tid));
+	printf("%td\n%td\n", __rseq_offset,
+	       tid - (char *)__builtin_thread_pointer());
+	return tell_table(witness);
+}
+
+UNTRACED static long pin(long cpu)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	return sched_setaffinity(0, sizeof(one), &one);
+}
+
+/* Maps the program once more, as code, with these MAP_* flags. */
+UNTRACED static long map_program(long flags)
+{
+	int fd = open(arguments[0], O_RDONLY);
+
+	return (long)mmap(NULL, lseek(fd, 0, SEEK_END), PROT_READ | PROT_EXEC,
+			  flags, fd, 0);
+}
+
+UNTRACED static long map_anonymous_code(long address)
+{
+	return (long)mmap((void *)address, getpagesize(), PROT_READ | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
+			  0);
+}
+
+UNTRACED static long allocate(long size)
+{
+	return mmap(NULL, size, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
+}
+
+UNTRACED static long data_address(long unused)
+{
+	return (long)&arguments;
+}
+
+UNTRACED static long thread_pointer(long unused)
+{
+	return (long)__builtin_thread_pointer();
+}
+
+UNTRACED static long set_dumpable(long dumpable)
+{
+	return prctl(PR_SET_DUMPABLE, dumpable);
+}
+
+UNTRACED static long allow_any_tracer(long unused)
+{
+	return prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+}
+
+UNTRACED static long forbid_counter(long unused)
+{
+	return prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
+}
+
+UNTRACED static long lock_future(long unused)
+{
+	return mlockall(MCL_FUTURE);
+}
+
+static long hand_over(long unused);
+
+static const struct request requests[] = {
+	REQUEST(describe),
+	REQUEST(calls),
+	REQUEST(witnessed),
+	REQUEST(start_spinning),
+	REQUEST(stop_spinning),
+	REQUEST(run_thread),
+	REQUEST(run_child),
+	REQUEST(run_vfork_child),
+	REQUEST(exec),
+	REQUEST(load),
+	REQUEST(call_library),
+	REQUEST(unload),
+	REQUEST(pin),
+	REQUEST(map_program),
+	REQUEST(allocate),
+	REQUEST(map_anonymous_code),
+	REQUEST(data_address),
+	REQUEST(thread_pointer),
+	REQUEST(set_dumpable),
+	REQUEST(allow_any_tracer),
+	REQUEST(forbid_counter),
+	REQUEST(lock_future),
+	REQUEST(leave_child),
+	REQUEST(overwrite),
+	REQUEST(child_overwrites),
+	REQUEST(hand_over),
+	{},
+};
+
+UNTRACED static void *take_over(void *first)
+{
+	MUST(!pthread_join((pthread_t)first, NULL));
+	say_number(gettid());
+	exit(serve_quietly(requests));
+}
+
+/* The first thread leaves. The one that goes on serving answers with its id. */
+UNTRACED static long hand_over(long unused)
+{
+	pthread_t thread;
+
+	MUST(!pthread_create(&thread, NULL, take_over, (void *)pthread_self()));
+	pthread_exit(NULL);
+}
+
+UNTRACED int main(int argc, char **argv)
+{
+	arguments = argv;
+	return serve(requests);
+}
