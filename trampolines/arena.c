@@ -35,7 +35,7 @@ SAME(TYPE_ENTER_VALUES, XTRACE_RECORD_ENTER_VALUES);
 SAME(TYPE_ENTER_FIRST_ARG, XTRACE_RECORD_ENTER_FIRST_ARG);
 
 /* Every libc keeps its thread block far closer to the thread pointer. */
-#define MAX_THREAD_OFFSET (1 << 30)
+#define MAX_THREAD_OFFSET 0x40000000
 #define MAX_ROWS	  (XTRACE_JUMP_RANGE / XTRACE_STUB_ROW / 2)
 
 static __u64 mix(__u64 digest, __u64 value)

@@ -20,7 +20,7 @@ static void add64(__u8 *field, __u64 addend)
 }
 
 #define CPUID_FEATURES	7
-#define FEATURE_RDPID	(1U << 22)
+#define RDPID_BIT	22
 
 static void ask_cpu(__u32 leaf, __u32 *eax, __u32 *ecx)
 {
@@ -43,7 +43,7 @@ static bool cpu_has_rdpid(void)
 	ask_cpu(0, &last_leaf, &unused);
 	if (last_leaf >= CPUID_FEATURES)
 		ask_cpu(CPUID_FEATURES, &unused, &features);
-	answer = features & FEATURE_RDPID ? 1 : -1;
+	answer = (features >> RDPID_BIT) & 1 ? 1 : -1;
 	__atomic_store_n(&known, answer, __ATOMIC_RELAXED);
 	return answer > 0;
 }

@@ -45,7 +45,7 @@ static const struct xtrace_sled_shape shapes[] = {
 
 const struct xtrace_sled_shape *xtrace_sled_shape(__u8 kind)
 {
-	if (kind >= sizeof(shapes) / sizeof(shapes[0]) || !shapes[kind].size)
+	if (kind > XTRACE_SLED_PAD_ENDBR || !shapes[kind].size)
 		return NULL;
 	return &shapes[kind];
 }
