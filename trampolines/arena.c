@@ -3,7 +3,7 @@
 #include "trampolines/sled.h"
 
 #define SAME(number, expression) \
-	_Static_assert((number) == (expression), #number " is out of date")
+	static_assert((number) == (expression), #number " is out of date")
 
 SAME(HEADER_PROTOCOL, offsetof(struct xtrace_arena_header, protocol));
 SAME(PROTOCOL_RSEQ, XTRACE_PROTOCOL_RSEQ);
@@ -155,7 +155,7 @@ bool xtrace_arena_reaches(const struct xtrace_arena *arena, __u64 address)
 
 void xtrace_arena_render(const struct xtrace_arena *arena, void *code)
 {
-	_Static_assert(sizeof(arena->header) <= ARENA_HEADER_SIZE,
+	static_assert(sizeof(arena->header) <= ARENA_HEADER_SIZE,
 		       "the header would cover code");
 
 	memcpy(code, xtrace_code, XTRACE_CODE_SIZE);
