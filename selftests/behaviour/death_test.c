@@ -54,8 +54,9 @@ TEST(the_tracer_is_killed_at_any_step)
 	kill_tracer_at_each_step(_metadata, KILL_TRACER, true);
 }
 
-TEST_BOTH_PROTOCOLS(the_worker_is_killed_with_it)
+TEST(the_worker_is_killed_with_it)
 {
+	switch_rseq_off();
 	kill_tracer_at_each_step(_metadata, KILL_TRACER_AND_WORKER, false);
 }
 

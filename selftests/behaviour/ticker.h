@@ -3,7 +3,7 @@
 #ifndef XTRACE_SELFTESTS_BEHAVIOUR_TICKER_H
 #define XTRACE_SELFTESTS_BEHAVIOUR_TICKER_H
 
-#include <stddef.h>
+#include <stdlib.h>
 
 #include "selftests/lib/served.h"
 
@@ -14,7 +14,8 @@ static inline struct process *ticker_start(bool waiter)
 
 	if (waiter)
 		ask(target, "start_waiter", 0);
-	ask(target, "start_signals", 0);
+	/* Microseconds. An emulated guest would get nothing else done. */
+	ask(target, "start_signals", getenv("XTRACE_MODULE") ? 5000 : 200);
 	return target;
 }
 

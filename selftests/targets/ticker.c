@@ -17,7 +17,6 @@
 #include "selftests/targets/work.h"
 
 #define TICK_NS		1000000
-#define SEND_US		200
 #define MAX_QUEUED	32
 #define TICK_SIGNAL	SIGALRM
 #define NUMBERED_SIGNAL SIGRTMIN
@@ -52,7 +51,7 @@ UNTRACED static void on_signal(int number, siginfo_t *info, void *context)
 	shared->received++;
 }
 
-UNTRACED static void send_signals(pid_t parent)
+UNTRACED static void send_signals(pid_t parent, long interval_us)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	while (!shared->stopping) {
@@ -63,7 +62,7 @@ UNTRACED static void send_signals(pid_t parent)
 			shared->sent++;
 		/* This one is dropped at once, unless a tracer is attached. */
 		kill(parent, SIGWINCH);
-		usleep(SEND_US);
+		usleep(interval_us);
 	}
 	_exit(0);
 }
@@ -77,7 +76,7 @@ UNTRACED static void mask_signals(int how)
 	MUST(!pthread_sigmask(how, &set, NULL));
 }
 
-UNTRACED static long start_signals(long unused)
+UNTRACED static long start_signals(long interval_us)
 {
 	struct itimerspec period = { { 0, TICK_NS }, { 0, TICK_NS } };
 	pid_t self = getpid();
@@ -85,7 +84,7 @@ UNTRACED static long start_signals(long unused)
 	mask_signals(SIG_BLOCK);
 	sender = fork();
 	if (!sender)
-		send_signals(self);
+		send_signals(self, interval_us);
 	mask_signals(SIG_UNBLOCK);
 	MUST(!timer_create(CLOCK_MONOTONIC, NULL, &timer));
 	MUST(!timer_settime(timer, 0, &period, NULL));

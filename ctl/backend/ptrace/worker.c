@@ -60,7 +60,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 
 	if (signal == REAP_SIGNAL) {
 		thread_reap(self->process, info->si_value.sival_int);
-	} else if (getppid() != self->tracer && !self->orphaned) {
+	} else if (info->si_pid == self->tracer && !self->orphaned) {
 		self->orphaned = true;
 		alarm(ORPHAN_SECONDS);
 		sem_post(&self->asked);
