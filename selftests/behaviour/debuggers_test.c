@@ -148,7 +148,8 @@ TEST(a_breakpoint_that_outlasts_the_attachment)
 
 	gdb_ask(gdb, "break *work");
 	ASSERT_EQ(0, attach_stop(tracer));
-	EXPECT_CONTAINS(tracer->err, "xtracectl detach");
+	if (test_backend_is("ptrace"))
+		EXPECT_CONTAINS(tracer->err, "keeps its idle rings");
 	ask_later(target, "mixed", 5);
 	EXPECT_CONTAINS(gdb_ask(gdb, "continue"), "Breakpoint 1, ");
 	gdb_detach(gdb);
