@@ -12,3 +12,5 @@ _start:
 	int	$0x80
 	mov	$NR_EXIT, %eax
 	int	$0x80
+
+	.section .note.GNU-stack, "", @progbits
