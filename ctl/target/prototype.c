@@ -265,6 +265,32 @@ static void place_values(struct function *function, struct prototype *prototype)
 	}
 }
 
+static u32 registers_of(const struct placement *place)
+{
+	u32 registers = 0;
+
+	if (place->kind != PLACE_REGISTERS && place->kind != PLACE_INDIRECT)
+		return 0;
+	for (int i = 0; i < LAYOUT_WORDS; i++)
+		if (place->words[i].bits)
+			registers |= BIT(place->words[i].index);
+	return registers;
+}
+
+/* After an opening "a = b", both are said to start in the register of one. */
+static void forget_rivals(struct prototype *prototype)
+{
+	u32 taken = 0, contested = 0;
+
+	vec_for_each(value, &prototype->parameters) {
+		contested |= taken & registers_of(&value->place);
+		taken |= registers_of(&value->place);
+	}
+	vec_for_each(value, &prototype->parameters)
+		if (contested & registers_of(&value->place))
+			value->place.kind = PLACE_UNKNOWN;
+}
+
 /* Without a prototype, C passes a float as a double. */
 static void forget_promoted_floats(Dwarf_Die *die, struct prototype *prototype)
 {
@@ -315,6 +341,7 @@ bool prototype_read(struct image *image, u32 index, struct prototype *prototype)
 
 	function.optimised = is_optimised(&function, prototype);
 	place_values(&function, prototype);
+	forget_rivals(prototype);
 	forget_promoted_floats(&function.die, prototype);
 	/* A copy by GCC lists last the parameters that it has lost. */
 	if (function.compiler == COMPILER_GCC && prototype->parameters.count &&

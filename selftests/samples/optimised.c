@@ -24,6 +24,12 @@ static VISIBLE void promoted(const long *pointer, long after)
 	sink = *pointer + after;
 }
 
+static VISIBLE void overwritten(long first, long second)
+{
+	second = first;
+	sink = second;
+}
+
 static VISIBLE long ignored(long n)
 {
 	sink = n;
@@ -41,6 +47,7 @@ UNTRACED static long pass_all(long n)
 
 	shifted(n + 1, n + 2);
 	promoted(&pointed_at, n + 4);
+	overwritten(n + 9, n + 10);
 	ignored(n + 5);
 	unread(n + 6, (struct two_floats){ 1.5F, 2.5F },
 	       (struct two_longs){ n + 7, n + 8 });
