@@ -289,8 +289,15 @@ static int load_text(struct reader *reader)
 
 	if (!file)
 		return fail_errno("cannot open %s", reader->path);
-	reader->text = xcalloc(MAPPING_SIZE_LIMIT + 1, 1);
-	reader->size = fread(reader->text, 1, MAPPING_SIZE_LIMIT, file);
+	/* It may be a pipe, which has no size. */
+	for (size_t room = BUFSIZ;
+	     room <= MAPPING_SIZE_LIMIT && !feof(file) && !ferror(file);
+	     room *= 2) {
+		reader->text = xreallocarray(reader->text, room + 1, 1);
+		reader->size += fread(reader->text + reader->size, 1,
+				      room - reader->size, file);
+		reader->text[reader->size] = '\0';
+	}
 	if (ferror(file))
 		err = fail_errno("cannot read %s", reader->path);
 	else if (!feof(file))

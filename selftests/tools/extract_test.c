@@ -184,6 +184,8 @@ TEST(bad_mappings_name_their_line)
 			"nests too deeply");
 	EXPECT_CONTAINS(error_of(1, "extract", "--mapping", "logs/calls"),
 			"is not text");
+	EXPECT_CONTAINS(error_of(1, "extract", "--mapping", "/dev/zero"),
+			"too large");
 	EXPECT_CONTAINS(error_of(2, "extract", "--mapping", "a", "b"),
 			"either");
 }
