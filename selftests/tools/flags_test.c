@@ -117,6 +117,17 @@ TEST(the_shim_takes_the_usual_options)
 	}
 }
 
+TEST(events_compile_to_nothing_with_gcc)
+{
+	must_succeed(gcc(strf("-O0 -std=c89 -Wall -Werror -I%s",
+			      source_path("trampolines/include")),
+			 "f.c",
+			 "#include <xtrace_events.h>\n"
+			 "void f(void) { xtrace_event(0, 0); }"));
+	EXPECT_CONTAINS(output_of("list", "out"), " f\n");
+	EXPECT_EQ(NULL, strstr(must_run("nm", "out"), "xtrace_event"));
+}
+
 TEST(the_shim_passes_on_what_is_not_its_own)
 {
 	struct process *failed;

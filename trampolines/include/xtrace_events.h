@@ -62,18 +62,19 @@ XTRACE_EMITTER void xtrace_typed_event(size_t type, const void *data,
 	__xray_typedevent(type, (const char *)data, size);
 }
 
-#undef XTRACE_EMITTER
-
 #else
 
-static __inline__ void xtrace_event(const void *data, size_t size)
+/* Even unoptimised, these must not become functions with sleds of their own. */
+#define XTRACE_EMITTER static __inline__ __attribute__((always_inline))
+
+XTRACE_EMITTER void xtrace_event(const void *data, size_t size)
 {
 	(void)data;
 	(void)size;
 }
 
-static __inline__ void xtrace_typed_event(size_t type, const void *data,
-					  size_t size)
+XTRACE_EMITTER void xtrace_typed_event(size_t type, const void *data,
+				       size_t size)
 {
 	(void)type;
 	(void)data;
@@ -81,5 +82,7 @@ static __inline__ void xtrace_typed_event(size_t type, const void *data,
 }
 
 #endif
+
+#undef XTRACE_EMITTER
 
 #endif
