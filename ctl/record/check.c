@@ -7,6 +7,8 @@ struct survey {
 	VEC(struct image *) images;
 	/* Of the process that the user named; NULL if it cannot be read. */
 	struct image *program;
+	/* It was opened, and reading it has said what is wrong. */
+	bool program_is_damaged;
 	u64 nr_wanted;
 	bool has_chosen_object;
 	bool opens_libraries;
@@ -21,8 +23,10 @@ static void survey_family(const struct recorder *recorder,
 
 		if ((*item)->family != family)
 			continue;
-		if ((*item)->process.pid == family->pid && loaded->program)
+		if ((*item)->process.pid == family->pid && loaded->program) {
 			survey->program = loaded->program->image;
+			survey->program_is_damaged = !survey->program;
+		}
 		for_each_object(object, loaded) {
 			if (!object->mapped)
 				continue;
@@ -60,6 +64,9 @@ static int fail_nothing(const struct family *family,
 					    survey->images.count);
 	if (survey->program)
 		return image_fail_no_sleds(survey->program);
+	if (survey->program_is_damaged)
+		return fail(-EBADMSG, "process %d has no usable sleds",
+			    family->pid);
 	return fail(-EACCES,
 		    "cannot read the program that process %d runs; try as root",
 		    family->pid);

@@ -118,6 +118,7 @@ static void expect_refusal(struct __test_metadata *_metadata,
 
 	EXPECT_EQ(1, process_wait(tracer));
 	EXPECT_CONTAINS(tracer->err, message);
+	EXPECT_EQ(NULL, strstr(tracer->err, "as root"));
 	EXPECT_EQ(0, changed_text_bytes(target->pid));
 	EXPECT_EQ(mappings, count_mappings(target->pid, ""));
 	EXPECT_EQ(0, process_wait(target));
