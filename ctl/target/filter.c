@@ -93,7 +93,7 @@ static bool matches_stem(const char *pattern, char *name)
 	char *tag, *last;
 
 	while ((tag = strstr(name, "[abi:")) && (last = strchr(tag, ']')))
-		memmove(tag, last + 1, strlen(last));
+		memmove(tag, last + 1, strlen(last + 1) + 1);
 	for (int lists = 0; !matches(pattern, name); lists++)
 		if (lists == TEMPLATE_NESTING_LIMIT ||
 		    !drop_last_arguments(name))

@@ -238,7 +238,8 @@ static const char *why_denied(const struct process *process)
 	if (!same_group)
 		return "it runs with another group; run with that group or as root";
 	/* The kernel gives a non-dumpable process's files to root. */
-	if (!fstatat(process->memory_dir, "mem", &memory, 0) &&
+	if (process->memory_dir >= 0 &&
+	    !fstatat(process->memory_dir, "mem", &memory, 0) &&
 	    memory.st_uid != geteuid())
 		return "it is not dumpable (it changed its credentials, or asked not to be); run as root";
 	if (scope == 2)
@@ -435,7 +436,7 @@ int process_write(const struct process *process, u64 address,
 bool process_is_exiting(const struct process *process)
 {
 	const int virtual_size = 23;
-	u64 size;
+	u64 size = 0;
 
 	return proc_stat_field(process->dir, "stat", virtual_size, &size) ||
 	       !size;

@@ -18,20 +18,19 @@
  * Such as "n=3, at={x=1.5, y=2}, big=<not captured>", without parentheses. NULL
  * if @data is.
  */
-char *signature_arguments_text(const char *signature,
+char *signature_arguments_text(const char *stored,
 			       const struct event_data *data);
 /* Such as "42". NULL if @data is, or if the function returns nothing. */
-char *signature_result_text(const char *signature,
-			    const struct event_data *data);
+char *signature_result_text(const char *stored, const struct event_data *data);
 
 /*
  * An array of {"name", "type", "value", "text"}, where "value" is null for what
- * was not captured. NULL without @data or a usable @signature.
+ * was not captured. NULL without @data or a usable signature.
  */
-json_t *signature_arguments_json(const char *signature,
+json_t *signature_arguments_json(const char *stored,
 				 const struct event_data *data);
 /* One such object, without a name. Also NULL if nothing is returned. */
-json_t *signature_result_json(const char *signature,
+json_t *signature_result_json(const char *stored,
 			      const struct event_data *data);
 
 /* Every register in @data, as an array of hex strings. */
