@@ -28,73 +28,71 @@ static const char typed_values[] =
 	"enter variadic (count=2, ...)\n"
 	"exit  variadic\n";
 
-static char *values_in(struct __test_metadata *_metadata, const char *sample)
+/* What a build answers must not depend on whether it is traced. */
+static struct group *pass_all(struct group *group)
 {
-	struct process *target = sample_start(sample);
-	long untraced = ask(target, "pass_all", 0);
-	struct process *tracer = attach_start(target->pid, "--args");
-
-	EXPECT_EQ(untraced, ask(target, "pass_all", 0));
-	return transcript_after(tracer, target->pid);
+	for_each_build(build, group)
+		build->answer = ask(build->target, "pass_all", 0);
+	group_detach(group);
+	for_each_build(build, group)
+		if (ask(build->target, "pass_all", 0) != build->answer)
+			process_fail(build->target, "computed something else");
+	return group;
 }
 
-static void check_values(struct __test_metadata *_metadata, const char *sample)
-{
-	EXPECT_STREQ(typed_values, values_in(_metadata, sample));
-}
+#define values_in(...) pass_all(group_attach("--args", __VA_ARGS__))
 
-TEST_SAMPLE(values_by_clang_14, check_values, "values-clang14")
-TEST_SAMPLE(values_by_clang_19, check_values, "values-clang19")
-TEST_SAMPLE(values_by_clang_22, check_values, "values-clang22")
-TEST_SAMPLE(values_by_clang_unoptimised, check_values, "values-clang19-O0")
-TEST_SAMPLE(values_by_gcc, check_values, "values-gcc")
-TEST_SAMPLE(values_by_gcc_unoptimised, check_values, "values-gcc-O0-dwarf4")
+TEST(values_by_every_compiler)
+{
+	struct group *group = values_in("values-clang14", "values-clang19",
+					"values-clang22", "values-clang19-O0",
+					"values-gcc", "values-gcc-O0-dwarf4");
+
+	EXPECT_TRANSCRIPTS(typed_values, group);
+}
 
 /* In @pattern, a star stands for what varies. */
-static void expect_values(struct __test_metadata *_metadata, const char *sample,
-			  const char *pattern)
-{
-	char *text = values_in(_metadata, sample);
+#define EXPECT_LIKE(pattern, build)                                   \
+	do {                                                          \
+		EXPECT_EQ(0, fnmatch(pattern, (build).transcript, 0)) \
+		TH_LOG("%s: %s", (build).name, (build).transcript);   \
+	} while (0)
 
-	EXPECT_EQ(0, fnmatch(pattern, text, 0))
-	TH_LOG("%s is not like %s", text, pattern);
+#define DROPPED_BY_CLANG(first)                                          \
+	"enter shifted (dropped=<unknown>, kept=2)\nexit  shifted\n"     \
+	"enter promoted (pointer=0x*, after=4)\nexit  promoted\n"        \
+	"enter overwritten (first=" first ", second=<unknown>)\n*"       \
+	"enter ignored (n=5)\nexit  ignored = <unknown>\n"               \
+	"enter unread (n=<unknown>, floats={x=<unknown>, y=<unknown>}, " \
+	"longs={unread=<unknown>, read=8})\nexit  unread\n"
+
+TEST(what_an_optimiser_drops_is_unknown)
+{
+	struct group *group = values_in("optimised-clang14",
+					"optimised-clang22", "optimised-gcc");
+
+	EXPECT_LIKE(DROPPED_BY_CLANG("9"), group->builds[0]);
+	EXPECT_LIKE(DROPPED_BY_CLANG("<unknown>"), group->builds[1]);
+	EXPECT_LIKE("enter shifted.*.0 (dropped=<unknown>, kept=2)\n*"
+		    "enter promoted.isra.0 (pointer=<unknown>, after=4)\n*"
+		    "(first=9, second=<unknown>)\n*"
+		    "(n=5)\nexit  ignored.isra.0 = <unknown>\n"
+		    "enter unread (n=6, floats={x=1.5, y=2.5}, "
+		    "longs={unread=7, read=8})\nexit  unread\n",
+		    group->builds[2]);
 }
 
-static void check_clang_optimised(struct __test_metadata *_metadata,
-				  const char *sample)
+TEST(cxx_classes)
 {
-	expect_values(
-		_metadata, sample,
-		"enter shifted (dropped=<unknown>, kept=2)\nexit  shifted\n"
-		"enter promoted (pointer=0x*, after=4)\nexit  promoted\n"
-		"enter ignored (n=5)\nexit  ignored = <unknown>\n"
-		"enter unread (n=<unknown>, floats={x=<unknown>, y=<unknown>}, "
-		"longs={unread=<unknown>, read=8})\nexit  unread\n");
+	struct group *group = values_in("classes-clang19", "classes-gcc");
+
+	for_each_build(build, group)
+		EXPECT_LIKE(
+			"enter Machine::run(*) (this=0x*, {}, owner=<at 0x*>, "
+			"derived={{id=1}, extra=3}, limit=0x*, mode=fast)\n"
+			"exit  Machine::run(*) = <at 0x*>\n",
+			*build);
 }
-
-TEST_SAMPLE(what_clang_14_drops, check_clang_optimised, "optimised-clang14")
-TEST_SAMPLE(what_clang_22_drops, check_clang_optimised, "optimised-clang22")
-
-TEST(what_gcc_drops)
-{
-	expect_values(_metadata, "optimised-gcc",
-		      "enter shifted.*.0 (dropped=<unknown>, kept=2)\n*"
-		      "enter promoted.isra.0 (pointer=<unknown>, after=4)\n*"
-		      "(n=5)\nexit  ignored.isra.0 = <unknown>\n"
-		      "enter unread (n=6, floats={x=1.5, y=2.5}, "
-		      "longs={unread=7, read=8})\nexit  unread\n");
-}
-
-static void check_classes(struct __test_metadata *_metadata, const char *sample)
-{
-	expect_values(_metadata, sample,
-		      "enter Machine::run(*) (this=0x*, {}, owner=<at 0x*>, "
-		      "derived={{id=1}, extra=3}, limit=0x*, mode=fast)\n"
-		      "exit  Machine::run(*) = <at 0x*>\n");
-}
-
-TEST_SAMPLE(classes_by_clang, check_classes, "classes-clang19")
-TEST_SAMPLE(classes_by_gcc, check_classes, "classes-gcc")
 
 static json_t *event_of(const char *function, size_t index)
 {
@@ -110,7 +108,7 @@ static char *member(const json_t *event, const char *key)
 
 TEST(values_in_json)
 {
-	values_in(_metadata, "values-clang19");
+	values_in("values-clang19");
 	EXPECT_STREQ(
 		"[{\"name\":\"at\",\"type\":\"struct point\",\"value\":{\"x\":1.5,\"y\":2.0},\"text\":\"{x=1.5, y=2}\"}]",
 		member(event_of("mirror", 0), "params"));
@@ -121,7 +119,7 @@ TEST(values_in_json)
 
 TEST(values_without_dwarf_are_registers)
 {
-	char *text = values_in(_metadata, "values-clang19-nodebug");
+	char *text = values_in("values-clang19-nodebug")->builds->transcript;
 
 	EXPECT_CONTAINS(text, "enter crowded (rdi=0x1, rsi=0x2, rdx=0x3, "
 			      "rcx=0x4, r8=0x5, r9=0x8");
@@ -138,32 +136,33 @@ static void set(struct process *target, const char *option, const char *value)
 	must_succeed(xtracectl("set", strf("%d", target->pid), option, value));
 }
 
-static void check_first_argument(struct __test_metadata *_metadata,
-				 const char *sample)
+TEST(the_first_argument)
 {
-	struct process *target = sample_start(sample);
-	struct process *tracer = attach_start(target->pid);
+	struct group *group = group_attach(NULL, "events-clang14",
+					   "events-clang19", "events-clang22");
 
-	EXPECT_EQ(0, ask(target, "logged", 0));
-	set(target, "--first-arg", "off");
-	EXPECT_EQ(42, ask(target, "logged", 42));
-	set(target, "--first-arg", "on");
-	EXPECT_EQ(0xdeadbeefcafe, ask(target, "logged", 0xdeadbeefcafe));
-	EXPECT_EQ(-1, ask(target, "logged", -1));
-	EXPECT_EQ(7, ask(target, "plain", 7));
-	EXPECT_STREQ("enter logged (n=0)\nexit  logged\n"
-		     "enter logged\nexit  logged\n"
-		     "enter logged (n=244837814094590)\nexit  logged\n"
-		     "enter logged (n=-1)\nexit  logged\n"
-		     "enter plain\nexit  plain\n",
-		     transcript_after(tracer, target->pid));
+	for_each_build(build, group) {
+		struct process *target = build->target;
+
+		EXPECT_EQ(0, ask(target, "logged", 0));
+		set(target, "--first-arg", "off");
+		EXPECT_EQ(42, ask(target, "logged", 42));
+		set(target, "--first-arg", "on");
+		EXPECT_EQ(0xdeadbeefcafe,
+			  ask(target, "logged", 0xdeadbeefcafe));
+		EXPECT_EQ(-1, ask(target, "logged", -1));
+		EXPECT_EQ(7, ask(target, "plain", 7));
+	}
+	group_detach(group);
+	EXPECT_TRANSCRIPTS("enter logged (n=0)\nexit  logged\n"
+			   "enter logged\nexit  logged\n"
+			   "enter logged (n=244837814094590)\nexit  logged\n"
+			   "enter logged (n=-1)\nexit  logged\n"
+			   "enter plain\nexit  plain\n",
+			   group);
 	EXPECT_STREQ("[\"0xffffffffffffffff\"]",
 		     member(event_of("logged", 6), "args"));
 }
-
-TEST_SAMPLE(first_argument_by_clang_14, check_first_argument, "events-clang14")
-TEST_SAMPLE(first_argument_by_clang_19, check_first_argument, "events-clang19")
-TEST_SAMPLE(first_argument_by_clang_22, check_first_argument, "events-clang22")
 
 TEST(arguments_are_switched_while_attached)
 {
@@ -182,33 +181,35 @@ TEST(arguments_are_switched_while_attached)
 		     transcript_after(tracer, target->pid));
 }
 
-static void check_events(struct __test_metadata *_metadata, const char *sample)
+#define EVENT(kind, function, rest) \
+	CALL(function, kind " " function " " rest "\n")
+
+static const char *const sent[] = {
+	EVENT("custom", "custom", "size=5 text=\"abcde\""),
+	EVENT("custom", "custom", "size=0 text=\"\""),
+	EVENT("typed", "typed", "type=\"0x1234\" size=5 text=\"typed\""),
+	EVENT("custom", "null", "size=0 text=\"\""),
+	EVENT("custom", "crossed_custom", "size=3 text=\"abc\""),
+	EVENT("typed", "crossed_typed", "type=\"0x9\" size=3 text=\"abc\""),
+	NULL,
+};
+
+TEST(custom_and_typed_events)
 {
-	struct process *target = sample_start(sample);
-	struct process *tracer = attach_start(target->pid);
+	struct group *group = group_attach(NULL, "events-clang14",
+					   "events-clang19", "events-clang22",
+					   "events-clang19-O0");
 
-	EXPECT_EQ(5, ask(target, "custom", 5));
-	EXPECT_EQ(0, ask(target, "custom", 0));
-	EXPECT_EQ(0x1234, ask(target, "typed", 0x1234));
-	EXPECT_EQ(8, ask(target, "null", 8));
-	EXPECT_EQ(209, ask(target, "crossed", 3));
-	EXPECT_STREQ(
-		CALL("custom", "custom custom size=5 text=\"abcde\"\n") CALL(
-			"custom", "custom custom size=0 text=\"\"\n")
-			CALL("typed",
-			     "typed typed type=\"0x1234\" size=5 text=\"typed\"\n")
-				CALL("null", "custom null size=0 text=\"\"\n") CALL(
-					"crossed_custom",
-					"custom crossed_custom size=3 text=\"abc\"\n")
-					CALL("crossed_typed",
-					     "typed crossed_typed type=\"0x9\" size=3 text=\"abc\"\n"),
-		transcript_after(tracer, target->pid));
+	for_each_build(build, group) {
+		EXPECT_EQ(5, ask(build->target, "custom", 5));
+		EXPECT_EQ(0, ask(build->target, "custom", 0));
+		EXPECT_EQ(0x1234, ask(build->target, "typed", 0x1234));
+		EXPECT_EQ(8, ask(build->target, "null", 8));
+		EXPECT_EQ(209, ask(build->target, "crossed", 3));
+	}
+	group_detach(group);
+	EXPECT_TRANSCRIPTS(joined(sent), group);
 }
-
-TEST_SAMPLE(events_by_clang_14, check_events, "events-clang14")
-TEST_SAMPLE(events_by_clang_19, check_events, "events-clang19")
-TEST_SAMPLE(events_by_clang_22, check_events, "events-clang22")
-TEST_SAMPLE(events_unoptimised, check_events, "events-clang19-O0")
 
 TEST_BOTH_PROTOCOLS(long_payloads_are_cut)
 {

@@ -30,70 +30,76 @@ static const char *const calls[] = {
 	CALL("choose", ""),
 	CALL("descend", CALL("descend", "")),
 	"enter outward\ntail  outward\n",
+	NULL,
 };
 
-static void check_calls(struct __test_metadata *_metadata, const char *sample)
+static void check_calls(struct __test_metadata *_metadata, struct group *group)
 {
-	struct process *target = sample_start(sample);
-	struct process *tracer = attach_start(target->pid);
-	const char *expected = "";
 	struct seen_trace *trace;
 
-	make_calls(_metadata, target);
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		expected = strf("%s%s", expected, calls[i]);
-	EXPECT_STREQ(expected, transcript_after(tracer, target->pid));
-	EXPECT_EQ(NULL, strstr(tracer->err, "warning"));
+	for_each_build(build, group)
+		make_calls(_metadata, build->target);
+	group_detach(group);
+	EXPECT_TRANSCRIPTS(joined(calls), group);
 	trace = trace_load_whole("xtrace.data");
 	EXPECT_EQ(0, trace->orphans);
 	EXPECT_EQ(0, count_calls(trace, NULL, CALL_UNWOUND));
 	EXPECT_EQ(0, count_calls(trace, NULL, CALL_UNFINISHED));
-	make_calls(_metadata, target);
+	for_each_build(build, group)
+		make_calls(_metadata, build->target);
 }
 
-TEST_SAMPLE(clang_14, check_calls, "calls-clang14")
-TEST_SAMPLE(clang_14_for_size, check_calls, "calls-clang14-Os")
-TEST_SAMPLE(clang_19, check_calls, "calls-clang19")
-TEST_SAMPLE(clang_22, check_calls, "calls-clang22")
-TEST_SAMPLE(clang_shared, check_calls, "calls-clang19-shared")
-TEST_SAMPLE(clang_with_cet, check_calls, "calls-clang19-cet")
-TEST_SAMPLE(lld, check_calls, "calls-clang19-lld-gc")
-TEST_SAMPLE(gold, check_calls, "calls-clang19-gold")
-TEST_SAMPLE(static_program, check_calls, "calls-clang19-static")
-TEST_SAMPLE(static_pie, check_calls, "calls-clang19-staticpie")
-TEST_SAMPLE(gcc, check_calls, "calls-gcc")
-TEST_SAMPLE(gcc_without_pie, check_calls, "calls-gcc-nopie")
-TEST_SAMPLE(gcc_shared, check_calls, "calls-gcc-noplt-shared")
-TEST_SAMPLE(gcc_with_lto, check_calls, "calls-gcc-lto-gc")
-TEST_SAMPLE(gcc_with_cet, check_calls, "calls-gcc-cet")
+TEST(clang)
+{
+	check_calls(_metadata,
+		    group_attach(NULL, "calls-clang14", "calls-clang14-Os",
+				 "calls-clang19", "calls-clang22",
+				 "calls-clang19-cet"));
+}
+
+TEST(linkers)
+{
+	check_calls(_metadata,
+		    group_attach(NULL, "calls-clang19-shared",
+				 "calls-clang19-lld-gc", "calls-clang19-gold",
+				 "calls-clang19-static",
+				 "calls-clang19-staticpie"));
+}
+
+TEST(gcc)
+{
+	check_calls(_metadata,
+		    group_attach(NULL, "calls-gcc", "calls-gcc-nopie",
+				 "calls-gcc-noplt-shared", "calls-gcc-lto-gc",
+				 "calls-gcc-cet"));
+}
 
 #define PRICE "shop::Cart::price(long)"
 #define BOXES "shop::Box<shop::Box<long> >"
 #define AFTER_PRICE                                    \
 	CALL("shop::Cart::operator[](long) const", "") \
 	CALL("long shop::unbox<" BOXES " >(" BOXES ")", "")
+#define TOTAL(price) CALL("shop::total(long)", price AFTER_PRICE)
 
 /* Only clang gives a thunk sleds. The second call of price() throws. */
-static void check_cxx(struct __test_metadata *_metadata, const char *sample)
+TEST(cxx)
 {
-	struct process *target = sample_start(sample);
-	struct process *tracer = attach_start(target->pid, "-x", "*thunk*");
+	struct group *group = group_attach("--exclude=*thunk*", "shop-clang22",
+					   "shop-gcc-lld-gc",
+					   "shop-gcc-shared");
 	struct seen_trace *trace;
 
-	EXPECT_EQ(21, ask(target, "total", 3));
-	EXPECT_EQ(6, ask(target, "total", -1));
-	EXPECT_STREQ(CALL("shop::total(long)", CALL(PRICE, "") AFTER_PRICE)
-			     CALL("shop::total(long)",
-				  "enter " PRICE "\n" AFTER_PRICE),
-		     transcript_after(tracer, target->pid));
+	for_each_build(build, group) {
+		EXPECT_EQ(21, ask(build->target, "total", 3));
+		EXPECT_EQ(6, ask(build->target, "total", -1));
+	}
+	group_detach(group);
+	EXPECT_TRANSCRIPTS(TOTAL(CALL(PRICE, "")) TOTAL("enter " PRICE "\n"),
+			   group);
 	trace = trace_load_whole("xtrace.data");
-	EXPECT_EQ(1, count_calls(trace, PRICE, CALL_UNWOUND));
-	EXPECT_EQ(1, count_calls(trace, NULL, CALL_UNWOUND));
+	EXPECT_EQ(3, count_calls(trace, PRICE, CALL_UNWOUND));
+	EXPECT_EQ(3, count_calls(trace, NULL, CALL_UNWOUND));
 }
-
-TEST_SAMPLE(clang_cxx, check_cxx, "shop-clang22")
-TEST_SAMPLE(gcc_cxx, check_cxx, "shop-gcc-lld-gc")
-TEST_SAMPLE(gcc_cxx_shared, check_cxx, "shop-gcc-shared")
 
 TEST(gcc_nested_functions_keep_their_static_chain)
 {
@@ -123,26 +129,27 @@ TEST(rust)
 		     transcript_after(tracer, target->pid));
 }
 
-static void check_pads(struct __test_metadata *_metadata, const char *sample)
+TEST(pads_count_entries)
 {
-	struct process *target = sample_start(sample);
-	struct process *tracer = attach_start(target->pid);
+	struct group *group =
+		group_attach(NULL, "calls-gcc-pad", "calls-gcc-pad-cet");
 	json_t *report;
 
-	make_calls(_metadata, target);
-	detach_cleanly(tracer, target->pid);
+	for_each_build(build, group)
+		make_calls(_metadata, build->target);
+	group_detach(group);
+	EXPECT_STREQ(group->builds[0].transcript, group->builds[1].transcript);
 	report = xtracectl_json("report", "--json");
-	EXPECT_EQ(16, json_int_at(report, "events"));
+	EXPECT_EQ(2 * 16L, json_int_at(report, "events"));
+	/* Each program has a row of its own. */
 	EXPECT_EQ(5, report_calls(report, "leaf"));
 	EXPECT_EQ(2, report_calls(report, "descend"));
 	EXPECT_EQ(1, report_calls(report, "weigh"));
 	EXPECT_EQ(0, json_int_at(report_function(report, "leaf"), "unwound"));
 	EXPECT_EQ(0, json_int_at(report_function(report, "twice"), "total_ns"));
-	make_calls(_metadata, target);
+	for_each_build(build, group)
+		make_calls(_metadata, build->target);
 }
-
-TEST_SAMPLE(pads_count_entries, check_pads, "calls-gcc-pad")
-TEST_SAMPLE(pads_with_cet, check_pads, "calls-gcc-pad-cet")
 
 TEST(unsafe_pads_are_refused)
 {

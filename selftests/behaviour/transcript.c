@@ -4,6 +4,9 @@
 #include <string.h>
 
 #include "selftests/behaviour/transcript.h"
+#include "selftests/lib/check.h"
+#include "selftests/lib/mappings.h"
+#include "selftests/lib/samples.h"
 #include "selftests/lib/served.h"
 #include "selftests/lib/xtracectl.h"
 
@@ -22,15 +25,21 @@ static bool is_note(const char *event)
 	return memchr(event, '_', strcspn(event, " "));
 }
 
-char *transcript_of(pid_t pid)
+static const char *dump(void)
 {
-	struct process *dump = xtracectl("dump");
-	char *rest = dump->out, *text;
+	struct process *process = xtracectl("dump");
+
+	if (process->status || process->err[0])
+		process_fail(process, "complained");
+	return process->out;
+}
+
+static char *events_of(const char *events, pid_t pid)
+{
+	char *rest = strf("%s", events), *text;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	if (dump->status || dump->err[0])
-		process_fail(dump, "complained");
 	/* The time, process, thread and CPU come before each event. */
 	for (char *line; (line = strsep(&rest, "\n"));)
 		if (strtol(skip_words(line, 1), NULL, 10) == pid &&
@@ -40,8 +49,55 @@ char *transcript_of(pid_t pid)
 	return text;
 }
 
+char *transcript_of(pid_t pid)
+{
+	return events_of(dump(), pid);
+}
+
 char *transcript_after(struct process *tracer, pid_t pid)
 {
 	detach_cleanly(tracer, pid);
 	return transcript_of(pid);
+}
+
+struct group *group_attach_argv(const char *option, const char *const samples[])
+{
+	const char **argv =
+		argv_join(ARGV("attach", "--buffer-size=64K"), ARGV(option));
+	struct group *group;
+	size_t count = 0;
+
+	while (samples[count])
+		count++;
+	group = calloc(1, sizeof(*group) + (count + 1) * sizeof(struct build));
+	for (size_t i = 0; i < count; i++) {
+		struct process *target = sample_start(samples[i]);
+
+		group->builds[i] =
+			(struct build){ .name = samples[i], .target = target };
+		if (i)
+			argv = argv_join(argv, ARGV(strf("%d", target->pid)));
+	}
+	group->tracer = attach_await(
+		attach_spawn_argv(group->builds->target->pid, argv));
+	return group;
+}
+
+void group_detach(struct group *group)
+{
+	const char *events;
+
+	if (attach_stop(group->tracer) || strstr(group->tracer->err, "warning"))
+		process_fail(group->tracer, "complained");
+	events = dump();
+	for_each_build(build, group) {
+		if (changed_text_bytes(build->target->pid))
+			process_fail(build->target, "is not restored");
+		build->transcript = events_of(events, build->target->pid);
+	}
+}
+
+char *joined(const char *const parts[])
+{
+	return strf("%s%s", parts[0], parts[1] ? joined(parts + 1) : "");
 }

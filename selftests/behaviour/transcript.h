@@ -14,6 +14,38 @@ char *transcript_of(pid_t pid);
 /* Detaches cleanly first. */
 char *transcript_after(struct process *tracer, pid_t pid);
 
+/* Builds of one source, which share an attachment to spare a guest's time. */
+struct group {
+	struct process *tracer;
+	/* Ends with one that has no name. */
+	struct build {
+		const char *name;
+		struct process *target;
+		char *transcript;
+		/* For the test's own use. */
+		long answer;
+	} builds[];
+};
+
+#define for_each_build(build, group) \
+	for (struct build *build = (group)->builds; (build)->name; (build)++)
+
+/* @option may be NULL. */
+#define group_attach(option, ...) group_attach_argv(option, ARGV(__VA_ARGS__))
+struct group *group_attach_argv(const char *option,
+				const char *const samples[]);
+/* Detaches cleanly, and fills in the transcripts. */
+void group_detach(struct group *group);
+
+#define EXPECT_TRANSCRIPTS(expected, group)               \
+	for_each_build(build, group) {                    \
+		EXPECT_STREQ(expected, build->transcript) \
+		TH_LOG("in %s", build->name);             \
+	}
+
+/* One string from a list that ends with NULL. */
+char *joined(const char *const parts[]);
+
 /* The lines of a call that returns, around those of its @callees. */
 #define CALL(name, callees) "enter " name "\n" callees "exit  " name "\n"
 

@@ -20,13 +20,6 @@ char *debug_file_path(const char *folder, const char *name);
 struct process *sample_start(const char *name);
 struct process *copy_start(const char *path);
 
-/* A test that runs @check on one sample. */
-#define TEST_SAMPLE(name, check, sample)  \
-	TEST(name)                        \
-	{                                 \
-		check(_metadata, sample); \
-	}
-
 /* Runs a command that must succeed, and returns its output. */
 #define must_run(...) must_succeed(run_command(__VA_ARGS__))
 char *must_succeed(struct process *process);
