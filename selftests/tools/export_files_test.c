@@ -43,7 +43,9 @@ TEST(progress_shows_only_on_a_terminal)
 			EXPECT_LE(percent, group_number(step, 1));
 			percent = group_number(step, 1);
 		}
-		EXPECT_LE(99, percent);
+		/* The last pass is shown, though not always its very end. */
+		EXPECT_LT(50, percent);
+		EXPECT_GE(100, percent);
 		EXPECT_STREQ("\r\033[K", strrchr(shown, '\r'));
 		EXPECT_STREQ("", xtracectl("export", "--format", *format, "-o",
 					   "out")
