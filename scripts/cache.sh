@@ -85,10 +85,10 @@ create_apt_state() {
 	local key='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
 
 	main=$(mirror "")
-	[[ $suite == testing ]] || security=$(mirror -security)
+	[[ $suite != bookworm ]] || security=$(mirror -security)
 	for type in deb deb-src; do
 		echo "$type $key $main $suite main"
-		[[ $suite != testing ]] || break
+		[[ $suite == bookworm ]] || break
 		echo "$type $key $security $suite-security main"
 	done > sources.list
 	mkdir -p lists/partial empty

@@ -2,8 +2,9 @@
 #
 # xtraced, which is libxtrace.a and ctl/daemon.
 
-DAEMON_SOURCES	:= $(wildcard ctl/daemon/*.c)
-DAEMON_LDLIBS	= $(shell $(PKG_CONFIG) --libs inih libmicrohttpd libsystemd)
+DAEMON_SOURCES	:= $(call find,ctl/daemon,%.c)
+DAEMON_LDLIBS	= $(shell $(PKG_CONFIG) --libs inih libcurl libmicrohttpd \
+			libsystemd)
 
 all: $(O)/xtraced
 

@@ -7,6 +7,7 @@
 #include "ctl/daemon/discovery.h"
 #include "ctl/daemon/http.h"
 #include "ctl/daemon/job.h"
+#include "ctl/daemon/otlp/exporter.h"
 
 struct daemon {
 	const char *config_dir;
@@ -17,6 +18,7 @@ struct daemon {
 	struct source signals;
 	struct server server;
 	struct http http;
+	struct exporter exporter;
 	struct discovery discovery;
 	/* Those of rules come first, in the order in which they are tried. */
 	VEC(struct job *) jobs;

@@ -40,11 +40,41 @@ static void on_left(void *context, pid_t pid, enum attachment_end end)
 		discovery_reconsider(&job->daemon->discovery, pid);
 }
 
+static char *container_of_process(const struct job *job, u32 process)
+{
+	const struct recorder *recorder = job->recorder;
+	const struct attachment *attachment = recorder_find(
+		recorder,
+		(pid_t)recorder->context.catalog.processes.items[process].pid);
+
+	return attachment ? read_container_id(attachment->process.dir) : NULL;
+}
+
+static void export_call(struct job *job, const char *path,
+			const struct slow_call *call)
+{
+	struct outlier *outlier = xmalloc(sizeof(*outlier));
+
+	*outlier = (struct outlier){
+		.call = *call,
+		.snapshot = xstrdup(path),
+		.rule = xstrdup(job->rule->name),
+		.service = job->rule->service ? xstrdup(job->rule->service) :
+						NULL,
+		.container = container_of_process(job, call->process),
+	};
+	exporter_add(&job->daemon->exporter, outlier);
+}
+
 static void on_saved(void *context, const struct snapshot *snapshot)
 {
 	struct job *job = context;
 
 	job->counters.snapshots++;
+	for (u64 i = 0; i < min(snapshot->firing.nr_calls, FIRING_CALLS); i++)
+		if (exporter_is_on(&job->daemon->exporter))
+			export_call(job, snapshot->path,
+				    &snapshot->firing.longest[i]);
 	if (!strncmp(snapshot->path, job->output, strlen(job->output)))
 		archive_prune(snapshot->path, job->rule->max_disk);
 }

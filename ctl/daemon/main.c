@@ -200,7 +200,8 @@ static int start(struct daemon *daemon, const struct settings *settings)
 
 	daemon->http =
 		(struct http){ .render = render_metrics, .context = daemon };
-	return http_open(&daemon->http, &daemon->loop, settings->listen) ?:
+	return exporter_open(&daemon->exporter) ?:
+		       http_open(&daemon->http, &daemon->loop, settings->listen) ?:
 		       server_open(&daemon->server, &daemon->loop, daemon_serve) ?:
 		       server_make_public(&daemon->server);
 }
@@ -235,6 +236,7 @@ int main(int argc, char **argv)
 	if (!err)
 		discovery_close(&daemon.discovery);
 	server_close(&daemon.server);
+	exporter_close(&daemon.exporter);
 	guard_stop();
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -8,9 +8,10 @@
 
 #include "ctl/daemon/match.h"
 
-#define STAT_START_TIME	 22
-#define STAT_EXIT_SIGNAL 38
-#define DELETED		 " (deleted)"
+#define STAT_START_TIME	    22
+#define STAT_EXIT_SIGNAL    38
+#define CONTAINER_ID_LENGTH 64
+#define DELETED		    " (deleted)"
 
 static char *read_exe(int dir)
 {
@@ -156,4 +157,23 @@ bool rule_matches(const struct rule *rule, struct subject *subject)
 			return false;
 	}
 	return true;
+}
+
+/* Docker, containerd, CRI-O and Podman all put it in the cgroup's name. */
+char *read_container_id(int dir)
+{
+	struct subject subject = { .dir = dir };
+	char *id = NULL;
+
+	for (const char *at = cgroup_of(&subject); *at;) {
+		size_t length = strspn(at, "0123456789abcdef");
+
+		if (length == CONTAINER_ID_LENGTH) {
+			free(id);
+			id = format("%.*s", CONTAINER_ID_LENGTH, at);
+		}
+		at += length ?: 1;
+	}
+	free(subject.cgroup);
+	return id;
 }

@@ -23,4 +23,7 @@ bool subject_open(struct subject *subject, pid_t pid);
 void subject_close(struct subject *subject);
 bool rule_matches(const struct rule *rule, struct subject *subject);
 
+/* Of the process whose /proc directory is @dir, for the caller to free; or NULL. */
+char *read_container_id(int dir);
+
 #endif

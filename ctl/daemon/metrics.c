@@ -158,6 +158,29 @@ static void print_series(FILE *out, struct job *const *jobs, size_t count,
 	}
 }
 
+static void print_counter(FILE *out, const char *name, u64 value,
+			  const char *help)
+{
+	print_heading(out, name, "counter", help);
+	fprintf(out, "%s %" PRIu64 "\n", name, value);
+}
+
+static void print_exporter(FILE *out, const struct exporter *exporter)
+{
+	print_counter(out, "xtrace_otlp_sent_spans_total",
+		      exporter->nr_spans_sent,
+		      "Spans that the collector took.");
+	print_counter(
+		out, "xtrace_otlp_rejected_spans_total",
+		exporter->nr_spans_rejected,
+		"Spans that the collector rejected in a partial success.");
+	print_counter(out, "xtrace_otlp_retries_total", exporter->nr_retries,
+		      "Requests that were sent again.");
+	print_counter(out, "xtrace_otlp_dropped_calls_total",
+		      exporter->nr_calls_dropped,
+		      "Slow calls whose spans were given up.");
+}
+
 char *daemon_metrics(const struct daemon *daemon)
 {
 	struct job *const *jobs = daemon->jobs.items;
@@ -175,6 +198,7 @@ char *daemon_metrics(const struct daemon *daemon)
 		"The overhead budget has removed this function, so its histogram stands still.");
 	print_series(out, jobs, nr_rules, print_if_dropped);
 	print_figures(out, jobs, nr_rules);
+	print_exporter(out, &daemon->exporter);
 
 	print_heading(out, "xtrace_background_attachments", "gauge",
 		      "Attachments that users have handed over.");

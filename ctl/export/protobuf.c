@@ -3,11 +3,6 @@
 
 #define VARINT_MAX 10
 
-enum wire_type {
-	WIRE_VARINT = 0,
-	WIRE_LENGTH = 2,
-};
-
 static size_t encode_varint(u8 *out, u64 value)
 {
 	size_t size = 0;
@@ -38,13 +33,26 @@ void protobuf_uint(struct protobuf *message, u32 field, u64 value)
 	protobuf_varint(message, value);
 }
 
-void protobuf_string(struct protobuf *message, u32 field, const char *text)
+void protobuf_fixed64(struct protobuf *message, u32 field, u64 value)
 {
-	size_t opened = protobuf_open(message, field), size = strlen(text);
+	protobuf_varint(message, field << 3 | WIRE_FIXED64);
+	for (size_t i = 0; i < sizeof(value); i++, value >>= 8)
+		vec_push(&message->bytes, (u8)value);
+}
 
-	memcpy(make_room(message, size + 1), text, size + 1);
+void protobuf_bytes(struct protobuf *message, u32 field, const void *bytes,
+		    size_t size)
+{
+	size_t opened = protobuf_open(message, field);
+
+	memcpy(make_room(message, size), bytes, size);
 	message->bytes.count += size;
 	protobuf_close(message, opened);
+}
+
+void protobuf_string(struct protobuf *message, u32 field, const char *text)
+{
+	protobuf_bytes(message, field, text, strlen(text));
 }
 
 /* Most lengths fit the one byte that is set aside here. */

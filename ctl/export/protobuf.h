@@ -5,6 +5,12 @@
 
 #include "ctl/util/alloc.h"
 
+enum wire_type {
+	WIRE_VARINT = 0,
+	WIRE_FIXED64 = 1,
+	WIRE_LENGTH = 2,
+};
+
 /* All zeroes is an empty message. */
 struct protobuf {
 	VEC(u8) bytes;
@@ -15,6 +21,9 @@ void protobuf_varint(struct protobuf *message, u64 value);
 
 /* For every integer, enum and bool type but the fixed and zigzag ones. */
 void protobuf_uint(struct protobuf *message, u32 field, u64 value);
+void protobuf_fixed64(struct protobuf *message, u32 field, u64 value);
+void protobuf_bytes(struct protobuf *message, u32 field, const void *bytes,
+		    size_t size);
 /* @text must be UTF-8. */
 void protobuf_string(struct protobuf *message, u32 field, const char *text);
 

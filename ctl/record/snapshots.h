@@ -3,6 +3,7 @@
 #ifndef CTL_RECORD_SNAPSHOTS_H
 #define CTL_RECORD_SNAPSHOTS_H
 
+#include "ctl/record/trigger.h"
 #include "ctl/trace/flight.h"
 
 #define SNAPSHOT_QUEUE 32
@@ -13,6 +14,7 @@ struct snapshot {
 	u64 until_ns;
 	/* What a trigger saw, for the user; NULL if the user asked for it. */
 	char *reason;
+	struct firing firing;
 	bool done;
 	int error;
 };

@@ -83,13 +83,15 @@ static char *describe_firing(const struct storage *storage,
 			     const struct firing *firing)
 {
 	const struct catalog *catalog = storage->binaries->catalog;
-	const char *name = catalog->functions.items[firing->function].name;
+	const struct slow_call *worst = &firing->longest[0];
+	const char *name = catalog->functions.items[worst->function].name;
 
 	if (firing->nr_calls == 1)
 		return format("%s took %s", name,
-			      pretty_time(firing->duration_ns).text);
+			      pretty_time(worst->end - worst->start).text);
 	return format("%s took %s, the longest of %" PRIu64 " slow calls", name,
-		      pretty_time(firing->duration_ns).text, firing->nr_calls);
+		      pretty_time(worst->end - worst->start).text,
+		      firing->nr_calls);
 }
 
 static void queue_firing(struct storage *storage, u64 time)
@@ -104,6 +106,7 @@ static void queue_firing(struct storage *storage, u64 time)
 		      (struct snapshot){
 			      .from_ns = firing.from_ns,
 			      .until_ns = firing.until_ns,
+			      .firing = firing,
 			      .reason = describe_firing(storage, &firing) },
 		      &ticket);
 }

@@ -43,6 +43,21 @@ u64 trigger_limit(const struct record_options *options,
 	return limit;
 }
 
+static void rank(struct firing *firing, const struct call *call)
+{
+	struct slow_call new = { call->start,	call->end, call->function,
+				 call->process, call->tid, call->stack };
+
+	for (int i = 0; i < FIRING_CALLS; i++) {
+		struct slow_call old = firing->longest[i];
+
+		if (new.end - new.start > old.end - old.start) {
+			firing->longest[i] = new;
+			new = old;
+		}
+	}
+}
+
 static void fire(struct trigger_watch *watch, const struct call *call)
 {
 	u64 from = call->start - min(call->start, HISTORY_BEFORE_NS);
@@ -60,10 +75,7 @@ static void fire(struct trigger_watch *watch, const struct call *call)
 					watch->options->trigger_interval_ns);
 	}
 	firing->from_ns = min(firing->from_ns, from);
-	if (call_duration(call) > firing->duration_ns) {
-		firing->function = call->function;
-		firing->duration_ns = call_duration(call);
-	}
+	rank(firing, call);
 }
 
 static void on_close(void *context, struct call *call,

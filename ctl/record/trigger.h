@@ -9,12 +9,22 @@
 
 #define NO_TRIGGER UINT64_MAX
 
+#define FIRING_CALLS 8
+
+struct slow_call {
+	u64 start;
+	u64 end;
+	u32 function;
+	u32 process;
+	u32 tid;
+	u32 stack;
+};
+
 /* The slow calls that one snapshot is to hold. */
 struct firing {
 	u64 nr_calls;
-	/* The longest of them. */
-	u32 function;
-	u64 duration_ns;
+	/* The longest of them, from the very longest down. */
+	struct slow_call longest[FIRING_CALLS];
 	/* The history around them. */
 	u64 from_ns;
 	u64 until_ns;

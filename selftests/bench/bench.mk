@@ -36,6 +36,8 @@ bench-needs.budget	= $(PROGRAMS)/memcached-sleds $(MEMCACHED_LOAD)
 bench-needs.dormant	= $(bench-needs.budget) \
 			  $(patsubst %,$(PROGRAMS)/%-plain,tiny lua memcached)
 bench-needs.attach	= $(TEST_OUT)/targets/samples/crowd-clang19-nodebug
+bench-needs.daemon	= $(O)/xtraced $(TEST_OUT)/targets/shop
+bench-needs.churn	= $(bench-needs.daemon)
 
 BENCH_BASICS	= $(BENCH) $(O)/xtracectl $(PROGRAMS)/tiny-sleds \
 		  $(PROGRAMS)/lua-sleds

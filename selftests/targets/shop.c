@@ -62,6 +62,12 @@ UNTRACED static long slow_order(long milliseconds)
 	return nr_orders;
 }
 
+UNTRACED static long one_stocktake(long unused)
+{
+	stocktake();
+	return 1;
+}
+
 UNTRACED static void *take_stock(void *unused)
 {
 	for (; !closing; nr_stocktakes++)
@@ -99,13 +105,10 @@ UNTRACED static long close_shop(long unused)
 UNTRACED int main(void)
 {
 	static const struct request requests[] = {
-		REQUEST(quick_orders),
-		REQUEST(slow_order),
-		REQUEST(start_stocktaking),
-		REQUEST(start_selling),
-		REQUEST(close_shop),
-		REQUEST(crash),
-		{},
+		REQUEST(quick_orders),	REQUEST(slow_order),
+		REQUEST(one_stocktake), REQUEST(start_stocktaking),
+		REQUEST(start_selling), REQUEST(close_shop),
+		REQUEST(crash),		{},
 	};
 
 	return serve(requests);

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/daemon/otlp/outlier.h"
+
+struct gathering {
+	const struct slow_call *wanted;
+	struct span_tree *tree;
+	u32 nr_calls;
+};
+
+/* A call's word holds its number above its parent's, or 0 outside the tree. */
+static u64 number_of(const struct call *call)
+{
+	return call ? call->word >> 32 : 0;
+}
+
+static void on_enter(void *context, struct call *call,
+		     const struct event *event, const struct event_data *args)
+{
+	struct gathering *gathering = context;
+	const struct slow_call *wanted = gathering->wanted;
+
+	if (number_of(call->parent) ||
+	    (!gathering->nr_calls && call->start == wanted->start &&
+	     call->function == wanted->function &&
+	     call->process == wanted->process && call->stack == wanted->stack))
+		call->word =
+			map_key(++gathering->nr_calls, number_of(call->parent));
+}
+
+static int longest_first(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+	u64 of_a = a->number == 1 ? UINT64_MAX : a->end - a->start;
+	u64 of_b = b->number == 1 ? UINT64_MAX : b->end - b->start;
+
+	if (of_a != of_b)
+		return of_a < of_b ? 1 : -1;
+	return a->number < b->number ? -1 : 1;
+}
+
+static int by_number(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+
+	return (a->number > b->number) - (a->number < b->number);
+}
+
+/* A caller lasts at least as long as its callee and begins first, so it stays. */
+static void keep_longest(struct span_tree *tree)
+{
+	if (tree->spans.count <= MAX_SPANS)
+		return;
+	qsort(tree->spans.items, tree->spans.count, sizeof(struct span),
+	      longest_first);
+	tree->spans.count = MAX_SPANS;
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	struct span_tree *tree = ((struct gathering *)context)->tree;
+
+	if (!call->word || call->outcome == CALL_SPANS_LOSS)
+		return;
+	vec_push(&tree->spans,
+		 (struct span){ number_of(call), (u32)call->word, call->start,
+				call->end, call->function, call->tid,
+				call->outcome });
+	if (tree->spans.count == 8UL * MAX_SPANS)
+		keep_longest(tree);
+}
+
+/* A fiber's call may outlast its caller, and so be kept without it. */
+static void adopt_orphans(struct span_tree *tree)
+{
+	vec_for_each(span, &tree->spans) {
+		struct span parent = { .number = span->parent };
+
+		if (span->parent &&
+		    !bsearch(&parent, tree->spans.items, tree->spans.count,
+			     sizeof(parent), by_number))
+			span->parent = 1;
+	}
+}
+
+int span_tree_read(struct trace_reader *reader, const struct slow_call *call,
+		   struct span_tree *tree)
+{
+	static const struct calls_ops ops = { .enter = on_enter,
+					      .close = on_close };
+	struct gathering gathering = { .wanted = call, .tree = tree };
+	int err = calls_read(reader, &ops, &gathering);
+
+	keep_longest(tree);
+	if (tree->spans.count)
+		qsort(tree->spans.items, tree->spans.count, sizeof(struct span),
+		      by_number);
+	tree->is_bare = !tree->spans.count || tree->spans.items[0].number != 1;
+	if (tree->is_bare) {
+		tree->spans.count = 0;
+		vec_push(&tree->spans,
+			 (struct span){ 1, 0, call->start, call->end,
+					call->function, call->tid,
+					CALL_RETURNED });
+		return err;
+	}
+	tree->nr_left_out = gathering.nr_calls - tree->spans.count;
+	adopt_orphans(tree);
+	return err;
+}

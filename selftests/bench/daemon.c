@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What xtraced costs while it holds many processes. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ctl/util/units.h"
+#include "selftests/bench/bench.h"
+#include "selftests/bench/subject.h"
+#include "selftests/lib/check.h"
+#include "selftests/lib/files.h"
+#include "selftests/lib/served.h"
+#include "selftests/lib/xtraced.h"
+
+#define NR_PROCESSES  200
+#define CHURN_SECONDS 600
+
+static struct process *shops[NR_PROCESSES];
+static char *program;
+
+/* Resident, less the shared memory that is its rings. */
+static double megabytes_of(pid_t pid)
+{
+	static const char *const kinds[] = { "RssAnon:", "RssFile:" };
+	char *status = file_read(strf("/proc/%d/status", pid), NULL);
+	double kilobytes = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		kilobytes += strtod(strstr(status, kinds[i]) + strlen(kinds[i]),
+				    NULL);
+	return kilobytes * 1024 / 1e6;
+}
+
+static void start_shops(struct xtraced *daemon, int first, int count)
+{
+	for (int i = first; i < first + count; i++)
+		shops[i] = served_await(process_start(ARGV(program)));
+	for (int i = first; i < first + count; i++) {
+		xtraced_await(daemon, shops[i]);
+		ask(shops[i], "quick_orders", 1000);
+	}
+}
+
+static struct xtraced *start_fleet(void)
+{
+	struct xtraced *daemon;
+
+	program = private_target("shop", "shop");
+	daemon = xtraced_start(
+		strf("[rule shop]\nexe = %s\nmax-overhead = none\n", program));
+	start_shops(daemon, 0, NR_PROCESSES);
+	return daemon;
+}
+
+static void stop_fleet(struct xtraced *daemon)
+{
+	if (process_stop(daemon->process, SIGTERM))
+		process_fail(daemon->process, "failed");
+	for (int i = 0; i < NR_PROCESSES; i++)
+		process_wait(shops[i]);
+}
+
+BENCHMARK(daemon, "xtraced holds 200 processes that have worked and now sleep")
+{
+	struct xtraced *daemon = start_fleet();
+	pid_t pid = daemon->process->pid;
+	double shares[RUNS];
+
+	for (int run = 0; run < RUNS; run++) {
+		double cpu = cpu_time_ns(pid);
+		u64 start = now_ns();
+
+		sleep(4);
+		shares[run] = 100 * (cpu_time_ns(pid) - cpu) /
+			      (double)(now_ns() - start);
+	}
+	at_most("xtraced's share of a CPU, idle", "%.2f%%", median(shares), 1);
+	at_most("xtraced's memory beyond its rings", "%.0f MB",
+		megabytes_of(pid), 100);
+	stop_fleet(daemon);
+}
+
+/* The first fifth lets the rule's history fill. */
+BENCHMARK(
+	churn,
+	"xtraced for ten minutes, while ten of its processes a second are replaced")
+{
+	const char *chosen = getenv("CHURN_SECONDS");
+	long seconds = chosen ? strtol(chosen, NULL, 10) : CHURN_SECONDS;
+	struct xtraced *daemon = start_fleet();
+	u64 start = now_ns();
+	double early = 0, late;
+
+	for (long second = 0; second < seconds; second++) {
+		int first = (int)(second * 10 % NR_PROCESSES);
+
+		for (int i = first; i < first + 10; i++)
+			process_wait(shops[i]);
+		start_shops(daemon, first, 10);
+		while (now_ns() - start < (second + 1) * NSEC_PER_SEC)
+			usleep(10000);
+		if (second == seconds / 5)
+			early = megabytes_of(daemon->process->pid);
+	}
+	late = megabytes_of(daemon->process->pid);
+	figure("Memory after a fifth of the churn", "%.1f MB", early);
+	figure("Memory at its end", "%.1f MB", late);
+	at_most("xtraced's memory, end against early", "%.3fx", late / early,
+		1.1);
+	stop_fleet(daemon);
+}
