@@ -38,8 +38,6 @@ void live_line_update(struct live_line *line)
 	struct recorder_totals totals;
 	char overhead[64];
 
-	line->worst_overhead =
-		max(line->worst_overhead, recorder->budget.estimate);
 	/* A launched program has the terminal to itself. */
 	if (now - line->shown_ns < REFRESH_NS ||
 	    recorder->context.options->launched)
@@ -60,6 +58,7 @@ void live_line_update(struct live_line *line)
 void live_line_finish(struct live_line *line)
 {
 	const struct recorder *recorder = line->recorder;
+	double overhead = budget_average(&recorder->budget);
 	u64 lost = recorder_totals(recorder, NULL).lost;
 
 	progress_clear();
@@ -67,8 +66,8 @@ void live_line_finish(struct live_line *line)
 		pr_warn("%" PRIu64
 			" event%s lost; trace fewer functions, or raise --buffer-size",
 			lost, lost == 1 ? " was" : "s were");
-	if (line->worst_overhead > HIGH_OVERHEAD &&
+	if (overhead > HIGH_OVERHEAD &&
 	    !recorder->context.options->max_overhead)
-		pr_info("tracing slowed the target by up to about %.0f%%; --max-overhead 2%% bounds that",
-			line->worst_overhead * 100);
+		pr_info("tracing slowed the target by an estimated %.0f%%; --max-overhead 2%% bounds that",
+			overhead * 100);
 }

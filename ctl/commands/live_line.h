@@ -9,7 +9,6 @@ struct live_line {
 	const struct recorder *recorder;
 	u64 shown_ns;
 	u64 shown_events;
-	double worst_overhead;
 };
 
 void live_line_init(struct live_line *line, const struct recorder *recorder);

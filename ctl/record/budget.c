@@ -147,6 +147,16 @@ static bool enforce(struct budget *budget, u64 period_ns, budget_drop_t *drop,
 		    drop, context);
 }
 
+static double slowdown(double cost, double cpu)
+{
+	return cpu ? cost / max(cpu - cost, cpu * MIN_OWN_SHARE) : 0;
+}
+
+double budget_average(const struct budget *budget)
+{
+	return slowdown(budget->all_cost_ns, budget->all_cpu_ns);
+}
+
 bool budget_review(struct budget *budget, u64 cpu_ns, u64 events,
 		   budget_drop_t *drop, void *context)
 {
@@ -159,7 +169,9 @@ bool budget_review(struct budget *budget, u64 cpu_ns, u64 events,
 	cpu = (double)(cpu_ns - budget->cpu_ns);
 	cost = (double)(events - budget->events) *
 	       budget->catalog->event_cost_ps / 1000;
-	budget->estimate = cost / max(cpu - cost, cpu * MIN_OWN_SHARE);
+	budget->estimate = slowdown(cost, cpu);
+	budget->all_cost_ns += cost;
+	budget->all_cpu_ns += cpu;
 
 	dropped = enforce(budget, period_ns, drop, context);
 	budget_restart(budget, cpu_ns, events);

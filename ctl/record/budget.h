@@ -30,6 +30,8 @@ struct budget {
 
 	/* As a fraction, over the last period. */
 	double estimate;
+	double all_cost_ns;
+	double all_cpu_ns;
 	u32 nr_dropped;
 	bool warned;
 };
@@ -45,6 +47,8 @@ void budget_count(struct budget *budget, const struct round *round);
  */
 bool budget_review(struct budget *budget, u64 cpu_ns, u64 events,
 		   budget_drop_t *drop, void *context);
+/* The estimate over all periods. */
+double budget_average(const struct budget *budget);
 /* Begin a period now, leaving out what has happened since the last. */
 void budget_restart(struct budget *budget, u64 cpu_ns, u64 events);
 void budget_release(struct budget *budget);
