@@ -226,7 +226,8 @@ void rehearse_remote_calls(void)
 
 	prctl(PR_GET_TSC, &mode, 0, 0, 0);
 	memfd_create(XTRACE_RINGS_NAME, flags | MFD_NOEXEC_SEAL);
-	munlock(page, PAGE);
+	/* A sanitizer makes the library's function do nothing. */
+	syscall(SYS_munlock, page, PAGE);
 	madvise(page, PAGE, MADV_DONTFORK);
 	page = mremap(page, PAGE, PAGE, MREMAP_MAYMOVE);
 	page = mremap(page, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, other);
