@@ -156,7 +156,7 @@ bool xtrace_arena_reaches(const struct xtrace_arena *arena, __u64 address)
 void xtrace_arena_render(const struct xtrace_arena *arena, void *code)
 {
 	static_assert(sizeof(arena->header) <= ARENA_HEADER_SIZE,
-		       "the header would cover code");
+		      "the header would cover code");
 
 	memcpy(code, xtrace_code, XTRACE_CODE_SIZE);
 	memcpy(code, &arena->header, sizeof(arena->header));

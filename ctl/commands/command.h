@@ -7,7 +7,7 @@
 
 #include "ctl/util/base.h"
 
-#define EXIT_USAGE 2
+#define EXIT_USAGE    2
 #define DEFAULT_TRACE "xtrace.data"
 
 struct command {

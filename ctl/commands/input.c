@@ -7,6 +7,8 @@ int input_open(int argc, char **argv, const char *instr_map,
 	const char *path = optind < argc ? argv[optind] : DEFAULT_TRACE;
 
 	if (optind + 1 < argc)
-		return usage_error("unexpected argument '%s'", argv[optind + 1]);
-	return trace_open(path, instr_map, reader) ? EXIT_FAILURE : EXIT_SUCCESS;
+		return usage_error("unexpected argument '%s'",
+				   argv[optind + 1]);
+	return trace_open(path, instr_map, reader) ? EXIT_FAILURE :
+						     EXIT_SUCCESS;
 }

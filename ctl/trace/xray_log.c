@@ -234,8 +234,7 @@ static int rewind_log(struct trace_reader *reader)
 {
 	struct xray_log *log = container_of(reader, struct xray_log, reader);
 
-	map_for_each(slot, &log->threads)
-	{
+	map_for_each(slot, &log->threads) {
 		struct thread *thread = slot->value;
 
 		thread->frames.count = 0;
