@@ -14,6 +14,7 @@
 #define NAME_LETTERS \
 	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.@"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE	"\xc2\xa0"
 
 struct reading {
 	struct rules *rules;
@@ -85,12 +86,28 @@ static void begin_rule(struct reading *reading, const char *heading)
 	vec_push(&reading->rules->list, reading->rule);
 }
 
+/* Text from a web page has these, and a glob with one would match nothing. */
+static void make_spaces_plain(char *line)
+{
+	bool quoted = false;
+
+	for (char *c = line; *c; c++) {
+		quoted ^= *c == '"';
+		if (!quoted &&
+		    !strncmp(c, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE))) {
+			memmove(c, c + 1, strlen(c));
+			*c = ' ';
+		}
+	}
+}
+
 /* Without its indent, its comment and its end. */
 static char *clean(char *line)
 {
 	bool quoted = false;
 	char *end;
 
+	make_spaces_plain(line);
 	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
 		line += strlen(BYTE_ORDER_MARK);
 	while (isspace((u8)*line))

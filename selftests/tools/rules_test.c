@@ -24,6 +24,7 @@ TEST(files_are_read_as_people_save_them)
 		"[rule a]\nexe = /bin/a\n[rule b]\nunit = b\n",
 		"\xef\xbb\xbf[rule a]\r\nexe = /bin/a\r\n\r\n[rule b]\r\nunit = b",
 		"[rule a]\rexe = /bin/a\r[rule b]\runit = b\r",
+		"[rule\u00a0a]\n\u00a0exe\u00a0=\u00a0/bin/a\n[rule b]\nunit = b\n",
 		"# two\n  [ RULE a ]  ; one\n\tEXE=/bin/a # here\n  Max_Overhead : 1.5 %\n[Rule b]\n  unit = \"b\"\n",
 	};
 
