@@ -5,6 +5,9 @@ BINDIR		?= $(PREFIX)/bin
 SBINDIR		?= $(PREFIX)/sbin
 INCLUDEDIR	?= $(PREFIX)/include
 MANDIR		?= $(PREFIX)/share/man
+DOCDIR		?= $(PREFIX)/share/doc/xtrace
+SYSCONFDIR	?= $(if $(filter /usr /usr/local,$(PREFIX:%/=%)),,$(PREFIX))/etc
+UNITDIR		?= $(PREFIX)/lib/systemd/system
 UDEVDIR		?= $(PREFIX)/lib/udev/rules.d
 COMPLETIONDIR	?= $(PREFIX)/share/bash-completion/completions
 RST2MAN		?= rst2man
@@ -24,6 +27,9 @@ $(O)/man/%: Documentation/man/%.rst
 	$(build-man)
 $(O)/man/%.1: Documentation/man/%.rst
 	$(build-man)
+
+UNIT		= sed -e 's|@SBINDIR@|$(SBINDIR)|g' \
+		      -e 's|@SYSCONFDIR@|$(SYSCONFDIR)|g' service/xtraced.service.in
 
 # $(call put,MODE,FILE,PATH) is a line of a recipe.
 define put
@@ -51,3 +57,8 @@ install: all man
 	$(call put-all,$(wildcard kmod/*.rules),$(UDEVDIR))
 	$(foreach page,$(MAN_PAGES),$(call put-all,$(page),$(MANDIR)/man$(subst .,,$(suffix $(page)))))
 	$(foreach file,$(call find,ctl,%.bash),$(call put,644,$(file),$(COMPLETIONDIR)/xtracectl))
+	$(call put-all,$(wildcard Documentation/*.rst),$(DOCDIR))
+	$(call put-all,service/alerts.yml service/example.conf,$(DOCDIR)/examples)
+	$(Q)install -d '$(DESTDIR)$(SYSCONFDIR)/xtrace/rules.d' '$(DESTDIR)$(UNITDIR)'
+	$(call say,INSTALL,$(DESTDIR)$(UNITDIR)/xtraced.service)
+	$(Q)umask 022 && $(UNIT) > '$(DESTDIR)$(UNITDIR)/xtraced.service'
