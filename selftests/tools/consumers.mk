@@ -6,5 +6,5 @@ $(TEST_OUT)/consumers: FORCE
 	$(Q)scripts/fetch-consumers
 	@mkdir -p $(@D) && ln -sfn $(XTRACE_CACHE)/consumers $@
 
-$(patsubst %,$(TEST_OUT)/tools/%_test,export otlp page speedscope): \
+$(patsubst %,$(TEST_OUT)/tools/%_test,export otlp page prometheus speedscope): \
 	| $(TEST_OUT)/consumers
