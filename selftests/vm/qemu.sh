@@ -40,7 +40,7 @@ qemu() {
 		-nodefaults -no-user-config -display none -nic none -no-reboot \
 		-smp 2 -m "$memory" -append "$cmdline" \
 		-kernel "$kernel_dir/image" -initrd "$work/initramfs.cpio" \
-		-virtfs "$(exported root /),readonly=on" \
+		-virtfs "$(exported root "${root:-/}"),readonly=on" \
 		-virtfs "$(exported control "$work/control")" \
 		-virtfs "$(exported share "${share:-$work/control}")" \
 		2> "$work/qemu"

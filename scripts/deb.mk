@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+.PHONY: deb test-deb
+
+## deb            build xtrace and xtrace-dkms in $(O)/deb, and run lintian
+deb:
+	$(call need,build man deb)
+	$(Q)scripts/build-deb $(O)/deb
+	$(call say,LINTIAN,$(O)/deb)
+	$(Q)lintian --allow-root --fail-on error,warning $(O)/deb/*.changes
+
+## test-deb       install, use and purge them in a guest under systemd (as root)
+test-deb: deb $(O)/programs/memcached-sleds
+	$(call need,vm)
+	$(Q)selftests/packages/run $(O)/programs/memcached-sleds $(O)/deb/*.deb
