@@ -12,4 +12,5 @@ deb:
 ## test-deb       install, use and purge them in a guest under systemd (as root)
 test-deb: deb $(O)/programs/memcached-sleds
 	$(call need,vm)
-	$(Q)selftests/packages/run $(O)/programs/memcached-sleds $(O)/deb/*.deb
+	$(Q)selftests/packages/run $(O)/programs/memcached-sleds \
+		$(O)/deb/xtrace_*.deb $(O)/deb/xtrace-dkms_*.deb

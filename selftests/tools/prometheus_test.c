@@ -63,9 +63,9 @@ static char *start_prometheus(int first_port, int second_port)
 /* The one value of @expression, or NaN. */
 static double query(const char *url, const char *expression)
 {
-	json_t *samples = output_json(run_command(PROGRAM("promtool"), "query",
-						  "instant", "-o", "json", url,
-						  expression));
+	json_t *samples =
+		output_json(run_command(PROGRAM("promtool"), "query", "instant",
+					"-o", "json", url, expression));
 	json_t *pair = json_object_get(json_array_get(samples, 0), "value");
 
 	if (json_array_size(samples) != 1)
