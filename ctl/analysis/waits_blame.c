@@ -8,7 +8,7 @@
 /* Past this many kinds of wait, further ones lose their peers and functions. */
 #define MAX_DETAILED_EXPENSES 64
 /* Extra time on the CPU is blamed on faults if each explains no more than this. */
-#define LONGEST_FAULT_NS (250 * NSEC_PER_USEC)
+#define LONGEST_FAULT_NS (50 * NSEC_PER_USEC)
 
 /* One open call of a chosen function. */
 struct bill {
@@ -143,6 +143,7 @@ static struct blame main_cause(const struct inquiry *inquiry,
 		}
 	}
 	extra_faults = weigh(inquiry, spent, ns, &faults);
+	best.faults = faults.faults = faults.amount;
 	if (best.kind != BLAME_COMPUTING || extra_faults < 0.5 ||
 	    extra_faults * LONGEST_FAULT_NS < most)
 		return best;
@@ -169,6 +170,7 @@ static void judge(struct inquiry *inquiry, const struct expenses *spent, u64 ns)
 	blame->excess_ns +=
 		ns - inquiry->ordinary_ns / max(inquiry->nr_ordinary, 1);
 	blame->amount += verdict.amount;
+	blame->faults += verdict.faults;
 	vec_for_each(expense, &spent->list)
 		if (is_part_of(expense, blame))
 			add_expense(&blame->expenses, *expense);

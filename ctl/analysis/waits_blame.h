@@ -36,6 +36,7 @@ struct blame {
 	u64 calls;
 	/* By how much they outlasted an ordinary call, together. */
 	u64 excess_ns;
+	u64 faults;
 	/* Of this cause alone: as an expense's, and in detail. */
 	u64 amount;
 	struct expenses expenses;

@@ -8,9 +8,9 @@
 /* A cause is minor if it has less than this share of the extra time. */
 #define MINOR_PERCENT 2
 
-static u64 per_call(const struct blame *blame)
+static u64 per_call(const struct blame *blame, u64 sum)
 {
-	return (blame->amount + blame->calls / 2) / blame->calls;
+	return (sum + blame->calls / 2) / blame->calls;
 }
 
 /* The callee in which most of it happened, or NULL. */
@@ -37,11 +37,11 @@ static char *describe_wait(const struct blame *blame,
 	if (peer && expense->amount < blame->amount / 10 * 9)
 		how_often = expense->amount > blame->amount / 2 ? "mostly " :
 								  "partly ";
-	text = format("%s %s%s%s%s%s%s",
-		      blame->kind == BLAME_RUNNABLE ? "waiting for a CPU" :
-						      title,
-		      pretty_time(per_call(blame)).text, place ? " in " : "",
-		      place ?: "", comma, how_often, peer ?: "");
+	text = format(
+		"%s %s%s%s%s%s%s",
+		blame->kind == BLAME_RUNNABLE ? "waiting for a CPU" : title,
+		pretty_time(per_call(blame, blame->amount)).text,
+		place ? " in " : "", place ?: "", comma, how_often, peer ?: "");
 	free(title);
 	free(peer);
 	return text;
@@ -51,8 +51,12 @@ static char *describe(const struct blame *blame, const struct catalog *catalog,
 		      u32 function)
 {
 	const char *place = place_of(blame, catalog, function);
-	u64 amount = per_call(blame);
+	u64 amount = per_call(blame, blame->amount);
+	u64 faults = per_call(blame, blame->faults);
 
+	if (blame->kind == BLAME_COMPUTING && faults)
+		return format("on CPU, %s and %" PRIu64 " page fault%s a call",
+			      pretty_time(amount).text, faults, plural(faults));
 	if (blame->kind == BLAME_COMPUTING)
 		return format("on CPU, %s a call", pretty_time(amount).text);
 	if (blame->kind == BLAME_SUSPENDED)
@@ -93,13 +97,16 @@ static json_t *blame_json(const struct blame *blame,
 {
 	const struct expense *expense = blame_main_expense(blame);
 	char *text = describe(blame, catalog, function);
-	json_t *object = json_pack(
-		"{so ss sI sI sI}", "text", json_text(text), "state", "on_cpu",
-		"calls", (json_int_t)blame->calls, "excess_ns",
-		(json_int_t)blame->excess_ns,
-		blame->kind == BLAME_FAULTS ? "page_faults" : "mean_ns",
-		(json_int_t)per_call(blame));
+	json_t *object = json_pack("{so ss sI sI sI}", "text", json_text(text),
+				   "state", "on_cpu", "calls",
+				   (json_int_t)blame->calls, "excess_ns",
+				   (json_int_t)blame->excess_ns, "page_faults",
+				   (json_int_t)per_call(blame, blame->faults));
 
+	if (blame->kind != BLAME_FAULTS)
+		json_object_set_new(object, "mean_ns",
+				    json_integer((json_int_t)per_call(
+					    blame, blame->amount)));
 	if (expense && blame->kind != BLAME_FAULTS)
 		wait_cause_to_json(object, catalog, &expense->cause);
 	if (expense && expense->function != NO_FUNCTION)

@@ -4,7 +4,7 @@
 #include <programs.skel.h>
 #include <stdio.h>
 
-#include "ctl/bpf/load.h"
+#include "ctl/bpf/links.h"
 #include "ctl/util/log.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -81,6 +81,22 @@ static int read_btf(const char *option, struct programs *programs)
 	return 0;
 }
 
+static void choose_programs(const struct record_options *options,
+			    struct programs *programs)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, programs->obj)
+	{
+		if (bpf_program__type(program) == BPF_PROG_TYPE_TRACING)
+			bpf_program__set_autoload(program, options->waits);
+		if (bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
+			bpf_program__set_autoload(program, options->uprobes);
+	}
+	if (options->uprobes)
+		links_prepare(programs);
+}
+
 static int load_and_attach(struct programs *programs, u32 buffer_size)
 {
 	return bpf_map__set_max_entries(programs->maps.records, buffer_size) ?:
@@ -92,7 +108,7 @@ static int load_and_attach(struct programs *programs, u32 buffer_size)
 int programs_load(const struct record_options *options, u32 buffer_size,
 		  struct programs **result)
 {
-	const char *option = "--waits";
+	const char *option = options->uprobes ? "--uprobes" : "--waits";
 	struct programs *programs;
 	int err;
 
@@ -104,6 +120,7 @@ int programs_load(const struct record_options *options, u32 buffer_size,
 
 	err = read_btf(option, programs);
 	if (!err) {
+		choose_programs(options, programs);
 		err = load_and_attach(programs, buffer_size);
 		err = err ? fail_to_load(option, err) : 0;
 	}

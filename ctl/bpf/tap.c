@@ -6,14 +6,14 @@
 #include "ctl/bpf/buffer.h"
 #include "ctl/bpf/load.h"
 #include "ctl/bpf/tap.h"
-#include "ctl/trace/scheduling.h"
+#include "ctl/bpf/translate.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 #define DEFAULT_BUFFER_SIZE (8U << 20)
 
 struct member {
-	struct attachment *attachment;
+	struct translator translator;
 	u32 slot;
 	u64 losses_seen;
 };
@@ -49,7 +49,7 @@ int tap_open(const struct record_options *options, struct tap **result)
 	struct tap *tap;
 	int err;
 
-	if (!options->waits)
+	if (!options->waits && !options->uprobes)
 		return 0;
 	tap = xcalloc(1, sizeof(*tap));
 	tap->clock_offset = read_clock_offset();
@@ -71,8 +71,13 @@ void tap_close(struct tap *tap)
 		return;
 	kernel_buffer_release(&tap->buffer);
 	programs_free(tap->programs);
-	map_release(&tap->members, free);
+	map_release(&tap->members, NULL);
 	free(tap);
+}
+
+const struct programs *tap_programs(const struct tap *tap)
+{
+	return tap->programs;
 }
 
 static u64 read_losses(const struct tap *tap, u32 slot)
@@ -109,7 +114,9 @@ int tap_join(struct tap *tap, struct attachment *attachment)
 			    pid, strerror(-err));
 
 	member = xmalloc(sizeof(*member));
-	*member = (struct member){ attachment, entry.slot, losses };
+	*member = (struct member){ .translator.stream = &attachment->stream,
+				   .slot = entry.slot,
+				   .losses_seen = losses };
 	tap->slot_taken[entry.slot] = true;
 	map_put(&tap->members, entry.process, member);
 	return 0;
@@ -127,71 +134,18 @@ void tap_leave(struct tap *tap, struct attachment *attachment)
 		return;
 	bpf_map__delete_elem(tap->programs->maps.members, &pid, sizeof(pid), 0);
 	tap->slot_taken[member->slot] = false;
+	translator_release(&member->translator);
 	free(member);
-}
-
-static u32 block_reason(const struct kernel_record *record)
-{
-	return min(record->detail, NO_SYSCALL) |
-	       (record->flags & KERNEL_FOR_DISK ? BLOCK_FOR_DISK : 0) |
-	       (record->flags & KERNEL_STOPPED ? BLOCK_STOPPED : 0);
-}
-
-static struct peer peer_in(const struct kernel_record *head)
-{
-	const struct kernel_peer_record *record = (const void *)head;
-	struct peer peer = {};
-
-	if (head->flags == KERNEL_PEER_INTERRUPT) {
-		peer.kind = PEER_INTERRUPT;
-	} else if (head->flags == KERNEL_PEER_MEMBER) {
-		peer.kind = PEER_TRACED;
-		peer.process = record->process;
-		peer.tid = record->tid;
-	} else if (head->flags == KERNEL_PEER_OUTSIDER) {
-		peer.kind = PEER_OUTSIDER;
-		peer.tid = record->tid;
-		memcpy(peer.name, record->comm,
-		       strnlen(record->comm, sizeof(peer.name) - 1));
-	}
-	return peer;
-}
-
-static void note_scheduling(struct stream *stream, struct event *event,
-			    const struct kernel_record *record)
-{
-	static const u8 kinds[] = {
-		[KERNEL_BLOCK] = EVENT_BLOCK, [KERNEL_PREEMPT] = EVENT_PREEMPT,
-		[KERNEL_WAKE] = EVENT_WAKE,   [KERNEL_RUN] = EVENT_RUN,
-		[KERNEL_FAULT] = EVENT_FAULT,
-	};
-	struct peer peer;
-
-	event->kind = kinds[record->type];
-	if (event->kind == EVENT_BLOCK)
-		event->aux = block_reason(record);
-	if (event->kind != EVENT_PREEMPT && event->kind != EVENT_WAKE) {
-		stream_note_event(stream, event, NULL, 0);
-		return;
-	}
-	peer = peer_in(record);
-	stream_note_event(stream, event, &peer, sizeof(peer));
 }
 
 static void take_record(void *context, const struct kernel_record *record)
 {
 	struct tap *tap = context;
 	struct member *member = map_get(&tap->members, record->process);
-	struct event event = {
-		.time = record->time + tap->clock_offset,
-		.function = NO_FUNCTION,
-		.process = record->process,
-		.tid = record->tid,
-		.cpu = record->cpu,
-	};
 
 	if (member)
-		note_scheduling(&member->attachment->stream, &event, record);
+		translate(&member->translator, record,
+			  record->time + tap->clock_offset);
 }
 
 /* After the buffer is read, so that later losses follow what it holds next. */
@@ -207,7 +161,7 @@ static void note_losses(struct tap *tap, struct member *member, u64 since)
 	member->losses_seen = losses;
 	if (tap->buffer.whole_until)
 		since = tap->buffer.whole_until + tap->clock_offset;
-	stream_note_gap(&member->attachment->stream, since, &gap);
+	stream_note_gap(member->translator.stream, since, &gap);
 }
 
 u64 tap_look(struct tap *tap, const struct time_window *window)

@@ -12,6 +12,7 @@ struct tap;
 
 /* Leaves @tap alone if @options have no use for one. */
 int tap_open(const struct record_options *options, struct tap **tap);
+const struct programs *tap_programs(const struct tap *tap);
 
 /* These three do nothing for a NULL @tap. */
 void tap_close(struct tap *tap);

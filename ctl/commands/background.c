@@ -63,6 +63,9 @@ int attach_in_background(const struct recording *recording, pid_t pid)
 	if (recording->options.follow)
 		return usage_error(
 			"--background cannot follow children; write a rule for xtraced");
+	if (recording->options.waits || recording->options.uprobes)
+		return usage_error(
+			"--background takes neither --waits nor --uprobes; attach in the foreground");
 	if (recording->backend != BACKEND_AUTO &&
 	    recording->backend != BACKEND_KMOD && geteuid())
 		return usage_error("--background needs the module, or root");

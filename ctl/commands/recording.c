@@ -128,6 +128,15 @@ static int take_option(struct recording *recording, int option)
 	case OPTION_WAITS:
 		options->waits = true;
 		return 0;
+	case OPTION_UPROBES:
+		options->uprobes = true;
+		return 0;
+	case OPTION_ENTRY_ONLY:
+		options->entry_only = true;
+		return 0;
+	case OPTION_FORCE_RETURNS:
+		options->force_returns = true;
+		return 0;
 	case OPTION_FLIGHT:
 		options->final_snapshot = true;
 		return 0;
@@ -164,6 +173,24 @@ int recording_option(struct recording *recording, int option)
 	return take_option(recording, option) ? EXIT_USAGE : 0;
 }
 
+static int check_uprobes(const struct record_options *options)
+{
+	if (!options->uprobes &&
+	    (options->entry_only || options->force_returns))
+		return usage_error(
+			"--entry-only and --force-returns go with --uprobes");
+	if (options->entry_only && options->force_returns)
+		return usage_error(
+			"give --entry-only or --force-returns, not both");
+	if (options->uprobes && !options->filter.functions.patterns.count)
+		return usage_error(
+			"--uprobes costs microseconds a call, so choose functions with -f");
+	if (options->uprobes && options->max_overhead)
+		return usage_error(
+			"--max-overhead knows only the cost of sleds, and cannot go with --uprobes");
+	return 0;
+}
+
 int recording_parse(struct recording *recording, int argc, char **argv,
 		    bool stop_at_operand)
 {
@@ -188,5 +215,5 @@ int recording_parse(struct recording *recording, int argc, char **argv,
 	if (options->final_snapshot || options->triggers.count)
 		options->flight_size = options->flight_size ?:
 							      DEFAULT_FLIGHT_SIZE;
-	return 0;
+	return check_uprobes(options);
 }

@@ -31,6 +31,9 @@ enum {
 	OPTION_TRIGGER,
 	OPTION_TRIGGER_INTERVAL,
 	OPTION_WAITS,
+	OPTION_UPROBES,
+	OPTION_ENTRY_ONLY,
+	OPTION_FORCE_RETURNS,
 };
 
 /* clang-format off */
@@ -65,6 +68,9 @@ enum {
 	{ "verbose", no_argument, NULL, 'v' }, \
 	{ "args", no_argument, NULL, OPTION_ARGS }, \
 	{ "waits", no_argument, NULL, OPTION_WAITS }, \
+	{ "uprobes", no_argument, NULL, OPTION_UPROBES }, \
+	{ "entry-only", no_argument, NULL, OPTION_ENTRY_ONLY }, \
+	{ "force-returns", no_argument, NULL, OPTION_FORCE_RETURNS }, \
 	{ "first-arg", required_argument, NULL, OPTION_FIRST_ARG }, \
 	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE }, \
 	{ "min-duration", required_argument, NULL, OPTION_MIN_DURATION }, \
@@ -77,6 +83,11 @@ enum {
 	"      --first-arg on|off  log the first argument of xray_log_args functions\n" \
 	"                          (default: on)\n" \
 	"      --waits             record when threads block, wait for a CPU or fault\n" \
+	"      --uprobes           with -f, also trace functions without sleds, and USDT\n" \
+	"                          probes as provider:name, at microseconds a call\n" \
+	"      --entry-only        place no return uprobes: count calls, but not times\n" \
+	"      --force-returns     place them even where exceptions or fibers could\n" \
+	"                          crash the process\n" \
 	"  -o, --output FILE       where to write (default: " DEFAULT_TRACE ")\n" \
 	"      --max-size SIZE     stop at this much output (default: 1G)\n" \
 	"      --min-duration TIME\n" \

@@ -114,6 +114,19 @@ static void open_server(struct session *session)
 			capture.text);
 }
 
+static void announce_probes(const struct recorder *recorder)
+{
+	u64 ns = recorder->context.probe_call_ns;
+	u32 count = 0;
+
+	vec_for_each(attachment, &recorder->attachments)
+		count += probes_count_live(&(*attachment)->probes);
+	if (count)
+		pr_info("%u function%s no sleds: each call traps into the kernel, at a cost of %s or more",
+			count, count == 1 ? " has" : "s have",
+			ns ? pretty_time(ns).text : "a microsecond");
+}
+
 static void announce(const struct session *session)
 {
 	const struct record_options *options = &session->recording->options;
@@ -155,6 +168,7 @@ int session_attach(struct session *session, const pid_t *pids, size_t count)
 	if (session->recording->verbose)
 		pr_info("attach took %.3f ms",
 			(double)(session->start_ns - began) / NSEC_PER_MSEC);
+	announce_probes(session->recorder);
 	announce(session);
 	return 0;
 }

@@ -91,8 +91,10 @@ static int close_backend(struct attachment *attachment)
 
 int attachment_close(struct attachment *attachment)
 {
-	int err = attachment->backend ? close_backend(attachment) : 0;
+	int err;
 
+	probes_release(&attachment->probes);
+	err = attachment->backend ? close_backend(attachment) : 0;
 	loop_remove(attachment->context->loop, &attachment->exited);
 	attachment->family->events += attachment->stream.events;
 	attachment->family->lost += attachment->stream.lost;
@@ -185,7 +187,7 @@ int attachment_scan(struct attachment *attachment)
 		if (object->mapped && !object->chosen)
 			object_choose(object, &attachment->family->selection);
 	}
-	return 0;
+	return probes_scan(attachment);
 }
 
 static bool libraries_changed(struct attachment *attachment)
@@ -291,6 +293,7 @@ void attachment_reselect(struct attachment *attachment,
 					    selection, &attachment->stream,
 					    why);
 	}
+	probes_reselect(&attachment->probes);
 	sled_map_reset(&attachment->loaded.sleds);
 	take_error(attachment, err);
 
@@ -311,7 +314,7 @@ void attachment_wind_up(struct attachment *attachment)
 
 u32 attachment_count_live(const struct attachment *attachment)
 {
-	u32 count = 0;
+	u32 count = probes_count_live(&attachment->probes);
 
 	for_each_object(object, &attachment->loaded)
 		count += object->nr_live;

@@ -6,6 +6,7 @@
 #ifndef XTRACE_RECORD_ATTACHMENT_H
 #define XTRACE_RECORD_ATTACHMENT_H
 
+#include "ctl/bpf/probes.h"
 #include "ctl/record/loaded.h"
 #include "ctl/util/loop.h"
 
@@ -17,6 +18,8 @@ struct attachment_context {
 	struct binaries binaries;
 	/* NULL unless the kernel adds events of its own. */
 	struct tap *tap;
+	/* The least that a call of a function with uprobes costs; 0 if not known. */
+	u64 probe_call_ns;
 	u64 poll_ns;
 	u64 ring_bytes;
 	u64 longest_pause_ns;
@@ -51,6 +54,7 @@ struct attachment {
 	struct process process;
 	struct backend *backend;
 	struct loaded loaded;
+	struct probes probes;
 	struct arenas arenas;
 	struct threads threads;
 	struct stream stream;

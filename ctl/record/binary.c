@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "ctl/record/binary.h"
+#include "ctl/target/probe_points.h"
 #include "ctl/trace/event.h"
 
 #define DESCRIBED_SOURCE    BIT(0)
@@ -40,24 +41,36 @@ static bool shares_memory(struct image *image)
 	return false;
 }
 
-static void read_image(struct binary *binary, int fd, pid_t pid)
+static struct image *open_image(const char *path, int fd, pid_t pid)
 {
 	char *root = format("/proc/%d/root", pid);
 	struct image *image;
-	int err = image_open(fd, binary->path, root, &image);
+	int err = image_open(fd, path, root, &image);
 
 	free(root);
-	if (err)
+	return err ? NULL : image;
+}
+
+static void take_image(struct binary *binary, struct image *image)
+{
+	binary->image = image;
+	binary->functions = xcalloc(image->nr_functions, sizeof(u32));
+	binary->described = xcalloc(image->nr_functions, sizeof(u8));
+}
+
+static void read_image(struct binary *binary, int fd, pid_t pid)
+{
+	struct image *image = open_image(binary->path, fd, pid);
+
+	if (!image)
 		return;
 	if (!image->nr_sleds && !binary->is_program) {
 		image_close(image);
 		return;
 	}
-	binary->image = image;
+	take_image(binary, image);
 	binary->cookie = make_cookie(binary);
 	binary->shares_memory = image->nr_sleds && shares_memory(image);
-	binary->functions = xcalloc(image->nr_functions, sizeof(u32));
-	binary->described = xcalloc(image->nr_functions, sizeof(u8));
 }
 
 struct binary *binaries_get(struct binaries *binaries,
@@ -90,6 +103,33 @@ struct binary *binaries_get(struct binaries *binaries,
 	read_image(binary, fd, process->pid);
 	vec_push(&binaries->files, binary);
 	return binary;
+}
+
+struct binary *binaries_get_probed(struct binaries *binaries,
+				   const struct process *process,
+				   const struct mapping *mapping)
+{
+	struct binary *plain = binaries_get(binaries, process, mapping),
+		      *probed;
+	struct image *image;
+
+	if (!plain || plain->sought_probes)
+		return plain ? plain->probed : NULL;
+	plain->sought_probes = true;
+	image = open_image(plain->path, mapping_open(process, mapping),
+			   process->pid);
+	if (!image)
+		return NULL;
+
+	probed = plain->probed = xcalloc(1, sizeof(*probed));
+	probed->path = xstrdup(plain->path);
+	probed->is_program = plain->is_program;
+	probed->catalog = plain->catalog;
+	probed->object = binary_has_sleds(plain) ? binary_object(plain) + 1 : 0;
+	probed->first_usdt = image_turn_to_probes(image);
+	take_image(probed, image);
+	vec_push(&binaries->files, probed);
+	return probed;
 }
 
 void binaries_release(struct binaries *binaries)

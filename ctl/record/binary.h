@@ -19,6 +19,10 @@ struct binary {
 	bool is_program;
 	/* It can start a child that shares its memory but not its rseq area. */
 	bool shares_memory;
+	/* The same file as uprobes see it, once asked for; and its first USDT probe. */
+	struct binary *probed;
+	bool sought_probes;
+	u32 first_usdt;
 
 	struct catalog *catalog;
 	/* Its index there and its functions', each plus 1; 0 until needed. */
@@ -38,6 +42,10 @@ struct binaries {
 struct binary *binaries_get(struct binaries *binaries,
 			    const struct process *process,
 			    const struct mapping *mapping);
+/* The same, with the functions that have no sleds; NULL too if it is not ELF. */
+struct binary *binaries_get_probed(struct binaries *binaries,
+				   const struct process *process,
+				   const struct mapping *mapping);
 /* Give the catalog the file and line of each function that it has. */
 void binaries_describe(struct binaries *binaries);
 void binaries_release(struct binaries *binaries);

@@ -14,6 +14,17 @@ struct survey {
 	bool opens_libraries;
 };
 
+static void survey_probes(const struct probes *probes,
+			  const struct family *family, struct survey *survey)
+{
+	survey->nr_wanted += probes_count_wanted(probes);
+	vec_for_each(file, &probes->files) {
+		vec_push(&survey->images, (*file)->binary->image);
+		survey->has_chosen_object |= selection_takes_binary(
+			&family->selection, (*file)->binary);
+	}
+}
+
 static void survey_family(const struct recorder *recorder,
 			  const struct family *family, struct survey *survey)
 {
@@ -27,6 +38,7 @@ static void survey_family(const struct recorder *recorder,
 			survey->program = loaded->program->image;
 			survey->program_is_damaged = !survey->program;
 		}
+		survey_probes(&(*item)->probes, family, survey);
 		for_each_object(object, loaded) {
 			if (!object->mapped)
 				continue;

@@ -196,9 +196,11 @@ static int plan_objects(struct attachment *attachment)
 
 int attachment_install(struct attachment *attachment)
 {
+	int err = probes_install(attachment);
 	bool any = false;
-	int err;
 
+	if (err)
+		return err;
 	for_each_object(object, &attachment->loaded) {
 		object->due = is_due(attachment, object);
 		any |= object->due;
@@ -220,6 +222,7 @@ int attachment_arm(struct attachment *attachment)
 
 	if (err)
 		return err;
+	probes_arm(attachment);
 	for_each_object(object, &attachment->loaded)
 		any |= object->awaits_arming;
 	err = any ? attachment->backend->ops->arm(attachment->backend) : 0;

@@ -73,7 +73,7 @@ static bool look_into(struct loaded *loaded, const struct process *process,
 	return true;
 }
 
-static bool may_have_sleds(const struct mapping *mapping)
+bool mapping_may_be_code(const struct mapping *mapping)
 {
 	return mapping->executable && !mapping->shared && mapping->inode &&
 	       !strstr(mapping->path, XTRACE_ARENA_NAME);
@@ -100,7 +100,7 @@ void loaded_scan(struct loaded *loaded, const struct process *process,
 					 mapping->inode, mapping->device,
 					 NULL };
 
-		if (!may_have_sleds(mapping))
+		if (!mapping_may_be_code(mapping))
 			continue;
 		while (next < old.count && old.items[next].start < seen.start)
 			next++;

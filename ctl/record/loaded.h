@@ -35,6 +35,8 @@ struct loaded {
 void loaded_init(struct loaded *loaded, struct binaries *binaries);
 void loaded_release(struct loaded *loaded);
 
+/* Whether it is the text of a file, and none of ours. */
+bool mapping_may_be_code(const struct mapping *mapping);
 /* Find the objects in @maps, and set every object's @mapped. */
 void loaded_scan(struct loaded *loaded, const struct process *process,
 		 const struct maps *maps);

@@ -27,6 +27,10 @@ struct record_options {
 	bool no_first_arg;
 	bool follow;
 	bool waits;
+	/* Probe chosen functions that have no sleds: perhaps only their entries. */
+	bool uprobes;
+	bool entry_only;
+	bool force_returns;
 	/* The process is held before its constructors, and has loaded no plugin. */
 	bool launched;
 	/* As a fraction; 0 for no budget. */

@@ -212,16 +212,33 @@ static u64 count_all_events(const struct recorder *recorder)
 	return totals.events + totals.lost;
 }
 
+/* Where sleds and uprobes mix, the lesser cost overstates neither. */
+static void calibrate_probes(struct attachment_context *context, bool has_sleds,
+			     bool has_returns)
+{
+	context->probe_call_ns =
+		links_measure_call(tap_programs(context->tap), has_returns);
+	if (!has_sleds)
+		context->catalog.event_cost_ps =
+			context->probe_call_ns * 1000 / (1 + has_returns);
+}
+
 /* A trace has one cost, so take that of the dearer protocol in use. */
 static void calibrate(struct recorder *recorder)
 {
 	enum xtrace_protocol protocol = XTRACE_PROTOCOL_RSEQ;
+	bool has_sleds = false, has_returns = false;
 
-	vec_for_each(attachment, &recorder->attachments)
+	vec_for_each(attachment, &recorder->attachments) {
 		if ((*attachment)->plan.protocol == XTRACE_PROTOCOL_ATOMIC)
 			protocol = XTRACE_PROTOCOL_ATOMIC;
+		has_sleds |= (*attachment)->loaded.objects.count > 0;
+		has_returns |= (*attachment)->probes.has_returns;
+	}
 	recorder->context.catalog.event_cost_ps =
 		calibrate_event_cost(protocol);
+	if (recorder->context.options->uprobes)
+		calibrate_probes(&recorder->context, has_sleds, has_returns);
 }
 
 int recorder_start(struct recorder *recorder)

@@ -184,12 +184,20 @@ static int fail_with_nearest(const char *what, const struct globs *globs,
 {
 	char *names = nearest_finish(nearest);
 
-	fail(0, "no %s with sleds matches '%s'%s; %s%s", what,
-	     globs->patterns.items[0],
+	fail(0, "no %s matches '%s'%s; %s%s", what, globs->patterns.items[0],
 	     globs->patterns.count > 1 ? " or the other patterns" : "",
 	     names ? "nearest: " : "see 'xtracectl list'", names ?: "");
 	free(names);
 	return -ENOENT;
+}
+
+/* Only images that are read for uprobes have functions without sleds. */
+static bool has_probes(struct image **images, size_t nr_images)
+{
+	for (size_t i = 0; i < nr_images; i++)
+		if (images[i]->nr_functions && !images[i]->nr_sleds)
+			return true;
+	return false;
 }
 
 static int fail_no_object(const struct filter *filter, struct image **images,
@@ -199,9 +207,11 @@ static int fail_no_object(const struct filter *filter, struct image **images,
 					   filter->objects.patterns.items[0] };
 
 	for (size_t i = 0; i < nr_images; i++)
-		if (images[i]->nr_sleds)
+		if (images[i]->nr_functions)
 			nearest_offer(&nearest, basename(images[i]->path));
-	return fail_with_nearest("object", &filter->objects, &nearest);
+	return fail_with_nearest(
+		has_probes(images, nr_images) ? "object" : "object with sleds",
+		&filter->objects, &nearest);
 }
 
 static int fail_no_function(const struct filter *filter, struct image **images,
@@ -224,7 +234,10 @@ static int fail_no_function(const struct filter *filter, struct image **images,
 			free(name);
 		}
 	}
-	return fail_with_nearest("function", &filter->functions, &nearest);
+	return fail_with_nearest(has_probes(images, nr_images) ?
+					 "function or USDT probe" :
+					 "function with sleds",
+				 &filter->functions, &nearest);
 }
 
 int filter_fail_no_match(const struct filter *filter, struct image **images,

@@ -140,6 +140,7 @@ void image_close(struct image *image)
 	free(self->names);
 	vec_free(&self->got);
 	debug_info_close(self->debug_info);
+	dwarf_cfi_end(self->unwind_table);
 	elf_file_close(&self->debug_file);
 	elf_file_close(&self->file);
 	free(self->root);
@@ -352,11 +353,11 @@ int image_fail_no_sleds(struct image *image)
 	if (elf_file_section(file, PAD_SECTION, &header))
 		return fail(
 			-ENODATA,
-			"%s has no sleds, and its entry pads cannot be patched safely; build it with $(xtracectl flags COMPILER), or for entries only with gcc -fpatchable-function-entry=8,6",
+			"%s has no sleds, and its entry pads cannot be patched safely; build it with $(xtracectl flags COMPILER), or for entries only with gcc -fpatchable-function-entry=8,6, or trace it as it is with --uprobes -f FUNCTION",
 			image->path);
 	return fail(
 		-ENODATA,
-		"%s has no sleds; build it with $(xtracectl flags COMPILER)%s",
+		"%s has no sleds; build it with $(xtracectl flags COMPILER)%s, or trace it as it is with --uprobes -f FUNCTION",
 		image->path,
 		was_linked_by_gold(image) ?
 			" and without gold's --gc-sections" :

@@ -3,6 +3,8 @@
 #ifndef XTRACE_TARGET_IMAGE_PRIVATE_H
 #define XTRACE_TARGET_IMAGE_PRIVATE_H
 
+#include <elfutils/libdw.h>
+
 #include "ctl/target/sled_table.h"
 #include "ctl/target/symbols.h"
 
@@ -27,6 +29,7 @@ struct image_private {
 	/* Sorted by address. */
 	VEC(struct got_slot) got;
 	struct debug_info *debug_info;
+	Dwarf_CFI *unwind_table;
 };
 
 static inline struct image_private *image_private(struct image *image)

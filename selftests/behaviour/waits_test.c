@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* --waits, on calls whose causes are known. */
 #include "selftests/lib/hazard.h"
+#include "selftests/lib/observe.h"
 
-#define NR_PAGES 3000
+#define NR_PAGES 1000
 
 static json_t *main_reason(const char *function)
 {
 	json_t *slow =
-		xtracectl_json("slow", function, "--over", "1ms", "--json");
+		xtracectl_json("slow", function, "--over", "100us", "--json");
 
 	return json_array_get(json_object_get(slow, "reasons"), 0);
 }
@@ -15,16 +16,6 @@ static json_t *main_reason(const char *function)
 static char *output_of_tree(const char *function)
 {
 	return xtracectl("tree", "-f", function)->out;
-}
-
-static size_t count_dumped(const char *kind)
-{
-	json_t *events = xtracectl_json_lines("dump", "--json"), *event;
-	size_t i, count = 0;
-
-	json_array_foreach(events, i, event)
-		count += !strcmp(kind, json_string_at(event, "kind"));
-	return count;
 }
 
 static void expect_contention(struct __test_metadata *_metadata, long holder)
@@ -69,7 +60,8 @@ TEST(each_known_cause_is_named)
 
 	reason = main_reason("touch_pages");
 	EXPECT_STREQ("on_cpu", json_string_at(reason, "state"));
-	EXPECT_EQ(NR_PAGES, json_int_at(reason, "page_faults"));
+	EXPECT_CONTAINS(json_string_at(reason, "text"),
+			"1000 page faults a call");
 	EXPECT_EQ(NR_PAGES, figure_of(report, "touch_pages", "page_faults"));
 
 	EXPECT_STREQ("runnable",
@@ -80,13 +72,6 @@ TEST(each_known_cause_is_named)
 		  figure_of(report, "compute", "on_cpu_ns"));
 }
 
-static pid_t only_child(pid_t pid)
-{
-	return (pid_t)strtol(
-		file_read(strf("/proc/%d/task/%d/children", pid, pid), NULL),
-		NULL, 10);
-}
-
 TEST(a_container_keeps_its_own_thread_ids)
 {
 	struct process *container, *tracer;
@@ -95,71 +80,12 @@ TEST(a_container_keeps_its_own_thread_ids)
 	container = served_await(
 		process_start(ARGV("unshare", "--pid", "--kill-child",
 				   "--mount-proc", target_path("waiter"))));
-	tracer = attach_start(only_child(container->pid), "--waits",
-			      "--min-duration", "1s");
-	holder = ask(container, "contend", 1100);
+	tracer = attach_start(nth_child(container->pid, 0), "--waits",
+			      "--min-duration", "100ms");
+	holder = ask(container, "contend", 200);
 	EXPECT_EQ(0, attach_stop(tracer));
 	EXPECT_EQ(2, holder);
 	expect_contention(_metadata, holder);
-}
-
-/* Its clock and its pids are not the kernel's. */
-TEST(a_tracer_in_a_container_counts_what_its_buffer_loses)
-{
-	struct process *run = process_start(ARGV(
-		"unshare", "--pid", "--kill-child", "--mount-proc", "--time",
-		"--monotonic", "86400", xtracectl_path(), "run", "--backend",
-		test_backend(), "--waits", "--buffer-size", "4K", "-f",
-		"touch_pages", "-f", "nap", "--", target_path("waiter")));
-	struct seen_trace *trace;
-	size_t faults;
-	pid_t tracer;
-
-	served_await(run);
-	tracer = only_child(run->pid);
-	ask(run, "sleep_for", 300);
-	kill(tracer, SIGSTOP);
-	WAIT_UNTIL(
-		strstr(file_read(strf("/proc/%d/stat", tracer), NULL), ") T "));
-	ask(run, "fault", NR_PAGES);
-	kill(tracer, SIGCONT);
-	ASSERT_EQ(0, process_wait(run));
-
-	trace = trace_load("xtrace.data");
-	faults = count_dumped("fault");
-	EXPECT_LE(NR_PAGES, trace->lost + faults);
-	EXPECT_GT(NR_PAGES, faults);
-	EXPECT_EQ(1, count_calls(trace, "touch_pages", CALL_SPANS_LOSS));
-	EXPECT_CONTAINS(run->err, "lost");
-	EXPECT_CONTAINS(output_of_tree("nap"), "blocked in clock_nanosleep");
-}
-
-static void expect_refusal(struct __test_metadata *_metadata,
-			   const char *set_up, const char *message)
-{
-	struct process *target = served_start("waiter");
-	struct process *tracer = run_command(
-		"unshare", "--mount", "sh", "-c", strf("%s \"$@\"", set_up),
-		"sh", xtracectl_path(), "attach", "--backend", test_backend(),
-		"--waits", strf("%d", target->pid));
-
-	EXPECT_EQ(1, tracer->status);
-	EXPECT_CONTAINS(tracer->err, message);
-	EXPECT_EQ(0, changed_text_bytes(target->pid));
-	EXPECT_EQ(-1, access("xtrace.data", F_OK));
-}
-
-TEST(without_btf_it_says_what_is_missing)
-{
-	expect_refusal(_metadata, "mount -t tmpfs none /sys/kernel/btf && exec",
-		       "CONFIG_DEBUG_INFO_BTF");
-}
-
-TEST(without_privilege_it_says_what_is_missing)
-{
-	expect_refusal(_metadata,
-		       "exec setpriv --bounding-set -sys_admin,-bpf,-perfmon",
-		       "CAP_BPF and CAP_PERFMON");
 }
 
 TEST_HARNESS_MAIN

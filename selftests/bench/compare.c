@@ -154,7 +154,8 @@ static void judge_size(const char *what, struct entrant *field)
 BENCHMARK(tiny, "a function that adds one")
 {
 	struct entrant *field = COMPARE(&tiny, &floor_cost, &xtrace,
-					&xtrace_self, &xtrace_atomic, PEERS);
+					&xtrace_self, &xtrace_atomic,
+					&xtrace_uprobes, PEERS);
 
 	judge_time("A traced call", field, &xtrace, &floor_cost, 1.15);
 	judge_time("A traced call", field, &xtrace, &xray_fdr, 0.3);
@@ -163,6 +164,7 @@ BENCHMARK(tiny, "a function that adds one")
 		   1.25);
 	judge_time("A call without rseq", field, &xtrace_atomic, &floor_cost,
 		   2);
+	judge_time("A call with uprobes", field, &xtrace_uprobes, &bpftrace, 1);
 	judge_size("tiny function", field);
 }
 
@@ -177,5 +179,10 @@ BENCHMARK(lua, "Lua counts and sorts words")
 
 BENCHMARK(memcached, "memcached's CPU time, nine gets to a set")
 {
-	judge_size("memcached", COMPARE(&memcached, &xtrace, PEERS));
+	struct entrant *field =
+		COMPARE(&memcached, &xtrace, &xtrace_waits, PEERS);
+
+	judge_time("memcached with --waits", field, &xtrace_waits, &xtrace,
+		   1.05);
+	judge_size("memcached", field);
 }

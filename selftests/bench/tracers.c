@@ -118,6 +118,32 @@ const struct tracer xtrace_self = {
 	.count = count_xtrace,
 };
 
+static struct process *attach_waits(const struct subject *subject)
+{
+	return attach_start(subject->pid, "--waits");
+}
+
+const struct tracer xtrace_waits = {
+	.name = "xtrace, waits",
+	.variant = "sleds",
+	.attach = attach_waits,
+	.count = count_xtrace,
+};
+
+static struct process *attach_uprobes(const struct subject *subject)
+{
+	return attach_start(subject->pid, "--uprobes", "-f", "*", "--object",
+			    realpath(subject->program, NULL));
+}
+
+const struct tracer xtrace_uprobes = {
+	.name = "xtrace, uprobes",
+	.variant = "plain",
+	.attach = attach_uprobes,
+	.count = count_xtrace,
+	.slow = true,
+};
+
 static struct haul count_xray_basic(const struct process *process)
 {
 	double bytes = size_of(XRAY_LOGS);

@@ -31,6 +31,7 @@ struct tracer {
 
 extern const struct tracer untraced, dormant, floor_cost;
 extern const struct tracer xtrace, xtrace_atomic, xtrace_self;
+extern const struct tracer xtrace_waits, xtrace_uprobes;
 extern const struct tracer xray_basic, xray_fdr, uftrace, bpftrace;
 
 /* Ends what attach_start() began, which must succeed. */

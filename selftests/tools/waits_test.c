@@ -208,7 +208,7 @@ TEST(slow_blames_each_call_on_what_ordinary_ones_lack)
 		"Cause: on CPU, 237 page faults a call in grow (2 slow calls, 40% of the extra time)\n"
 		"Also:  blocked in futex 3.00 ms, woken by thread 101 in cache_flush (1 slow call, 30% of the extra time)\n"
 		"Also:  waiting for a CPU 2.00 ms, preempted by thread 101 (1 slow call, 20% of the extra time)\n"
-		"Also:  on CPU, 1.00 ms a call (1 slow call, 10% of the extra time)\n",
+		"Also:  on CPU, 1.00 ms and 1 page fault a call (1 slow call, 10% of the extra time)\n",
 		strstr(output_of("slow", "request", "--over", "5ms"), "Cause") ?:
 			"");
 }

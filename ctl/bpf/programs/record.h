@@ -22,6 +22,10 @@ enum kernel_record_type {
 	KERNEL_WAKE,
 	KERNEL_RUN,
 	KERNEL_FAULT,
+	/* These are a struct kernel_probe_record. */
+	KERNEL_ENTER,
+	KERNEL_EXIT,
+	KERNEL_USDT,
 };
 
 struct kernel_record {
@@ -33,7 +37,7 @@ struct kernel_record {
 	__u16 cpu;
 	__u8 type;
 	__u8 flags;
-	/* For KERNEL_BLOCK, the system call's number, or all ones. */
+	/* A probe's function; for KERNEL_BLOCK, a system call or all ones. */
 	__u32 detail;
 };
 
@@ -57,6 +61,27 @@ struct kernel_peer_record {
 	char comm[16];
 };
 
-#define KERNEL_RECORD_MAX sizeof(struct kernel_peer_record)
+/* A probe's cookie is its function's index in the catalog, and these. */
+#define COOKIE_ENTRY_ONLY (1ULL << 32)
+#define COOKIE_VALUES	  (1ULL << 33)
+
+/* The flags of KERNEL_ENTER. */
+#define KERNEL_ENTRY_ONLY  1
+#define KERNEL_TAIL_CALLED 2
+
+#define KERNEL_MAX_VALUES 6
+
+/* Only as long as its values need. */
+struct kernel_probe_record {
+	struct kernel_record head;
+	/* The stack pointer's low half, equal at a call's entry and exit. */
+	__u32 stack;
+	__u32 nr_values;
+	__u64 values[KERNEL_MAX_VALUES];
+};
+
+#define KERNEL_PROBE_SIZE(nr_values) \
+	__builtin_offsetof(struct kernel_probe_record, values[nr_values])
+#define KERNEL_RECORD_MAX sizeof(struct kernel_probe_record)
 
 #endif

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Removing a uprobe waits for every CPU, which takes tens of milliseconds. From
+ * Linux 6.6, the probes of one link share that wait. Debian 12's libbpf and
+ * headers are older, so that interface is spelled out here.
+ */
+#include <bpf/bpf.h>
+#include <link.h>
+#include <programs.skel.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "ctl/bpf/links.h"
+#include "ctl/util/units.h"
+
+#define TRACE_UPROBE_MULTI  ((enum bpf_attach_type)48)
+#define UPROBE_MULTI_RETURN 1
+
+#define MEASURED_BURSTS 8
+#define BURST_CALLS	16
+
+/* The start of union bpf_attr, for BPF_LINK_CREATE. */
+struct batch_request {
+	u32 program;
+	u32 target;
+	u32 attach_type;
+	u32 link_flags;
+	u64 path;
+	u64 offsets;
+	u64 semaphores;
+	u64 cookies;
+	u32 count;
+	u32 flags;
+	s32 pid;
+	u32 padding;
+};
+
+static int create_batch(struct batch_request request)
+{
+	int fd;
+
+	request.attach_type = TRACE_UPROBE_MULTI;
+	fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
+	return fd < 0 ? -errno : fd;
+}
+
+/*
+ * Neither request can succeed, as "/" is no file. The kernels that get as far as
+ * saying so with a negative pid also trace only a process's first thread.
+ */
+static bool kernel_has_batches(void)
+{
+	static const struct bpf_insn nothing[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .expected_attach_type = TRACE_UPROBE_MULTI);
+	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing,
+				    ARRAY_SIZE(nothing), &options);
+	u64 offset = 0;
+	struct batch_request request = {
+		.program = program,
+		.path = (uintptr_t)"/",
+		.offsets = (uintptr_t)&offset,
+		.count = 1,
+		.pid = getpid(),
+	};
+	bool has;
+
+	if (program < 0)
+		return false;
+	has = create_batch(request) == -EBADF;
+	request.pid = -1;
+	has = has && create_batch(request) == -EINVAL;
+	close(program);
+	return has;
+}
+
+void links_prepare(struct programs *programs)
+{
+	if (!kernel_has_batches())
+		return;
+	bpf_program__set_expected_attach_type(programs->progs.on_entry,
+					      TRACE_UPROBE_MULTI);
+	bpf_program__set_expected_attach_type(programs->progs.on_return,
+					      TRACE_UPROBE_MULTI);
+}
+
+bool links_are_single(const struct links *links)
+{
+	return bpf_program__expected_attach_type(
+		       links->programs->progs.on_entry) != TRACE_UPROBE_MULTI;
+}
+
+static int keep_single(struct links *links, struct bpf_link *link)
+{
+	if (!link)
+		return -errno;
+	vec_push(&links->singles, link);
+	return 0;
+}
+
+static int add_single(struct links *links, const struct bpf_program *program,
+		      u64 offset, u64 cookie, bool on_return)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie,
+		    .retprobe = on_return);
+
+	return keep_single(links, bpf_program__attach_uprobe_opts(
+					  program, links->pid, links->path,
+					  offset, &options));
+}
+
+int links_add(struct links *links, const struct probe_list *list, size_t first,
+	      size_t count, bool on_return)
+{
+	const struct bpf_program *program =
+		on_return ? links->programs->progs.on_return :
+			    links->programs->progs.on_entry;
+	const u64 *offsets = list->offsets.items + first;
+	const u64 *cookies = list->cookies.items + first;
+	int result = 0;
+
+	if (links_are_single(links)) {
+		for (size_t i = 0; i < count && !result; i++)
+			result = add_single(links, program, offsets[i],
+					    cookies[i], on_return);
+		return result;
+	}
+	result = create_batch((struct batch_request){
+		.program = bpf_program__fd(program),
+		.path = (uintptr_t)links->path,
+		.offsets = (uintptr_t)offsets,
+		.cookies = (uintptr_t)cookies,
+		.count = count,
+		.flags = on_return ? UPROBE_MULTI_RETURN : 0,
+		.pid = links->pid,
+	});
+	if (result >= 0)
+		vec_push(&links->batches, result);
+	return min(result, 0);
+}
+
+int links_add_usdt(struct links *links, const char *symbol, u64 cookie)
+{
+	LIBBPF_OPTS(bpf_usdt_opts, options, .usdt_cookie = cookie);
+	char *provider = xstrdup(symbol), *name = strchr(provider, ':');
+	int err;
+
+	*name++ = '\0';
+	err = keep_single(
+		links, bpf_program__attach_usdt(links->programs->progs.on_usdt,
+						links->pid, links->path,
+						provider, name, &options));
+	free(provider);
+	return err;
+}
+
+/* The last first, so that entries go before their returns. */
+void links_close(struct links *links)
+{
+	while (links->singles.count)
+		bpf_link__destroy(links->singles.items[--links->singles.count]);
+	while (links->batches.count)
+		close(links->batches.items[--links->batches.count]);
+	vec_free(&links->singles);
+	vec_free(&links->batches);
+}
+
+/* The kernel emulates a nop, which is its cheapest way past a probe. */
+static __attribute__((noinline)) void specimen(void)
+{
+	asm volatile("nop");
+}
+
+/* The first object is the program. */
+static int find_specimen(struct dl_phdr_info *object, size_t size, void *offset)
+{
+	u64 address = (uintptr_t)specimen - object->dlpi_addr;
+
+	for (int i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD &&
+		    address - segment->p_vaddr < segment->p_filesz)
+			*(u64 *)offset =
+				address - segment->p_vaddr + segment->p_offset;
+	}
+	return 1;
+}
+
+static u64 time_specimen(void)
+{
+	void (*volatile call)(void) = specimen;
+	u64 least = UINT64_MAX;
+
+	for (int burst = 0; burst < MEASURED_BURSTS; burst++) {
+		u64 ns = now_ns();
+
+		for (int i = 0; i < BURST_CALLS; i++)
+			call();
+		ns = now_ns() - ns;
+		least = min(least, ns);
+	}
+	return least / BURST_CALLS;
+}
+
+u64 links_measure_call(const struct programs *programs, bool with_return)
+{
+	struct links links = { .programs = programs,
+			       .path = "/proc/self/exe",
+			       .pid = getpid() };
+	u64 offset = 0, cookie = 0, ns = 0;
+	struct probe_list list = { .offsets.items = &offset,
+				   .cookies.items = &cookie };
+
+	dl_iterate_phdr(find_specimen, &offset);
+	if (offset && (!with_return || !links_add(&links, &list, 0, 1, true)) &&
+	    !links_add(&links, &list, 0, 1, false))
+		ns = time_specimen();
+	links_close(&links);
+	return ns;
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What placing a uprobe needs to know of the instruction set. */
+#ifndef XTRACE_TRAMPOLINES_UPROBE_H
+#define XTRACE_TRAMPOLINES_UPROBE_H
+
+#include <stdbool.h>
+
+/* At an entry the caller's frame begins this far above DWARF's register 7. */
+#define UPROBE_DWARF_SP	 7
+#define UPROBE_ENTRY_CFA 8
+
+/*
+ * Not with a VEX or EVEX prefix, after which some kernels take the opcode for a
+ * jump's and emulate that; nor with a lock prefix or a breakpoint.
+ */
+static inline bool uprobe_can_step(unsigned char first_byte)
+{
+	return first_byte != 0xc4 && first_byte != 0xc5 && first_byte != 0x62 &&
+	       first_byte != 0xf0 && first_byte != 0xcc;
+}
+
+#endif
