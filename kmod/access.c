@@ -43,6 +43,14 @@ void xtrace_access_exit(void)
 	kern_unmount(procfs);
 }
 
+/* For a file that is there. procfs says ENOENT if it cannot allocate an inode. */
+static struct file *open_in_procfs(const char *path, int flags)
+{
+	struct file *file = file_open_root_mnt(procfs, path, flags, 0);
+
+	return file == ERR_PTR(-ENOENT) ? ERR_PTR(-ENOMEM) : file;
+}
+
 static ssize_t read_fdinfo(int fd, char *text, size_t size)
 {
 	char path[PATH_SIZE];
@@ -52,10 +60,15 @@ static ssize_t read_fdinfo(int fd, char *text, size_t size)
 	struct file *file;
 	ssize_t length;
 
+	file = fget(fd);
+	if (!file)
+		return -EBADF;
+	fput(file);
+
 	snprintf(path, sizeof(path), "%d/fdinfo/%d", task_pid_nr(current), fd);
-	file = file_open_root_mnt(procfs, path, O_RDONLY, 0);
+	file = open_in_procfs(path, O_RDONLY);
 	if (IS_ERR(file))
-		return PTR_ERR(file) == -ENOENT ? -EBADF : PTR_ERR(file);
+		return PTR_ERR(file);
 
 	/* kernel_read() refuses files that only have seq_read(). */
 	init_sync_kiocb(&kiocb, file);
@@ -134,7 +147,7 @@ static int check_ptrace_access(struct task_struct *task, struct mm_struct *mm)
 	struct file *file;
 
 	snprintf(path, sizeof(path), "%d/mem", task_pid_nr(task));
-	file = file_open_root_mnt(procfs, path, O_RDWR, 0);
+	file = open_in_procfs(path, O_RDWR);
 	if (!IS_ERR(file))
 		fput(file);
 

@@ -41,6 +41,7 @@ void xtrace_buffer_free(struct xtrace_buffer *buffer)
 {
 	if (buffer->loan)
 		fput(buffer->loan);
+	kvfree(buffer->bounce);
 	vfree(buffer->memory);
 	xtrace_quota_refund(buffer->payer, buffer->size);
 	kfree(buffer);

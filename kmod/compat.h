@@ -9,15 +9,19 @@
 #include <linux/sched.h>
 #include <linux/version.h>
 #include <net/genetlink.h>
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0)
+
+#define BEFORE_LINUX(major, minor) \
+	(KERNEL_VERSION(major, minor, 0) > LINUX_VERSION_CODE)
+
+#if !BEFORE_LINUX(6, 8)
 #include <linux/rseq.h>
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
+#if BEFORE_LINUX(6, 1)
 #error "xtrace needs Linux 6.1 or later"
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+#if BEFORE_LINUX(6, 3)
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {
 	vma->vm_flags |= flags;
@@ -34,7 +38,7 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #define PF_USER_WORKER 0
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
+#if BEFORE_LINUX(6, 5)
 #define get_user_pages_remote(mm, start, count, flags, pages, locked) \
 	get_user_pages_remote(mm, start, count, flags, pages, NULL, locked)
 #define pin_user_pages_remote(mm, start, count, flags, pages, locked) \
@@ -42,7 +46,7 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #endif
 
 /* The inode that /proc/PID/maps shows. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 8, 0)
+#if BEFORE_LINUX(6, 8)
 #define file_user_inode(file) file_inode(file)
 #endif
 
@@ -50,7 +54,7 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #define GENL_MCAST_CAP_NET_ADMIN GENL_UNS_ADMIN_PERM
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+#if BEFORE_LINUX(6, 13)
 static inline void
 hrtimer_setup(struct hrtimer *timer,
 	      enum hrtimer_restart (*function)(struct hrtimer *),
@@ -62,21 +66,21 @@ hrtimer_setup(struct hrtimer *timer,
 #endif
 
 /* The compiler does not check a probe against its tracepoint. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
+#if BEFORE_LINUX(6, 16)
 #define EXIT_PROBE_ARGS struct task_struct *task
 #else
 #define EXIT_PROBE_ARGS struct task_struct *task, bool group_dead
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 17, 0)
+#if BEFORE_LINUX(6, 17)
 #define vfs_mmap(file, vma) call_mmap(file, vma)
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 19, 0)
+#if BEFORE_LINUX(6, 19)
 #define rseq_sched_switch_event(task) rseq_preempt(task)
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(7, 0, 0)
+#if BEFORE_LINUX(7, 0)
 #define SHMEM_NORESERVE VM_NORESERVE
 #else
 #define SHMEM_NORESERVE mk_vma_flags(VMA_NORESERVE_BIT)

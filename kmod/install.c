@@ -7,7 +7,6 @@
 #include <linux/highmem.h>
 #include <linux/mman.h>
 #include <linux/pid_namespace.h>
-#include <linux/shmem_fs.h>
 #include <linux/slab.h>
 
 #include "kmod/kmod.h"
@@ -24,8 +23,7 @@ static struct file *create_code_file(const u8 *code)
 	loff_t position = 0;
 	ssize_t written;
 
-	file = shmem_file_setup(XTRACE_ARENA_NAME, XTRACE_ARENA_CONTROL,
-				SHMEM_NORESERVE);
+	file = xtrace_blank_file(XTRACE_ARENA_NAME, XTRACE_ARENA_CONTROL);
 	if (IS_ERR(file))
 		return file;
 
@@ -33,7 +31,7 @@ static struct file *create_code_file(const u8 *code)
 	if (written == XTRACE_CODE_SIZE)
 		return file;
 	fput(file);
-	return ERR_PTR(written < 0 ? written : -ENOMEM);
+	return ERR_PTR(-ENOMEM);
 }
 
 static int pin_control(struct xtrace_object *object, struct mm_struct *mm)

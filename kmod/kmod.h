@@ -42,9 +42,10 @@ struct xtrace_buffer {
 	struct file *loan;
 	/* Writers that cannot be fenced may have seen its address. */
 	bool must_park;
-	/* Serialises read(), and guards @next_ring. */
+	/* Serialises read(), and guards @next_ring and @bounce. */
 	struct mutex read_lock;
 	u32 next_ring;
+	u8 *bounce;
 	/* Guards @heads, the sum of the heads when @bytes was last raised. */
 	spinlock_t count_lock;
 	u32 heads;
@@ -229,6 +230,7 @@ int xtrace_remote_init(void);
 void xtrace_remote_exit(void);
 int xtrace_remote_call(struct mm_struct *mm, int (*function)(void *),
 		       void *argument);
+struct file *xtrace_blank_file(const char *name, size_t size);
 int xtrace_map_at(struct file *file, unsigned long address, size_t size,
 		  unsigned long protection, unsigned long flags);
 bool xtrace_vma_is_anonymous(struct vm_area_struct *vma, vm_flags_t access);

@@ -9,7 +9,6 @@
 #include <linux/file.h>
 #include <linux/mman.h>
 #include <linux/module.h>
-#include <linux/shmem_fs.h>
 #include <linux/vmalloc.h>
 
 #include "kmod/kmod.h"
@@ -55,7 +54,7 @@ static struct file *map_blank(const char *name, unsigned long *address,
 	struct file *redirect;
 	unsigned long result;
 
-	blank.file = shmem_file_setup(name, size, SHMEM_NORESERVE);
+	blank.file = xtrace_blank_file(name, size);
 	if (IS_ERR(blank.file))
 		return blank.file;
 	redirect = anon_inode_getfile(name, &redirect_ops, &blank, O_RDWR);

@@ -228,15 +228,15 @@ static ssize_t read_rings(struct xtrace_buffer *buffer, struct batch *batch,
 ssize_t xtrace_buffer_read(struct xtrace_buffer *buffer, char __user *to,
 			   size_t size)
 {
-	struct batch batch = { .bytes = kvmalloc(BATCH_SIZE, GFP_KERNEL) };
-	ssize_t done = -ERESTARTSYS;
+	struct batch batch = {};
+	ssize_t done;
 
-	if (!batch.bytes)
-		return -ENOMEM;
-	if (!mutex_lock_interruptible(&buffer->read_lock)) {
-		done = read_rings(buffer, &batch, to, size);
-		mutex_unlock(&buffer->read_lock);
-	}
-	kvfree(batch.bytes);
+	if (mutex_lock_interruptible(&buffer->read_lock))
+		return -ERESTARTSYS;
+	if (!buffer->bounce)
+		buffer->bounce = kvmalloc(BATCH_SIZE, GFP_KERNEL_ACCOUNT);
+	batch.bytes = buffer->bounce;
+	done = batch.bytes ? read_rings(buffer, &batch, to, size) : -ENOMEM;
+	mutex_unlock(&buffer->read_lock);
 	return done;
 }

@@ -2,6 +2,7 @@
 /* Acting on another process's address space, without stopping the process. */
 #include <linux/kthread.h>
 #include <linux/mman.h>
+#include <linux/shmem_fs.h>
 #include <linux/smp.h>
 
 #include "kmod/kmod.h"
@@ -51,6 +52,14 @@ int xtrace_remote_call(struct mm_struct *mm, int (*function)(void *),
 	flush_work(&call.work);
 	destroy_work_on_stack(&call.work);
 	return call.result;
+}
+
+/* shmem says ENOSPC when it has no memory for an inode. */
+struct file *xtrace_blank_file(const char *name, size_t size)
+{
+	struct file *file = shmem_file_setup(name, size, SHMEM_NORESERVE);
+
+	return file == ERR_PTR(-ENOSPC) ? ERR_PTR(-ENOMEM) : file;
 }
 
 /* A private mapping in current->mm; @flags has one of the MAP_FIXED kinds. */

@@ -24,11 +24,11 @@
 #define XTRACE_DEVICE "/dev/xtrace"
 
 /* Sled numbers in one address space, over its whole life. */
-#define XTRACE_MAX_SLEDS     (1U << 24)
+#define XTRACE_MAX_SLEDS     0x1000000U
 #define XTRACE_MAX_OBJECTS   4096U
 #define XTRACE_MAX_RINGS     4096U
-#define XTRACE_MIN_RING_SIZE (1U << 12)
-#define XTRACE_MAX_RING_SIZE (1U << 30)
+#define XTRACE_MIN_RING_SIZE 4096U
+#define XTRACE_MAX_RING_SIZE 0x40000000U
 
 /*
  * Instead of mapping the rings, a tracer may read() whole records, at least this
@@ -108,9 +108,9 @@ struct xtrace_sled {
 };
 
 /* Only work out @arena_size. Needs no binding. */
-#define XTRACE_OBJECT_QUERY (1U << 0)
+#define XTRACE_OBJECT_QUERY 0x1U
 /* @arena holds what an earlier attachment made of the same request. */
-#define XTRACE_OBJECT_REUSE (1U << 1)
+#define XTRACE_OBJECT_REUSE 0x2U
 
 /**
  * struct xtrace_add_object - register one mapped file's sleds
@@ -214,10 +214,10 @@ struct xtrace_command {
 	__u32 flags;
 };
 
-#define XTRACE_STATE_ARMED    (1U << 0)
-#define XTRACE_STATE_DETACHED (1U << 1)
+#define XTRACE_STATE_ARMED    0x1U
+#define XTRACE_STATE_DETACHED 0x2U
 /* The process exited or called exec. */
-#define XTRACE_STATE_GONE (1U << 2)
+#define XTRACE_STATE_GONE 0x4U
 
 /**
  * struct xtrace_status - an attachment's counters; all but two fields are out

@@ -149,10 +149,10 @@ static int kmod_open(const struct process *process, struct backend **backend)
 
 int kmod_bind(const struct process *process)
 {
-	struct backend *backend;
+	struct backend *backend = NULL;
 	int fd, err = kmod_open(process, &backend);
 
-	if (err)
+	if (!backend)
 		return err;
 	fd = to_kmod(backend)->fd;
 	free(to_kmod(backend));
