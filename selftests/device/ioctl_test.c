@@ -358,11 +358,11 @@ TEST(threads_that_share_a_descriptor)
 			pthread_join(rivals[i], NULL);
 		close(race.tracer.fd);
 
-		EXPECT_EQ(1, race.bound);
-		EXPECT_EQ(1, race.mapped);
-		EXPECT_EQ(1, race.added);
-		EXPECT_EQ(1, race.detached);
-		EXPECT_EQ(0, race.surprises);
+		EXPECT_EQ(1, (int)race.bound);
+		EXPECT_EQ(1, (int)race.mapped);
+		EXPECT_EQ(1, (int)race.added);
+		EXPECT_EQ(1, (int)race.detached);
+		EXPECT_EQ(0, (int)race.surprises);
 	}
 	puppet_ask(puppet, "stop_spinning", 0);
 	check_restored(puppet);

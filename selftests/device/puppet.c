@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "selftests/device/puppet.h"
@@ -86,23 +88,25 @@ __u64 puppet_find_mapping(const struct puppet *puppet, const char *name)
 	return start;
 }
 
-static int open_memory(const struct puppet *puppet)
-{
-	return open(strf("/proc/%d/mem", puppet->pid), O_RDWR | O_CLOEXEC);
-}
-
+/* Newer kernels let only a process's ptracer write to its code. */
 void puppet_poke(struct puppet *puppet, __u64 address, __u8 byte)
 {
-	int memory = open_memory(puppet);
+	pid_t pid = puppet->pid;
+	long word;
 
-	if (pwrite(memory, &byte, 1, address) != 1)
+	if (ptrace(PTRACE_SEIZE, pid, 0, 0) ||
+	    ptrace(PTRACE_INTERRUPT, pid, 0, 0) || waitpid(pid, NULL, 0) != pid)
+		fail_test("cannot stop process %d: %m", pid);
+	word = ptrace(PTRACE_PEEKTEXT, pid, address, 0);
+	memcpy(&word, &byte, 1);
+	if (ptrace(PTRACE_POKETEXT, pid, address, word) ||
+	    ptrace(PTRACE_DETACH, pid, 0, 0))
 		fail_test("cannot write at %#llx: %m", address);
-	close(memory);
 }
 
 __u8 puppet_peek(struct puppet *puppet, __u64 address)
 {
-	int memory = open_memory(puppet);
+	int memory = open(strf("/proc/%d/mem", puppet->pid), O_RDONLY);
 	__u8 byte;
 
 	if (pread(memory, &byte, 1, address) != 1)

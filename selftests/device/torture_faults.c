@@ -17,6 +17,7 @@
 
 #define DEBUGFS	    "/sys/kernel/debug/"
 #define MAX_VICTIMS 64
+#define ATTACHMENTS 16
 
 /* The fail-nth files of the tasks whose allocations are to fail. */
 struct victims {
@@ -116,7 +117,8 @@ static int step_bind(struct tracer *tracer)
 }
 
 static void try_step(struct torture *torture, const struct victims *victims,
-		     struct tracer *tracer, int (*step)(struct tracer *))
+		     struct tracer *tracer, int (*step)(struct tracer *),
+		     const char *name)
 {
 	/* Most steps allocate a few times, and some a hundred. */
 	unsigned int most = 2 << torture_random(torture, 8);
@@ -126,10 +128,12 @@ static void try_step(struct torture *torture, const struct victims *victims,
 	err = step(tracer);
 	failed = stop_failing(victims);
 	torture->failed_allocations += failed;
-	MUST_WORK(err == -ENOMEM && failed ? step(tracer) : err);
+	must_work(err == -ENOMEM && failed ? step(tracer) : err, name);
 }
 
-void round_faults(struct torture *torture)
+#define TRY(step) try_step(torture, &victims, tracer, step, #step)
+
+static void attach_with_faults(struct torture *torture)
 {
 	struct victims victims = {};
 	struct puppet *puppet;
@@ -146,19 +150,25 @@ void round_faults(struct torture *torture)
 	else
 		add_workers(&victims);
 
-	try_step(torture, &victims, tracer, step_bind);
-	try_step(torture, &victims, tracer, tracer_map_rings);
-	try_step(torture, &victims, tracer, step_add);
-	try_step(torture, &victims, tracer, step_patch);
-	try_step(torture, &victims, tracer, tracer_arm);
+	TRY(step_bind);
+	TRY(tracer_map_rings);
+	TRY(step_add);
+	TRY(step_patch);
+	TRY(tracer_arm);
 	calls = puppet_ask(puppet, "calls", torture_random(torture, 1000));
 	/* After a fork, restoring the text has to copy it again. */
 	puppet_ask(puppet, "run_child", 0);
-	try_step(torture, &victims, tracer, tracer_read);
-	try_step(torture, &victims, tracer, tracer_detach);
+	TRY(tracer_read);
+	TRY(tracer_detach);
 	torture_check_count(torture, tracer, calls);
 
 	tracer_close(tracer);
 	while (victims.count)
 		close(victims.files[--victims.count]);
+}
+
+void round_faults(struct torture *torture)
+{
+	for (int i = 0; i < ATTACHMENTS; i++)
+		attach_with_faults(torture);
 }

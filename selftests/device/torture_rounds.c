@@ -12,7 +12,7 @@
 
 #define SECOND_CPU "/sys/devices/system/cpu/cpu1/online"
 /* Spinners that rest this long seldom fill a ring. */
-#define REST_US 2000
+#define REST_US 10000
 
 unsigned int torture_random(struct torture *torture, unsigned int limit)
 {

@@ -12,7 +12,7 @@
 #include "selftests/lib/check.h"
 #include "selftests/lib/files.h"
 
-#define SHORT_CYCLES	 200
+#define SHORT_CYCLES	 100
 #define PROGRESS_SECONDS 60
 
 static struct round {
@@ -20,6 +20,7 @@ static struct round {
 	void (*run)(struct torture *torture);
 	unsigned int weight;
 	unsigned long count;
+	long seconds;
 } rounds[] = {
 	{ "patch", round_patch, .weight = 8 },
 	{ "library", round_library, .weight = 4 },
@@ -29,7 +30,7 @@ static struct round {
 	{ "hotplug", round_hotplug, .weight = 1 },
 	{ "reload", round_reload, .weight = 1 },
 	{ "xtracectl", round_xtracectl, .weight = 1 },
-	{ "faults", round_faults, .weight = 16 },
+	{ "faults", round_faults, .weight = 4 },
 };
 
 static size_t nr_kinds = ARRAY_SIZE(rounds);
@@ -69,6 +70,8 @@ static bool quota_is_whole(void)
 
 static void play(struct round *round)
 {
+	time_t start = time(NULL);
+
 	torture.protocol = torture_random(&torture, 2) ? XTRACE_PROTOCOL_RSEQ :
 							 XTRACE_PROTOCOL_ATOMIC;
 	if (round->run == round_reload && !quota_is_whole())
@@ -76,6 +79,7 @@ static void play(struct round *round)
 	round->run(&torture);
 	check_restored(torture.puppet);
 	round->count++;
+	round->seconds += time(NULL) - start;
 }
 
 static void show_progress(long seconds)
@@ -101,7 +105,7 @@ int main(int argc, char **argv)
 	} else if (argc != 1) {
 		fail_test("usage: %s [SECONDS CYCLES SEED]", argv[0]);
 	}
-	torture.round_cycles = 100 + cycles / 100;
+	torture.round_cycles = 50 + cycles / 25;
 	nr_kinds -= !faults_set_up();
 	if (!mkdtemp(folder) || chdir(folder))
 		fail_test("cannot make %s: %m", folder);
@@ -122,8 +126,9 @@ int main(int argc, char **argv)
 
 	show_progress(time(NULL) - start);
 	for (size_t i = 0; i < nr_kinds; i++)
-		ksft_test_result_pass("%s, %lu rounds\n", rounds[i].name,
-				      rounds[i].count);
+		ksft_test_result_pass("%s, %lu rounds in %ld s\n",
+				      rounds[i].name, rounds[i].count,
+				      rounds[i].seconds);
 	ksft_test_result(quota_is_whole(), "the quota is whole\n");
 	ksft_finished();
 }

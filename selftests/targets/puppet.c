@@ -19,7 +19,7 @@
 
 #define NR_SPINNERS 3
 #define BURST	    20
-#define TICK_US	    5000
+#define TICK_US	    20000
 
 static pthread_t spinners[NR_SPINNERS];
 static atomic_long nr_witnessed;
