@@ -13,6 +13,7 @@
 /* Past this many new pids, listing /proc is quicker than trying each. */
 #define MAX_NEW_PIDS	2048
 #define LOOKS_AFTER_END 2
+#define WARY_LOOKS	3
 
 static pid_t read_last_pid(void)
 {
@@ -30,6 +31,7 @@ void kin_init(struct kin *kin,
 {
 	*kin = (struct kin){
 		.found = found,
+		.wary_looks = WARY_LOOKS,
 		.last_pid = read_last_pid(),
 		.looked_ns = now_ns(),
 	};
@@ -76,6 +78,7 @@ void kin_retire(struct kin *kin, const struct attachment *attachment)
 		update(lineage);
 		lineage->attachment = NULL;
 		lineage->looks_left = LOOKS_AFTER_END;
+		kin->wary_looks = WARY_LOOKS;
 	}
 }
 
@@ -163,6 +166,8 @@ static void try_candidate(struct kin *kin, struct candidate candidate)
 	relation = relate(kin, dir, &family);
 	close(dir);
 
+	if (relation != UNRELATED)
+		kin->wary_looks = WARY_LOOKS;
 	if (relation == SHARES_MEMORY)
 		vec_push(&kin->candidates,
 			 (struct candidate){ candidate.pid, true });
@@ -209,6 +214,25 @@ static void age_lineages(struct kin *kin)
 	kin->lineages.count = kept;
 }
 
+void kin_look_if_stirred(struct kin *kin, u64 cpu_ns)
+{
+	if (cpu_ns != kin->cpu_ns)
+		kin->wary_looks = WARY_LOOKS;
+	kin->cpu_ns = cpu_ns;
+	if (kin->wary_looks) {
+		kin->wary_looks--;
+		kin_look(kin);
+		return;
+	}
+
+	/* One look behind, since a running thread's CPU time lags by a tick. */
+	kin->candidates.count = 0;
+	kin->last_pid = kin->newest_pid;
+	kin->looked_ns = kin->newest_ns;
+	kin->newest_pid = read_last_pid();
+	kin->newest_ns = now_ns();
+}
+
 void kin_look(struct kin *kin)
 {
 	__typeof__(kin->candidates) waiting = kin->candidates;
@@ -225,7 +249,7 @@ void kin_look(struct kin *kin)
 			try_candidate(kin, (struct candidate){ pid, false });
 	}
 	vec_free(&waiting);
-	kin->last_pid = last;
-	kin->looked_ns = now;
+	kin->last_pid = kin->newest_pid = last;
+	kin->looked_ns = kin->newest_ns = now;
 	age_lineages(kin);
 }

@@ -33,6 +33,11 @@ struct kin {
 	VEC(struct candidate) candidates;
 	pid_t last_pid;
 	u64 looked_ns;
+	/* The same as last read, which is ahead while looks are skipped. */
+	pid_t newest_pid;
+	u64 newest_ns;
+	u64 cpu_ns;
+	u32 wary_looks;
 };
 
 void kin_init(struct kin *kin,
@@ -47,5 +52,7 @@ void kin_retire(struct kin *kin, const struct attachment *attachment);
 /* Look at the new processes, or at all that there are. */
 void kin_look(struct kin *kin);
 void kin_look_at_all(struct kin *kin);
+/* Sleepers do not fork: look only if the members' total @cpu_ns has grown lately. */
+void kin_look_if_stirred(struct kin *kin, u64 cpu_ns);
 
 #endif

@@ -320,12 +320,14 @@ static void drop_function(void *context, u32 function)
 
 static void poll_members(struct recorder *recorder)
 {
-	if (budget_review(&recorder->budget, members_cpu_time(recorder),
-			  count_all_events(recorder), drop_function, recorder))
+	u64 cpu_ns = members_cpu_time(recorder);
+
+	if (budget_review(&recorder->budget, cpu_ns, count_all_events(recorder),
+			  drop_function, recorder))
 		recorder_reselect(recorder, NULL, CHANGE_BY_BUDGET);
 	vec_for_each(attachment, &recorder->attachments)
 		attachment_poll(*attachment);
-	kin_look(&recorder->kin);
+	kin_look_if_stirred(&recorder->kin, cpu_ns);
 	members_forget_families(recorder);
 }
 
