@@ -14,6 +14,8 @@
 #define MAX_NEW_PIDS	2048
 #define LOOKS_AFTER_END 2
 #define WARY_LOOKS	3
+/* A child may be forking while it is restored, and its own child show later. */
+#define BIRTH_NS (50 * NSEC_PER_MSEC)
 
 static pid_t read_last_pid(void)
 {
@@ -173,6 +175,8 @@ static void try_candidate(struct kin *kin, struct candidate candidate)
 			 (struct candidate){ candidate.pid, true });
 	else if (relation == FORKED)
 		kin->found(kin, family, candidate.pid, kin->looked_ns);
+	if (relation == FORKED)
+		kin->met_ns = now_ns();
 }
 
 static void try_all(struct kin *kin)
@@ -252,4 +256,20 @@ void kin_look(struct kin *kin)
 	kin->last_pid = kin->newest_pid = last;
 	kin->looked_ns = kin->newest_ns = now;
 	age_lineages(kin);
+}
+
+void kin_look_last(struct kin *kin)
+{
+	bool met = now_ns() - kin->met_ns < BIRTH_NS;
+
+	vec_for_each(lineage, &kin->lineages)
+		lineage->looks_left = WARY_LOOKS + 1;
+	for (int i = 0; i < WARY_LOOKS && (!i || met); i++) {
+		u64 before_ns = kin->met_ns;
+
+		if (met)
+			usleep(BIRTH_NS / NSEC_PER_USEC);
+		kin_look(kin);
+		met = kin->met_ns != before_ns;
+	}
 }

@@ -38,6 +38,8 @@ struct kin {
 	u64 newest_ns;
 	u64 cpu_ns;
 	u32 wary_looks;
+	/* When a child was last dealt with. */
+	u64 met_ns;
 };
 
 void kin_init(struct kin *kin,
@@ -52,6 +54,8 @@ void kin_retire(struct kin *kin, const struct attachment *attachment);
 /* Look at the new processes, or at all that there are. */
 void kin_look(struct kin *kin);
 void kin_look_at_all(struct kin *kin);
+/* After the last detach, for children that were still being born. */
+void kin_look_last(struct kin *kin);
 /* Sleepers do not fork: look only if the members' total @cpu_ns has grown lately. */
 void kin_look_if_stirred(struct kin *kin, u64 cpu_ns);
 

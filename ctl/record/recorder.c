@@ -386,8 +386,7 @@ void recorder_detach(struct recorder *recorder)
 int recorder_finish(struct recorder *recorder)
 {
 	recorder_detach(recorder);
-	/* For a child that was being born during the last look. */
-	kin_look(&recorder->kin);
+	kin_look_last(&recorder->kin);
 	if (!recorder->started)
 		return recorder->error;
 
