@@ -84,6 +84,8 @@ include $(sort $(wildcard selftests/*/*.mk))
 
 # Running them
 
+# Asking for places, or for programs, runs each program in every place.
+SHARE_OUT	:= $(if $(ON)$(ONLY),,yes)
 ON		?= native sanitized 6.1 6.12
 TEST_NAMES	:= $(if $(filter bench,$(MAKECMDGOALS)),,$(ONLY))
 CHOSEN		:= $(if $(TEST_NAMES),$(sort $(foreach word,$(TEST_NAMES),$(or \
@@ -118,4 +120,4 @@ test-debug:
 build-tests: $(TEST_NEEDS)
 
 run-tests: build-tests
-	$(Q)O=$(O) selftests/run $(ON) -- $(CHOSEN)
+	$(Q)O=$(O) SHARE_OUT=$(SHARE_OUT) selftests/run $(ON) -- $(CHOSEN)
