@@ -20,9 +20,12 @@ $(O)/bpf/programs.o: $(BPF_SOURCES:ctl/bpf/programs/%.c=$(O)/bpf/%.o)
 	$(call step,LD)
 	$(Q)$(BPFTOOL) gen object $@ $^
 
+# clang-tidy cannot see that libbpf frees what the skeleton allocates.
 $(BPF_SKELETON): $(O)/bpf/programs.o
 	$(call step,GEN)
-	$(Q)$(BPFTOOL) gen skeleton $< name programs > $@
+	$(Q){ echo '/* NOLINTBEGIN */' && \
+		$(BPFTOOL) gen skeleton $< name programs && \
+		echo '/* NOLINTEND */'; } > $@
 
 # A system header, as far as warnings go, and so not in the dependency files.
 $(foreach folder,$(O) $(O)/sanitized, \

@@ -10,7 +10,7 @@ struct programs;
 
 /* Loads those that @options need, and attaches the scheduler's. */
 int programs_load(const struct record_options *options, u32 buffer_size,
-		  struct programs **programs);
+		  struct programs **result);
 void programs_free(struct programs *programs);
 
 #endif

@@ -10,8 +10,8 @@
 
 struct tap;
 
-/* Leaves @tap alone if @options have no use for one. */
-int tap_open(const struct record_options *options, struct tap **tap);
+/* Leaves @result alone if @options have no use for one. */
+int tap_open(const struct record_options *options, struct tap **result);
 const struct programs *tap_programs(const struct tap *tap);
 
 /* These three do nothing for a NULL @tap. */

@@ -69,7 +69,7 @@ static __always_inline void put_block(const struct kernel_member *member,
 	record->detail = regs->orig_ax;
 	if (state & (__TASK_STOPPED | __TASK_TRACED))
 		record->flags = KERNEL_STOPPED;
-	else if (BPF_CORE_READ_BITFIELD(task, in_iowait))
+	else if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		record->flags = KERNEL_FOR_DISK;
 	record_end(record);
 }
