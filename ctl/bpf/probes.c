@@ -227,23 +227,28 @@ static int place_range(struct placing *work, size_t first, size_t count)
 	return 0;
 }
 
-static void place_usdt(struct placing *work)
+static int place_usdt(struct placing *work)
 {
 	struct probed_file *file = work->file;
 	struct binary *binary = file->binary;
 
 	vec_for_each(probe, &file->wanted) {
 		u32 function = binary_function(binary, *probe);
+		int err;
 
 		if (*probe < binary->first_usdt)
 			continue;
-		if (links_add_usdt(&file->links,
-				   binary->image->functions[*probe].symbol,
-				   function))
+		err = links_add_usdt(&file->links,
+				     binary->image->functions[*probe].symbol,
+				     function);
+		if (err == -EACCES || err == -EPERM || err == -EMFILE)
+			return err;
+		if (err)
 			refuse(work, function);
 		else
 			vec_push(&file->live, function);
 	}
+	return 0;
 }
 
 static int place(struct attachment *attachment, struct probed_file *file)
@@ -260,8 +265,7 @@ static int place(struct attachment *attachment, struct probed_file *file)
 	list_probes(&work, &attachment->probes, false);
 	if (work.list.offsets.count)
 		err = place_range(&work, 0, work.list.offsets.count);
-	if (!err)
-		place_usdt(&work);
+	err = err ?: place_usdt(&work);
 	vec_free(&work.list.offsets);
 	vec_free(&work.list.cookies);
 
