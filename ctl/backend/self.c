@@ -43,6 +43,24 @@ static void *at(u64 address)
 	return (void *)(uintptr_t)address;
 }
 
+/*
+ * Some kernels let only a ptracer write through /proc/PID/mem to code, and some
+ * policies let nobody make code writable. So try both.
+ */
+int self_write_code(const struct process *self, u64 address, const void *bytes,
+		    size_t size)
+{
+	u64 page = address - address % getpagesize();
+	size_t span = address + size - page;
+
+	if (!process_write(self, address, bytes, size))
+		return 0;
+	if (mprotect(at(page), span, PROT_READ | PROT_WRITE | PROT_EXEC))
+		return -errno;
+	memcpy(at(address), bytes, size);
+	return mprotect(at(page), span, PROT_READ | PROT_EXEC) ? -errno : 0;
+}
+
 static struct xtrace_control *control_of(const struct backend_object *object)
 {
 	return at(object->arena.address + XTRACE_ARENA_CONTROL);
@@ -58,8 +76,8 @@ static int text_read(struct xtrace_text *text, __u64 address, void *bytes,
 static int text_write(struct xtrace_text *text, __u64 address,
 		      const void *bytes, size_t size)
 {
-	return process_write(to_self(text, text)->backend.process, address,
-			     bytes, size);
+	return self_write_code(to_self(text, text)->backend.process, address,
+			       bytes, size);
 }
 
 static int text_sync(struct xtrace_text *text)
@@ -140,8 +158,8 @@ static int self_add_object(struct backend *backend,
 		return errno == EEXIST ? -EEXIST :
 					 fail_errno("cannot map an arena");
 	xtrace_arena_render(arena, code);
-	err = process_write(backend->process, arena->address, code,
-			    sizeof(code));
+	err = self_write_code(backend->process, arena->address, code,
+			      sizeof(code));
 	if (!err && mprotect(control_of(object), XTRACE_ARENA_PAGE,
 			     PROT_READ | PROT_WRITE))
 		err = -errno;

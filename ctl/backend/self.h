@@ -12,5 +12,8 @@ extern const struct backend_ops self_backend;
 
 /* process_open() for the calling process. */
 int process_open_self(struct process *process);
+/* Write into its read-only code. Fails silently. */
+int self_write_code(const struct process *self, u64 address, const void *bytes,
+		    size_t size);
 
 #endif

@@ -99,7 +99,7 @@ static u32 measure_in(const struct process *self, u32 protocol)
 
 	if (code == MAP_FAILED)
 		return 0;
-	if (!process_write(self, (uintptr_t)code, probe, sizeof(probe)) &&
+	if (!self_write_code(self, (uintptr_t)code, probe, sizeof(probe)) &&
 	    !self_backend.open(self, &backend)) {
 		cost = measure(backend, code, protocol);
 		self_backend.close(backend);
