@@ -53,6 +53,9 @@ void kin_watch(struct kin *kin, const struct attachment *attachment)
 		.pid = attachment->process.pid,
 	};
 
+	/* Now, as a process that becomes a daemon may be gone by the first look. */
+	proc_stat_field(attachment->process.memory_dir, "stat",
+			STAT_START_STACK, &lineage.start_stack);
 	vec_push(&kin->lineages, lineage);
 }
 
@@ -67,8 +70,10 @@ static void update(struct lineage *lineage)
 			continue;
 		lineage->arena.address = object->placed.arena.address;
 		lineage->arena.header = object->placed.arena.header;
-		proc_stat_field(attachment->process.memory_dir, "stat",
-				STAT_START_STACK, &lineage->start_stack);
+		if (!lineage->start_stack)
+			proc_stat_field(attachment->process.memory_dir, "stat",
+					STAT_START_STACK,
+					&lineage->start_stack);
 	}
 }
 
