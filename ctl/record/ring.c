@@ -248,6 +248,7 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	if (is_atomic(reader) && cancel_if_unfinished(reader, position + span))
 		return 0;
 
+	record.fields = (struct xtrace_long_record){};
 	for (u32 i = 0; i < span / sizeof(u64); i++)
 		record.words[i] = LOAD(*word_at(reader, position + i * 8));
 	if (record.fields.head.info != info || !count_values(type) ||

@@ -75,8 +75,8 @@ UNTRACED int ioctl(int fd, unsigned long request, ...)
 	return (int)syscall(SYS_ioctl, fd, request, data);
 }
 
-UNTRACED ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset)
+UNTRACED ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset)
 {
 	step();
-	return syscall(SYS_pwrite64, fd, data, size, offset);
+	return syscall(SYS_pwrite64, fd, buf, n, offset);
 }
