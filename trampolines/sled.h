@@ -49,6 +49,15 @@ enum xtrace_step xtrace_sled_step(struct xtrace_edit *edit);
 /* Whether the first 8 @bytes of a sled of @kind lead to a stub. */
 bool xtrace_sled_is_live(__u8 kind, const void *bytes);
 
+/* Where in @arena the .NET profiler's hooks go, which have no sleds. */
+struct xtrace_method_entries {
+	__u64 call;
+	__u64 event;
+};
+
+struct xtrace_method_entries
+xtrace_method_entries(const struct xtrace_arena *arena);
+
 /* The trampolines, and a copy of them that works in @arena. */
 extern const __u8 xtrace_code[XTRACE_CODE_SIZE];
 void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code);

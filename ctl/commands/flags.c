@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "ctl/commands/command.h"
+#include "ctl/commands/dotnet_environment.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
+#include "ctl/util/path.h"
 #include "ctl/util/text.h"
 
 #define CLANG_FLAGS "-fxray-instrument -fxray-instruction-threshold=1"
@@ -108,23 +110,10 @@ static char *clang_flags(const struct compiler *compiler)
 						 NO_RUNTIME);
 }
 
-/* Beside this program in the build folder, or beside its bin/ once installed. */
 static char *find_shim(void)
 {
-	char *folder = realpath("/proc/self/exe", NULL), *shim = NULL, *slash;
+	char *shim = path_installed(SHIM_FOLDER "/as", X_OK);
 
-	for (int up = 0; folder && !shim && up < 2; up++) {
-		slash = strrchr(folder, '/');
-		if (!slash)
-			break;
-		*slash = '\0';
-		shim = format("%s/" SHIM_FOLDER "/as", folder);
-		if (access(shim, X_OK)) {
-			free(shim);
-			shim = NULL;
-		}
-	}
-	free(folder);
 	if (shim)
 		*basename(shim) = '\0';
 	return shim;
@@ -176,6 +165,8 @@ static char *flags_for(struct compiler *compiler)
 	static const char gnu[] = "Free Software Foundation";
 	char machine[64];
 
+	if (!strcmp(basename(compiler->words.items[0]), "dotnet"))
+		return dotnet_environment();
 	if (!ask(compiler, version, compiler->version,
 		 sizeof(compiler->version)))
 		compiler->version[0] = '\0';
@@ -258,6 +249,8 @@ const struct command flags_command = {
 		"Print one line of flags, for both compiling and linking, that gives every\n"
 		"function sleds and links no tracing runtime. COMPILER is a clang, a GCC or\n"
 		"a rustc, under any name; it is run to learn which, if it is installed.\n"
+		"\n"
+		"For dotnet, print instead the environment to start a .NET program with.\n"
 		"\n"
 		"      --json  print the flags as a JSON list\n"
 		"\n"

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "ctl/commands/command.h"
+#include "ctl/record/dotnet.h"
 #include "ctl/target/filter.h"
 #include "ctl/target/maps.h"
 #include "ctl/util/log.h"
@@ -14,6 +15,8 @@ struct listing {
 	/* Only those with sleds. */
 	VEC(struct image *) images;
 	size_t nr_printed;
+	/* The names in those images that are .NET assemblies. */
+	VEC(char *) method_lists;
 };
 
 static const char *const kind_names[] = {
@@ -162,6 +165,25 @@ static struct image *open_mapped(const struct process *process,
 	return image;
 }
 
+static int add_methods(struct listing *listing, pid_t pid)
+{
+	struct binaries binaries = {};
+	int err = dotnet_list(pid, &listing->filter, &binaries);
+
+	vec_for_each(item, &binaries.files) {
+		struct binary *binary = *item;
+
+		if (!binary->listing)
+			continue;
+		vec_push(&listing->images, binary->image);
+		vec_push(&listing->method_lists, binary->listing);
+		binary->image = NULL;
+		binary->listing = NULL;
+	}
+	binaries_release(&binaries);
+	return err;
+}
+
 static int add_mapped(struct listing *listing, const struct process *process,
 		      const struct maps *maps)
 {
@@ -173,15 +195,21 @@ static int add_mapped(struct listing *listing, const struct process *process,
 					      open_mapped(process, mapping) :
 					      NULL;
 
-		if (image && image->nr_sleds)
-			vec_push(&listing->images, image);
-		else if (image && !program &&
-			 mapping_is_program(process, mapping))
-			program = image;
-		else
+		if (image && profiler_mailbox(image)) {
+			err = add_methods(listing, process->pid);
 			image_close(image);
+		} else if (image && image->nr_sleds) {
+			vec_push(&listing->images, image);
+		} else if (image && !program &&
+			   mapping_is_program(process, mapping)) {
+			program = image;
+		} else {
+			image_close(image);
+		}
 	}
-	if (!listing->images.count)
+	if (!err && !listing->images.count && maps_have_dotnet(maps))
+		err = dotnet_fail_no_profiler(process->pid);
+	if (!err && !listing->images.count)
 		err = program ?
 			      image_fail_no_sleds(program) :
 			      fail(-ENODATA,
@@ -258,6 +286,9 @@ static int run_list(int argc, char **argv)
 	vec_for_each(image, &listing.images)
 		image_close(*image);
 	vec_free(&listing.images);
+	vec_for_each(names, &listing.method_lists)
+		free(*names);
+	vec_free(&listing.method_lists);
 	filter_release(&listing.filter);
 	return status;
 }

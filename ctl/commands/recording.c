@@ -122,6 +122,9 @@ static int take_option(struct recording *recording, int option)
 	case OPTION_FOLLOW:
 		options->follow = true;
 		return 0;
+	case OPTION_DOTNET:
+		options->dotnet = true;
+		return 0;
 	case OPTION_ARGS:
 		options->args = true;
 		return 0;

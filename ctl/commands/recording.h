@@ -34,6 +34,7 @@ enum {
 	OPTION_UPROBES,
 	OPTION_ENTRY_ONLY,
 	OPTION_FORCE_RETURNS,
+	OPTION_DOTNET,
 };
 
 /* clang-format off */
@@ -47,12 +48,14 @@ enum {
 	{ "object", required_argument, NULL, OPTION_OBJECT }, \
 	{ "backend", required_argument, NULL, OPTION_BACKEND }, \
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE }, \
+	{ "dotnet", no_argument, NULL, OPTION_DOTNET }, \
 	{ "follow", no_argument, NULL, OPTION_FOLLOW }, \
 	{ "max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD }
 #define TRACING_HELP \
 	"  -f, --function GLOB     trace only these functions (repeatable)\n" \
 	"  -x, --exclude GLOB      leave these functions out (repeatable)\n" \
 	"      --object GLOB       trace only this program or library (repeatable)\n" \
+	"      --dotnet            trace .NET methods; run loads the profiler for that\n" \
 	"      --follow            trace children too, and go on after exec\n" \
 	"      --max-overhead PERCENT\n" \
 	"                          drop the hottest, shortest functions to stay under it\n" \

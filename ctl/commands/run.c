@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "ctl/backend/launch.h"
+#include "ctl/commands/dotnet_environment.h"
 #include "ctl/commands/session.h"
 #include "ctl/util/log.h"
 
@@ -90,6 +91,9 @@ static int run_main(int argc, char **argv)
 		status = usage_error("give a command to run, after --");
 	if (!status && recording.background)
 		status = usage_error("--background is for attach");
+	if (!status && recording.options.dotnet &&
+	    dotnet_environment_export(recording.options.follow))
+		status = EXIT_FAILURE;
 	if (!status) {
 		recording.options.launched = true;
 		status = session_open(&run.session, &recording) ?

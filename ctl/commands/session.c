@@ -137,13 +137,17 @@ static void announce(const struct session *session)
 	char *whom = totals.nr_processes > 1 ?
 			     format("%u processes", totals.nr_processes) :
 			     format("process %d (%s)", first->pid, first->comm);
+	char *what = options->dotnet && options->launched ?
+			     xstrdup(".NET methods") :
+			     format("%u function%s", totals.nr_functions,
+				    plural(totals.nr_functions));
 
-	pr_info("tracing %u function%s in %s with the %s backend%s",
-		totals.nr_functions, plural(totals.nr_functions), whom,
+	pr_info("tracing %s in %s with the %s backend%s", what, whom,
 		options->backend->name,
 		options->launched || session->recording->duration_ns ?
 			"" :
 			"; Ctrl-C stops");
+	free(what);
 	free(whom);
 }
 

@@ -98,6 +98,7 @@ int attachment_close(struct attachment *attachment)
 	loop_remove(attachment->context->loop, &attachment->exited);
 	attachment->family->events += attachment->stream.events;
 	attachment->family->lost += attachment->stream.lost;
+	dotnet_release(attachment);
 	stream_release(&attachment->stream);
 	threads_release(&attachment->threads);
 	arenas_release(&attachment->arenas);
@@ -181,6 +182,9 @@ int attachment_scan(struct attachment *attachment)
 	attachment->must_scan = false;
 	attachment->scanned_progress = progress_of(attachment);
 	loaded_scan(loaded, &attachment->process, &attachment->maps);
+	err = dotnet_scan(attachment);
+	if (err)
+		return err;
 	for_each_object(object, loaded) {
 		if (!object->mapped && object->registered)
 			object_unregister(object, attachment->backend);
@@ -266,7 +270,8 @@ void attachment_poll(struct attachment *attachment)
 		return;
 	}
 
-	if (libraries_changed(attachment) || scan_is_due(attachment, now))
+	if (libraries_changed(attachment) || dotnet_has_news(attachment) ||
+	    scan_is_due(attachment, now))
 		err = attachment_scan(attachment)	     ?:
 			      attachment_install(attachment) ?:
 			      attachment_arm(attachment);
@@ -299,7 +304,10 @@ void attachment_reselect(struct attachment *attachment,
 
 	/* Objects that had no function wanted until now. */
 	attachment->must_scan = true;
+	attachment->dotnet.why = why;
 	attachment_poll(attachment);
+	if (why == CHANGE_BY_USER && !attachment->end)
+		take_error(attachment, dotnet_settle(attachment));
 }
 
 void attachment_wind_up(struct attachment *attachment)
@@ -317,6 +325,6 @@ u32 attachment_count_live(const struct attachment *attachment)
 	u32 count = probes_count_live(&attachment->probes);
 
 	for_each_object(object, &attachment->loaded)
-		count += object->nr_live;
+		count += object->binary->mailbox ? 0 : object->nr_live;
 	return count;
 }

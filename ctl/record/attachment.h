@@ -7,6 +7,7 @@
 #define XTRACE_RECORD_ATTACHMENT_H
 
 #include "ctl/bpf/probes.h"
+#include "ctl/record/dotnet.h"
 #include "ctl/record/loaded.h"
 #include "ctl/util/loop.h"
 
@@ -55,6 +56,7 @@ struct attachment {
 	struct backend *backend;
 	struct loaded loaded;
 	struct probes probes;
+	struct dotnet dotnet;
 	struct arenas arenas;
 	struct threads threads;
 	struct stream stream;

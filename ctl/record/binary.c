@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "ctl/record/binary.h"
+#include "ctl/record/dotnet.h"
 #include "ctl/target/probe_points.h"
 #include "ctl/trace/event.h"
 
@@ -71,6 +72,7 @@ static void read_image(struct binary *binary, int fd, pid_t pid)
 	take_image(binary, image);
 	binary->cookie = make_cookie(binary);
 	binary->shares_memory = image->nr_sleds && shares_memory(image);
+	binary->mailbox = profiler_mailbox(image);
 }
 
 struct binary *binaries_get(struct binaries *binaries,
@@ -139,6 +141,7 @@ void binaries_release(struct binaries *binaries)
 
 		if (binary->image)
 			image_close(binary->image);
+		free(binary->listing);
 		free(binary->described);
 		free(binary->functions);
 		free(binary->path);
@@ -187,11 +190,14 @@ static bool first_lookup(struct binary *binary, u32 function, u8 detail)
 
 void binary_describe_signature(struct binary *binary, u32 function)
 {
+	const char *symbol = binary->image->functions[function].symbol;
 	char *signature;
 
 	if (!first_lookup(binary, function, DESCRIBED_SIGNATURE))
 		return;
-	signature = image_function_signature(binary->image, function);
+	signature = binary->listing ?
+			    xstrdup(symbol + strlen(symbol) + 1) :
+			    image_function_signature(binary->image, function);
 	if (signature)
 		catalog_describe_function(binary->catalog,
 					  binary_function(binary, function),
@@ -219,6 +225,6 @@ static void describe_sources(struct binary *binary)
 void binaries_describe(struct binaries *binaries)
 {
 	vec_for_each(binary, &binaries->files)
-		if ((*binary)->object)
+		if ((*binary)->object && !(*binary)->listing)
 			describe_sources(*binary);
 }

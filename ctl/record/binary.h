@@ -23,6 +23,11 @@ struct binary {
 	struct binary *probed;
 	bool sought_probes;
 	u32 first_usdt;
+	/* For the .NET profiler, its mailbox as linked; otherwise 0. */
+	u64 mailbox;
+	/* For a .NET assembly, what the profiler says of it; otherwise NULL. */
+	char *listing;
+	size_t listing_size;
 
 	struct catalog *catalog;
 	/* Its index there and its functions', each plus 1; 0 until needed. */

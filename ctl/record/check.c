@@ -12,6 +12,9 @@ struct survey {
 	u64 nr_wanted;
 	bool has_chosen_object;
 	bool opens_libraries;
+	/* If that process runs .NET, one of these holds. */
+	bool has_profiler;
+	bool lacks_profiler;
 };
 
 static void survey_probes(const struct probes *probes,
@@ -39,8 +42,13 @@ static void survey_family(const struct recorder *recorder,
 			survey->program_is_damaged = !survey->program;
 		}
 		survey_probes(&(*item)->probes, family, survey);
+		if ((*item)->process.pid == family->pid) {
+			survey->has_profiler = (*item)->dotnet.profiler;
+			survey->lacks_profiler = (*item)->dotnet.has_runtime &&
+						 !survey->has_profiler;
+		}
 		for_each_object(object, loaded) {
-			if (!object->mapped)
+			if (!object->mapped || object->binary->mailbox)
 				continue;
 			vec_push(&survey->images, object->binary->image);
 			survey->nr_wanted += object->nr_wanted;
@@ -61,7 +69,7 @@ static bool may_come_later(const struct record_options *options,
 {
 	if (options->follow && (options->launched || !survey->images.count))
 		return true;
-	if (!survey->opens_libraries)
+	if (!survey->opens_libraries || survey->lacks_profiler)
 		return false;
 	return options->launched || (options->filter.objects.patterns.count &&
 				     !survey->has_chosen_object);
@@ -71,9 +79,16 @@ static int fail_nothing(const struct family *family,
 			const struct filter *filter,
 			const struct survey *survey)
 {
+	if (survey->lacks_profiler)
+		return dotnet_fail_no_profiler(family->pid);
 	if (survey->images.count)
 		return filter_fail_no_match(filter, survey->images.items,
 					    survey->images.count);
+	if (survey->has_profiler)
+		return fail(
+			-ENOENT,
+			"process %d has loaded no assembly but the framework's; wait for it, or name one with --object",
+			family->pid);
 	if (survey->program)
 		return image_fail_no_sleds(survey->program);
 	if (survey->program_is_damaged)
@@ -129,7 +144,7 @@ static int check_survey(const struct record_options *options,
 	const struct filter *filter = &options->filter;
 	int err = 0;
 
-	if (!survey->nr_wanted)
+	if (!survey->nr_wanted || (options->dotnet && survey->lacks_profiler))
 		return fail_nothing(family, filter, survey);
 	vec_for_each(trigger, &options->triggers)
 		err = err ?: check_pattern(survey, family, trigger->pattern);
@@ -150,6 +165,9 @@ int family_check(const struct recorder *recorder, const struct family *family)
 	struct survey survey;
 	int err;
 
+	/* No assembly is loaded yet. */
+	if (options->dotnet && options->launched)
+		return 0;
 	survey_family(recorder, family, &survey);
 	if (may_come_later(options, &survey)) {
 		log_capture_begin(&capture);

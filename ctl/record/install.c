@@ -20,8 +20,11 @@ static bool may_be_patched(const struct attachment *attachment,
 static bool is_due(const struct attachment *attachment,
 		   const struct object *object)
 {
+	if (object->binary->listing)
+		return false;
 	return object->mapped && !object->registered && !object->refused &&
-	       (object->nr_wanted || may_be_patched(attachment, object));
+	       (object->nr_wanted || object == attachment->dotnet.profiler ||
+		may_be_patched(attachment, object));
 }
 
 static bool needs_atomics(const struct attachment *attachment)
@@ -211,7 +214,9 @@ int attachment_install(struct attachment *attachment)
 	err = connect_backend(attachment) ?: plan_objects(attachment);
 	if (!err && !attachment->stream.backend)
 		err = map_rings(attachment);
-	return err ?: install_objects(attachment);
+	err = err ?: install_objects(attachment);
+	/* Recording starts with all methods ready, if it has yet to start. */
+	return err ?: attachment->complete_ns ? 0 : dotnet_settle(attachment);
 }
 
 int attachment_arm(struct attachment *attachment)
@@ -231,7 +236,8 @@ int attachment_arm(struct attachment *attachment)
 
 	gap.end = now_ns();
 	for_each_object(object, &attachment->loaded) {
-		if (object->awaits_arming && object->nr_live) {
+		if (object->awaits_arming && object->nr_live &&
+		    !object->binary->mailbox) {
 			gap.object = binary_object(object->binary);
 			if (attachment->complete_ns)
 				stream_note_gap(&attachment->stream,
@@ -239,5 +245,5 @@ int attachment_arm(struct attachment *attachment)
 		}
 		object->awaits_arming = false;
 	}
-	return 0;
+	return dotnet_switch(attachment);
 }

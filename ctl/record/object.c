@@ -57,6 +57,9 @@ void object_choose(struct object *object, const struct selection *selection)
 	bool taken = selection_takes_binary(selection, binary);
 
 	object->chosen = true;
+	/* The profiler's gate is not the user's to choose. */
+	if (binary->mailbox)
+		return;
 	object->nr_wanted = 0;
 	for (u32 i = 0; i < binary->image->nr_functions; i++) {
 		object->functions[i] &= ~FUNCTION_WANTED;
@@ -124,19 +127,28 @@ int object_reuse(struct object *object, struct backend *backend,
 	return add_to_backend(object, backend);
 }
 
+int object_check_numbers(const struct object *object,
+			 const struct arenas *arenas, pid_t pid)
+{
+	if (object->binary->image->nr_sleds <=
+	    XTRACE_MAX_SLEDS - arenas->next_number)
+		return 0;
+	return fail(
+		-E2BIG,
+		"cannot trace %s: process %d has used up its %u sled numbers; only a restart frees them",
+		object->binary->path, pid, XTRACE_MAX_SLEDS);
+}
+
 static int add_new_arena(struct object *object, struct backend *backend,
 			 struct arenas *arenas, struct maps *maps)
 {
 	const struct process *process = backend->process;
 	struct xtrace_arena *arena = &object->placed.arena;
 	const char *path = object->binary->path;
-	int err;
+	int err = object_check_numbers(object, arenas, process->pid);
 
-	if (arena->header.nr_sleds > XTRACE_MAX_SLEDS - arenas->next_number)
-		return fail(
-			-E2BIG,
-			"cannot trace %s: process %d has used up its %u sled numbers; only a restart frees them",
-			path, process->pid, XTRACE_MAX_SLEDS);
+	if (err)
+		return err;
 	object->placed.reuse = false;
 	arena->header.first_number = arenas->next_number;
 

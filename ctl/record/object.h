@@ -57,6 +57,10 @@ void object_choose(struct object *object, const struct selection *selection);
 /* Lay out the arena for the protocol and the offsets in @like. */
 int object_plan(struct object *object, const struct xtrace_arena_header *like);
 
+/* Fail if process @pid has too few sled numbers left for it. */
+int object_check_numbers(const struct object *object,
+			 const struct arenas *arenas, pid_t pid);
+
 /* Hand the planned object to the backend, with @known for its arena. */
 int object_reuse(struct object *object, struct backend *backend,
 		 const struct known_arena *known);
@@ -72,6 +76,10 @@ void object_unregister(struct object *object, struct backend *backend);
 int object_switch(struct object *object, struct backend *backend,
 		  const struct selection *selection, struct stream *stream,
 		  enum function_change why);
+
+/* Take the functions that are wanted for live, and tell @stream as above. */
+void object_note_changes(struct object *object, struct stream *stream,
+			 enum function_change why);
 
 /* Whether the patched text has been unmapped, or mapped afresh. */
 bool object_lost_its_text(const struct object *object,

@@ -31,6 +31,8 @@ struct record_options {
 	bool uprobes;
 	bool entry_only;
 	bool force_returns;
+	/* The process must have the .NET profiler, or be started with it. */
+	bool dotnet;
 	/* The process is held before its constructors, and has loaded no plugin. */
 	bool launched;
 	/* As a fraction; 0 for no budget. */

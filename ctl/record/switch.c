@@ -84,7 +84,7 @@ static int apply(struct switching *work, bool early_only)
 	return err;
 }
 
-static void note_changes(struct object *object, struct stream *stream,
+void object_note_changes(struct object *object, struct stream *stream,
 			 enum function_change why)
 {
 	object->nr_live = 0;
@@ -132,12 +132,12 @@ static int switch_sleds(struct switching *work, struct stream *stream,
 
 	if (err)
 		return err;
-	note_changes(work->object, stream, why);
+	object_note_changes(work->object, stream, why);
 	nr_foreign = work->nr_foreign;
 	err = apply(work, false);
 	if (err || nr_foreign == work->nr_foreign)
 		return err;
-	note_changes(work->object, stream, why);
+	object_note_changes(work->object, stream, why);
 	return apply(work, false);
 }
 

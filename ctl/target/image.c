@@ -128,6 +128,17 @@ int image_open_symbols(const char *build_id, const char *path,
 	return 0;
 }
 
+struct image *image_without_file(const char *path)
+{
+	struct image_private *self = xcalloc(1, sizeof(*self));
+
+	self->sought_debug_file = true;
+	self->image.path = xstrdup(path);
+	self->image.build_id = xstrdup("");
+	self->image.is_64bit = true;
+	return &self->image;
+}
+
 void image_close(struct image *image)
 {
 	struct image_private *self;

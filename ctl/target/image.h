@@ -72,6 +72,8 @@ int image_open_path(const char *path, struct image **image);
  */
 int image_open_symbols(const char *build_id, const char *path,
 		       struct image **image);
+/* An empty one, for the caller to fill with what has no ELF file. */
+struct image *image_without_file(const char *path);
 void image_close(struct image *image);
 
 /* The function's demangled name, or one made from its address. */

@@ -29,3 +29,22 @@ int path_open_folder(const char *path)
 	free(copy);
 	return fd;
 }
+
+char *path_installed(const char *name, int mode)
+{
+	char *folder = realpath("/proc/self/exe", NULL), *path = NULL, *slash;
+
+	for (int up = 0; folder && !path && up < 2; up++) {
+		slash = strrchr(folder, '/');
+		if (!slash)
+			break;
+		*slash = '\0';
+		path = format("%s/%s", folder, name);
+		if (access(path, mode)) {
+			free(path);
+			path = NULL;
+		}
+	}
+	free(folder);
+	return path;
+}

@@ -80,7 +80,7 @@
 .endm
 
 /* As RSEQ_TRY. A slot is vacant only if the ring has room for it. */
-.macro ATOMIC_TRY name, info
+.macro ATOMIC_TRY name, info, stack
 	push	%rdx
 	push	%rcx
 	push	%rbx
@@ -93,7 +93,7 @@
 	mov	\info + 48(%rsp), %ebx
 	test	%ebx, %ebx
 	js	\name\()_abort
-	lea	\info + 56(%rsp), %eax
+	LOAD_STACK (\info+56), \stack
 	shl	$32, %rax
 	or	%rax, %rbx
 	mov	RING_HEAD(%rdi), %eax

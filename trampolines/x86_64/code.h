@@ -29,6 +29,8 @@ struct xtrace_trampolines {
 	__u16 tail;
 	__u16 tail_to;
 	__u16 event;
+	__u16 method;
+	__u16 method_event;
 };
 
 extern const struct xtrace_fixup xtrace_fixups[];

@@ -20,6 +20,15 @@
 	or	%rdx, %rax
 .endm
 
+/* A record's stack pointer, into eax: \given, or else \depth up our own. */
+.macro LOAD_STACK depth, given
+	.ifb	\given
+	lea	\depth(%rsp), %eax
+	.else
+	mov	\given, %eax
+	.endif
+.endm
+
 /* Not pushf: that would save a debugger's trap flag, and popf would set it. */
 .macro PUSH_FLAGS
 	lahf

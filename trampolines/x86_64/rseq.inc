@@ -47,7 +47,7 @@
  * Falls through when done; else goes to \name\()_abort. Clobbers rax and flags,
  * and leaves the rest for RSEQ_POP.
  */
-.macro RSEQ_TRY name, info
+.macro RSEQ_TRY name, info, stack
 	push	%rdx
 	push	%rcx
 	RSEQ_BEGIN \name, %ecx
@@ -67,7 +67,7 @@
 	test	%eax, %eax
 	js	\name\()_abort
 	mov	%eax, RING_DATA + RECORD_INFO(%rdx)
-	lea	\info + 24(%rsp), %eax
+	LOAD_STACK (\info+24), \stack
 	mov	%eax, RING_DATA + RECORD_STACK(%rdx)
 	prefetchw RING_DATA + PREFETCH_DISTANCE(%rdx)
 	addl	$16, RING_HEAD(%rcx)

@@ -274,13 +274,28 @@ static bool emit_stub(struct stub *stub, const __u8 *pristine)
 	}
 }
 
+static const struct xtrace_trampolines *
+trampolines_of(const struct xtrace_arena *arena)
+{
+	if (arena->header.protocol == XTRACE_PROTOCOL_RSEQ)
+		return &xtrace_rseq_trampolines;
+	return &xtrace_atomic_trampolines;
+}
+
+struct xtrace_method_entries
+xtrace_method_entries(const struct xtrace_arena *arena)
+{
+	return (struct xtrace_method_entries){
+		.call = arena->address + trampolines_of(arena)->method,
+		.event = arena->address + trampolines_of(arena)->method_event,
+	};
+}
+
 bool xtrace_stub_update(struct xtrace_edit *edit, const __u8 *pristine)
 {
-	bool rseq = edit->arena->header.protocol == XTRACE_PROTOCOL_RSEQ;
 	struct stub stub = {
 		.edit = edit,
-		.trampolines = rseq ? &xtrace_rseq_trampolines :
-				      &xtrace_atomic_trampolines,
+		.trampolines = trampolines_of(edit->arena),
 	};
 
 	if (!emit_stub(&stub, pristine))

@@ -11,6 +11,11 @@
  *
  * Each pops what the stub pushed. None makes a system call, waits, or touches a
  * vector or x87 register, and any stack alignment will do.
+ *
+ * The .NET profiler's hooks have no stubs, and give the stack pointer in r11d:
+ *
+ *	method		 called with the info word in r10d; otherwise as enter
+ *	method_event	 as event
  */
 #include "arch.h"
 #include "code.h"
@@ -82,10 +87,27 @@
 	.endif
 .endm
 
+.macro METHOD_PATH name, protocol
+	.balign	64, 0xcc
+\name:
+	push	%r10
+	push	%rax
+	\protocol\()_TRY \name, 8, %r11d
+	FAST_POP \protocol, 0
+	pop	%r10
+	ret
+
+	\protocol\()_ABORT \name
+	FAST_POP \protocol, 0
+	call	.Lmethod_record
+	ret
+.endm
+
 .macro FAST_PATHS protocol
 	FAST_PATH .L\protocol\()_enter, \protocol, 1, 0
 	FAST_PATH .L\protocol\()_exit, \protocol, 0, 0
 	FAST_PATH .L\protocol\()_tail, \protocol, 1, 1
+	METHOD_PATH .L\protocol\()_method, \protocol
 .endm
 
 .macro TRAMPOLINES symbol, protocol
@@ -96,6 +118,8 @@
 	.short	.L\protocol\()_tail - .Lcode
 	.short	.Ltail_to - .Lcode
 	.short	.Levent - .Lcode
+	.short	.L\protocol\()_method - .Lcode
+	.short	.Lmethod_event - .Lcode
 .endm
 
 	.section .rodata
@@ -115,16 +139,19 @@ xtrace_code:
 
 /* Build on the stack whatever record the info word asks for, and write it. */
 	.balign	16, 0xcc
+.Lmethod_record:
+	SAVE
+	jmp	6f
 .Lany_record:
 	SAVE
-	movzbl	INFO + 3(%rbp), %eax
+	lea	ABOVE_INFO(%rbp), %r11d
+6:	movzbl	INFO + 3(%rbp), %eax
 	test	%al, %al
 	js	1f
 	sub	$16, %rsp
 	mov	INFO(%rbp), %eax
 	mov	%eax, RECORD_INFO(%rsp)
-	lea	ABOVE_INFO(%rbp), %eax
-	mov	%eax, RECORD_STACK(%rsp)
+	mov	%r11d, RECORD_STACK(%rsp)
 	mov	$16, %r8d
 	call	.Lwrite_record
 	jmp	5f
@@ -148,7 +175,7 @@ xtrace_code:
 	push	%\reg
 	.endr
 3:	push	%rdi
-4:	lea	ABOVE_INFO(%rbp), %edx
+4:	mov	%r11d, %edx
 	call	.Lwrite_values
 5:	RESTORE_AND_RETURN 8
 
@@ -160,9 +187,13 @@ xtrace_code:
 	RESTORE_AND_RETURN 16
 
 /* Only the length's low half counts: older compilers pass no more. */
+.Lmethod_event:
+	SAVE
+	jmp	3f
 .Levent:
 	SAVE
-	mov	ABOVE_INFO + 8(%rbp), %rsi
+	lea	ABOVE_INFO + 24 + RED_ZONE(%rbp), %r11d
+3:	mov	ABOVE_INFO + 8(%rbp), %rsi
 	mov	ABOVE_INFO + 16(%rbp), %edi
 	test	%rsi, %rsi
 	cmovz	%esi, %edi
@@ -182,7 +213,7 @@ xtrace_code:
 	jns	1b
 
 	push	ABOVE_INFO(%rbp)
-	lea	ABOVE_INFO + 24 + RED_ZONE(%rbp), %edx
+	mov	%r11d, %edx
 	call	.Lwrite_payload
 	RESTORE_AND_RETURN (32+RED_ZONE)
 

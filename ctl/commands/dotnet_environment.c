@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
+#include <unistd.h>
+
+#include "ctl/commands/dotnet_environment.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/log.h"
+#include "ctl/util/path.h"
+#include "trampolines/dotnet/mailbox.h"
+
+#define PROFILER "lib/xtrace/" XTRACE_PROFILER_FILE
+
+#define ENV_ENABLE "CORECLR_ENABLE_PROFILING"
+#define ENV_GUID   "CORECLR_PROFILER"
+#define ENV_PATH   "CORECLR_PROFILER_PATH"
+
+static char *find_profiler(void)
+{
+	char *path = path_installed(PROFILER, R_OK);
+
+	if (!path)
+		fail(0, "cannot find the .NET profiler, " PROFILER
+			", beside xtracectl; install it with 'make install'");
+	return path;
+}
+
+char *dotnet_environment(void)
+{
+	char *path = find_profiler(), *line = NULL;
+
+	if (path && strpbrk(path, " \t\n"))
+		fail(0,
+		     "the .NET profiler is '%s', which a shell would split at its spaces; install xtrace under another PREFIX",
+		     path);
+	else if (path)
+		line = format(ENV_ENABLE "=1 " ENV_GUID "=" XTRACE_PROFILER_GUID
+					 " " ENV_PATH "=%s",
+			      path);
+	free(path);
+	return line;
+}
+
+int dotnet_environment_export(bool descendants)
+{
+	char *path = find_profiler(), pid[16];
+
+	if (!path)
+		return -ENOENT;
+	snprintf(pid, sizeof(pid), "%d", getpid());
+	/* This one would overrule ENV_PATH. */
+	unsetenv(ENV_PATH "_64");
+	if (setenv(ENV_ENABLE, "1", 1) ||
+	    setenv(ENV_GUID, XTRACE_PROFILER_GUID, 1) ||
+	    setenv(ENV_PATH, path, 1) ||
+	    setenv(descendants ? XTRACE_ENV_ANCESTOR : XTRACE_ENV_PARENT, pid,
+		   1))
+		out_of_memory();
+	free(path);
+	return 0;
+}
