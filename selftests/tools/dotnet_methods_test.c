@@ -120,6 +120,21 @@ TEST(every_shape_survives_compacting_collections)
 	}
 }
 
+TEST(methods_are_recorded_without_rseq)
+{
+	struct seen_trace *trace;
+	struct process *run;
+
+	setenv("GLIBC_TUNABLES", "glibc.pthread.rseq=0", 1);
+	run = shop_run("-f", "Shop.*");
+	EXPECT_EQ(1000, shop_ask(run, "shapes", 1000));
+	EXPECT_EQ(5, shop_ask(run, "throw", 5));
+	trace = finish_run(run);
+	EXPECT_EQ(1000, returned(trace, "Shop.Shapes.Refs"));
+	EXPECT_EQ(5, count_calls(trace, "Shop.Faults.Pass", CALL_UNWOUND));
+	EXPECT_EQ(1, last_depth(trace, "Shop.Faults.Recover"));
+}
+
 TEST(arguments_and_results_are_shown)
 {
 	struct process *run = shop_run("--args", "-f", "Shop.*");
