@@ -8,7 +8,6 @@
 
 #include "selftests/lib/check.h"
 #include "selftests/lib/files.h"
-#include "selftests/lib/scratch.h"
 #include "selftests/lib/xtracectl.h"
 #include "selftests/lib/xtraced.h"
 
@@ -50,7 +49,7 @@ char *private_target(const char *name, const char *copy)
 
 	file_write(copy, program, size);
 	chmod(copy, 0755);
-	return scratch_path(copy);
+	return realpath(copy, NULL);
 }
 
 void xtraced_await(struct xtraced *daemon, const struct process *target)
