@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#define ZSTD_STATIC_LINKING_ONLY
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,6 +13,9 @@
 #include "ctl/util/units.h"
 
 #define COMPRESSION_LEVEL 1
+/* Seeking repeats in a flood of events takes CPU time that the rings' reader needs. */
+#define FLOOD_NS_PER_BYTE 30
+#define FLOOD_LEVEL	  (-1000)
 #define SMALLEST_FILE	  1024
 #define END_SIZE	  (sizeof(struct chunk_header) + 1)
 /* Events leave room for the source lines that are looked up at the end. */
@@ -102,10 +106,19 @@ int trace_output_open(struct trace_output *output, const char *path,
 		.zstd = must_alloc(ZSTD_createCCtx()),
 	};
 
+	/* Fast levels would otherwise give up Huffman coding too. */
+	ZSTD_CCtx_setParameter(output->zstd, ZSTD_c_literalCompressionMode,
+			       ZSTD_ps_enable);
 	memcpy(header.magic, TRACE_MAGIC, sizeof(header.magic));
 	header.checksum = header_checksum(&header);
 	append(output, &header, sizeof(header));
 	return output->error ? trace_output_close(output) : 0;
+}
+
+static bool is_flood(const struct chunk *chunk)
+{
+	return chunk->type == CHUNK_EVENTS &&
+	       (chunk->end - chunk->start) / FLOOD_NS_PER_BYTE < chunk->size;
 }
 
 /* Leave the chunk as the file is to have it in output->stored. */
@@ -123,9 +136,12 @@ static void pack(struct trace_output *output, const struct chunk *chunk)
 
 	vec_reserve(&output->stored, sizeof(header) + chunk->size);
 	payload = output->stored.items + sizeof(header);
-	size = ZSTD_compressCCtx(output->zstd, payload, chunk->size,
-				 chunk->payload, chunk->size,
-				 COMPRESSION_LEVEL);
+	ZSTD_CCtx_reset(output->zstd, ZSTD_reset_session_only);
+	ZSTD_CCtx_setParameter(output->zstd, ZSTD_c_compressionLevel,
+			       is_flood(chunk) ? FLOOD_LEVEL :
+						 COMPRESSION_LEVEL);
+	size = ZSTD_compress2(output->zstd, payload, chunk->size,
+			      chunk->payload, chunk->size);
 	if (ZSTD_isError(size)) {
 		header.flags = 0;
 		size = chunk->size;
