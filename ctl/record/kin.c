@@ -11,9 +11,10 @@
 #define STAT_START_STACK 28
 #define STAT_EXIT_SIGNAL 38
 /* Past this many new pids, listing /proc is quicker than trying each. */
-#define MAX_NEW_PIDS	2048
-#define LOOKS_AFTER_END 2
-#define WARY_LOOKS	3
+#define MAX_NEW_PIDS	  2048
+#define LOOKS_AFTER_END	  2
+#define WARY_LOOKS	  3
+#define SKIPS_PER_READING 25
 /* A child may be forking while it is restored, and its own child show later. */
 #define BIRTH_NS (50 * NSEC_PER_MSEC)
 
@@ -236,10 +237,12 @@ void kin_look_if_stirred(struct kin *kin, u64 cpu_ns)
 
 	/* One look behind, since a running thread's CPU time lags by a tick. */
 	kin->candidates.count = 0;
-	kin->last_pid = kin->newest_pid;
 	kin->looked_ns = kin->newest_ns;
-	kin->newest_pid = read_last_pid();
 	kin->newest_ns = now_ns();
+	if (++kin->nr_skips % SKIPS_PER_READING)
+		return;
+	kin->last_pid = kin->newest_pid;
+	kin->newest_pid = read_last_pid();
 }
 
 void kin_look(struct kin *kin)

@@ -38,6 +38,7 @@ struct kin {
 	u64 newest_ns;
 	u64 cpu_ns;
 	u32 wary_looks;
+	u32 nr_skips;
 	/* When a child was last dealt with. */
 	u64 met_ns;
 };
