@@ -24,7 +24,7 @@
 #define MAX_FUNCTIONS 10000
 #define COMM_LENGTH   15
 
-/* A megabyte takes a thread's events at 2% for twice the reader's longest sleep. */
+/* A megabyte takes a thread's events at 2% for the reader's longest sleep. */
 static u32 default_ring_size(void)
 {
 	u32 size = MEBIBYTE;

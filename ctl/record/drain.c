@@ -14,6 +14,7 @@ void drain_init(struct drain *drain, round_sink_t *sink, void *context)
 		.sink = sink,
 		.context = context,
 		.interval_ns = MIN_INTERVAL_NS,
+		.max_interval_ns = MAX_INTERVAL_NS,
 	};
 	window_init(&drain->window);
 	drain->watermark = drain->window.end.monotonic_ns;
@@ -45,15 +46,15 @@ static u64 time_to_fill(const struct drain *drain, const struct stream *stream,
 	u32 worth = min(BYTES_PER_LOOK, stream->context.shape.ring_size / 8);
 
 	if (!bytes)
-		return MAX_INTERVAL_NS;
-	return min(elapsed, MAX_INTERVAL_NS) * worth / bytes;
+		return drain->max_interval_ns;
+	return min(elapsed, drain->max_interval_ns) * worth / bytes;
 }
 
 /* Returns how many batches a round may have. */
 static size_t look(struct drain *drain)
 {
 	/* Back off slowly, since a lull is often short. */
-	u64 interval = min(drain->interval_ns * 5 / 4, MAX_INTERVAL_NS);
+	u64 interval = min(drain->interval_ns * 5 / 4, drain->max_interval_ns);
 	size_t nr_batches = 0;
 
 	window_advance(&drain->window);

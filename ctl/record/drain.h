@@ -20,6 +20,7 @@ struct drain {
 	u64 watermark;
 	/* How long the rings can be left alone. */
 	u64 interval_ns;
+	u64 max_interval_ns;
 	VEC(struct batch) batches;
 };
 

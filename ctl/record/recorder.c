@@ -56,6 +56,9 @@ struct recorder *recorder_new(const struct record_options *options,
 	recorder->budget.catalog = &context->catalog;
 	kin_init(&recorder->kin, members_found_child);
 	drain_init(&recorder->drain, take_round, recorder);
+	/* Who holds hundreds of processes polls rarely, and wants few wake-ups too. */
+	recorder->drain.max_interval_ns =
+		max(recorder->drain.max_interval_ns, context->poll_ns / 4);
 	return recorder;
 }
 
