@@ -8,6 +8,8 @@
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
+#define FOLLOW_TRIES 100
+
 static u64 read_cpu_time(struct attachment *attachment)
 {
 	struct timespec time;
@@ -69,8 +71,14 @@ static void follow(struct recorder *recorder, struct family *family, pid_t pid,
 	int err;
 
 	log_capture_begin(&capture);
-	err = process_open(pid, &process) ?:
-		      members_join(recorder, family, &process, &attachment);
+	err = process_open(pid, &process);
+	for (int tries = 1; !err; tries++) {
+		err = members_join(recorder, family, &process, &attachment);
+		/* It may not have exited, but called exec once more. */
+		if (err != -ESRCH || tries == FOLLOW_TRIES)
+			break;
+		err = process_open(pid, &process);
+	}
 	warn_unless_gone(&capture, err, "follow", pid);
 	if (err)
 		return;

@@ -73,6 +73,25 @@ TEST(exec_is_followed_through_a_program_without_sleds)
 				     target->pid));
 }
 
+/* Some of them fall while the tracer is following the one before. */
+TEST(a_rush_of_execs_is_followed)
+{
+	const char *script =
+		"[ $1 = 0 ] && exec \"$2\"; exec sh -c \"$0\" \"$0\" $(($1 - 1)) \"$2\"";
+	struct process *target =
+		served_start("family", "/bin/sh", "-c", script, script,
+			     test_runs_at_full_speed() ? "2000" : "20",
+			     target_path("workers"));
+	struct process *tracer = attach_start(target->pid, "--follow");
+
+	exec_next(target);
+	WAIT_UNTIL(!process_alive(tracer) || is_recording(target->pid, 0));
+	ask(target, "calls", 300);
+	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(305, count_entries(trace_load("xtrace.data"), "work",
+				     target->pid));
+}
+
 static char *copy_here(const char *path, const char *name, mode_t mode)
 {
 	size_t size;
