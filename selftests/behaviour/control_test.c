@@ -113,7 +113,7 @@ TEST(switching_under_busy_threads_invents_no_unwind)
 	json_t *function;
 
 	ask(target, "start_spinning", 0);
-	for (int i = 0; i < 4; i++) {
+	for (int i = 0; i < (test_runs_at_full_speed() ? 4 : 2); i++) {
 		ask(target, "progress", 1);
 		ASSERT_EQ(0, xtracectl("set", id_of(target),
 				       i % 2 ? "-f" : "-x", "other_work")
