@@ -3,9 +3,12 @@
 # "make help" lists the targets. The rules are in scripts/*.mk and
 # selftests/Makefile.
 
-O		?= build
-ARCH		?= $(shell uname -m)
-CROSS_COMPILE	?=
+include scripts/toolchain.mk
+
+ifeq ($(origin O),undefined)
+O		:= build$(if $(FOREIGN),/$(ARCH))
+XTRACE_CACHE	?= build/cache
+endif
 XTRACE_CACHE	?= $(O)/cache
 
 override XTRACE_CACHE := $(abspath $(XTRACE_CACHE))
@@ -15,7 +18,7 @@ export XTRACE_CACHE
 all:
 
 include scripts/common.mk
-include $(filter-out scripts/common.mk,$(sort $(wildcard scripts/*.mk)))
+include $(filter-out $(MAKEFILE_LIST),$(sort $(wildcard scripts/*.mk)))
 -include selftests/Makefile
 
 clean:

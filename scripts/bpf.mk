@@ -3,11 +3,9 @@
 # The BPF programs, linked into one object and embedded as a skeleton.
 
 BPFTOOL		?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
-# clang, which builds the fuzzers, does not know this option.
-MULTIARCH	= $(shell $(CC) -print-multiarch 2>/dev/null || \
-		  echo $(ARCH)-linux-gnu)
-BPF_CFLAGS	= --target=bpf -std=gnu11 -O2 -g -D__TARGET_ARCH_x86 -I. \
-		  -idirafter /usr/include/$(MULTIARCH) \
+BPF_CFLAGS	= --target=bpf -std=gnu11 -O2 -g $(SYSROOT_FLAGS) -I. \
+		  -D__TARGET_ARCH_$(ARCH:x86_64=x86) \
+		  -idirafter $(SYSROOT)/usr/include/$(TRIPLE) \
 		  -fdebug-compilation-dir=. -Wall $(WERROR)
 BPF_SOURCES	:= $(wildcard ctl/bpf/programs/*.bpf.c)
 BPF_SKELETON	:= $(O)/bpf/programs.skel.h

@@ -20,13 +20,15 @@ LIBRARY_CFLAGS	:= $(patsubst -I%,-isystem %,$(shell \
 		   $(PKG_CONFIG) --cflags-only-I $(LIBRARIES) 2>/dev/null))
 LIBRARY_LDLIBS	:= $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null)
 
-XT_CPPFLAGS	= -D_GNU_SOURCE -I. -Itrampolines/$(ARCH) -isystem $(O)/bpf \
-		  $(LIBRARY_CFLAGS) $(CPPFLAGS)
-XT_CFLAGS	= -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
-XT_LDFLAGS	= -Wl,--as-needed -Wl,-z,noexecstack $(LDFLAGS)
+XT_CPPFLAGS	= -D_GNU_SOURCE $(cppflags.$(ARCH)) -I. -Itrampolines/$(ARCH) \
+		  -isystem $(O)/bpf $(LIBRARY_CFLAGS) $(CPPFLAGS)
+XT_CFLAGS	= -std=gnu11 -pthread $(SYSROOT_FLAGS) $(WARNINGS) $(CFLAGS)
+XT_LDFLAGS	= -Wl,--as-needed -Wl,-z,noexecstack $(SYSROOT_LDFLAGS) $(LDFLAGS)
 XT_LDLIBS	= $(LIBRARY_LDLIBS) -liberty -lm $(LDLIBS)
 
-LIB_SOURCES	:= $(filter-out ctl/commands/% ctl/daemon/% %.bpf.c, \
+# A file that is named after an architecture is built only for that one.
+LIB_SOURCES	:= $(filter-out ctl/commands/% ctl/daemon/% %.bpf.c \
+			$(foreach arch,$(OTHER_ARCHES),%/$(arch).c), \
 			$(call find,ctl,%.c %.S)) \
 		   $(wildcard trampolines/*.c trampolines/$(ARCH)/*.[cS])
 CTL_SOURCES	:= $(wildcard ctl/commands/*.c)

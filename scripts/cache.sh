@@ -17,7 +17,24 @@ die() {
 # Third-party builds must not inherit the options of a make that called us.
 foreign_make() {
 	env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL -u O -u ARCH -u CFLAGS \
-		-u LDFLAGS -u DESTDIR make -j"$(nproc)" "$@"
+		-u LDFLAGS -u DESTDIR -u CROSS_COMPILE make -j"$(nproc)" "$@"
+}
+
+# use_arch NAME: sets $arch to our name for an architecture, $debian_arch to
+# Debian's and $triple to the compiler's. Fails if there is no such port.
+# shellcheck disable=SC2034 # For the caller.
+use_arch() {
+	case $1 in
+	x86_64 | amd64) set -- x86_64 amd64 x86_64-linux-gnu ;;
+	arm64 | aarch64) set -- arm64 arm64 aarch64-linux-gnu ;;
+	arm | armhf | armv[78]*) set -- arm armhf arm-linux-gnueabihf ;;
+	*) return 1 ;;
+	esac
+	arch=$1 debian_arch=$2 triple=$3
+}
+
+is_foreign() {
+	[[ $debian_arch != "$(dpkg --print-architecture)" ]]
 }
 
 # cached NAME COMMAND...
@@ -65,11 +82,16 @@ mirror() {
 }
 
 # apt_in SUITE PROGRAM ARGUMENT...: apt-get or apt-cache, on a private state.
+# SUITE.ARCH, such as bookworm.armhf, has another architecture's packages.
 apt_in() {
-	local state=$XTRACE_CACHE/apt/$1 program=$2
+	local state=$XTRACE_CACHE/apt/$1 program=$2 port=()
+
+	[[ $1 != *.* ]] ||
+		port=(-o APT::Architecture="${1#*.}" -o APT::Architectures="${1#*.}")
 	shift 2
 
-	"$program" -q -o Dir::Etc::SourceList="$state/sources.list" \
+	"$program" -q "${port[@]}" \
+		-o Dir::Etc::SourceList="$state/sources.list" \
 		-o Dir::Etc::SourceParts=/dev/null \
 		-o Dir::Etc::PreferencesParts="$state/empty" \
 		-o Dir::State::Lists="$state/lists" \
@@ -81,7 +103,7 @@ apt_in() {
 }
 
 create_apt_state() {
-	local suite=$1 type main security
+	local suite=${1%.*} type main security
 	local key='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
 
 	main=$(mirror "")
@@ -90,9 +112,10 @@ create_apt_state() {
 		echo "$type $key $main $suite main"
 		[[ $suite == bookworm ]] || break
 		echo "$type $key $security $suite-security main"
+		[[ $1 != *.* ]] || break
 	done > sources.list
 	mkdir -p lists/partial empty
-	apt_in "$suite" apt-get update --error-on=any
+	apt_in "$1" apt-get update --error-on=any
 }
 
 # use_suite SUITE: makes apt_in ready. The archive drops old versions, so lists
@@ -119,6 +142,38 @@ unpack() {
 		dpkg-deb -x "$deb" .
 		rm "$deb"
 	done
+}
+
+# unpack_root SUITE PACKAGE...: those and all that they need, into the current
+# folder. What its list of packages has is there already.
+unpack_root() {
+	local dir deb link
+
+	for dir in bin lib sbin; do
+		mkdir -p "usr/$dir"
+		ln -sfn "usr/$dir" "$dir"
+	done
+	touch packages
+	apt_in "$1" apt-get install -s --no-install-recommends "${@:2}" |
+		awk '$1 == "Inst" { print $2 }' > wanted
+	grep -vxFf packages wanted > missing
+	# shellcheck disable=SC2046 # One word for each package.
+	apt_in "$1" apt-get download $(< missing)
+	for deb in ./*.deb; do
+		dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink \
+			--exclude=./usr/share/{doc,info,locale,man} --exclude=gconv
+	done
+	mv wanted packages
+	rm ./*.deb missing
+	# An absolute link would lead to this machine's own files.
+	find usr -type l -lname '/*' | while read -r link; do
+		ln -sfnr "$PWD$(readlink "$link")" "$link"
+	done
+}
+
+# digest: a short name for what is on stdin.
+digest() {
+	md5sum | cut -c 1-8
 }
 
 fetch_linux_source() {

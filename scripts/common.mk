@@ -12,16 +12,26 @@ endif
 .SECONDARY:
 .PHONY: FORCE
 
-ifeq ($(origin CC),default)
-CC := $(CROSS_COMPILE)gcc
+# A cross build that has been given no libraries takes Debian's.
+ifeq ($(origin SYSROOT)$(origin PKG_CONFIG)$(FOREIGN),undefinedundefinedyes)
+ifneq ($(filter-out %clean help deps module format,$(or $(MAKECMDGOALS),all)),)
+ifeq ($(shell command -v $(CROSS_COMPILE)pkg-config),)
+SYSROOT		:= $(or $(shell XTRACE_CACHE=$(XTRACE_CACHE) \
+			scripts/prepare-sysroot $(ARCH)), \
+			$(error No libraries for $(ARCH): give SYSROOT=...))
 endif
-ifeq ($(origin AR),default)
-AR := $(CROSS_COMPILE)ar
+endif
+endif
+
+ifneq ($(SYSROOT),)
+SYSROOT_LIBS	:= $(addprefix $(SYSROOT)/,usr/lib/$(TRIPLE) lib/$(TRIPLE) usr/lib)
+SYSROOT_FLAGS	:= --sysroot=$(SYSROOT)
+SYSROOT_LDFLAGS	:= $(SYSROOT_LIBS:%=-Wl,-rpath-link,%)
+PKG_CONFIG	?= PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_LIBDIR=$(subst \
+			$() ,,$(SYSROOT_LIBS:%=%/pkgconfig:))$(SYSROOT)/usr/share/pkgconfig \
+			pkg-config
 endif
 PKG_CONFIG	?= $(CROSS_COMPILE)pkg-config
-LLVM_SUFFIX	?= -19
-CLANG		?= clang$(LLVM_SUFFIX)
-CLANGXX		?= clang++$(LLVM_SUFFIX)
 
 # V=1 shows commands in full.
 ifneq ($(V),1)
@@ -51,4 +61,4 @@ need = $(Q)scripts/install-packages $(1)
 ## deps           install the packages that "make" needs
 .PHONY: deps
 deps:
-	$(call need,build)
+	$(call need,build $(if $(FOREIGN),cross-$(ARCH)))

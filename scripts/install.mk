@@ -53,8 +53,10 @@ install: all man
 	$(call put-all,$(O)/xtraced,$(SBINDIR))
 	$(call put-all,$(wildcard uapi/*.h),$(INCLUDEDIR)/xtrace)
 	$(call put-all,$(wildcard trampolines/include/*.h),$(INCLUDEDIR))
+ifeq ($(ARCH),x86_64)
 	$(call put-all,$(wildcard trampolines/gcc/*),$(PREFIX)/lib/xtrace/gcc)
 	$(call put,644,$(PROFILER),$(PREFIX)/lib/xtrace/$(notdir $(PROFILER)))
+endif
 	$(call put-all,$(wildcard kmod/*.rules),$(UDEVDIR))
 	$(foreach page,$(MAN_PAGES),$(call put-all,$(page),$(MANDIR)/man$(subst .,,$(suffix $(page)))))
 	$(foreach file,$(call find,ctl,%.bash),$(call put,644,$(file),$(COMPLETIONDIR)/xtracectl))

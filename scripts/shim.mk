@@ -3,6 +3,7 @@
 # "xtracectl flags gcc" finds the assembler shim from its own path, so the build
 # folder holds a copy where an installation would.
 
+ifeq ($(ARCH),x86_64)
 SHIM_DIR	:= $(O)/lib/xtrace/gcc
 SHIM		:= $(patsubst trampolines/gcc/%,$(SHIM_DIR)/%, \
 			$(wildcard trampolines/gcc/*))
@@ -12,3 +13,4 @@ $(O)/xtracectl $(O)/sanitized/xtracectl: | $(SHIM)
 $(SHIM): $(SHIM_DIR)/%: trampolines/gcc/%
 	$(call step,COPY)
 	$(Q)cp $< $@
+endif
