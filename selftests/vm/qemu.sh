@@ -13,8 +13,19 @@ choose_machine() {
 		emulated_cpu=max,la57=off,erms=off,pku=off,mpx=off
 		cmdline="console=ttyS0 tsc=reliable no_timer_check reboot=t"
 		;;
-	*) return 1 ;;
+	arm64)
+		machine=(qemu-system-aarch64 -M virt)
+		emulated_cpu=cortex-a72
+		cmdline="console=ttyAMA0 nokaslr"
+		;;
+	arm)
+		# The kernel has no LPAE, and so cannot reach devices above 4 GiB.
+		machine=(qemu-system-arm -M "virt,highmem=off")
+		emulated_cpu=cortex-a15
+		cmdline="console=ttyAMA0"
+		;;
 	esac
+	emulated_cpu=${cpu:-$emulated_cpu}
 	cmdline+=" loglevel=5 printk.devkmsg=on"
 	cmdline+=" panic=-1 oops=panic panic_on_warn=1 slub_debug=FZP,kmalloc-*"
 	# QEMU translates code again for each new address that it is loaded at.
@@ -24,7 +35,8 @@ choose_machine() {
 
 make_initramfs() {
 	mkdir -p "$work"/initramfs/{dev,proc}
-	cp -r "$here/init" "$kernel_dir/modules" /bin/busybox "$work/initramfs"
+	cp -r "$here/init" "$kernel_dir/modules" "${userland-}/bin/busybox" \
+		"$work/initramfs"
 	(cd "$work/initramfs" && find . | cpio -o -H newc -R 0:0 --quiet) \
 		> "$work/initramfs.cpio"
 }
@@ -36,6 +48,10 @@ exported() {
 
 # qemu SECONDS ARGUMENT...: replaces the calling shell.
 qemu() {
+	local more=()
+
+	[[ -z ${userland-} ]] ||
+		more=(-virtfs "$(exported userland "$userland"),readonly=on")
 	exec timeout --foreground -s KILL "$1" "${machine[@]}" "${@:2}" \
 		-nodefaults -no-user-config -display none -nic none -no-reboot \
 		-smp 2 -m "$memory" -append "$cmdline" \
@@ -43,7 +59,7 @@ qemu() {
 		-virtfs "$(exported root "${root:-/}"),readonly=on" \
 		-virtfs "$(exported control "$work/control")" \
 		-virtfs "$(exported share "${share:-$work/control}")" \
-		2> "$work/qemu"
+		"${more[@]}" 2> "$work/qemu"
 }
 
 # type_until TEXT: presses Enter until TEXT is on the console or nobody listens.
@@ -66,7 +82,7 @@ boot_then() {
 kvm_works() {
 	local verdict
 
-	[[ -w /dev/kvm && $arch == "$(uname -m)" ]] || return
+	[[ -w /dev/kvm && -z ${userland-}${cpu-} ]] || return
 	verdict=$XTRACE_CACHE/kvm-$(< /proc/sys/kernel/random/boot_id)
 	if [[ ! -e $verdict ]]; then
 		if boot_then 10 'quit\n' "$@" 2> /dev/null; then
@@ -92,9 +108,9 @@ guest_digest() {
 	{
 		"${machine[@]}" --version
 		echo "${machine[*]} $memory $cmdline $*"
-		stat -L -c '%s %Y' "$kernel_dir/image" /bin/busybox
+		stat -L -c '%s %Y' "$kernel_dir/image" "${userland-}/bin/busybox"
 		cat "$here/init"
-	} | md5sum | cut -c 1-8
+	} | digest
 }
 
 # start_guest SECONDS: in the background, as process $qemu.
