@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 xtrace-arch-$(CONFIG_X86_64) := x86_64
+xtrace-arch-$(CONFIG_ARM64) := arm64
+xtrace-arch-$(CONFIG_ARM) := $(if $(CONFIG_CPU_V6)$(CONFIG_CPU_V6K),,$(if $(CONFIG_CPU_V7),arm))
 ifeq ($(xtrace-arch-y),)
 $(error xtrace does not support this architecture)
 endif

@@ -33,6 +33,12 @@ struct batch {
 	size_t room;
 };
 
+/* In one piece, also on 32 bits. */
+static u64 acquire_word(const u64 *word)
+{
+	return atomic64_read_acquire((const atomic64_t *)word);
+}
+
 static u32 load_head(struct xtrace_ring *ring)
 {
 	/* Barrier A. */
@@ -92,7 +98,7 @@ static bool cancel_unfinished(struct batch *batch, u32 span)
 		return false;
 	vacant = xtrace_ring_vacancy(xtrace_rings_seed(batch->rings), last_slot);
 	/* Pairs with the writer's last swap, which follows all its others. */
-	return smp_load_acquire(last_word) == vacant &&
+	return acquire_word(last_word) == vacant &&
 	       cmpxchg64(last_word, vacant, 0) == vacant;
 }
 
@@ -141,7 +147,7 @@ static u64 take_loss(struct batch *batch)
 	struct xtrace_ring *ring = batch->ring;
 	u64 seen = READ_ONCE(ring->lost_seen);
 	/* Pairs with the writer, which dates a loss before it counts it. */
-	u64 lost = smp_load_acquire(&ring->lost);
+	u64 lost = acquire_word(&ring->lost);
 	struct loss_record loss = {
 		.head.info = (u32)XTRACE_RECORD_LOSS << 24 | sizeof(loss),
 		.count = lost - seen,

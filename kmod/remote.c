@@ -5,6 +5,7 @@
 #include <linux/shmem_fs.h>
 #include <linux/smp.h>
 
+#include "kmod/cpu.h"
 #include "kmod/kmod.h"
 
 struct remote_call {
@@ -107,5 +108,5 @@ void xtrace_fence_writers(struct mm_struct *mm)
 {
 	/* Pairs with switch_mm(): a CPU that we miss sees what we disarmed. */
 	smp_mb();
-	on_each_cpu_mask(mm_cpumask(mm), abort_section, mm, true);
+	on_each_cpu_mask(xtrace_cpus_of(mm), abort_section, mm, true);
 }

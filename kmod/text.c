@@ -164,6 +164,23 @@ static int open_window(struct remote_text *remote, struct window *window,
 	return 0;
 }
 
+/* Threads are running this code, so no unit may be torn. */
+static void store_code(struct page *page, size_t offset, const u8 *from,
+		       size_t size)
+{
+	u8 *code = kmap_local_page(page) + offset;
+	xtrace_code_unit_t unit;
+
+	static_assert(sizeof(unit) == XTRACE_CODE_UNIT);
+
+	for (size_t i = 0; i < size; i += sizeof(unit)) {
+		memcpy(&unit, from + i, sizeof(unit));
+		WRITE_ONCE(*(xtrace_code_unit_t *)(code + i), unit);
+		xtrace_cpu_clean_code(code + i);
+	}
+	kunmap_local(code);
+}
+
 static int transfer(struct remote_text *remote, unsigned long address, u8 *to,
 		    const u8 *from, size_t size)
 {
@@ -183,7 +200,7 @@ static int transfer(struct remote_text *remote, unsigned long address, u8 *to,
 
 		part = min_t(size_t, size - done, PAGE_SIZE - offset);
 		if (from)
-			memcpy_to_page(window->page, offset, from + done, part);
+			store_code(window->page, offset, from + done, part);
 		else
 			memcpy_from_page(to + done, window->page, offset, part);
 	}
@@ -230,7 +247,8 @@ static int text_sync(struct xtrace_text *text)
 	let_go(remote);
 	/* Pairs with switch_mm(), which serialises a CPU that we miss. */
 	smp_mb();
-	on_each_cpu_mask(mm_cpumask(remote->mm), xtrace_cpu_refetch, NULL, true);
+	on_each_cpu_mask(xtrace_cpus_of(remote->mm), xtrace_cpu_refetch, NULL,
+			 true);
 	return 0;
 }
 

@@ -6,6 +6,8 @@
 	static_assert((number) == (expression), #number " is out of date")
 
 SAME(HEADER_PROTOCOL, offsetof(struct xtrace_arena_header, protocol));
+SAME(HEADER_RSEQ_OFFSET, offsetof(struct xtrace_arena_header, rseq_offset));
+SAME(HEADER_TID_OFFSET, offsetof(struct xtrace_arena_header, tid_offset));
 SAME(PROTOCOL_RSEQ, XTRACE_PROTOCOL_RSEQ);
 SAME(CONTROL_NR_RINGS, offsetof(struct xtrace_control, nr_rings));
 SAME(CONTROL_MASK, offsetof(struct xtrace_control, mask));
@@ -63,6 +65,12 @@ static bool thread_offset_valid(__s32 offset)
 	       !(offset & 3);
 }
 
+static bool is_user_address(__u64 address, __u32 alignment)
+{
+	return address == (unsigned long)address && !(address >> 63) &&
+	       !(address & (alignment - 1));
+}
+
 static int check_header(const struct xtrace_arena_header *header)
 {
 	if (!header->nr_sleds)
@@ -78,7 +86,7 @@ static int check_header(const struct xtrace_arena_header *header)
 }
 
 /*
- * A sled dictates its stub's column, so drop the stub like a brick onto what
+ * A sled may dictate its stub's column, so drop the stub like a brick onto what
  * those columns already hold. Neighbouring sleds get neighbouring stubs. A stub
  * that runs off the end of its row continues in the next.
  */
@@ -113,7 +121,8 @@ int xtrace_arena_plan(struct xtrace_arena *arena, __u64 cookie)
 		__u32 row, column;
 
 		shape = xtrace_sled_shape(site->kind);
-		if (!shape || site->address < free_from || site->address >> 63)
+		if (!shape || site->address < free_from ||
+		    !is_user_address(site->address, XTRACE_CODE_UNIT))
 			return -EINVAL;
 		free_from = site->address + shape->size;
 
@@ -144,7 +153,7 @@ bool xtrace_arena_reaches(const struct xtrace_arena *arena, __u64 address)
 	__u64 low = arena->sites[0].address;
 	__u64 high = arena->sites[arena->header.nr_sleds - 1].address;
 
-	if (!address || address >> 63 || address & (XTRACE_ARENA_PAGE - 1))
+	if (!address || !is_user_address(address, XTRACE_ARENA_PAGE))
 		return false;
 	if (address < low)
 		low = address;

@@ -38,8 +38,13 @@ struct xtrace_arena_header {
 };
 
 /*
- * To arm, store @seed, then the other fields, then @nr_rings. To disarm, clear
- * @nr_rings alone. Atomic writers take a change of @seed for a change of all.
+ * To disarm, clear @nr_rings alone. Atomic writers take a change of @seed for a
+ * change of all. To arm:
+ *
+ *	store @seed
+ *	write barrier		(D, pairs with an atomic writer's before it
+ *	store the other fields	    loads @seed again)
+ *	store-release @nr_rings	(C, pairs with a writer's load of it)
  */
 struct xtrace_control {
 	__u32 nr_rings;

@@ -5,7 +5,12 @@
 
 #define ARENA_HEADER_SIZE 64
 #define HEADER_PROTOCOL	  32
+#define HEADER_RSEQ_OFFSET 36
+#define HEADER_TID_OFFSET 40
 #define PROTOCOL_RSEQ	  1
+
+#define RSEQ_CPU_ID 4
+#define RSEQ_CS	    8
 
 #define CONTROL_NR_RINGS 0
 #define CONTROL_MASK	 4
@@ -39,5 +44,11 @@
 
 /* A debugger that single-steps a writer aborts it every time. */
 #define WRITE_ATTEMPTS 32
+/* Where CPUs share a ring, a writer also loses attempts to the others. */
+#define SHARED_ATTEMPTS 256
+/* 2^32 over the golden ratio, which spreads consecutive thread ids evenly. */
+#define THREAD_HASH 0x9e3779b9
+
+#define PREFETCH_DISTANCE 1024
 
 #endif

@@ -65,7 +65,7 @@ static int load(struct xtrace_text *text, struct xtrace_edit *edit,
 			       edit->stub, shape->stub_size);
 }
 
-/* Write only from the first changed byte to the last. */
+/* Write only from the first changed unit to the last. */
 static int store(struct pass *pass, __u64 address, const __u8 *old,
 		 const __u8 *new, size_t size)
 {
@@ -77,6 +77,8 @@ static int store(struct pass *pass, __u64 address, const __u8 *old,
 		return 0;
 	while (old[start] == new[start])
 		start++;
+	start -= start % XTRACE_CODE_UNIT;
+	size += -size % XTRACE_CODE_UNIT;
 
 	pass->wrote = true;
 	return pass->text->ops->write(pass->text, address + start, new + start,

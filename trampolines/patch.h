@@ -14,7 +14,8 @@ struct xtrace_text;
  * read() and write() take a few bytes of the object's text or of its stubs, and
  * return -ENXIO if something else is mapped there now. Nothing may remap that
  * memory between two calls of pause() or sync(). Writes may be held back until
- * sync(), in any order, as long as read() sees them.
+ * sync(), in any order, as long as read() sees them. They are of whole, aligned
+ * units of XTRACE_CODE_UNIT bytes, and no thread may see part of a unit.
  */
 struct xtrace_text_ops {
 	int (*read)(struct xtrace_text *text, __u64 address, void *bytes,

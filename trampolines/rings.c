@@ -21,6 +21,16 @@ __u64 xtrace_rings_seed(const struct xtrace_rings *rings)
 	return (rings->seed & ~TYPE_BITS) | 1;
 }
 
+/*
+ * Only x86-64's writers take a mark for leave to write, and its stores stay in
+ * order. The others wait for the tail, which is released after the marks.
+ */
+static void store_mark(__u64 *word, __u64 mark)
+{
+	*word = mark;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
 void xtrace_ring_vacate(const struct xtrace_rings *rings,
 			struct xtrace_ring *ring, __u32 position, __u32 size)
 {
@@ -32,8 +42,8 @@ void xtrace_ring_vacate(const struct xtrace_rings *rings,
 		__u64 *slot = (__u64 *)(data + (position & mask));
 		__u64 mark = xtrace_ring_vacancy(seed, position);
 
-		__atomic_store_n(&slot[0], mark, __ATOMIC_RELEASE);
-		__atomic_store_n(&slot[1], mark, __ATOMIC_RELEASE);
+		store_mark(&slot[0], mark);
+		store_mark(&slot[1], mark);
 	}
 }
 

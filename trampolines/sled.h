@@ -1,15 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * What each architecture provides. Its arch.h defines XTRACE_ARENA_PAGE,
- * XTRACE_CODE_SIZE, XTRACE_JUMP_RANGE, XTRACE_SLED_MAX and XTRACE_STUB_MAX.
+ * What each architecture provides. Its arch.h defines:
+ *
+ * XTRACE_ARENA_PAGE	   a multiple of every page size
+ * XTRACE_CODE_SIZE	   of the trampolines
+ * XTRACE_CODE_UNIT	   how many bytes of code must be stored as one
+ * XTRACE_JUMP_RANGE	   how far a sled and its stub may be apart
+ * XTRACE_SLED_MAX	   the largest sled, with its lookahead
+ * XTRACE_STUB_MAX	   the largest stub
+ * XTRACE_STUB_ROW	   stubs are packed in rows of this many bytes
+ * XTRACE_ATOMIC_WIDTH	   how many bytes the atomic protocol swaps at once
+ * XTRACE_ATOMIC_KNOWS_CPU whether that protocol picks rings by CPU
  */
 #ifndef XTRACE_SLED_H
 #define XTRACE_SLED_H
 
 #include "trampolines/arena.h"
-
-/* Stubs are packed in rows of this many bytes. */
-#define XTRACE_STUB_ROW 256
 
 struct xtrace_sled_shape {
 	__u8 size;
@@ -42,7 +48,7 @@ enum xtrace_step {
 
 /*
  * Move the sled one step toward its site's goal. Each step is safe to store
- * byte by byte, in any order, while threads run the sled.
+ * unit by unit, in any order, while threads run the sled.
  */
 enum xtrace_step xtrace_sled_step(struct xtrace_edit *edit);
 
@@ -61,5 +67,14 @@ xtrace_method_entries(const struct xtrace_arena *arena);
 /* The trampolines, and a copy of them that works in @arena. */
 extern const __u8 xtrace_code[XTRACE_CODE_SIZE];
 void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code);
+
+static inline void xtrace_add64(__u8 *field, __u64 addend)
+{
+	__u64 value;
+
+	memcpy(&value, field, sizeof(value));
+	value += addend;
+	memcpy(field, &value, sizeof(value));
+}
 
 #endif

@@ -32,6 +32,10 @@ enum xtrace_protocol {
 	 * - Before moving tail, mark what it passes vacant for the next lap, in
 	 *   rising order.
 	 * - Take a head that is behind tail for an empty ring.
+	 *
+	 * On ARM these writers cannot learn their CPU, and pick a ring by their
+	 * thread's id. Neither struct xtrace_ring's @cpu nor XTRACE_RECORD_CPU
+	 * then says where an event happened.
 	 */
 	XTRACE_PROTOCOL_ATOMIC = 2,
 };

@@ -58,6 +58,7 @@ int self_write_code(const struct process *self, u64 address, const void *bytes,
 	if (mprotect(at(page), span, PROT_READ | PROT_WRITE | PROT_EXEC))
 		return -errno;
 	memcpy(at(address), bytes, size);
+	__builtin___clear_cache(at(address), at(address + size));
 	return mprotect(at(page), span, PROT_READ | PROT_EXEC) ? -errno : 0;
 }
 

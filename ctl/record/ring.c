@@ -170,6 +170,23 @@ static bool cancel_if_unfinished(struct ring_reader *reader, u32 end)
 					   __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE);
 }
 
+/*
+ * Where a swap takes half a slot, any record may yet lack its stamp. Returns how
+ * many bytes to skip.
+ */
+static u32 cancel_half_slot(struct ring_reader *reader, u32 position)
+{
+	u32 span;
+
+	if (XTRACE_ATOMIC_WIDTH == XTRACE_SLOT_SIZE || !is_atomic(reader))
+		return 0;
+	span = xtrace_record_span((u32)LOAD(*word_at(reader, position)));
+	if (!span || span > reader->head - position ||
+	    !cancel_if_unfinished(reader, position + span))
+		return 0;
+	return span;
+}
+
 static void attach_data(struct ring_reader *reader, struct event *event,
 			const void *bytes, u32 size)
 {
@@ -282,11 +299,16 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 
 	while (position != head && event < end) {
 		const __u64 *slot = (const __u64 *)(data + (position & mask));
+		u32 cancelled = cancel_half_slot(reader, position);
 		__u64 words[2] = { LOAD(slot[0]), LOAD(slot[1]) };
 		const struct sled_meaning *meaning;
 		struct xtrace_record record;
 		s64 offset;
 		int made;
+
+		position += cancelled;
+		if (cancelled)
+			continue;
 
 		__builtin_prefetch((const u8 *)slot + PREFETCH_DISTANCE);
 		memcpy(&record, words, sizeof(record));

@@ -10,15 +10,6 @@ static void add32(__u8 *field, __s32 addend)
 	memcpy(field, &value, sizeof(value));
 }
 
-static void add64(__u8 *field, __u64 addend)
-{
-	__u64 value;
-
-	memcpy(&value, field, sizeof(value));
-	value += addend;
-	memcpy(field, &value, sizeof(value));
-}
-
 #define CPUID_FEATURES	7
 #define RDPID_BIT	22
 
@@ -61,7 +52,7 @@ void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code)
 		else if (fixup->kind == FIXUP_TID)
 			add32(field, arena->header.tid_offset);
 		else if (fixup->kind == FIXUP_ARENA)
-			add64(field, arena->address);
+			xtrace_add64(field, arena->address);
 		else if (cpu_has_rdpid())
 			memcpy(field, rdpid_rdtsc, sizeof(rdpid_rdtsc));
 	}

@@ -9,10 +9,6 @@
  * and barrier B of uapi/xtrace_ring.h.
  */
 
-#define RSEQ_CPU_ID 4
-#define RSEQ_CS 8
-#define PREFETCH_DISTANCE 1024
-
 /* Open the section that ends at \name\()_committed; leaves the CPU in \cpu. */
 .macro RSEQ_BEGIN name, cpu
 	lea	\name\()_descriptor(%rip), %rax

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * A stub pushes its record's info word, goes to a trampoline, and comes back to
- * the end of its sled. A thread may be asleep in it, so once it is written only
- * one byte ever changes: the record's type, which selects what is captured.
+ * the end of its sled.
  */
 #include "code.h"
+#include "trampolines/stub.h"
 
 #define OP_PUSH_REGISTER 0x50
 #define OP_POP_REGISTER	 0x58
@@ -40,14 +40,7 @@ struct stub {
 
 static __u64 here(const struct stub *stub)
 {
-	return stub->edit->arena->address + stub->edit->site->stub + stub->size;
-}
-
-static __u64 sled_end(const struct stub *stub)
-{
-	const struct xtrace_site *site = stub->edit->site;
-
-	return site->address + xtrace_sled_shape(site->kind)->size;
+	return xtrace_stub_address(stub->edit) + stub->size;
 }
 
 static void emit(struct stub *stub, const void *bytes, __u32 size)
@@ -71,9 +64,7 @@ static void emit_branch(struct stub *stub, __u8 opcode, __u64 target)
 
 static void emit_info(struct stub *stub, __u32 type)
 {
-	const struct xtrace_arena *arena = stub->edit->arena;
-	__u32 index = stub->edit->site - arena->sites;
-	__u32 info = type << 24 | (arena->header.first_number + index);
+	__u32 info = xtrace_stub_info(stub->edit, type);
 
 	emit_byte(stub, OP_PUSH_IMM32);
 	emit(stub, &info, sizeof(info));
@@ -85,25 +76,12 @@ static void emit_call_and_resume(struct stub *stub, __u32 type,
 {
 	emit_info(stub, type);
 	emit_branch(stub, OP_CALL, stub->edit->arena->address + trampoline);
-	emit_branch(stub, OP_JMP, sled_end(stub));
-}
-
-static void emit_entry(struct stub *stub)
-{
-	__u32 type = XTRACE_RECORD_ENTER;
-
-	if (stub->edit->site->goal == XTRACE_MODE_FIRST_ARG)
-		type = XTRACE_RECORD_ENTER_FIRST_ARG;
-	else if (stub->edit->site->goal == XTRACE_MODE_VALUES)
-		type = XTRACE_RECORD_ENTER_VALUES;
-	emit_call_and_resume(stub, type, stub->trampolines->enter);
+	emit_branch(stub, OP_JMP, xtrace_sled_end(stub->edit));
 }
 
 static void emit_exit(struct stub *stub)
 {
-	emit_info(stub, stub->edit->site->goal == XTRACE_MODE_VALUES ?
-				XTRACE_RECORD_EXIT_VALUES :
-				XTRACE_RECORD_EXIT);
+	emit_info(stub, xtrace_exit_type(stub->edit));
 	emit_branch(stub, OP_JMP,
 		    stub->edit->arena->address + stub->trampolines->exit);
 }
@@ -134,7 +112,8 @@ static bool emit_push_target(struct stub *stub, const __u8 *jump)
 	memcpy(copy, start, size);
 	copy[modrm - start] ^= (GROUP5_JMP ^ GROUP5_PUSH) << 3;
 	if ((modrm[0] & 0xc7) == RBP) {
-		__s64 distance = sled_end(stub) + (start - jump) - here(stub);
+		__s64 distance = xtrace_sled_end(stub->edit) + (start - jump) -
+				 here(stub);
 		__s32 displacement;
 
 		/* Relative to the instruction pointer, which has moved. */
@@ -269,7 +248,8 @@ static bool emit_stub(struct stub *stub, const __u8 *pristine)
 	case XTRACE_SLED_TYPED_EVENT:
 		return emit_event(stub, pristine);
 	default:
-		emit_entry(stub);
+		emit_call_and_resume(stub, xtrace_entry_type(stub->edit),
+				     stub->trampolines->enter);
 		return true;
 	}
 }
@@ -298,14 +278,6 @@ bool xtrace_stub_update(struct xtrace_edit *edit, const __u8 *pristine)
 		.trampolines = trampolines_of(edit->arena),
 	};
 
-	if (!emit_stub(&stub, pristine))
-		return false;
-
-	/* A tracer that was killed may have written any part of it. */
-	for (__u32 i = 0; i < stub.size; i++)
-		if (edit->stub[i] && edit->stub[i] != stub.bytes[i] &&
-		    i != stub.type_at)
-			return false;
-	memcpy(edit->stub, stub.bytes, stub.size);
-	return true;
+	return emit_stub(&stub, pristine) &&
+	       xtrace_stub_store(edit, stub.bytes, stub.size, stub.type_at);
 }
