@@ -73,7 +73,7 @@ $(call samples,runtime.c,clang19-xray)
 $(call samples,sharer.c,clang19)
 $(call samples,crowd.c,clang19-nodebug)
 
-$(SAMPLES)/crowd-clang19-nodebug: selftests/samples/crowd-$(ARCH).S
+$(SAMPLES)/crowd-clang19-nodebug: selftests/samples/crowd.S selftests/targets/sleds.inc
 
 # NAME-shared is a program with nothing in it: main() too is in NAME.so.
 SAMPLE_FILES += $(patsubst %.so,%-shared,$(filter %.so,$(SAMPLE_FILES)))

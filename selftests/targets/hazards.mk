@@ -20,4 +20,5 @@ $(TEST_OUT)/targets/libplugin-b.so: TARGET_FLAGS = -DPLUGIN=b
 $(TEST_OUT)/targets/libplugin-b.so: selftests/targets/libplugin.c $(TARGET_HEADERS)
 	$(build-target)
 
-$(TEST_OUT)/targets/registers: selftests/targets/registers-$(ARCH).S
+$(TEST_OUT)/targets/registers: selftests/targets/registers-$(ARCH).S \
+	selftests/targets/sleds.inc

@@ -3,41 +3,8 @@
  * Functions that are nothing but sleds, and a caller that has a value of its
  * own in every register. No compiler would keep them all live at once.
  */
-#include "selftests/targets/registers.h"
-
-#define KIND_ENTRY 0
-#define KIND_EXIT 1
-#define KIND_TAIL 2
-#define KIND_ENTRY_LOG_ARG 3
-
-.macro SLED function, kind
-	.balign	2
-.Lsled\@:
-	.if	\kind == KIND_EXIT
-	.byte	0xc3, 0x2e
-	.else
-	.byte	0xeb, 0x09
-	.endif
-	.byte	0x66, 0x0f, 0x1f, 0x84, 0x00, 0x00, 0x02, 0x00, 0x00
-	.pushsection xray_instr_map, "a"
-	.quad	.Lsled\@ - .
-	.quad	\function - .
-	.byte	\kind, 1, 2
-	.skip	13
-	.popsection
-.endm
-
-.macro FUNCTION name, kind=KIND_ENTRY
-	.globl	\name
-	.type	\name, @function
-	.balign	16
-\name:
-	SLED	\name, \kind
-.endm
-
-.macro END name
-	.size	\name, . - \name
-.endm
+#include "selftests/targets/registers-x86_64.h"
+#include "selftests/targets/sleds.inc"
 
 /* An entry or exit may change the flags; a tail sled must not. */
 .macro SET_FLAGS
@@ -185,5 +152,3 @@ landing_address:
 	.irp	name, own_stack, call_stack, own_mxcsr, out, callee, flags_in, flags_out
 \name:	.quad	0
 	.endr
-
-	.section .note.GNU-stack, "", @progbits

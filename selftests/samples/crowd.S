@@ -3,33 +3,29 @@
  * 100,000 functions with sleds, which a compiler would take minutes over. Each
  * adds one to its argument, and crowd[] lists them.
  */
-#define NOP9 0x66, 0x0f, 0x1f, 0x84, 0, 0, 2, 0, 0
-
-.macro sled function, kind, bytes:vararg
-	.balign	2
-1:	.byte	\bytes
-	.pushsection xray_instr_map, "a"
-	.quad	1b - .
-	.quad	\function - .
-	.byte	\kind, 0, 2
-	.zero	13
-	.popsection
-.endm
+#include "selftests/targets/sleds.inc"
 
 .macro member number
 	.noaltmacro
 	.balign	2
-	.type	member_\number, @function
+	.type	member_\number, STT_FUNC
 member_\number:
-	sled	member_\number, 0, 0xeb, 9, NOP9
+	SLED	member_\number, KIND_ENTRY
+#if defined(__x86_64__)
 	lea	1(%rdi), %rax
-	sled	member_\number, 1, 0xc3, 0x2e, NOP9
+#elif defined(__aarch64__)
+	add	x0, x0, #1
+#else
+	add	r0, r0, #1
+#endif
+	RETURN	member_\number
 	.pushsection .rodata
 	.long	member_\number - crowd
 	.popsection
 .endm
 
 	.section .rodata
+	.balign	4
 	.globl	crowd
 crowd:
 	.text
@@ -39,5 +35,3 @@ crowd:
 	member	%count
 	.set	count, count + 1
 	.endr
-
-	.section .note.GNU-stack, "", @progbits
