@@ -52,6 +52,13 @@ FUNCTION read_static_chain
 	RETURN	read_static_chain
 END read_static_chain
 
+/* call_with()'s stack frame. */
+#define OUT 0
+#define CALLEE 4
+#define OWN_STACK 8
+#define NR_DOUBLES 12
+#define OWN_FPSCR 16
+
 /* Move the doubles from or to the struct at lr. */
 .macro DOUBLES operation
 	ldr	r0, [sp, #NR_DOUBLES]
@@ -60,12 +67,6 @@ END read_static_chain
 	\operation r1!, {d0-d15}
 	\operation\()hi r1, {d16-d31}
 .endm
-
-#define OUT 0
-#define CALLEE 4
-#define OWN_STACK 8
-#define NR_DOUBLES 12
-#define OWN_FPSCR 16
 
 /* void call_with(in, out, function, misalignment) */
 	.globl	call_with
@@ -84,7 +85,7 @@ call_with:
 	DOUBLES	vldmia
 	ldr	r0, [lr, #AT_FPSCR]
 	vmsr	fpscr, r0
-	ldr	r0, [lr, #AT_FLAGS]
+	ldr	r0, [lr, #AT_STATUS]
 	msr	apsr_nzcvqg, r0
 	ldm	lr, {r0-r12}
 
@@ -94,7 +95,7 @@ call_with:
 	ldr	lr, [sp, #OUT]
 	stm	lr, {r0-r12}
 	mrs	r0, apsr
-	str	r0, [lr, #AT_FLAGS]
+	str	r0, [lr, #AT_STATUS]
 	vmrs	r0, fpscr
 	str	r0, [lr, #AT_FPSCR]
 	DOUBLES	vstmia

@@ -3,7 +3,7 @@
 #define XTRACE_SELFTESTS_TARGETS_REGISTERS_ARM_H
 
 /* The offsets in struct registers. */
-#define AT_FLAGS   52
+#define AT_STATUS  52
 #define AT_FPSCR   56
 #define AT_DOUBLES 64
 
@@ -27,7 +27,7 @@ struct registers {
 	uint64_t doubles[32];
 };
 
-_Static_assert(offsetof(struct registers, flags) == AT_FLAGS, "");
+_Static_assert(offsetof(struct registers, flags) == AT_STATUS, "");
 _Static_assert(offsetof(struct registers, fpscr) == AT_FPSCR, "");
 _Static_assert(offsetof(struct registers, doubles) == AT_DOUBLES, "");
 

@@ -91,7 +91,7 @@ call_with:
 	VECTORS	str
 
 	mov	x30, x0
-	ldp	x0, x1, [x30, #AT_FLAGS]
+	ldp	x0, x1, [x30, #AT_STATUS]
 	ldr	x2, [x30, #AT_FPSR]
 	msr	nzcv, x0
 	msr	fpcr, x1
@@ -108,7 +108,7 @@ call_with:
 	mrs	x0, nzcv
 	mrs	x1, fpcr
 	mrs	x2, fpsr
-	stp	x0, x1, [x30, #AT_FLAGS]
+	stp	x0, x1, [x30, #AT_STATUS]
 	str	x2, [x30, #AT_FPSR]
 
 	add	x30, sp, #OWN

@@ -3,7 +3,7 @@
 #define XTRACE_SELFTESTS_TARGETS_REGISTERS_ARM64_H
 
 /* The offsets in struct registers. */
-#define AT_FLAGS   240
+#define AT_STATUS  240
 #define AT_FPCR	   248
 #define AT_FPSR	   256
 #define AT_VECTORS 272
@@ -33,7 +33,7 @@ struct registers {
 	uint8_t vectors[32][16] __attribute__((aligned(16)));
 };
 
-_Static_assert(offsetof(struct registers, flags) == AT_FLAGS, "");
+_Static_assert(offsetof(struct registers, flags) == AT_STATUS, "");
 _Static_assert(offsetof(struct registers, fpcr) == AT_FPCR, "");
 _Static_assert(offsetof(struct registers, fpsr) == AT_FPSR, "");
 _Static_assert(offsetof(struct registers, vectors) == AT_VECTORS, "");
