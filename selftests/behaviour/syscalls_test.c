@@ -4,14 +4,16 @@
 #include "selftests/lib/observe.h"
 
 static const char *const restarting[] = {
-	"read",	       "poll",	       "ppoll",	     "select",
-	"epoll_wait",  "epoll_pwait",  "futex",	     "wait",
-	"sigsuspend",  "sigtimedwait", "nanosleep",  "timed_recv",
-	"small_write", "large_write",  "large_send", NULL,
+	"read",	       "poll",	       "ppoll",	    "select",
+	"epoll_wait",  "epoll_pwait",  "futex",	    "wait",
+	"sigsuspend",  "sigtimedwait", "nanosleep", "timed_recv",
+	"small_write", NULL,
 };
 
-/* These have moved some data already, and cannot be made to go on if stopped. */
-static const char *const transferring[] = { "recv_all", "large_writev", NULL };
+/* These have moved some data already, which a stop would make them return. */
+static const char *const transferring[] = { "recv_all", "large_write",
+					    "large_send", "large_writev",
+					    NULL };
 
 struct sleepers {
 	struct process *targets[ARRAY_SIZE(restarting)];

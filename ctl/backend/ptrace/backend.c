@@ -98,8 +98,7 @@ static int sample_job(void *context)
 	vec_for_each(thread, &pause->hold.threads) {
 		if (job->thread_pointer || !thread_can_run_code(*thread))
 			continue;
-		job->thread_pointer =
-			registers_thread_pointer(&(*thread)->registers);
+		job->thread_pointer = (*thread)->registers.thread_pointer;
 		job->tid = thread_status(*thread, "NSpid") ?:
 							     (u32)(*thread)->tid;
 	}

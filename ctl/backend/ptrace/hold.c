@@ -11,7 +11,7 @@
 /* After this long, look at what keeps a thread from stopping. */
 #define SLOW_STOP    NSEC_PER_MSEC
 #define STOP_TIMEOUT (5 * NSEC_PER_SEC)
-/* How long to wait for the end of a transfer that cannot be resumed. */
+/* How long to wait for the end of a transfer. */
 #define TRANSFER_TIMEOUT (250 * NSEC_PER_MSEC)
 
 static int interrupt(struct hold *hold, struct thread *thread)
@@ -33,7 +33,9 @@ static struct thread *find_thread(struct hold *hold, pid_t tid)
 	if (thread)
 		return thread;
 	thread = xmalloc(sizeof(*thread));
-	*thread = (struct thread){ .process = hold->process, .tid = tid };
+	*thread = (struct thread){ .process = hold->process,
+				   .tid = tid,
+				   .restarted = NO_CALL };
 	map_put(&hold->by_tid, tid, thread);
 	vec_push(&hold->threads, thread);
 	return thread;
@@ -46,6 +48,14 @@ static bool listing_is_whole(const struct process *process, size_t count)
 
 	return fstatat(process->dir, "task", &tasks, 0) ||
 	       tasks.st_nlink <= count + 2;
+}
+
+static bool must_sleep_on(struct thread *thread)
+{
+	if (!thread_read_call(thread, &thread->asleep_in))
+		thread->asleep_in = NO_CALL;
+	return transfer_can_end_short(thread, &thread->asleep_in) &&
+	       thread_run_state(thread) == 'S';
 }
 
 /* Returns 1 if there may be threads that it has not seen. */
@@ -70,8 +80,7 @@ static int interrupt_all(struct hold *hold)
 	for (size_t i = hold->threads.count; i-- && !err;) {
 		struct thread *thread = hold->threads.items[i];
 
-		if (thread->state != THREAD_SPARED ||
-		    thread_is_transferring(thread))
+		if (thread->state != THREAD_SPARED || must_sleep_on(thread))
 			continue;
 		err = interrupt(hold, thread);
 		again = true;
@@ -141,15 +150,6 @@ static bool has_usable_thread(const struct hold *hold)
 	return false;
 }
 
-static int interrupt_one_spared(struct hold *hold)
-{
-	vec_for_each(thread, &hold->threads)
-		if ((*thread)->state == THREAD_SPARED &&
-		    thread_transfer_can_resume(*thread))
-			return interrupt(hold, *thread);
-	return 0;
-}
-
 int hold_need_thread(struct hold *hold)
 {
 	u64 start = now_ns();
@@ -163,7 +163,7 @@ int hold_need_thread(struct hold *hold)
 		if (waited > STOP_TIMEOUT)
 			return -ETIMEDOUT;
 		nap_since(start);
-		err = interrupt_one_spared(hold) ?: hold_take(hold);
+		err = hold_take(hold);
 	}
 	return err;
 }
@@ -182,8 +182,6 @@ u64 hold_release(struct hold *hold)
 	vec_for_each(thread, &hold->threads) {
 		if ((*thread)->state == THREAD_STOPPING)
 			thread_settle(*thread);
-		if (thread_can_run_code(*thread))
-			transfer_resume(*thread);
 		thread_detach(*thread);
 	}
 	hold_forget(hold);

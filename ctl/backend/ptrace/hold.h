@@ -28,7 +28,7 @@ struct hold {
 int hold_take(struct hold *hold);
 /* Whether no thread can have run since hold_take(). */
 bool hold_is_tight(const struct hold *hold);
-/* Make sure of a stopped thread that can run code, if need be a spared one. */
+/* Make sure of a stopped thread that can run code. */
 int hold_need_thread(struct hold *hold);
 /* Returns for how long threads were stopped. */
 u64 hold_release(struct hold *hold);

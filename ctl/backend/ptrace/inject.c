@@ -2,13 +2,11 @@
 #include <linux/rseq.h>
 #include <sys/ptrace.h>
 
+#include "ctl/backend/ptrace/continuation.h"
 #include "ctl/backend/ptrace/inject.h"
+#include "ctl/backend/ptrace/restart.h"
 #include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/util/log.h"
-#include "ctl/util/units.h"
-
-#define CALL_TIMEOUT (5 * NSEC_PER_SEC)
-#define SLOW_CALL    NSEC_PER_MSEC
 
 /* The kernel's struct ptrace_rseq_configuration. */
 struct rseq_registration {
@@ -54,39 +52,53 @@ static int abort_rseq_section(struct thread *thread)
 	return registers_set(thread->tid, &thread->registers);
 }
 
-static int set_signal_mask(pid_t tid, u64 mask)
-{
-	return ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask) ? -errno : 0;
-}
-
 static int enter_stub(const struct injector *injector,
 		      const struct system_call *call)
 {
 	struct registers registers = injector->thread->registers;
 
-	registers_enter_stub(&registers, injector->stub, injector->frame, call);
+	registers_enter_stub(&registers, injector->stub,
+			     injector->frame.address, call);
 	return registers_set(injector->thread->tid, &registers);
 }
 
-static int write_frame(struct injector *injector, const struct thread *thread)
+static int make_frame(struct injector *injector, const struct thread *thread)
 {
-	struct injection_frame frame;
+	u64 top = registers_stack_top(&thread->registers);
 
-	if (ptrace(PTRACE_GETSIGMASK, thread->tid,
-		   sizeof(injector->signal_mask), &injector->signal_mask))
-		return -errno;
-	injector->frame = registers_make_frame(&thread->registers,
-					       injector->signal_mask, &frame);
-	return process_write(thread->process, injector->frame, &frame,
-			     sizeof(frame));
+	injector->scratch = round_down(top - SCRATCH_SIZE, SCRATCH_SIZE);
+	return thread_get_signal_mask(thread, &injector->signal_mask) ?:
+		       registers_make_frame(thread->tid, &thread->registers,
+					    injector->signal_mask,
+					    STUB_INJECTION, injector->scratch,
+					    &injector->frame);
+}
+
+static size_t stack_used(const struct injector *injector)
+{
+	return injector->scratch + SCRATCH_SIZE - injector->frame.address;
+}
+
+/* What lies below a small stack, such as a fiber's, is put back afterwards. */
+static int write_frame(struct injector *injector, const struct process *process,
+		       const struct maps *maps)
+{
+	const struct frame *frame = &injector->frame;
+
+	if (!stack_has_room(maps, frame->address, stack_used(injector)))
+		return -EFAULT;
+	return process_read(process, frame->address, injector->covered_stack, stack_used(injector)) ?:
+		       process_write(process, frame->address, frame->bytes,
+				     frame->size);
 }
 
 static int write_stub(struct injector *injector, const struct process *process)
 {
-	return process_read(process, injector->stub, injector->covered,
-			    injection_stub.size) ?:
-		       process_write(process, injector->stub,
-				     injection_stub.bytes, injection_stub.size);
+	const struct frame *frame = &injector->frame;
+
+	return process_read(process, injector->stub, injector->covered_code, frame->code_size) ?:
+		       process_write(process, injector->stub, frame->code,
+				     frame->code_size);
 }
 
 int injector_borrow(struct injector *injector, struct thread *thread,
@@ -96,7 +108,7 @@ int injector_borrow(struct injector *injector, struct thread *thread,
 	int err;
 
 	*injector = (struct injector){ .stub = vdso_room(process, maps,
-							 ROOM_INJECTION) };
+							 STUB_INJECTION) };
 	if (!injector->stub)
 		return refuse(process,
 			      process_memory_is_gone(process) ? -ESRCH :
@@ -107,10 +119,18 @@ int injector_borrow(struct injector *injector, struct thread *thread,
 		return refuse(
 			process, err,
 			"its seccomp filter might kill it, and only an unfiltered tracer with CAP_SYS_ADMIN can suspend that");
+	err = restart_reveal(thread, &injector->own_call);
+	if (err)
+		return refuse(process, err, "it is frozen");
 	err = abort_rseq_section(thread);
 	if (err)
 		return refuse(process, err, "that takes Linux 5.13 with rseq");
-	err = write_frame(injector, thread);
+	err = make_frame(injector, thread);
+	if (err)
+		return refuse(
+			process, err,
+			"it uses a guarded control stack, streaming mode or vectors of over 512 bits");
+	err = write_frame(injector, process, maps);
 	if (err)
 		return refuse(process, err, "its stack is full");
 	err = write_stub(injector, process);
@@ -122,40 +142,10 @@ int injector_borrow(struct injector *injector, struct thread *thread,
 	/* In this order: the stub unblocks the signals again. */
 	injector->thread = thread;
 	err = enter_stub(injector, NULL) ?:
-		      set_signal_mask(thread->tid, UINT64_MAX);
+		      thread_set_signal_mask(thread, UINT64_MAX);
 	if (err)
 		injector_return(injector);
 	return err ? refuse(process, err, strerror(-err)) : 0;
-}
-
-void injector_return(struct injector *injector)
-{
-	struct thread *thread = injector->thread;
-
-	if (!thread)
-		return;
-	injector->thread = NULL;
-	/* A thread that is not in a stop will need the stub. */
-	if (!set_signal_mask(thread->tid, injector->signal_mask) &&
-	    !registers_set(thread->tid, &thread->registers))
-		process_write(thread->process, injector->stub,
-			      injector->covered, injection_stub.size);
-}
-
-static struct stop await_stop(const struct thread *thread)
-{
-	for (u64 start = now_ns();;) {
-		struct stop stop;
-		u64 waited;
-
-		nap_since(start);
-		waited = now_ns() - start;
-		stop = thread_poll(thread);
-		if (stop.kind != STOP_NONE || waited > CALL_TIMEOUT)
-			return stop;
-		if (waited > SLOW_CALL && thread_is_dead(thread))
-			return (struct stop){ .kind = STOP_GONE };
-	}
 }
 
 static int run_to_entry(const struct thread *thread)
@@ -165,12 +155,12 @@ static int run_to_entry(const struct thread *thread)
 	while (stop.kind != STOP_SYSCALL) {
 		if (ptrace(PTRACE_SYSCALL, thread->tid, 0, stop.signal))
 			return -ESRCH;
-		stop = await_stop(thread);
+		stop = thread_await_stop(thread);
 		if (stop.kind == STOP_GONE)
 			return -ESRCH;
 		if (stop.kind == STOP_NONE) {
 			ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
-			await_stop(thread);
+			thread_await_stop(thread);
 			return -ETIMEDOUT;
 		}
 		/* All others are blocked, so this is a fault of our making. */
@@ -187,7 +177,7 @@ static int run_past_exit(const struct thread *thread)
 	    ptrace(PTRACE_CONT, thread->tid, 0, 0))
 		return -ESRCH;
 
-	switch (await_stop(thread).kind) {
+	switch (thread_await_stop(thread).kind) {
 	case STOP_INTERRUPT:
 	case STOP_GROUP:
 		return 0;
@@ -198,6 +188,58 @@ static int run_past_exit(const struct thread *thread)
 	default:
 		return -EFAULT;
 	}
+}
+
+/*
+ * Where only the kernel knew what a signal would do to the thread's call, the
+ * thread makes it again and is interrupted in it again. It gets as far as the
+ * kernel in a stub, which keeps signals from being handled before the call.
+ */
+static int reenter_call(struct injector *injector, struct thread *thread,
+			const struct system_call *call)
+{
+	struct registers inside = thread->registers, registers = inside;
+	int err;
+
+	registers_skip_call(&registers, 0);
+	registers_skip_call(&inside, (s64)call->args[0]);
+	err = continuation_enter(thread, &registers, injector->signal_mask,
+				 injector->frame.address, call);
+	err = err ?: run_to_entry(thread);
+	err = err ?: thread_set_signal_mask(thread, injector->signal_mask);
+	err = err ?: registers_set(thread->tid, &inside);
+	if (!err)
+		run_past_exit(thread);
+	return err;
+}
+
+static void uncover(const struct injector *injector,
+		    const struct process *process)
+{
+	process_write(process, injector->frame.address, injector->covered_stack,
+		      stack_used(injector));
+	process_write(process, injector->stub, injector->covered_code,
+		      injector->frame.code_size);
+}
+
+void injector_return(struct injector *injector)
+{
+	struct thread *thread = injector->thread;
+
+	if (!thread)
+		return;
+	injector->thread = NULL;
+	if (injector->own_call.number >= 0 && !injector->broken &&
+	    !reenter_call(injector, thread, &injector->own_call)) {
+		uncover(injector, thread->process);
+		thread_await(thread);
+		return;
+	}
+	/* A thread that is not in a stop will need the stub. */
+	if (!registers_restore_vectors(thread->tid, &injector->frame) &&
+	    !thread_set_signal_mask(thread, injector->signal_mask) &&
+	    !registers_set(thread->tid, &thread->registers))
+		uncover(injector, thread->process);
 }
 
 s64 injector_call(struct injector *injector, const struct system_call *call)

@@ -11,14 +11,20 @@
 #include "ctl/backend/ptrace/thread.h"
 #include "ctl/backend/ptrace/vdso.h"
 
+#define SCRATCH_SIZE 16
+
 struct injector {
 	/* NULL while none is borrowed. */
 	struct thread *thread;
 	u64 signal_mask;
-	u64 frame;
+	/* The call that it has to be put back into, if any. */
+	struct system_call own_call;
+	struct frame frame;
+	u64 scratch;
 	u64 stub;
-	/* What the stub covers. */
-	u8 covered[ROOM_SIZE];
+	/* What the stub covers, and what the frame and the scratch space do. */
+	u8 covered_code[ROOM_SIZE];
+	u8 covered_stack[FRAME_MAX + 3 * SCRATCH_SIZE];
 	/* Why the thread stopped obeying, or 0. */
 	int broken;
 };
@@ -34,10 +40,10 @@ s64 injector_call(struct injector *injector, const struct system_call *call);
 	injector_call(injector,     \
 		      &(struct system_call){ SYS_##name, { __VA_ARGS__ } })
 
-/* Where the target has FRAME_SCRATCH bytes for a call's use. */
+/* Where the target has SCRATCH_SIZE bytes for a call's use. */
 static inline u64 injector_scratch(const struct injector *injector)
 {
-	return injector->frame + offsetof(struct injection_frame, scratch);
+	return injector->scratch;
 }
 
 /* Report that the target could not @what, because a call gave @err. */

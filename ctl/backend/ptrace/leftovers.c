@@ -10,15 +10,14 @@
 /* Later it would close or unmap whatever has taken the place of ours. */
 static void cancel_calls(struct pause *pause)
 {
-	u64 stub = vdso_room(pause->process, &pause->maps, ROOM_INJECTION);
-
 	vec_for_each(item, &pause->hold.threads) {
 		struct thread *thread = *item;
 
 		if (!thread_can_run_code(thread) ||
-		    registers_pc(&thread->registers) != stub)
+		    !is_injection_stub(pause->process,
+				       registers_pc(&thread->registers)))
 			continue;
-		registers_skip_call(&thread->registers);
+		registers_skip_call(&thread->registers, 0);
 		registers_set(thread->tid, &thread->registers);
 	}
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "ctl/backend/ptrace/mappings.h"
+#include "ctl/backend/ptrace/syscalls.h"
 
 #ifndef MFD_NOEXEC_SEAL
 #define MFD_NOEXEC_SEAL 0x0008U
@@ -154,21 +155,22 @@ int remote_map_arena(struct injector *injector,
 static s64 map_unlocked(struct injector *injector, int fd, u64 flags,
 			bool inherited, u64 size, u64 address)
 {
+	u64 one = getpagesize();
 	s64 page, result;
 
-	page = inject(injector, mmap, 0, PAGE, PROT_READ | PROT_WRITE, flags,
-		      fd, 0);
+	page = inject(injector, mmap, 0, one, PROT_READ | PROT_WRITE, flags, fd,
+		      0);
 	if (page < 0)
 		return page;
-	result = inject(injector, munlock, page, PAGE);
+	result = inject(injector, munlock, page, one);
 	if (!result && !inherited)
-		result = inject(injector, madvise, page, PAGE, MADV_DONTFORK);
+		result = inject(injector, madvise, page, one, MADV_DONTFORK);
 	if (!result)
-		result = inject(injector, mremap, page, PAGE, size,
+		result = inject(injector, mremap, page, one, size,
 				MREMAP_MAYMOVE | (address ? MREMAP_FIXED : 0),
 				address);
 	if (result < 0)
-		inject(injector, munmap, page, PAGE);
+		inject(injector, munmap, page, one);
 	return result;
 }
 

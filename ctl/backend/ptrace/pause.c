@@ -88,7 +88,7 @@ static struct thread *choose_thread(const struct hold *hold)
 	vec_for_each(thread, &hold->threads) {
 		if (!thread_can_run_code(*thread))
 			continue;
-		if (registers_call(&(*thread)->registers).number >= 0)
+		if ((*thread)->asleep_in.number >= 0)
 			return *thread;
 		choice = choice ?: *thread;
 	}

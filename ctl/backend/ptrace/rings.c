@@ -42,8 +42,11 @@ static int check_counter(struct pause *pause, struct thread *thread)
 static int check_counters(struct pause *pause)
 {
 	const struct hold *hold = &pause->hold;
-	int err = pause_insist(pause), checked = 0;
+	int err = pause_insist(pause), checked = 0, mode;
 
+	/* Not every kernel has the setting. */
+	if (prctl(PR_GET_TSC, &mode, 0, 0, 0) && errno == EINVAL)
+		return err;
 	for (size_t i = 0; !err && i < hold->threads.count; i++)
 		if (thread_can_run_code(hold->threads.items[i]) &&
 		    checked++ < MAX_COUNTER_CHECKS)

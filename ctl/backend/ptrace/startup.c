@@ -58,12 +58,13 @@ static int run_to_thread_setup(pid_t pid)
 	do {
 		err = run_until(pid, PTRACE_SYSCALL, SYSCALL_STOP) ?:
 			      registers_get(pid, &registers);
-	} while (!err && !registers_thread_pointer(&registers));
+	} while (!err && !registers.thread_pointer);
 	return err;
 }
 
 static int run_to(const struct process *process, u64 address)
 {
+	struct machine_code breakpoint = breakpoint_for(&address);
 	struct registers registers;
 	u8 covered[MAX_BREAKPOINT];
 	pid_t pid = process->pid;

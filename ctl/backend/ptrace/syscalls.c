@@ -5,10 +5,38 @@
 
 #include "ctl/backend/ptrace/syscalls.h"
 
+long syscall_family(long number)
+{
+	switch (number) {
+#ifdef SYS_mmap2
+	case SYS_send:
+		return SYS_sendto;
+	case SYS_recv:
+		return SYS_recvfrom;
+	case SYS_sendfile64:
+		return SYS_sendfile;
+	case SYS_recvmmsg_time64:
+		return SYS_recvmmsg;
+	case SYS_rt_sigtimedwait_time64:
+		return SYS_rt_sigtimedwait;
+	case SYS_semtimedop_time64:
+		return SYS_semtimedop;
+	case SYS_io_pgetevents_time64:
+		return SYS_io_pgetevents;
+	case SYS_clock_nanosleep_time64:
+		return SYS_clock_nanosleep;
+	case SYS_futex_time64:
+		return SYS_futex;
+#endif
+	default:
+		return number;
+	}
+}
+
 /* The socket calls among these give EINTR when the socket has a timeout. */
 bool syscall_can_restart(long number)
 {
-	switch (number) {
+	switch (syscall_family(number)) {
 #ifdef SYS_epoll_wait
 	case SYS_epoll_wait:
 #endif
@@ -44,7 +72,7 @@ bool syscall_can_restart(long number)
 
 bool syscall_can_end_short(const struct system_call *call)
 {
-	switch (call->number) {
+	switch (syscall_family(call->number)) {
 	case SYS_write:
 	case SYS_writev:
 	case SYS_pwritev2:
@@ -70,13 +98,19 @@ bool syscall_can_end_short(const struct system_call *call)
 	}
 }
 
-bool syscall_can_resume(const struct system_call *call)
+bool syscall_keeps_deadline(long number)
 {
-	const u64 special = MSG_DONTWAIT | MSG_FASTOPEN | MSG_ZEROCOPY |
-			    MSG_OOB;
-
-	return call->number == SYS_write ||
-	       (call->number == SYS_sendto && !(call->args[3] & special));
+	switch (syscall_family(number)) {
+#ifdef SYS_poll
+	case SYS_poll:
+#endif
+	case SYS_nanosleep:
+	case SYS_clock_nanosleep:
+	case SYS_futex:
+		return true;
+	default:
+		return false;
+	}
 }
 
 bool syscall_changes_mappings(long number)

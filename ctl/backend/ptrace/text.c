@@ -6,7 +6,8 @@
 #include "ctl/backend/ptrace/object.h"
 #include "trampolines/patch.h"
 
-#define PAGE XTRACE_ARENA_PAGE
+/* No mapping starts or ends inside one, whatever the size of real pages. */
+#define PAGE 4096U
 
 /* A thread is interrupted at least this often, by the timer tick. */
 #define LONGEST_TICK_US 10000

@@ -8,8 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "ctl/backend/ptrace/restart.h"
 #include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/backend/ptrace/thread.h"
+#include "ctl/backend/ptrace/transfer.h"
 #include "ctl/util/units.h"
 
 #define STAT_FLAGS 9
@@ -17,6 +19,8 @@
 
 #define SHORTEST_NAP (10 * NSEC_PER_USEC)
 #define LONGEST_NAP  NSEC_PER_MSEC
+#define STOP_TIMEOUT (5 * NSEC_PER_SEC)
+#define SLOW_STOP    NSEC_PER_MSEC
 
 void nap_since(u64 start)
 {
@@ -26,7 +30,7 @@ void nap_since(u64 start)
 		  NULL);
 }
 
-static char *read_thread_file(const struct thread *thread, const char *name)
+char *thread_read_file(const struct thread *thread, const char *name)
 {
 	char path[48];
 
@@ -36,7 +40,7 @@ static char *read_thread_file(const struct thread *thread, const char *name)
 
 u64 thread_status(const struct thread *thread, const char *field)
 {
-	char *status = read_thread_file(thread, "status");
+	char *status = thread_read_file(thread, "status");
 	u64 value = 0;
 
 	if (status)
@@ -45,10 +49,22 @@ u64 thread_status(const struct thread *thread, const char *field)
 	return value;
 }
 
-/* The letter that ps shows. */
-static char run_state(const struct thread *thread)
+u64 thread_signals(const struct thread *thread, const char *field)
 {
-	char *stat = read_thread_file(thread, "stat");
+	char *status = thread_read_file(thread, "status"), label[16];
+	const char *line;
+	u64 set;
+
+	snprintf(label, sizeof(label), "\n%s:", field);
+	line = status ? strstr(status, label) : NULL;
+	set = line ? strtoull(line + strlen(label), NULL, 16) : 0;
+	free(status);
+	return set;
+}
+
+char thread_run_state(const struct thread *thread)
+{
+	char *stat = thread_read_file(thread, "stat");
 	const char *name_end = stat ? strrchr(stat, ')') : NULL;
 	char state = 'X';
 
@@ -60,16 +76,14 @@ static char run_state(const struct thread *thread)
 
 bool thread_is_dead(const struct thread *thread)
 {
-	char state = run_state(thread);
+	char state = thread_run_state(thread);
 
 	return state == 'Z' || state == 'X';
 }
 
-/* False if it is running. Outside a system call, the number is -1. */
-static bool read_blocked_call(const struct thread *thread,
-			      struct system_call *call)
+bool thread_read_call(const struct thread *thread, struct system_call *call)
 {
-	char *text = read_thread_file(thread, "syscall"), *at;
+	char *text = thread_read_file(thread, "syscall"), *at;
 	bool blocked;
 
 	if (!text)
@@ -82,26 +96,12 @@ static bool read_blocked_call(const struct thread *thread,
 	return blocked;
 }
 
-bool thread_is_transferring(const struct thread *thread)
-{
-	struct system_call call;
-
-	return read_blocked_call(thread, &call) &&
-	       syscall_can_end_short(&call) && run_state(thread) == 'S';
-}
-
-bool thread_transfer_can_resume(const struct thread *thread)
-{
-	struct system_call call;
-
-	return read_blocked_call(thread, &call) && syscall_can_resume(&call);
-}
-
 bool thread_is_stuck(const struct thread *thread)
 {
 	struct system_call call;
 
-	return run_state(thread) == 'D' && read_blocked_call(thread, &call) &&
+	return thread_run_state(thread) == 'D' &&
+	       thread_read_call(thread, &call) &&
 	       !syscall_changes_mappings(call.number);
 }
 
@@ -206,16 +206,41 @@ struct stop thread_poll(const struct thread *thread)
 	return (struct stop){ STOP_SIGNAL, signal };
 }
 
-/* Some calls fail with EINTR after any stop, though no handler has run. */
-static void undo_interruption(struct thread *thread)
+struct stop thread_await_stop(const struct thread *thread)
 {
-	struct registers *registers = &thread->registers;
+	for (u64 start = now_ns();;) {
+		struct stop stop;
+		u64 waited;
 
-	if (registers_result(registers) != -EINTR ||
-	    !syscall_can_restart(registers_call(registers).number))
+		nap_since(start);
+		waited = now_ns() - start;
+		stop = thread_poll(thread);
+		if (stop.kind != STOP_NONE || waited > STOP_TIMEOUT)
+			return stop;
+		if (waited > SLOW_STOP && thread_is_dead(thread))
+			return (struct stop){ .kind = STOP_GONE };
+	}
+}
+
+/* Job control, or a signal handler, would have ended the call without us. */
+static bool is_our_doing(const struct thread *thread, struct stop stop)
+{
+	if (stop.kind != STOP_SIGNAL)
+		return stop.kind != STOP_GROUP;
+	return !(thread_signals(thread, "SigCgt") >> (stop.signal - 1) & 1);
+}
+
+/* At once, since we may be killed before the pause ends. */
+static void repair_call(struct thread *thread, struct stop stop)
+{
+	struct system_call call = registers_last_call(thread);
+
+	if (call.number < 0 || !is_our_doing(thread, stop))
 		return;
-	registers_restart_syscall(registers);
-	registers_set(thread->tid, registers);
+	if (registers_result(&thread->registers) == -EINTR)
+		restart_call(thread, &call);
+	else
+		transfer_resume(thread, &call);
 }
 
 void thread_settle(struct thread *thread)
@@ -228,10 +253,7 @@ void thread_settle(struct thread *thread)
 	    registers_get(thread->tid, &thread->registers))
 		return;
 
-	/* After job control's stop, the EINTR is not of our making. */
-	thread->in_group_stop = stop.kind == STOP_GROUP;
-	if (!thread->in_group_stop)
-		undo_interruption(thread);
+	repair_call(thread, stop);
 	if (stop.kind != STOP_SIGNAL) {
 		thread->state = THREAD_STOPPED;
 		return;
@@ -241,8 +263,40 @@ void thread_settle(struct thread *thread)
 	ptrace(PTRACE_CONT, thread->tid, 0, stop.signal);
 }
 
+int thread_await(struct thread *thread)
+{
+	thread->state = THREAD_STOPPING;
+	while (thread->state == THREAD_STOPPING) {
+		enum stop_kind kind = thread_await_stop(thread).kind;
+
+		if (kind == STOP_NONE)
+			return -ETIMEDOUT;
+		if (kind == STOP_GONE)
+			thread->state = THREAD_GONE;
+		else
+			thread_settle(thread);
+	}
+	return thread->state == THREAD_GONE ? -ESRCH : 0;
+}
+
 void thread_detach(struct thread *thread)
 {
-	if (thread->state == THREAD_STOPPED)
-		ptrace(PTRACE_DETACH, thread->tid, 0, 0);
+	if (thread->state != THREAD_STOPPED)
+		return;
+	restart_finish(thread);
+	ptrace(PTRACE_DETACH, thread->tid, 0, 0);
+}
+
+int thread_get_signal_mask(const struct thread *thread, u64 *mask)
+{
+	return ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(*mask), mask) ?
+		       -errno :
+		       0;
+}
+
+int thread_set_signal_mask(const struct thread *thread, u64 mask)
+{
+	return ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), &mask) ?
+		       -errno :
+		       0;
 }

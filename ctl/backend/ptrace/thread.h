@@ -21,10 +21,14 @@ struct thread {
 	const struct process *process;
 	pid_t tid;
 	enum thread_state state;
-	/* Job control had stopped it before we did. */
-	bool in_group_stop;
+	/* What it slept in at our last look before the stop. */
+	struct system_call asleep_in;
 	/* Its own, once it has stopped. */
 	struct registers registers;
+	/* The call whose EINTR we have undone. */
+	struct system_call restarted;
+	/* We have to put that EINTR back if a signal handler is to run. */
+	bool owes_eintr;
 };
 
 enum stop_kind {
@@ -47,20 +51,31 @@ struct stop {
 int thread_interrupt(struct thread *thread);
 /* Bring a stopping thread's state up to date; never blocks. */
 void thread_settle(struct thread *thread);
+/* The same until it has stopped or gone. */
+int thread_await(struct thread *thread);
 void thread_detach(struct thread *thread);
+
+int thread_get_signal_mask(const struct thread *thread, u64 *mask);
+int thread_set_signal_mask(const struct thread *thread, u64 mask);
 
 /* Why it is in a stop now. A signal stays due even if we die. */
 struct stop thread_poll(const struct thread *thread);
+/* Its next stop, or STOP_NONE after some seconds. */
+struct stop thread_await_stop(const struct thread *thread);
 /* Reap @tid if it is our tracee and dead; the leader is its parent's to reap. */
 void thread_reap(const struct process *process, pid_t tid);
 
 /* A number from its status file, or 0. */
 u64 thread_status(const struct thread *thread, const char *field);
+/* A set of signals from there, such as "SigCgt". */
+u64 thread_signals(const struct thread *thread, const char *field);
+/* A file in its /proc folder, for the caller to free. */
+char *thread_read_file(const struct thread *thread, const char *name);
+/* The letter that ps shows. */
+char thread_run_state(const struct thread *thread);
 bool thread_is_dead(const struct thread *thread);
-/* Whether it sleeps in a call that would return a short count if woken. */
-bool thread_is_transferring(const struct thread *thread);
-/* Whether that call is one that transfer_resume() can make good. */
-bool thread_transfer_can_resume(const struct thread *thread);
+/* False if it is running. Outside a system call, the number is -1. */
+bool thread_read_call(const struct thread *thread, struct system_call *call);
 /* Whether it sleeps where no signal reaches it, and is changing no mapping. */
 bool thread_is_stuck(const struct thread *thread);
 

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#ifdef __x86_64__
-
-#include <elf.h>
+#include <linux/audit.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
-#include "ctl/backend/ptrace/registers.h"
+#include "ctl/backend/ptrace/thread.h"
 
 #define USER_CODE_SEGMENT 0x33
 #define RED_ZONE	  128
 #define SYSCALL_SIZE	  2
+#define SIGPROCMASK_END	  28
 
 /* What the kernel leaves in rax until it has decided on a restart. */
 #define ERESTARTSYS	      512
@@ -18,9 +17,10 @@
 #define ERESTARTNOHAND	      514
 #define ERESTART_RESTARTBLOCK 516
 
-/* None of these instructions changes a flag. */
+/* Both stubs go back by a jump: a shadow stack would not allow a return. */
 /* clang-format off */
-static const u8 stub_bytes[] = {
+static const u8 injection_code[] = {
+	/* None of these instructions changes a flag. */
 	0x0f, 0x05,			/* syscall */
 	0xb8, 14, 0, 0, 0,		/* mov $SYS_rt_sigprocmask, %eax */
 	0xbf, 2, 0, 0, 0,		/* mov $SIG_SETMASK, %edi */
@@ -31,33 +31,35 @@ static const u8 stub_bytes[] = {
 	0x58,				/* pop the mask */
 	0x58, 0x5f, 0x5e, 0x5a, 0x59,	/* pop rax, rdi, rsi, rdx, rcx */
 	0x41, 0x58, 0x41, 0x59,		/* pop r8, r9 */
-	0x41, 0x5a, 0x41, 0x5b,		/* pop r10, r11 */
-	0xc2, FRAME_SCRATCH + RED_ZONE, 0, /* ret, and drop the rest */
+	0x41, 0x5a, 0x41, 0x5b, 0x5c,	/* pop r10, r11, rsp */
+	0xff, 0x25, 0, 0, 0, 0,		/* jmp *0(%rip) */
 };
 
-static const u8 transfer_bytes[] = {
+static const u8 continuation_code[] = {
 	0x0f, 0x05,			/* syscall */
 	0x48, 0x85, 0xc0,		/* test %rax, %rax */
-	0x78, 0x03,			/* js 1f */
-	0x48, 0x01, 0xc6,		/* add %rax, %rsi */
-	0x48, 0x89, 0xf0,		/* 1: mov %rsi, %rax */
-	0x5e,				/* pop %rsi */
-	0x48, 0x29, 0xf0,		/* sub %rsi, %rax */
-	0x5a, 0x59,			/* pop rdx, rcx */
-	0x41, 0x53, 0x9d,		/* push %r11; popf */
-	0x48, 0x8d, 0xa4, 0x24, RED_ZONE, 0, 0, 0, /* lea RED_ZONE(%rsp), %rsp */
+	0x79, 0x02,			/* jns 1f */
+	0x31, 0xc0,			/* xor %eax, %eax */
+	0x59, 0x59,			/* 1: pop the mask, and the count so far */
+	0x48, 0x01, 0xc8,		/* add %rcx, %rax */
+	0x5f, 0x5e, 0x5a, 0x59,		/* pop rdi, rsi, rdx, rcx */
+	0x41, 0x58, 0x41, 0x59,		/* pop r8, r9 */
+	0x41, 0x5a, 0x9d, 0x5c,		/* pop r10, the flags, rsp */
 	0xff, 0xe1,			/* jmp *%rcx */
 };
 /* clang-format on */
 
-const struct machine_code injection_stub = { stub_bytes, sizeof(stub_bytes) };
-const struct machine_code transfer_stub = { transfer_bytes,
-					    sizeof(transfer_bytes) };
-const struct machine_code breakpoint = { (const u8[]){ 0xcc }, 1 };
+const struct machine_code injection_stub = { injection_code,
+					     sizeof(injection_code) };
+const u32 syscall_size = SYSCALL_SIZE;
+const u32 audit_arch = AUDIT_ARCH_X86_64;
 
 int registers_get(pid_t tid, struct registers *registers)
 {
-	return ptrace(PTRACE_GETREGS, tid, 0, &registers->user) ? -errno : 0;
+	if (ptrace(PTRACE_GETREGS, tid, 0, &registers->user))
+		return -errno;
+	registers->thread_pointer = registers->user.fs_base;
+	return 0;
 }
 
 int registers_set(pid_t tid, const struct registers *registers)
@@ -75,9 +77,9 @@ void registers_set_pc(struct registers *registers, u64 pc)
 	registers->user.rip = pc;
 }
 
-u64 registers_thread_pointer(const struct registers *registers)
+u64 registers_stack_top(const struct registers *registers)
 {
-	return registers->user.fs_base;
+	return registers->user.rsp - RED_ZONE;
 }
 
 bool registers_run_our_code(const struct registers *registers)
@@ -86,9 +88,9 @@ bool registers_run_our_code(const struct registers *registers)
 	       registers->user.rsp;
 }
 
-struct system_call registers_call(const struct registers *registers)
+struct system_call registers_last_call(const struct thread *thread)
 {
-	const struct user_regs_struct *user = &registers->user;
+	const struct user_regs_struct *user = &thread->registers.user;
 
 	return (struct system_call){
 		(long)user->orig_rax,
@@ -102,9 +104,34 @@ s64 registers_result(const struct registers *registers)
 	return (s64)registers->user.rax;
 }
 
-void registers_restart_syscall(struct registers *registers)
+static void set_arguments(struct user_regs_struct *user,
+			  const struct system_call *call)
 {
+	user->rdi = call->args[0];
+	user->rsi = call->args[1];
+	user->rdx = call->args[2];
+	user->r10 = call->args[3];
+	user->r8 = call->args[4];
+	user->r9 = call->args[5];
+}
+
+bool registers_restart_call(struct registers *registers,
+			    const struct system_call *call)
+{
+	set_arguments(&registers->user, call);
 	registers->user.rax = -ERESTARTNOHAND;
+	return false;
+}
+
+struct system_call registers_rewound_call(const struct thread *thread)
+{
+	return NO_CALL;
+}
+
+void registers_skip_call(struct registers *registers, s64 result)
+{
+	registers->user.rax = result;
+	registers->user.rip += SYSCALL_SIZE;
 }
 
 /* What the kernel would do on the way back to user space. */
@@ -128,18 +155,52 @@ static void apply_restart(struct user_regs_struct *user)
 	user->rip -= SYSCALL_SIZE;
 }
 
-u64 registers_make_frame(const struct registers *own, u64 signal_mask,
-			 struct injection_frame *frame)
+static void push_registers(const struct user_regs_struct *user, u64 signal_mask,
+			   u64 top, struct frame *frame)
+{
+	const u64 words[] = { signal_mask, user->rax, user->rdi, user->rsi,
+			      user->rdx,   user->rcx, user->r8,	 user->r9,
+			      user->r10,   user->r11, user->rsp };
+
+	memcpy(frame->bytes, words, sizeof(words));
+	frame->size = sizeof(words);
+	frame->address = top - sizeof(words);
+}
+
+int registers_make_frame(pid_t tid, const struct registers *own,
+			 u64 signal_mask, enum stub stub, u64 top,
+			 struct frame *frame)
 {
 	struct user_regs_struct user = own->user;
 
+	if (stub == STUB_CONTINUATION) {
+		/* A system call is free to change these two. */
+		user.rcx = user.rip;
+		user.r11 = user.eflags;
+		push_registers(&user, signal_mask, top, frame);
+		frame->code_size = sizeof(continuation_code);
+		memcpy(frame->code, continuation_code, frame->code_size);
+		frame->way_back = NO_CALL;
+		return 0;
+	}
+
+	/* A signal handler could overwrite an address that was on the stack. */
 	apply_restart(&user);
-	*frame = (struct injection_frame){
-		.signal_mask = signal_mask,
-		.registers = { user.rax, user.rdi, user.rsi, user.rdx, user.rcx,
-			       user.r8, user.r9, user.r10, user.r11, user.rip },
+	push_registers(&user, signal_mask, top, frame);
+	memcpy(frame->code, injection_code, sizeof(injection_code));
+	memcpy(frame->code + sizeof(injection_code), &user.rip, sizeof(u64));
+	frame->code_size = sizeof(injection_code) + sizeof(u64);
+	frame->way_back = (struct system_call){
+		SYS_rt_sigprocmask,
+		{ SIG_SETMASK, frame->address, 0, sizeof(signal_mask) },
 	};
-	return user.rsp - RED_ZONE - sizeof(*frame);
+	frame->way_back_end = SIGPROCMASK_END;
+	return 0;
+}
+
+int registers_restore_vectors(pid_t tid, struct frame *frame)
+{
+	return 0;
 }
 
 void registers_enter_stub(struct registers *registers, u64 stub, u64 frame,
@@ -152,42 +213,18 @@ void registers_enter_stub(struct registers *registers, u64 stub, u64 frame,
 	user->rip = call ? stub : stub + SYSCALL_SIZE;
 	if (!call)
 		return;
-
 	user->rax = call->number;
-	user->rdi = call->args[0];
-	user->rsi = call->args[1];
-	user->rdx = call->args[2];
-	user->r10 = call->args[3];
-	user->r8 = call->args[4];
-	user->r9 = call->args[5];
+	set_arguments(user, call);
 }
 
-void registers_skip_call(struct registers *registers)
+struct machine_code breakpoint_for(u64 *address)
 {
-	registers->user.rip += SYSCALL_SIZE;
-}
+	static const u8 int3 = 0xcc;
 
-u64 registers_resume_transfer(struct registers *registers, u64 stub,
-			      struct transfer_frame *frame)
-{
-	struct user_regs_struct *user = &registers->user;
-	bool in_stub = user->rip == stub + SYSCALL_SIZE;
-
-	*frame = (struct transfer_frame){ user->rsi, user->rdx, user->rip };
-	user->rsi += user->rax;
-	user->rdx -= user->rax;
-	user->rax = user->orig_rax;
-	user->orig_rax = -1;
-	user->rip = stub;
-	if (in_stub)
-		return 0;
-	user->rsp -= RED_ZONE + sizeof(*frame);
-	return user->rsp;
+	return (struct machine_code){ &int3, sizeof(int3) };
 }
 
 u64 registers_breakpoint(const struct registers *registers)
 {
-	return registers->user.rip - breakpoint.size;
+	return registers->user.rip - 1;
 }
-
-#endif

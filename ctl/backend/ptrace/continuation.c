@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/backend/ptrace/continuation.h"
+#include "ctl/backend/ptrace/vdso.h"
+
+bool stack_has_room(const struct maps *maps, u64 address, u64 size)
+{
+	const struct mapping *mapping = maps_find(maps, address + size - 1);
+
+	/* The first thread's stack grows when we write below it. */
+	return mapping && mapping->writable &&
+	       (address >= mapping->start || !strcmp(mapping->path, "[stack]"));
+}
+
+static u64 find_stub(const struct process *process, const struct frame *frame)
+{
+	struct maps maps;
+	u64 stub = 0;
+
+	if (maps_read(process, &maps))
+		return 0;
+	if (stack_has_room(&maps, frame->address, frame->size))
+		stub = vdso_room(process, &maps, STUB_CONTINUATION);
+	maps_release(&maps);
+	return stub;
+}
+
+/* The stub stays for good, since the thread may sleep in it for any time. */
+int continuation_enter(const struct thread *thread, struct registers *registers,
+		       u64 signal_mask, u64 top, const struct system_call *call)
+{
+	const struct process *process = thread->process;
+	struct registers inside = *registers;
+	struct frame frame;
+	u64 stub;
+	int err;
+
+	err = registers_make_frame(thread->tid, registers, signal_mask,
+				   STUB_CONTINUATION, top, &frame);
+	if (err)
+		return err;
+	stub = find_stub(process, &frame);
+	if (!stub)
+		return -EFAULT;
+
+	registers_enter_stub(&inside, stub, frame.address, call);
+	err = process_write(process, stub, frame.code, frame.code_size);
+	err = err   ?:
+		      process_write(process, frame.address, frame.bytes,
+				    frame.size);
+	err = err ?: registers_set(thread->tid, &inside);
+	if (!err)
+		*registers = inside;
+	return err;
+}
