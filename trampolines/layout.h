@@ -4,6 +4,8 @@
 #define XTRACE_LAYOUT_H
 
 #define ARENA_HEADER_SIZE 64
+/* On ARM, constants follow the header, and only instructions come after them. */
+#define ARENA_DATA_SIZE 192
 #define HEADER_PROTOCOL	  32
 #define HEADER_RSEQ_OFFSET 36
 #define HEADER_TID_OFFSET 40

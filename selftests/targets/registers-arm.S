@@ -47,8 +47,8 @@ FUNCTION probe_conditional
 END probe_conditional
 1:	bx	lr
 
+/* With hard floats, clang passes the chain as the first argument. */
 FUNCTION read_static_chain
-	mov	r0, r12
 	RETURN	read_static_chain
 END read_static_chain
 

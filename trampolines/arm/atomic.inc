@@ -145,7 +145,4 @@
 	bic	r0, r0, #15
 	add	r1, head, r0
 	b	.Lmove_head
-
-.Lthread_hash:
-	.long	THREAD_HASH
 .endm

@@ -16,14 +16,18 @@
 	ldr	\cpu, [\cpu, #RSEQ_CPU_ID]
 .endm
 
-/* The section's struct rseq_cs. An abort continues after this. */
-.macro RSEQ_ABORT name
+/* The section's struct rseq_cs. */
+.macro RSEQ_DESCRIPTOR name
 	.balign	32
 \name\()_descriptor:
 	.long	0, 0
 	ARENA_ADDRESS(\name\()_start)
 	.long	\name\()_committed - \name\()_start, 0
 	ARENA_ADDRESS(\name\()_abort)
+.endm
+
+/* An abort continues after this. */
+.macro RSEQ_ABORT name
 	.long	XTRACE_RSEQ_SIGNATURE
 \name\()_abort:
 .endm

@@ -70,6 +70,13 @@ xtrace_fixups:
 xtrace_code:
 .Lcode:
 	.skip	ARENA_HEADER_SIZE
+	RSEQ_DESCRIPTOR .Lfast
+	RSEQ_DESCRIPTOR .Lwrite_rseq
+.Lcontrol_page:
+	ARENA_ADDRESS(.Lcode + XTRACE_ARENA_PAGE)
+.Lthread_hash:
+	.long	THREAD_HASH
+	.org	.Lcode + ARENA_DATA_SIZE
 
 /* The common case; anything else starts again below. */
 .Lrseq_call:
@@ -78,9 +85,6 @@ xtrace_code:
 	RSEQ_TRY .Lfast
 	msr	apsr_nzcvq, r7
 	bx	lr
-
-.Lcontrol_page:
-	ARENA_ADDRESS(.Lcode + XTRACE_ARENA_PAGE)
 
 	RSEQ_ABORT .Lfast
 	b	1f

@@ -117,9 +117,6 @@
 	and	w2, w2, #RECORD_NUMBER_MASK & ~15
 	add	w1, head, w2
 	b	.Lmove_head
-
-.Lthread_hash:
-	.long	THREAD_HASH
 .endm
 
 .macro UNLESS_SEED_CHANGED else

@@ -16,14 +16,18 @@
 	ldr	w0, [x0, #RSEQ_CPU_ID]
 .endm
 
-/* The section's struct rseq_cs. An abort continues after this. */
-.macro RSEQ_ABORT name
+/* The section's struct rseq_cs. */
+.macro RSEQ_DESCRIPTOR name
 	.balign	32
 \name\()_descriptor:
 	.long	0, 0
 	ARENA_ADDRESS(\name\()_start)
 	.quad	\name\()_committed - \name\()_start
 	ARENA_ADDRESS(\name\()_abort)
+.endm
+
+/* An abort continues after this. */
+.macro RSEQ_ABORT name
 	.long	XTRACE_RSEQ_SIGNATURE
 \name\()_abort:
 .endm

@@ -72,6 +72,11 @@ xtrace_fixups:
 xtrace_code:
 .Lcode:
 	.skip	ARENA_HEADER_SIZE
+	RSEQ_DESCRIPTOR .Lfast
+	RSEQ_DESCRIPTOR .Lwrite_rseq
+.Lthread_hash:
+	.long	THREAD_HASH
+	.org	.Lcode + ARENA_DATA_SIZE
 
 /* The common case; anything else starts again below. */
 .Lrseq_call:
