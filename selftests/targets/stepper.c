@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Interrupts a traced call after 1, 2, 3... instructions, by the trap flag. The
- * handler makes a traced call of its own, perhaps after a fork, or never returns.
+ * Interrupts a traced call after 1, 2, 3... instructions. The handler makes a
+ * traced call of its own, perhaps after a fork, or never returns.
  */
 #include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/wait.h>
-#include <ucontext.h>
 
-#include "selftests/targets/serve.h"
-
-#define TRAP_FLAG 0x100
+#ifdef __x86_64__
+#include "selftests/targets/stepping-x86_64.h"
+#else
+#include "selftests/targets/stepping-arm.h"
+#endif
 
 static volatile long steps_left;
 static volatile bool abandoning, forking, in_child;
@@ -42,27 +43,25 @@ UNTRACED static void fork_and_wait(void)
 
 UNTRACED static void on_step(int number, siginfo_t *info, void *context)
 {
-	ucontext_t *interrupted = context;
-
-	if (--steps_left)
+	if (--steps_left) {
+		resume_for_a_step(context);
 		return;
+	}
+	resume_freely(context);
 	if (abandoning)
 		siglongjmp(way_out, 1);
 	if (forking)
 		fork_and_wait();
 	witness(nr_witnesses++);
-	interrupted->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
 }
 
 UNTRACED static void call_stepped(void)
 {
 	long result;
 
-	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() |
-				       TRAP_FLAG);
+	start_stepping();
 	result = victim(4);
-	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() &
-				       ~TRAP_FLAG);
+	stop_stepping();
 	MUST(result == 7);
 	if (in_child)
 		_exit(0);
@@ -121,6 +120,6 @@ UNTRACED int main(void)
 	struct sigaction action = { .sa_sigaction = on_step,
 				    .sa_flags = SA_SIGINFO | SA_NODEFER };
 
-	MUST(!sigaction(SIGTRAP, &action, NULL));
+	MUST(!sigaction(STEP_SIGNAL, &action, NULL));
 	return serve(requests);
 }
