@@ -9,7 +9,7 @@ XRAY_FLAGS	:= -fxray-instrument -fxray-instruction-threshold=1
 SLED_FLAGS	:= $(XRAY_FLAGS) -fno-xray-link-deps
 
 # No sleds; sleds alone; sleds and XRay's runtime; mcount calls for uftrace.
-variant-plain	= $(CLANG) -O2 -g
+variant-plain	= $(CLANG) $(CLANG_TARGET) -O2 -g
 variant-sleds	= $(variant-plain) $(SLED_FLAGS)
 variant-xray	= $(variant-plain) $(XRAY_FLAGS)
 variant-pg	= $(variant-plain) -pg

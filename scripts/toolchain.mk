@@ -41,3 +41,7 @@ CROSS_COMPILE	?= $(if $(FOREIGN),$(TRIPLE)-)
 LLVM_SUFFIX	?= -19
 CLANG		?= clang$(LLVM_SUFFIX)
 CLANGXX		?= clang++$(LLVM_SUFFIX)
+
+# For programs with sleds, which Thumb code cannot have.
+CLANG_TARGET	:= $(strip $(if $(FOREIGN),--target=$(TRIPLE)) \
+		   $(if $(filter arm,$(ARCH)),-march=armv7-a -marm))

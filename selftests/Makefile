@@ -14,10 +14,20 @@ $(KERNEL_TOOLS)/.done:
 $(O)/source: FORCE
 	@mkdir -p $(@D) && [ $@ -ef . ] || ln -sfn $(CURDIR) $@
 
+# Where the files of $(ARCH)'s Debian packages are.
+ifneq ($(FOREIGN),)
+USERLAND	:= $(TEST_OUT)/userland
+
+$(USERLAND): scripts/packages/userland scripts/packages/build
+	$(Q)mkdir -p $(@D) && root=$$(selftests/vm/prepare-userland $(ARCH)) && \
+		ln -sfn "$$root" $@
+endif
+
 # Programs to trace
 
 TARGET_CC	= $(if $(filter %.cc,$<),$(CLANGXX),$(CLANG))
-TARGET_CFLAGS	= -O2 -g -pthread -D_GNU_SOURCE -I. -Wall $(WERROR)
+TARGET_CFLAGS	= $(if $(findstring clang,$(TARGET_CC)),$(CLANG_TARGET)) -O2 -g \
+		  -pthread -D_GNU_SOURCE $(cppflags.$(ARCH)) -I. -Wall $(WERROR)
 TARGET_SOURCES	:= $(wildcard selftests/targets/*.c selftests/targets/*.cc)
 TARGET_HEADERS	:= $(wildcard selftests/targets/*.h)
 TARGET_NAMES	:= $(basename $(notdir $(TARGET_SOURCES)))
@@ -47,7 +57,8 @@ $(TEST_OUT)/targets/%.so: selftests/targets/%.cc $(TARGET_HEADERS)
 
 $(EXAMPLES): $(O)/%: %.c $(wildcard uapi/*.h)
 	$(call step,CC)
-	$(Q)$(CLANG) -O2 -g -Wall $(WERROR) -Iuapi $(SLED_FLAGS) -o $@ $<
+	$(Q)$(CLANG) $(CLANG_TARGET) -O2 -g -Wall $(WERROR) -Iuapi $(SLED_FLAGS) \
+		-o $@ $<
 
 # Test programs. A suite's other C files are helpers for its programs.
 
@@ -87,15 +98,19 @@ include $(sort $(wildcard selftests/*/*.mk))
 # Asking for places, or for programs, runs each program in every place.
 SHARE_OUT	:= $(if $(ON)$(ONLY),,yes)
 ON		?= native sanitized 6.1 6.12
+HOST_PLACES	:= $(filter-out arm%,$(ON))
 TEST_NAMES	:= $(if $(filter bench,$(MAKECMDGOALS)),,$(ONLY))
 CHOSEN		:= $(if $(TEST_NAMES),$(sort $(foreach word,$(TEST_NAMES),$(or \
 			$(filter $(word) $(word)_test $(word)/% %/$(word) \
 				 %/$(word)_test,$(TESTS)), \
 			$(error No suite or test is called "$(word)")))),$(TESTS))
 
+include selftests/ports.mk
+
 TEST_NEEDS	:= $(addprefix $(TEST_OUT)/,$(CHOSEN)) $(TEST_TARGETS) \
 		   $(if $(filter device/%,$(CHOSEN)),$(EXAMPLES)) \
-		   $(if $(filter-out unit/%,$(CHOSEN)),$(O)/xtracectl $(O)/xtraced)
+		   $(if $(filter-out unit/%,$(CHOSEN)),$(O)/xtracectl) \
+		   $(if $(filter-out unit/% $(SHORT_TESTS),$(CHOSEN)),$(O)/xtraced)
 ifneq ($(filter sanitized,$(ON)),)
 TEST_NEEDS	+= $(patsubst %,$(TEST_OUT)/%.sanitized,$(filter unit/%,$(CHOSEN))) \
 		   $(if $(filter tools/% behaviour/%,$(CHOSEN)), \
@@ -106,7 +121,7 @@ endif
 
 ## test           run the tests; ONLY=suite|program and ON=place narrow them
 test:
-	$(call need,build test vm)
+	$(call need,build test vm $(if $(PORTS),test-arm vm-arm $(PORTS:%=cross-%)))
 	$(Q)$(MAKE) run-tests
 
 ## test-newest    run the guest tests on the kernel of Debian testing
@@ -117,7 +132,7 @@ test-newest:
 test-debug:
 	$(Q)$(MAKE) test ON=debug
 
-build-tests: $(TEST_NEEDS)
+build-tests: $(if $(HOST_PLACES),$(TEST_NEEDS))
 
 run-tests: build-tests
 	$(Q)O=$(O) SHARE_OUT=$(SHARE_OUT) selftests/run $(ON) -- $(CHOSEN)

@@ -176,7 +176,7 @@ TEST(a_process_that_cannot_run_the_trampolines_is_refused)
 {
 	struct puppet *puppet = puppet_start();
 
-	EXPECT_EQ(-ENOEXEC, try_bind(served_start("idle-i386")->pid));
+	EXPECT_EQ(-ENOEXEC, try_bind(served_start("idle32")->pid));
 	ASSERT_EQ(0, puppet_ask(puppet, "forbid_counter", 0));
 	EXPECT_EQ(-EOPNOTSUPP, try_bind(puppet->pid));
 }

@@ -1,11 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-TEST_TARGETS += $(TEST_OUT)/targets/idle-i386
-
-$(TEST_OUT)/targets/idle-i386: selftests/targets/idle-i386.S
-	$(call step,CC)
-	$(Q)$(CLANG) -m32 -nostdlib -static -o $@ $<
-
 TORTURE_SECONDS	?= 1200
 TORTURE_CYCLES	?= 100000
 TORTURE_SEED	?= $(shell date +%s)

@@ -30,7 +30,7 @@ $(SHOP_OUT)/libbridge.so: $(TEST_OUT)/targets/libbridge.so
 $(DOTNET_TESTS:%=$(TEST_OUT)/%): | $(SHOP)
 
 # With REQUIRE_DOTNET=1, as in CI, the lack of an SDK fails the build instead.
-ifeq ($(REQUIRE_DOTNET)$(wildcard $(DOTNET_CACHE)/.done),)
+ifeq ($(FOREIGN)$(REQUIRE_DOTNET)$(wildcard $(DOTNET_CACHE)/.done),)
 ifneq ($(filter run-tests bench,$(MAKECMDGOALS)),)
 LACKS_DOTNET	:= $(shell scripts/fetch-dotnet --check || echo yes)
 endif

@@ -12,6 +12,10 @@ compiler.clang19 := clang-19
 compiler.clang22 := clang-22
 compiler.gcc	 := gcc
 
+# What guards branches. ARMv7 has nothing of the kind.
+guard.x86_64	:= -fcf-protection=full
+guard.arm64	:= -mbranch-protection=standard
+
 way.O0		:= -O0
 way.Os		:= -Os
 way.nodebug	:= -g0
@@ -20,14 +24,15 @@ way.nopie	:= -fno-pie -no-pie
 way.noplt	:= -fno-plt
 way.static	:= -static
 way.staticpie	:= -static-pie
-way.cet		:= -fcf-protection=full
+way.cet		:= $(guard.$(ARCH))
 way.lld		:= -fuse-ld=lld
 way.gold	:= -fuse-ld=gold
 way.gc		:= -ffunction-sections -Wl,--gc-sections
 way.lto		:= -flto -pipe
 way.so		:= -fPIC -shared
 way.noid	:= -Wl,--build-id=none
-way.xray	:= -fxray-link-deps
+way.xray	:= -fxray-link-deps $(if $(FOREIGN),-resource-dir \
+		   $(USERLAND)/usr/lib/llvm-19/lib/clang/19)
 # These stand in for the sleds.
 bare.pad	:= -fpatchable-function-entry=8,6
 bare.pad5	:= -fpatchable-function-entry=5
@@ -40,8 +45,15 @@ sample_cc	= $(if $(filter %.cc,$<),$(subst gcc,g++,$(subst clang,clang++, \
 
 $(SAMPLES)/%: private TARGET_CC = $(sample_cc)
 $(SAMPLES)/%: private TARGET_FLAGS = -Wl,--build-id $(call sample_flags,way)
-$(SAMPLES)/%: private SLED_FLAGS = $(or $(call sample_flags,bare), \
-	$$($(O)/xtracectl flags $(TARGET_CC)))
+$(SAMPLES)/%: private SLED_FLAGS = $(or $(call sample_flags,bare),$(advice))
+
+# Another architecture's xtracectl does not run here.
+ifeq ($(FOREIGN),)
+ADVISER	:= $(O)/xtracectl
+advice	= $$($(ADVISER) flags $(TARGET_CC))
+else
+advice	= $(XRAY_FLAGS) -fno$(if $(filter %-14,$(TARGET_CC)),,-)xray-link-deps
+endif
 
 SAMPLE_HEADERS := selftests/samples/sample.h selftests/targets/serve.h \
 		  trampolines/include/xtrace_events.h
@@ -49,7 +61,8 @@ SAMPLE_HEADERS := selftests/samples/sample.h selftests/targets/serve.h \
 # $(call sample,SOURCE,NAME)
 define sample
 SAMPLE_FILES += $(SAMPLES)/$(2)
-$(SAMPLES)/$(2): selftests/samples/$(1) $(SAMPLE_HEADERS) $(SHIM) | $(O)/xtracectl
+$(SAMPLES)/$(2): selftests/samples/$(1) $(SAMPLE_HEADERS) $(SHIM) \
+		| $(ADVISER) $(USERLAND)
 	$$(build-target)
 endef
 
@@ -61,17 +74,25 @@ CLANGS := clang14 clang19 clang22
 
 $(call samples,calls.c,$(CLANGS) clang14-Os clang19-lld-gc clang19-gold \
 	clang19-gold-gc clang19-static clang19-staticpie clang19-cet \
-	clang19-noid clang19.so clang19-plain gcc gcc-nopie gcc-lto-gc gcc-cet \
-	gcc-noplt.so gcc-pad gcc-pad-cet gcc-pad5)
-$(call samples,chain.c,gcc)
-$(call samples,shop.cc,clang19 clang22 gcc gcc-lld-gc gcc.so)
-$(call samples,values.c,$(CLANGS) clang19-O0 clang19-nodebug gcc gcc-O0-dwarf4)
-$(call samples,optimised.c,clang14 clang22 gcc)
-$(call samples,classes.cc,clang19 gcc)
+	clang19-noid clang19.so clang19-plain)
+$(call samples,shop.cc,clang19 clang22 clang19.so)
+$(call samples,values.c,$(CLANGS) clang19-O0 clang19-nodebug)
+$(call samples,optimised.c,clang14 clang22)
+$(call samples,classes.cc,clang19)
 $(call samples,events.c,$(CLANGS) clang19-O0)
 $(call samples,runtime.c,clang19-xray)
 $(call samples,sharer.c,clang19)
 $(call samples,crowd.c,clang19-nodebug)
+
+ifeq ($(ARCH),x86_64)
+$(call samples,calls.c,gcc gcc-nopie gcc-lto-gc gcc-cet gcc-noplt.so gcc-pad \
+	gcc-pad-cet gcc-pad5)
+$(call samples,chain.c,gcc)
+$(call samples,shop.cc,gcc gcc-lld-gc gcc.so)
+$(call samples,values.c,gcc gcc-O0-dwarf4)
+$(call samples,optimised.c,gcc)
+$(call samples,classes.cc,gcc)
+endif
 
 $(SAMPLES)/crowd-clang19-nodebug: selftests/samples/crowd.S selftests/targets/sleds.inc
 
@@ -79,12 +100,12 @@ $(SAMPLES)/crowd-clang19-nodebug: selftests/samples/crowd.S selftests/targets/sl
 SAMPLE_FILES += $(patsubst %.so,%-shared,$(filter %.so,$(SAMPLE_FILES)))
 $(SAMPLES)/%-shared: $(SAMPLES)/%.so
 	$(call step,LD)
-	$(Q)$(CLANG) -o $@ -L$(@D) -l:$(<F) -Wl,-rpath,'$$ORIGIN'
+	$(Q)$(CLANG) $(CLANG_TARGET) -o $@ -L$(@D) -l:$(<F) -Wl,-rpath,'$$ORIGIN'
 
 $(XTRACE_CACHE)/rust/.done:
 	$(Q)scripts/fetch-rustc
 
-SAMPLE_FILES += $(SAMPLES)/shop-rustc
+SAMPLE_FILES += $(if $(FOREIGN),,$(SAMPLES)/shop-rustc)
 $(SAMPLES)/shop-rustc: selftests/samples/shop.rs \
 		| $(XTRACE_CACHE)/rust/.done $(O)/xtracectl
 	$(call step,RUSTC)

@@ -1,20 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-# clang compiles against musl's headers, and musl's own wrapper links.
-MUSL_INCLUDE	= /usr/include/$(ARCH)-linux-musl
+# clang compiles against musl's headers, and GCC links as musl's wrapper would.
+MUSL_TRIPLE	:= $(subst gnu,musl,$(TRIPLE))
+MUSL_INCLUDE	:= $(USERLAND)/usr/include/$(MUSL_TRIPLE)
+MUSL_SPECS	:= $(TEST_OUT)/targets/musl.specs
+MUSL_LINK	= $(CC) -specs $(MUSL_SPECS)
+
+$(MUSL_SPECS): | $(USERLAND)
+	$(Q)mkdir -p $(@D) && sed 's|/usr/|$(USERLAND)&|g' \
+		$(USERLAND)/usr/lib/$(MUSL_TRIPLE)/musl-gcc.specs > $@
 
 TEST_TARGETS += $(addprefix $(TEST_OUT)/targets/,workers-musl \
 		workers-musl-static libplugin-b.so)
 
 $(TEST_OUT)/targets/workers-musl.o: TARGET_FLAGS = -c -fPIE -nostdlibinc \
 	-isystem $(MUSL_INCLUDE) -Wno-unused-command-line-argument
-$(TEST_OUT)/targets/workers-musl.o: selftests/targets/workers.c $(TARGET_HEADERS)
+$(TEST_OUT)/targets/workers-musl.o: selftests/targets/workers.c $(TARGET_HEADERS) \
+		| $(MUSL_SPECS)
 	$(build-target)
 
 $(TEST_OUT)/targets/workers-musl $(TEST_OUT)/targets/workers-musl-static: \
 		$(TEST_OUT)/targets/workers-musl.o
 	$(call step,LD)
-	$(Q)musl-gcc $(if $(filter %-static,$@),-static) -o $@ $<
+	$(Q)$(MUSL_LINK) $(if $(filter %-static,$@),-static) -o $@ $<
 
 $(TEST_OUT)/targets/libplugin-b.so: TARGET_FLAGS = -DPLUGIN=b
 $(TEST_OUT)/targets/libplugin-b.so: selftests/targets/libplugin.c $(TARGET_HEADERS)

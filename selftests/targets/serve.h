@@ -14,8 +14,13 @@
 #include <unistd.h>
 
 /* A function that has sleds and is really called, and one that has none. */
-#define TRACED	 __attribute__((noinline, disable_tail_calls))
+#define TRACED __attribute__((noinline, disable_tail_calls))
+#ifdef __arm__
+/* So calls and returns change the instruction set, as in a real program. */
+#define UNTRACED __attribute__((xray_never_instrument, target("thumb")))
+#else
 #define UNTRACED __attribute__((xray_never_instrument))
+#endif
 
 /* A traced function that records its first argument by default. */
 #define LOGGED TRACED __attribute__((xray_always_instrument, xray_log_args(1)))

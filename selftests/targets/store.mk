@@ -5,7 +5,7 @@
 
 STORE		:= $(TEST_OUT)/targets/store
 
-TEST_TARGETS += $(STORE)-xray $(STORE)-xray-shared
+TEST_TARGETS += $(if $(FOREIGN),,$(STORE)-xray $(STORE)-xray-shared)
 
 # $(call store-libraries,SUFFIX)
 store-libraries = $(patsubst %,$(TEST_OUT)/targets/libstore_%$(1).so,cart tax)

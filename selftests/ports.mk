@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The tests for ARM guests. A second make builds them in $(O)/ARCH, and leaves
+# their names there in selftests/plan.
+
+# What a plain "make test" runs on each architecture.
+SHORT_TESTS	:= $(patsubst %,behaviour/%_test,counts cycles death lua registers)
+
+# What has no meaning on an architecture. testing.rst gives the reasons.
+absent.arm64	:= tools/% behaviour/dotnet_test
+absent.arm	:= $(absent.arm64)
+
+PORTS		:= $(sort $(foreach place,$(filter arm%,$(ON)), \
+			$(firstword $(subst -, ,$(place)))))
+
+.PHONY: $(PORTS:%=build-tests-%) plan test-16k
+
+ifeq ($(FOREIGN),)
+build-tests: $(PORTS:%=build-tests-%)
+
+$(PORTS:%=build-tests-%): build-tests-%:
+	$(Q)$(MAKE) ARCH=$* O=$(O)/$* XTRACE_CACHE=$(XTRACE_CACHE) ON=guest ONLY= \
+		CHOSEN='$(filter-out $(absent.$*), \
+			$(if $(SHARE_OUT),$(SHORT_TESTS),$(CHOSEN)))' plan
+else ifneq ($(filter test run-tests,$(MAKECMDGOALS)),)
+$(error Tests choose their own ARCH: run "make test ON=$(ARCH)")
+endif
+
+plan: build-tests
+	$(Q)echo $(CHOSEN) > $(TEST_OUT)/plan
+
+## test-16k       run the short ARM tests on a kernel with 16K pages
+test-16k:
+	$(Q)$(MAKE) test ON=arm64-16k ONLY='$(SHORT_TESTS)'
