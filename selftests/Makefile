@@ -33,6 +33,9 @@ TARGET_HEADERS	:= $(wildcard selftests/targets/*.h)
 TARGET_NAMES	:= $(basename $(notdir $(TARGET_SOURCES)))
 EXAMPLES	:= $(patsubst %.c,$(O)/%,$(wildcard selftests/example/*.c))
 
+# glibc has no start file for these on 32-bit ARM.
+HAS_STATIC_PIE	:= $(filter-out arm,$(ARCH))
+
 # What is built before any test that runs programs.
 TEST_TARGETS	:= $(addprefix $(TEST_OUT)/targets/, \
 			$(patsubst lib%,lib%.so,$(TARGET_NAMES)))
@@ -57,8 +60,8 @@ $(TEST_OUT)/targets/%.so: selftests/targets/%.cc $(TARGET_HEADERS)
 
 $(EXAMPLES): $(O)/%: %.c $(wildcard uapi/*.h)
 	$(call step,CC)
-	$(Q)$(CLANG) $(CLANG_TARGET) -O2 -g -Wall $(WERROR) -Iuapi $(SLED_FLAGS) \
-		-o $@ $<
+	$(Q)$(CLANG) $(CLANG_TARGET) $(cppflags.$(ARCH)) -O2 -g -Wall $(WERROR) -Iuapi \
+		$(SLED_FLAGS) -o $@ $<
 
 # Test programs. A suite's other C files are helpers for its programs.
 

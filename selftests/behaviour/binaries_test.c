@@ -38,7 +38,7 @@ TEST(a_replaced_program)
 {
 	struct process *target = copy_start(sample_copy("calls-clang19", "a"));
 
-	ASSERT_EQ(0, rename(sample_copy("shop-gcc", "b"), "a"));
+	ASSERT_EQ(0, rename(sample_copy("shop-clang19", "b"), "a"));
 	EXPECT_STREQ(TWICE, attach_to_twice(target));
 }
 
@@ -49,8 +49,8 @@ TEST(a_replaced_library)
 
 	sample_copy("calls-clang19.so", "calls-clang19.so");
 	target = copy_start(sample_copy("calls-clang19-shared", "a"));
-	ASSERT_EQ(0,
-		  rename(sample_copy("shop-gcc.so", "b"), "calls-clang19.so"));
+	ASSERT_EQ(0, rename(sample_copy("shop-clang19.so", "b"),
+			    "calls-clang19.so"));
 	tracer = attach_spawn(target->pid);
 	if (!geteuid()) {
 		EXPECT_STREQ(TWICE, trace_twice(target, attach_await(tracer)));
@@ -137,7 +137,7 @@ TEST(a_table_that_points_at_data)
 TEST(a_table_that_points_at_other_code)
 {
 	struct copy copy = copy_load("calls-clang19");
-	Elf64_Addr start = ((Elf64_Ehdr *)copy.bytes)->e_entry;
+	unsigned long start = ((ElfW(Ehdr) *)copy.bytes)->e_entry;
 
 	copy.table_header->sh_size = sizeof(*copy.table);
 	copy_point(&copy, &copy.table[0].sled, start);

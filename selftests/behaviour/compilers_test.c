@@ -6,6 +6,18 @@
 
 #define LEAF CALL("leaf", "")
 
+#ifdef __arm__
+#define STATIC_BUILDS "calls-clang19-static"
+#else
+#define STATIC_BUILDS "calls-clang19-static", "calls-clang19-staticpie"
+#endif
+
+#ifdef __x86_64__
+#define SHOPS "shop-clang22", "shop-gcc-lld-gc", "shop-gcc-shared"
+#else
+#define SHOPS "shop-clang22", "shop-clang19", "shop-clang19-shared"
+#endif
+
 static void make_calls(struct __test_metadata *_metadata,
 		       struct process *target)
 {
@@ -62,16 +74,7 @@ TEST(linkers)
 	check_calls(_metadata,
 		    group_attach(NULL, "calls-clang19-shared",
 				 "calls-clang19-lld-gc", "calls-clang19-gold",
-				 "calls-clang19-static",
-				 "calls-clang19-staticpie"));
-}
-
-TEST(gcc)
-{
-	check_calls(_metadata,
-		    group_attach(NULL, "calls-gcc", "calls-gcc-nopie",
-				 "calls-gcc-noplt-shared", "calls-gcc-lto-gc",
-				 "calls-gcc-cet"));
+				 STATIC_BUILDS));
 }
 
 #define PRICE "shop::Cart::price(long)"
@@ -84,9 +87,7 @@ TEST(gcc)
 /* Only clang gives a thunk sleds. The second call of price() throws. */
 TEST(cxx)
 {
-	struct group *group = group_attach("--exclude=*thunk*", "shop-clang22",
-					   "shop-gcc-lld-gc",
-					   "shop-gcc-shared");
+	struct group *group = group_attach("--exclude=*thunk*", SHOPS);
 	struct seen_trace *trace;
 
 	for_each_build(build, group) {
@@ -99,6 +100,16 @@ TEST(cxx)
 	trace = trace_load_whole("xtrace.data");
 	EXPECT_EQ(3, count_calls(trace, PRICE, CALL_UNWOUND));
 	EXPECT_EQ(3, count_calls(trace, NULL, CALL_UNWOUND));
+}
+
+/* GCC has sleds only through the assembler shim. */
+#ifdef __x86_64__
+TEST(gcc)
+{
+	check_calls(_metadata,
+		    group_attach(NULL, "calls-gcc", "calls-gcc-nopie",
+				 "calls-gcc-noplt-shared", "calls-gcc-lto-gc",
+				 "calls-gcc-cet"));
 }
 
 TEST(gcc_nested_functions_keep_their_static_chain)
@@ -160,6 +171,7 @@ TEST(unsafe_pads_are_refused)
 	EXPECT_CONTAINS(tracer->err, "-fpatchable-function-entry=8,6");
 	EXPECT_EQ(0, changed_text_bytes(target->pid));
 }
+#endif
 
 TEST(an_idle_xray_runtime)
 {

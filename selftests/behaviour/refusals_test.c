@@ -51,6 +51,7 @@ TEST(a_process_that_is_not_dumpable)
 	EXPECT_EQ(10, ask(target, "calls", 10));
 }
 
+#ifdef __LP64__
 TEST(a_32_bit_process)
 {
 	struct process *target = target_start("idle32");
@@ -59,6 +60,7 @@ TEST(a_32_bit_process)
 	expect_refusal(attach_spawn(target->pid), "32-bit");
 	expect_left_alone(_metadata, target);
 }
+#endif
 
 TEST(a_program_without_sleds)
 {

@@ -39,11 +39,13 @@ TEST(a_static_program)
 	check_start(_metadata, run(target_path("starter-static"), "exit", "7"));
 }
 
+#ifndef __arm__
 TEST(a_static_pie_program)
 {
 	check_start(_metadata,
 		    run(target_path("starter-static-pie"), "exit", "7"));
 }
+#endif
 
 TEST(a_musl_program)
 {

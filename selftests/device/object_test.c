@@ -37,8 +37,8 @@ static int patch_all(struct tracer *tracer, const struct table *table,
 	struct xtrace_patch request = {
 		.object = object,
 		.count = table->count,
-		.modes = (__u64)memset(modes, mode, sizeof(modes)),
-		.results = (__u64)results,
+		.modes = (unsigned long)memset(modes, mode, sizeof(modes)),
+		.results = (unsigned long)results,
 	};
 
 	MUST_WORK(device_command(tracer->fd, XTRACE_IOC_PATCH, &request));
@@ -182,7 +182,8 @@ TEST(a_wrong_patch_changes_nothing)
 	__u8 modes[MAX_TABLE], unknown[MAX_TABLE];
 	struct xtrace_patch valid = {
 		.count = puppet->program.count,
-		.modes = (__u64)memset(modes, XTRACE_MODE_ON, sizeof(modes)),
+		.modes = (unsigned long)memset(modes, XTRACE_MODE_ON,
+					       sizeof(modes)),
 	};
 	struct xtrace_remove_object remove = { .reserved = 1 };
 
@@ -197,7 +198,7 @@ TEST(a_wrong_patch_changes_nothing)
 	EXPECT_PATCH(-EINVAL, count, valid.count + 1);
 	EXPECT_PATCH(-EINVAL, count, ~0U);
 	EXPECT_PATCH(-EFAULT, modes, 0);
-	EXPECT_PATCH(-EINVAL, modes, (__u64)unknown);
+	EXPECT_PATCH(-EINVAL, modes, (unsigned long)unknown);
 	EXPECT_PATCH(0, count, 0);
 	remove.object = valid.object;
 	EXPECT_EQ(-EINVAL, device_command(tracer->fd, XTRACE_IOC_REMOVE_OBJECT,
@@ -217,7 +218,7 @@ TEST(a_patch_touches_only_its_range)
 	struct xtrace_patch valid = {
 		.object = tracer->object,
 		.count = 1,
-		.modes = (__u64)(__u8[]){ XTRACE_MODE_OFF },
+		.modes = (unsigned long)(__u8[]){ XTRACE_MODE_OFF },
 	};
 
 	EXPECT_PATCH(0, first, program->witness_exit);

@@ -12,8 +12,8 @@
 
 static void read_table(struct process *process, struct table *table)
 {
-	table->inode = answer(process);
-	table->base = answer(process);
+	table->inode = strtoull(process_read_line(process), NULL, 10);
+	table->base = (unsigned long)answer(process);
 	table->count = answer(process);
 	if (table->count > MAX_TABLE)
 		process_fail(process, "has too many sleds");
@@ -21,7 +21,7 @@ static void read_table(struct process *process, struct table *table)
 	for (__u32 i = 0; i < table->count; i++) {
 		struct xtrace_sled *sled = &table->sleds[i];
 
-		sled->address = answer(process);
+		sled->address = (unsigned long)answer(process);
 		sled->kind = answer(process);
 		if (!answer(process))
 			continue;
@@ -97,9 +97,9 @@ void puppet_poke(struct puppet *puppet, __u64 address, __u8 byte)
 	if (ptrace(PTRACE_SEIZE, pid, 0, 0) ||
 	    ptrace(PTRACE_INTERRUPT, pid, 0, 0) || waitpid(pid, NULL, 0) != pid)
 		fail_test("cannot stop process %d: %m", pid);
-	word = ptrace(PTRACE_PEEKTEXT, pid, address, 0);
+	word = ptrace(PTRACE_PEEKTEXT, pid, (long)address, 0);
 	memcpy(&word, &byte, 1);
-	if (ptrace(PTRACE_POKETEXT, pid, address, word) ||
+	if (ptrace(PTRACE_POKETEXT, pid, (long)address, word) ||
 	    ptrace(PTRACE_DETACH, pid, 0, 0))
 		fail_test("cannot write at %#llx: %m", address);
 }

@@ -11,9 +11,10 @@
 #include "selftests/device/tracer.h"
 #include "selftests/lib/check.h"
 #include "selftests/lib/mappings.h"
+#include "trampolines/arena.h"
 
 /* Well below an object, and below whatever else is mapped near it. */
-#define ARENA_DISTANCE (256UL << 20)
+#define ARENA_DISTANCE (XTRACE_JUMP_RANGE / 8 & -ARENA_STEP)
 #define ARENA_STEP     (1UL << 16)
 #define READ_SIZE      (1 << 16)
 
@@ -136,14 +137,14 @@ struct xtrace_add_object tracer_describe(const struct tracer *tracer,
 
 	return (struct xtrace_add_object){
 		.size = sizeof(struct xtrace_add_object),
-		.sleds = (__u64)table->sleds,
+		.sleds = (unsigned long)table->sleds,
 		.nr_sleds = table->count,
 		.first_number = table->first_number,
 		.inode = table->inode,
 		.protocol = tracer->rings.protocol,
 		.rseq_offset = rseq ? tracer->puppet->rseq_offset : 0,
 		.tid_offset = tracer->puppet->tid_offset,
-		.arena = table->base - ARENA_DISTANCE,
+		.arena = (table->base - ARENA_DISTANCE) & -ARENA_STEP,
 	};
 }
 
@@ -178,7 +179,7 @@ int tracer_patch_each(struct tracer *tracer, const struct table *table,
 	struct xtrace_patch request = {
 		.object = object,
 		.count = table->count,
-		.modes = (__u64)modes,
+		.modes = (unsigned long)modes,
 	};
 
 	return device_command(tracer->fd, XTRACE_IOC_PATCH, &request) ?:

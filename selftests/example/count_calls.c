@@ -25,13 +25,15 @@
 #include <xtrace_ring.h>
 
 #define RING_SIZE (1 << 20)
+/* Enough for an arena on any architecture. */
+#define ALIGNMENT (1 << 16)
 
 /* An entry of the compiler's table. Each address is relative to its field. */
 struct xray_sled {
-	__s64 address;
-	__s64 function;
+	long address;
+	long function;
 	__u8 kind;
-	__u8 rest[15];
+	__u8 rest[2 * sizeof(long) - 1];
 };
 
 extern const struct xray_sled table_start[] asm("__start_xray_instr_map");
@@ -61,19 +63,22 @@ static void patch(void)
 	struct xtrace_sled sleds[8] = {};
 	__u8 modes[8];
 	struct xtrace_add_object object = {
-		.sleds = (__u64)sleds,
+		.sleds = (unsigned long)sleds,
 		.protocol = XTRACE_PROTOCOL_RSEQ,
 		.rseq_offset = __rseq_offset,
-		.arena = (__u64)program_start - (1 << 20),
+		.arena = ((unsigned long)program_start - (1 << 20)) &
+			 -ALIGNMENT,
 	};
-	struct xtrace_patch request = { .modes = (__u64)modes };
+	struct xtrace_patch request = { .modes = (unsigned long)modes };
 	struct stat program;
 	char *tid;
 
 	for (const struct xray_sled *in = table_start; in < table_end; in++)
-		if ((__u64)&in->function + in->function == (__u64)fibonacci)
+		if ((unsigned long)&in->function + in->function ==
+		    (unsigned long)fibonacci)
 			sleds[object.nr_sleds++] = (struct xtrace_sled){
-				.address = (__u64)&in->address + in->address,
+				.address = (unsigned long)&in->address +
+					   in->address,
 				.kind = in->kind,
 			};
 	if (stat("/proc/self/exe", &program) || prctl(PR_GET_TID_ADDRESS, &tid))

@@ -17,13 +17,6 @@ struct area {
 	char path[4096];
 };
 
-struct __attribute__((packed)) jump {
-	u8 opcode;
-	s32 distance;
-};
-
-#define JUMP_OPCODE 0xe9
-
 static void peek(pid_t pid, unsigned long address, void *buffer, size_t size)
 {
 	char *path = strf("/proc/%d/mem", pid);
@@ -71,24 +64,41 @@ unsigned int protocol_in_use(pid_t pid)
 	return header.protocol;
 }
 
+/* Where the jump at @sled leads, or 0 if the sled is dormant. */
+static unsigned long follow(pid_t pid, unsigned long sled)
+{
+#ifdef __x86_64__
+	struct __attribute__((packed)) {
+		u8 opcode;
+		s32 distance;
+	} jump;
+
+	peek(pid, sled, &jump, sizeof(jump));
+	return jump.opcode == 0xe9 ? sled + sizeof(jump) + jump.distance : 0;
+#else
+	u32 branch;
+
+	peek(pid, sled, &branch, sizeof(branch));
+#ifdef __aarch64__
+	return branch == 0x14000008 ? 0 : sled + ((s32)(branch << 6) >> 4);
+#else
+	return branch == 0xea000005 ? 0 : sled + 8 + ((s32)(branch << 8) >> 6);
+#endif
+#endif
+}
+
 /* Where the last sled leads, or 0 unless all are open. */
 static unsigned long find_stub(pid_t pid, const struct area *text)
 {
 	unsigned long stub = 0;
 	struct image *image;
-	struct jump jump;
 	u64 bias;
 
 	if (image_open_path(text->path, &image) ||
 	    image_load_bias(image, text->start, text->offset, &bias))
 		fail_test("cannot find the sleds of %s", text->path);
 	for (u32 i = 0; i < image->nr_sleds; i++) {
-		unsigned long sled = bias + image->sleds[i].address;
-
-		peek(pid, sled, &jump, sizeof(jump));
-		stub = jump.opcode == JUMP_OPCODE ?
-			       sled + sizeof(jump) + jump.distance :
-			       0;
+		stub = follow(pid, bias + image->sleds[i].address);
 		if (!stub)
 			break;
 	}

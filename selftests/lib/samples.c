@@ -24,10 +24,10 @@ char *sample_path(const char *name)
 char *sample_build_id(const char *name)
 {
 	struct copy copy = copy_load(name);
-	const Elf64_Shdr *note = copy_section(&copy, ".note.gnu.build-id");
+	const ElfW(Shdr) *note = copy_section(&copy, ".note.gnu.build-id");
 	const char *text = "";
 
-	for (size_t at = sizeof(Elf64_Nhdr) + sizeof("GNU"); at < note->sh_size;
+	for (size_t at = sizeof(ElfW(Nhdr)) + sizeof("GNU"); at < note->sh_size;
 	     at++)
 		text = strf("%s%02hhx", text, copy.bytes[note->sh_offset + at]);
 	return (char *)text;
@@ -57,10 +57,10 @@ char *must_succeed(struct process *process)
 	return process->out;
 }
 
-Elf64_Shdr *copy_section(const struct copy *copy, const char *name)
+ElfW(Shdr) * copy_section(const struct copy *copy, const char *name)
 {
-	const Elf64_Ehdr *header = (void *)copy->bytes;
-	Elf64_Shdr *sections = (void *)(copy->bytes + header->e_shoff);
+	const ElfW(Ehdr) *header = (void *)copy->bytes;
+	ElfW(Shdr) *sections = (void *)(copy->bytes + header->e_shoff);
 	const char *names =
 		copy->bytes + sections[header->e_shstrndx].sh_offset;
 
@@ -82,22 +82,22 @@ struct copy copy_load(const char *name)
 	return copy;
 }
 
-static Elf64_Addr address_of(const struct copy *copy, const void *field)
+static unsigned long address_of(const struct copy *copy, const void *field)
 {
 	return copy->table_header->sh_addr +
 	       ((const char *)field - (const char *)copy->table);
 }
 
 /* The table need not be aligned. */
-void copy_point(const struct copy *copy, void *field, Elf64_Addr address)
+void copy_point(const struct copy *copy, void *field, unsigned long address)
 {
 	address -= address_of(copy, field);
 	memcpy(field, &address, sizeof(address));
 }
 
-Elf64_Addr copy_follow(const struct copy *copy, const void *field)
+unsigned long copy_follow(const struct copy *copy, const void *field)
 {
-	Elf64_Addr distance;
+	unsigned long distance;
 
 	memcpy(&distance, field, sizeof(distance));
 	return address_of(copy, field) + distance;

@@ -6,7 +6,7 @@
 #ifndef XTRACE_SELFTESTS_LIB_SAMPLES_H
 #define XTRACE_SELFTESTS_LIB_SAMPLES_H
 
-#include <elf.h>
+#include <link.h>
 
 #include "selftests/lib/process.h"
 
@@ -26,12 +26,12 @@ char *must_succeed(struct process *process);
 
 struct table_entry {
 	/* Each counts from its own place. */
-	Elf64_Sxword sled;
-	Elf64_Sxword function;
+	long sled;
+	long function;
 	unsigned char kind;
 	unsigned char always_instrument;
 	unsigned char version;
-	unsigned char padding[13];
+	unsigned char padding[2 * sizeof(long) - 3];
 } __attribute__((packed));
 
 /* A sample in memory, to alter and then to save. */
@@ -39,16 +39,16 @@ struct copy {
 	char *bytes;
 	size_t size;
 	/* NULL for a sample without sleds. */
-	Elf64_Shdr *table_header;
+	ElfW(Shdr) * table_header;
 	struct table_entry *table;
 };
 
 struct copy copy_load(const char *name);
-Elf64_Shdr *copy_section(const struct copy *copy, const char *name);
+ElfW(Shdr) * copy_section(const struct copy *copy, const char *name);
 /* Makes the table's @field lead to @address. */
-void copy_point(const struct copy *copy, void *field, Elf64_Addr address);
+void copy_point(const struct copy *copy, void *field, unsigned long address);
 /* Where the table's @field leads. */
-Elf64_Addr copy_follow(const struct copy *copy, const void *field);
+unsigned long copy_follow(const struct copy *copy, const void *field);
 /* Writes an executable file, and returns @path. */
 const char *copy_save(const struct copy *copy, const char *path);
 

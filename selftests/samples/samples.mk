@@ -16,6 +16,10 @@ compiler.gcc	 := gcc
 guard.x86_64	:= -fcf-protection=full
 guard.arm64	:= -mbranch-protection=standard
 
+# The runtime comes from the guests' packages, and clang's headers from here.
+foreign_runtime	= -resource-dir $(USERLAND)/usr/lib/llvm-19/lib/clang/19 \
+		  -isystem $$(clang-19 -print-resource-dir)/include
+
 way.O0		:= -O0
 way.Os		:= -Os
 way.nodebug	:= -g0
@@ -31,8 +35,7 @@ way.gc		:= -ffunction-sections -Wl,--gc-sections
 way.lto		:= -flto -pipe
 way.so		:= -fPIC -shared
 way.noid	:= -Wl,--build-id=none
-way.xray	:= -fxray-link-deps $(if $(FOREIGN),-resource-dir \
-		   $(USERLAND)/usr/lib/llvm-19/lib/clang/19)
+way.xray	= -fxray-link-deps $(if $(FOREIGN),$(foreign_runtime))
 # These stand in for the sleds.
 bare.pad	:= -fpatchable-function-entry=8,6
 bare.pad5	:= -fpatchable-function-entry=5
@@ -73,8 +76,8 @@ samples = $(foreach build,$(2), \
 CLANGS := clang14 clang19 clang22
 
 $(call samples,calls.c,$(CLANGS) clang14-Os clang19-lld-gc clang19-gold \
-	clang19-gold-gc clang19-static clang19-staticpie clang19-cet \
-	clang19-noid clang19.so clang19-plain)
+	clang19-gold-gc clang19-static clang19-cet clang19-noid \
+	$(if $(HAS_STATIC_PIE),clang19-staticpie) clang19.so clang19-plain)
 $(call samples,shop.cc,clang19 clang22 clang19.so)
 $(call samples,values.c,$(CLANGS) clang19-O0 clang19-nodebug)
 $(call samples,optimised.c,clang14 clang22)

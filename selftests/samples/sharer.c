@@ -6,7 +6,12 @@
 
 #include "selftests/samples/sample.h"
 
+/* The largest that a kernel may have. */
+#ifdef __aarch64__
+#define PAGE 65536
+#else
 #define PAGE 4096
+#endif
 
 /* The rest of the program lies before it, and stays private. */
 __attribute__((aligned(PAGE), section(".text.work"))) KEPT long work(long n)
@@ -16,9 +21,9 @@ __attribute__((aligned(PAGE), section(".text.work"))) KEPT long work(long n)
 
 UNTRACED static long share_work(long unused)
 {
-	unsigned long file_start = getauxval(AT_PHDR) & -PAGE;
+	unsigned long file_start = getauxval(AT_PHDR) & -getpagesize();
 
-	return mmap((void *)work, PAGE, PROT_READ | PROT_EXEC,
+	return mmap((void *)work, 1, PROT_READ | PROT_EXEC,
 		    MAP_SHARED | MAP_FIXED, open("/proc/self/exe", O_RDONLY),
 		    (off_t)((unsigned long)work - file_start)) == MAP_FAILED;
 }

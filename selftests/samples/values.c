@@ -97,7 +97,7 @@ OPEN void variadic(int count, ...)
 
 UNTRACED static long pass_all(long unused)
 {
-	long sum = integers(-1, 65535, -70000, 1UL << 63, true, 'x', 7);
+	long sum = integers(-1, 65535, -70000, 1ULL << 63, true, 'x', 7);
 	const void *where = (void *)0x1234;
 	enum colour colour = GREEN;
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-STARTERS	:= $(addprefix $(TEST_OUT)/targets/starter-,static static-pie)
+STARTERS	:= $(addprefix $(TEST_OUT)/targets/starter-,static \
+		   $(if $(HAS_STATIC_PIE),static-pie))
 TEST_TARGETS	+= $(STARTERS) $(addprefix $(TEST_OUT)/targets/,starter-musl \
 		   confined-static $(if $(filter %64,$(ARCH)),idle32))
 
@@ -13,8 +14,7 @@ $(STARTERS): selftests/targets/libearly.c selftests/targets/starter.c \
 		$(TARGET_HEADERS)
 	$(build-target)
 
-$(TEST_OUT)/targets/%.musl.o: TARGET_FLAGS = -c -fPIE -nostdlibinc \
-	-isystem $(MUSL_INCLUDE) -Wno-unused-command-line-argument
+$(TEST_OUT)/targets/%.musl.o: TARGET_FLAGS = $(MUSL_CFLAGS)
 $(TEST_OUT)/targets/%.musl.o: selftests/targets/%.c $(TARGET_HEADERS) \
 		| $(TEST_OUT)/targets/musl.specs
 	$(build-target)

@@ -17,6 +17,10 @@
 #define PR_MDWE_REFUSE_EXEC_GAIN 1
 #endif
 
+#ifndef SYS_mmap
+#define SYS_mmap SYS_mmap2
+#endif
+
 #define LOAD(field) \
 	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define RETURN(action)	    BPF_STMT(BPF_RET | BPF_K, action)

@@ -2,7 +2,9 @@
 
 # clang compiles against musl's headers, and GCC links as musl's wrapper would.
 MUSL_TRIPLE	:= $(subst gnu,musl,$(TRIPLE))
-MUSL_INCLUDE	:= $(USERLAND)/usr/include/$(MUSL_TRIPLE)
+MUSL_CFLAGS	:= -c -fPIE -nostdlibinc -Wno-unused-command-line-argument \
+		   -isystem $(USERLAND)/usr/include/$(MUSL_TRIPLE) \
+		   $(if $(filter arm64,$(ARCH)),-mno-outline-atomics)
 MUSL_SPECS	:= $(TEST_OUT)/targets/musl.specs
 MUSL_LINK	= $(CC) -specs $(MUSL_SPECS)
 
@@ -13,8 +15,7 @@ $(MUSL_SPECS): | $(USERLAND)
 TEST_TARGETS += $(addprefix $(TEST_OUT)/targets/,workers-musl \
 		workers-musl-static libplugin-b.so)
 
-$(TEST_OUT)/targets/workers-musl.o: TARGET_FLAGS = -c -fPIE -nostdlibinc \
-	-isystem $(MUSL_INCLUDE) -Wno-unused-command-line-argument
+$(TEST_OUT)/targets/workers-musl.o: TARGET_FLAGS = $(MUSL_CFLAGS)
 $(TEST_OUT)/targets/workers-musl.o: selftests/targets/workers.c $(TARGET_HEADERS) \
 		| $(MUSL_SPECS)
 	$(build-target)
@@ -30,3 +31,7 @@ $(TEST_OUT)/targets/libplugin-b.so: selftests/targets/libplugin.c $(TARGET_HEADE
 
 $(TEST_OUT)/targets/registers: selftests/targets/registers-$(ARCH).S \
 	selftests/targets/sleds.inc
+
+# <sys/sdt.h> is the same for every architecture.
+$(TEST_OUT)/targets/probed: private TARGET_FLAGS = \
+	-idirafter /usr/include/$(triple.$(HOST_ARCH))

@@ -10,7 +10,8 @@ _start:
 	mov	r7, #NR_WRITE
 	mov	r0, #1
 	adr	r1, .Lready
-	mov	r2, #.Lend - .Lready
+	adr	r2, .Lend
+	sub	r2, r2, r1
 	svc	#0
 	mov	r7, #NR_READ
 	mov	r0, #0

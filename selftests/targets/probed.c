@@ -92,6 +92,7 @@ BARE static long bare_catcher(long value)
 	return value;
 }
 
+#ifdef __x86_64__
 /* The kernel cannot step over a locked instruction, whatever its prefixes. */
 long bare_locked(long value);
 asm(".pushsection .text\n"
@@ -102,6 +103,13 @@ asm(".pushsection .text\n"
     "	ret\n"
     ".cfi_endproc\n"
     ".popsection");
+#else
+BARE long bare_locked(long value)
+{
+	OPAQUE(value);
+	return value;
+}
+#endif
 
 UNTRACED static long semaphore(long unused)
 {

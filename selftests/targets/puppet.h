@@ -12,7 +12,7 @@ struct xray_sled {
 	long address;
 	long function;
 	unsigned char kind;
-	unsigned char rest[15];
+	unsigned char rest[2 * sizeof(long) - 1];
 };
 
 #pragma GCC visibility push(hidden)
@@ -27,8 +27,8 @@ UNTRACED static inline long tell_table(long (*witness)(long))
 	Dl_info info;
 
 	MUST(dladdr(table_start, &info) && !stat(info.dli_fname, &status));
-	printf("%lu\n%lu\n%td\n", status.st_ino, (unsigned long)info.dli_fbase,
-	       table_end - table_start);
+	printf("%llu\n%ld\n%td\n", (unsigned long long)status.st_ino,
+	       (long)info.dli_fbase, table_end - table_start);
 	for (const struct xray_sled *sled = table_start; sled < table_end;
 	     sled++)
 		printf("%ld\n%d\n%d\n", (long)&sled->address + sled->address,
