@@ -3,8 +3,10 @@
 # The BPF programs, linked into one object and embedded as a skeleton.
 
 BPFTOOL		?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
+# 32-bit ARM never loads the programs, so any will do for its skeleton.
+BPF_ARCH	= $(if $(filter arm64,$(ARCH)),arm64,x86)
 BPF_CFLAGS	= --target=bpf -std=gnu11 -O2 -g $(SYSROOT_FLAGS) -I. \
-		  -D__TARGET_ARCH_$(ARCH:x86_64=x86) \
+		  -D__TARGET_ARCH_$(BPF_ARCH) \
 		  -idirafter $(SYSROOT)/usr/include/$(TRIPLE) \
 		  -fdebug-compilation-dir=. -Wall $(WERROR)
 BPF_SOURCES	:= $(wildcard ctl/bpf/programs/*.bpf.c)

@@ -97,8 +97,10 @@ static void print_values(const struct event_printer *printer,
 				    signature_result_json(signature, data));
 		return;
 	}
-	text = is_entry ? signature_arguments_text(signature, data) :
-			  signature_result_text(signature, data);
+	text = is_entry ? signature_arguments_text(printer->catalog->machine,
+						   signature, data) :
+			  signature_result_text(printer->catalog->machine,
+						signature, data);
 	if (text)
 		printf(is_entry ? " (%s)" : " = %s", text);
 	free(text);

@@ -39,8 +39,10 @@ static void print_function(const struct catalog *catalog,
 {
 	const struct catalog_function *function =
 		&catalog->functions.items[node->function];
-	char *args = signature_arguments_text(function->signature, node->data);
-	char *result = signature_result_text(function->signature, node->result);
+	char *args = signature_arguments_text(catalog->machine,
+					      function->signature, node->data);
+	char *result = signature_result_text(catalog->machine,
+					     function->signature, node->result);
 
 	text_print(stdout, function->name);
 	/* A C++ name ends in its parameters' types. */

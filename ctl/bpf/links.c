@@ -168,7 +168,7 @@ void links_close(struct links *links)
 	vec_free(&links->batches);
 }
 
-/* The kernel emulates a nop, which is its cheapest way past a probe. */
+/* Most kernels emulate a nop, which is their cheapest way past a probe. */
 static __attribute__((noinline)) void specimen(void)
 {
 	asm volatile("nop");

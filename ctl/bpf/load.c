@@ -67,7 +67,8 @@ static s64 find_preempt_count(const struct btf *btf)
 	return count < 0 || queue < 0 ? 0 : count - queue;
 }
 
-static int read_btf(const char *option, struct programs *programs)
+static int read_btf(const char *option, struct programs *programs,
+		    bool *traces_faults)
 {
 	struct btf *btf = btf__parse_raw(KERNEL_BTF);
 
@@ -77,12 +78,15 @@ static int read_btf(const char *option, struct programs *programs)
 			"%s needs the kernel's type information, and cannot read %s; use a kernel built with CONFIG_DEBUG_INFO_BTF, and in a container mount the host's /sys/kernel/btf",
 			option, KERNEL_BTF);
 	programs->rodata->preempt_count_offset = find_preempt_count(btf);
+	*traces_faults = btf__find_by_name_kind(btf,
+						"btf_trace_page_fault_user",
+						BTF_KIND_TYPEDEF) > 0;
 	btf__free(btf);
 	return 0;
 }
 
 static void choose_programs(const struct record_options *options,
-			    struct programs *programs)
+			    struct programs *programs, bool traces_faults)
 {
 	struct bpf_program *program;
 
@@ -93,6 +97,12 @@ static void choose_programs(const struct record_options *options,
 		if (bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
 			bpf_program__set_autoload(program, options->uprobes);
 	}
+	bpf_program__set_autoload(programs->progs.on_user_fault,
+				  options->waits && traces_faults);
+	bpf_program__set_autoload(programs->progs.on_kernel_fault,
+				  options->waits && traces_faults);
+	bpf_program__set_autoload(programs->progs.on_counted_fault,
+				  options->waits && !traces_faults);
 	if (options->uprobes)
 		links_prepare(programs);
 }
@@ -110,6 +120,7 @@ int programs_load(const struct record_options *options, u32 buffer_size,
 {
 	const char *option = options->uprobes ? "--uprobes" : "--waits";
 	struct programs *programs;
+	bool traces_faults = false;
 	int err;
 
 	complaint[0] = '\0';
@@ -118,9 +129,9 @@ int programs_load(const struct record_options *options, u32 buffer_size,
 	if (!programs)
 		return fail_to_load(option, -errno);
 
-	err = read_btf(option, programs);
+	err = read_btf(option, programs, &traces_faults);
 	if (!err) {
-		choose_programs(options, programs);
+		choose_programs(options, programs, traces_faults);
 		err = load_and_attach(programs, buffer_size);
 		err = err ? fail_to_load(option, err) : 0;
 	}

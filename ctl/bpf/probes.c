@@ -5,9 +5,7 @@
 #include "ctl/bpf/tap.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
-
-/* The kernel's own, for an instruction that it cannot probe. */
-#define ENOTSUPP 524
+#include "uprobe.h"
 
 /* The work of probing one file. */
 struct placing {
@@ -211,10 +209,11 @@ static int try_to_place(struct placing *work, size_t first, size_t count)
 static int place_range(struct placing *work, size_t first, size_t count)
 {
 	bool can_try = count == 1 || !links_are_single(&work->file->links);
-	int err = can_try ? try_to_place(work, first, count) : -ENOTSUPP;
+	int err = can_try ? try_to_place(work, first, count) : -UPROBE_REFUSED;
 	const u64 *cookies = work->list.cookies.items + first;
 
-	if (err && err != -ENOTSUPP && err != -ENOEXEC && err != -EOPNOTSUPP)
+	if (err && err != -UPROBE_REFUSED && err != -ENOEXEC &&
+	    err != -EOPNOTSUPP)
 		return err;
 	if (err && count > 1)
 		return place_range(work, first, count / 2) ?:

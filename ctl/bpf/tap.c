@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "ctl/bpf/buffer.h"
-#include "ctl/bpf/load.h"
+#include "ctl/bpf/faults.h"
 #include "ctl/bpf/tap.h"
 #include "ctl/bpf/translate.h"
 #include "ctl/util/log.h"
@@ -21,6 +21,7 @@ struct member {
 struct tap {
 	struct programs *programs;
 	struct kernel_buffer buffer;
+	struct fault_events faults;
 	/* How far our time namespace is ahead of the kernel's clock. */
 	u64 clock_offset;
 	/* By index in the catalog. */
@@ -51,9 +52,11 @@ int tap_open(const struct record_options *options, struct tap **result)
 
 	if (!options->waits && !options->uprobes)
 		return 0;
+	size = max(size, (u32)getpagesize());
 	tap = xcalloc(1, sizeof(*tap));
 	tap->clock_offset = read_clock_offset();
-	err = programs_load(options, size, &tap->programs);
+	err = programs_load(options, size, &tap->programs) ?:
+		      fault_events_open(&tap->faults, tap->programs);
 	if (!err)
 		err = kernel_buffer_map(
 			&tap->buffer, bpf_map__fd(tap->programs->maps.records),
@@ -70,6 +73,7 @@ void tap_close(struct tap *tap)
 	if (!tap)
 		return;
 	kernel_buffer_release(&tap->buffer);
+	fault_events_close(&tap->faults);
 	programs_free(tap->programs);
 	map_release(&tap->members, NULL);
 	free(tap);

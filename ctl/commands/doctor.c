@@ -23,7 +23,7 @@ static const char *examine(struct checkup *checkup)
 
 	check_seccomp(checkup);
 	check_rseq(checkup);
-	check_counter(checkup);
+	allowed &= check_counter(checkup);
 	check_compilers(checkup, getenv("PATH") ?: "");
 
 	if (!allowed || (!module && !ptrace))

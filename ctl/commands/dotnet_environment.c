@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "ctl/commands/dotnet_environment.h"
+#include "ctl/record/dotnet.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
@@ -16,8 +17,11 @@
 
 static char *find_profiler(void)
 {
-	char *path = path_installed(PROFILER, R_OK);
+	char *path;
 
+	if (dotnet_check_machine())
+		return NULL;
+	path = path_installed(PROFILER, R_OK);
 	if (!path)
 		fail(0, "cannot find the .NET profiler, " PROFILER
 			", beside xtracectl; install it with 'make install'");

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <ctype.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -8,6 +9,7 @@
 
 #include "ctl/commands/command.h"
 #include "ctl/commands/dotnet_environment.h"
+#include "ctl/target/isa.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
@@ -23,7 +25,6 @@
 #define OLD_NO_RUNTIME	     "-fnoxray-link-deps"
 #define FIRST_RENAMING_CLANG 17
 
-#define MACHINE	    "x86_64"
 #define SHIM_FOLDER "lib/xtrace/gcc"
 
 struct compiler {
@@ -103,11 +104,48 @@ static bool needs_old_spelling(const struct compiler *compiler)
 	return major && major < FIRST_RENAMING_CLANG;
 }
 
+/* What the words of an absent compiler say of its target, or NULL. */
+static const char *named_target(const struct compiler *compiler)
+{
+	static const char option[] = "--target=";
+	const char *target = NULL;
+
+	vec_for_each(word, &compiler->words) {
+		if (!strncmp(*word, option, strlen(option)))
+			target = *word + strlen(option);
+		else if (**word != '-' && strstr(basename(*word), "-linux-"))
+			target = basename(*word);
+	}
+	return target;
+}
+
+/* False for a GNU program that is no compiler. */
+static bool ask_machine(const struct compiler *compiler, const struct isa **isa)
+{
+	static const char *const probe[] = { "-dumpmachine", NULL };
+	char machine[64];
+
+	*isa = NULL;
+	if (!compiler->version[0])
+		*isa = isa_named(named_target(compiler) ?:
+							  isa_native()->machine);
+	else if (ask(compiler, probe, machine, sizeof(machine)))
+		*isa = isa_named(machine);
+	else
+		return false;
+	return true;
+}
+
 static char *clang_flags(const struct compiler *compiler)
 {
-	return format(CLANG_FLAGS " %s", needs_old_spelling(compiler) ?
-						 OLD_NO_RUNTIME :
-						 NO_RUNTIME);
+	const struct isa *isa;
+
+	ask_machine(compiler, &isa);
+	/* Thumb code cannot have sleds. */
+	return format(CLANG_FLAGS " %s%s",
+		      needs_old_spelling(compiler) ? OLD_NO_RUNTIME :
+						     NO_RUNTIME,
+		      isa && isa->elf_machine == EM_ARM ? " -marm" : "");
 }
 
 static char *find_shim(void)
@@ -119,24 +157,11 @@ static char *find_shim(void)
 	return shim;
 }
 
-/* False for any other GNU program. An absent cross-compiler's name tells. */
-static bool ask_machine(const struct compiler *compiler, char *machine,
-			size_t size)
-{
-	static const char *const probe[] = { "-dumpmachine", NULL };
-	const char *name = basename(compiler->words.items[0]);
-
-	if (compiler->version[0])
-		return ask(compiler, probe, machine, size);
-	snprintf(machine, size, "%s", strstr(name, "-linux-") ? name : MACHINE);
-	return true;
-}
-
-static char *gcc_flags(const char *machine)
+static char *gcc_flags(const struct isa *isa)
 {
 	char *shim = find_shim(), *flags = NULL;
 
-	if (strncmp(machine, MACHINE, strlen(MACHINE)) != 0)
+	if (!isa || !isa->has_gcc_sleds)
 		fail(0, "GCC can make sleds only for x86-64; use clang");
 	else if (!shim)
 		fail(0,
@@ -163,7 +188,7 @@ static char *flags_for(struct compiler *compiler)
 {
 	static const char *const version[] = { "--version", NULL };
 	static const char gnu[] = "Free Software Foundation";
-	char machine[64];
+	const struct isa *isa;
 
 	if (!strcmp(basename(compiler->words.items[0]), "dotnet"))
 		return dotnet_environment();
@@ -176,8 +201,8 @@ static char *flags_for(struct compiler *compiler)
 	if (is(compiler, "rustc ", "rustc"))
 		return rustc_flags(compiler);
 	if ((is(compiler, gnu, "gcc") || is(compiler, gnu, "g++")) &&
-	    ask_machine(compiler, machine, sizeof(machine)))
-		return gcc_flags(machine);
+	    ask_machine(compiler, &isa))
+		return gcc_flags(isa);
 	fail(0,
 	     "'%s' is not a compiler that can make sleds; name clang, gcc or rustc",
 	     compiler->words.items[0]);
@@ -249,6 +274,7 @@ const struct command flags_command = {
 		"Print one line of flags, for both compiling and linking, that gives every\n"
 		"function sleds and links no tracing runtime. COMPILER is a clang, a GCC or\n"
 		"a rustc, under any name; it is run to learn which, if it is installed.\n"
+		"GCC serves only x86-64. To cross-compile, give clang its --target too.\n"
 		"\n"
 		"For dotnet, print instead the environment to start a .NET program with.\n"
 		"\n"

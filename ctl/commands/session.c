@@ -73,6 +73,20 @@ static int watch_signals(struct session *session)
 	return loop_add(&session->loop, &session->signals);
 }
 
+static int check_machine(const struct record_options *options)
+{
+	if ((options->waits || options->uprobes) && !isa_native()->has_bpf)
+		return fail(
+			-EOPNOTSUPP,
+			"%s works only on x86-64 and AArch64, and this is %s; %s",
+			options->uprobes ? "--uprobes" : "--waits",
+			isa_native()->name,
+			options->uprobes ?
+				"build the program with sleds, by $(xtracectl flags clang)" :
+				"leave it out");
+	return options->dotnet ? dotnet_check_machine() : 0;
+}
+
 int session_open(struct session *session, struct recording *recording)
 {
 	struct record_options *options = &recording->options;
@@ -83,6 +97,9 @@ int session_open(struct session *session, struct recording *recording)
 		.loop.epoll = -1,
 		.signals = { -1, on_signals },
 	};
+	err = counter_check() ?: check_machine(options);
+	if (err)
+		return err;
 	options->backend = backend_choose(recording->backend);
 	if (!options->backend)
 		return -ENODEV;

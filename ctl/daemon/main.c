@@ -176,8 +176,10 @@ static char *render_metrics(void *daemon)
 static int start(struct daemon *daemon, const struct settings *settings)
 {
 	u64 watchdog_us = 0;
-	int err;
+	int err = counter_check();
 
+	if (err)
+		return err;
 	raise_file_limit();
 	trace_output_refuse_pipes();
 	daemon->backend = backend_choose(settings->backend);

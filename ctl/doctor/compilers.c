@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "ctl/doctor/doctor.h"
+#include "ctl/target/isa.h"
 
 struct names {
 	VEC(char *) all;
@@ -14,8 +15,10 @@ struct names {
 
 static int is_compiler(const struct dirent *entry)
 {
-	return !fnmatch("@(clang|gcc|rustc)?(-+([0-9.]))", entry->d_name,
-			FNM_EXTMATCH);
+	return !fnmatch(isa_native()->has_gcc_sleds ?
+				"@(clang|gcc|rustc)?(-+([0-9.]))" :
+				"@(clang|rustc)?(-+([0-9.]))",
+			entry->d_name, FNM_EXTMATCH);
 }
 
 static void add_once(struct names *names, const char *name)
@@ -77,7 +80,9 @@ void check_compilers(struct checkup *checkup, const char *search_path)
 	else
 		checkup_note(
 			checkup, "compilers", VERDICT_WARNING,
-			"install clang or gcc, or build elsewhere with 'xtracectl flags'",
+			isa_native()->has_gcc_sleds ?
+				"install clang or gcc, or build elsewhere with 'xtracectl flags'" :
+				"install clang, or build elsewhere with 'xtracectl flags'",
 			"none on PATH, and programs need a compiler's sleds");
 	free(list);
 }

@@ -29,9 +29,10 @@ struct checkup {
 /* These go by the files under the root. False means that the way is barred. */
 bool check_module(struct checkup *checkup);
 bool check_yama(struct checkup *checkup);
-void check_counter(struct checkup *checkup);
+void check_tsc(struct checkup *checkup);
 
-/* These try things out. The first returns whether that backend works. */
+/* These try things out. The first two return whether that works. */
+bool check_counter(struct checkup *checkup);
 bool check_ptrace(struct checkup *checkup);
 void check_seccomp(struct checkup *checkup);
 void check_rseq(struct checkup *checkup);

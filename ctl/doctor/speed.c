@@ -1,16 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the trampolines rest on: the cycle counter, and rseq. */
 #include <dlfcn.h>
+#include <elf.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "ctl/doctor/doctor.h"
+#include "ctl/record/clock.h"
+#include "ctl/target/isa.h"
+
+#define RATE_SAMPLE_US 20000
 
 #define CPUINFO "proc/cpuinfo"
 #define CLOCKSOURCES \
 	"sys/devices/system/clocksource/clocksource0/available_clocksource"
 
-void check_counter(struct checkup *checkup)
+void check_tsc(struct checkup *checkup)
 {
 	static const char pass_through[] =
 		"in a virtual machine, pass the host's CPU through, with invtsc";
@@ -34,6 +39,37 @@ void check_counter(struct checkup *checkup)
 		checkup_note(checkup, "tsc", VERDICT_OK, NULL,
 			     "the counter runs at a constant rate");
 	}
+}
+
+/* Its rate is constant by design, but may be low enough to matter. */
+static void check_generic_timer(struct checkup *checkup)
+{
+	struct time_window window;
+	double tick_ns;
+
+	window_init(&window);
+	usleep(RATE_SAMPLE_US);
+	window_advance(&window);
+	tick_ns =
+		(double)(window.end.monotonic_ns - window.start.monotonic_ns) /
+		(double)window.ticks;
+	checkup_note(checkup, "counter", VERDICT_OK, NULL,
+		     "it runs at %.1f MHz, so times come in steps of %.0f ns",
+		     1000 / tick_ns, max(tick_ns, 1));
+}
+
+bool check_counter(struct checkup *checkup)
+{
+	if (!counter_is_readable()) {
+		checkup_note(checkup, "counter", VERDICT_MISSING, COUNTER_FIX,
+			     COUNTER_FAULT);
+		return false;
+	}
+	if (isa_native()->elf_machine == EM_X86_64)
+		check_tsc(checkup);
+	else
+		check_generic_timer(checkup);
+	return true;
 }
 
 /* Programs on this machine will fare as we do. */

@@ -165,7 +165,7 @@ static void put_result(struct chrome *chrome, struct chrome_event event,
 	struct notes notes = {};
 	char *args;
 
-	notes_add_result(&notes, function_of(chrome, slice), result);
+	notes_add_result(&notes, chrome->job->catalog, slice->function, result);
 	args = encode_notes(&notes);
 	event.phase = "i";
 	event.category = "result";

@@ -47,11 +47,12 @@ void notes_add_arguments(struct notes *notes,
 	json_decref(arguments);
 }
 
-void notes_add_result(struct notes *notes,
-		      const struct catalog_function *function,
-		      const struct event_data *data)
+void notes_add_result(struct notes *notes, const struct catalog *catalog,
+		      u32 function, const struct event_data *data)
 {
-	char *text = signature_result_text(function->signature, data);
+	char *text = signature_result_text(
+		catalog->machine, catalog->functions.items[function].signature,
+		data);
 
 	if (text)
 		notes_add(notes, "return", text);

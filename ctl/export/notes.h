@@ -24,9 +24,8 @@ void notes_add(struct notes *notes, const char *key, char *value);
 void notes_add_arguments(struct notes *notes,
 			 const struct catalog_function *function,
 			 const struct event_data *data);
-void notes_add_result(struct notes *notes,
-		      const struct catalog_function *function,
-		      const struct event_data *data);
+void notes_add_result(struct notes *notes, const struct catalog *catalog,
+		      u32 function, const struct event_data *data);
 void notes_add_payload(struct notes *notes, const struct event *event,
 		       const struct event_data *data);
 

@@ -244,8 +244,7 @@ static void on_end(void *context, struct track *track, struct slice *slice,
 	struct notes notes = {};
 
 	open_event(perfetto, TYPE_SLICE_END, track->id, time);
-	notes_add_result(&notes, &catalog->functions.items[slice->function],
-			 result);
+	notes_add_result(&notes, catalog, slice->function, result);
 	put_event(perfetto, &notes);
 	notes_release(&notes);
 }

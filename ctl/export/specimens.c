@@ -170,7 +170,8 @@ static void open_piece(const struct collector *collector, struct call *call,
 		call->thread->user = own;
 	}
 	if (args && call->thread->user)
-		text = signature_arguments_text(signature, args);
+		text = signature_arguments_text(collector->catalog->machine,
+						signature, args);
 	for_each_watcher(specimen, call)
 	{
 		struct piece piece = {
@@ -232,7 +233,8 @@ static void close_piece(const struct collector *collector, struct call *call,
 	char *text = NULL;
 
 	if (result && call->thread->user)
-		text = signature_result_text(signature, result);
+		text = signature_result_text(collector->catalog->machine,
+					     signature, result);
 	for_each_watcher(specimen, call)
 	{
 		size_t index = specimen->open.items[--specimen->open.count];

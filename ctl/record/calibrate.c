@@ -89,15 +89,30 @@ static u32 measure(struct backend *backend, u8 *code, u32 protocol)
 		       0;
 }
 
+/* An arena's page may be larger than the kernel's. */
+static u8 *map_probe_space(void)
+{
+	u8 *start = mmap(NULL, PROBE_SPACE + XTRACE_ARENA_PAGE,
+			 PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			 0);
+	size_t skip = -(uintptr_t)start % XTRACE_ARENA_PAGE;
+
+	if (start == MAP_FAILED)
+		return NULL;
+	if (skip)
+		munmap(start, skip);
+	munmap(start + skip + PROBE_SPACE, XTRACE_ARENA_PAGE - skip);
+	return start + skip;
+}
+
 static u32 measure_in(const struct process *self, u32 protocol)
 {
 	static const u8 probe[] = XTRACE_PROBE_CODE;
-	u8 *code = mmap(NULL, PROBE_SPACE, PROT_READ | PROT_EXEC,
-			MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	u8 *code = map_probe_space();
 	struct backend *backend;
 	u32 cost = 0;
 
-	if (code == MAP_FAILED)
+	if (!code)
 		return 0;
 	if (!self_write_code(self, (uintptr_t)code, probe, sizeof(probe)) &&
 	    !self_backend.open(self, &backend)) {

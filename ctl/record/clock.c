@@ -1,11 +1,53 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <setjmp.h>
+#include <signal.h>
 #include <time.h>
 
 #include "counter.h"
 #include "ctl/record/clock.h"
+#include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 #define SAMPLE_TRIES 3
+
+static sigjmp_buf before_reading;
+
+static void on_forbidden_reading(int signal)
+{
+	siglongjmp(before_reading, 1);
+}
+
+static bool try_reading(void)
+{
+	if (sigsetjmp(before_reading, true))
+		return false;
+	xtrace_read_counter();
+	return true;
+}
+
+bool counter_is_readable(void)
+{
+	struct sigaction action = { .sa_handler = on_forbidden_reading }, old;
+	sigset_t illegal, mask;
+	bool readable;
+
+	sigemptyset(&illegal);
+	sigaddset(&illegal, SIGILL);
+	sigaction(SIGILL, &action, &old);
+	pthread_sigmask(SIG_UNBLOCK, &illegal, &mask);
+	readable = try_reading();
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	sigaction(SIGILL, &old, NULL);
+	return readable;
+}
+
+int counter_check(void)
+{
+	if (counter_is_readable())
+		return 0;
+	return fail(-EOPNOTSUPP, "cannot trace on this machine: " COUNTER_FAULT
+				 "; " COUNTER_FIX);
+}
 
 /* An interrupt between the readings would skew them: keep the closest pair. */
 static void sample_clocks(struct clock_sample *sample)

@@ -62,6 +62,8 @@ bool maps_have_dotnet(const struct maps *maps);
 u64 profiler_mailbox(struct image *image);
 /* Say what to set. Returns -ENODATA. */
 int dotnet_fail_no_profiler(pid_t pid);
+/* Fail if the profiler does not exist for this instruction set. */
+int dotnet_check_machine(void);
 
 /* The binary for a @listing of @size bytes, which it takes over; NULL if bad. */
 struct binary *binaries_get_assembly(struct binaries *binaries, char *listing,

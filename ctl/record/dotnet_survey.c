@@ -21,8 +21,22 @@ u64 profiler_mailbox(struct image *image)
 	return address;
 }
 
+int dotnet_check_machine(void)
+{
+	if (isa_native()->has_dotnet)
+		return 0;
+	return fail(
+		-EOPNOTSUPP,
+		".NET methods can be traced only on x86-64, and this is %s; native code with sleds can be traced in any process",
+		isa_native()->name);
+}
+
 int dotnet_fail_no_profiler(pid_t pid)
 {
+	int err = dotnet_check_machine();
+
+	if (err)
+		return err;
 	return fail(
 		-ENODATA,
 		"process %d runs .NET without xtrace's profiler; restart it with CORECLR_ENABLE_PROFILING, CORECLR_PROFILER and CORECLR_PROFILER_PATH as 'xtracectl flags dotnet' prints them, and without DOTNET_EnableDiagnostics=0",

@@ -37,6 +37,9 @@ void ring_reader_init(struct ring_reader *reader,
 		.ring = xtrace_ring_at(&context->shape, memory, cpu),
 		.cpu = cpu,
 	};
+	/* These rings are chosen by thread. */
+	if (!XTRACE_ATOMIC_KNOWS_CPU && is_atomic(reader))
+		reader->cpu = NO_CPU;
 }
 
 void ring_reader_release(struct ring_reader *reader)

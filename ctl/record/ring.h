@@ -23,6 +23,7 @@ struct ring_context {
 struct ring_reader {
 	const struct ring_context *context;
 	struct xtrace_ring *ring;
+	/* Of all its events, or NO_CPU. */
 	u16 cpu;
 	/* The next record, and where this look ends. */
 	u32 cursor;

@@ -10,6 +10,8 @@
 
 /* Each process takes at most half of what is left of this. */
 #define MEMORY_BUDGET (UINT64_C(384) << 20)
+/* What most kernels give a 32-bit process. */
+#define SMALL_ADDRESS_SPACE (UINT64_C(3) << 30)
 /* Enough for a thread that calls flat out while the reader sleeps. */
 #define LARGEST_DEFAULT	 (32U << 20)
 #define SMALLEST_DEFAULT (128U << 10)
@@ -32,12 +34,18 @@ u32 count_cpus(void)
 	return min(count, XTRACE_MAX_RINGS);
 }
 
+static u64 address_space(void)
+{
+	return sizeof(long) == 4 ? SMALL_ADDRESS_SPACE : UINT64_MAX;
+}
+
 /* The rings count against this limit, and must not starve the process. */
 static u64 spare_address_space(const struct process *process)
 {
 	u64 limit = process_limit(process, RLIMIT_AS), kilobytes = 0;
 	char *status;
 
+	limit = min(limit, address_space());
 	if (limit == UINT64_MAX)
 		return limit;
 	status = proc_read_file(process->memory_dir, "status");
@@ -64,9 +72,16 @@ int rings_choose_shape(const struct process *process, u32 requested, u64 in_use,
 	if (xtrace_rings_size(rings) > spare)
 		return fail(
 			-ENOMEM,
-			"%s of rings would bring process %d too near its address-space limit (ulimit -v); use a smaller --buffer-size",
+			"%s of rings would bring process %d too near its address-space limit (%s); use a smaller --buffer-size",
 			pretty_size(xtrace_rings_size(rings)).text,
-			process->pid);
+			process->pid,
+			process_limit(process, RLIMIT_AS) < address_space() ?
+				"ulimit -v" :
+				"32 bits");
+	if (xtrace_rings_size(rings) + in_use > address_space() / 2)
+		return fail(
+			-ENOMEM,
+			"the rings of all processes would take over half of this 32-bit tracer's address space; use a smaller --buffer-size");
 	if (xtrace_rings_size(rings) + in_use > memory / 2)
 		return fail(
 			-ENOMEM,

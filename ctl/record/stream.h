@@ -14,7 +14,7 @@ struct note {
 	u64 size;
 	union {
 		struct gap gap;
-		u64 words[6];
+		u64 words[8];
 	};
 };
 

@@ -194,8 +194,20 @@ size_t elf_file_read(struct elf_file *file, u64 address, void *buffer,
 	return done;
 }
 
-static void visit_relocations(Elf *elf, Elf_Scn *section, u32 symbol_table,
-			      elf_relocation_fn *visit, void *context)
+static bool get_relocation(Elf_Data *entries, int index, GElf_Rela *entry)
+{
+	GElf_Rel plain;
+
+	if (!entries || entries->d_type != ELF_T_REL)
+		return gelf_getrela(entries, index, entry);
+	if (!gelf_getrel(entries, index, &plain))
+		return false;
+	*entry = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
+	return true;
+}
+
+static void visit_section(Elf *elf, Elf_Scn *section, u32 symbol_table,
+			  elf_relocation_fn *visit, void *context)
 {
 	Elf_Scn *table = elf_getscn(elf, symbol_table);
 	Elf_Data *entries = elf_getdata(section, NULL), *symbols = NULL;
@@ -205,7 +217,7 @@ static void visit_relocations(Elf *elf, Elf_Scn *section, u32 symbol_table,
 	if (gelf_getshdr(table, &header) && header.sh_size <= ELF_SECTION_LIMIT)
 		symbols = elf_getdata(table, NULL);
 
-	for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
+	for (int i = 0; get_relocation(entries, i, &entry); i++) {
 		struct elf_relocation relocation = {
 			.address = entry.r_offset,
 			.type = GELF_R_TYPE(entry.r_info),
@@ -223,17 +235,23 @@ static void visit_relocations(Elf *elf, Elf_Scn *section, u32 symbol_table,
 	}
 }
 
-void elf_file_relocations(const struct elf_file *file, elf_relocation_fn *visit,
-			  void *context)
+static void visit_relocations(const struct elf_file *file, u32 type,
+			      elf_relocation_fn *visit, void *context)
 {
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 
-	while ((section = elf_file_next_section(file, section, SHT_RELA,
-						&header)))
+	while ((section = elf_file_next_section(file, section, type, &header)))
 		if (header.sh_flags & SHF_ALLOC)
-			visit_relocations(file->elf, section, header.sh_link,
-					  visit, context);
+			visit_section(file->elf, section, header.sh_link, visit,
+				      context);
+}
+
+void elf_file_relocations(const struct elf_file *file, elf_relocation_fn *visit,
+			  void *context)
+{
+	visit_relocations(file, SHT_RELA, visit, context);
+	visit_relocations(file, SHT_REL, visit, context);
 }
 
 struct loaded_section {
@@ -262,5 +280,5 @@ void elf_file_relocate(const struct elf_file *file, const GElf_Shdr *header,
 		.word_size = elf_file_is_64bit(file) ? 8 : 4,
 	};
 
-	elf_file_relocations(file, apply, &section);
+	visit_relocations(file, SHT_RELA, apply, &section);
 }

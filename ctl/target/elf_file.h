@@ -61,10 +61,10 @@ struct elf_relocation {
 
 typedef void elf_relocation_fn(void *context,
 			       const struct elf_relocation *relocation);
-/* Visit the dynamic relocations that have explicit addends. */
+/* Visit the dynamic relocations. An addend that is kept in place counts as 0. */
 void elf_file_relocations(const struct elf_file *file, elf_relocation_fn *visit,
 			  void *context);
-/* Apply them to a loaded section of addresses, which lld leaves zero. */
+/* Apply those with addends to a section of addresses, which lld leaves zero. */
 void elf_file_relocate(const struct elf_file *file, const GElf_Shdr *header,
 		       void *bytes);
 

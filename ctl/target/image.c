@@ -23,8 +23,8 @@ static struct image *image_new(const struct elf_file *file, const char *path,
 	self->image = (struct image){
 		.path = xstrdup(path),
 		.build_id = elf_file_build_id(file),
-		.machine = file->header.e_machine,
-		.is_64bit = elf_file_is_64bit(file),
+		.isa = isa_of_elf(file->header.e_machine,
+				  elf_file_is_64bit(file)),
 		.has_interpreter = elf_file_segment(file, PT_INTERP),
 	};
 	return &self->image;
@@ -62,7 +62,7 @@ static int read_sleds(struct image *image)
 	if (!err) {
 		image_find_pads(image, &table);
 		sled_table_index(&table, image);
-		image_correct_stacks(image);
+		image_refine_sleds(image);
 		image_name_functions(image, image->functions,
 				     image->nr_functions);
 	}
@@ -135,7 +135,6 @@ struct image *image_without_file(const char *path)
 	self->sought_debug_file = true;
 	self->image.path = xstrdup(path);
 	self->image.build_id = xstrdup("");
-	self->image.is_64bit = true;
 	return &self->image;
 }
 
@@ -361,6 +360,14 @@ int image_fail_no_sleds(struct image *image)
 			-ENODATA,
 			"%s holds only debug information; give the program itself",
 			image->path);
+	if (image->isa && !image->isa->has_gcc_sleds)
+		return fail(
+			-ENODATA,
+			"%s has no sleds; build it with clang and $(xtracectl flags clang)%s",
+			image->path,
+			image->isa->has_bpf ?
+				", or trace it as it is with --uprobes -f FUNCTION" :
+				"");
 	if (elf_file_section(file, PAD_SECTION, &header))
 		return fail(
 			-ENODATA,

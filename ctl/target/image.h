@@ -3,7 +3,7 @@
 #ifndef XTRACE_TARGET_IMAGE_H
 #define XTRACE_TARGET_IMAGE_H
 
-#include "ctl/util/base.h"
+#include "ctl/target/isa.h"
 
 /* XRay's own numbers, then the kinds that only xtrace knows. */
 enum sled_kind {
@@ -46,8 +46,8 @@ struct image {
 	char *path;
 	/* Lower-case hex; empty if it has none. */
 	char *build_id;
-	u16 machine;
-	bool is_64bit;
+	/* NULL for an instruction set that xtrace does not know. */
+	const struct isa *isa;
 	bool has_interpreter;
 	/* Both sorted by address, without duplicates. Either may be empty. */
 	struct image_sled *sleds;
@@ -83,8 +83,8 @@ int image_function_at(const struct image *image, u64 address);
 
 /*
  * Where the jump after a tail sled goes, if the jump itself says: to @address,
- * or through the PLT or GOT to @symbol (otherwise NULL). False for a jump
- * through a register or other memory, and for a return.
+ * past any veneer, or through the PLT or GOT to @symbol (otherwise NULL). False
+ * for a jump through a register or other memory, and for a return.
  */
 bool image_tail_target(struct image *image, u32 sled, u64 *address,
 		       const char **symbol);
@@ -99,7 +99,7 @@ void image_name_functions(struct image *image, struct image_function *functions,
 /* Name the functions anew, choosing among aliases as LLVM's tools do. */
 void image_name_functions_as_llvm(struct image *image);
 
-/* The address of a defined symbol, dynamic or not. Fails silently. */
+/* A defined symbol's address, which is odd for Thumb code. Fails silently. */
 int image_find_symbol(struct image *image, const char *name, u64 *address);
 bool image_imports(struct image *image, const char *name);
 /* The address and size of a section. Fails silently. */

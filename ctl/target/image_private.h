@@ -49,7 +49,8 @@ void image_find_pads(struct image *image, struct sled_table *table);
 u64 image_entry_sled_end(const struct image *image, u32 function);
 /* Whether the file has a sled at any of the places that its table names. */
 bool image_has_sled_code(struct image *image);
-void image_correct_stacks(struct image *image);
+/* Add what the table does not tell: tail calls, and stack corrections. */
+void image_refine_sleds(struct image *image);
 void debug_info_close(struct debug_info *info);
 
 #endif

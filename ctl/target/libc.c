@@ -8,9 +8,13 @@
 #include "ctl/util/log.h"
 #include "uapi/xtrace.h"
 
+/* No C library's thread block is larger. */
+#define BLOCK_SIZE_LIMIT 2560
+
 /* glibc publishes these for debuggers, and for other users of rseq. */
 struct libc_symbols {
 	u64 tid_field;
+	u64 block_size;
 	u64 rseq_offset;
 	u64 rseq_size;
 };
@@ -52,6 +56,8 @@ static void search(const struct process *process, const struct mapping *mapping,
 	if (!image_load_bias(image, mapping->start, mapping->offset, &bias)) {
 		find_symbol(image, bias, "_thread_db_pthread_tid",
 			    &symbols->tid_field);
+		find_symbol(image, bias, "_thread_db_sizeof_pthread",
+			    &symbols->block_size);
 		find_symbol(image, bias, "__rseq_offset",
 			    &symbols->rseq_offset);
 		find_symbol(image, bias, "__rseq_size", &symbols->rseq_size);
@@ -66,29 +72,82 @@ static u32 read_id(const struct process *process, u64 address)
 	return process_read(process, address, &id, sizeof(id)) ? 0 : id;
 }
 
-static int find_tid(const struct process *process,
-		    const struct libc_symbols *symbols, u64 pointer, u32 tid,
-		    struct thread_layout *layout)
+#ifdef XTRACE_TID_OFFSETS
+
+/* The thread's block starts at the thread pointer. */
+static s32 block_offset(const struct process *process,
+			const struct libc_symbols *symbols)
+{
+	return 0;
+}
+
+static int guess_tid(const struct process *process, u64 pointer, u32 tid,
+		     s32 *offset)
 {
 	static const s32 usual[] = XTRACE_TID_OFFSETS;
-	struct thread_db_field field;
-
-	if (symbols->tid_field &&
-	    !process_read(process, symbols->tid_field, &field, sizeof(field)) &&
-	    field.bits == 32) {
-		u32 found = read_id(process, pointer + field.offset);
-
-		layout->tid_offset = (s32)field.offset;
-		layout->stale_tid = found == tid ? 0 : found;
-		return found ? 0 : -EAGAIN;
-	}
 
 	for (size_t i = 0; i < ARRAY_SIZE(usual); i++) {
-		layout->tid_offset = usual[i];
+		*offset = usual[i];
 		if (read_id(process, pointer + usual[i]) == tid)
 			return 0;
 	}
 	return -EAGAIN;
+}
+
+#else
+
+/* The block ends at the thread pointer, and its size varies with the release. */
+static s32 block_offset(const struct process *process,
+			const struct libc_symbols *symbols)
+{
+	return -(s32)read_id(process, symbols->block_size);
+}
+
+/*
+ * An id is too small a number to be sought by itself. But it is a known number of
+ * words from a field that points at itself: before glibc's empty list of robust
+ * mutexes, or after the start of musl's block.
+ */
+static int guess_tid(const struct process *process, u64 pointer, u32 tid,
+		     s32 *offset)
+{
+	static const s32 distances[] = { -2, -1, 4, 7 };
+	const s32 word = sizeof(long);
+	unsigned long field;
+
+	for (s32 at = -word; at >= -BLOCK_SIZE_LIMIT; at -= word) {
+		if (process_read(process, pointer + at, &field, word))
+			break;
+		if (field != pointer + at)
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(distances); i++) {
+			*offset = at + distances[i] * word;
+			if (read_id(process, pointer + *offset) == tid)
+				return 0;
+		}
+	}
+	return -EAGAIN;
+}
+
+#endif
+
+static int find_tid(const struct process *process,
+		    const struct libc_symbols *symbols, u64 pointer, u32 tid,
+		    struct thread_layout *layout)
+{
+	struct thread_db_field field;
+	u32 found;
+
+	if (!symbols->tid_field || !symbols->block_size ||
+	    process_read(process, symbols->tid_field, &field, sizeof(field)) ||
+	    field.bits != 32)
+		return guess_tid(process, pointer, tid, &layout->tid_offset);
+
+	layout->tid_offset =
+		(s32)(field.offset + block_offset(process, symbols));
+	found = read_id(process, pointer + layout->tid_offset);
+	layout->stale_tid = found == tid ? 0 : found;
+	return found ? 0 : -EAGAIN;
 }
 
 static bool find_rseq(const struct process *process,
@@ -105,7 +164,7 @@ static bool find_rseq(const struct process *process,
 		return false;
 	/* A program that is starting may have set the size and not the offset. */
 	if (!offset ||
-	    process_read(process, pointer + offset, &area, sizeof(area)) ||
+	    process_read(process, pointer + (s64)offset, &area, sizeof(area)) ||
 	    area.cpu_id >= XTRACE_MAX_RINGS)
 		return false;
 	*rseq_offset = (s32)offset;

@@ -2,7 +2,6 @@
 /* Reading a parameter's DW_AT_location. */
 #include "ctl/target/placement.h"
 
-#define DWARF_XMM0  17
 #define RANGE_LIMIT 256
 
 /* One part of a value, and the expression that finds it. */
@@ -11,18 +10,18 @@ struct piece {
 	size_t count;
 	u64 bit;
 	u64 bits;
+	/* How far up in its register it starts. */
+	u64 shift;
 };
 
 /* From DWARF's number for a register to its index in an entry's data, or -1. */
-static int argument_index(int number)
+static int argument_index(const struct abi *abi, u64 number)
 {
-	static const u8 integers[NR_INTEGER_ARGUMENTS] = { 5, 4, 1, 2, 8, 9 };
-
-	for (int i = 0; i < NR_INTEGER_ARGUMENTS; i++)
-		if (number == integers[i])
+	for (int i = 0; i < abi->nr_integers; i++)
+		if (number == abi->dwarf_integers[i])
 			return i;
-	if (number >= DWARF_XMM0 && number < DWARF_XMM0 + NR_FLOATING_ARGUMENTS)
-		return NR_INTEGER_ARGUMENTS + number - DWARF_XMM0;
+	if (number - abi->dwarf_float < NR_FLOATING_ARGUMENTS)
+		return abi->nr_integers + (int)(number - abi->dwarf_float);
 	return -1;
 }
 
@@ -45,50 +44,64 @@ static bool only_narrows(const Dwarf_Op *ops, size_t count)
 	return ops[count - 1].atom == DW_OP_stack_value;
 }
 
-static void note_register(struct placement *place, const struct piece *piece)
+/* The index of the argument register that @piece names, or -1. */
+static int register_of(const struct abi *abi, const struct piece *piece,
+		       enum placement_kind *kind)
 {
-	enum placement_kind kind = PLACE_REGISTERS;
 	const Dwarf_Op *op = piece->ops;
-	int index = -1;
 
-	if (piece->bit % 64 || piece->bit / 64 >= LAYOUT_WORDS)
-		return;
-	if (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31 &&
-	    piece->count == 1) {
-		index = argument_index(op->atom - DW_OP_reg0);
-	} else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31 &&
-		   !op->number) {
-		if (piece->count == 1 && piece->bits == UINT64_MAX)
-			kind = PLACE_INDIRECT;
-		else if (piece->count == 1 ||
-			 !only_narrows(op + 1, piece->count - 1))
-			return;
-		index = argument_index(op->atom - DW_OP_breg0);
-	}
-	if (index < 0)
-		return;
-	place->kind = kind;
-	place->words[piece->bit / 64] =
-		(struct placed_word){ index, min(piece->bits, 64) };
+	*kind = PLACE_REGISTERS;
+	if (piece->count == 1 && op->atom == DW_OP_regx)
+		return argument_index(abi, op->number);
+	if (piece->count == 1 && op->atom >= DW_OP_reg0 &&
+	    op->atom <= DW_OP_reg31)
+		return argument_index(abi, op->atom - DW_OP_reg0);
+	if (op->atom < DW_OP_breg0 || op->atom > DW_OP_breg31 || op->number)
+		return -1;
+	if (piece->count == 1 && piece->bits == UINT64_MAX)
+		*kind = PLACE_INDIRECT;
+	else if (piece->count == 1 || !only_narrows(op + 1, piece->count - 1))
+		return -1;
+	return argument_index(abi, op->atom - DW_OP_breg0);
 }
 
-static void note_piece(struct location *location, const struct piece *piece,
-		       bool at_entry)
+static void note_entry(const struct abi *abi, struct location *location,
+		       const struct piece *piece)
+{
+	enum placement_kind kind;
+	int index = register_of(abi, piece, &kind);
+	u32 at = index * CAPTURED_SIZE;
+	bool is_spread = index >= 0 && abi_is_spread(abi, at);
+	u32 size = index < abi->nr_integers ? abi->word_size : CAPTURED_SIZE;
+
+	/* Only ARM32's odd singles arrive higher up in a register. */
+	if (piece->shift && !(is_spread && piece->shift == 32))
+		return;
+	location->live = true;
+	if (index < 0 || piece->bit % (is_spread ? 32 : 8 * size) ||
+	    piece->bit / 8 >= LAYOUT_BYTES)
+		return;
+	location->entry.kind = kind;
+	place_bytes(&location->entry, piece->bit / 8,
+		    min(piece->bits / 8, size - piece->shift / 8),
+		    at + piece->shift / 8);
+}
+
+static void note_piece(const struct abi *abi, struct location *location,
+		       const struct piece *piece, bool at_entry)
 {
 	if (!piece->count || is_constant_op(piece->ops->atom))
 		return;
-	for (u64 word = piece->bit / 64; word < LAYOUT_WORDS; word++)
-		if (word * 64 <= piece->bit ||
-		    word * 64 - piece->bit < piece->bits)
-			location->ever_live[word] = true;
-	if (at_entry) {
-		location->live = true;
-		note_register(&location->entry, piece);
-	}
+	for (u64 byte = piece->bit / 8; byte < LAYOUT_BYTES; byte++)
+		if (byte * 8 <= piece->bit ||
+		    byte * 8 - piece->bit < piece->bits)
+			location->ever_live[byte] = true;
+	if (at_entry)
+		note_entry(abi, location, piece);
 }
 
-static void note_expression(struct location *location, const Dwarf_Op *ops,
-			    size_t count, bool at_entry)
+static void note_expression(const struct abi *abi, struct location *location,
+			    const Dwarf_Op *ops, size_t count, bool at_entry)
 {
 	struct piece piece = { .ops = ops };
 
@@ -98,17 +111,16 @@ static void note_expression(struct location *location, const Dwarf_Op *ops,
 			continue;
 		}
 		piece.bits = op->number * (op->atom == DW_OP_piece ? 8 : 1);
-		/* A piece may be cut from higher up in its register. */
-		note_piece(location, &piece,
-			   at_entry &&
-				   (op->atom == DW_OP_piece || !op->number2));
+		piece.shift = op->atom == DW_OP_piece ? 0 : op->number2;
+		note_piece(abi, location, &piece, at_entry);
 		piece = (struct piece){ op + 1, .bit = piece.bit + piece.bits };
 	}
 	piece.bits = UINT64_MAX;
-	note_piece(location, &piece, at_entry);
+	note_piece(abi, location, &piece, at_entry);
 }
 
-struct location location_read(Dwarf_Die *parameter, u64 start, u64 last)
+struct location location_read(const struct abi *abi, Dwarf_Die *parameter,
+			      u64 start, u64 last)
 {
 	struct location location = {};
 	Dwarf_Addr base, from, to;
@@ -130,7 +142,7 @@ struct location location_read(Dwarf_Die *parameter, u64 start, u64 last)
 		/* Later ranges that start here follow an assignment. */
 		at_entry = !entered && from <= last && to >= start;
 		entered |= at_entry;
-		note_expression(&location, ops, count, at_entry);
+		note_expression(abi, &location, ops, count, at_entry);
 	}
 	return location;
 }

@@ -92,7 +92,7 @@ static void add_if_safe(struct elf_file *file,
 			struct sled_table *table)
 {
 	u64 pad = start->address - X86_PAD_BEFORE;
-	u8 code[X86_DECODE_SIZE];
+	u8 code[XTRACE_DECODE_SIZE];
 	int kind = x86_pad_kind(code,
 				elf_file_read(file, pad, code, sizeof(code)));
 
@@ -112,7 +112,7 @@ void image_find_pads(struct image *image, struct sled_table *table)
 	struct image_function *starts;
 	size_t count;
 
-	if (image->machine != EM_X86_64 || !image->is_64bit)
+	if (!image->isa || !image->isa->has_gcc_sleds)
 		return;
 	starts = read_starts(file, SLED_TABLE_LIMIT - table->entries.count,
 			     &count);

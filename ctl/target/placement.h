@@ -5,8 +5,8 @@
 
 #include "ctl/target/type_layout.h"
 
-/* The order of the registers in an entry's data, and then in an exit's. */
-#define NR_INTEGER_ARGUMENTS  6
+/* An event's data has this many bytes for a register, however narrow. */
+#define CAPTURED_SIZE	      8
 #define NR_FLOATING_ARGUMENTS 8
 #define NR_INTEGER_RESULTS    2
 
@@ -14,34 +14,66 @@ enum placement_kind {
 	PLACE_UNKNOWN,
 	PLACE_NOT_CAPTURED,
 	PLACE_REGISTERS,
-	/* The first word's register holds the value's address. */
+	/* The bytes are those of the value's address. */
 	PLACE_INDIRECT,
 };
 
 struct placement {
 	enum placement_kind kind;
-	/* For each 64 bits of the value. */
-	struct placed_word {
-		/* The register's index in the event's data. */
-		u8 index;
-		/* How many of its low bits are the value's; 0 if none. */
-		u8 bits;
-	} words[LAYOUT_WORDS];
+	/* For each byte of the value: whether the event's data has it, and where. */
+	bool has[LAYOUT_BYTES];
+	u8 at[LAYOUT_BYTES];
 };
 
-/* The System V AMD64 ABI. All zeroes is the state before the result. */
-struct sysv {
+/* Say that @size bytes of the value, from @byte on, are @at in the data. */
+static inline void place_bytes(struct placement *place, u64 byte, u32 size,
+			       u32 at)
+{
+	for (u32 i = 0; i < size && byte + i < LAYOUT_BYTES; i++) {
+		place->has[byte + i] = true;
+		place->at[byte + i] = at + i;
+	}
+}
+
+/* Set the first two, and the rest to zero, before the result. */
+struct abi_state {
+	/* On ARM32: it is variadic, or built to pass floats in integer registers. */
+	bool has_base_convention;
+	bool drops_empty_classes;
+
+	/* How many registers are taken; for ARM's singles, which. */
 	u8 integers;
-	u8 floats;
+	u16 floats;
 	/* An earlier value of unknown type may have taken any registers. */
 	bool lost;
 };
 
-/* Place the result first, and then each parameter in turn. */
-struct placement sysv_place_result(struct sysv *state,
-				   const struct type_layout *layout);
-struct placement sysv_place_argument(struct sysv *state,
-				     const struct type_layout *layout);
+/* A calling convention. */
+struct abi {
+	/* In an entry's data the floating-point registers follow these. */
+	u8 nr_integers;
+	/* Of an integer register. */
+	u8 word_size;
+	/* A few alike floats take a register each, also within a struct. */
+	bool spreads_floats;
+	/* DWARF's numbers for the argument registers, and for the first float's. */
+	u8 dwarf_integers[8];
+	u16 dwarf_float;
+
+	/* Place the result first, and then each parameter in turn. */
+	struct placement (*place_result)(struct abi_state *state,
+					 const struct type_layout *layout);
+	struct placement (*place_argument)(struct abi_state *state,
+					   const struct type_layout *layout);
+};
+
+extern const struct abi sysv_abi, aapcs64_abi, aapcs32_abi;
+
+/* Whether byte @at of an entry's data is a float that has its own register. */
+static inline bool abi_is_spread(const struct abi *abi, u32 at)
+{
+	return abi->spreads_floats && at >= abi->nr_integers * CAPTURED_SIZE;
+}
 
 /* What the compiler says of a parameter. */
 struct location {
@@ -49,11 +81,12 @@ struct location {
 	struct placement entry;
 	/* Whether it has any value on entry. */
 	bool live;
-	/* For each word, whether it is ever anything but a constant. */
-	bool ever_live[LAYOUT_WORDS];
+	/* For each byte, whether it is ever anything but a constant. */
+	bool ever_live[LAYOUT_BYTES];
 };
 
 /* The function's own code begins somewhere from @start to @last. */
-struct location location_read(Dwarf_Die *parameter, u64 start, u64 last);
+struct location location_read(const struct abi *abi, Dwarf_Die *parameter,
+			      u64 start, u64 last);
 
 #endif

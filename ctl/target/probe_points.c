@@ -177,8 +177,12 @@ static bool is_plain_entry(Dwarf_Frame *frame)
 	    count != 1 || ops->atom != DW_OP_bregx ||
 	    ops->number != UPROBE_DWARF_SP || ops->number2 != UPROBE_ENTRY_CFA)
 		return false;
-	return !dwarf_frame_register(frame, column, room, &ops, &count) &&
-	       count == 2 && ops[1].atom == DW_OP_plus_uconst &&
+	if (dwarf_frame_register(frame, column, room, &ops, &count))
+		return false;
+	/* In its register, as opposed to undefined. */
+	if (!UPROBE_ENTRY_CFA)
+		return !count && !ops;
+	return count == 2 && ops[1].atom == DW_OP_plus_uconst &&
 	       ops[1].number == -(Dwarf_Word)UPROBE_ENTRY_CFA;
 }
 
@@ -202,7 +206,7 @@ enum probe_kind image_probe_point(struct image *image, u32 function,
 {
 	const struct image_function *about = &image->functions[function];
 	struct image_private *self = image_private(image);
-	u8 code;
+	u32 code = 0;
 
 	if (!elf_file_read(&self->file, about->address, &code, sizeof(code)) ||
 	    !uprobe_can_step(code))

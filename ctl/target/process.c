@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "ctl/target/isa.h"
 #include "ctl/target/process.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
@@ -351,25 +352,41 @@ int process_inspect(pid_t pid, struct process *process)
 	return err;
 }
 
-static int check_word_size(const struct process *process)
+static int check_instruction_set(const struct process *process)
 {
-	int fd = openat(process->memory_dir, "exe", O_RDONLY | O_CLOEXEC);
-	bool we_are_64bit = sizeof(long) == 8;
-	u8 ident[EI_NIDENT];
-	bool is_elf;
+	int fd = openat(process->memory_dir, "exe", O_RDONLY | O_CLOEXEC), err;
+	const struct isa *ours = isa_native(), *its;
+	/* Both classes begin alike. */
+	Elf32_Ehdr header;
+	bool is_elf, is_64bit;
+	char *why;
 
 	if (fd < 0)
 		return 0;
-	is_elf = read(fd, ident, sizeof(ident)) == sizeof(ident) &&
-		 !memcmp(ident, ELFMAG, SELFMAG);
+	is_elf = read(fd, &header, sizeof(header)) == sizeof(header) &&
+		 !memcmp(header.e_ident, ELFMAG, SELFMAG);
 	close(fd);
-	if (!is_elf || (ident[EI_CLASS] == ELFCLASS64) == we_are_64bit)
+	if (!is_elf)
 		return 0;
-	return refuse(
-		process, -ENOEXEC,
-		we_are_64bit ?
-			"it is a 32-bit process, and this tracer is 64-bit" :
-			"it is a 64-bit process, and this tracer is 32-bit");
+	is_64bit = header.e_ident[EI_CLASS] == ELFCLASS64;
+	its = isa_of_elf(header.e_machine, is_64bit);
+	if (its == ours)
+		return 0;
+
+	if (its)
+		why = format(
+			"it runs %s code, and this tracer is built for %s; use one that is built for %s",
+			its->name, ours->name, its->name);
+	else if (is_64bit != ours->is_64bit)
+		why = format(
+			"it is a %d-bit process, and this tracer is %d-bit",
+			is_64bit ? 64 : 32, is_64bit ? 32 : 64);
+	else
+		why = format("it runs another instruction set than %s",
+			     ours->name);
+	err = refuse(process, -ENOEXEC, why);
+	free(why);
+	return err;
 }
 
 int process_open(pid_t pid, struct process *process)
@@ -383,7 +400,7 @@ int process_open(pid_t pid, struct process *process)
 	if (process->memory < 0)
 		err = fail_to_open(process, -errno);
 	else
-		err = check_word_size(process);
+		err = check_instruction_set(process);
 	if (err)
 		process_close(process);
 	return err;

@@ -21,8 +21,8 @@ struct process {
 
 /*
  * Open the process that @pid or one of its threads names. Says exactly why not
- * for no such process, a zombie, a kernel thread, ourselves, another word size,
- * another user's process, a non-dumpable one and Yama.
+ * for no such process, a zombie, a kernel thread, ourselves, another instruction
+ * set, another user's process, a non-dumpable one and Yama.
  */
 int process_open(pid_t pid, struct process *process);
 /* The same without its memory, which takes less privilege: for its maps. */

@@ -13,6 +13,8 @@
 #define TYPE_SEARCH_LIMIT 1024
 /* From this version on, LLVM marks a function that loses a value. */
 #define FIRST_CLANG_WITH_NOCALL 15
+/* On ARM32, as GCC always has. */
+#define FIRST_CLANG_TO_PASS_EMPTY 20
 
 enum compiler {
 	COMPILER_OTHER,
@@ -23,6 +25,9 @@ enum compiler {
 
 struct function {
 	const struct image_function *entry;
+	const struct abi *abi;
+	/* Before its result. */
+	struct abi_state state;
 	Dwarf_Die die;
 	enum compiler compiler;
 	/* LLVM optimised it. */
@@ -63,12 +68,16 @@ static void identify(struct function *function)
 	function->marks_changes = function->compiler == COMPILER_RUSTC ||
 				  clang_version(producer) >=
 					  FIRST_CLANG_WITH_NOCALL;
+	function->state.drops_empty_classes =
+		function->compiler == COMPILER_CLANG &&
+		clang_version(producer) < FIRST_CLANG_TO_PASS_EMPTY;
 	function->has_usual_convention =
 		die_number(die, DW_AT_calling_convention, DW_CC_normal) ==
 		DW_CC_normal;
 }
 
-static void add_parameters(struct prototype *prototype, Dwarf_Die *parent,
+static void add_parameters(struct function *function,
+			   struct prototype *prototype, Dwarf_Die *parent,
 			   u64 start, u64 last)
 {
 	Dwarf_Die child;
@@ -79,17 +88,22 @@ static void add_parameters(struct prototype *prototype, Dwarf_Die *parent,
 
 		if (tag == DW_TAG_GNU_formal_parameter_pack &&
 		    dwarf_tag(parent) == DW_TAG_subprogram)
-			add_parameters(prototype, &child, start, last);
-		if (tag == DW_TAG_unspecified_parameters)
+			add_parameters(function, prototype, &child, start,
+				       last);
+		if (tag == DW_TAG_unspecified_parameters) {
 			prototype->variadic = true;
+			function->state.has_base_convention = true;
+		}
 		if (tag != DW_TAG_formal_parameter)
 			continue;
 		if (prototype->parameters.count == PARAMETER_LIMIT) {
 			prototype->variadic = true;
-			return;
+			continue;
 		}
-		type_layout_read(&child, &value.layout);
-		value.location = location_read(&child, start, last);
+		type_layout_read(&child, function->abi->spreads_floats,
+				 &value.layout);
+		value.location =
+			location_read(function->abi, &child, start, last);
 		vec_push(&prototype->parameters, value);
 	}
 }
@@ -192,23 +206,24 @@ static bool contradicts(const struct placement *said,
 {
 	if (said->kind == PLACE_UNKNOWN || abi->kind == PLACE_UNKNOWN)
 		return false;
-	for (int i = 0; i < LAYOUT_WORDS; i++)
-		if (said->words[i].bits && abi->words[i].bits &&
-		    said->words[i].index != abi->words[i].index)
+	for (int i = 0; i < LAYOUT_BYTES; i++)
+		if (said->has[i] && abi->has[i] && said->at[i] != abi->at[i])
 			return true;
 	return said->kind != abi->kind;
 }
 
 /* Returns whether the compiler's locations bear the ABI out. */
-static bool place_by_abi(struct prototype *prototype)
+static bool place_by_abi(const struct function *function,
+			 struct prototype *prototype)
 {
 	struct value *result = &prototype->result;
-	struct sysv state = {};
+	struct abi_state state = function->state;
 	bool borne_out = true;
 
-	result->place = sysv_place_result(&state, &result->layout);
+	result->place = function->abi->place_result(&state, &result->layout);
 	vec_for_each(value, &prototype->parameters) {
-		value->place = sysv_place_argument(&state, &value->layout);
+		value->place =
+			function->abi->place_argument(&state, &value->layout);
 		borne_out &=
 			!contradicts(&value->location.entry, &value->place);
 	}
@@ -218,12 +233,22 @@ static bool place_by_abi(struct prototype *prototype)
 static void place_by_location(const struct function *function,
 			      struct value *value)
 {
-	value->place = value->location.entry;
+	const struct abi *abi = function->abi;
+	struct placement *place = &value->place;
+
+	*place = value->location.entry;
 	/* clang passes a small struct's words whole or not at all. */
-	for (int i = 0; i < LAYOUT_WORDS; i++)
-		if (function->compiler == COMPILER_CLANG &&
-		    value->place.words[i].bits)
-			value->place.words[i].bits = 64;
+	for (u32 i = 0; i < LAYOUT_BYTES; i += abi->word_size)
+		if (function->compiler == COMPILER_CLANG && place->has[i] &&
+		    !abi_is_spread(abi, place->at[i]))
+			place_bytes(place, i, abi->word_size, place->at[i]);
+}
+
+/* A bit for the register that holds @byte of a value, or 0. */
+static u32 register_with(const struct abi *abi, const struct placement *place,
+			 u32 byte)
+{
+	return place->has[byte] ? BIT(place->at[byte] / abi->word_size) : 0;
 }
 
 /*
@@ -231,23 +256,28 @@ static void place_by_location(const struct function *function,
  * the function is weak. Such a value has no location. Nor have two floats in one
  * register, read or not, so they go too.
  */
-static void drop_unread(struct value *value)
+static void drop_unread(const struct abi *abi, struct value *value)
 {
+	u32 read = 0;
+
 	if (is_scalar(value) || value->place.kind == PLACE_INDIRECT) {
 		if (!value->location.live &&
 		    value->place.kind != PLACE_NOT_CAPTURED)
 			value->place.kind = PLACE_UNKNOWN;
 		return;
 	}
-	for (u32 i = 0; i < LAYOUT_WORDS; i++)
-		if (!value->location.ever_live[i])
-			value->place.words[i].bits = 0;
+	for (u32 i = 0; i < LAYOUT_BYTES; i++)
+		if (value->location.ever_live[i])
+			read |= register_with(abi, &value->place, i);
+	for (u32 i = 0; i < LAYOUT_BYTES; i++)
+		value->place.has[i] = read &
+				      register_with(abi, &value->place, i);
 }
 
 static void place_values(struct function *function, struct prototype *prototype)
 {
 	bool claimed = follows_abi(function, prototype);
-	bool borne_out = place_by_abi(prototype);
+	bool borne_out = place_by_abi(function, prototype);
 
 	if (claimed ? !borne_out :
 		      !result_follows_abi(function, &prototype->result))
@@ -261,45 +291,55 @@ static void place_values(struct function *function, struct prototype *prototype)
 			 value->place.kind == PLACE_UNKNOWN)
 			place_by_location(function, value);
 		else if (function->optimised && !function->entry->is_weak)
-			drop_unread(value);
+			drop_unread(function->abi, value);
 	}
 }
 
-static u32 registers_of(const struct placement *place)
+static u32 registers_of(const struct abi *abi, const struct placement *place)
 {
 	u32 registers = 0;
 
 	if (place->kind != PLACE_REGISTERS && place->kind != PLACE_INDIRECT)
 		return 0;
-	for (int i = 0; i < LAYOUT_WORDS; i++)
-		if (place->words[i].bits)
-			registers |= BIT(place->words[i].index);
+	for (u32 i = 0; i < LAYOUT_BYTES; i++)
+		registers |= register_with(abi, place, i);
 	return registers;
 }
 
 /* After an opening "a = b", both are said to start in the register of one. */
-static void forget_rivals(struct prototype *prototype)
+static void forget_rivals(const struct abi *abi, struct prototype *prototype)
 {
 	u32 taken = 0, contested = 0;
 
 	vec_for_each(value, &prototype->parameters) {
-		contested |= taken & registers_of(&value->place);
-		taken |= registers_of(&value->place);
+		contested |= taken & registers_of(abi, &value->place);
+		taken |= registers_of(abi, &value->place);
 	}
 	vec_for_each(value, &prototype->parameters)
-		if (contested & registers_of(&value->place))
+		if (contested & registers_of(abi, &value->place))
 			value->place.kind = PLACE_UNKNOWN;
 }
 
-/* Without a prototype, C passes a float as a double. */
-static void forget_promoted_floats(Dwarf_Die *die, struct prototype *prototype)
+/*
+ * Without a prototype, C passes a float as a double. That moves the later values
+ * too, where a double takes two registers.
+ */
+static void forget_promoted_floats(const struct abi *abi, Dwarf_Die *die,
+				   struct prototype *prototype)
 {
+	bool moved = false;
+
 	if (die_has(die, DW_AT_prototyped) || !die_is_c(die))
 		return;
-	vec_for_each(value, &prototype->parameters)
-		if (is_scalar(value) && value->layout.fields[0].is_floating &&
-		    value->layout.fields[0].width == 32)
+	vec_for_each(value, &prototype->parameters) {
+		bool promoted = is_scalar(value) &&
+				value->layout.fields[0].is_floating &&
+				value->layout.fields[0].width == 32;
+
+		if (promoted || moved)
 			value->place.kind = PLACE_UNKNOWN;
+		moved |= promoted && abi->word_size < sizeof(double);
+	}
 }
 
 /* Unoptimised code keeps every parameter in one place, in its frame. */
@@ -324,15 +364,19 @@ bool prototype_read(struct image *image, u32 index, struct prototype *prototype)
 	u64 start = function.entry->address;
 
 	*prototype = (struct prototype){};
-	if (image->machine != EM_X86_64 || !image->is_64bit ||
-	    !image_function_die(image, index, &function.die))
+	if (!image->isa || !image_function_die(image, index, &function.die))
 		return false;
+	function.abi = image->isa->abi;
+	function.state.has_base_convention =
+		!(image_private(image)->file.header.e_flags &
+		  EF_ARM_ABI_FLOAT_HARD);
 	identify(&function);
 
 	prototype->result.die = function.die;
-	type_layout_read(&function.die, &prototype->result.layout);
+	type_layout_read(&function.die, function.abi->spreads_floats,
+			 &prototype->result.layout);
 	/* LLVM's locations begin after the sled. */
-	add_parameters(prototype, &function.die, start,
+	add_parameters(&function, prototype, &function.die, start,
 		       function.compiler == COMPILER_GCC ?
 			       start :
 			       image_entry_sled_end(image, index));
@@ -341,8 +385,8 @@ bool prototype_read(struct image *image, u32 index, struct prototype *prototype)
 
 	function.optimised = is_optimised(&function, prototype);
 	place_values(&function, prototype);
-	forget_rivals(prototype);
-	forget_promoted_floats(&function.die, prototype);
+	forget_rivals(function.abi, prototype);
+	forget_promoted_floats(function.abi, &function.die, prototype);
 	/* A copy by GCC lists last the parameters that it has lost. */
 	if (function.compiler == COMPILER_GCC && prototype->parameters.count &&
 	    is_clone(function.entry->symbol))

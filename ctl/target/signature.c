@@ -1,20 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <math.h>
 
+#include "ctl/target/isa.h"
 #include "ctl/target/signature.h"
 #include "ctl/target/signature_format.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/text.h"
 
 #define WORD_BITS 64
-
-/* The layouts of ctl/trace/event.h on x86-64. */
-static const char *const argument_registers[] = {
-	"rdi",	"rsi",	"rdx",	"rcx",	"r8",	"r9",	"xmm0",
-	"xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7",
-};
-
-static const char *const result_registers[] = { "rax", "rdx", "xmm0", "xmm1" };
 
 struct text {
 	FILE *out;
@@ -68,10 +61,18 @@ static s64 with_sign(u64 bits, u32 width)
 static enum shape_kind load(const struct shape *shape,
 			    const struct event_data *data, u64 *bits)
 {
+	u32 low = shape->is_split ? SPLIT_BITS - shape->bit % SPLIT_BITS :
+				    min(shape->width, WORD_BITS);
+
 	*bits = 0;
-	if (shape->bit + shape->width > data->size * 8)
+	if (shape->bit + shape->width + shape->is_split * SPLIT_BITS >
+	    data->size * 8)
 		return SHAPE_NOT_CAPTURED;
-	*bits = bits_at(data, shape->bit, min(shape->width, WORD_BITS));
+	*bits = bits_at(data, shape->bit, low);
+	if (shape->is_split)
+		*bits |= bits_at(data, shape->bit + low + SPLIT_BITS,
+				 shape->width - low)
+			 << low;
 	return shape->kind;
 }
 
@@ -203,16 +204,17 @@ static char *shape_text(const struct shape *shape,
 
 /* Floating-point registers that hold zero are left out: most always do. */
 static char *registers_text(const struct event_data *data,
-			    const char *const *names, size_t nr_names)
+			    const struct register_names *names)
 {
 	size_t count = data->size / sizeof(u64);
 	struct text text;
 	FILE *out = text_begin(&text);
 
 	for (size_t i = 0; i < count; i++) {
-		const char *name = count == nr_names ? names[i] : "";
+		const char *name =
+			names && count == names->count ? names->names[i] : "";
 
-		if (name[0] == 'x' && !word_at(data, i))
+		if (name[0] && i >= names->nr_integers && !word_at(data, i))
 			continue;
 		fprintf(out, "%s%s%s0x%" PRIx64, i ? ", " : "", name,
 			name[0] ? "=" : "", word_at(data, i));
@@ -232,10 +234,11 @@ static const struct shape *first_argument(const struct signature *signature)
 	return NULL;
 }
 
-char *signature_arguments_text(const char *stored,
+char *signature_arguments_text(const char *machine, const char *stored,
 			       const struct event_data *data)
 {
 	const struct shape *first = NULL, *end = NULL;
+	const struct isa *isa = isa_named(machine);
 	struct signature signature;
 	struct text text;
 	FILE *out;
@@ -251,8 +254,7 @@ char *signature_arguments_text(const char *stored,
 		end = first ? first->next : NULL;
 	}
 	if (!first)
-		return registers_text(data, argument_registers,
-				      ARRAY_SIZE(argument_registers));
+		return registers_text(data, isa ? &isa->arguments : NULL);
 
 	out = text_begin(&text);
 	fputs(first > signature.shapes->next ? "..., " : "", out);
@@ -262,15 +264,16 @@ char *signature_arguments_text(const char *stored,
 	return text_end(&text);
 }
 
-char *signature_result_text(const char *stored, const struct event_data *data)
+char *signature_result_text(const char *machine, const char *stored,
+			    const struct event_data *data)
 {
+	const struct isa *isa = isa_named(machine);
 	struct signature signature;
 
 	if (!data)
 		return NULL;
 	if (!signature_parse(stored, &signature))
-		return registers_text(data, result_registers,
-				      ARRAY_SIZE(result_registers));
+		return registers_text(data, isa ? &isa->results : NULL);
 	if (signature.shapes->kind == SHAPE_VOID)
 		return NULL;
 	return shape_text(signature.shapes, data);

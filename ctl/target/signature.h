@@ -5,7 +5,8 @@
  * A signature, which image_function_signature() makes from DWARF, says which
  * bits of an event's data hold what; signature_format.h has its grammar. It may
  * come from an untrusted file: a NULL or malformed one gives the registers in
- * hex. Every result is the caller's to free, and text is safe to print.
+ * hex, named as on the catalog's @machine. Every result is the caller's to free,
+ * and text is safe to print.
  */
 #ifndef XTRACE_TARGET_SIGNATURE_H
 #define XTRACE_TARGET_SIGNATURE_H
@@ -18,10 +19,11 @@
  * Such as "n=3, at={x=1.5, y=2}, big=<not captured>", without parentheses. NULL
  * if @data is.
  */
-char *signature_arguments_text(const char *stored,
+char *signature_arguments_text(const char *machine, const char *stored,
 			       const struct event_data *data);
 /* Such as "42". NULL if @data is, or if the function returns nothing. */
-char *signature_result_text(const char *stored, const struct event_data *data);
+char *signature_result_text(const char *machine, const char *stored,
+			    const struct event_data *data);
 
 /*
  * An array of {"name", "type", "value", "text"}, where "value" is null for what

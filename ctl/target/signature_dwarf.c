@@ -16,18 +16,31 @@ static void put_string(FILE *out, const char *text)
 		fprintf(out, "%zu:%s", strlen(text), text);
 }
 
-/* Where @field starts in the event's data, or -1 if not all of it is there. */
+/*
+ * Where @field starts in the event's data, or -1 if not all of it is there. It
+ * may go on from the low half of one register in that of the next.
+ */
 static int captured_bit(const struct field *field,
-			const struct placement *place)
+			const struct placement *place, bool *is_split)
 {
-	const struct placed_word *word = &place->words[field->bit / 64];
-	u32 first = field->bit % 64, end = first + field->width;
+	u32 first = field->bit / 8, last = (field->bit + field->width - 1) / 8;
 
-	if (end > 64 ? word[0].bits < 64 || word[1].bits < end - 64 ||
-			       word[1].index != word[0].index + 1 :
-		       word->bits < end)
-		return -1;
-	return word->index * 64 + first;
+	*is_split = false;
+	for (u32 byte = first; byte <= last; byte++) {
+		int step = byte > first ?
+				   place->at[byte] - place->at[byte - 1] :
+				   1;
+
+		if (!place->has[byte])
+			return -1;
+		if (step == 1)
+			continue;
+		if (*is_split || step != 1 + SPLIT_BITS / 8 ||
+		    place->at[byte] % CAPTURED_SIZE)
+			return -1;
+		*is_split = true;
+	}
+	return place->at[first] * 8 + (int)(field->bit % 8);
 }
 
 static void put_enumerators(FILE *out, const struct field *field)
@@ -54,7 +67,8 @@ static void put_enumerators(FILE *out, const struct field *field)
 static void put_scalar(FILE *out, const struct field *field,
 		       const struct placement *place)
 {
-	int bit = captured_bit(field, place);
+	bool is_split;
+	int bit = captured_bit(field, place, &is_split);
 
 	if (bit < 0) {
 		fputc(SHAPE_UNKNOWN, out);
@@ -62,6 +76,8 @@ static void put_scalar(FILE *out, const struct field *field,
 	}
 	if (field->is_enum)
 		fputc(SHAPE_ENUM, out);
+	if (is_split)
+		fputc(SHAPE_SPLIT, out);
 	fprintf(out, "%c%d,%u;", field->kind, bit, field->width);
 	if (field->is_enum)
 		put_enumerators(out, field);
@@ -104,8 +120,7 @@ static void put_value(FILE *out, const char *name, struct value *value)
 	else if (place->kind == PLACE_REGISTERS && value->layout.nr_fields)
 		put_fields(out, value);
 	else if (place->kind == PLACE_INDIRECT)
-		fprintf(out, "%c%d,64;", SHAPE_INDIRECT,
-			place->words[0].index * 64);
+		fprintf(out, "%c%d,64;", SHAPE_INDIRECT, place->at[0] * 8);
 	else if (place->kind == PLACE_NOT_CAPTURED)
 		fputc(SHAPE_NOT_CAPTURED, out);
 	else

@@ -60,12 +60,17 @@ static bool take_scalar(const char **at, struct shape *shape)
 {
 	u64 bit, width;
 
+	shape->is_split = take(at, SHAPE_SPLIT);
 	shape->kind = (u8) * *at;
 	if (!**at)
 		return false;
 	++*at;
 	if (!take_number(at, ',', &bit) || !take_number(at, ';', &width) ||
 	    bit > UINT16_MAX || !is_scalar(shape->kind, width))
+		return false;
+	if (shape->is_split &&
+	    (bit % 64 >= SPLIT_BITS || bit % 64 + width <= SPLIT_BITS ||
+	     bit % 64 + width > 64))
 		return false;
 	shape->bit = bit;
 	shape->width = width;

@@ -9,10 +9,11 @@
  *		   | "e" scalar (string number ";")* ")"
  *		   | "{" (string shape)* ")"
  *		   | "[" shape* ")"
- *	scalar     = letter number "," number ";"
+ *	scalar     = ["/"] letter number "," number ";"
  *
  * A scalar's numbers are its first bit in the event's data, and its width. So a
- * reader needs to know no calling convention. An enumerator's number is its
+ * reader needs to know no calling convention. After "/", the scalar leaves the
+ * low half of one register for that of the next. An enumerator's number is its
  * value's bits, without a sign.
  */
 #ifndef XTRACE_TARGET_SIGNATURE_FORMAT_H
@@ -25,6 +26,7 @@
 #define SIGNATURE_LIMIT	   8192
 #define SHAPE_DEPTH_LIMIT  16
 #define SHAPE_COUNT_LIMIT  256
+#define SPLIT_BITS	   32
 
 enum shape_kind {
 	SHAPE_VOID = 'v',
@@ -46,6 +48,7 @@ enum shape_kind {
 	/* The value is in memory, and this is its address. */
 	SHAPE_INDIRECT = '&',
 
+	SHAPE_SPLIT = '/',
 	SHAPE_ENUM = 'e',
 	SHAPE_STRUCT = '{',
 	SHAPE_ARRAY = '[',
@@ -67,6 +70,7 @@ struct shape {
 	const char *enumerators;
 	u32 bit;
 	u32 width;
+	bool is_split;
 	/* Members follow their struct or array, up to here. */
 	const struct shape *next;
 };

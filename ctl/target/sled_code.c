@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the code around an image's sleds says about them. */
 #include "ctl/target/image_private.h"
-#include "trampolines/x86_64/jump.h"
 
-#define X86_RETURN     0xc3
-#define X86_SHORT_JUMP 0xeb
+/* A veneer may lead to a PLT entry, or to another veneer. */
+#define DETOUR_LIMIT 4
 
 struct code {
-	u8 bytes[X86_DECODE_SIZE];
+	u8 bytes[XTRACE_DECODE_SIZE];
 	size_t size;
 };
 
@@ -20,37 +19,62 @@ static struct code read_code(struct image *image, u64 address)
 	return code;
 }
 
+static enum xtrace_jump decode(struct image *image, jump_decoder_t *decoder,
+			       u64 address, __u64 *target)
+{
+	struct code code = read_code(image, address);
+
+	return decoder(code.bytes, code.size, address, target);
+}
+
+static enum xtrace_jump jump_after(struct image *image,
+				   const struct image_sled *sled, __u64 *target)
+{
+	return decode(image, image->isa->decode_jump,
+		      sled->address + image->isa->sled_size, target);
+}
+
 bool image_has_sled_code(struct image *image)
 {
-	if (image->machine != EM_X86_64)
+	if (!image->isa)
 		return true;
 	for (u32 i = 0; i < image->nr_sleds; i++) {
 		const struct image_sled *sled = &image->sleds[i];
 		struct code code = read_code(image, sled->address);
-		u8 gate = sled->kind == SLED_EXIT ? X86_RETURN : X86_SHORT_JUMP;
 
 		if (sled->kind >= SLED_PAD ||
-		    (code.size && code.bytes[0] == gate))
+		    image->isa->is_sled(sled->kind, code.bytes, code.size))
 			return true;
 	}
 	return false;
 }
 
-void image_correct_stacks(struct image *image)
+static void correct_stack(struct image *image, struct image_sled *sled)
 {
-	if (image->machine != EM_X86_64)
-		return;
-	for (u32 i = 0; i < image->nr_sleds; i++) {
-		struct image_sled *sled = &image->sleds[i];
-		u64 start = image->functions[sled->function].address;
-		struct code code;
+	u64 start = image->functions[sled->function].address;
+	struct code code;
 
-		/* Spare most reads: alignment and endbr64 add 1 and 4. */
-		if (sled->kind != SLED_ENTRY || !((sled->address - start) & 2))
-			continue;
-		code = read_code(image, start);
-		sled->stack_correction =
-			(s8)x86_pushed_at_entry(code.bytes, code.size);
+	/* Spare most reads: alignment and endbr64 add 1 and 4. */
+	if (!((sled->address - start) & 2))
+		return;
+	code = read_code(image, start);
+	sled->stack_correction =
+		(s8)image->isa->pushed_at_entry(code.bytes, code.size);
+}
+
+void image_refine_sleds(struct image *image)
+{
+	const struct isa *isa = image->isa;
+	__u64 target;
+
+	for (u32 i = 0; isa && i < image->nr_sleds; i++) {
+		struct image_sled *sled = &image->sleds[i];
+
+		if (sled->kind == SLED_ENTRY && isa->has_gcc_sleds)
+			correct_stack(image, sled);
+		if (sled->kind == SLED_EXIT && isa->has_jumps_after_exits &&
+		    jump_after(image, sled, &target) != XTRACE_JUMP_OTHER)
+			sled->kind = SLED_TAIL;
 	}
 }
 
@@ -72,16 +96,17 @@ u64 image_entry_sled_end(const struct image *image, u32 function)
 	/* A pad starts before its function, which begins with two NOPs. */
 	if (low == image->nr_sleds || sled->function != function)
 		return start + 2;
-	return sled->address + X86_SLED_SIZE;
+	return sled->address + image->isa->sled_size;
 }
 
 static void note_slot(void *context, const struct elf_relocation *relocation)
 {
 	struct image_private *self = context;
+	const u32 *types = self->image.isa->slot_relocations;
 
 	/* Other relocations fill variables, which the program may change. */
-	if (relocation->symbol && (relocation->type == R_X86_64_JUMP_SLOT ||
-				   relocation->type == R_X86_64_GLOB_DAT))
+	if (relocation->symbol &&
+	    (relocation->type == types[0] || relocation->type == types[1]))
 		vec_push(&self->got, (struct got_slot){ relocation->address,
 							relocation->symbol });
 }
@@ -112,38 +137,31 @@ static const char *slot_symbol(struct image *image, u64 address)
 	return slot ? slot->symbol : NULL;
 }
 
-static const char *plt_symbol(struct image *image, u64 address)
-{
-	struct code code = read_code(image, address);
-	__u64 slot;
-
-	if (!x86_decode_plt(code.bytes, code.size, address, &slot))
-		return NULL;
-	return slot_symbol(image, slot);
-}
-
 bool image_tail_target(struct image *image, u32 sled, u64 *address,
 		       const char **symbol)
 {
-	u64 jump = image->sleds[sled].address + X86_SLED_SIZE;
+	enum xtrace_jump jump;
 	__u64 target;
-	struct code code;
 
 	*symbol = NULL;
-	if (image->machine != EM_X86_64 || image->sleds[sled].kind != SLED_TAIL)
+	if (!image->isa || image->sleds[sled].kind != SLED_TAIL)
 		return false;
-	code = read_code(image, jump);
-
-	switch (x86_decode_jump(code.bytes, code.size, jump, &target)) {
-	case X86_JUMP_DIRECT:
-		*address = target;
-		if (image_function_at(image, *address) < 0)
-			*symbol = plt_symbol(image, *address);
-		return true;
-	case X86_JUMP_THROUGH_SLOT:
+	jump = jump_after(image, &image->sleds[sled], &target);
+	if (jump == XTRACE_JUMP_THROUGH_SLOT) {
 		*symbol = slot_symbol(image, target);
 		return *symbol;
-	default:
-		return false;
 	}
+	if (jump != XTRACE_JUMP_DIRECT)
+		return false;
+
+	for (int i = 0; i < DETOUR_LIMIT && jump == XTRACE_JUMP_DIRECT; i++) {
+		*address = target;
+		if (image_function_at(image, target) >= 0)
+			return true;
+		jump = decode(image, image->isa->decode_detour, target,
+			      &target);
+	}
+	if (jump == XTRACE_JUMP_THROUGH_SLOT)
+		*symbol = slot_symbol(image, target);
+	return true;
 }

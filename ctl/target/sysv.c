@@ -2,6 +2,9 @@
 /* Section 3.2.3 of the System V AMD64 ABI: parameter passing. */
 #include "ctl/target/placement.h"
 
+#define NR_INTEGER_ARGUMENTS 6
+#define LAYOUT_WORDS	     2
+
 /* Where fields share a word, the later class wins. */
 enum word_class {
 	WORD_EMPTY,
@@ -26,22 +29,24 @@ static void classify(const struct type_layout *layout, enum word_class *classes)
 }
 
 /* The floating-point registers come after @nr_integers others. */
-static struct placement take_registers(struct sysv *state,
+static struct placement take_registers(struct abi_state *state,
 				       const struct type_layout *layout,
 				       u8 nr_integers)
 {
 	struct placement place = { .kind = PLACE_REGISTERS };
 	enum word_class classes[LAYOUT_WORDS];
-	struct sysv after = *state;
+	struct abi_state after = *state;
 
 	classify(layout, classes);
-	for (int i = 0; i < LAYOUT_WORDS; i++) {
+	for (u64 i = 0; i < LAYOUT_WORDS; i++) {
+		u32 index;
+
 		if (classes[i] == WORD_EMPTY)
 			continue;
-		place.words[i].bits = 64;
-		place.words[i].index = classes[i] == WORD_INTEGER ?
-					       after.integers++ :
-					       nr_integers + after.floats++;
+		index = classes[i] == WORD_INTEGER ?
+				after.integers++ :
+				nr_integers + after.floats++;
+		place_bytes(&place, i * 8, 8, index * CAPTURED_SIZE);
 	}
 	/* A value that does not fit goes whole onto the stack. */
 	if (after.integers > nr_integers ||
@@ -54,25 +59,25 @@ static struct placement take_registers(struct sysv *state,
 	return place;
 }
 
-static struct placement take_address(struct sysv *state)
+static struct placement take_address(struct abi_state *state)
 {
+	struct placement place = { .kind = PLACE_INDIRECT };
+
 	if (state->integers == NR_INTEGER_ARGUMENTS)
 		return (struct placement){ .kind = PLACE_NOT_CAPTURED };
-	return (struct placement){
-		.kind = PLACE_INDIRECT,
-		.words[0] = { .index = state->integers++, .bits = 64 },
-	};
+	place_bytes(&place, 0, 8, state->integers++ * CAPTURED_SIZE);
+	return place;
 }
 
-struct placement sysv_place_result(struct sysv *state,
-				   const struct type_layout *layout)
+static struct placement place_result(struct abi_state *state,
+				     const struct type_layout *layout)
 {
 	switch (layout->kind) {
 	case LAYOUT_UNKNOWN:
 		state->lost = true;
 		return (struct placement){ .kind = PLACE_UNKNOWN };
 	case LAYOUT_FIELDS:
-		return take_registers(&(struct sysv){}, layout,
+		return take_registers(&(struct abi_state){}, layout,
 				      NR_INTEGER_RESULTS);
 	case LAYOUT_MEMORY:
 	case LAYOUT_PINNED:
@@ -83,8 +88,8 @@ struct placement sysv_place_result(struct sysv *state,
 	}
 }
 
-struct placement sysv_place_argument(struct sysv *state,
-				     const struct type_layout *layout)
+static struct placement place_argument(struct abi_state *state,
+				       const struct type_layout *layout)
 {
 	state->lost |= layout->kind == LAYOUT_UNKNOWN;
 	if (state->lost)
@@ -98,3 +103,12 @@ struct placement sysv_place_argument(struct sysv *state,
 		state->floats++;
 	return (struct placement){ .kind = PLACE_NOT_CAPTURED };
 }
+
+const struct abi sysv_abi = {
+	.nr_integers = NR_INTEGER_ARGUMENTS,
+	.word_size = 8,
+	.dwarf_integers = { 5, 4, 1, 2, 8, 9 },
+	.dwarf_float = 17,
+	.place_result = place_result,
+	.place_argument = place_argument,
+};

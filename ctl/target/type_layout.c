@@ -3,31 +3,32 @@
 
 #include "ctl/target/type_layout.h"
 
-#define LAYOUT_BITS (LAYOUT_WORDS * 64)
+#define LAYOUT_BITS (LAYOUT_BYTES * 8)
 /* Leaves the renderer's limit room to spare. */
 #define DEPTH_LIMIT (SHAPE_DEPTH_LIMIT - 2)
 
-static bool is_pointer_tag(int tag)
+bool type_is_pair(Dwarf_Die *type)
 {
-	return tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
-	       tag == DW_TAG_rvalue_reference_type ||
-	       tag == DW_TAG_unspecified_type;
-}
-
-/* In bytes; UINT64_MAX if unknown. */
-static u64 type_size(Dwarf_Die *type)
-{
-	Dwarf_Word size;
 	Dwarf_Die member;
 
+	if (dwarf_tag(type) != DW_TAG_ptr_to_member_type)
+		return die_number(type, DW_AT_encoding, 0) ==
+		       DW_ATE_complex_float;
+	return die_plain_type(type, &member) &&
+	       dwarf_tag(&member) == DW_TAG_subroutine_type;
+}
+
+u64 type_size(Dwarf_Die *type)
+{
+	u8 pointer_size = sizeof(u64);
+	Dwarf_Word size;
+	Dwarf_Die unit;
+
+	dwarf_diecu(type, &unit, &pointer_size, NULL);
 	if (is_pointer_tag(dwarf_tag(type)))
-		return die_number(type, DW_AT_byte_size, sizeof(u64));
+		return die_number(type, DW_AT_byte_size, pointer_size);
 	if (dwarf_tag(type) == DW_TAG_ptr_to_member_type)
-		return die_plain_type(type, &member) &&
-				       dwarf_tag(&member) ==
-					       DW_TAG_subroutine_type ?
-			       2 * sizeof(u64) :
-			       sizeof(u64);
+		return (u64)pointer_size << type_is_pair(type);
 	return dwarf_aggregate_size(type, &size) ? UINT64_MAX : size;
 }
 
@@ -40,7 +41,7 @@ static bool give_up(struct type_layout *layout, enum layout_kind kind)
 static bool add(struct type_layout *layout, struct field field)
 {
 	if (layout->nr_fields == LAYOUT_FIELD_LIMIT ||
-	    field.bit + field.width > LAYOUT_BITS)
+	    field.bit + field.width > layout->size * 8)
 		return give_up(layout, LAYOUT_UNKNOWN);
 	layout->fields[layout->nr_fields++] = field;
 	return true;
@@ -194,11 +195,7 @@ static bool add_array(struct type_layout *layout, struct field field, int depth)
 
 static bool is_aligned(struct field *field)
 {
-	bool is_pair = dwarf_tag(&field->type) == DW_TAG_ptr_to_member_type ||
-		       die_number(&field->type, DW_AT_encoding, 0) ==
-			       DW_ATE_complex_float;
-
-	return !(field->bit % (field->width >> is_pair));
+	return !(field->bit % (field->width >> type_is_pair(&field->type)));
 }
 
 static bool add_field(struct type_layout *layout, struct field field, int depth)
@@ -207,7 +204,7 @@ static bool add_field(struct type_layout *layout, struct field field, int depth)
 	u64 size = type_size(&field.type);
 	bool is_bit_field = field.width;
 
-	if (depth > DEPTH_LIMIT || size > LAYOUT_BITS / 8)
+	if (depth > DEPTH_LIMIT || size > layout->size)
 		return give_up(layout, LAYOUT_UNKNOWN);
 	if (!is_bit_field)
 		field.width = size * 8;
@@ -228,24 +225,26 @@ static bool add_field(struct type_layout *layout, struct field field, int depth)
 	if (!is_pointer_tag(tag) && tag != DW_TAG_ptr_to_member_type)
 		return give_up(layout, LAYOUT_UNKNOWN);
 	field.kind = SHAPE_HEX;
-	return field.width > 64 ? add_pair(layout, field, "ptr", "adj") :
-				  add(layout, field);
+	return type_is_pair(&field.type) ?
+		       add_pair(layout, field, "ptr", "adj") :
+		       add(layout, field);
 }
 
-static enum layout_kind kind_of_whole(Dwarf_Die *type)
+static enum layout_kind kind_of_whole(Dwarf_Die *type, u64 limit)
 {
 	u64 size = type_size(type), encoding;
 	enum layout_kind kind;
 
 	if (is_class_tag(dwarf_tag(type))) {
 		kind = class_layout_kind(type);
-		if (kind == LAYOUT_FIELDS && size > LAYOUT_BITS / 8)
+		if (kind == LAYOUT_FIELDS && size > limit)
 			return size == UINT64_MAX ? LAYOUT_UNKNOWN :
 						    LAYOUT_MEMORY;
 		return kind;
 	}
-	if (size != LAYOUT_BITS / 8)
-		return LAYOUT_FIELDS;
+	if (size != LAYOUT_PLAIN_BYTES)
+		return size < LAYOUT_PLAIN_BYTES ? LAYOUT_FIELDS :
+						   LAYOUT_UNKNOWN;
 	encoding = die_number(type, DW_AT_encoding, 0);
 	if (encoding == DW_ATE_float && !strcmp(die_name(type), "long double"))
 		return LAYOUT_LONG_DOUBLE;
@@ -255,18 +254,26 @@ static enum layout_kind kind_of_whole(Dwarf_Die *type)
 	return LAYOUT_FIELDS;
 }
 
-void type_layout_read(Dwarf_Die *die, struct type_layout *layout)
+void type_layout_read(Dwarf_Die *die, bool spreads_floats,
+		      struct type_layout *layout)
 {
 	struct field whole = { .name = "" };
+	u64 limit = LAYOUT_PLAIN_BYTES;
 
-	layout->nr_fields = 0;
+	*layout = (struct type_layout){};
 	if (!die_plain_type(die, &whole.type)) {
 		layout->kind = dwarf_tag(die) == DW_TAG_subprogram ?
 				       LAYOUT_VOID :
 				       LAYOUT_UNKNOWN;
 		return;
 	}
-	layout->kind = kind_of_whole(&whole.type);
+	layout->size = type_size(&whole.type);
+	if (spreads_floats)
+		type_makeup_read(&whole.type, &layout->makeup);
+	if (layout->makeup.nr_floats &&
+	    layout->makeup.float_size <= sizeof(double))
+		limit = LAYOUT_BYTES;
+	layout->kind = kind_of_whole(&whole.type, limit);
 	if (layout->kind == LAYOUT_FIELDS && !add_field(layout, whole, 0))
 		layout->nr_fields = 0;
 }

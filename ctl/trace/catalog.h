@@ -55,7 +55,7 @@ struct clock_sample {
 };
 
 struct catalog {
-	/* uname's, such as "x86_64". */
+	/* "x86_64", "aarch64" or "arm". */
 	char *machine;
 	char *hostname;
 	char *backend;

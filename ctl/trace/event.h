@@ -50,9 +50,9 @@ enum event_kind {
 
 /*
  * An entry's data is the raw registers as u64: the first argument alone, or the
- * integer and then the floating-point argument registers (6 and 8 on x86-64).
- * An exit's is the integer and then the floating-point result registers (2 and
- * 2).
+ * integer and then the floating-point argument registers. An exit's is the
+ * integer and then the floating-point result registers. ctl/target/isa.c names
+ * them for each machine.
  */
 #define EVENT_HAS_DATA BIT(0)
 /* No exit will follow this entry: the function has only an entry pad. */

@@ -30,8 +30,8 @@ static void show_values(const char *signature, size_t size)
 
 	data->size = size;
 	memset(data->bytes, 0xfe, size);
-	check_text(signature_arguments_text(signature, data));
-	check_text(signature_result_text(signature, data));
+	check_text(signature_arguments_text("arm", signature, data));
+	check_text(signature_result_text("arm", signature, data));
 	json_decref(signature_arguments_json(signature, data));
 	json_decref(signature_result_json(signature, data));
 	free(data);

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "ctl/doctor/doctor.h"
+#include "ctl/target/isa.h"
 #include "selftests/lib/harness.h"
 
 #define MODULES_DISABLED "proc/sys/kernel/modules_disabled"
@@ -118,16 +119,16 @@ TEST(each_scope_of_yama_for_a_plain_user)
 TEST(a_counter_that_cannot_be_trusted)
 {
 	put("proc/cpuinfo", "flags : tsc rdtscp\n");
-	check_counter(&checkup);
+	check_tsc(&checkup);
 	EXPECT_TRUE(found("tsc", VERDICT_WARNING, "rate may vary"));
 
 	put("proc/cpuinfo", "flags : tsc rdtscp constant_tsc nonstop_tsc\n");
 	put(CLOCKSOURCES, "hpet acpi_pm\n");
-	check_counter(&checkup);
+	check_tsc(&checkup);
 	EXPECT_TRUE(found("tsc", VERDICT_WARNING, "distrusts"));
 
 	put(CLOCKSOURCES, "tsc hpet acpi_pm\n");
-	check_counter(&checkup);
+	check_tsc(&checkup);
 	EXPECT_TRUE(found("tsc", VERDICT_OK, "constant rate"));
 }
 
@@ -146,7 +147,10 @@ TEST(compilers_are_listed_once_each)
 		chmod(programs[i], 0755);
 	}
 	check_compilers(&checkup, "a:missing:b");
-	EXPECT_TRUE(found("compilers", VERDICT_OK, "clang-9, clang-19, gcc;"));
+	EXPECT_TRUE(found("compilers", VERDICT_OK,
+			  isa_native()->has_gcc_sleds ?
+				  "clang-9, clang-19, gcc;" :
+				  "clang-9, clang-19;"));
 }
 
 TEST_HARNESS_MAIN

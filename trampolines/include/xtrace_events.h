@@ -14,8 +14,10 @@
 
 #include <stddef.h>
 
-#if defined(__has_feature) && defined(__x86_64__)
-#if __has_feature(xray_instrument)
+#ifdef __has_feature
+#if __has_feature(xray_instrument) && \
+	(defined(__x86_64__) ||       \
+	 (defined(__aarch64__) && __clang_major__ >= 17))
 #define XTRACE_HAS_EVENTS 1
 #endif
 #endif

@@ -1,15 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/*
- * Recognising the few x86-64 instructions that stand around sleds. All inline,
- * so that a tool on any machine can read x86-64 files.
- */
+/* Recognising the few x86-64 instructions that stand around sleds. */
 #ifndef XTRACE_X86_64_JUMP_H
 #define XTRACE_X86_64_JUMP_H
 
-#include "trampolines/freestanding.h"
-
-/* Enough bytes for any of the decoders here. */
-#define X86_DECODE_SIZE 20
+#include "trampolines/jump.h"
 
 #define X86_ENDBR64 "\xf3\x0f\x1e\xfa"
 #define X86_SLED_SIZE 11
@@ -19,13 +13,11 @@
 #define x86_starts_with(code, size, bytes) \
 	((size) >= sizeof(bytes) - 1 && !memcmp(code, bytes, sizeof(bytes) - 1))
 
-enum x86_jump {
-	X86_JUMP_OTHER,
-	/* To the target, perhaps on a condition. */
-	X86_JUMP_DIRECT,
-	/* To the address that is stored at the target. */
-	X86_JUMP_THROUGH_SLOT,
-};
+/* Each kind of sled starts with a return or a short jump. */
+static inline bool x86_is_sled(__u8 kind, const __u8 *code, size_t size)
+{
+	return size && code[0] == (kind == XTRACE_SLED_EXIT ? 0xc3 : 0xeb);
+}
 
 static inline __u64 x86_rel32_target(const __u8 *code, size_t end,
 				     __u64 address)
@@ -42,8 +34,7 @@ static inline bool x86_is_jump_prefix(__u8 byte)
 	return byte == 0x2e || byte == 0x3e || byte == 0x67 || byte == 0xf2;
 }
 
-/* Decode the instruction in the @size bytes of @code that load at @address. */
-static inline enum x86_jump x86_decode_jump(const __u8 *code, size_t size,
+static inline enum xtrace_jump x86_decode_jump(const __u8 *code, size_t size,
 					    __u64 address, __u64 *target)
 {
 	for (; size && x86_is_jump_prefix(code[0]); size--) {
@@ -52,24 +43,24 @@ static inline enum x86_jump x86_decode_jump(const __u8 *code, size_t size,
 	}
 	if (size >= 2 && (code[0] == 0xeb || (code[0] & 0xf0) == 0x70)) {
 		*target = address + 2 + (__u64)(__s64)(__s8)code[1];
-		return X86_JUMP_DIRECT;
+		return XTRACE_JUMP_DIRECT;
 	}
 	if (size >= 5 && code[0] == 0xe9) {
 		*target = x86_rel32_target(code, 5, address);
-		return X86_JUMP_DIRECT;
+		return XTRACE_JUMP_DIRECT;
 	}
 	if (size < 6)
-		return X86_JUMP_OTHER;
+		return XTRACE_JUMP_OTHER;
 	*target = x86_rel32_target(code, 6, address);
 	if (code[0] == 0x0f && (code[1] & 0xf0) == 0x80)
-		return X86_JUMP_DIRECT;
+		return XTRACE_JUMP_DIRECT;
 	if (code[0] == 0xff && code[1] == 0x25)
-		return X86_JUMP_THROUGH_SLOT;
-	return X86_JUMP_OTHER;
+		return XTRACE_JUMP_THROUGH_SLOT;
+	return XTRACE_JUMP_OTHER;
 }
 
-/* Whether @code is an entry of some PLT, and then its GOT @slot. */
-static inline bool x86_decode_plt(const __u8 *code, size_t size, __u64 address,
+/* An entry of some PLT jumps through its GOT @slot. */
+static inline enum xtrace_jump x86_decode_plt(const __u8 *code, size_t size, __u64 address,
 				  __u64 *slot)
 {
 	size_t skip = x86_starts_with(code, size, X86_ENDBR64) ? 4 : 0;
@@ -77,8 +68,10 @@ static inline bool x86_decode_plt(const __u8 *code, size_t size, __u64 address,
 	/* mold loads the entry's index into r11d first. */
 	if (size >= skip + 6 && code[skip] == 0x41 && code[skip + 1] == 0xbb)
 		skip += 6;
-	return x86_decode_jump(code + skip, size - skip, address + skip,
-			       slot) == X86_JUMP_THROUGH_SLOT;
+	if (x86_decode_jump(code + skip, size - skip, address + skip, slot) !=
+	    XTRACE_JUMP_THROUGH_SLOT)
+		return XTRACE_JUMP_OTHER;
+	return XTRACE_JUMP_THROUGH_SLOT;
 }
 
 /* The kind of sled that a pad of one-byte NOPs makes, or -1 for other code. */

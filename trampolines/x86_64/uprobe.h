@@ -3,18 +3,23 @@
 #ifndef XTRACE_TRAMPOLINES_UPROBE_H
 #define XTRACE_TRAMPOLINES_UPROBE_H
 
-#include <stdbool.h>
+#include "trampolines/freestanding.h"
 
 /* At an entry the caller's frame begins this far above DWARF's register 7. */
 #define UPROBE_DWARF_SP	 7
 #define UPROBE_ENTRY_CFA 8
 
+/* The kernel's own ENOTSUPP, for an instruction that it cannot probe. */
+#define UPROBE_REFUSED 524
+
 /*
  * Not with a VEX or EVEX prefix, after which some kernels take the opcode for a
  * jump's and emulate that; nor with a lock prefix or a breakpoint.
  */
-static inline bool uprobe_can_step(unsigned char first_byte)
+static inline bool uprobe_can_step(__u32 first_word)
 {
+	__u8 first_byte = first_word;
+
 	return first_byte != 0xc4 && first_byte != 0xc5 && first_byte != 0x62 &&
 	       first_byte != 0xf0 && first_byte != 0xcc;
 }

@@ -22,9 +22,23 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), \
 			     apply_to = record)
 
+#ifdef __TARGET_ARCH_arm64
+struct user_pt_regs {
+	__u64 regs[31], sp, pc;
+};
+
+struct pt_regs {
+	int syscallno;
+};
+#else
 struct pt_regs {
 	unsigned long di, si, dx, cx, r8, r9, ax, sp, ip;
 	unsigned long orig_ax;
+};
+#endif
+
+struct thread_info {
+	__u64 preempt_count;
 };
 
 struct upid {
@@ -66,6 +80,7 @@ struct uprobe_task {
 };
 
 struct task_struct {
+	struct thread_info thread_info;
 	unsigned int flags;
 	unsigned int in_iowait : 1;
 	int pid;
@@ -85,5 +100,11 @@ struct task_struct {
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_tracing.h>
+
+#ifdef __TARGET_ARCH_arm64
+#include "ctl/bpf/programs/arm64.h"
+#else
+#include "ctl/bpf/programs/x86_64.h"
+#endif
 
 #endif

@@ -6,6 +6,7 @@
 
 /* A thread with this many return probes pending gets no more. */
 #define MAX_URETPROBE_DEPTH 64
+#define USDT_VALUES	    6
 
 static __always_inline struct kernel_probe_record *
 probe_begin(__u8 type, __u64 cookie, __u64 stack, __u64 size)
@@ -29,15 +30,12 @@ static __always_inline __u8 entry_flags(struct pt_regs *regs, __u64 cookie)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	unsigned int depth = task->utask->depth;
-	__u64 returns_to;
 
 	if (cookie & COOKIE_ENTRY_ONLY || depth >= MAX_URETPROBE_DEPTH)
 		return KERNEL_ENTRY_ONLY;
 	/* A probed caller has had its return sent to the kernel's page. */
 	if (depth &&
-	    !bpf_probe_read_user(&returns_to, sizeof(returns_to),
-				 (void *)PT_REGS_SP(regs)) &&
-	    returns_to == task->mm->uprobes_state.xol_area->vaddr)
+	    return_address(regs) == task->mm->uprobes_state.xol_area->vaddr)
 		return KERNEL_TAIL_CALLED;
 	return 0;
 }
@@ -50,16 +48,11 @@ int on_entry(struct pt_regs *regs)
 
 	if (cookie & COOKIE_VALUES) {
 		record = probe_begin(KERNEL_ENTER, cookie, stack,
-				     sizeof(*record));
+				     KERNEL_PROBE_SIZE(NR_ARGUMENT_REGISTERS));
 		if (!record)
 			return 0;
-		record->nr_values = 6;
-		record->values[0] = regs->di;
-		record->values[1] = regs->si;
-		record->values[2] = regs->dx;
-		record->values[3] = regs->cx;
-		record->values[4] = regs->r8;
-		record->values[5] = regs->r9;
+		record->nr_values = NR_ARGUMENT_REGISTERS;
+		read_arguments(regs, record->values);
 	} else {
 		record = probe_begin(KERNEL_ENTER, cookie, stack,
 				     KERNEL_PROBE_SIZE(0));
@@ -75,15 +68,14 @@ SEC("uretprobe")
 int on_return(struct pt_regs *regs)
 {
 	__u64 cookie = bpf_get_attach_cookie(regs);
-	struct kernel_probe_record *record = probe_begin(
-		KERNEL_EXIT, cookie, PT_REGS_SP(regs) - sizeof(long),
-		KERNEL_PROBE_SIZE(2));
+	struct kernel_probe_record *record =
+		probe_begin(KERNEL_EXIT, cookie, PT_REGS_SP(regs) - RETURN_POPS,
+			    KERNEL_PROBE_SIZE(2));
 
 	if (!record)
 		return 0;
 	record->nr_values = cookie & COOKIE_VALUES ? 2 : 0;
-	record->values[0] = regs->ax;
-	record->values[1] = regs->dx;
+	read_results(regs, record->values);
 	record_end(record);
 	return 0;
 }
@@ -91,15 +83,15 @@ int on_return(struct pt_regs *regs)
 SEC("usdt")
 int on_usdt(struct pt_regs *regs)
 {
-	long values[KERNEL_MAX_VALUES] = {};
+	long values[USDT_VALUES] = {};
 	struct kernel_probe_record *record;
 	__u32 count = 0;
 
-	while (count < KERNEL_MAX_VALUES &&
+	while (count < USDT_VALUES &&
 	       !bpf_usdt_arg(regs, count, &values[count]))
 		count++;
 	record = probe_begin(KERNEL_USDT, bpf_usdt_cookie(regs),
-			     PT_REGS_SP(regs), sizeof(*record));
+			     PT_REGS_SP(regs), KERNEL_PROBE_SIZE(USDT_VALUES));
 	if (!record)
 		return 0;
 	record->nr_values = count;

@@ -69,7 +69,7 @@ struct kernel_peer_record {
 #define KERNEL_ENTRY_ONLY  1
 #define KERNEL_TAIL_CALLED 2
 
-#define KERNEL_MAX_VALUES 6
+#define KERNEL_MAX_VALUES 8
 
 /* Only as long as its values need. */
 struct kernel_probe_record {

@@ -2,27 +2,15 @@
 /* When traced threads leave and regain a CPU, and when they fault. */
 #include "ctl/bpf/programs/members.h"
 
-/* From a CPU's run queue to its preempt_count; 0 if that is not known. */
 const volatile __s64 preempt_count_offset = 0;
 
-/*
- * Many kernels do not let a program name a per-CPU variable, but a running task
- * leads to its CPU's run queue, which is one.
- */
 static __always_inline enum kernel_peer who_is_running(struct task_struct *task)
 {
-	struct rq *rq;
 	__u32 count;
 
 	if (!task->pid)
 		return KERNEL_PEER_INTERRUPT;
-	if (!preempt_count_offset || !bpf_core_field_exists(task->se.cfs_rq))
-		return KERNEL_PEER_UNKNOWN;
-	rq = task->se.cfs_rq->rq;
-	if (rq->cpu != (int)bpf_get_smp_processor_id() ||
-	    bpf_probe_read_kernel(&count, sizeof(count),
-				  (void *)BPF_CORE_READ(task, se.cfs_rq, rq) +
-					  preempt_count_offset))
+	if (!read_preempt_count(task, &count))
 		return KERNEL_PEER_UNKNOWN;
 	return count & IN_INTERRUPT ? KERNEL_PEER_INTERRUPT :
 				      KERNEL_PEER_OUTSIDER;
@@ -66,7 +54,7 @@ static __always_inline void put_block(const struct kernel_member *member,
 
 	if (!record)
 		return;
-	record->detail = regs->orig_ax;
+	record->detail = syscall_number(regs);
 	if (state & (__TASK_STOPPED | __TASK_TRACED))
 		record->flags = KERNEL_STOPPED;
 	else if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
@@ -130,5 +118,13 @@ int BPF_PROG(on_kernel_fault, long address)
 {
 	if (address >= 0)
 		put_plain(bpf_get_current_task_btf(), KERNEL_FAULT);
+	return 0;
+}
+
+/* Stands in for those two where the kernel lacks them. */
+SEC("perf_event")
+int on_counted_fault(void *context)
+{
+	put_plain(bpf_get_current_task_btf(), KERNEL_FAULT);
 	return 0;
 }

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * No uprobe is placed here. The kernel takes all code for ARM mode, and its
+ * breakpoint would wreck the Thumb code that most programs consist of.
+ */
+#ifndef XTRACE_TRAMPOLINES_UPROBE_H
+#define XTRACE_TRAMPOLINES_UPROBE_H
+
+#include "trampolines/freestanding.h"
+
+#define UPROBE_DWARF_SP	 13
+#define UPROBE_ENTRY_CFA 0
+#define UPROBE_REFUSED	 EINVAL
+
+static inline bool uprobe_can_step(__u32 first_word)
+{
+	return false;
+}
+
+#endif

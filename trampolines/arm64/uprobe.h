@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What placing a uprobe needs to know of the instruction set. */
+#ifndef XTRACE_TRAMPOLINES_UPROBE_H
+#define XTRACE_TRAMPOLINES_UPROBE_H
+
+#include "trampolines/arm64/instruction.h"
+
+/* At an entry nothing is pushed: the return address is in a register. */
+#define UPROBE_DWARF_SP	 31
+#define UPROBE_ENTRY_CFA 0
+
+/* The kernel's error for an instruction that it cannot probe. */
+#define UPROBE_REFUSED EINVAL
+
+/*
+ * Not with a load from a literal, which kernels before 6.1.114 emulate as if the
+ * address were their own; nor with a breakpoint.
+ */
+static inline bool uprobe_can_step(__u32 first_word)
+{
+	return (first_word & 0x3b000000) != 0x18000000 &&
+	       arm64_decode_exit(first_word) != ARM64_EXIT_BREAKPOINT;
+}
+
+#endif
