@@ -173,9 +173,9 @@ static int add_assembly(struct attachment *attachment, u64 address,
 		object = read_object(attachment, about);
 		if (!object)
 			return fail_mailbox(attachment);
-		object->numbered = first;
-		object->placed.arena.header.first_number = first;
-		object->placed.arena.header.nr_sleds = end - first;
+		object->parts.items->numbered = first;
+		object->parts.items->placed.arena.header.first_number = first;
+		object->parts.items->placed.arena.header.nr_sleds = end - first;
 		vec_push(&attachment->loaded.objects, object);
 	}
 	assembly.object = object;
@@ -261,7 +261,8 @@ bool dotnet_has_news(struct attachment *attachment)
 
 static int give_numbers(struct attachment *attachment, struct object *object)
 {
-	struct xtrace_arena_header *header = &object->placed.arena.header;
+	struct xtrace_arena_header *header =
+		&object->parts.items->placed.arena.header;
 	int err = object_check_numbers(object, &attachment->arenas,
 				       attachment->process.pid);
 
@@ -269,7 +270,7 @@ static int give_numbers(struct attachment *attachment, struct object *object)
 		return err;
 	header->first_number = attachment->arenas.next_number;
 	attachment->arenas.next_number += header->nr_sleds;
-	object->numbered = true;
+	object->parts.items->numbered = true;
 	return 0;
 }
 
@@ -301,12 +302,13 @@ static int switch_assembly(struct attachment *attachment,
 
 	if (!update_modes(object, &attachment->family->selection))
 		return 0;
-	if (object->nr_wanted && !object->numbered)
+	if (object->nr_wanted && !object->parts.items->numbered)
 		err = give_numbers(attachment, object);
 	if (err)
 		return err;
 
-	claim.first_number = object->placed.arena.header.first_number;
+	claim.first_number =
+		object->parts.items->placed.arena.header.first_number;
 	if (process_write(&attachment->process, assembly->modes, object->modes,
 			  object->binary->image->nr_functions) ||
 	    write_field(attachment, assembly->address, struct xtrace_assembly,
@@ -323,7 +325,8 @@ static int switch_assembly(struct attachment *attachment,
 
 static void complete_order(struct dotnet *dotnet)
 {
-	const struct xtrace_arena *arena = &dotnet->profiler->placed.arena;
+	const struct xtrace_arena *arena =
+		&dotnet->profiler->parts.items->placed.arena;
 	struct xtrace_method_entries entries = xtrace_method_entries(arena);
 
 	dotnet->order.write_call = entries.call;

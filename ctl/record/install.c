@@ -12,8 +12,11 @@ static bool may_be_patched(const struct attachment *attachment,
 			   const struct object *object)
 {
 	vec_for_each(known, &attachment->arenas.known)
-		if (known->header.nr_sleds == object->binary->image->nr_sleds)
-			return !attachment->stream.backend;
+		for_each_part(part,
+			      object) if (known->header.nr_sleds ==
+					  part->placed.arena.header
+						  .nr_sleds) return !attachment
+			->stream.backend;
 	return false;
 }
 
@@ -65,8 +68,7 @@ static u64 find_parked_rings(const struct maps *maps, u64 size)
 {
 	vec_for_each(mapping, &maps->mappings)
 		if (strstr(mapping->path, XTRACE_PARKED_NAME) &&
-		    mapping->end - mapping->start ==
-			    round_up(size, XTRACE_ARENA_PAGE))
+		    mapping->end - mapping->start - size < XTRACE_ARENA_PAGE)
 			return mapping->start;
 	return 0;
 }

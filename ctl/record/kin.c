@@ -67,15 +67,17 @@ static void update(struct lineage *lineage)
 	if (!attachment || lineage->arena.address)
 		return;
 	for_each_object(object, &attachment->loaded) {
-		if (!object->registered || lineage->arena.address)
-			continue;
-		lineage->arena.address = object->placed.arena.address;
-		lineage->arena.header = object->placed.arena.header;
-		if (!lineage->start_stack)
-			proc_stat_field(attachment->process.memory_dir, "stat",
-					STAT_START_STACK,
-					&lineage->start_stack);
+		for_each_part(part, object)
+		{
+			if (!part->registered || lineage->arena.address)
+				continue;
+			lineage->arena.address = part->placed.arena.address;
+			lineage->arena.header = part->placed.arena.header;
+		}
 	}
+	if (lineage->arena.address && !lineage->start_stack)
+		proc_stat_field(attachment->process.memory_dir, "stat",
+				STAT_START_STACK, &lineage->start_stack);
 }
 
 void kin_retire(struct kin *kin, const struct attachment *attachment)

@@ -85,15 +85,19 @@ static u32 tail_callee(struct loaded *loaded, struct object *caller, u32 sled)
 	return callee;
 }
 
-static struct object *object_with(struct loaded *loaded, u32 number)
+static struct object *object_with(struct loaded *loaded, u32 number, u32 *sled)
 {
 	for_each_object(object, loaded) {
-		const struct xtrace_arena_header *header =
-			&object->placed.arena.header;
+		for_each_part(part, object)
+		{
+			const struct xtrace_arena_header *header =
+				&part->placed.arena.header;
+			u32 index = number - header->first_number;
 
-		if (object->numbered &&
-		    number - header->first_number < header->nr_sleds)
-			return object;
+			*sled = part->first + index;
+			if (part->numbered && index < header->nr_sleds)
+				return object;
+		}
 	}
 	return NULL;
 }
@@ -103,13 +107,12 @@ static bool explain(struct sled_map *map, u32 number, u32 type,
 {
 	struct loaded *loaded = container_of(map, struct loaded, sleds);
 	const struct record_type *about = &record_types[type];
-	struct object *object = object_with(loaded, number);
 	const struct image_sled *sled;
 	u32 index;
+	struct object *object = object_with(loaded, number, &index);
 
 	if (!object)
 		return false;
-	index = number - object->placed.arena.header.first_number;
 	sled = &object->binary->image->sleds[index];
 	if (!(about->sleds & BIT(sled->kind)))
 		return false;

@@ -17,6 +17,25 @@
 #define FUNCTION_FOREIGN BIT(2)
 /* It has a sled that tells when it ends. */
 #define FUNCTION_PAIRED BIT(3)
+/* One of its sleds has no arena; and the user has heard so. */
+#define FUNCTION_OUT_OF_REACH BIT(4)
+#define FUNCTION_REPORTED     BIT(5)
+
+/*
+ * A run of sleds with an arena of its own, which is an object to the backend.
+ * Only text that is large beside the range of a jump has several.
+ */
+struct object_part {
+	struct backend_object placed;
+	/* An index into the image's sleds. */
+	u32 first;
+	/* The backend has it. */
+	bool registered;
+	/* Its sleds have had numbers, which the arena's header holds. */
+	bool numbered;
+};
+
+#define for_each_part(part, object) vec_for_each(part, &(object)->parts)
 
 struct object {
 	struct binary *binary;
@@ -29,19 +48,20 @@ struct object {
 	bool awaits_arming;
 	/* How often in a row the backend has not found it mapped. */
 	u8 nr_misses;
-	/* The backend has it. */
+	/* The backend has those of its parts that there was room for. */
 	bool registered;
 	/* It cannot be traced, and the user has been told. */
 	bool refused;
-	/* Its sleds have had numbers, which the arena's header holds. */
-	bool numbered;
-	struct backend_object placed;
+	/* At least one, and they never move. */
+	VEC(struct object_part) parts;
 
 	/* FUNCTION_* by function, and an enum xtrace_mode by sled. */
 	u8 *functions;
 	u8 *modes;
 	u32 nr_wanted;
 	u32 nr_live;
+	/* Of the wanted ones. */
+	u32 nr_out_of_reach;
 
 	/* A patched sled and its bytes, which a fresh mapping would lack. */
 	u64 sentinel;
@@ -54,17 +74,19 @@ void object_free(struct object *object);
 /* Work out which functions are wanted. This may be slow, and changes no text. */
 void object_choose(struct object *object, const struct selection *selection);
 
-/* Lay out the arena for the protocol and the offsets in @like. */
+/* Cut its sleds into parts, the same way in every process. */
+void object_divide(struct object *object, u64 inode);
+/* Lay out the arenas for the protocol and the offsets in @like. */
 int object_plan(struct object *object, const struct xtrace_arena_header *like);
 
 /* Fail if process @pid has too few sled numbers left for it. */
 int object_check_numbers(const struct object *object,
 			 const struct arenas *arenas, pid_t pid);
 
-/* Hand the planned object to the backend, with @known for its arena. */
-int object_reuse(struct object *object, struct backend *backend,
-		 const struct known_arena *known);
-/* The same, with one of @arenas or with a new one. */
+/* Hand a planned @part to the backend, with @known for its arena. */
+int object_reuse(struct object *object, struct object_part *part,
+		 struct backend *backend, const struct known_arena *known);
+/* The same for each part that one of @arenas, or a new one, is in reach of. */
 int object_register(struct object *object, struct backend *backend,
 		    struct arenas *arenas, struct maps *maps);
 void object_unregister(struct object *object, struct backend *backend);

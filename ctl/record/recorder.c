@@ -34,7 +34,7 @@ static void describe_machine(struct catalog *catalog, const char *backend)
 	struct utsname names = {};
 
 	uname(&names);
-	catalog->machine = xstrdup(names.machine);
+	catalog->machine = xstrdup(isa_native()->machine);
 	catalog->hostname = xstrdup(names.nodename);
 	catalog->backend = xstrdup(backend);
 }
@@ -144,12 +144,19 @@ static int install_patiently(struct attachment *attachment)
 
 static int check_live(struct attachment *attachment)
 {
-	u64 nr_wanted = 0;
+	u64 nr_wanted = 0, nr_out_of_reach = 0;
 
-	for_each_object(object, &attachment->loaded)
+	for_each_object(object, &attachment->loaded) {
 		nr_wanted += object->mapped ? object->nr_wanted : 0;
+		nr_out_of_reach += object->nr_out_of_reach;
+	}
 	if (!nr_wanted || attachment_count_live(attachment))
 		return 0;
+	if (nr_out_of_reach == nr_wanted)
+		return fail(
+			-ENOSPC,
+			"none of the chosen functions of process %d is within a branch's range of free addresses; choose others",
+			attachment->process.pid);
 	return fail(
 		-EBUSY,
 		"none of the chosen functions of process %d can be patched; remove what has changed their sleds",

@@ -3,11 +3,12 @@
 #include "ctl/record/loaded.h"
 #include "ctl/record/restore.h"
 
-static int restore_through(struct object *object, struct backend *backend,
+static int restore_through(struct object *object, struct object_part *part,
+			   struct backend *backend,
 			   const struct known_arena *known)
 {
 	const struct selection nothing = {};
-	int err = object_reuse(object, backend, known);
+	int err = object_reuse(object, part, backend, known);
 
 	if (err)
 		return err;
@@ -17,28 +18,43 @@ static int restore_through(struct object *object, struct backend *backend,
 }
 
 /* It has an arena for each write protocol that it was traced with. */
-static int restore_object(struct object *object, struct backend *backend,
-			  const struct arenas *arenas)
+static int restore_part(struct object *object, struct object_part *part,
+			struct backend *backend, const struct arenas *arenas)
 {
-	const struct xtrace_arena_header *planned =
-		&object->placed.arena.header;
+	const struct xtrace_arena_header *planned = &part->placed.arena.header;
 	int restored = 0;
 
 	vec_for_each(known, &arenas->known) {
 		const struct xtrace_arena_header *header = &known->header;
 		int err;
 
-		if (header->nr_sleds != object->binary->image->nr_sleds)
+		if (header->nr_sleds != planned->nr_sleds)
 			continue;
 		if (planned->protocol != header->protocol &&
 		    object_plan(object, header))
 			continue;
 		if (planned->digest != header->digest)
 			continue;
-		err = restore_through(object, backend, known);
+		err = restore_through(object, part, backend, known);
 		if (err && err != -ESTALE && err != -ENXIO)
 			return err;
 		restored |= !err;
+	}
+	return restored;
+}
+
+static int restore_object(struct object *object, struct backend *backend,
+			  const struct arenas *arenas)
+{
+	int restored = 0;
+
+	for_each_part(part, object)
+	{
+		int result = restore_part(object, part, backend, arenas);
+
+		if (result < 0)
+			return result;
+		restored |= result;
 	}
 	return restored;
 }

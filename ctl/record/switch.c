@@ -29,17 +29,18 @@ static bool is_entry(const struct image_sled *sled)
 
 static bool should_be_live(u8 function)
 {
-	return (function & (FUNCTION_WANTED | FUNCTION_FOREIGN)) ==
-	       FUNCTION_WANTED;
+	return (function & (FUNCTION_WANTED | FUNCTION_FOREIGN |
+			    FUNCTION_OUT_OF_REACH)) == FUNCTION_WANTED;
 }
 
 /* Returns whether there is anything to do. */
-static bool make_requests(struct switching *work, bool early_only)
+static bool make_requests(struct switching *work, u32 first, u32 end,
+			  bool early_only)
 {
 	const struct object *object = work->object;
 	bool any = false;
 
-	for (u32 i = 0; i < work->image->nr_sleds; i++) {
+	for (u32 i = first; i < end; i++) {
 		const struct image_sled *sled = &work->image->sleds[i];
 		bool live = should_be_live(object->functions[sled->function]);
 		u8 mode = live ? selection_mode(work->selection, sled->kind) :
@@ -69,18 +70,31 @@ static void take_result(struct switching *work, u32 index)
 		object->functions[sled->function] |= FUNCTION_FOREIGN;
 }
 
-static int apply(struct switching *work, bool early_only)
+static int apply_to_part(struct switching *work, struct object_part *part,
+			 bool early_only)
 {
+	u32 first = part->first,
+	    end = first + part->placed.arena.header.nr_sleds;
 	struct backend *backend = work->backend;
 	int err;
 
-	if (!make_requests(work, early_only))
+	if (!part->registered || !make_requests(work, first, end, early_only))
 		return 0;
-	err = backend->ops->patch(backend, &work->object->placed,
-				  work->requests, work->results);
-	for (u32 i = 0; !err && i < work->image->nr_sleds; i++)
+	err = backend->ops->patch(backend, &part->placed,
+				  work->requests + first,
+				  work->results + first);
+	for (u32 i = first; !err && i < end; i++)
 		if (work->requests[i] != XTRACE_MODE_KEEP)
 			take_result(work, i);
+	return err;
+}
+
+static int apply(struct switching *work, bool early_only)
+{
+	int err = 0;
+
+	for_each_part(part, work->object)
+		err = err ?: apply_to_part(work, part, early_only);
 	return err;
 }
 
@@ -141,6 +155,38 @@ static int switch_sleds(struct switching *work, struct stream *stream,
 	return apply(work, false);
 }
 
+static void report_out_of_reach(struct object *object,
+				const struct process *process)
+{
+	const u8 missed = FUNCTION_WANTED | FUNCTION_OUT_OF_REACH;
+	struct image *image = object->binary->image;
+	u32 count = 0, first = 0, last = 0;
+
+	object->nr_out_of_reach = 0;
+	for (u32 i = 0; i < image->nr_functions; i++) {
+		if ((object->functions[i] & missed) != missed)
+			continue;
+		object->nr_out_of_reach++;
+		if (object->functions[i] & FUNCTION_REPORTED)
+			continue;
+		object->functions[i] |= FUNCTION_REPORTED;
+		first = count++ ? first : i;
+		last = i;
+	}
+	if (count)
+		pr_warn("left %u function%s of %s alone, %s%s%s: process %d has no room for trampolines within a branch's %s of %s, clear of its heap and stack; %s",
+			count, plural(count), image->path,
+			image_function_name(image, first),
+			count > 1 ? " to " : "",
+			count > 1 ? image_function_name(image, last) : "",
+			process->pid,
+			pretty_size(round_up(XTRACE_JUMP_RANGE, 1U << 20)).text,
+			count > 1 ? "them" : "it",
+			object->binary->is_program ?
+				"link it as a PIE, and move some of a large program into libraries" :
+				"have it loaded before threads start, and split a large library");
+}
+
 int object_switch(struct object *object, struct backend *backend,
 		  const struct selection *selection, struct stream *stream,
 		  enum function_change why)
@@ -159,6 +205,7 @@ int object_switch(struct object *object, struct backend *backend,
 	free(work.results);
 	free(work.requests);
 	post_sentinel(object, backend->process);
+	report_out_of_reach(object, backend->process);
 	if (work.nr_foreign)
 		pr_warn("left %u sled%s of %s alone, such as in %s: something else has changed the code, such as a breakpoint or XRay's runtime",
 			work.nr_foreign, plural(work.nr_foreign), image->path,

@@ -2,13 +2,19 @@
 #include <sys/resource.h>
 
 #include "ctl/target/arenas.h"
+#include "ctl/target/image.h"
+
+#define MEBIBYTE (UINT64_C(1) << 20)
 
 /* Null pointers with modest offsets should still fault. */
-#define LOWEST_ADDRESS (UINT64_C(1) << 20)
+#define LOWEST_ADDRESS MEBIBYTE
 /* Once brk() meets an arena, malloc() turns to mmap(). */
-#define HEAP_ROOM      (UINT64_C(1) << 30)
-#define MAX_STACK_ROOM (UINT64_C(1) << 40)
-#define STACK_GUARD    (UINT64_C(2) << 20)
+#define HEAP_ROOM ((sizeof(long) == 8 ? 1024 : 256) * MEBIBYTE)
+/* Where a jump is too short for that. */
+#define LEAST_HEAP_ROOM (16 * MEBIBYTE)
+/* For a stack without a limit. */
+#define MAX_STACK_ROOM (UINT64_C(1) << (sizeof(long) == 8 ? 40 : 30))
+#define STACK_GUARD    (2 * MEBIBYTE)
 #define STAT_START_BRK 47
 
 struct range {
@@ -78,33 +84,45 @@ const struct known_arena *arenas_match(const struct arenas *arenas,
 	return newest;
 }
 
-static struct range heap_room(const struct process *process,
-			      const struct maps *maps)
+static struct range heap_so_far(const struct process *process,
+				const struct maps *maps)
 {
-	struct range room = {};
+	struct range heap = {};
 
 	proc_stat_field(process->memory_dir, "stat", STAT_START_BRK,
-			&room.start);
-	room.end = room.start;
+			&heap.start);
+	heap.end = heap.start;
 	vec_for_each(mapping, &maps->mappings)
 		if (!strcmp(mapping->path, "[heap]"))
-			room.end = mapping->end;
-	room.end += HEAP_ROOM;
+			heap.end = mapping->end;
+	return heap;
+}
+
+/* The heap, and up to @growth more. It cannot pass a mapping. */
+static struct range heap_room(const struct maps *maps, struct range heap,
+			      u64 growth)
+{
+	struct range room = { heap.start, heap.end + growth };
+
+	vec_for_each(mapping, &maps->mappings)
+		if (mapping->start >= heap.end)
+			room.end = min(room.end, mapping->start);
 	return room;
 }
 
-/* From as deep as the stack may grow, to the end of the address space. */
-static struct range stack_room(const struct process *process,
-			       const struct maps *maps)
+/* How deep the stack may grow. No arena goes above that. */
+static u64 stack_floor(const struct process *process, const struct maps *maps)
 {
-	struct range room = { UINT64_MAX, UINT64_MAX };
-	u64 depth = process_limit(process, RLIMIT_STACK);
+	u64 depth = process_limit(process, RLIMIT_STACK), below = 0;
 
-	depth = min(depth, MAX_STACK_ROOM) + STACK_GUARD;
-	vec_for_each(mapping, &maps->mappings)
+	depth = (depth >> 62 ? MAX_STACK_ROOM : depth) + STACK_GUARD;
+	vec_for_each(mapping, &maps->mappings) {
 		if (!strcmp(mapping->path, "[stack]"))
-			room.start = mapping->end - min(depth, mapping->end);
-	return room;
+			return max(below,
+				   mapping->end - min(depth, mapping->end));
+		below = mapping->end;
+	}
+	return UINT64_MAX;
 }
 
 /* The spot in @gap that is nearest the sleds, or 0. */
@@ -147,23 +165,76 @@ static void mark_taken(struct maps *maps, const struct xtrace_arena *arena)
 	*at = taken;
 }
 
-int arena_place(const struct process *process, struct maps *maps,
-		struct xtrace_arena *arena)
+static void search_gaps(const struct maps *maps, struct range heap, u64 limit,
+			struct xtrace_arena *arena)
 {
-	struct range heap = heap_room(process, maps);
-	struct range stack = stack_room(process, maps);
 	u64 start = LOWEST_ADDRESS;
 
-	arena->address = 0;
 	vec_for_each(mapping, &maps->mappings) {
-		u64 end = min(mapping->start, stack.start);
+		u64 end = min(mapping->start, limit);
 
 		consider(arena, start, min(end, heap.start));
 		consider(arena, max(start, heap.end), end);
-		start = max(start, mapping->end);
+		/* A program that is linked lower has given up that margin. */
+		start = mapping->end;
 	}
-	if (!arena->address)
-		return -ENOSPC;
+}
+
+/* As far above the heap as the sleds reach. */
+static void search_above_heap(const struct maps *maps, struct range heap,
+			      u64 limit, struct xtrace_arena *arena)
+{
+	u64 end = min(arena->sites[0].address + XTRACE_JUMP_RANGE, limit);
+	u64 size = arena->header.size, address;
+
+	end = min(end, heap_room(maps, heap, HEAP_ROOM).end);
+	address = round_down(end - min(end, size), XTRACE_ARENA_PAGE);
+	if (address >= heap.end + LEAST_HEAP_ROOM &&
+	    xtrace_arena_reaches(arena, address))
+		arena->address = address;
+}
+
+static bool may_call_brk(const struct process *process,
+			 const struct mapping *mapping)
+{
+	int fd = mapping_open(process, mapping);
+	struct image *image;
+	bool may;
+
+	if (fd < 0 || image_open(fd, mapping->path, NULL, &image))
+		return true;
+	/* A static program does not tell who calls what. */
+	may = image_imports(image, "sbrk") || image_imports(image, "brk") ||
+	      (!image->has_interpreter && mapping_is_program(process, mapping));
+	image_close(image);
+	return may;
+}
+
+/* libc's malloc() does without brk(), but another caller might not. */
+static bool heap_is_mallocs_alone(const struct process *process,
+				  const struct maps *maps)
+{
+	vec_for_each(mapping, &maps->mappings)
+		if (mapping->executable && mapping->inode &&
+		    !strstr(mapping->path, XTRACE_ARENA_NAME) &&
+		    may_call_brk(process, mapping))
+			return false;
+	return true;
+}
+
+int arena_place(const struct process *process, struct maps *maps,
+		struct xtrace_arena *arena)
+{
+	struct range heap = heap_so_far(process, maps);
+	u64 limit = stack_floor(process, maps);
+
+	arena->address = 0;
+	search_gaps(maps, heap_room(maps, heap, HEAP_ROOM), limit, arena);
+	if (!arena->address) {
+		search_above_heap(maps, heap, limit, arena);
+		if (!arena->address || !heap_is_mallocs_alone(process, maps))
+			return -ENOSPC;
+	}
 	mark_taken(maps, arena);
 	return 0;
 }

@@ -33,7 +33,8 @@ arenas_match(const struct arenas *arenas,
 
 /*
  * Choose a free address for the planned @arena, clear of where the heap and the
- * stack will grow, and mark it as taken in @maps. Returns -ENOSPC, silently.
+ * stack will grow, and mark it as taken in @maps. If only malloc() grows the
+ * heap, the last resort is well above it. Returns -ENOSPC, silently.
  */
 int arena_place(const struct process *process, struct maps *maps,
 		struct xtrace_arena *arena);
