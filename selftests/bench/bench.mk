@@ -52,3 +52,15 @@ bench:
 	$(call need,build bench memcached)
 	$(Q)$(MAKE) -s ONLY= $(sort $(BENCH_NEEDS))
 	$(Q)SKIP='$(SKIP)' $(BENCH) $(ONLY)
+
+.PHONY: bench-arm count-instructions
+
+## bench-arm      count the instructions of an event, in emulated guests
+bench-arm:
+	$(call need,build vm cross-arm64 cross-arm)
+	$(Q)$(MAKE) ARCH=arm64 O=$(O)/arm64 count-instructions
+	$(Q)$(MAKE) ARCH=arm O=$(O)/arm count-instructions
+
+count-instructions: $(O)/xtracectl $(PROGRAMS)/tiny-sleds
+	$(Q)O=$(O) selftests/vm/run --arch $(ARCH) --count -- \
+		selftests/bench/instructions $(abspath $(PROGRAMS)/tiny-sleds)

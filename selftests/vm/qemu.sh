@@ -82,7 +82,7 @@ boot_then() {
 kvm_works() {
 	local verdict
 
-	[[ -w /dev/kvm && -z ${userland-}${cpu-} ]] || return
+	[[ -w /dev/kvm && -z ${userland-}${cpu-}${counting-} ]] || return
 	verdict=$XTRACE_CACHE/kvm-$(< /proc/sys/kernel/random/boot_id)
 	if [[ ! -e $verdict ]]; then
 		if boot_then 10 'quit\n' "$@" 2> /dev/null; then
@@ -120,6 +120,8 @@ start_guest() {
 	make_initramfs
 	if ! kvm_works "${how[@]}"; then
 		how=(-accel "tcg,thread=multi" -cpu "$emulated_cpu")
+		[[ -z ${counting-} ]] ||
+			how=(-accel tcg -icount "shift=0,sleep=off" -cpu "$emulated_cpu")
 		saved=guests/$arch-$kernel-$(guest_digest "${how[@]}")
 		cached "$saved" save_guest "${how[@]}"
 		exec 3< "$XTRACE_CACHE/$saved/state"

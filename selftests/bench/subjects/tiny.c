@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Calls the smallest function there is, which leaves only the tracer's cost. */
+#include <limits.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <time.h>
@@ -34,12 +35,12 @@ static TRACED long add_one(long number)
 	return number + 1;
 }
 
-UNTRACED static long read_ns(clockid_t clock)
+UNTRACED static long long read_ns(clockid_t clock)
 {
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000 + now.tv_nsec;
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
 UNTRACED static __attribute__((noinline)) long work(long calls)
@@ -53,11 +54,27 @@ UNTRACED static __attribute__((noinline)) long work(long calls)
 
 UNTRACED static long work_for_ms(long ms)
 {
-	long end = read_ns(CLOCK_MONOTONIC) + ms * 1000000, calls = 0;
+	long long end = read_ns(CLOCK_MONOTONIC) + ms * 1000000LL;
+	long calls = 0;
 
 	while (read_ns(CLOCK_MONOTONIC) < end)
 		calls += work(10000);
 	return calls;
+}
+
+/* Picoseconds a call, in a run that nothing interrupted. */
+UNTRACED static long quickest(long calls)
+{
+	long long best = LLONG_MAX;
+
+	for (int run = 0; run < 10; run++) {
+		long long ns = -read_ns(CLOCK_MONOTONIC);
+
+		work(calls);
+		ns += read_ns(CLOCK_MONOTONIC);
+		best = ns < best ? ns : best;
+	}
+	return (long)(best * 1000 / calls);
 }
 
 static pthread_barrier_t start_line;
@@ -111,7 +128,7 @@ UNTRACED int main(void)
 {
 	static const struct request requests[] = {
 		REQUEST(work),	    REQUEST(work_for_ms), REQUEST(bursts),
-		REQUEST(other_cpu), REQUEST(own_pid),	  {}
+		REQUEST(other_cpu), REQUEST(own_pid), REQUEST(quickest),	  {}
 	};
 
 	return serve(requests);
