@@ -55,6 +55,9 @@ find = $(sort $(foreach entry,$(wildcard $(addsuffix /*,$(1))), \
 # $(call remember,TEXT) is the recipe of a file that changes when TEXT does.
 remember = @mkdir -p $(@D) && echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
 
+# $(call port,ARCH) are the arguments of a make for another architecture.
+port = ARCH=$(1) O=$(O)/$(1) XTRACE_CACHE=$(XTRACE_CACHE)
+
 # $(call need,LISTS) installs what is missing of scripts/packages/LIST.
 need = $(Q)scripts/install-packages $(1)
 

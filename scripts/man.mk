@@ -2,8 +2,14 @@
 #
 # A manual page for each command, made from its --help.
 
-# When cross-building, name an xtracectl that runs on this machine.
-HOST_XTRACECTL	?= $(O)/xtracectl
+# A cross build needs a second xtracectl, which runs on this machine.
+HOST_XTRACECTL	?= $(O)$(if $(FOREIGN),/$(HOST_ARCH))/xtracectl
+
+ifneq ($(FOREIGN),)
+$(O)/$(HOST_ARCH)/xtracectl: FORCE
+	$(Q)$(MAKE) $(call port,$(HOST_ARCH)) CROSS_COMPILE= CC=gcc AR=ar SYSROOT= \
+		PKG_CONFIG=pkg-config CFLAGS= CPPFLAGS= LDFLAGS= $@
+endif
 
 COMMAND_NAMES	:= $(shell sed -n 's/^COMMAND(\(.*\))/\1/p' \
 			ctl/commands/commands.def)

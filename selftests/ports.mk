@@ -7,7 +7,7 @@
 SHORT_TESTS	:= $(patsubst %,behaviour/%_test,counts cycles death lua registers)
 
 # What has no meaning on an architecture. testing.rst gives the reasons.
-absent.arm64	:= tools/% behaviour/dotnet_test
+absent.arm64	:= tools/% behaviour/dotnet_test behaviour/counter_test
 absent.arm	:= $(absent.arm64)
 
 PORTS		:= $(sort $(foreach place,$(filter arm%,$(ON)), \
@@ -19,7 +19,7 @@ ifeq ($(FOREIGN),)
 build-tests: $(PORTS:%=build-tests-%)
 
 $(PORTS:%=build-tests-%): build-tests-%:
-	$(Q)$(MAKE) ARCH=$* O=$(O)/$* XTRACE_CACHE=$(XTRACE_CACHE) ON=guest ONLY= \
+	$(Q)$(MAKE) $(call port,$*) ON=guest ONLY= \
 		CHOSEN='$(filter-out $(absent.$*), \
 			$(if $(SHARE_OUT),$(SHORT_TESTS),$(CHOSEN)))' plan
 else ifneq ($(filter test run-tests,$(MAKECMDGOALS)),)

@@ -33,5 +33,5 @@ $(TEST_OUT)/targets/registers: selftests/targets/registers-$(ARCH).S \
 	selftests/targets/sleds.inc
 
 # <sys/sdt.h> is the same for every architecture.
-$(TEST_OUT)/targets/probed: private TARGET_FLAGS = \
-	-idirafter /usr/include/$(triple.$(HOST_ARCH))
+SDT_FLAGS	:= -idirafter /usr/include/$(triple.$(HOST_ARCH))
+$(TEST_OUT)/targets/probed: private TARGET_FLAGS = $(SDT_FLAGS)
