@@ -8,8 +8,13 @@ PROGRAMS	:= $(O)/programs
 XRAY_FLAGS	:= -fxray-instrument -fxray-instruction-threshold=1
 SLED_FLAGS	:= $(XRAY_FLAGS) -fno-xray-link-deps
 
+# On ARM32, clang forgets the sleds when it places constants, and a large function
+# then fails with "out of range pc-relative fixup value". Only position-independent
+# code loads its addresses from such constants.
+program-flags.arm := -fno-pie -no-pie -Wno-unused-command-line-argument
+
 # No sleds; sleds alone; sleds and XRay's runtime; mcount calls for uftrace.
-variant-plain	= $(CLANG) $(CLANG_TARGET) -O2 -g
+variant-plain	= $(CLANG) $(CLANG_TARGET) -O2 -g $(program-flags.$(ARCH))
 variant-sleds	= $(variant-plain) $(SLED_FLAGS)
 variant-xray	= $(variant-plain) $(XRAY_FLAGS)
 variant-pg	= $(variant-plain) -pg
