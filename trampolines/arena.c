@@ -20,6 +20,7 @@ SAME(RING_LIMIT, offsetof(struct xtrace_ring, limit));
 SAME(RING_LOST, offsetof(struct xtrace_ring, lost));
 SAME(RING_LOST_SINCE, offsetof(struct xtrace_ring, lost_since));
 SAME(RING_LOST_UNTIL, offsetof(struct xtrace_ring, lost_until));
+SAME(RING_HANDED, offsetof(struct xtrace_ring, handed_over));
 SAME(RING_TAIL, offsetof(struct xtrace_ring, tail));
 SAME(RING_LOST_SEEN, offsetof(struct xtrace_ring, lost_seen));
 SAME(RING_DATA, XTRACE_RING_DATA);

@@ -57,6 +57,8 @@ enum xtrace_protocol {
  *	@lost_seen. It may be stale, but is never too late
  * @lost_until: the counter at the latest loss. With XTRACE_PROTOCOL_ATOMIC it
  *	may be too early
+ * @handed_over: among atomic writers, the second word of a record that a forked
+ *	child has finished for its parent
  * @reserved2: zero
  * @tail: the position up to which the reader is done
  * @reserved3: zero
@@ -79,7 +81,8 @@ struct xtrace_ring {
 	__aligned_u64 lost;
 	__aligned_u64 lost_since;
 	__aligned_u64 lost_until;
-	__u8 reserved2[96];
+	__aligned_u64 handed_over;
+	__u8 reserved2[88];
 
 	__u32 tail;
 	__u32 reserved3;

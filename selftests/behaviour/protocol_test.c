@@ -57,7 +57,7 @@ TEST(an_interrupted_writer_of_a_long_record_loses_nothing)
 }
 
 /* The child returns from the handler into the middle of its parent's record. */
-TEST(a_writer_that_forks_harms_neither_process)
+static void check_forks(struct __test_metadata *_metadata, const char *option)
 {
 	struct process *target, *tracer;
 	struct seen_trace *trace;
@@ -65,16 +65,23 @@ TEST(a_writer_that_forks_harms_neither_process)
 
 	switch_rseq_off();
 	target = served_start("stepper");
-	tracer = attach_start(target->pid, "-f", "victim");
-	/* If the child's record were read at once, the parent would repeat it. */
-	process_freeze(tracer);
+	tracer = attach_start(target->pid, "-f", "victim", option);
 	victims = ask(target, "split", MAX_STEPS);
-	kill(tracer->pid, SIGCONT);
 
 	detach_cleanly(tracer, target->pid);
 	trace = trace_load_whole("xtrace.data");
 	EXPECT_EQ(2 * victims, trace->events.count);
 	EXPECT_EQ(victims, count_calls(trace, "victim", CALL_RETURNED));
+}
+
+TEST(a_writer_that_forks_harms_neither_process)
+{
+	check_forks(_metadata, "--first-arg=on");
+}
+
+TEST(a_writer_that_forks_in_a_long_record_writes_it_once)
+{
+	check_forks(_metadata, "--args");
 }
 
 static void check_deaths(struct __test_metadata *_metadata, const char *option)

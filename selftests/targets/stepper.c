@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <sys/wait.h>
 
+#include "uapi/xtrace_ring.h"
+
 #ifdef __x86_64__
 #include "selftests/targets/stepping-x86_64.h"
 #else
@@ -18,6 +20,7 @@ static volatile long steps_left;
 static volatile bool abandoning, forking, in_child;
 static sigjmp_buf way_out;
 static long nr_witnesses;
+static char *rings, *rings_end;
 
 TRACED long victim(long value)
 {
@@ -31,14 +34,47 @@ LOGGED void witness(long number)
 	OPAQUE(number);
 }
 
-/* The child finishes the interrupted call before its parent does. */
+UNTRACED static void find_rings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	char line[512], *dash;
+
+	while (fgets(line, sizeof(line), maps)) {
+		if (!strstr(line, "xtrace-rings"))
+			continue;
+		rings = (char *)strtoul(line, &dash, 16);
+		rings_end = (char *)strtoul(dash + 1, NULL, 16);
+	}
+	MUST(rings && !fclose(maps));
+}
+
+/* With @wait, once the reader has caught up with them. */
+UNTRACED static unsigned int sum_of_heads(bool wait)
+{
+	unsigned int sum = 0;
+
+	for (char *at = rings; at + XTRACE_RING_DATA < rings_end;) {
+		volatile struct xtrace_ring *ring = (void *)at;
+
+		while (wait && ring->tail != ring->head)
+			usleep(1000);
+		sum += ring->head;
+		at += XTRACE_RING_DATA + ring->data_size;
+	}
+	return sum;
+}
+
+/* The child finishes the interrupted call before its parent does, and is read. */
 UNTRACED static void fork_and_wait(void)
 {
+	unsigned int heads = sum_of_heads(false);
 	pid_t child = fork();
 	int status;
 
 	in_child = !child;
 	MUST(in_child || (waitpid(child, &status, 0) == child && !status));
+	if (!in_child)
+		sum_of_heads(heads != sum_of_heads(false));
 }
 
 UNTRACED static void on_step(int number, siginfo_t *info, void *context)
@@ -99,6 +135,7 @@ UNTRACED static long abandon(long limit)
 
 UNTRACED static long split(long limit)
 {
+	find_rings();
 	forking = true;
 	return interrupt(limit);
 }

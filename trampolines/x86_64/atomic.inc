@@ -54,7 +54,9 @@
 
 /*
  * After a failed swap: whether the slot holds that very content. A child that
- * was forked by a signal handler may finish our record before we do.
+ * was forked by a signal handler may finish our record before we do. Since the
+ * reader may then free the slot, the child also leaves the stamp in RING_HANDED,
+ * before it moves head.
  */
 .macro CMP_SLOT
 	cmp	%rax, %rbx
@@ -64,8 +66,13 @@
 .endm
 
 .macro ATOMIC_ABORT name
+\name\()_forked:
+	mov	%rcx, RING_HANDED(%rdi)
+	jmp	\name\()_filled
 \name\()_taken:
 	CMP_SLOT
+	je	\name\()_committed
+	cmp	RING_HANDED(%rdi), %rcx
 	je	\name\()_committed
 \name\()_abort:
 .endm
@@ -87,6 +94,9 @@
 	push	%rsi
 	push	%rdi
 	push	%r8
+	/* A process that is not armed may have turned the counter off. */
+	cmpl	$0, CONTROL(NR_RINGS)
+	je	\name\()_abort
 	FIND_RING %r8, %esi, \name\()_abort
 	STAMP
 	mov	%rax, %rcx
@@ -101,6 +111,8 @@
 	UNLESS_FORKED %r8, \name\()_abort
 	FILL_SLOT %r8, %rsi
 	jne	\name\()_taken
+	UNLESS_FORKED %r8, \name\()_forked
+\name\()_filled:
 	prefetchw RING_DATA + PREFETCH_DISTANCE(%rdi, %rsi)
 	xor	%r8, %rax
 	shr	$32, %rax
@@ -141,6 +153,9 @@
 	mov	16(%rsp, %r12), %rcx
 	FILL_SLOT %r10, %r13
 	je	4f
+	mov	RING_HANDED(%rdi), %r13
+	cmp	8 + RECORD_COUNTER(%rsp), %r13
+	je	.Lreturn
 	CMP_SLOT
 	jne	3f
 	/* Values recur in later laps; only the stamp shows whose record it is. */
@@ -153,7 +168,11 @@
 	cmp	%r8d, %r12d
 	jb	2b
 
-	mov	%esi, %eax
+	cmp	CONTROL(SEED), %r10
+	je	5f
+	mov	8 + RECORD_COUNTER(%rsp), %rax
+	mov	%rax, RING_HANDED(%rdi)
+5:	mov	%esi, %eax
 	add	%r8d, %esi
 	cmpxchg	%esi, RING_HEAD(%rdi)
 	ret
