@@ -97,17 +97,12 @@ int xtrace_map_rings(struct xtrace_attachment *attachment,
 		return -EINVAL;
 	if (attachment->buffer)
 		return -EEXIST;
-	if (!rings.address) {
-		err = xtrace_check_room(attachment, xtrace_rings_size(&rings));
-		if (err)
-			return err;
-	}
 
 	buffer = create_buffer(&rings, attachment->payer);
 	if (IS_ERR(buffer))
 		return PTR_ERR(buffer);
 	buffer->watermark = request->watermark;
-	err = xtrace_lend_rings(buffer, attachment->mm);
+	err = xtrace_lend_rings(buffer, attachment);
 	if (err) {
 		xtrace_buffer_free(buffer);
 		return err;

@@ -81,9 +81,9 @@ hrtimer_setup(struct hrtimer *timer,
 #endif
 
 #if BEFORE_LINUX(7, 0)
-#define SHMEM_NORESERVE VM_NORESERVE
+#define SHMEM_RESERVE 0
 #else
-#define SHMEM_NORESERVE mk_vma_flags(VMA_NORESERVE_BIT)
+#define SHMEM_RESERVE ((vma_flags_t){})
 #endif
 
 #endif

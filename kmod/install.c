@@ -62,13 +62,19 @@ static int pin_control(struct xtrace_object *object, struct mm_struct *mm)
 	return 0;
 }
 
-/* The code comes last: a child that is born meanwhile finds all or nothing. */
+/*
+ * The code comes last: a child that is born meanwhile finds all or nothing. No
+ * part replaces a mapping, since the target could take the hole that a failure
+ * leaves, and lose its memory when we clean up.
+ */
 static int create_arena(void *argument)
 {
 	struct installation *installation = argument;
 	struct xtrace_object *object = installation->object;
 	unsigned long start = object->arena.address;
-	size_t size = object->arena.header.size;
+	unsigned long control = start + XTRACE_ARENA_CONTROL;
+	unsigned long stubs = start + XTRACE_ARENA_STUBS;
+	unsigned long end = start + object->arena.header.size;
 	struct file *code;
 	int err;
 
@@ -76,20 +82,20 @@ static int create_arena(void *argument)
 	if (IS_ERR(code))
 		return PTR_ERR(code);
 
-	err = xtrace_map_at(NULL, start, size, PROT_READ | PROT_EXEC,
-			    MAP_FIXED_NOREPLACE);
+	err = xtrace_map_at(NULL, stubs, end - stubs, PROT_READ | PROT_EXEC);
 	if (err)
 		goto put_code;
-	err = xtrace_map_at(NULL, start + XTRACE_ARENA_CONTROL,
-			    XTRACE_ARENA_PAGE, PROT_READ | PROT_WRITE,
-			    MAP_FIXED);
-	if (!err)
-		err = pin_control(object, current->mm);
-	if (!err)
-		err = xtrace_map_at(code, start, XTRACE_ARENA_CONTROL,
-				    PROT_READ | PROT_EXEC, MAP_FIXED);
+	err = xtrace_map_at(NULL, control, stubs - control,
+			    PROT_READ | PROT_WRITE);
+	if (err) {
+		vm_munmap(stubs, end - stubs);
+		goto put_code;
+	}
+	err = pin_control(object, current->mm) ?:
+	      xtrace_map_at(code, start, control - start,
+			    PROT_READ | PROT_EXEC);
 	if (err)
-		vm_munmap(start, size);
+		vm_munmap(control, end - control);
 put_code:
 	fput(code);
 	return err;

@@ -181,7 +181,8 @@ void xtrace_control_disarm(struct xtrace_object *object);
 u64 xtrace_control_strays(struct xtrace_object *object);
 
 /* loan.c */
-int xtrace_lend_rings(struct xtrace_buffer *buffer, struct mm_struct *mm);
+int xtrace_lend_rings(struct xtrace_buffer *buffer,
+		      struct xtrace_attachment *attachment);
 void xtrace_recall_rings(struct xtrace_buffer *buffer, struct mm_struct *mm);
 
 /* netlink.c */
@@ -232,7 +233,7 @@ int xtrace_remote_call(struct mm_struct *mm, int (*function)(void *),
 		       void *argument);
 struct file *xtrace_blank_file(const char *name, size_t size);
 int xtrace_map_at(struct file *file, unsigned long address, size_t size,
-		  unsigned long protection, unsigned long flags);
+		  unsigned long protection);
 bool xtrace_vma_is_anonymous(struct vm_area_struct *vma, vm_flags_t access);
 bool xtrace_vma_is_named(struct vm_area_struct *vma, const char *name);
 void xtrace_fence_writers(struct mm_struct *mm);

@@ -4,11 +4,15 @@
  * are inserted over that. Where they are missing, a write lands in the file and
  * does no harm: after they are taken back, and in a child that was forked in the
  * middle of a record. Nor does the mapping hold on to the module.
+ *
+ * A mapping that a sleeping writer may come back to is parked, and used again.
+ * It is never replaced: a MAP_FIXED that fails leaves a hole.
  */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 #include <linux/mman.h>
 #include <linux/module.h>
+#include <linux/shmem_fs.h>
 #include <linux/vmalloc.h>
 
 #include "kmod/kmod.h"
@@ -33,11 +37,15 @@ struct blank {
 static int redirect_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct blank *blank = file->private_data;
+	int err;
 
 	vma_set_file(vma, blank->file);
 	vm_flags_clear(vma, VM_MAYEXEC);
 	vm_flags_set(vma, LOAN_FLAGS | blank->on_fork);
-	return vfs_mmap(blank->file, vma);
+	err = vfs_mmap(blank->file, vma);
+	/* Children share the file, so only one address space may borrow in it. */
+	vma->vm_private_data = vma->vm_mm;
+	return err;
 }
 
 /* Only in a file's mmap() can a mapping get flags before it is first used. */
@@ -46,61 +54,96 @@ static const struct file_operations redirect_ops = {
 	.mmap = redirect_mmap,
 };
 
-/* Map a new file into current->mm, over what is at *@address if that is not 0. */
-static struct file *map_blank(const char *name, unsigned long *address,
-			      size_t size, vm_flags_t on_fork)
+static int map_blank(struct xtrace_buffer *buffer)
 {
-	struct blank blank = { .on_fork = on_fork };
+	/* An rseq section ends with the signal whose handler might fork. */
+	bool rseq = buffer->rings.protocol == XTRACE_PROTOCOL_RSEQ;
+	struct blank blank = { .on_fork = rseq ? VM_DONTCOPY : VM_WIPEONFORK };
 	struct file *redirect;
-	unsigned long result;
+	unsigned long address;
 
-	blank.file = xtrace_blank_file(name, size);
+	blank.file = xtrace_blank_file(XTRACE_RINGS_NAME, buffer->size);
 	if (IS_ERR(blank.file))
-		return blank.file;
-	redirect = anon_inode_getfile(name, &redirect_ops, &blank, O_RDWR);
-	if (IS_ERR(redirect)) {
-		fput(blank.file);
-		return redirect;
-	}
+		return PTR_ERR(blank.file);
+	buffer->loan = blank.file;
+	redirect = anon_inode_getfile(XTRACE_RINGS_NAME, &redirect_ops, &blank,
+				      O_RDWR);
+	if (IS_ERR(redirect))
+		return PTR_ERR(redirect);
 
-	result = vm_mmap(redirect, *address, size, PROT_READ | PROT_WRITE,
-			 MAP_SHARED | (*address ? MAP_FIXED : 0), 0);
+	address = vm_mmap(redirect, 0, buffer->size, PROT_READ | PROT_WRITE,
+			  MAP_SHARED, 0);
 	/* A worker's fput() would keep the module busy for a while longer. */
 	__fput_sync(redirect);
-	if (IS_ERR_VALUE(result)) {
-		fput(blank.file);
-		return ERR_PTR(result);
-	}
-	*address = result;
-	return blank.file;
+	if (IS_ERR_VALUE(address))
+		return (long)address;
+	buffer->rings.address = address;
+	return 0;
 }
 
-/* A MAP_FIXED that fails may leave a hole, so do not give up at once. */
-static void park(unsigned long address, size_t size)
+static bool is_loan(struct vm_area_struct *vma, const char *name)
 {
-	for (int i = 0; i < ATTEMPTS; i++) {
-		struct file *file;
+	return (vma->vm_flags & LOAN_FLAGS) == LOAN_FLAGS &&
+	       xtrace_vma_is_named(vma, name) &&
+	       shmem_mapping(vma->vm_file->f_mapping);
+}
 
-		file = map_blank(XTRACE_PARKED_NAME, &address, size, 0);
-		if (!IS_ERR(file)) {
-			fput(file);
-			return;
+/* Give the mapping another file of the same inode, under the write lock. */
+static int rename_loan(struct vm_area_struct *vma, const char *name)
+{
+	struct file *old = vma->vm_file, *new;
+	struct inode *inode = file_inode(old);
+
+	ihold(inode);
+	new = alloc_file_pseudo(inode, old->f_path.mnt, name, O_RDWR, old->f_op);
+	if (IS_ERR(new)) {
+		iput(inode);
+		return PTR_ERR(new);
+	}
+
+	/* Keep out page faults, and walks of the file's mappings. */
+	vm_flags_set(vma, LOAN_FLAGS);
+	i_mmap_lock_write(inode->i_mapping);
+	vma->vm_file = new;
+	i_mmap_unlock_write(inode->i_mapping);
+	fput(old);
+	return 0;
+}
+
+static bool can_borrow_again(struct xtrace_buffer *buffer,
+			     struct vm_area_struct *vma)
+{
+	const vm_flags_t needed = VM_READ | VM_WRITE | VM_WIPEONFORK;
+	u64 wanted = buffer->rings.address;
+
+	return (!wanted || vma->vm_start == wanted) && !vma->vm_pgoff &&
+	       vma->vm_end - vma->vm_start == buffer->size &&
+	       (vma->vm_flags & needed) == needed &&
+	       vma->vm_private_data == vma->vm_mm &&
+	       is_loan(vma, XTRACE_PARKED_NAME);
+}
+
+/* Take parked rings: those at the buffer's address, or any if that is 0. */
+static int unpark(struct xtrace_buffer *buffer)
+{
+	VMA_ITERATOR(iterator, current->mm, 0);
+	struct vm_area_struct *vma;
+	int err = -ESTALE;
+
+	mmap_write_lock(current->mm);
+	for_each_vma(iterator, vma) {
+		if (can_borrow_again(buffer, vma)) {
+			err = rename_loan(vma, XTRACE_RINGS_NAME);
+			break;
 		}
 	}
-}
-
-static bool is_parked(unsigned long address, size_t size)
-{
-	struct vm_area_struct *vma;
-	bool parked;
-
-	mmap_read_lock(current->mm);
-	vma = vma_lookup(current->mm, address);
-	parked = vma && vma->vm_start == address &&
-		 vma->vm_end - address == size &&
-		 xtrace_vma_is_named(vma, XTRACE_PARKED_NAME);
-	mmap_read_unlock(current->mm);
-	return parked;
+	if (!err) {
+		buffer->loan = get_file(vma->vm_file);
+		buffer->rings.address = vma->vm_start;
+		buffer->must_park = true;
+	}
+	mmap_write_unlock(current->mm);
+	return err;
 }
 
 static int insert_page(struct xtrace_buffer *buffer, struct vm_area_struct *vma,
@@ -149,45 +192,34 @@ static int insert_pages(struct xtrace_buffer *buffer, struct mm_struct *mm)
 	return err;
 }
 
-struct loan_range {
-	unsigned long start;
-	unsigned long end;
-	/* No writer will come back to it. */
-	bool abandoned;
-};
-
-/* Move @range on to the next loan, which may be one that a fork left behind. */
-static bool next_loan(struct xtrace_buffer *buffer, struct loan_range *range)
+/* What the target has split or moved, it may go on using. */
+static void unmap_abandoned(struct xtrace_buffer *buffer)
 {
-	VMA_ITERATOR(iterator, current->mm, range->end);
-	struct vm_area_struct *vma;
+	unsigned long address = buffer->rings.address;
+	bool whole;
 
 	mmap_read_lock(current->mm);
-	for_each_vma(iterator, vma) {
-		if ((vma->vm_flags & LOAN_FLAGS) != LOAN_FLAGS ||
-		    !xtrace_vma_is_named(vma, XTRACE_RINGS_NAME))
-			continue;
-		range->start = vma->vm_start;
-		range->end = vma->vm_end;
-		/* What the target has split or moved, it may go on using. */
-		range->abandoned = buffer && !buffer->must_park &&
-				   is_whole_loan(buffer, vma);
-		break;
-	}
+	whole = is_whole_loan(buffer, vma_lookup(current->mm, address));
 	mmap_read_unlock(current->mm);
-	return vma;
+	if (whole)
+		vm_munmap(address, buffer->size);
 }
 
-static int clear_loans(void *buffer)
+/* Also those that a fork left behind. One that keeps its name is as harmless. */
+static int clear_loans(void *argument)
 {
-	struct loan_range range = {};
+	VMA_ITERATOR(iterator, current->mm, 0);
+	struct xtrace_buffer *buffer = argument;
+	struct vm_area_struct *vma;
 
-	while (next_loan(buffer, &range)) {
-		size_t size = range.end - range.start;
+	if (buffer && !buffer->must_park)
+		unmap_abandoned(buffer);
 
-		if (!range.abandoned || vm_munmap(range.start, size))
-			park(range.start, size);
-	}
+	mmap_write_lock(current->mm);
+	for_each_vma(iterator, vma)
+		for (int i = 0; i < ATTEMPTS && is_loan(vma, XTRACE_RINGS_NAME); i++)
+			rename_loan(vma, XTRACE_PARKED_NAME);
+	mmap_write_unlock(current->mm);
 	return 0;
 }
 
@@ -195,30 +227,28 @@ static int clear_loans(void *buffer)
 static void take_pages_back(struct xtrace_buffer *buffer)
 {
 	unmap_mapping_range(buffer->loan->f_mapping, 0, 0, true);
+	shmem_truncate_range(file_inode(buffer->loan), 0, -1);
 }
+
+struct lending {
+	struct xtrace_attachment *attachment;
+	struct xtrace_buffer *buffer;
+};
 
 static int lend(void *argument)
 {
-	struct xtrace_buffer *buffer = argument;
-	bool rseq = buffer->rings.protocol == XTRACE_PROTOCOL_RSEQ;
-	unsigned long address = buffer->rings.address;
-	struct file *file;
-	int err;
+	struct lending *lending = argument;
+	struct xtrace_buffer *buffer = lending->buffer;
+	bool anywhere = !buffer->rings.address;
+	int err = -ESTALE;
 
-	buffer->must_park = address;
-	if (address && !is_parked(address, buffer->size))
-		return -ESTALE;
-
-	/* An rseq section ends with the signal whose handler might fork. */
-	file = map_blank(XTRACE_RINGS_NAME, &address, buffer->size,
-			 rseq ? VM_DONTCOPY : VM_WIPEONFORK);
-	if (IS_ERR(file)) {
-		if (address)
-			park(address, buffer->size);
-		return PTR_ERR(file);
-	}
-	buffer->loan = file;
-	buffer->rings.address = address;
+	if (!anywhere || buffer->rings.protocol == XTRACE_PROTOCOL_ATOMIC)
+		err = unpark(buffer);
+	if (err == -ESTALE && anywhere)
+		err = xtrace_check_room(lending->attachment, buffer->size) ?:
+		      map_blank(buffer);
+	if (err)
+		return err;
 
 	err = insert_pages(buffer, current->mm);
 	if (err) {
@@ -229,9 +259,12 @@ static int lend(void *argument)
 }
 
 /* Sets @buffer->loan, perhaps also when it fails. */
-int xtrace_lend_rings(struct xtrace_buffer *buffer, struct mm_struct *mm)
+int xtrace_lend_rings(struct xtrace_buffer *buffer,
+		      struct xtrace_attachment *attachment)
 {
-	return xtrace_remote_call(mm, lend, buffer);
+	struct lending lending = { attachment, buffer };
+
+	return xtrace_remote_call(attachment->mm, lend, &lending);
 }
 
 /* Take @buffer, which may be NULL, out of @mm, whose arenas are disarmed. */

@@ -55,21 +55,46 @@ int xtrace_remote_call(struct mm_struct *mm, int (*function)(void *),
 	return call.result;
 }
 
-/* shmem says ENOSPC when it has no memory for an inode. */
+/*
+ * It is reserved, or strict overcommit could answer a late writer with SIGBUS.
+ * shmem says ENOSPC when it has no memory for an inode.
+ */
 struct file *xtrace_blank_file(const char *name, size_t size)
 {
-	struct file *file = shmem_file_setup(name, size, SHMEM_NORESERVE);
+	struct file *file = shmem_file_setup(name, size, SHMEM_RESERVE);
 
 	return file == ERR_PTR(-ENOSPC) ? ERR_PTR(-ENOMEM) : file;
 }
 
-/* A private mapping in current->mm; @flags has one of the MAP_FIXED kinds. */
-int xtrace_map_at(struct file *file, unsigned long address, size_t size,
-		  unsigned long protection, unsigned long flags)
+/* mlockall() passes over VM_DONTEXPAND, as it does over the vDSO. */
+static void exempt_from_locking(unsigned long address, size_t size)
 {
-	flags |= MAP_PRIVATE | MAP_NORESERVE | (file ? 0 : MAP_ANONYMOUS);
-	address = vm_mmap(file, address, size, protection, flags, 0);
-	return IS_ERR_VALUE(address) ? (long)address : 0;
+	struct mm_struct *mm = current->mm;
+	struct vm_area_struct *vma;
+
+	mmap_write_lock(mm);
+	vma = find_exact_vma(mm, address, address + size);
+	if (vma) {
+		if (vma->vm_flags & VM_LOCKED)
+			mm->locked_vm -= vma_pages(vma);
+		vm_flags_clear(vma, VM_LOCKED | VM_LOCKONFAULT);
+		vm_flags_set(vma, VM_DONTEXPAND);
+	}
+	mmap_write_unlock(mm);
+}
+
+/* A private mapping in current->mm, where there is none yet. */
+int xtrace_map_at(struct file *file, unsigned long address, size_t size,
+		  unsigned long protection)
+{
+	unsigned long flags = MAP_PRIVATE | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
+
+	address = vm_mmap(file, address, size, protection,
+			  flags | (file ? 0 : MAP_ANONYMOUS), 0);
+	if (IS_ERR_VALUE(address))
+		return (long)address;
+	exempt_from_locking(address, size);
+	return 0;
 }
 
 /* Whether it is private memory that allows reading and exactly @access. */

@@ -69,8 +69,9 @@ struct xtrace_bind {
  * @ring_size: bytes of records in each, a power of two
  * @watermark: poll() wakes when a ring holds this many bytes; 0 means any
  * @address: out: where they are in the process. In: 0, or rings of the same
- *	shape that an earlier attachment left parked there, to be replaced
- *	(ESTALE if that is not what is there)
+ *	shape that the module left parked in this process, to be used again
+ *	(ESTALE if that is not what is there). With 0, the atomic protocol takes
+ *	any such rings
  * @map_size: out: the length to mmap(), shared, at offset 0
  *
  * Once per attachment (EEXIST). EDQUOT if the binding user's quota is spent,

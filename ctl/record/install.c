@@ -64,10 +64,14 @@ static int choose_protocol(struct attachment *attachment)
 	return 0;
 }
 
-static u64 find_parked_rings(const struct maps *maps, u64 size)
+/* Each backend uses only its own again, and the module's are shared. */
+static u64 find_parked_rings(const struct attachment *attachment, u64 size)
 {
-	vec_for_each(mapping, &maps->mappings)
+	bool shared = attachment->backend->ops == &kmod_backend;
+
+	vec_for_each(mapping, &attachment->maps.mappings)
 		if (strstr(mapping->path, XTRACE_PARKED_NAME) &&
+		    mapping->shared == shared &&
 		    mapping->end - mapping->start - size < XTRACE_ARENA_PAGE)
 			return mapping->start;
 	return 0;
@@ -91,7 +95,7 @@ static int map_rings(struct attachment *attachment)
 	if (err)
 		return err;
 	if (rings.protocol == XTRACE_PROTOCOL_ATOMIC)
-		rings.address = find_parked_rings(&attachment->maps,
+		rings.address = find_parked_rings(attachment,
 						  xtrace_rings_size(&rings));
 	err = backend->ops->map_rings(backend, &rings, rings.ring_size / 4);
 	if (err)

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "selftests/device/suite.h"
@@ -125,6 +126,54 @@ TEST(a_child_may_write_where_atomic_rings_were)
 	ASSERT_EQ(0, tracer_detach(tracer));
 	EXPECT_EQ(0, puppet_ask(puppet, "overwrite", tracer->rings.address));
 	EXPECT_EQ(XTRACE_RING_VERSION, ring->version);
+}
+
+static ino_t inode_of_rings(const struct tracer *tracer)
+{
+	__u64 start = tracer->rings.address;
+	struct stat status;
+
+	if (stat(strf("/proc/%d/map_files/%llx-%llx", tracer->puppet->pid,
+		      start, start + tracer->rings.map_size),
+		 &status))
+		fail_test("the rings' place is not mapped: %m");
+	return status.st_ino;
+}
+
+/* A replacement that failed would leave a hole for a late writer to fall in. */
+TEST(the_mapping_of_atomic_rings_is_never_replaced)
+{
+	struct puppet *puppet = puppet_start();
+	struct tracer *tracer = tracer_start(puppet, ATOMIC);
+	ino_t inode = inode_of_rings(tracer);
+
+	puppet_ask(puppet, "haunt", tracer->rings.address);
+	ASSERT_EQ(0, tracer_detach(tracer));
+	EXPECT_EQ(inode, inode_of_rings(tracer));
+	tracer = tracer_bind(puppet, ATOMIC);
+	tracer->rings.address = 0;
+	ASSERT_EQ(0, tracer_go_live(tracer));
+	EXPECT_EQ(inode, inode_of_rings(tracer));
+	puppet_ask(puppet, "haunt", 0);
+}
+
+/* Their mappings are of one file, and detach takes back all of a file's pages. */
+TEST(a_child_does_not_borrow_in_its_parents_parked_rings)
+{
+	struct puppet *puppet = puppet_start(), child = *puppet;
+	struct tracer *tracer, *of_child;
+
+	tracer_close(tracer_start(puppet, ATOMIC));
+	child.pid = (pid_t)puppet_ask(puppet, "leave_child", 0);
+	tracer = tracer_start(puppet, ATOMIC);
+	of_child = tracer_start(&child, ATOMIC);
+	EXPECT_NE(inode_of_rings(tracer), inode_of_rings(of_child));
+	tracer_close(of_child);
+	puppet_ask(puppet, "calls", 10);
+	EXPECT_EQ(10, tracer_witnessed(tracer, &puppet->program));
+
+	tracer_close(tracer_start(&child, ATOMIC));
+	EXPECT_EQ(2, count_mappings(child.pid, "xtrace-parked"));
 }
 
 /* Were the rings counted as locked, the target could allocate no more. */

@@ -138,7 +138,7 @@ static void attach_with_faults(struct torture *torture)
 	struct victims victims = {};
 	struct puppet *puppet;
 	struct tracer *tracer;
-	long calls;
+	long calls, parked;
 
 	/* A new one needs an arena, and copies of its text. */
 	if (!torture_random(torture, 3))
@@ -150,6 +150,9 @@ static void attach_with_faults(struct torture *torture)
 	else
 		add_workers(&victims);
 
+	parked = (long)tracer->rings.address;
+	if (parked)
+		puppet_ask(puppet, "haunt", parked);
 	TRY(step_bind);
 	TRY(tracer_map_rings);
 	TRY(step_add);
@@ -160,6 +163,8 @@ static void attach_with_faults(struct torture *torture)
 	puppet_ask(puppet, "run_child", 0);
 	TRY(tracer_read);
 	TRY(tracer_detach);
+	if (parked)
+		puppet_ask(puppet, "haunt", 0);
 	torture_check_count(torture, tracer, calls);
 
 	tracer_close(tracer);

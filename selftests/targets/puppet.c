@@ -19,6 +19,7 @@
 
 #define NR_SPINNERS 3
 #define BURST	    20
+#define ROAMED_SIZE (512 << 10)
 #define TICK_US	    20000
 
 static pthread_t spinners[NR_SPINNERS];
@@ -156,6 +157,21 @@ UNTRACED static long leave_child(long unused)
 UNTRACED static long overwrite(long address)
 {
 	return atomic_exchange((atomic_int *)address, -1);
+}
+
+UNTRACED static void *roam(void *rings)
+{
+	for (size_t at = 0; !stopping; at = (at + getpagesize()) % ROAMED_SIZE)
+		(void)((volatile char *)rings)[at];
+	return NULL;
+}
+
+/* As writers may that wake late, touch @rings at any moment; 0 ends that. */
+UNTRACED static long haunt(long rings)
+{
+	stopping = !rings;
+	return rings ? pthread_create(spinners, NULL, roam, (void *)rings) :
+		       pthread_join(spinners[0], NULL);
 }
 
 /* The child must find zeroes. */
@@ -304,6 +320,7 @@ static const struct request requests[] = {
 	REQUEST(lock_future),
 	REQUEST(leave_child),
 	REQUEST(overwrite),
+	REQUEST(haunt),
 	REQUEST(child_overwrites),
 	REQUEST(hand_over),
 	{},

@@ -141,6 +141,10 @@ int remote_map_arena(struct injector *injector,
 				MADV_WIPEONFORK);
 	if (result >= 0)
 		result = map_code(injector, arena);
+	/* After mlockall(), it would count against the target's limit. */
+	if (result >= 0)
+		result = inject(injector, munlock, arena->address,
+				arena->header.size);
 	if (result >= 0)
 		return 0;
 
