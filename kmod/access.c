@@ -157,16 +157,17 @@ static int check_ptrace_access(struct task_struct *task, struct mm_struct *mm)
 	return PTR_ERR_OR_ZERO(file);
 }
 
-static int check_threads(struct task_struct *task)
+/* Whether the trampolines can run in all of the process's threads. */
+int xtrace_check_threads(struct pid *pid)
 {
-	struct task_struct *thread;
+	struct task_struct *leader, *thread;
 	int err = 0;
 
 	rcu_read_lock();
-	for_each_thread(task, thread) {
-		err = xtrace_cpu_check_thread(thread);
-		if (err)
-			break;
+	leader = pid_task(pid, PIDTYPE_TGID);
+	if (leader) {
+		for_each_thread(leader, thread)
+			err = err ?: xtrace_cpu_check_thread(thread);
 	}
 	rcu_read_unlock();
 	return err;
@@ -184,7 +185,7 @@ struct mm_struct *xtrace_access_mm(struct pid *pid)
 
 	mm = get_task_mm(task);
 	if (mm) {
-		err = check_ptrace_access(task, mm) ?: check_threads(task);
+		err = check_ptrace_access(task, mm) ?: xtrace_check_threads(pid);
 		if (err)
 			mmput(mm);
 	}

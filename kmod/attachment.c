@@ -88,11 +88,43 @@ int xtrace_bind(struct xtrace_attachment *attachment, struct xtrace_bind *bind)
 	return err;
 }
 
+/* Called by the thread that has turned it off, which cannot sleep there. */
+void xtrace_lose_counter(struct xtrace_attachment *attachment)
+{
+	struct xtrace_object *object;
+	unsigned long handle;
+
+	raw_spin_lock(&attachment->arm_lock);
+	if (!test_and_set_bit(XTRACE_NO_COUNTER, &attachment->flags)) {
+		xa_for_each(&attachment->objects, handle, object)
+			if (object->armed)
+				xtrace_control_disarm(object);
+	}
+	raw_spin_unlock(&attachment->arm_lock);
+}
+
+static int arm_object(struct xtrace_attachment *attachment,
+		      struct xtrace_object *object)
+{
+	int err = 0;
+
+	raw_spin_lock(&attachment->arm_lock);
+	if (test_bit(XTRACE_NO_COUNTER, &attachment->flags)) {
+		err = -EOPNOTSUPP;
+	} else if (!object->armed) {
+		xtrace_control_arm(object, attachment);
+		object->armed = true;
+	}
+	raw_spin_unlock(&attachment->arm_lock);
+	return err;
+}
+
 int xtrace_arm(struct xtrace_attachment *attachment)
 {
 	struct xtrace_buffer *buffer = attachment->buffer;
 	struct xtrace_object *object;
 	unsigned long handle;
+	int err;
 
 	if (!buffer)
 		return -ENOBUFS;
@@ -100,15 +132,18 @@ int xtrace_arm(struct xtrace_attachment *attachment)
 		if (object->arena.header.protocol != buffer->rings.protocol)
 			return -EPROTO;
 
+	/* A thread may have changed between BIND's check and its claim. */
+	err = xtrace_check_threads(attachment->target);
+	if (err)
+		return err;
+
 	if (buffer->rings.protocol == XTRACE_PROTOCOL_ATOMIC)
 		buffer->must_park = true;
-	xa_for_each(&attachment->objects, handle, object) {
-		if (!object->armed)
-			xtrace_control_arm(object, attachment);
-		object->armed = true;
-	}
-	set_bit(XTRACE_ARMED, &attachment->flags);
-	return 0;
+	xa_for_each(&attachment->objects, handle, object)
+		err = err ?: arm_object(attachment, object);
+	if (!err)
+		set_bit(XTRACE_ARMED, &attachment->flags);
+	return err;
 }
 
 /* The counters that need no lock. */
@@ -117,8 +152,12 @@ void xtrace_count(struct xtrace_attachment *attachment,
 {
 	struct xtrace_buffer *buffer = xtrace_buffer_of(attachment);
 
-	if (test_bit(XTRACE_ARMED, &attachment->flags))
+	if (test_bit(XTRACE_NO_COUNTER, &attachment->flags))
+		status->state |= XTRACE_STATE_NO_COUNTER;
+	else if (test_bit(XTRACE_ARMED, &attachment->flags))
 		status->state |= XTRACE_STATE_ARMED;
+	if (test_bit(XTRACE_OVERWRITTEN, &attachment->flags))
+		status->state |= XTRACE_STATE_OVERWRITTEN;
 	if (test_bit(XTRACE_DETACHED, &attachment->flags))
 		status->state |= XTRACE_STATE_DETACHED;
 	if (xtrace_is_gone(attachment))
@@ -214,6 +253,7 @@ struct xtrace_attachment *xtrace_attachment_create(void)
 	if (!attachment)
 		return NULL;
 	mutex_init(&attachment->lock);
+	raw_spin_lock_init(&attachment->arm_lock);
 	xa_init_flags(&attachment->objects, XA_FLAGS_ALLOC1);
 	init_waitqueue_head(&attachment->readers);
 	init_completion(&attachment->torn_down);

@@ -5,6 +5,7 @@
  *	attachment->lock, or buffer->read_lock
  *	  the registry's lock
  *	  any mmap_lock, the target's or the caller's
+ *	    attachment->arm_lock
  *
  * So mmap(), like poll(), the timer, the probes and netlink, does without
  * attachment->lock. They use only what stays the same once it is published, and
@@ -75,6 +76,8 @@ enum xtrace_flag {
 	XTRACE_DETACHED,
 	/* Its exec or exit has been announced. */
 	XTRACE_ENDED,
+	XTRACE_NO_COUNTER,
+	XTRACE_OVERWRITTEN,
 };
 
 /* One open file of the device. */
@@ -82,6 +85,8 @@ struct xtrace_attachment {
 	/* Serialises the ioctls and the teardown. */
 	struct mutex lock;
 	unsigned long flags;
+	/* Orders arming and XTRACE_NO_COUNTER. An erased object outlives it. */
+	raw_spinlock_t arm_lock;
 
 	/* Set by BIND. @mm is grabbed, which does not keep its memory. */
 	u64 id;
@@ -143,6 +148,7 @@ int xtrace_access_init(void);
 void xtrace_access_exit(void);
 struct pid *xtrace_pidfd_to_pid(int pidfd);
 struct mm_struct *xtrace_access_mm(struct pid *pid);
+int xtrace_check_threads(struct pid *pid);
 int xtrace_check_room(struct xtrace_attachment *attachment, u64 bytes);
 void xtrace_sample_thread(struct xtrace_attachment *attachment,
 			  struct xtrace_status *status);
@@ -154,6 +160,7 @@ struct xtrace_attachment *xtrace_attachment_create(void);
 void xtrace_attachment_close(struct xtrace_attachment *attachment);
 int xtrace_bind(struct xtrace_attachment *attachment, struct xtrace_bind *bind);
 int xtrace_arm(struct xtrace_attachment *attachment);
+void xtrace_lose_counter(struct xtrace_attachment *attachment);
 int xtrace_detach(struct xtrace_attachment *attachment);
 void xtrace_count(struct xtrace_attachment *attachment,
 		  struct xtrace_status *status);
@@ -167,6 +174,10 @@ int xtrace_buffer_mmap(struct xtrace_buffer *buffer,
 		       struct vm_area_struct *vma);
 void xtrace_buffer_count(struct xtrace_buffer *buffer, u64 *bytes, u64 *lost);
 void xtrace_buffer_free(struct xtrace_buffer *buffer);
+
+/* counter.c */
+void xtrace_counter_init(void);
+void xtrace_counter_exit(void);
 
 /* device.c */
 int xtrace_device_init(void);
@@ -225,6 +236,8 @@ int xtrace_registry_walk(u64 first_id,
 void xtrace_registry_find(struct task_struct *task,
 			  void (*visit)(struct xtrace_attachment *, void *),
 			  void *context);
+void xtrace_registry_find_mm(struct mm_struct *mm,
+			     void (*visit)(struct xtrace_attachment *));
 
 /* remote.c */
 int xtrace_remote_init(void);

@@ -23,12 +23,14 @@ static int __init xtrace_init(void)
 	err = xtrace_attachment_init();
 	if (err)
 		goto exit_probes;
+	xtrace_counter_init();
 	err = xtrace_device_init();
 	if (err)
-		goto exit_attachment;
+		goto exit_counter;
 	return 0;
 
-exit_attachment:
+exit_counter:
+	xtrace_counter_exit();
 	xtrace_attachment_exit();
 exit_probes:
 	xtrace_probes_exit();
@@ -44,6 +46,7 @@ exit_access:
 static void __exit xtrace_exit(void)
 {
 	xtrace_device_exit();
+	xtrace_counter_exit();
 	xtrace_attachment_exit();
 	mmu_notifier_synchronize();
 	xtrace_probes_exit();

@@ -142,6 +142,20 @@ static int check_place(struct xtrace_attachment *attachment,
 	return 0;
 }
 
+/* Once this returns, xtrace_lose_counter() is done with the object. */
+static struct xtrace_object *erase(struct xtrace_attachment *attachment,
+				   u32 handle)
+{
+	struct xtrace_object *object = xa_load(&attachment->objects, handle);
+
+	if (object->armed)
+		xtrace_control_disarm(object);
+	xa_erase(&attachment->objects, handle);
+	raw_spin_lock(&attachment->arm_lock);
+	raw_spin_unlock(&attachment->arm_lock);
+	return object;
+}
+
 static int install(struct xtrace_attachment *attachment,
 		   struct xtrace_object *object,
 		   struct xtrace_add_object *request)
@@ -166,7 +180,7 @@ static int install(struct xtrace_attachment *attachment,
 		return err;
 	err = xtrace_arena_install(object, mm, reuse);
 	if (err)
-		xa_erase(&attachment->objects, request->object);
+		erase(attachment, request->object);
 	return err;
 }
 
@@ -209,12 +223,24 @@ static int restore(struct xtrace_object *object, struct mm_struct *mm)
 	return err;
 }
 
+/* Whether restoring found something else in the place of a live sled. */
+static bool was_overwritten(struct xtrace_object *object)
+{
+	unsigned long i;
+
+	for_each_set_bit(i, object->live, object->arena.header.nr_sleds)
+		if (object->arena.sites[i].result == XTRACE_RESULT_FOREIGN)
+			return true;
+	return false;
+}
+
 static void forget(struct xtrace_attachment *attachment, u32 handle)
 {
-	struct xtrace_object *object = xa_erase(&attachment->objects, handle);
+	struct xtrace_object *object = erase(attachment, handle);
 	u32 live = bitmap_weight(object->live, object->arena.header.nr_sleds);
 
-	xtrace_control_disarm(object);
+	if (was_overwritten(object))
+		set_bit(XTRACE_OVERWRITTEN, &attachment->flags);
 	attachment->removed_strays += xtrace_control_strays(object);
 	WRITE_ONCE(attachment->nr_objects, attachment->nr_objects - 1);
 	WRITE_ONCE(attachment->nr_patched, attachment->nr_patched - live);

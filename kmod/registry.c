@@ -74,3 +74,17 @@ void xtrace_registry_find(struct task_struct *task,
 			visit(attachment, context);
 	rcu_read_unlock();
 }
+
+/* The same for @mm, which tasks of other processes may share. */
+void xtrace_registry_find_mm(struct mm_struct *mm,
+			     void (*visit)(struct xtrace_attachment *))
+{
+	struct xtrace_attachment *attachment;
+	int bucket;
+
+	rcu_read_lock();
+	hash_for_each_rcu(by_target, bucket, attachment, by_target)
+		if (attachment->mm == mm)
+			visit(attachment);
+	rcu_read_unlock();
+}

@@ -206,9 +206,9 @@ struct xtrace_patch {
 
 /*
  * ARM starts recording in all objects added so far, and may be repeated after
- * adding more; it needs the rings (ENOBUFS) and their protocol (EPROTO). DETACH
- * stops recording, restores the text and takes the rings out of the process. The
- * tracer can still read them.
+ * adding more; it needs the rings (ENOBUFS), their protocol (EPROTO) and the
+ * counter (EOPNOTSUPP). DETACH stops recording, restores the text and takes the
+ * rings out of the process. The tracer can still read them.
  */
 struct xtrace_command {
 	__u32 size;
@@ -219,6 +219,10 @@ struct xtrace_command {
 #define XTRACE_STATE_DETACHED 0x2U
 /* The process exited or called exec. */
 #define XTRACE_STATE_GONE 0x4U
+/* A thread has turned the cycle counter off, which stopped recording for good. */
+#define XTRACE_STATE_NO_COUNTER 0x8U
+/* A live sled could not be restored, since something else had written to it. */
+#define XTRACE_STATE_OVERWRITTEN 0x10U
 
 /**
  * struct xtrace_status - an attachment's counters; all but two fields are out
