@@ -95,8 +95,12 @@ static int judge_returns(const struct attachment *attachment)
 	const struct probes *probes = &attachment->probes;
 	bool may_force = probes->hazard != HAZARD_GO;
 
-	if (options->entry_only)
+	if (!options->returns) {
+		if (!options->entry_only && !probes->has_warned &&
+		    !is_running(attachment) && wants_functions(probes))
+			pr_warn("uprobes only count calls; --returns times them too, but can crash code that switches stacks or reads return addresses");
 		return false;
+	}
 	if (!probes->hazard || (may_force && options->force_returns))
 		return true;
 	if (!wants_functions(probes))

@@ -139,6 +139,13 @@ static int take_option(struct recording *recording, int option)
 		return 0;
 	case OPTION_FORCE_RETURNS:
 		options->force_returns = true;
+		options->returns = true;
+		return 0;
+	case OPTION_RETURNS:
+		options->returns = true;
+		return 0;
+	case OPTION_FORCE_SLEDS:
+		options->force_sleds = true;
 		return 0;
 	case OPTION_FLIGHT:
 		options->final_snapshot = true;
@@ -178,13 +185,12 @@ int recording_option(struct recording *recording, int option)
 
 static int check_uprobes(const struct record_options *options)
 {
-	if (!options->uprobes &&
-	    (options->entry_only || options->force_returns))
+	if (!options->uprobes && (options->entry_only || options->returns))
 		return usage_error(
-			"--entry-only and --force-returns go with --uprobes");
-	if (options->entry_only && options->force_returns)
+			"--entry-only, --returns and --force-returns go with --uprobes");
+	if (options->entry_only && options->returns)
 		return usage_error(
-			"give --entry-only or --force-returns, not both");
+			"--entry-only goes with neither --returns nor --force-returns");
 	if (options->uprobes && !options->filter.functions.patterns.count)
 		return usage_error(
 			"--uprobes costs microseconds a call, so choose functions with -f");

@@ -35,6 +35,8 @@ enum {
 	OPTION_ENTRY_ONLY,
 	OPTION_FORCE_RETURNS,
 	OPTION_DOTNET,
+	OPTION_RETURNS,
+	OPTION_FORCE_SLEDS,
 };
 
 /* clang-format off */
@@ -50,6 +52,7 @@ enum {
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE }, \
 	{ "dotnet", no_argument, NULL, OPTION_DOTNET }, \
 	{ "follow", no_argument, NULL, OPTION_FOLLOW }, \
+	{ "force-sleds", no_argument, NULL, OPTION_FORCE_SLEDS }, \
 	{ "max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD }
 #define TRACING_HELP \
 	"  -f, --function GLOB     trace only these functions (repeatable)\n" \
@@ -57,6 +60,8 @@ enum {
 	"      --object GLOB       trace only this program or library (repeatable)\n" \
 	"      --dotnet            trace .NET methods; run loads the profiler for that\n" \
 	"      --follow            trace children too, and go on after exec\n" \
+	"      --force-sleds       trace even a program that can call __xray_patch() or\n" \
+	"                          turn off the cycle counter, which would crash it\n" \
 	"      --max-overhead PERCENT\n" \
 	"                          drop the hottest, shortest functions to stay under it\n" \
 	"  -d, --duration TIME     stop after this long, such as 500ms or 2s\n" \
@@ -73,6 +78,7 @@ enum {
 	{ "waits", no_argument, NULL, OPTION_WAITS }, \
 	{ "uprobes", no_argument, NULL, OPTION_UPROBES }, \
 	{ "entry-only", no_argument, NULL, OPTION_ENTRY_ONLY }, \
+	{ "returns", no_argument, NULL, OPTION_RETURNS }, \
 	{ "force-returns", no_argument, NULL, OPTION_FORCE_RETURNS }, \
 	{ "first-arg", required_argument, NULL, OPTION_FIRST_ARG }, \
 	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE }, \
@@ -88,7 +94,9 @@ enum {
 	"      --waits             record when threads block, wait for a CPU or fault\n" \
 	"      --uprobes           with -f, also trace functions without sleds, and USDT\n" \
 	"                          probes as provider:name, at microseconds a call\n" \
-	"      --entry-only        place no return uprobes: count calls, but not times\n" \
+	"      --entry-only        only count their calls (the default)\n" \
+	"      --returns           time them too, with return uprobes; these can crash\n" \
+	"                          code that switches stacks or reads return addresses\n" \
 	"      --force-returns     place them even where exceptions or fibers could\n" \
 	"                          crash the process\n" \
 	"  -o, --output FILE       where to write (default: " DEFAULT_TRACE ")\n" \

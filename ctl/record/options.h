@@ -27,9 +27,12 @@ struct record_options {
 	bool no_first_arg;
 	bool follow;
 	bool waits;
-	/* Probe chosen functions that have no sleds: perhaps only their entries. */
+	/* Patch even a program whose own code makes that unsafe. */
+	bool force_sleds;
+	/* Probe chosen functions that have no sleds: their returns only if asked. */
 	bool uprobes;
 	bool entry_only;
+	bool returns;
 	bool force_returns;
 	/* The process must have the .NET profiler, or be started with it. */
 	bool dotnet;

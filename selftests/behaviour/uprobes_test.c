@@ -47,9 +47,10 @@ static void expect_counts(struct __test_metadata *_metadata)
 TEST(probes_and_sleds_make_one_tree)
 {
 	struct process *target = served_start("probed");
-	struct process *tracer =
-		attach_start(target->pid, "--uprobes", "--args", "-f", "bare_*",
-			     "-f", "mix", "-f", "sled_leaf", "-f", "shop:*");
+	struct process *tracer = attach_start(target->pid, "--uprobes",
+					      "--returns", "--args", "-f",
+					      "bare_*", "-f", "mix", "-f",
+					      "sled_leaf", "-f", "shop:*");
 	const char *tree;
 
 	EXPECT_CONTAINS(tracer->err,
@@ -76,8 +77,8 @@ TEST(probes_and_sleds_make_one_tree)
 TEST(debians_own_lua_is_counted_exactly)
 {
 	struct process *run = xtracectl(
-		"run", "--backend", test_backend(), "--uprobes", "--waits",
-		"-f", "luaL_checkinteger", "-f", "lua_error", "--",
+		"run", "--backend", test_backend(), "--uprobes", "--returns",
+		"--waits", "-f", "luaL_checkinteger", "-f", "lua_error", "--",
 		"/usr/bin/lua5.4", "-e",
 		"for i = 1, 500 do string.char(65) end for i = 1, 20 do pcall(error) end print('done')");
 	json_t *report = xtracectl_json("report", "--json");

@@ -132,8 +132,8 @@ const struct tracer xtrace_waits = {
 
 static struct process *attach_uprobes(const struct subject *subject)
 {
-	return attach_start(subject->pid, "--uprobes", "-f", "*", "--object",
-			    realpath(subject->program, NULL));
+	return attach_start(subject->pid, "--uprobes", "--returns", "-f", "*",
+			    "--object", realpath(subject->program, NULL));
 }
 
 const struct tracer xtrace_uprobes = {

@@ -44,6 +44,11 @@ TRACED static long mix(long value)
 	return bare_jumper(value) + bare_to_sled(value);
 }
 
+BARE static long bare_caller(long unused)
+{
+	return (long)__builtin_return_address(0);
+}
+
 BARE static long bare_count(long value)
 {
 	OPAQUE(value);
@@ -130,10 +135,15 @@ UNTRACED static long cube_roots(long count)
 int main(void)
 {
 	static const struct request requests[] = {
-		REQUEST(mix),	       REQUEST(in_threads),
-		REQUEST(bare_descend), REQUEST(bare_catcher),
-		REQUEST(bare_locked),  REQUEST(semaphore),
-		REQUEST(cube_roots),   {},
+		REQUEST(mix),
+		REQUEST(in_threads),
+		REQUEST(bare_descend),
+		REQUEST(bare_catcher),
+		REQUEST(bare_locked),
+		REQUEST(semaphore),
+		REQUEST(cube_roots),
+		REQUEST(bare_caller),
+		{},
 	};
 
 	return serve(requests);

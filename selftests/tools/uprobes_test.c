@@ -43,6 +43,20 @@ TEST(bad_requests_leave_the_target_alone)
 	EXPECT_EQ(0, changed_text_bytes(target->pid));
 }
 
+/* Nothing in a file shows that a function looks at its return address. */
+TEST(by_default_no_return_address_is_replaced)
+{
+	struct process *target = served_start("probed"), *tracer;
+	long caller = ask(target, "bare_caller", 0);
+
+	tracer = attach_start(target->pid, "--uprobes", "-f", "bare_caller");
+	EXPECT_EQ(caller, ask(target, "bare_caller", 0));
+	detach_cleanly(tracer, target->pid);
+	EXPECT_CONTAINS(tracer->err, "--returns times them too");
+	EXPECT_EQ(1, count_calls(trace_load_whole("xtrace.data"), "bare_caller",
+				 CALL_ENTRY_ONLY));
+}
+
 TEST(go_gets_no_return_probes)
 {
 	const char *gopher = target_path("gopher");
@@ -64,9 +78,10 @@ TEST(exceptions_and_fibers_get_them_only_by_force)
 {
 	struct process *thrower = served_start("unwind"), *tracer;
 
-	EXPECT_CONTAINS(probe_error(1, served_start("fibers"), "-f", "fflush"),
+	EXPECT_CONTAINS(probe_error(1, served_start("fibers"), "--returns",
+				    "-f", "fflush"),
 			"switches stacks; --entry-only");
-	EXPECT_CONTAINS(probe_error(1, thrower, "-f", "fflush"),
+	EXPECT_CONTAINS(probe_error(1, thrower, "--returns", "-f", "fflush"),
 			"can throw exceptions; --entry-only");
 
 	tracer = attach_start(thrower->pid, "--uprobes", "--force-returns",
@@ -80,8 +95,9 @@ TEST(exceptions_and_fibers_get_them_only_by_force)
 /* _start has argc where a return address would be, and setjmp() keeps its own. */
 TEST(every_function_of_a_program_and_its_libraries_can_be_probed)
 {
-	struct process *run = xtracectl_start("run", "--uprobes", "-f", "*",
-					      "--", target_path("probed"));
+	struct process *run = xtracectl_start("run", "--uprobes", "--returns",
+					      "-f", "*", "--",
+					      target_path("probed"));
 	struct seen_trace *trace;
 
 	served_await(run);
@@ -100,8 +116,9 @@ TEST(every_function_of_a_program_and_its_libraries_can_be_probed)
 TEST(new_libraries_and_set_change_the_probes)
 {
 	struct process *target = served_start("probed");
-	struct process *tracer = attach_start(target->pid, "--uprobes", "-f",
-					      "bare_count", "-f", "cbrt");
+	struct process *tracer = attach_start(target->pid, "--uprobes",
+					      "--returns", "-f", "bare_count",
+					      "-f", "cbrt");
 	const char *pid = strf("%d", target->pid);
 	json_t *report;
 
@@ -126,9 +143,9 @@ TEST(a_killed_tracer_leaves_no_probe)
 {
 	struct process *target = served_start("probed"),
 		       *other = served_start("probed");
-	struct process *tracer = attach_start(target->pid, "--uprobes", "-f",
-					      "bare_*", "-f", "mix", "-f",
-					      "shop:sale");
+	struct process *tracer = attach_start(target->pid, "--uprobes",
+					      "--returns", "-f", "bare_*", "-f",
+					      "mix", "-f", "shop:sale");
 
 	EXPECT_NE(0, changed_text_bytes(target->pid));
 	EXPECT_EQ(0, changed_text_bytes(other->pid));
