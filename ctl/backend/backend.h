@@ -40,6 +40,8 @@ struct backend {
 	u64 id;
 	/* The longest that any thread of the target was stopped. */
 	u64 longest_pause_ns;
+	/* Set by detach(): something else had written to a live sled. */
+	bool overwritten;
 };
 
 /* Any of these may return -ESRCH, silently: the address space is gone. */
@@ -76,6 +78,12 @@ struct backend_ops {
 	int (*detach)(struct backend *backend);
 	/* Detach, if that is still to do, and free everything. */
 	void (*close)(struct backend *backend);
+	/*
+	 * Optional: whether this machine's backend stops recording in time when
+	 * a thread turns the cycle counter off, and whether it has done so.
+	 */
+	bool (*guards_counter)(void);
+	bool (*lost_counter)(struct backend *backend);
 	/*
 	 * Optional. The operations between these two may share one stop of the
 	 * target, where each would otherwise make its own.

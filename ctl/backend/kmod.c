@@ -9,7 +9,8 @@
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 
-#define QUOTA_PARAMETER "/sys/module/xtrace/parameters/quota_mb"
+#define PARAMETERS	"/sys/module/xtrace/parameters/"
+#define QUOTA_PARAMETER PARAMETERS "quota_mb"
 
 struct kmod {
 	struct backend backend;
@@ -50,6 +51,11 @@ static int explain(struct backend *backend, int err, const char *action)
 		return fail(
 			err,
 			"cannot %s process %d: it would pass its limit on address space; use a smaller --buffer-size, or raise that with \"prlimit --as\"",
+			action, pid);
+	if (err == -EOPNOTSUPP)
+		return fail(
+			err,
+			"cannot %s process %d: it has turned off the cycle counter, with PR_SET_TSC or strict seccomp",
 			action, pid);
 	return fail(err, "cannot %s process %d: %s", action, pid,
 		    strerror(-err));
@@ -93,11 +99,6 @@ static int explain_bind(struct backend *backend, int err, u32 holder)
 		return fail(
 			err,
 			"cannot attach to process %d: it is a 32-bit program",
-			pid);
-	if (err == -EOPNOTSUPP)
-		return fail(
-			err,
-			"cannot attach to process %d: it has turned off the cycle counter, with PR_SET_TSC or strict seccomp",
 			pid);
 	return explain(backend, err, "attach to");
 }
@@ -289,11 +290,34 @@ static u64 kmod_count_strays(struct backend *backend)
 	return kmod->strays;
 }
 
+static bool is_in_state(struct backend *backend, u32 state)
+{
+	struct xtrace_status status = {};
+
+	return !command(backend, XTRACE_IOC_STATUS, &status) &&
+	       status.state & state;
+}
+
+static bool kmod_guards_counter(void)
+{
+	char *value = proc_read_file(AT_FDCWD, PARAMETERS "guards_counter");
+	bool guards = value && value[0] == 'Y';
+
+	free(value);
+	return guards;
+}
+
+static bool kmod_lost_counter(struct backend *backend)
+{
+	return is_in_state(backend, XTRACE_STATE_NO_COUNTER);
+}
+
 static int kmod_detach(struct backend *backend)
 {
 	struct xtrace_command request = {};
 	int err = command(backend, XTRACE_IOC_DETACH, &request);
 
+	backend->overwritten = is_in_state(backend, XTRACE_STATE_OVERWRITTEN);
 	return err == -ESHUTDOWN ? 0 :
 				   explain(backend, err, "restore the code of");
 }
@@ -310,4 +334,6 @@ const struct backend_ops kmod_backend = {
 	.count_strays = kmod_count_strays,
 	.detach = kmod_detach,
 	.close = kmod_close,
+	.guards_counter = kmod_guards_counter,
+	.lost_counter = kmod_lost_counter,
 };

@@ -21,14 +21,15 @@ json_t *options_to_json(const struct record_options *options)
 			triggers, json_pack("[oI]", json_text(trigger->pattern),
 					    (json_int_t)trigger->limit_ns));
 	return json_pack(
-		"{so so so so sb sb sb sf si sI sI sI sI}", "functions",
+		"{so so so so sb sb sb sb sf si sI sI sI sI}", "functions",
 		globs_to_json(&options->filter.functions), "excluded",
 		globs_to_json(&options->filter.excluded), "objects",
 		globs_to_json(&options->filter.objects), "triggers", triggers,
 		"args", options->args, "no_first_arg", options->no_first_arg,
-		"final_snapshot", options->final_snapshot, "max_overhead",
-		options->max_overhead, "ring_size", options->ring_size,
-		"max_size", (json_int_t)options->max_size, "min_duration_ns",
+		"force_sleds", options->force_sleds, "final_snapshot",
+		options->final_snapshot, "max_overhead", options->max_overhead,
+		"ring_size", options->ring_size, "max_size",
+		(json_int_t)options->max_size, "min_duration_ns",
 		(json_int_t)options->min_duration_ns, "flight_size",
 		(json_int_t)options->flight_size, "trigger_interval_ns",
 		(json_int_t)options->trigger_interval_ns);
@@ -77,6 +78,8 @@ int options_from_json(json_t *json, struct record_options *options)
 	options->args = json_is_true(json_object_get(json, "args"));
 	options->no_first_arg =
 		json_is_true(json_object_get(json, "no_first_arg"));
+	options->force_sleds =
+		json_is_true(json_object_get(json, "force_sleds"));
 	options->final_snapshot =
 		json_is_true(json_object_get(json, "final_snapshot"));
 	options->max_overhead =

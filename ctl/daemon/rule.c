@@ -215,6 +215,14 @@ static int set_overhead(struct rule *rule, const char *value)
 				 "max-overhead must be more than 0%%, or none");
 }
 
+static int set_force(struct rule *rule, const char *value)
+{
+	rule->options.force_sleds = !strcmp(value, "on");
+	if (rule->options.force_sleds || !strcmp(value, "off"))
+		return 0;
+	return fail(-EINVAL, "force-sleds takes on or off, not '%s'", value);
+}
+
 static int set_single(struct rule *rule, const char *key, const char *value)
 {
 	struct record_options *options = &rule->options;
@@ -223,6 +231,8 @@ static int set_single(struct rule *rule, const char *key, const char *value)
 		return set_user(rule, value);
 	if (!strcmp(key, "max-overhead"))
 		return set_overhead(rule, value);
+	if (!strcmp(key, "force-sleds"))
+		return set_force(rule, value);
 	if (!strcmp(key, "trigger-interval"))
 		return parse_time(key, value, &options->trigger_interval_ns);
 	if (!strcmp(key, "buffer-size"))
@@ -240,7 +250,7 @@ static int set_single(struct rule *rule, const char *key, const char *value)
 	if (strcmp(key, "service") != 0)
 		return fail(
 			-EINVAL,
-			"unknown key '%s'; a rule takes exe, comm, unit, cgroup, user, functions, exclude, object, trigger, trigger-interval, max-overhead, max-processes, max-functions, max-disk, buffer-size, flight-size and service",
+			"unknown key '%s'; a rule takes exe, comm, unit, cgroup, user, functions, exclude, object, trigger, trigger-interval, max-overhead, max-processes, max-functions, max-disk, buffer-size, flight-size, force-sleds and service",
 			key);
 	free(rule->service);
 	rule->service = xstrdup(value);

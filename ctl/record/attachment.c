@@ -72,12 +72,24 @@ int attachment_open(struct attachment_context *context, struct family *family,
 	return 0;
 }
 
+static void warn_of_overwriting(const struct attachment *attachment)
+{
+	bool overwritten = attachment->backend->overwritten;
+
+	for_each_object(object, &attachment->loaded)
+		overwritten |= object_was_overwritten(object);
+	if (overwritten)
+		pr_warn("a breakpoint or XRay's runtime has overwritten a patched sled of process %d, so calls may be missing; if a debugger puts the patch back, 'xtracectl detach %d' removes it",
+			attachment->process.pid, attachment->process.pid);
+}
+
 static int close_backend(struct attachment *attachment)
 {
 	struct attachment_context *context = attachment->context;
 	struct backend *backend = attachment->backend;
 	int err = backend->ops->detach(backend);
 
+	warn_of_overwriting(attachment);
 	if (attachment->filling.fd >= 0)
 		loop_remove(context->loop, &attachment->filling);
 	if (attachment->stream.backend)
@@ -255,13 +267,32 @@ static bool has_slept(struct attachment *attachment, u64 now)
 	return true;
 }
 
+/* Calls since the last poll that found all well may be missing. */
+static bool check_counter(struct attachment *attachment)
+{
+	struct backend *backend = attachment->stream.backend;
+	struct gap gap = { now_ns(), 0, GAP_LOST, NO_OBJECT };
+
+	if (!backend || !backend->ops->lost_counter ||
+	    !backend->ops->lost_counter(backend))
+		return true;
+	stream_note_gap(&attachment->stream, attachment->complete_ns, &gap);
+	log_message(
+		LOG_LEVEL_ERROR,
+		"process %d has turned off the cycle counter, with PR_SET_TSC or strict seccomp, so its trace ends here",
+		attachment->process.pid);
+	attachment->end = END_FAILURE;
+	return false;
+}
+
 void attachment_poll(struct attachment *attachment)
 {
 	const struct process *process = &attachment->process;
 	u64 now = now_ns();
 	int err = 0;
 
-	if (attachment->end || has_slept(attachment, now))
+	if (attachment->end || has_slept(attachment, now) ||
+	    !check_counter(attachment))
 		return;
 	attachment->stream.may_have_strays = true;
 	if (process_memory_is_gone(process)) {
@@ -312,6 +343,8 @@ void attachment_reselect(struct attachment *attachment,
 
 void attachment_wind_up(struct attachment *attachment)
 {
+	if (attachment->end != END_FAILURE)
+		check_counter(attachment);
 	if (attachment->end == END_DETACH && attachment->stream.backend &&
 	    read_maps(attachment) == -EFAULT)
 		attachment->end = END_FAILURE;

@@ -65,6 +65,7 @@ static void read_image(struct binary *binary, int fd, pid_t pid)
 
 	if (!image)
 		return;
+	binary->risks = image_risks(image, binary->is_program);
 	if (!image->nr_sleds && !binary->is_program) {
 		image_close(image);
 		return;

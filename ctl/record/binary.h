@@ -5,8 +5,8 @@
 
 #include <sys/stat.h>
 
-#include "ctl/target/image.h"
 #include "ctl/target/maps.h"
+#include "ctl/target/risks.h"
 #include "ctl/trace/catalog.h"
 
 struct binary {
@@ -19,6 +19,8 @@ struct binary {
 	bool is_program;
 	/* It can start a child that shares its memory but not its rseq area. */
 	bool shares_memory;
+	/* A bit for each enum risk. */
+	u32 risks;
 	/* The same file as uprobes see it, once asked for; and its first USDT probe. */
 	struct binary *probed;
 	bool sought_probes;

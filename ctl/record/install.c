@@ -90,6 +90,8 @@ static int map_rings(struct attachment *attachment)
 	int err;
 
 	err = rings_choose_shape(&attachment->process,
+				 attachment->loaded.risks[RISK_LOCKS_ALL] &&
+					 !context->options->force_sleds,
 				 context->options->ring_size,
 				 context->ring_bytes, &rings);
 	if (err)
@@ -203,6 +205,29 @@ static int plan_objects(struct attachment *attachment)
 	return 0;
 }
 
+static int check_risks(const struct attachment *attachment)
+{
+	const struct record_options *options = attachment->context->options;
+	const struct backend_ops *ops = options->backend;
+	const char *const *risks = attachment->loaded.risks;
+	pid_t pid = attachment->process.pid;
+
+	if (options->force_sleds)
+		return 0;
+	if (risks[RISK_PATCHES_ITSELF])
+		return fail(
+			-EPERM,
+			"tracing could crash process %d, since %s can call __xray_patch() or its kin, which write over live sleds; link it without XRay's runtime, as 'xtracectl flags' does, or give --force-sleds if it will not patch meanwhile",
+			pid, risks[RISK_PATCHES_ITSELF]);
+	if (risks[RISK_STOPS_COUNTER] &&
+	    !(ops->guards_counter && ops->guards_counter()))
+		return fail(
+			-EPERM,
+			"tracing could crash process %d, since %s can turn off the cycle counter, with PR_SET_TSC or strict seccomp; use the module on a kernel with kprobes, or give --force-sleds if it will not do so meanwhile",
+			pid, risks[RISK_STOPS_COUNTER]);
+	return 0;
+}
+
 int attachment_install(struct attachment *attachment)
 {
 	int err = probes_install(attachment);
@@ -214,8 +239,10 @@ int attachment_install(struct attachment *attachment)
 		object->due = is_due(attachment, object);
 		any |= object->due;
 	}
-	if (!any)
-		return 0;
+	/* A library without sleds may bring a risk to those that are live. */
+	err = any || attachment->backend ? check_risks(attachment) : 0;
+	if (err || !any)
+		return err;
 
 	err = connect_backend(attachment) ?: plan_objects(attachment);
 	if (!err && !attachment->stream.backend)

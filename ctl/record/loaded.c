@@ -60,6 +60,9 @@ static bool look_into(struct loaded *loaded, const struct process *process,
 
 	if (binary && binary->is_program)
 		loaded->program = binary;
+	for (int risk = 0; binary && risk < NR_RISKS; risk++)
+		if (binary->risks & BIT(risk))
+			loaded->risks[risk] = binary->path;
 	if (binary && binary_has_sleds(binary))
 		*object = object_at(loaded, binary, mapping);
 	if (binary)

@@ -22,6 +22,8 @@ struct loaded {
 	VEC(struct sighting) sightings;
 	/* NULL if its file cannot be read. */
 	struct binary *program;
+	/* For each risk, the path of a file that has brought it, or NULL. */
+	const char *risks[NR_RISKS];
 	struct sled_map sleds;
 };
 

@@ -78,3 +78,26 @@ bool object_lost_its_text(const struct object *object,
 	return process_read(process, object->sentinel, &bytes, sizeof(bytes)) ||
 	       bytes != object->sentinel_bytes;
 }
+
+static bool is_live(const struct object *object, u32 sled)
+{
+	u32 function = object->binary->image->sleds[sled].function;
+
+	return object->modes[sled] >= XTRACE_MODE_ON &&
+	       object->functions[function] & FUNCTION_LIVE;
+}
+
+bool object_was_overwritten(const struct object *object)
+{
+	for_each_part(part, object)
+	{
+		const struct xtrace_arena *arena = &part->placed.arena;
+
+		for (u32 i = 0; part->registered && i < arena->header.nr_sleds;
+		     i++)
+			if (arena->sites[i].result == XTRACE_RESULT_FOREIGN &&
+			    is_live(object, part->first + i))
+				return true;
+	}
+	return false;
+}

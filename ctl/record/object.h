@@ -107,4 +107,7 @@ void object_note_changes(struct object *object, struct stream *stream,
 bool object_lost_its_text(const struct object *object,
 			  const struct process *process);
 
+/* After a detach that used the object's own sites: whether a live one resisted. */
+bool object_was_overwritten(const struct object *object);
+
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -39,28 +40,58 @@ static u64 address_space(void)
 	return sizeof(long) == 4 ? SMALL_ADDRESS_SPACE : UINT64_MAX;
 }
 
-/* The rings count against this limit, and must not starve the process. */
-static u64 spare_address_space(const struct process *process)
+static u64 status_bytes(const char *status, const char *key)
 {
-	u64 limit = process_limit(process, RLIMIT_AS), kilobytes = 0;
-	char *status;
+	u64 kilobytes = 0;
 
-	limit = min(limit, address_space());
-	if (limit == UINT64_MAX)
-		return limit;
-	status = proc_read_file(process->memory_dir, "status");
-	if (status)
-		proc_status_number(status, "VmSize", &kilobytes);
-	free(status);
-	return limit > kilobytes << 10 ? (limit - (kilobytes << 10)) / 8 : 0;
+	proc_status_number(status, key, &kilobytes);
+	return kilobytes << 10;
 }
 
-int rings_choose_shape(const struct process *process, u32 requested, u64 in_use,
-		       struct xtrace_rings *rings)
+/* mlockall() fails if the address space is larger, unless it has the right. */
+static u64 locking_limit(const struct process *process, const char *status)
+{
+	const char *rights = strstr(status, "\nCapEff:");
+	u64 limit = process_limit(process, RLIMIT_MEMLOCK);
+
+	if (rights &&
+	    strtoull(strchr(rights, ':') + 1, NULL, 16) & BIT(CAP_IPC_LOCK))
+		return UINT64_MAX;
+	/* It has locked already, or cannot even without the rings. */
+	if (status_bytes(status, "VmLck") ||
+	    status_bytes(status, "VmSize") > limit)
+		return UINT64_MAX;
+	return limit;
+}
+
+/* The rings count against these limits, and must not starve the process. */
+static u64 spare_address_space(const struct process *process, bool may_lock)
+{
+	char *status = proc_read_file(process->memory_dir, "status");
+	u64 limit = min(process_limit(process, RLIMIT_AS), address_space());
+	u64 used = status ? status_bytes(status, "VmSize") : 0;
+
+	if (status && may_lock)
+		limit = min(limit, locking_limit(process, status));
+	free(status);
+	return (limit - min(used, limit)) / 8;
+}
+
+static const char *name_limit(const struct process *process, u64 spare)
+{
+	if (spare < spare_address_space(process, false))
+		return "ulimit -l, for its mlockall()";
+	return process_limit(process, RLIMIT_AS) < address_space() ?
+		       "ulimit -v" :
+		       "32 bits";
+}
+
+int rings_choose_shape(const struct process *process, bool may_lock,
+		       u32 requested, u64 in_use, struct xtrace_rings *rings)
 {
 	u64 share = (MEMORY_BUDGET - min(in_use, MEMORY_BUDGET)) / 2;
 	u64 memory = (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-	u64 spare = spare_address_space(process);
+	u64 spare = spare_address_space(process, may_lock);
 
 	share = min(share, memory / 16);
 	rings->nr_rings = count_cpus();
@@ -74,10 +105,7 @@ int rings_choose_shape(const struct process *process, u32 requested, u64 in_use,
 			-ENOMEM,
 			"%s of rings would bring process %d too near its address-space limit (%s); use a smaller --buffer-size",
 			pretty_size(xtrace_rings_size(rings)).text,
-			process->pid,
-			process_limit(process, RLIMIT_AS) < address_space() ?
-				"ulimit -v" :
-				"32 bits");
+			process->pid, name_limit(process, spare));
 	if (xtrace_rings_size(rings) + in_use > address_space() / 2)
 		return fail(
 			-ENOMEM,

@@ -9,9 +9,10 @@
 /*
  * Set the number and size of @rings. A @requested size of 0 takes a share of
  * the memory that the @in_use bytes of the recorder's other rings leave over.
+ * A process that @may_lock all its memory keeps the room to do so.
  */
-int rings_choose_shape(const struct process *process, u32 requested, u64 in_use,
-		       struct xtrace_rings *rings);
+int rings_choose_shape(const struct process *process, bool may_lock,
+		       u32 requested, u64 in_use, struct xtrace_rings *rings);
 /* One more than the highest CPU number, online or not. */
 u32 count_cpus(void);
 

@@ -6,6 +6,7 @@
 #include "ctl/target/elf_file.h"
 
 #define BUILD_ID_LIMIT	 64
+#define SCAN_SIZE	 (256 * 1024)
 #define CACHE_BLOCKS	 16
 #define CACHE_BLOCK_SIZE 8192
 
@@ -192,6 +193,45 @@ size_t elf_file_read(struct elf_file *file, u64 address, void *buffer,
 		done += part;
 	}
 	return done;
+}
+
+/* Returns false at the end of the segment, or of the file. */
+static bool read_block(const struct elf_file *file, const GElf_Phdr *segment,
+		       u64 start, u8 *bytes, struct elf_block *block)
+{
+	size_t before = min(start, ELF_BLOCK_MARGIN);
+	ssize_t got = pread(file->fd, bytes - before,
+			    before + min(segment->p_filesz - start,
+					 SCAN_SIZE + ELF_BLOCK_MARGIN),
+			    (off_t)(segment->p_offset + start - before));
+
+	if (got <= (ssize_t)before)
+		return false;
+	memset(bytes - ELF_BLOCK_MARGIN, 0, ELF_BLOCK_MARGIN - before);
+	memset(bytes - before + got, 0, ELF_BLOCK_MARGIN);
+	*block = (struct elf_block){ segment->p_vaddr + start, bytes,
+				     min(got - before, SCAN_SIZE),
+				     segment->p_flags & PF_X };
+	return true;
+}
+
+void elf_file_scan(const struct elf_file *file, u32 flags,
+		   void (*visit)(void *context, const struct elf_block *block),
+		   void *context)
+{
+	u8 *buffer = xmalloc(SCAN_SIZE + 3 * ELF_BLOCK_MARGIN);
+	struct elf_block block;
+
+	vec_for_each(segment, &file->segments) {
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & flags))
+			continue;
+		for (u64 start = 0;
+		     read_block(file, segment, start, buffer + ELF_BLOCK_MARGIN,
+				&block);
+		     start += block.size)
+			visit(context, &block);
+	}
+	free(buffer);
 }
 
 static bool get_relocation(Elf_Data *entries, int index, GElf_Rela *entry)

@@ -50,6 +50,21 @@ bool elf_file_has_code(const struct elf_file *file, u64 address, u64 size);
 size_t elf_file_read(struct elf_file *file, u64 address, void *buffer,
 		     size_t size);
 
+/* This many bytes can be read around a block; past the segment they are zero. */
+#define ELF_BLOCK_MARGIN 64
+
+struct elf_block {
+	u64 address;
+	const u8 *bytes;
+	size_t size;
+	bool is_code;
+};
+
+/* Visit all that the segments with any of the PF_* @flags load, in blocks. */
+void elf_file_scan(const struct elf_file *file, u32 flags,
+		   void (*visit)(void *context, const struct elf_block *block),
+		   void *context);
+
 struct elf_relocation {
 	u64 address;
 	u32 type;

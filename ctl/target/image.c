@@ -277,6 +277,14 @@ bool image_imports(struct image *image, const char *name)
 		       &symbol);
 }
 
+bool image_uses(struct image *image, bool is_program, const char *name)
+{
+	u64 address;
+
+	return image_imports(image, name) ||
+	       (is_program && !image_find_symbol(image, name, &address));
+}
+
 int image_find_section(struct image *image, const char *name, u64 *address,
 		       u64 *size)
 {

@@ -51,6 +51,8 @@ u64 image_entry_sled_end(const struct image *image, u32 function);
 bool image_has_sled_code(struct image *image);
 /* Add what the table does not tell: tail calls, and stack corrections. */
 void image_refine_sleds(struct image *image);
+/* The import that a PLT entry or a GOT slot at @address leads to, or NULL. */
+const char *image_import_at(struct image *image, u64 address, bool is_slot);
 void debug_info_close(struct debug_info *info);
 
 #endif

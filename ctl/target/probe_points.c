@@ -227,15 +227,6 @@ int image_descriptor(struct image *image)
 	return image_private(image)->file.fd;
 }
 
-/* A library that only defines it, such as libc, does nothing with it. */
-static bool uses(struct image *image, bool is_program, const char *name)
-{
-	u64 address;
-
-	return image_imports(image, name) ||
-	       (is_program && !image_find_symbol(image, name, &address));
-}
-
 enum return_hazard image_return_hazard(struct image *image, bool is_program)
 {
 	u64 address, size;
@@ -243,13 +234,13 @@ enum return_hazard image_return_hazard(struct image *image, bool is_program)
 	if (!image_find_section(image, ".go.buildinfo", &address, &size) ||
 	    !image_find_section(image, ".note.go.buildid", &address, &size))
 		return HAZARD_GO;
-	if (uses(image, is_program, "swapcontext") ||
-	    uses(image, is_program, "makecontext") ||
-	    uses(image, is_program, "jump_fcontext"))
+	if (image_uses(image, is_program, "swapcontext") ||
+	    image_uses(image, is_program, "makecontext") ||
+	    image_uses(image, is_program, "jump_fcontext"))
 		return HAZARD_FIBERS;
 	if (image_imports(image, "_Unwind_RaiseException") ||
-	    uses(image, is_program, "__cxa_throw") ||
-	    uses(image, is_program, "rust_eh_personality"))
+	    image_uses(image, is_program, "__cxa_throw") ||
+	    image_uses(image, is_program, "rust_eh_personality"))
 		return HAZARD_EXCEPTIONS;
 	return HAZARD_NONE;
 }

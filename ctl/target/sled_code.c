@@ -165,3 +165,13 @@ bool image_tail_target(struct image *image, u32 sled, u64 *address,
 		*symbol = slot_symbol(image, target);
 	return true;
 }
+
+const char *image_import_at(struct image *image, u64 address, bool is_slot)
+{
+	__u64 slot = address;
+
+	if (!is_slot && decode(image, image->isa->decode_detour, address,
+			       &slot) != XTRACE_JUMP_THROUGH_SLOT)
+		return NULL;
+	return slot_symbol(image, slot);
+}

@@ -3,6 +3,7 @@
 #include "selftests/behaviour/transcript.h"
 #include "selftests/lib/hazard.h"
 #include "selftests/lib/samples.h"
+#include "selftests/lib/observe.h"
 
 #define LEAF CALL("leaf", "")
 
@@ -175,13 +176,41 @@ TEST(unsafe_pads_are_refused)
 
 TEST(an_idle_xray_runtime)
 {
-	struct process *target = sample_start("runtime-clang19-xray");
-	struct process *tracer = attach_start(target->pid);
+	static const char *const builds[] = {
+		"clang19-xray-idle-exported",
+#ifdef __x86_64__
+		"clang14-xray-idle-nopie",
+		"clang22-xray-idle-stripped-lld",
+#endif
+	};
 
-	EXPECT_EQ(4, ask(target, "ours", 1));
-	EXPECT_STREQ(CALL("ours", CALL("theirs", "")),
-		     transcript_after(tracer, target->pid));
+	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
+		struct process *target =
+			sample_start(strf("runtime-%s", builds[i]));
+		struct process *tracer = attach_start(target->pid);
+
+		EXPECT_EQ(4, ask(target, "ours", 1));
+		detach_cleanly(tracer, target->pid);
+		EXPECT_EQ(4, trace_load_whole("xtrace.data")->events.count);
+	}
 }
+
+#ifdef __x86_64__
+TEST(a_runtime_that_the_program_can_set_to_work_is_refused)
+{
+	static const char *const builds[] = { "clang19-xray",
+					      "clang14-xray-stripped",
+					      "clang22-xray-pointer-lld" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
+		struct process *target =
+			sample_start(strf("runtime-%s", builds[i]));
+
+		expect_refusal(attach_spawn(target->pid), "--force-sleds");
+		EXPECT_TRUE(is_untouched(target->pid));
+	}
+}
+#endif
 
 TEST(sleds_that_xray_has_patched_are_left_alone)
 {
@@ -190,7 +219,7 @@ TEST(sleds_that_xray_has_patched_are_left_alone)
 
 	ASSERT_EQ(1, ask(target, "patch_theirs", 0));
 	theirs = changed_text_bytes(target->pid);
-	tracer = attach_start(target->pid);
+	tracer = attach_start(target->pid, "--force-sleds");
 	EXPECT_EQ(4, ask(target, "ours", 1));
 	EXPECT_EQ(0, attach_stop(tracer));
 	EXPECT_CONTAINS(tracer->err, "left 2 sleds");
@@ -203,11 +232,12 @@ TEST(sleds_that_xray_has_patched_are_left_alone)
 TEST(sleds_that_xray_takes_over_stay_its_own)
 {
 	struct process *target = sample_start("runtime-clang19-xray");
-	struct process *tracer = attach_start(target->pid);
+	struct process *tracer = attach_start(target->pid, "--force-sleds");
 
 	ASSERT_EQ(1, ask(target, "patch_theirs", 0));
 	EXPECT_EQ(4, ask(target, "ours", 1));
 	EXPECT_EQ(0, attach_stop(tracer));
+	EXPECT_CONTAINS(tracer->err, "has overwritten a patched sled");
 	EXPECT_STREQ(CALL("ours", ""), transcript_of(target->pid));
 	EXPECT_EQ(4, ask(target, "ours", 1));
 	EXPECT_EQ(4, ask(target, "count_handled", 0));

@@ -132,8 +132,26 @@ TEST_BOTH_PROTOCOLS(memory_that_may_not_become_executable)
 TEST_BOTH_PROTOCOLS(locked_memory_with_a_limit_below_the_rings)
 {
 	struct process *target = confine(plain_user(), "lock_memory", 64 << 10);
+	long locked = status_number(target->pid, "VmLck");
 
 	trace_as(_metadata, plain_user(), target);
+	EXPECT_EQ(locked, status_number(target->pid, "VmLck"));
+	expect_unharmed(target);
+}
+
+/* mlockall() holds the whole address space against the limit. */
+TEST(memory_that_is_locked_while_it_is_traced)
+{
+	struct process *target =
+		confine(plain_user(), "limit_locking", 8 << 20);
+	struct process *tracer = attach_await(
+		attach_spawn_as(plain_user(), target->pid, test_backend()));
+
+	EXPECT_EQ(0, ask(target, "lock_all", 0));
+	ask(target, "calls", 100);
+	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(100, count_calls(trace_load_whole("xtrace.data"), "work",
+				   CALL_RETURNED));
 	expect_unharmed(target);
 }
 

@@ -107,6 +107,7 @@ TEST(a_breakpoint_set_before_patching)
 	EXPECT_EQ(5, answer(target));
 
 	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(NULL, strstr(tracer->err, "overwritten"));
 	EXPECT_CONTAINS(strf("%s%s", adder->err, tracer->err),
 			"alone, such as in work");
 	EXPECT_EQ(5,
@@ -148,6 +149,7 @@ TEST(a_breakpoint_that_outlasts_the_attachment)
 
 	gdb_ask(gdb, "break *work");
 	ASSERT_EQ(0, attach_stop(tracer));
+	EXPECT_CONTAINS(tracer->err, "has overwritten a patched sled");
 	if (test_backend_is("ptrace"))
 		EXPECT_CONTAINS(tracer->err, "keeps its idle rings");
 	ask_later(target, "mixed", 5);

@@ -8,6 +8,15 @@ int __xray_patch_function(int id);
 size_t __xray_max_function_id(void);
 void *__xray_function_address(int id);
 
+#if defined(IDLE)
+#define PATCH(id) 0
+#elif defined(BY_POINTER)
+static int (*volatile patcher)(int id) = __xray_patch_function;
+#define PATCH patcher
+#else
+#define PATCH __xray_patch_function
+#endif
+
 static long handled;
 
 TRACED long theirs(long n)
@@ -31,7 +40,7 @@ UNTRACED static long patch_theirs(long unused)
 	__xray_set_handler(handle);
 	for (int id = 1; id <= (int)__xray_max_function_id(); id++)
 		if (__xray_function_address(id) == (void *)theirs)
-			return __xray_patch_function(id);
+			return PATCH(id);
 	return 0;
 }
 

@@ -36,6 +36,10 @@ way.lto		:= -flto -pipe
 way.so		:= -fPIC -shared
 way.noid	:= -Wl,--build-id=none
 way.xray	= -fxray-link-deps $(if $(FOREIGN),$(foreign_runtime))
+way.idle	:= -DIDLE
+way.pointer	:= -DBY_POINTER
+way.exported	:= -rdynamic
+way.stripped	:= -s
 # These stand in for the sleds.
 bare.pad	:= -fpatchable-function-entry=8,6
 bare.pad5	:= -fpatchable-function-entry=5
@@ -83,7 +87,10 @@ $(call samples,values.c,$(CLANGS) clang19-O0 clang19-nodebug)
 $(call samples,optimised.c,clang14 clang22)
 $(call samples,classes.cc,clang19)
 $(call samples,events.c,$(CLANGS) clang19-O0)
-$(call samples,runtime.c,clang19-xray)
+$(call samples,runtime.c,clang19-xray clang19-xray-idle-exported)
+$(if $(filter x86_64,$(ARCH)),$(call samples,runtime.c,clang14-xray-stripped \
+	clang22-xray-pointer-lld clang14-xray-idle-nopie \
+	clang22-xray-idle-stripped-lld))
 $(call samples,sharer.c,clang19)
 $(call samples,crowd.c,clang19-nodebug)
 

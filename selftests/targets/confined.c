@@ -80,6 +80,17 @@ UNTRACED static long lock_memory(long bytes)
 	return 0;
 }
 
+UNTRACED static long limit_locking(long bytes)
+{
+	limit(RLIMIT_MEMLOCK, bytes);
+	return 0;
+}
+
+UNTRACED static long lock_all(long unused)
+{
+	return mlockall(MCL_CURRENT);
+}
+
 UNTRACED static long use_up_descriptors(long unused)
 {
 	limit(RLIMIT_NOFILE, 3);
@@ -91,9 +102,12 @@ UNTRACED static long can_open_files(long unused)
 	return dup(STDIN_FILENO) >= 0;
 }
 
+/* Hidden, or every attachment would be refused for fear of it. */
 UNTRACED static long forbid_counter(long unused)
 {
-	return prctl(PR_SET_TSC, PR_TSC_SIGSEGV, 0, 0, 0);
+	static volatile int option = PR_SET_TSC;
+
+	return prctl(option, PR_TSC_SIGSEGV, 0, 0, 0);
 }
 
 UNTRACED static long forbid_dumps(long unused)
@@ -117,6 +131,8 @@ static const struct request requests[] = {
 	REQUEST(filter_calls),
 	REQUEST(deny_write_execute),
 	REQUEST(lock_memory),
+	REQUEST(limit_locking),
+	REQUEST(lock_all),
 	REQUEST(use_up_descriptors),
 	REQUEST(can_open_files),
 	REQUEST(forbid_counter),
