@@ -36,6 +36,11 @@ EXAMPLES	:= $(patsubst %.c,$(O)/%,$(wildcard selftests/example/*.c))
 # glibc has no start file for these on 32-bit ARM.
 HAS_STATIC_PIE	:= $(filter-out arm,$(ARCH))
 
+# There, a static program starts at 64K, with no room for an arena below. Without
+# randomisation its heap follows at once, and leaves none above either.
+static-flags.arm := -Wl,-Ttext-segment=0x400000
+STATIC		:= -static $(static-flags.$(ARCH))
+
 # What is built before any test that runs programs.
 TEST_TARGETS	:= $(addprefix $(TEST_OUT)/targets/, \
 			$(patsubst lib%,lib%.so,$(TARGET_NAMES)))

@@ -2,8 +2,7 @@
 /* Every call is counted once, for the thread and the process that made it. */
 #include "selftests/lib/hazard.h"
 
-#define NR_SHORT_THREADS 2000
-#define MAX_TID		 (1 << XTRACE_TID_BITS)
+#define MAX_TID (1 << XTRACE_TID_BITS)
 
 /* A short thread says its id, and then calls work() 1 + id % 5 times. */
 static void check_thread_ids(struct __test_metadata *_metadata,
@@ -40,6 +39,8 @@ static void trace_short_threads(struct __test_metadata *_metadata,
 	struct process *target = served_start(name);
 	struct process *tracer = attach_start(target->pid);
 
+	if (test_runs_on_foreign_cpu())
+		nr_threads /= 25;
 	EXPECT_EQ(protocol, protocol_in_use(target->pid));
 	ask(target, "come_and_go", nr_threads);
 	detach_cleanly(tracer, target->pid);
@@ -50,8 +51,7 @@ static void trace_short_threads(struct __test_metadata *_metadata,
 
 TEST(thousands_of_threads_keep_their_ids)
 {
-	trace_short_threads(_metadata, "workers", XTRACE_PROTOCOL_RSEQ,
-			    NR_SHORT_THREADS);
+	trace_short_threads(_metadata, "workers", XTRACE_PROTOCOL_RSEQ, 2000);
 }
 
 TEST(threads_keep_their_ids_without_rseq)

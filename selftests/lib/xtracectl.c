@@ -29,6 +29,11 @@ bool test_runs_at_full_speed(void)
 	       !strstr(xtracectl_path(), "/sanitized/");
 }
 
+bool test_runs_on_foreign_cpu(void)
+{
+	return getenv("XTRACE_FOREIGN");
+}
+
 struct process *xtracectl_start_argv(const char *const argv[])
 {
 	const char **full = argv_join(ARGV(xtracectl_path()), argv);

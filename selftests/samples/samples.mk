@@ -26,7 +26,7 @@ way.nodebug	:= -g0
 way.dwarf4	:= -gdwarf-4
 way.nopie	:= -fno-pie -no-pie
 way.noplt	:= -fno-plt
-way.static	:= -static
+way.static	:= $(STATIC)
 way.staticpie	:= -static-pie
 way.cet		:= $(guard.$(ARCH))
 way.lld		:= -fuse-ld=lld

@@ -9,7 +9,7 @@ $(TEST_OUT)/targets/starter: private TARGET_LDLIBS = -L$(@D) -learly \
 	-Wl,-rpath,'$$ORIGIN'
 $(TEST_OUT)/targets/starter: $(TEST_OUT)/targets/libearly.so
 
-$(STARTERS): TARGET_FLAGS = -$(patsubst starter-%,%,$(@F))
+$(STARTERS): TARGET_FLAGS = $(if $(filter %-pie,$@),-static-pie,$(STATIC))
 $(STARTERS): selftests/targets/libearly.c selftests/targets/starter.c \
 		$(TARGET_HEADERS)
 	$(build-target)
@@ -31,6 +31,6 @@ $(TEST_OUT)/targets/idle32: selftests/targets/idle32.S
 	$(call step,CC)
 	$(Q)$(CLANG) $(narrow.$(ARCH)) -nostdlib -static -o $@ $<
 
-$(TEST_OUT)/targets/confined-static: TARGET_FLAGS = -static
+$(TEST_OUT)/targets/confined-static: TARGET_FLAGS = $(STATIC)
 $(TEST_OUT)/targets/confined-static: selftests/targets/confined.c $(TARGET_HEADERS)
 	$(build-target)

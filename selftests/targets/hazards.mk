@@ -23,7 +23,7 @@ $(TEST_OUT)/targets/workers-musl.o: selftests/targets/workers.c $(TARGET_HEADERS
 $(TEST_OUT)/targets/workers-musl $(TEST_OUT)/targets/workers-musl-static: \
 		$(TEST_OUT)/targets/workers-musl.o
 	$(call step,LD)
-	$(Q)$(MUSL_LINK) $(if $(filter %-static,$@),-static) -o $@ $<
+	$(Q)$(MUSL_LINK) $(if $(filter %-static,$@),$(STATIC)) -o $@ $<
 
 $(TEST_OUT)/targets/libplugin-b.so: TARGET_FLAGS = -DPLUGIN=b
 $(TEST_OUT)/targets/libplugin-b.so: selftests/targets/libplugin.c $(TARGET_HEADERS)
