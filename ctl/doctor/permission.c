@@ -137,6 +137,7 @@ void check_seccomp(struct checkup *checkup)
 			"for those, use the module or run as root",
 			"the ptrace backend refuses processes that have a filter");
 	else
-		checkup_note(checkup, "seccomp", VERDICT_OK, NULL,
-			     "processes with a filter can be traced");
+		checkup_note(
+			checkup, "seccomp", VERDICT_OK, NULL,
+			"processes with a filter can be traced, unless it kills for our calls");
 }

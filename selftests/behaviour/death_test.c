@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "ctl/backend/ptrace/registers.h"
 #include "selftests/behaviour/ticker.h"
 #include "selftests/behaviour/tripwire.h"
 #include "selftests/lib/hazard.h"
@@ -59,6 +60,34 @@ TEST(the_worker_is_killed_with_it)
 	switch_rseq_off();
 	kill_tracer_at_each_step(_metadata, KILL_TRACER_AND_WORKER, false);
 }
+
+/* By the first write, the waiter's EINTR has been undone in its registers. */
+TEST(a_sleeping_call_survives_the_worker)
+{
+	step_by_writes();
+	kill_tracer_at_each_step(_metadata, KILL_TRACER_AND_WORKER, true);
+}
+
+/* ARM's stubs go back by sigreturn. No machine here has a shadow stack to try. */
+#ifdef __x86_64__
+TEST(a_thread_goes_back_without_touching_a_shadow_stack)
+{
+	for (int stub = STUB_INJECTION; stub <= STUB_CONTINUATION; stub++) {
+		struct frame frame;
+		char *listing;
+
+		ASSERT_EQ(0, registers_make_frame(0, &(struct registers){}, 0,
+						  stub, FRAME_MAX, &frame));
+		file_write("stub", frame.code, frame.code_size);
+		listing = run_command("objdump", "-D", "-b", "binary", "-m",
+				      "i386:x86-64", "stub")
+				  ->out;
+		EXPECT_CONTAINS(listing, "\tjmp    *");
+		EXPECT_EQ(NULL, strstr(listing, "\tret"));
+		EXPECT_EQ(NULL, strstr(listing, "\tcall"));
+	}
+}
+#endif
 
 TEST(the_target_is_killed_at_any_step)
 {

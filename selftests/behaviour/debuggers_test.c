@@ -8,6 +8,14 @@
 
 #define END_OF_ANSWER "<end>"
 
+#if defined(__x86_64__)
+#define FIRST_ARGUMENT "$rdi"
+#elif defined(__arm__)
+#define FIRST_ARGUMENT "$r0"
+#else
+#define FIRST_ARGUMENT "$x0"
+#endif
+
 /* Returns what gdb prints for the @commands, one to a line. */
 static const char *gdb_ask(struct process *gdb, const char *commands)
 {
@@ -90,6 +98,42 @@ TEST_BOTH_PROTOCOLS(strace_comes_second_and_stays)
 	EXPECT_EQ(0, process_wait(target));
 }
 
+/* Under strace it runs on, and could unload the library between look and write. */
+TEST(an_opened_library_is_written_only_in_a_pause)
+{
+	struct process *target =
+		served_start("loader", target_path("libplugin.so"));
+	struct process *tracer, *strace;
+
+	ask(target, "load", 0);
+	tracer = attach_start(target->pid, "--object", "*libplugin.so");
+	strace = strace_attach(target->pid);
+	ASSERT_EQ(0, attach_stop(tracer));
+	EXPECT_EQ(test_backend_is("ptrace"), !!changed_text_bytes(target->pid));
+	if (test_backend_is("ptrace"))
+		EXPECT_CONTAINS(tracer->err,
+				"libplugin.so keeps its idle patches");
+	EXPECT_EQ(10, ask(target, "call", 0));
+
+	process_stop(strace, SIGTERM);
+	EXPECT_EQ(0, xtracectl("detach", strf("%d", target->pid))->status);
+	EXPECT_TRUE(is_restored(target->pid));
+	EXPECT_EQ(0, process_wait(target));
+}
+
+TEST(a_linked_library_needs_no_pause)
+{
+	struct process *target =
+		served_start("starter", "catch", strf("%d", SIGUSR1));
+	struct process *tracer =
+		attach_start(target->pid, "--object", "*libearly.so");
+
+	EXPECT_NE(0, changed_text_bytes(target->pid));
+	strace_attach(target->pid);
+	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(0, process_wait(target));
+}
+
 TEST(a_breakpoint_set_before_patching)
 {
 	struct process *target = served_start("workers"), *gdb;
@@ -126,9 +170,11 @@ TEST(a_breakpoint_set_after_patching_and_single_steps)
 	gdb_ask(gdb, "break *work");
 	ask_later(target, "calls", 10);
 	EXPECT_CONTAINS(gdb_ask(gdb, "continue"), "Breakpoint 1, ");
-	EXPECT_CONTAINS(gdb_ask(gdb, "continue\nprint $rdi"), "$1 = 3");
+	EXPECT_CONTAINS(gdb_ask(gdb, "continue\nprint " FIRST_ARGUMENT),
+			"$1 = 3");
 	/* This ends at the next call's breakpoint, or never. */
-	EXPECT_CONTAINS(gdb_ask(gdb, "stepi 100000\nprint $rdi"), "$2 = 6");
+	EXPECT_CONTAINS(gdb_ask(gdb, "stepi 100000\nprint " FIRST_ARGUMENT),
+			"$2 = 6");
 	gdb_detach(gdb);
 	EXPECT_EQ(10, answer(target));
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,11 +12,15 @@
 
 static struct process *start_wired(pid_t pid, enum casualty casualty, long step)
 {
+	bool pester = casualty == PESTER_TARGET;
+
 	return process_start(ARGV(
 		"env", strf("LD_PRELOAD=%s", target_path("libtripwire.so")),
 		"ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0",
 		strf("TRIPWIRE_STEP=%ld", step),
-		strf("TRIPWIRE_VICTIM=%d", casualty == KILL_TARGET ? pid : 0),
+		strf("TRIPWIRE_VICTIM=%d",
+		     casualty == KILL_TARGET || pester ? pid : 0),
+		strf("TRIPWIRE_SIGNAL=%d", pester ? SIGWINCH : 0),
 		strf("TRIPWIRE_CALLER=%d", casualty == KILL_TRACER_AND_WORKER),
 		xtracectl_path(), "attach", "--backend", test_backend(), "-d",
 		"1ms", "--buffer-size", "64K", strf("%d", pid)));
@@ -32,6 +37,11 @@ struct process *attach_and_kill(pid_t pid, enum casualty casualty, long step)
 		process_fail(tracer, strf("left a process at step %ld", step));
 	close(end.fd);
 	return tracer;
+}
+
+void step_by_writes(void)
+{
+	setenv("TRIPWIRE_WRITES", "1", 1);
 }
 
 long count_steps(pid_t pid)

@@ -10,10 +10,15 @@ enum casualty {
 	/* And with it the process that holds the target at that step. */
 	KILL_TRACER_AND_WORKER,
 	KILL_TARGET,
+	/* No kill: the target gets a signal that it ignores, at every step. */
+	PESTER_TARGET,
 };
 
 /* Attaches to @pid and detaches. Returns when the guard has ended too. */
 struct process *attach_and_kill(pid_t pid, enum casualty casualty, long step);
+
+/* From now on, only the tracer's writes to memory are steps. */
+void step_by_writes(void);
 
 /* How many steps an attachment to @pid takes. */
 long count_steps(pid_t pid);

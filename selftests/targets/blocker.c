@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * usage: blocker CALL [threads]
+ * usage: blocker CALL [first|second [LIBRARY]]
  *
  * Sleeps in one system call, inside a traced function, until a line arrives on
  * stdin. Then prints "ok" if the call gave what it would have given undisturbed.
- * A child does the waking, so that the process needs no second thread.
+ * A child does the waking, so that the process needs no second thread. If it
+ * is to have one, the argument says which of them sleeps.
  */
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -17,6 +19,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/select.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -156,12 +159,28 @@ static bool in_large_send(void)
 	return send(sockets[0], bulk, BULK_SIZE, MSG_NOSIGNAL) == BULK_SIZE;
 }
 
+static struct iovec halves[] = { { bulk, BULK_SIZE / 2 },
+				 { bulk + BULK_SIZE / 2, BULK_SIZE / 2 } };
+
+static bool in_large_sendmsg(void)
+{
+	struct msghdr message = { .msg_iov = halves, .msg_iovlen = 2 };
+
+	return sendmsg(sockets[0], &message, 0) == BULK_SIZE;
+}
+
+static bool in_sendfile(void)
+{
+	int file = memfd_create("bulk", 0);
+	off_t offset = 0;
+
+	MUST(write(file, bulk, BULK_SIZE) == BULK_SIZE);
+	return sendfile(sockets[0], file, &offset, BULK_SIZE) == BULK_SIZE &&
+	       offset == BULK_SIZE;
+}
+
 static bool in_large_writev(void)
 {
-	const struct iovec halves[] = {
-		{ bulk, BULK_SIZE / 2 }, { bulk + BULK_SIZE / 2, BULK_SIZE / 2 }
-	};
-
 	return writev(full_pipe[1], halves, 2) == BULK_SIZE;
 }
 
@@ -216,7 +235,8 @@ static const struct call {
 	CALL(nanosleep, send_signal),  CALL(timed_recv, send_bytes),
 	CALL(recv_all, send_bytes),    CALL(small_write, drain),
 	CALL(large_write, drain),      CALL(large_send, drain_socket),
-	CALL(large_writev, drain),     {},
+	CALL(large_writev, drain),     CALL(large_sendmsg, drain_socket),
+	CALL(sendfile, drain_socket),  {},
 };
 
 /* The first line says that the sleeper sleeps, and the second to wake it. */
@@ -266,10 +286,23 @@ TRACED static bool block(const struct call *call)
 	return call->make();
 }
 
+static void *sleep_and_exit(void *call)
+{
+	sigset_t mask = {};
+
+	printf("ready\n%d\n", gettid());
+	fflush(stdout);
+	MUST(block(call));
+	sigprocmask(SIG_BLOCK, NULL, &mask);
+	MUST(!memcmp(&mask, &wake_signal, sizeof(mask)));
+	puts("ok");
+	exit(0);
+}
+
 int main(int argc, char **argv)
 {
+	bool second = argc > 2 && !strcmp(argv[2], "second");
 	const struct call *call = known_calls;
-	sigset_t mask = {};
 	pthread_t thread;
 
 	while (call->name && strcmp(call->name, argv[1]) != 0)
@@ -278,14 +311,11 @@ int main(int argc, char **argv)
 	set_up();
 	if (!fork())
 		be_waker(call);
+	if (argc > 3)
+		MUST(dlopen(argv[3], RTLD_NOW));
 	if (argc > 2)
-		MUST(!pthread_create(&thread, NULL, idle, NULL));
-
-	puts("ready");
-	fflush(stdout);
-	MUST(block(call));
-	sigprocmask(SIG_BLOCK, NULL, &mask);
-	MUST(!memcmp(&mask, &wake_signal, sizeof(mask)));
-	puts("ok");
-	return 0;
+		MUST(!pthread_create(&thread, NULL,
+				     second ? sleep_and_exit : idle,
+				     (void *)call));
+	(second ? idle : sleep_and_exit)((void *)call);
 }

@@ -2,8 +2,10 @@
 /* A program that restricts itself on request. */
 #include <errno.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stddef.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -42,6 +44,67 @@ UNTRACED static long filter_calls(long action)
 	INSTALL(LOAD(nr), ALLOW(read), ALLOW(write), ALLOW(exit_group),
 		RETURN(action));
 	return 0;
+}
+
+UNTRACED static long kill_for_call(long number)
+{
+	INSTALL(LOAD(nr), UNLESS(number, 1), RETURN(SECCOMP_RET_KILL_PROCESS),
+		RETURN(SECCOMP_RET_ALLOW));
+	return 0;
+}
+
+UNTRACED static long fail_call(long number)
+{
+	INSTALL(LOAD(nr), UNLESS(number, 1), RETURN(SECCOMP_RET_ERRNO | EPERM),
+		RETURN(SECCOMP_RET_ALLOW));
+	return 0;
+}
+
+/* Only the exact call shows this. */
+UNTRACED static long kill_for_growth(long unused)
+{
+	INSTALL(LOAD(nr), UNLESS(SYS_mremap, 3), LOAD(args[2]),
+		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, 64 << 10, 0, 1),
+		RETURN(SECCOMP_RET_KILL_PROCESS), RETURN(SECCOMP_RET_ALLOW));
+	return 0;
+}
+
+/* After a stop, the kernel goes on with this call by restart_syscall(). */
+UNTRACED static long wait_on_futex(long seconds)
+{
+	static unsigned int word;
+
+	say_number(0);
+	return syscall(SYS_futex, &word, FUTEX_WAIT, 0,
+		       &(struct timespec){ seconds }) < 0 &&
+	       errno == EINTR;
+}
+
+UNTRACED static void on_signal(int number)
+{
+}
+
+UNTRACED static long catch_signal(long number)
+{
+	return sigaction((int)number,
+			 &(struct sigaction){ .sa_handler = on_signal }, NULL);
+}
+
+UNTRACED static long catches_signal(long number)
+{
+	struct sigaction action;
+
+	MUST(!sigaction((int)number, NULL, &action));
+	return action.sa_handler == on_signal;
+}
+
+/* As an emulator does: a call from outside the C library raises SIGSYS. */
+UNTRACED static long dispatch_calls(long unused)
+{
+	const unsigned long reach = 1 << 20;
+
+	return prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
+		     (unsigned long)read - reach, reach + reach / 2, 0);
 }
 
 /* Refuses @call if its third argument has all of @rights. */
@@ -91,6 +154,12 @@ UNTRACED static long lock_all(long unused)
 	return mlockall(MCL_CURRENT);
 }
 
+UNTRACED static long limit_data(long bytes)
+{
+	limit(RLIMIT_DATA, bytes);
+	return 0;
+}
+
 UNTRACED static long use_up_descriptors(long unused)
 {
 	limit(RLIMIT_NOFILE, 3);
@@ -129,6 +198,14 @@ UNTRACED static long hand_over(long unused);
 static const struct request requests[] = {
 	REQUEST(calls),
 	REQUEST(filter_calls),
+	REQUEST(kill_for_call),
+	REQUEST(fail_call),
+	REQUEST(kill_for_growth),
+	REQUEST(wait_on_futex),
+	REQUEST(catch_signal),
+	REQUEST(catches_signal),
+	REQUEST(dispatch_calls),
+	REQUEST(limit_data),
 	REQUEST(deny_write_execute),
 	REQUEST(lock_memory),
 	REQUEST(limit_locking),
@@ -164,7 +241,6 @@ UNTRACED int main(int argc, char **argv)
 {
 	if (argc == 1)
 		return serve(requests);
-	INSTALL(LOAD(nr), UNLESS(strtol(argv[1], NULL, 10), 1),
-		RETURN(SECCOMP_RET_KILL_PROCESS), RETURN(SECCOMP_RET_ALLOW));
+	kill_for_call(strtol(argv[1], NULL, 10));
 	return execv(argv[2], argv + 2);
 }

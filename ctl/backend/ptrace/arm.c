@@ -182,6 +182,11 @@ struct system_call registers_rewound_call(const struct thread *thread)
 	return call;
 }
 
+struct system_call registers_interrupted_call(const struct thread *thread)
+{
+	return registers_rewound_call(thread);
+}
+
 void registers_skip_call(struct registers *registers, s64 result)
 {
 	registers->user.uregs[ORIGINAL_R0] = registers->user.uregs[0];

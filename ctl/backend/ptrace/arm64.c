@@ -174,6 +174,11 @@ struct system_call registers_rewound_call(const struct thread *thread)
 	return call_at(thread, thread->registers.user.pc);
 }
 
+struct system_call registers_interrupted_call(const struct thread *thread)
+{
+	return registers_rewound_call(thread);
+}
+
 void registers_skip_call(struct registers *registers, s64 result)
 {
 	registers->user.regs[0] = result;

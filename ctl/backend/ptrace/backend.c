@@ -193,11 +193,31 @@ static int ptrace_add_object(struct backend *backend,
 	return 0;
 }
 
+#define UNLOADABLE \
+	"it could be unloaded meanwhile, as a debugger, a seccomp filter or a transfer keeps a thread from being stopped"
+
+static const char *library_name(const struct job *job)
+{
+	const struct maps *maps = &job->tracer->pause.maps;
+
+	vec_for_each(mapping, &maps->mappings)
+		if (mapping->inode == job->object->shared->inode)
+			return mapping->path;
+	return "a library";
+}
+
 static int patch_job(void *context)
 {
 	struct job *job = context;
+	int err = object_patch(job->object, &job->tracer->pause);
 
-	return object_patch(job->object, &job->tracer->pause);
+	if (err != -EBUSY)
+		return err;
+	return fail(
+		err,
+		"cannot patch %s in process %d: " UNLOADABLE
+		"; try again, leave it out with --object, or use the kernel module (--backend kmod)",
+		library_name(job), job->tracer->pause.process->pid);
 }
 
 static int ptrace_patch(struct backend *backend, struct backend_object *shared,
@@ -223,9 +243,18 @@ static int ptrace_patch(struct backend *backend, struct backend_object *shared,
 static int restore_job(void *context)
 {
 	struct job *job = context;
+	pid_t pid = job->tracer->pause.process->pid;
+	int err;
 
 	xtrace_patch_request_restore(&job->object->shared->arena);
-	return patch_job(job);
+	err = object_patch(job->object, &job->tracer->pause);
+	if (err != -EBUSY)
+		return err;
+	/* Its arena is disarmed, so this is no error. */
+	pr_warn("%s keeps its idle patches: " UNLOADABLE
+		"; 'xtracectl detach %d' removes them later",
+		library_name(job), pid);
+	return 0;
 }
 
 static int ptrace_remove_object(struct backend *backend,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/backend/ptrace/continuation.h"
+#include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/vdso.h"
 
 bool stack_has_room(const struct maps *maps, u64 address, u64 size)
@@ -9,6 +10,14 @@ bool stack_has_room(const struct maps *maps, u64 address, u64 size)
 	/* The first thread's stack grows when we write below it. */
 	return mapping && mapping->writable &&
 	       (address >= mapping->start || !strcmp(mapping->path, "[stack]"));
+}
+
+bool way_back_is_open(struct thread *thread, const struct frame *frame,
+		      u64 stub)
+{
+	return frame->way_back.number < 0 ||
+	       seccomp_judge(thread, &frame->way_back,
+			     stub + frame->way_back_end) == FATE_ALLOWED;
 }
 
 static u64 find_stub(const struct process *process, const struct frame *frame)
@@ -25,7 +34,7 @@ static u64 find_stub(const struct process *process, const struct frame *frame)
 }
 
 /* The stub stays for good, since the thread may sleep in it for any time. */
-int continuation_enter(const struct thread *thread, struct registers *registers,
+int continuation_enter(struct thread *thread, struct registers *registers,
 		       u64 signal_mask, u64 top, const struct system_call *call)
 {
 	const struct process *process = thread->process;
@@ -41,6 +50,9 @@ int continuation_enter(const struct thread *thread, struct registers *registers,
 	stub = find_stub(process, &frame);
 	if (!stub)
 		return -EFAULT;
+	if (seccomp_judge(thread, call, stub + syscall_size) != FATE_ALLOWED ||
+	    !way_back_is_open(thread, &frame, stub))
+		return -EPERM;
 
 	registers_enter_stub(&inside, stub, frame.address, call);
 	err = process_write(process, stub, frame.code, frame.code_size);

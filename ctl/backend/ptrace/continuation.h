@@ -14,8 +14,12 @@ bool stack_has_room(const struct maps *maps, u64 address, u64 size);
  * result added to theirs, and needs no tracer for that. The frame goes below
  * @top. On success, @registers become those that the thread has now.
  */
-int continuation_enter(const struct thread *thread, struct registers *registers,
+int continuation_enter(struct thread *thread, struct registers *registers,
 		       u64 signal_mask, u64 top,
 		       const struct system_call *call);
+
+/* Whether @thread's filters let it come back from a @stub with that @frame. */
+bool way_back_is_open(struct thread *thread, const struct frame *frame,
+		      u64 stub);
 
 #endif

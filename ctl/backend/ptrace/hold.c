@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include "ctl/backend/ptrace/hold.h"
+#include "ctl/backend/ptrace/seccomp.h"
+#include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/backend/ptrace/transfer.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
@@ -16,14 +18,9 @@
 
 static int interrupt(struct hold *hold, struct thread *thread)
 {
-	int err;
-
 	if (!hold->since)
 		hold->since = now_ns();
-	err = thread_interrupt(thread);
-	if (err)
-		hold->refused = thread->tid;
-	return err;
+	return thread_interrupt(thread);
 }
 
 static struct thread *find_thread(struct hold *hold, pid_t tid)
@@ -35,10 +32,19 @@ static struct thread *find_thread(struct hold *hold, pid_t tid)
 	thread = xmalloc(sizeof(*thread));
 	*thread = (struct thread){ .process = hold->process,
 				   .tid = tid,
+				   .asleep_in = NO_CALL,
 				   .restarted = NO_CALL };
+	seccomp_examine(thread);
 	map_put(&hold->by_tid, tid, thread);
 	vec_push(&hold->threads, thread);
 	return thread;
+}
+
+/* Even a stop can lead to a call that a filter forbids. */
+static bool must_not_stop(const struct thread *thread)
+{
+	return thread->confinement == CONFINED_OBSCURELY &&
+	       thread->state == THREAD_SPARED && !thread_is_dead(thread);
 }
 
 /* A listing can skip live threads while others exit. */
@@ -50,40 +56,87 @@ static bool listing_is_whole(const struct process *process, size_t count)
 	       tasks.st_nlink <= count + 2;
 }
 
+static enum stop_cost cost_of_stop(const struct thread *thread)
+{
+	const struct system_call *call = &thread->asleep_in;
+
+	if (transfer_can_end_short(thread, call))
+		return COSTS_DATA;
+	/* A socket's timeout cannot be read from outside. */
+	if (syscall_loses_deadline(call) ||
+	    (syscall_waits_for_socket(call->number) &&
+	     S_ISSOCK(thread_stat_file(thread, (int)call->args[0]).st_mode)))
+		return COSTS_DEADLINE;
+	return COSTS_NOTHING;
+}
+
 static bool must_sleep_on(struct thread *thread)
 {
-	if (!thread_read_call(thread, &thread->asleep_in))
-		thread->asleep_in = NO_CALL;
-	return transfer_can_end_short(thread, &thread->asleep_in) &&
-	       thread_run_state(thread) == 'S';
+	struct system_call call;
+
+	if (!thread_read_call(thread, &call))
+		call = NO_CALL;
+	if (call.number != thread->asleep_in.number ||
+	    memcmp(call.args, thread->asleep_in.args, sizeof(call.args)) != 0) {
+		thread->asleep_in = call;
+		thread->cost = cost_of_stop(thread);
+	}
+	if (thread->cost <= (thread->needed ? COSTS_DEADLINE : COSTS_NOTHING))
+		return false;
+	if (thread->seized)
+		return thread_poll(thread).kind == STOP_NONE;
+	return thread_run_state(thread) == 'S';
+}
+
+/* Each call is repaired as early as can be, since we may be killed. */
+static void settle_earlier(struct hold *hold, size_t *unsettled, size_t end)
+{
+	for (; *unsettled > end; --*unsettled) {
+		struct thread *thread = hold->threads.items[*unsettled - 1];
+
+		if (thread->state == THREAD_STOPPING)
+			thread_settle(thread);
+		if (thread->state == THREAD_STOPPING &&
+		    thread->asleep_in.number >= 0)
+			break;
+	}
 }
 
 /* Returns 1 if there may be threads that it has not seen. */
 static int interrupt_all(struct hold *hold)
 {
 	bool again = false;
-	size_t count;
+	size_t count, unsettled;
 	pid_t *tids;
 	int err;
 
 	err = process_threads(hold->process, &tids, &count);
 	if (err)
 		return err;
-	for (size_t i = 0; i < count; i++)
-		find_thread(hold, tids[i]);
+	for (size_t i = 0; i < count && !err; i++)
+		err = must_not_stop(find_thread(hold, tids[i])) ? -EACCES : 0;
 	free(tids);
 
 	/*
-	 * An ignored signal is not dropped while the leader is traced, and would
-	 * wake another thread. So the leader stops last, and goes on first.
+	 * An ignored signal is not dropped while the leader is traced, and wakes
+	 * another thread. So the leader comes last and goes on first, and a spared
+	 * thread is seized, to come to us for repair.
 	 */
+	unsettled = hold->threads.count;
 	for (size_t i = hold->threads.count; i-- && !err;) {
 		struct thread *thread = hold->threads.items[i];
 
-		if (thread->state != THREAD_SPARED || must_sleep_on(thread))
+		if (thread->state != THREAD_SPARED)
 			continue;
-		err = interrupt(hold, thread);
-		again = true;
+		settle_earlier(hold, &unsettled, i + 1);
+		if (must_sleep_on(thread)) {
+			err = thread_seize(thread);
+		} else {
+			err = interrupt(hold, thread);
+			again = true;
+		}
+		if (err)
+			hold->refused = thread->tid;
 	}
 	return err ?: again || !listing_is_whole(hold->process, count);
 }
@@ -150,42 +203,90 @@ static bool has_usable_thread(const struct hold *hold)
 	return false;
 }
 
-int hold_need_thread(struct hold *hold)
+/* Returns false if no spared thread is left that has only a deadline to lose. */
+static bool need_sleepers(struct hold *hold, size_t count)
+{
+	size_t found = 0;
+
+	vec_for_each(item, &hold->threads) {
+		struct thread *thread = *item;
+
+		if (found < count && thread->state == THREAD_SPARED &&
+		    thread->cost == COSTS_DEADLINE && !thread->needed) {
+			thread->needed = true;
+			found++;
+		}
+	}
+	return found;
+}
+
+/* Stop more threads, @count sleepers at a time, until it is @enough. */
+static int extend(struct hold *hold, bool (*enough)(const struct hold *hold),
+		  size_t count)
 {
 	u64 start = now_ns();
 	int err = 0;
 
-	while (!err && !has_usable_thread(hold)) {
+	while (!err && !enough(hold)) {
 		u64 waited = now_ns() - start;
 
-		if (waited > TRANSFER_TIMEOUT && !hold_is_tight(hold))
-			return -EINPROGRESS;
 		if (waited > STOP_TIMEOUT)
 			return -ETIMEDOUT;
-		nap_since(start);
+		if (!need_sleepers(hold, count)) {
+			if (waited > TRANSFER_TIMEOUT && !hold_is_tight(hold))
+				return -EINPROGRESS;
+			nap_since(start);
+		}
 		err = hold_take(hold);
 	}
 	return err;
 }
 
+int hold_need_thread(struct hold *hold)
+{
+	return extend(hold, has_usable_thread, 1);
+}
+
+int hold_tighten(struct hold *hold)
+{
+	return extend(hold, hold_is_tight, SIZE_MAX);
+}
+
 void hold_forget(struct hold *hold)
 {
+	vec_for_each(thread, &hold->threads)
+		filters_release(&(*thread)->filters);
 	map_release(&hold->by_tid, free);
 	vec_free(&hold->threads);
 	hold->since = 0;
 }
 
+/* By an ignored signal, perhaps. The worker's end lets go of those that sleep. */
+static bool catch_if_woken(struct thread *thread)
+{
+	return thread->state == THREAD_SPARED && thread->seized &&
+	       !must_sleep_on(thread) && !thread_interrupt(thread) &&
+	       !thread_await(thread);
+}
+
 u64 hold_release(struct hold *hold)
 {
-	u64 since = hold->since;
+	u64 length;
 
+	/* Or another could take the signal, and this one would never stop. */
+	vec_for_each(thread, &hold->threads)
+		catch_if_woken(*thread);
 	vec_for_each(thread, &hold->threads) {
 		if ((*thread)->state == THREAD_STOPPING)
 			thread_settle(*thread);
 		thread_detach(*thread);
 	}
+	length = hold->since ? now_ns() - hold->since : 0;
+	vec_for_each(thread, &hold->threads)
+		if (catch_if_woken(*thread))
+			thread_detach(*thread);
 	hold_forget(hold);
-	return since ? now_ns() - since : 0;
+	return length;
 }
 
 static int explain_refusal(const struct hold *hold)
@@ -220,6 +321,11 @@ int hold_explain(const struct hold *hold, int err)
 		return err;
 	if (err == -EPERM)
 		return explain_refusal(hold);
+	if (err == -EACCES)
+		return fail(
+			-EPERM,
+			"cannot stop process %d (%s): its seccomp filter might kill it, and only an unfiltered tracer with CAP_SYS_ADMIN can read that; use the kernel module (--backend kmod)",
+			process->pid, process->comm);
 	if (err == -EINPROGRESS)
 		return fail(
 			err,

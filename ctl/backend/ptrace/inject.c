@@ -4,9 +4,13 @@
 
 #include "ctl/backend/ptrace/continuation.h"
 #include "ctl/backend/ptrace/inject.h"
+#include "ctl/backend/ptrace/mappings.h"
 #include "ctl/backend/ptrace/restart.h"
 #include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/util/log.h"
+
+#define FILTER_FORBIDS "its seccomp filter forbids the calls that this takes"
+#define TRAPS_CALLS    "it traps its own system calls"
 
 /* The kernel's struct ptrace_rseq_configuration. */
 struct rseq_registration {
@@ -101,6 +105,28 @@ static int write_stub(struct injector *injector, const struct process *process)
 				     frame->code_size);
 }
 
+static bool is_deadly(struct thread *thread, u64 stub,
+		      const struct system_call *call)
+{
+	return seccomp_judge(thread, call, stub + syscall_size) == FATE_DEADLY;
+}
+
+/* So that a refusal comes before the first call, and leaves nothing behind. */
+static bool survives_our_calls(struct thread *thread, u64 stub)
+{
+	for (const struct system_call *call = remote_calls; call->number >= 0;
+	     call++)
+		if (is_deadly(thread, stub, call))
+			return false;
+	return restart_is_allowed(thread);
+}
+
+/* If a call is trapped while SIGSYS is blocked, the kernel resets its handler. */
+static u64 all_signals_but_traps(const struct injector *injector)
+{
+	return injector->signal_mask | ~(UINT64_C(1) << (SIGSYS - 1));
+}
+
 int injector_borrow(struct injector *injector, struct thread *thread,
 		    const struct maps *maps)
 {
@@ -114,11 +140,12 @@ int injector_borrow(struct injector *injector, struct thread *thread,
 			      process_memory_is_gone(process) ? -ESRCH :
 								-EOPNOTSUPP,
 			      "it has no vDSO");
-	err = seccomp_make_way(thread);
-	if (err)
-		return refuse(
-			process, err,
-			"its seccomp filter might kill it, and only an unfiltered tracer with CAP_SYS_ADMIN can suspend that");
+	if (thread_dispatches_calls(thread))
+		return refuse(process, -EPERM, TRAPS_CALLS);
+	if (!survives_our_calls(thread, injector->stub))
+		return refuse(process, thread_is_dead(thread) ? -ESRCH : -EPERM,
+			      FILTER_FORBIDS);
+	seccomp_suspend(thread);
 	err = restart_reveal(thread, &injector->own_call);
 	if (err)
 		return refuse(process, err, "it is frozen");
@@ -130,6 +157,8 @@ int injector_borrow(struct injector *injector, struct thread *thread,
 		return refuse(
 			process, err,
 			"it uses a guarded control stack, streaming mode or vectors of over 512 bits");
+	if (!way_back_is_open(thread, &injector->frame, injector->stub))
+		return refuse(process, -EPERM, FILTER_FORBIDS);
 	err = write_frame(injector, process, maps);
 	if (err)
 		return refuse(process, err, "its stack is full");
@@ -142,7 +171,8 @@ int injector_borrow(struct injector *injector, struct thread *thread,
 	/* In this order: the stub unblocks the signals again. */
 	injector->thread = thread;
 	err = enter_stub(injector, NULL) ?:
-		      thread_set_signal_mask(thread, UINT64_MAX);
+					   thread_set_signal_mask(thread,
+								  all_signals_but_traps(injector));
 	if (err)
 		injector_return(injector);
 	return err ? refuse(process, err, strerror(-err)) : 0;
@@ -244,12 +274,14 @@ void injector_return(struct injector *injector)
 
 s64 injector_call(struct injector *injector, const struct system_call *call)
 {
-	const struct thread *thread = injector->thread;
+	struct thread *thread = injector->thread;
 	struct registers after;
 	int err;
 
 	if (injector->broken)
 		return injector->broken;
+	if (is_deadly(thread, injector->stub, call))
+		return -ENOSYS;
 	err = enter_stub(injector, call);
 	err = err ?: run_to_entry(thread);
 	err = err ?: run_past_exit(thread);
@@ -259,8 +291,7 @@ s64 injector_call(struct injector *injector, const struct system_call *call)
 
 	injector->broken = err;
 	return refuse(thread->process, err,
-		      err == -ETIMEDOUT ? "it is frozen" :
-					  "it traps its own system calls");
+		      err == -ETIMEDOUT ? "it is frozen" : TRAPS_CALLS);
 }
 
 int injector_fail(const struct injector *injector, s64 err, const char *what)
@@ -278,6 +309,8 @@ int injector_fail(const struct injector *injector, s64 err, const char *what)
 			"it has no free file descriptor; raise its limit with prlimit --nofile" :
 		err == -EAGAIN ?
 			"it locks its memory and is at its limit; raise that with prlimit --memlock" :
+		err == -ENOSYS ?
+			"its seccomp filter forbids that; use the kernel module (--backend kmod)" :
 		err == -ENOMEM ?
 			"it is out of memory or address space; try a smaller --buffer-size" :
 			strerror((int)-err));

@@ -13,9 +13,13 @@
 #define MFD_NOEXEC_SEAL 0x0008U
 #endif
 
-#define PAGE	  XTRACE_ARENA_PAGE
-#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
-#define NO_FILE	  ((u64) - 1)
+#define PAGE	    XTRACE_ARENA_PAGE
+#define ANONYMOUS   (MAP_PRIVATE | MAP_ANONYMOUS)
+#define NO_FILE	    ((u64) - 1)
+#define NOWHERE	    1
+#define CODE	    (PROT_READ | PROT_EXEC)
+#define DATA	    (PROT_READ | PROT_WRITE)
+#define MEMFD_FLAGS (MFD_CLOEXEC | MFD_ALLOW_SEALING)
 
 /* A memfd, and its descriptors in the target and here. */
 struct shared_file {
@@ -25,7 +29,7 @@ struct shared_file {
 
 static s64 create_memfd(struct injector *injector)
 {
-	const u64 flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+	const u64 flags = MEMFD_FLAGS;
 	u64 name = injector_scratch(injector);
 	s64 fd;
 
@@ -109,9 +113,8 @@ static s64 map_code(struct injector *injector, const struct xtrace_arena *arena)
 	if (!result && pwrite(file.ours, code, sizeof(code), 0) != sizeof(code))
 		result = -ENOMEM;
 	if (!result)
-		result = inject(injector, mmap, arena->address, PAGE,
-				PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED,
-				file.theirs, 0);
+		result = inject(injector, mmap, arena->address, PAGE, CODE,
+				MAP_PRIVATE | MAP_FIXED, file.theirs, 0);
 	close_file(injector, &file);
 	return result;
 }
@@ -127,14 +130,13 @@ int remote_map_arena(struct injector *injector,
 	s64 result;
 
 	result = inject(injector, mmap, arena->address, arena->header.size,
-			PROT_READ | PROT_EXEC, ANONYMOUS | MAP_FIXED_NOREPLACE,
-			NO_FILE, 0);
+			CODE, ANONYMOUS | MAP_FIXED_NOREPLACE, NO_FILE, 0);
 	if (result == -EEXIST)
 		return -EEXIST;
 	if (result < 0)
 		return injector_fail(injector, result, "map the trampolines");
 
-	result = inject(injector, mmap, control, PAGE, PROT_READ | PROT_WRITE,
+	result = inject(injector, mmap, control, PAGE, DATA,
 			ANONYMOUS | MAP_FIXED, NO_FILE, 0);
 	if (result >= 0)
 		result = inject(injector, madvise, control, PAGE,
@@ -157,13 +159,12 @@ int remote_map_arena(struct injector *injector,
  * against the target's limit, and be faulted in while its threads wait.
  */
 static s64 map_unlocked(struct injector *injector, int fd, u64 flags,
-			bool inherited, u64 size, u64 address)
+			bool inherited, u64 size)
 {
 	u64 one = getpagesize();
 	s64 page, result;
 
-	page = inject(injector, mmap, 0, one, PROT_READ | PROT_WRITE, flags, fd,
-		      0);
+	page = inject(injector, mmap, 0, one, DATA, flags, fd, 0);
 	if (page < 0)
 		return page;
 	result = inject(injector, munlock, page, one);
@@ -171,10 +172,27 @@ static s64 map_unlocked(struct injector *injector, int fd, u64 flags,
 		result = inject(injector, madvise, page, one, MADV_DONTFORK);
 	if (!result)
 		result = inject(injector, mremap, page, one, size,
-				MREMAP_MAYMOVE | (address ? MREMAP_FIXED : 0),
-				address);
+				MREMAP_MAYMOVE);
 	if (result < 0)
 		inject(injector, munmap, page, one);
+	return result;
+}
+
+/*
+ * A writer may wake at @address at any time. mremap() unmaps what is there before
+ * it checks the target's limits, so the mapping must already have its full size.
+ */
+static s64 move_over(struct injector *injector, s64 mapping, u64 size,
+		     u64 address)
+{
+	s64 result;
+
+	if (mapping < 0 || !address)
+		return mapping;
+	result = inject(injector, mremap, mapping, size, size,
+			MREMAP_MAYMOVE | MREMAP_FIXED, address);
+	if (result < 0)
+		inject(injector, munmap, mapping, size);
 	return result;
 }
 
@@ -188,7 +206,8 @@ int remote_map_rings(struct injector *injector, bool inherited, u64 size,
 	result = create_file(injector, XTRACE_RINGS_NAME, size, &file);
 	if (!result)
 		result = map_unlocked(injector, file.theirs, MAP_SHARED,
-				      inherited, size, *address);
+				      inherited, size);
+	result = move_over(injector, result, size, *address);
 	if (result >= 0) {
 		*address = result;
 		ours = file.ours;
@@ -207,11 +226,12 @@ int remote_park_rings(struct injector *injector, u64 size, u64 address)
 	result = create_file(injector, XTRACE_PARKED_NAME, size, &file);
 	if (!result)
 		result = map_unlocked(injector, file.theirs,
-				      MAP_PRIVATE | MAP_NORESERVE, true, size,
-				      address);
+				      MAP_PRIVATE | MAP_NORESERVE, true, size);
+	result = move_over(injector, result, size, address);
 	close_file(injector, &file);
-	return result < 0 ? injector_fail(injector, result, "park the rings") :
-			    0;
+	if (result >= 0 || result == -ENOMEM)
+		return (int)min(result, 0);
+	return injector_fail(injector, result, "park the rings");
 }
 
 int remote_unmap(struct injector *injector, u64 size, u64 address)
@@ -221,27 +241,31 @@ int remote_unmap(struct injector *injector, u64 size, u64 address)
 	return result ? injector_fail(injector, result, "unmap the rings") : 0;
 }
 
-void rehearse_remote_calls(void)
-{
-	const int flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
-	const int code = PROT_READ | PROT_EXEC, data = PROT_READ | PROT_WRITE;
-	int fd = memfd_create(XTRACE_RINGS_NAME, flags), mode;
-	void *page = mmap(NULL, PAGE, data, MAP_SHARED, fd, 0);
-	void *other =
-		mmap(NULL, PAGE, data, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+#define SAMPLE(name, ...)           \
+	{                           \
+		SYS_##name,         \
+		{                   \
+			__VA_ARGS__ \
+		}                   \
+	}
 
-	prctl(PR_GET_TSC, &mode, 0, 0, 0);
-	memfd_create(XTRACE_RINGS_NAME, flags | MFD_NOEXEC_SEAL);
-	/* A sanitizer makes the library's function do nothing. */
-	syscall(SYS_munlock, page, PAGE);
-	madvise(page, PAGE, MADV_DONTFORK);
-	page = mremap(page, PAGE, PAGE, MREMAP_MAYMOVE);
-	page = mremap(page, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, other);
-	munmap(page, PAGE);
-	page = mmap(page, PAGE, code, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-	page = mmap(page, PAGE, data, ANONYMOUS | MAP_FIXED, -1, 0);
-	madvise(page, PAGE, MADV_WIPEONFORK);
-	page = mmap(page, PAGE, code, MAP_PRIVATE | MAP_FIXED, fd, 0);
-	munmap(page, PAGE);
-	close(fd);
-}
+const struct system_call remote_calls[] = {
+	SAMPLE(prctl, PR_GET_TSC, NOWHERE),
+	SAMPLE(memfd_create, NOWHERE, MEMFD_FLAGS),
+	SAMPLE(memfd_create, NOWHERE, MEMFD_FLAGS | MFD_NOEXEC_SEAL),
+	SAMPLE(close, NO_FILE),
+	SAMPLE(mmap, 0, PAGE, DATA, MAP_SHARED, NO_FILE),
+	SAMPLE(mmap, 0, PAGE, DATA, MAP_PRIVATE | MAP_NORESERVE, NO_FILE),
+	SAMPLE(mmap, NOWHERE, PAGE, CODE, ANONYMOUS | MAP_FIXED_NOREPLACE,
+	       NO_FILE),
+	SAMPLE(mmap, NOWHERE, PAGE, DATA, ANONYMOUS | MAP_FIXED, NO_FILE),
+	SAMPLE(mmap, NOWHERE, PAGE, CODE, MAP_PRIVATE | MAP_FIXED, NO_FILE),
+	SAMPLE(munlock, NOWHERE, PAGE),
+	SAMPLE(madvise, NOWHERE, PAGE, MADV_DONTFORK),
+	SAMPLE(madvise, NOWHERE, PAGE, MADV_WIPEONFORK),
+	SAMPLE(mremap, NOWHERE, PAGE, PAGE, MREMAP_MAYMOVE),
+	SAMPLE(mremap, NOWHERE, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
+	       NOWHERE),
+	SAMPLE(munmap, NOWHERE, PAGE),
+	{ .number = -1 },
+};

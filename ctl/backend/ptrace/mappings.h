@@ -17,11 +17,17 @@ int remote_map_arena(struct injector *injector,
  */
 int remote_map_rings(struct injector *injector, bool inherited, u64 size,
 		     u64 *address);
-/* Put private zeroes in the rings' place, for writers that cannot be fenced. */
+/*
+ * Put private zeroes in the rings' place, for writers that cannot be fenced. If
+ * there is no memory for that, it returns -ENOMEM silently, and the rings stay.
+ */
 int remote_park_rings(struct injector *injector, u64 size, u64 address);
 int remote_unmap(struct injector *injector, u64 size, u64 address);
 
-/* Make each kind of call that we inject, here. For a child that then exits. */
-void rehearse_remote_calls(void);
+/*
+ * A sample of each kind of call that we inject, up to a NO_CALL. Its addresses
+ * and descriptors are such that it does nothing.
+ */
+extern const struct system_call remote_calls[];
 
 #endif

@@ -36,7 +36,10 @@ int arena_disarm(const struct process *process, u64 arena);
 /* How many strays it has counted since the last call. */
 u64 object_take_strays(struct object *object, const struct process *process);
 
-/* Carry out what was asked of its sites. A job for pause_run() calls this. */
+/*
+ * Carry out what was asked of its sites. A job for pause_run() calls this. Returns
+ * -EBUSY, silently, for a library that could be unloaded meanwhile.
+ */
 int object_patch(struct object *object, struct pause *pause);
 
 #endif

@@ -52,18 +52,34 @@ int pause_read_maps(struct pause *pause)
 	return maps_read(pause->process, &pause->maps);
 }
 
-int pause_settle(struct pause *pause)
+int pause_renew(struct pause *pause)
 {
-	if (pause_is_tight(pause))
-		return 0;
-
-	if (!pause->refusal) {
+	if (!pause->refusal && !pause_is_tight(pause)) {
 		pause->refusal = hold_take(&pause->hold);
 		pause->held = !pause->refusal;
 		if (pause->refusal)
 			release(pause);
 	}
-	return pause->refusal == -ESRCH ? -ESRCH : pause_read_maps(pause);
+	return pause->refusal == -ESRCH ? -ESRCH : 0;
+}
+
+int pause_settle(struct pause *pause)
+{
+	if (pause_is_tight(pause))
+		return 0;
+	return pause_renew(pause) ?: pause_read_maps(pause);
+}
+
+int pause_tighten(struct pause *pause)
+{
+	int err = pause->refusal ?: hold_tighten(&pause->hold);
+
+	/* Threads that it has not seen may be running. */
+	if (err && err != -EINPROGRESS) {
+		pause->refusal = err;
+		release(pause);
+	}
+	return err ?: pause_read_maps(pause);
 }
 
 int pause_insist(struct pause *pause)

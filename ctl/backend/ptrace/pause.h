@@ -33,8 +33,12 @@ void pause_end(struct pause *pause);
  * each thread has seen all our writes, and is in no rseq section if ->held.
  */
 int pause_settle(struct pause *pause);
-/* The same, but say why if they cannot be stopped or none can run code. */
+/* The same, but leave ->maps as they are. */
+int pause_renew(struct pause *pause);
+/* As pause_settle(), but say why if they cannot be stopped or none can run code. */
 int pause_insist(struct pause *pause);
+/* Stop every thread, and read ->maps. Fails silently. */
+int pause_tighten(struct pause *pause);
 /* As pause_insist(), and set up ->injector: with @thread, or with any. */
 int pause_borrow(struct pause *pause, struct thread *thread);
 /* The same with any thread, but silently. */

@@ -59,6 +59,8 @@ bool registers_restart_call(struct registers *registers,
  * reason to itself. This is the call at which the thread then stands.
  */
 struct system_call registers_rewound_call(const struct thread *thread);
+/* The call that the kernel may start again, on any machine. */
+struct system_call registers_interrupted_call(const struct thread *thread);
 /* Step over the call at which it stands, as though that had given @result. */
 void registers_skip_call(struct registers *registers, s64 result);
 

@@ -2,7 +2,9 @@
 #include <sys/ptrace.h>
 
 #include "ctl/backend/ptrace/restart.h"
+#include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/syscalls.h"
+#include "ctl/util/units.h"
 
 void restart_call(struct thread *thread, const struct system_call *call)
 {
@@ -36,6 +38,48 @@ void restart_finish(struct thread *thread)
 		/* What only the call's own mask admits must wait for the call. */
 		thread_set_signal_mask(thread, mask);
 	}
+}
+
+bool restart_is_allowed(struct thread *thread)
+{
+	struct system_call call = registers_interrupted_call(thread);
+
+	if (call.number != SYS_restart_syscall &&
+	    !syscall_keeps_deadline(call.number))
+		return true;
+	call.number = SYS_restart_syscall;
+	return seccomp_judge(thread, &call, registers_pc(&thread->registers)) ==
+	       FATE_ALLOWED;
+}
+
+/* False if a signal handler, job control or death comes first. */
+static bool run_to_restart(const struct thread *thread)
+{
+	struct stop stop = {};
+
+	do {
+		if (ptrace(PTRACE_SYSCALL, thread->tid, 0, stop.signal))
+			return false;
+		stop = thread_await_stop(thread);
+	} while (stop.kind == STOP_INTERRUPT ||
+		 (stop.kind == STOP_SIGNAL && stop_is_our_doing(thread, stop)));
+	return stop.kind == STOP_SYSCALL;
+}
+
+bool restart_past_filters(struct thread *thread)
+{
+	if (thread->confinement != CONFINED_READABLY ||
+	    restart_is_allowed(thread))
+		return false;
+	seccomp_suspend(thread);
+	/* The stop at the call's exit keeps it from going on unfiltered. */
+	if (!run_to_restart(thread) ||
+	    ptrace(PTRACE_SYSCALL, thread->tid, 0, 0))
+		return true;
+	for (u64 start = now_ns(); thread_run_state(thread) == 'R' &&
+				   now_ns() - start < NSEC_PER_SEC;)
+		nap_since(start);
+	return true;
 }
 
 /* Let the kernel restart the call, and stop the thread in what it chose. */

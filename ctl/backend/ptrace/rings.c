@@ -142,7 +142,7 @@ static int take_out(struct pause *pause, const struct xtrace_rings *own,
 /* The target is safe as it is, so this is no error. */
 static int leave_rings(struct pause *pause)
 {
-	pr_warn("process %d (%s) keeps its idle rings, as a debugger, a seccomp filter or a transfer is in the way; 'xtracectl detach %d' removes them later",
+	pr_warn("process %d (%s) keeps its idle rings, as a debugger, a seccomp filter, a transfer or a memory limit is in the way; 'xtracectl detach %d' removes them later",
 		pause->process->pid, pause->process->comm, pause->process->pid);
 	return 0;
 }
@@ -166,7 +166,8 @@ int rings_remove(struct pause *pause, const struct xtrace_rings *own)
 	err = pause_try_borrow(pause);
 	if (err)
 		return err == -ESRCH ? err : leave_rings(pause);
-	return take_out(pause, own, any_atomic);
+	err = take_out(pause, own, any_atomic);
+	return err == -ENOMEM ? leave_rings(pause) : err;
 }
 
 int rings_populate(struct backend *backend, int file)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
@@ -13,6 +13,18 @@
 #include "ctl/backend/ptrace/worker.h"
 
 #define FILTERS "Seccomp_filters"
+
+#define INITIAL_USER_NAMESPACE 0xeffffffd
+
+/* The kernel's PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG, and its struct. */
+#define GET_DISPATCH 0x4211
+
+struct dispatch {
+	u64 mode;
+	u64 selector;
+	u64 offset;
+	u64 length;
+};
 
 static u64 count_filters(const char *status_path)
 {
@@ -53,6 +65,34 @@ static bool has_our_filters(const struct thread *thread)
 	       in_our_namespace(process, "ns/mnt", "/proc/self/ns/mnt");
 }
 
+static void do_nothing(int signal)
+{
+}
+
+/* The stubs go back by these calls, and a stop can lead to the last. */
+static void rehearse_ways_back(void)
+{
+	sigset_t none = {};
+
+	signal(SIGUSR1, do_nothing);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	kill(getpid(), SIGUSR1);
+	syscall(SYS_restart_syscall);
+}
+
+static void rehearse_remote_calls(void)
+{
+	for (const struct system_call *call = remote_calls; call->number >= 0;
+	     call++) {
+		long args[SYSCALL_ARGS];
+
+		for (int i = 0; i < SYSCALL_ARGS; i++)
+			args[i] = (long)call->args[i];
+		syscall(call->number, args[0], args[1], args[2], args[3],
+			args[4], args[5]);
+	}
+}
+
 /* A child tries the calls first; a filter's error is harmless, its kill not. */
 static bool our_filters_spare_us(void)
 {
@@ -65,6 +105,7 @@ static bool our_filters_spare_us(void)
 	pid = fork();
 	if (!pid) {
 		prctl(PR_SET_DUMPABLE, 0);
+		rehearse_ways_back();
 		rehearse_remote_calls();
 		_exit(EXIT_SUCCESS);
 	}
@@ -72,13 +113,84 @@ static bool our_filters_spare_us(void)
 	return known;
 }
 
-int seccomp_make_way(const struct thread *thread)
+static bool may_read_filters(void)
 {
-	if (!thread_status(thread, "Seccomp") ||
-	    !ptrace(PTRACE_SETOPTIONS, thread->tid, 0,
-		    PTRACE_O_TRACESYSGOOD | PTRACE_O_SUSPEND_SECCOMP))
-		return 0;
-	if (errno == ESRCH)
-		return -ESRCH;
-	return has_our_filters(thread) && our_filters_spare_us() ? 0 : -EPERM;
+	struct __user_cap_header_struct header = {
+		.version = _LINUX_CAPABILITY_VERSION_3
+	};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+	struct stat users;
+
+	return !prctl(PR_GET_SECCOMP) && !syscall(SYS_capget, &header, sets) &&
+	       (sets[0].effective & BIT(CAP_SYS_ADMIN)) &&
+	       (stat("/proc/self/ns/user", &users) ||
+		users.st_ino == INITIAL_USER_NAMESPACE);
+}
+
+static enum confinement find_confinement(const struct thread *thread)
+{
+	u64 mode = thread_status(thread, "Seccomp");
+
+	if (mode == SECCOMP_MODE_DISABLED)
+		return CONFINED_NOT;
+	if (mode == SECCOMP_MODE_FILTER && may_read_filters())
+		return CONFINED_READABLY;
+	if (has_our_filters(thread) && our_filters_spare_us())
+		return CONFINED_LIKE_US;
+	return CONFINED_OBSCURELY;
+}
+
+void seccomp_examine(struct thread *thread)
+{
+	thread->confinement = find_confinement(thread);
+}
+
+/* It may have added a filter on its way to the stop. */
+static void read_filters(struct thread *thread)
+{
+	if (thread->has_filters_read)
+		return;
+	thread->has_filters_read = true;
+	seccomp_examine(thread);
+	if (thread->confinement == CONFINED_READABLY &&
+	    filters_read(thread->tid, &thread->filters))
+		thread->confinement = CONFINED_OBSCURELY;
+}
+
+enum fate seccomp_judge(struct thread *thread, const struct system_call *call,
+			u64 pc)
+{
+	struct seccomp_data data = { (int)call->number, audit_arch, pc, {} };
+
+	read_filters(thread);
+	if (thread->confinement == CONFINED_OBSCURELY)
+		return FATE_DEADLY;
+
+	for (int i = 0; i < SYSCALL_ARGS; i++)
+		data.args[i] = (unsigned long)call->args[i];
+	switch (filters_run(&thread->filters, &data)) {
+	case SECCOMP_RET_ALLOW:
+	case SECCOMP_RET_LOG:
+		return FATE_ALLOWED;
+	case SECCOMP_RET_ERRNO:
+	case SECCOMP_RET_TRACE:
+		return FATE_FAILS;
+	default:
+		return FATE_DEADLY;
+	}
+}
+
+void seccomp_suspend(const struct thread *thread)
+{
+	if (thread->confinement == CONFINED_READABLY)
+		ptrace(PTRACE_SETOPTIONS, thread->tid, 0,
+		       PTRACE_O_TRACESYSGOOD | PTRACE_O_SUSPEND_SECCOMP);
+}
+
+bool thread_dispatches_calls(const struct thread *thread)
+{
+	struct dispatch dispatch = {};
+
+	ptrace(GET_DISPATCH, thread->tid, sizeof(dispatch), &dispatch);
+	return dispatch.mode;
 }

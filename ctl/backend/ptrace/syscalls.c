@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <limits.h>
+#include <linux/io_uring.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -93,6 +94,47 @@ bool syscall_can_end_short(const struct system_call *call)
 	case SYS_io_uring_enter:
 		/* It has submitted, and would return without waiting. */
 		return call->args[1] && call->args[2];
+	default:
+		return false;
+	}
+}
+
+bool syscall_loses_deadline(const struct system_call *call)
+{
+	switch (syscall_family(call->number)) {
+#ifdef SYS_epoll_wait
+	case SYS_epoll_wait:
+#endif
+	case SYS_epoll_pwait:
+		return (int)call->args[3] > 0;
+	case SYS_rt_sigtimedwait:
+		return call->args[2];
+	case SYS_epoll_pwait2:
+	case SYS_semtimedop:
+		return call->args[3];
+	case SYS_io_getevents:
+	case SYS_io_pgetevents:
+		return call->args[4];
+	case SYS_io_uring_enter:
+		return call->args[3] & IORING_ENTER_EXT_ARG;
+	default:
+		return false;
+	}
+}
+
+bool syscall_waits_for_socket(long number)
+{
+	switch (syscall_family(number)) {
+	case SYS_accept:
+	case SYS_accept4:
+	case SYS_connect:
+	case SYS_read:
+	case SYS_readv:
+	case SYS_preadv2:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_recvmmsg:
+		return true;
 	default:
 		return false;
 	}

@@ -19,6 +19,10 @@ long syscall_family(long number);
 bool syscall_can_restart(long number);
 /* Whether it sleeps with part of its data moved, and returns that if woken. */
 bool syscall_can_end_short(const struct system_call *call);
+/* Whether it has a timeout, which a stop makes the kernel forget. */
+bool syscall_loses_deadline(const struct system_call *call);
+/* Whether it does so if its first argument is a socket that has a timeout. */
+bool syscall_waits_for_socket(long number);
 /* Whether the kernel may go on with it by restart_syscall(). */
 bool syscall_keeps_deadline(long number);
 bool syscall_changes_mappings(long number);

@@ -3,8 +3,10 @@
 #include <linux/membarrier.h>
 #include <unistd.h>
 
+#include "ctl/backend/ptrace/libraries.h"
 #include "ctl/backend/ptrace/object.h"
 #include "trampolines/patch.h"
+#include "trampolines/sled.h"
 
 /* No mapping starts or ends inside one, whatever the size of real pages. */
 #define PAGE 4096U
@@ -24,6 +26,8 @@ struct cache {
 	struct object *object;
 	struct pause *pause;
 	bool has_arena;
+	/* The text stays where ->pause->maps has it. */
+	bool is_steady;
 	struct map pages;
 	VEC(struct page *) dirty;
 };
@@ -39,7 +43,8 @@ static bool is_ours(const struct cache *cache, u64 address)
 
 	if (address - arena->address < arena->header.size)
 		return cache->has_arena;
-	return object_has_text_at(cache->object, &cache->pause->maps, address);
+	return cache->is_steady &&
+	       object_has_text_at(cache->object, &cache->pause->maps, address);
 }
 
 static int get_page(struct cache *cache, u64 address, struct page **found)
@@ -87,16 +92,11 @@ static int cache_read(struct xtrace_text *text, __u64 address, void *bytes,
 static int write_back(struct cache *cache, struct page *page)
 {
 	u32 start = page->dirty_start, end = page->dirty_end;
-	int err;
 
 	page->dirty_start = PAGE;
 	page->dirty_end = 0;
-	if (!is_ours(cache, page->address))
-		return 0;
-	err = process_write(cache->pause->process, page->address + start,
-			    page->bytes + start, end - start);
-	/* Without a hold, a library can go at any time. */
-	return err == -EFAULT && !pause_is_tight(cache->pause) ? 0 : err;
+	return process_write(cache->pause->process, page->address + start,
+			     page->bytes + start, end - start);
 }
 
 /* A debugger may set breakpoints between our sleds, so write only these. */
@@ -152,7 +152,7 @@ static int cache_sync(struct xtrace_text *text)
 	struct cache *cache = to_cache(text);
 	struct pause *pause = cache->pause;
 	bool tight = pause_is_tight(pause);
-	int err = pause_settle(pause);
+	int err = 0;
 
 	vec_for_each(page, &cache->dirty)
 		err = err ?: write_back(cache, *page);
@@ -161,7 +161,7 @@ static int cache_sync(struct xtrace_text *text)
 		return err;
 
 	map_release(&cache->pages, free);
-	err = err ?: pause_settle(pause);
+	err = err ?: pause_renew(pause);
 	if (!err && !pause->held)
 		serialise_running_threads();
 	return err;
@@ -173,6 +173,57 @@ static const struct xtrace_text_ops cache_ops = {
 	.sync = cache_sync,
 };
 
+/* Whether a sled is to be opened, or an open one closed. */
+static bool has_work(const struct object *object, const struct process *process)
+{
+	const struct xtrace_arena *arena = &object->shared->arena;
+
+	for (u32 i = 0; i < arena->header.nr_sleds; i++) {
+		const struct xtrace_site *site = &arena->sites[i];
+		u64 bytes;
+
+		if (site->goal == XTRACE_MODE_KEEP)
+			continue;
+		if (site->goal != XTRACE_MODE_OFF ||
+		    process_read(process, site->address, &bytes,
+				 sizeof(bytes)) ||
+		    xtrace_sled_is_live(site->kind, &bytes))
+			return true;
+	}
+	return false;
+}
+
+/* An address in what is still mapped of its text, or 0. */
+static u64 find_text(const struct object *object, const struct maps *maps)
+{
+	vec_for_each(range, &object->ranges)
+		for (u64 at = range->start; at < range->end; at += PAGE)
+			if (object_has_text_at(object, maps, at))
+				return at;
+	return 0;
+}
+
+/* A write goes to an address, and would hit whatever had taken its place. */
+static int steady_text(struct cache *cache)
+{
+	struct pause *pause = cache->pause;
+	u64 text;
+	int err;
+
+	if (!pause_is_tight(pause)) {
+		text = find_text(cache->object, &pause->maps);
+		if (!text)
+			return 0;
+		err = code_is_permanent(pause->process, &pause->maps, text) ?
+			      0 :
+			      pause_tighten(pause);
+		if (err)
+			return err == -ESRCH ? err : -EBUSY;
+	}
+	cache->is_steady = true;
+	return 0;
+}
+
 int object_patch(struct object *object, struct pause *pause)
 {
 	const struct process *process = pause->process;
@@ -181,8 +232,10 @@ int object_patch(struct object *object, struct pause *pause)
 		.object = object,
 		.pause = pause,
 	};
-	int err = pause_settle(pause);
+	int err = pause_settle(pause) ?: steady_text(&cache);
 
+	if (err == -EBUSY && !has_work(object, process))
+		return 0;
 	if (err)
 		return err;
 	cache.has_arena = object_has_arena(object, process);

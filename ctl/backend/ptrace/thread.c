@@ -38,6 +38,17 @@ char *thread_read_file(const struct thread *thread, const char *name)
 	return proc_read_file(thread->process->dir, path);
 }
 
+struct stat thread_stat_file(const struct thread *thread, int fd)
+{
+	struct stat file;
+	char path[48];
+
+	snprintf(path, sizeof(path), "task/%d/fd/%d", thread->tid, fd);
+	if (fstatat(thread->process->dir, path, &file, 0))
+		file.st_mode = 0;
+	return file;
+}
+
 u64 thread_status(const struct thread *thread, const char *field)
 {
 	char *status = thread_read_file(thread, "status");
@@ -143,20 +154,32 @@ static int seize(const struct thread *thread)
 	return try_seize(thread);
 }
 
-int thread_interrupt(struct thread *thread)
+int thread_seize(struct thread *thread)
 {
-	int err = seize(thread);
+	int err;
 
+	if (thread->seized)
+		return 0;
+	err = seize(thread);
 	if (err == -EPERM && !thread_is_dead(thread))
 		return err;
 
 	/* Its id may have gone to a stranger since we listed it. */
-	if (err || !is_in_process(thread) ||
-	    ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0))
+	thread->seized = !err && is_in_process(thread);
+	if (!thread->seized)
 		thread->state = THREAD_GONE;
-	else
-		thread->state = THREAD_STOPPING;
 	return 0;
+}
+
+int thread_interrupt(struct thread *thread)
+{
+	int err = thread_seize(thread);
+
+	if (thread->seized)
+		thread->state = ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0) ?
+					THREAD_GONE :
+					THREAD_STOPPING;
+	return err;
 }
 
 static int peek(pid_t tid, siginfo_t *info)
@@ -223,7 +246,7 @@ struct stop thread_await_stop(const struct thread *thread)
 }
 
 /* Job control, or a signal handler, would have ended the call without us. */
-static bool is_our_doing(const struct thread *thread, struct stop stop)
+bool stop_is_our_doing(const struct thread *thread, struct stop stop)
 {
 	if (stop.kind != STOP_SIGNAL)
 		return stop.kind != STOP_GROUP;
@@ -235,7 +258,7 @@ static void repair_call(struct thread *thread, struct stop stop)
 {
 	struct system_call call = registers_last_call(thread);
 
-	if (call.number < 0 || !is_our_doing(thread, stop))
+	if (call.number < 0 || !stop_is_our_doing(thread, stop))
 		return;
 	if (registers_result(&thread->registers) == -EINTR)
 		restart_call(thread, &call);
@@ -284,7 +307,8 @@ void thread_detach(struct thread *thread)
 	if (thread->state != THREAD_STOPPED)
 		return;
 	restart_finish(thread);
-	ptrace(PTRACE_DETACH, thread->tid, 0, 0);
+	if (!restart_past_filters(thread))
+		ptrace(PTRACE_DETACH, thread->tid, 0, 0);
 }
 
 int thread_get_signal_mask(const struct thread *thread, u64 *mask)

@@ -4,17 +4,34 @@
 #define XTRACE_BACKEND_PTRACE_THREAD_H
 
 #include <signal.h>
+#include <sys/stat.h>
 
+#include "ctl/backend/ptrace/filters.h"
 #include "ctl/backend/ptrace/registers.h"
 #include "ctl/target/process.h"
 
 enum thread_state {
-	/* Not traced: it sleeps in a transfer that a stop would cut short. */
+	/* It sleeps in a call that a stop would spoil, and may wake. */
 	THREAD_SPARED,
 	/* It will stop before it runs another instruction of its own. */
 	THREAD_STOPPING,
 	THREAD_STOPPED,
 	THREAD_GONE,
+};
+
+/* What a stop would do to the call that a thread sleeps in. */
+enum stop_cost {
+	COSTS_NOTHING,
+	COSTS_DEADLINE,
+	COSTS_DATA,
+};
+
+enum confinement {
+	CONFINED_NOT,
+	CONFINED_READABLY,
+	/* By our own seccomp filters, which have passed a rehearsal. */
+	CONFINED_LIKE_US,
+	CONFINED_OBSCURELY,
 };
 
 struct thread {
@@ -23,6 +40,13 @@ struct thread {
 	enum thread_state state;
 	/* What it slept in at our last look before the stop. */
 	struct system_call asleep_in;
+	enum stop_cost cost;
+	/* It has to stop even if that costs its deadline. */
+	bool needed;
+	bool seized;
+	enum confinement confinement;
+	bool has_filters_read;
+	struct filters filters;
 	/* Its own, once it has stopped. */
 	struct registers registers;
 	/* The call whose EINTR we have undone. */
@@ -47,7 +71,9 @@ struct stop {
 	int signal;
 };
 
-/* Seize it and ask it to stop. Returns -EPERM if the kernel refuses. */
+/* This does not wake it. Returns -EPERM if the kernel refuses. */
+int thread_seize(struct thread *thread);
+/* The same, and ask it to stop. */
 int thread_interrupt(struct thread *thread);
 /* Bring a stopping thread's state up to date; never blocks. */
 void thread_settle(struct thread *thread);
@@ -58,6 +84,8 @@ void thread_detach(struct thread *thread);
 int thread_get_signal_mask(const struct thread *thread, u64 *mask);
 int thread_set_signal_mask(const struct thread *thread, u64 mask);
 
+/* Whether its call would have gone on without us, in spite of @stop. */
+bool stop_is_our_doing(const struct thread *thread, struct stop stop);
 /* Why it is in a stop now. A signal stays due even if we die. */
 struct stop thread_poll(const struct thread *thread);
 /* Its next stop, or STOP_NONE after some seconds. */
@@ -71,6 +99,8 @@ u64 thread_status(const struct thread *thread, const char *field);
 u64 thread_signals(const struct thread *thread, const char *field);
 /* A file in its /proc folder, for the caller to free. */
 char *thread_read_file(const struct thread *thread, const char *name);
+/* The status of its file @fd; the mode is 0 if there is none. */
+struct stat thread_stat_file(const struct thread *thread, int fd);
 /* The letter that ps shows. */
 char thread_run_state(const struct thread *thread);
 bool thread_is_dead(const struct thread *thread);

@@ -9,6 +9,8 @@
 #include <sys/xattr.h>
 
 #include "ctl/backend/ptrace/continuation.h"
+#include "ctl/backend/ptrace/libraries.h"
+#include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/backend/ptrace/transfer.h"
 
@@ -32,23 +34,12 @@ struct rest {
 	} memory;
 };
 
-static struct stat stat_file(const struct thread *thread, int fd)
-{
-	struct stat file;
-	char path[48];
-
-	snprintf(path, sizeof(path), "task/%d/fd/%d", thread->tid, fd);
-	if (fstatat(thread->process->dir, path, &file, 0))
-		file.st_mode = 0;
-	return file;
-}
-
 bool transfer_can_end_short(const struct thread *thread,
 			    const struct system_call *call)
 {
 	/* A pipe takes so little all at once. */
 	if (call->number == SYS_write && call->args[2] <= PIPE_BUF &&
-	    S_ISFIFO(stat_file(thread, (int)call->args[0]).st_mode))
+	    S_ISFIFO(thread_stat_file(thread, (int)call->args[0]).st_mode))
 		return false;
 	return syscall_can_end_short(call);
 }
@@ -66,7 +57,7 @@ static bool is_stream_socket(const struct thread *thread, int fd)
 static bool moves_all_or_fails(const struct thread *thread,
 			       const struct system_call *call)
 {
-	struct stat file = stat_file(thread, (int)call->args[0]);
+	struct stat file = thread_stat_file(thread, (int)call->args[0]);
 
 	switch (syscall_family(call->number)) {
 	case SYS_recvfrom:
@@ -188,6 +179,13 @@ static bool find_rest(const struct thread *thread, struct rest *rest, u64 done)
 	}
 }
 
+/* Cancellation cannot unwind from the stub, and would skip destructors. */
+static bool may_be_cancelled(const struct thread *thread)
+{
+	return thread_status(thread, "Threads") != 1 &&
+	       code_may_cancel_threads(thread->process);
+}
+
 void transfer_resume(struct thread *thread, const struct system_call *call)
 {
 	struct registers *registers = &thread->registers;
@@ -199,6 +197,7 @@ void transfer_resume(struct thread *thread, const struct system_call *call)
 	    !find_rest(thread, &rest, done) ||
 	    !moves_all_or_fails(thread, call) ||
 	    !is_blocking(thread, (int)call->args[0]) ||
+	    may_be_cancelled(thread) || thread_dispatches_calls(thread) ||
 	    thread_get_signal_mask(thread, &mask) ||
 	    process_write(thread->process, rest.address, &rest.memory,
 			  rest.size))

@@ -128,6 +128,15 @@ struct system_call registers_rewound_call(const struct thread *thread)
 	return NO_CALL;
 }
 
+struct system_call registers_interrupted_call(const struct thread *thread)
+{
+	s64 error = -registers_result(&thread->registers);
+
+	if (error < ERESTARTSYS || error > ERESTART_RESTARTBLOCK)
+		return NO_CALL;
+	return registers_last_call(thread);
+}
+
 void registers_skip_call(struct registers *registers, s64 result)
 {
 	registers->user.rax = result;
