@@ -88,14 +88,14 @@ int xtrace_bind(struct xtrace_attachment *attachment, struct xtrace_bind *bind)
 	return err;
 }
 
-/* Called by the thread that has turned it off, which cannot sleep there. */
-void xtrace_lose_counter(struct xtrace_attachment *attachment)
+/* The target has taken away what its writers need. This does not sleep. */
+void xtrace_halt(struct xtrace_attachment *attachment, enum xtrace_flag cause)
 {
 	struct xtrace_object *object;
 	unsigned long handle;
 
 	raw_spin_lock(&attachment->arm_lock);
-	if (!test_and_set_bit(XTRACE_NO_COUNTER, &attachment->flags)) {
+	if (!test_and_set_bit(cause, &attachment->flags)) {
 		xa_for_each(&attachment->objects, handle, object)
 			if (object->armed)
 				xtrace_control_disarm(object);
@@ -111,6 +111,8 @@ static int arm_object(struct xtrace_attachment *attachment,
 	raw_spin_lock(&attachment->arm_lock);
 	if (test_bit(XTRACE_NO_COUNTER, &attachment->flags)) {
 		err = -EOPNOTSUPP;
+	} else if (test_bit(XTRACE_NO_RINGS, &attachment->flags)) {
+		err = -ESTALE;
 	} else if (!object->armed) {
 		xtrace_control_arm(object, attachment);
 		object->armed = true;
@@ -154,6 +156,8 @@ void xtrace_count(struct xtrace_attachment *attachment,
 
 	if (test_bit(XTRACE_NO_COUNTER, &attachment->flags))
 		status->state |= XTRACE_STATE_NO_COUNTER;
+	else if (test_bit(XTRACE_NO_RINGS, &attachment->flags))
+		status->state |= XTRACE_STATE_NO_RINGS;
 	else if (test_bit(XTRACE_ARMED, &attachment->flags))
 		status->state |= XTRACE_STATE_ARMED;
 	if (test_bit(XTRACE_OVERWRITTEN, &attachment->flags))
@@ -194,6 +198,7 @@ static void tear_down(struct work_struct *work)
 
 	mutex_lock(&attachment->lock);
 	attachment->teardown_error = xtrace_remove_all_objects(attachment);
+	xtrace_watch_forget_rings(attachment->watch);
 	xtrace_recall_rings(attachment->buffer, attachment->mm);
 	xtrace_watch_destroy(attachment->watch);
 	clear_bit(XTRACE_ARMED, &attachment->flags);

@@ -20,7 +20,7 @@ MODULE_PARM_DESC(guards_counter, "Out: a target may turn its cycle counter off")
 static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	if (xtrace_cpu_check_thread(current) == -EOPNOTSUPP)
-		xtrace_registry_find_mm(current->mm, xtrace_lose_counter);
+		xtrace_registry_halt(current->mm, XTRACE_NO_COUNTER);
 	return 0;
 }
 

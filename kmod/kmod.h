@@ -76,7 +76,9 @@ enum xtrace_flag {
 	XTRACE_DETACHED,
 	/* Its exec or exit has been announced. */
 	XTRACE_ENDED,
+	/* The causes of xtrace_halt(). */
 	XTRACE_NO_COUNTER,
+	XTRACE_NO_RINGS,
 	XTRACE_OVERWRITTEN,
 };
 
@@ -85,7 +87,7 @@ struct xtrace_attachment {
 	/* Serialises the ioctls and the teardown. */
 	struct mutex lock;
 	unsigned long flags;
-	/* Orders arming and XTRACE_NO_COUNTER. An erased object outlives it. */
+	/* Orders arming and xtrace_halt(). An erased object outlives it. */
 	raw_spinlock_t arm_lock;
 
 	/* Set by BIND. @mm is grabbed, which does not keep its memory. */
@@ -160,7 +162,7 @@ struct xtrace_attachment *xtrace_attachment_create(void);
 void xtrace_attachment_close(struct xtrace_attachment *attachment);
 int xtrace_bind(struct xtrace_attachment *attachment, struct xtrace_bind *bind);
 int xtrace_arm(struct xtrace_attachment *attachment);
-void xtrace_lose_counter(struct xtrace_attachment *attachment);
+void xtrace_halt(struct xtrace_attachment *attachment, enum xtrace_flag cause);
 int xtrace_detach(struct xtrace_attachment *attachment);
 void xtrace_count(struct xtrace_attachment *attachment,
 		  struct xtrace_status *status);
@@ -236,8 +238,7 @@ int xtrace_registry_walk(u64 first_id,
 void xtrace_registry_find(struct task_struct *task,
 			  void (*visit)(struct xtrace_attachment *, void *),
 			  void *context);
-void xtrace_registry_find_mm(struct mm_struct *mm,
-			     void (*visit)(struct xtrace_attachment *));
+void xtrace_registry_halt(struct mm_struct *mm, enum xtrace_flag cause);
 
 /* remote.c */
 int xtrace_remote_init(void);
@@ -259,6 +260,9 @@ int xtrace_text_apply(struct xtrace_object *object, struct mm_struct *mm);
 /* watch.c */
 int xtrace_watch_create(struct xtrace_attachment *attachment);
 void xtrace_watch_start(struct xtrace_watch *watch);
+void xtrace_watch_rings(struct xtrace_watch *watch, unsigned long start,
+			size_t size);
+void xtrace_watch_forget_rings(struct xtrace_watch *watch);
 void xtrace_watch_destroy(struct xtrace_watch *watch);
 
 #endif

@@ -171,8 +171,9 @@ static bool is_whole_loan(struct xtrace_buffer *buffer,
 	       vma->vm_end - vma->vm_start == buffer->size;
 }
 
-static int insert_pages(struct xtrace_buffer *buffer, struct mm_struct *mm)
+static int insert_pages(struct xtrace_buffer *buffer, struct xtrace_watch *watch)
 {
+	struct mm_struct *mm = current->mm;
 	size_t offset = 0;
 	int err = 0;
 
@@ -186,6 +187,8 @@ static int insert_pages(struct xtrace_buffer *buffer, struct mm_struct *mm)
 			err = -EAGAIN;
 		for (; offset < end && !err; offset += PAGE_SIZE)
 			err = insert_page(buffer, vma, offset);
+		if (!err && offset == buffer->size)
+			xtrace_watch_rings(watch, vma->vm_start, buffer->size);
 		mmap_read_unlock(mm);
 		cond_resched();
 	}
@@ -250,7 +253,7 @@ static int lend(void *argument)
 	if (err)
 		return err;
 
-	err = insert_pages(buffer, current->mm);
+	err = insert_pages(buffer, lending->attachment->watch);
 	if (err) {
 		take_pages_back(buffer);
 		clear_loans(buffer);

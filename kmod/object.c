@@ -142,7 +142,7 @@ static int check_place(struct xtrace_attachment *attachment,
 	return 0;
 }
 
-/* Once this returns, xtrace_lose_counter() is done with the object. */
+/* Once this returns, xtrace_halt() is done with the object. */
 static struct xtrace_object *erase(struct xtrace_attachment *attachment,
 				   u32 handle)
 {

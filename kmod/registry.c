@@ -75,9 +75,8 @@ void xtrace_registry_find(struct task_struct *task,
 	rcu_read_unlock();
 }
 
-/* The same for @mm, which tasks of other processes may share. */
-void xtrace_registry_find_mm(struct mm_struct *mm,
-			     void (*visit)(struct xtrace_attachment *))
+/* Tasks of other processes may share @mm, so the hash is of no help. */
+void xtrace_registry_halt(struct mm_struct *mm, enum xtrace_flag cause)
 {
 	struct xtrace_attachment *attachment;
 	int bucket;
@@ -85,6 +84,6 @@ void xtrace_registry_find_mm(struct mm_struct *mm,
 	rcu_read_lock();
 	hash_for_each_rcu(by_target, bucket, attachment, by_target)
 		if (attachment->mm == mm)
-			visit(attachment);
+			xtrace_halt(attachment, cause);
 	rcu_read_unlock();
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * A target never enters the kernel on our behalf, so a timer looks for what its
- * tracer waits for: full rings, changed code mappings, and the end.
+ * tracer waits for: full rings, changed code mappings, and the end. A notifier
+ * stops the writers before their rings are unmapped.
  */
 #include <linux/mmu_notifier.h>
 #include <linux/slab.h>
@@ -21,6 +22,8 @@ struct xtrace_watch {
 	struct mmu_notifier notifier;
 	unsigned long code_pages;
 	atomic_t code_changed;
+	unsigned long rings_start;
+	unsigned long rings_end;
 };
 
 static void sample_code(struct xtrace_watch *watch, struct mm_struct *mm)
@@ -33,6 +36,18 @@ static void sample_code(struct xtrace_watch *watch, struct mm_struct *mm)
 	}
 }
 
+/* The pages are still there. The attachment may be freed; the watch is not. */
+static void guard_rings(struct xtrace_watch *watch,
+			const struct mmu_notifier_range *range)
+{
+	if (range->event != MMU_NOTIFY_UNMAP ||
+	    range->start >= READ_ONCE(watch->rings_end) ||
+	    range->end <= watch->rings_start)
+		return;
+	xtrace_registry_halt(range->mm, XTRACE_NO_RINGS);
+	xtrace_fence_writers(range->mm);
+}
+
 /*
  * One library may replace another of its size between two ticks. But a loader
  * maps segments over a reservation, which brings us here while neither is there.
@@ -40,8 +55,11 @@ static void sample_code(struct xtrace_watch *watch, struct mm_struct *mm)
 static int on_invalidate(struct mmu_notifier *notifier,
 			 const struct mmu_notifier_range *range)
 {
-	sample_code(container_of(notifier, struct xtrace_watch, notifier),
-		    range->mm);
+	struct xtrace_watch *watch =
+		container_of(notifier, struct xtrace_watch, notifier);
+
+	sample_code(watch, range->mm);
+	guard_rings(watch, range);
 	return 0;
 }
 
@@ -125,6 +143,19 @@ void xtrace_watch_start(struct xtrace_watch *watch)
 	/* The slack lets many attachments share an interrupt. */
 	hrtimer_start_range_ns(&watch->timer, watch->period_ns,
 			       BUSY_PERIOD_NS / 4, HRTIMER_MODE_REL_SOFT);
+}
+
+/* Call it under the mmap_lock that shows the rings in their place. */
+void xtrace_watch_rings(struct xtrace_watch *watch, unsigned long start,
+			size_t size)
+{
+	watch->rings_start = start;
+	WRITE_ONCE(watch->rings_end, start + size);
+}
+
+void xtrace_watch_forget_rings(struct xtrace_watch *watch)
+{
+	WRITE_ONCE(watch->rings_end, 0);
 }
 
 void xtrace_watch_destroy(struct xtrace_watch *watch)

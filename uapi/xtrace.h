@@ -206,9 +206,10 @@ struct xtrace_patch {
 
 /*
  * ARM starts recording in all objects added so far, and may be repeated after
- * adding more; it needs the rings (ENOBUFS), their protocol (EPROTO) and the
- * counter (EOPNOTSUPP). DETACH stops recording, restores the text and takes the
- * rings out of the process. The tracer can still read them.
+ * adding more; it needs the rings (ENOBUFS), still in their place (ESTALE), their
+ * protocol (EPROTO) and the counter (EOPNOTSUPP). DETACH stops recording,
+ * restores the text and takes the rings out of the process. The tracer can still
+ * read them.
  */
 struct xtrace_command {
 	__u32 size;
@@ -223,6 +224,8 @@ struct xtrace_command {
 #define XTRACE_STATE_NO_COUNTER 0x8U
 /* A live sled could not be restored, since something else had written to it. */
 #define XTRACE_STATE_OVERWRITTEN 0x10U
+/* The process has unmapped or moved its rings, which stopped recording for good. */
+#define XTRACE_STATE_NO_RINGS 0x20U
 
 /**
  * struct xtrace_status - an attachment's counters; all but two fields are out

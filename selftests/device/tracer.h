@@ -52,7 +52,7 @@ struct tracer *tracer_start(struct puppet *puppet,
 			    enum xtrace_protocol protocol);
 void tracer_close(struct tracer *tracer);
 
-/* Replaces parked rings, if there are any. */
+/* Uses parked rings again, if there are any. */
 int tracer_map_rings(struct tracer *tracer);
 /* A valid request for a new arena. */
 struct xtrace_add_object tracer_describe(const struct tracer *tracer,

@@ -159,6 +159,31 @@ UNTRACED static long overwrite(long address)
 	return atomic_exchange((atomic_int *)address, -1);
 }
 
+UNTRACED static long map_page(long unused)
+{
+	return (long)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			  0);
+}
+
+UNTRACED static long unmap_page(long address)
+{
+	return munmap((void *)address, 1);
+}
+
+/* Any use of the new page would be fatal. */
+UNTRACED static long cover_page(long address)
+{
+	return mmap((void *)address, 1, PROT_NONE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+		    0) == MAP_FAILED;
+}
+
+UNTRACED static long move_page(long address)
+{
+	return mremap((void *)address, 1, 1, MREMAP_MAYMOVE | MREMAP_FIXED,
+		      map_page(0)) == MAP_FAILED;
+}
+
 UNTRACED static void *roam(void *rings)
 {
 	for (size_t at = 0; !stopping; at = (at + getpagesize()) % ROAMED_SIZE)
@@ -323,6 +348,10 @@ static const struct request requests[] = {
 	REQUEST(lock_future),
 	REQUEST(leave_child),
 	REQUEST(overwrite),
+	REQUEST(map_page),
+	REQUEST(unmap_page),
+	REQUEST(cover_page),
+	REQUEST(move_page),
 	REQUEST(haunt),
 	REQUEST(child_overwrites),
 	REQUEST(hand_over),
