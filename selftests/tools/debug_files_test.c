@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Where the names and types of a stripped program are sought. */
+#include <netinet/in.h>
+#include <poll.h>
+
 #include "ctl/target/image.h"
 #include "selftests/lib/harness.h"
 #include "selftests/lib/samples.h"
@@ -88,6 +91,86 @@ TEST(debuginfod_is_asked_only_where_configured)
 	must_run("rm", "-r", "cache");
 	keep_symbols("calls-clang22", served);
 	EXPECT_FALSE(is_named("a"));
+}
+
+/* Returns a socket that listens on loopback, and its URL. */
+static int open_server(char **url)
+{
+	struct sockaddr_in address = {
+		.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)
+	};
+	int server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	socklen_t size = sizeof(address);
+
+	if (bind(server, (struct sockaddr *)&address, size) ||
+	    listen(server, 8) ||
+	    getsockname(server, (struct sockaddr *)&address, &size))
+		fail_test("cannot listen: %m");
+	*url = strf("http://127.0.0.1:%d", ntohs(address.sin_port));
+	setenv("no_proxy", "127.0.0.1", 1);
+	return server;
+}
+
+static bool is_called(int server, int timeout_ms)
+{
+	return poll(&(struct pollfd){ server, POLLIN, 0 }, 1, timeout_ms) > 0;
+}
+
+/* Answers with the file at @path, or 404 for NULL. Returns the request. */
+static char *answer_request(int server, const char *path)
+{
+	size_t size = 0;
+	const char *body = path ? file_read(path, &size) : "";
+	char request[4096] = "";
+	FILE *client;
+
+	if (!is_called(server, 1000 * PATIENCE_SECONDS))
+		fail_test("no request came");
+	client = fdopen(accept(server, NULL, NULL), "w");
+	for (size_t i = 0; !strstr(request, "\r\n\r\n"); i++)
+		if (i == sizeof(request) - 1 ||
+		    read(fileno(client), request + i, 1) != 1)
+			fail_test("no request in: %s", request);
+	fprintf(client,
+		"HTTP/1.1 %s\r\nConnection: close\r\nContent-Length: %zu\r\n\r\n",
+		path ? "200 OK" : "404 Not Found", size);
+	fwrite(body, 1, size, client);
+	fclose(client);
+	return strf("%s", request);
+}
+
+TEST(debuginfod_over_http)
+{
+	char *url, *get = strf("GET /buildid/%s/debuginfo HTTP/1.1\r\n",
+			       sample_build_id(SAMPLE));
+	int server = open_server(&url);
+	struct process *list;
+
+	strip(SAMPLE);
+	keep_symbols(SAMPLE, "served");
+	setenv("DEBUGINFOD_CACHE_PATH", scratch_path("cache"), 1);
+	setenv("DEBUGINFOD_URLS", url, 1);
+	EXPECT_TRUE(is_named(sample_path(SAMPLE)));
+	EXPECT_FALSE(is_called(server, 0));
+
+	list = xtracectl_start("list", "a");
+	EXPECT_CONTAINS(answer_request(server, NULL), get);
+	EXPECT_EQ(NULL,
+		  strstr(checked_output(process_finish(list)), " leaf\n"));
+
+	/* The library remembers a miss. */
+	must_run("rm", "-r", "cache");
+	list = xtracectl_start("list", "a");
+	EXPECT_CONTAINS(answer_request(server, "served"), get);
+	EXPECT_CONTAINS(checked_output(process_finish(list)), " leaf\n");
+	EXPECT_TRUE(is_named("a"));
+	EXPECT_FALSE(is_called(server, 0));
+
+	must_run("rm", "-r", "cache");
+	unsetenv("DEBUGINFOD_URLS");
+	EXPECT_FALSE(is_named("a"));
+	EXPECT_FALSE(is_called(server, 0));
+	EXPECT_NE(0, access("cache", F_OK));
 }
 
 /* Its file and line, and its signature. */
