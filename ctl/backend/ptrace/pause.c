@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/backend/ptrace/pause.h"
+#include "ctl/backend/ptrace/syscalls.h"
 
 static int release(void *context)
 {
@@ -96,18 +97,28 @@ int pause_insist(struct pause *pause)
 	return was_tight ? 0 : pause_read_maps(pause);
 }
 
-/* One in a system call is the least likely to be short of stack. */
+/*
+ * One in a system call is the least likely to be short of stack. On ARM, a call
+ * loses its deadline if the thread has to restore itself.
+ */
+static int fitness(const struct thread *thread)
+{
+	long call = thread->asleep_in.number;
+
+	if (call < 0)
+		return 0;
+	return call == SYS_restart_syscall || syscall_keeps_deadline(call) ? 1 :
+									     2;
+}
+
 static struct thread *choose_thread(const struct hold *hold)
 {
 	struct thread *choice = NULL;
 
-	vec_for_each(thread, &hold->threads) {
-		if (!thread_can_run_code(*thread))
-			continue;
-		if ((*thread)->asleep_in.number >= 0)
-			return *thread;
-		choice = choice ?: *thread;
-	}
+	vec_for_each(thread, &hold->threads)
+		if (thread_can_run_code(*thread) &&
+		    (!choice || fitness(*thread) > fitness(choice)))
+			choice = *thread;
 	return choice;
 }
 
