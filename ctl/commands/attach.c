@@ -2,17 +2,6 @@
 #include "ctl/commands/background.h"
 #include "ctl/commands/report.h"
 #include "ctl/commands/session.h"
-#include "ctl/util/log.h"
-
-static void explain_end(const struct session *session)
-{
-	if (!recorder_is_done(session->recorder))
-		return;
-	if (session->recorder->last_end == END_EXIT)
-		pr_info("the target exited");
-	else if (session->recorder->last_end == END_EXEC)
-		pr_info("the target called exec; --follow would go on");
-}
 
 static int record(struct recording *recording, const pid_t *pids, size_t count)
 {
@@ -24,7 +13,7 @@ static int record(struct recording *recording, const pid_t *pids, size_t count)
 		      session_attach(&session, pids, count);
 	if (!err) {
 		session_run(&session);
-		explain_end(&session);
+		session_explain_end(&session);
 		err = session_finish(&session);
 		if (session.recorder->storage.last_written)
 			trace = xstrdup(session.recorder->storage.last_written);

@@ -2,49 +2,31 @@
 #include <stdio.h>
 
 #include "ctl/analysis/event_print.h"
-#include "ctl/analysis/moment.h"
-#include "ctl/commands/input.h"
 #include "ctl/commands/pager.h"
 #include "ctl/commands/scope_options.h"
-
-enum {
-	OPT_NO_PAGER = OPT_AFTER_SCOPE,
-	OPT_JSON,
-};
+#include "ctl/commands/view_options.h"
 
 struct request {
 	struct scope scope;
 	struct event_printer printer;
-	const char *instr_map;
-	bool no_pager;
+	struct view_options shown;
 };
 
 static int parse_options(int argc, char **argv, struct request *request)
 {
 	static const struct option options[] = {
-		{ "wall-clock", no_argument, NULL, 'w' },
-		{ "no-pager", no_argument, NULL, OPT_NO_PAGER },
-		{ "json", no_argument, NULL, OPT_JSON },
 		SCOPE_OPTIONS,
-		INPUT_OPTIONS,
+		VIEW_OPTIONS,
+		PAGER_OPTIONS,
 		{},
 	};
 	int option;
 
-	while ((option = next_option(argc, argv,
-				     "w" SCOPE_LETTERS INPUT_LETTERS,
-				     options)) != -1) {
-		if (option == 'w')
-			request->printer.wall_clock = true;
-		else if (option == OPT_NO_PAGER)
-			request->no_pager = true;
-		else if (option == OPT_JSON)
-			request->printer.json = true;
-		else if (option == 'm')
-			request->instr_map = optarg;
-		else if (scope_take_option(&request->scope, option))
+	while ((option = next_option(argc, argv, SCOPE_LETTERS VIEW_LETTERS,
+				     options)) != -1)
+		if (!view_take_option(&request->shown, option) &&
+		    scope_take_option(&request->scope, option))
 			return EXIT_USAGE;
-	}
 	return 0;
 }
 
@@ -67,9 +49,9 @@ static int print_events(struct request *request, struct trace_reader *reader)
 	int ret = 0;
 
 	printer->catalog = &reader->catalog;
-	if (printer->wall_clock && require_wall_clock(printer->catalog))
-		return -ENODATA;
-	if (!request->no_pager)
+	printer->wall_clock = request->shown.wall_clock;
+	printer->json = request->shown.json;
+	if (!request->shown.no_pager)
 		pager_start();
 	if (!printer->json)
 		printf("%-*s %7s %7s %3s  %-5s function\n",
@@ -93,7 +75,7 @@ static int run_dump(int argc, char **argv)
 	struct request request = {};
 	struct trace_reader *reader;
 	int status = parse_options(argc, argv, &request) ?:
-			     input_open(argc, argv, request.instr_map, &reader);
+			     view_open(argc, argv, &request.shown, &reader);
 
 	if (!status) {
 		status = scope_apply(&request.scope, &reader->catalog);

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/choose.h"
-#include "ctl/analysis/moment.h"
 #include "ctl/analysis/profile_print.h"
 #include "ctl/analysis/sieve.h"
-#include "ctl/commands/input.h"
 #include "ctl/commands/pager.h"
 #include "ctl/commands/report.h"
 #include "ctl/commands/scope_options.h"
+#include "ctl/commands/view_options.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
@@ -14,19 +13,12 @@
 #define SHORT_NOTES 5
 #define SORT_KEYS   "self|total|calls|min|p50|p90|p99|p99.9|max|name"
 
-enum {
-	OPT_NO_PAGER = OPT_AFTER_SCOPE,
-	OPT_JSON,
-};
-
 struct request {
 	struct scope scope;
 	struct profile_view view;
 	const char *histogram;
-	const char *instr_map;
+	struct view_options shown;
 	bool by_thread;
-	bool no_pager;
-	bool json;
 };
 
 static int parse_key(const char *text, enum profile_key *key)
@@ -75,18 +67,6 @@ static int take_option(struct request *request, int option)
 		request->histogram = optarg;
 		request->view.with_histograms = true;
 		break;
-	case 'w':
-		request->view.wall_clock = true;
-		break;
-	case OPT_NO_PAGER:
-		request->no_pager = true;
-		break;
-	case OPT_JSON:
-		request->json = true;
-		break;
-	case 'm':
-		request->instr_map = optarg;
-		break;
 	default:
 		return scope_take_option(&request->scope, option);
 	}
@@ -101,19 +81,18 @@ static int parse_options(int argc, char **argv, struct request *request)
 		{ "threads", no_argument, NULL, 'T' },
 		{ "source", no_argument, NULL, 'l' },
 		{ "histogram", required_argument, NULL, 'H' },
-		{ "wall-clock", no_argument, NULL, 'w' },
-		{ "no-pager", no_argument, NULL, OPT_NO_PAGER },
-		{ "json", no_argument, NULL, OPT_JSON },
 		SCOPE_OPTIONS,
-		INPUT_OPTIONS,
+		VIEW_OPTIONS,
+		PAGER_OPTIONS,
 		{},
 	};
 	int option;
 
 	while ((option = next_option(argc, argv,
-				     "s:n:TlH:w" SCOPE_LETTERS INPUT_LETTERS,
+				     "s:n:TlH:" SCOPE_LETTERS VIEW_LETTERS,
 				     options)) != -1)
-		if (take_option(request, option))
+		if (!view_take_option(&request->shown, option) &&
+		    take_option(request, option))
 			return EXIT_USAGE;
 	return 0;
 }
@@ -136,8 +115,6 @@ static int check_request(struct request *request, const struct catalog *catalog)
 
 	if (request->histogram && narrow_to_function(scope, request->histogram))
 		return -ENOENT;
-	if (request->view.wall_clock && require_wall_clock(catalog))
-		return -ENODATA;
 	if (catalog->min_duration_ns && (scope->from_text || scope->to_text))
 		pr_warn("calls under %s count at the time of their summary, which can be seconds late",
 			pretty_time(catalog->min_duration_ns).text);
@@ -169,10 +146,11 @@ static int print_report(struct request *request, struct trace_reader *reader)
 	int ret = profile_read(&profile, reader) ?: check_thread(&profile);
 
 	request->view.profile = &profile;
-	if (!ret && request->json) {
+	request->view.wall_clock = request->shown.wall_clock;
+	if (!ret && request->shown.json) {
 		profile_print_json(&request->view);
 	} else if (!ret) {
-		if (!request->no_pager)
+		if (!request->shown.no_pager)
 			pager_start();
 		profile_print_text(&request->view);
 		pager_finish();
@@ -186,7 +164,7 @@ int report_print_short(const char *path)
 {
 	struct request request = {
 		.view = { .max_rows = SHORT_ROWS, .max_notes = SHORT_NOTES },
-		.no_pager = true,
+		.shown.no_pager = true,
 	};
 	struct trace_reader *reader;
 	int ret = trace_open(path, NULL, &reader);
@@ -207,7 +185,7 @@ static int run_report(int argc, char **argv)
 	};
 	struct trace_reader *reader;
 	int status = parse_options(argc, argv, &request) ?:
-			     input_open(argc, argv, request.instr_map, &reader);
+			     view_open(argc, argv, &request.shown, &reader);
 
 	if (!status) {
 		status = scope_apply(&request.scope, &reader->catalog);

@@ -53,24 +53,16 @@ static void on_signals(struct source *source)
 
 static int watch_signals(struct session *session)
 {
-	static const int taken[] = { SIGINT,  SIGTERM, SIGHUP,	SIGQUIT,
-				     SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH,
-				     SIGPIPE, SIGXFSZ };
 	struct sigaction action;
 	sigset_t mask;
 
-	sigemptyset(&mask);
-	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
-		sigaddset(&mask, taken[i]);
+	loop_usual_signals(&mask);
+	sigaddset(&mask, SIGWINCH);
 	/* Under nohup. A blocked signal would be queued all the same. */
 	if (!sigaction(SIGHUP, NULL, &action) && action.sa_handler == SIG_IGN)
 		sigdelset(&mask, SIGHUP);
-	sigprocmask(SIG_BLOCK, &mask, &session->original_mask);
-
-	session->signals.fd = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
-	if (session->signals.fd < 0)
-		return fail_errno("cannot watch for signals");
-	return loop_add(&session->loop, &session->signals);
+	return loop_add_signals(&session->loop, &session->signals, &mask,
+				&session->original_mask);
 }
 
 static int check_machine(const struct record_options *options)
@@ -217,6 +209,18 @@ void session_run(struct session *session)
 	while (session_turn(session, NSEC_PER_SEC))
 		live_line_update(&line);
 	live_line_finish(&line);
+}
+
+void session_explain_end(const struct session *session)
+{
+	if (!recorder_is_done(session->recorder))
+		return;
+	if (session->recorder->last_end == END_EXIT)
+		pr_info("the target exited");
+	else if (session->recorder->last_end == END_EXEC)
+		pr_info("the target called exec; --follow would go on");
+	else
+		pr_info("the target was detached");
 }
 
 int session_finish(struct session *session)

@@ -43,6 +43,8 @@ bool session_turn(struct session *session, u64 longest_ns);
 /* Turn to the end, showing the live line. */
 void session_run(struct session *session);
 
+/* Say why, if the recording has ended for want of a process. */
+void session_explain_end(const struct session *session);
 /* Restore the processes and complete the output. */
 int session_finish(struct session *session);
 void session_close(struct session *session);

@@ -1,21 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "ctl/analysis/moment.h"
 #include "ctl/analysis/slow_print.h"
-#include "ctl/commands/input.h"
+#include "ctl/commands/view_options.h"
 #include "ctl/util/units.h"
 
 enum {
 	OPT_OVER = 256,
-	OPT_JSON
 };
 
 struct request {
 	u64 over_ns;
 	struct slow_view view;
-	const char *instr_map;
-	bool json;
+	struct view_options shown;
 };
 
 static int parse_options(int argc, char **argv, struct request *request)
@@ -23,15 +20,13 @@ static int parse_options(int argc, char **argv, struct request *request)
 	static const struct option options[] = {
 		{ "over", required_argument, NULL, OPT_OVER },
 		{ "all", no_argument, NULL, 'a' },
-		{ "wall-clock", no_argument, NULL, 'w' },
-		{ "json", no_argument, NULL, OPT_JSON },
-		INPUT_OPTIONS,
+		VIEW_OPTIONS,
 		{},
 	};
 	int option;
 
-	while ((option = next_option(argc, argv, "aw" INPUT_LETTERS,
-				     options)) != -1) {
+	while ((option = next_option(argc, argv, "a" VIEW_LETTERS, options)) !=
+	       -1) {
 		switch (option) {
 		case OPT_OVER:
 			if (parse_time("--over", optarg, &request->over_ns))
@@ -40,15 +35,8 @@ static int parse_options(int argc, char **argv, struct request *request)
 		case 'a':
 			request->view.all = true;
 			break;
-		case 'w':
-			request->view.wall_clock = true;
-			break;
-		case OPT_JSON:
-			request->json = true;
-			break;
-		case 'm':
-			request->instr_map = optarg;
-			break;
+		default:
+			view_take_option(&request->shown, option);
 		}
 	}
 	if (optind == argc)
@@ -73,15 +61,13 @@ static int run_slow(int argc, char **argv)
 	if (status)
 		return status;
 	function = argv[optind++];
-	status = input_open(argc, argv, request.instr_map, &reader);
+	status = view_open(argc, argv, &request.shown, &reader);
 	if (status)
 		return status;
 
-	err = request.view.wall_clock ? require_wall_clock(&reader->catalog) :
-					0;
-	if (!err)
-		err = slow_read(&slow, reader, function, request.over_ns);
-	if (!err && request.json)
+	request.view.wall_clock = request.shown.wall_clock;
+	err = slow_read(&slow, reader, function, request.over_ns);
+	if (!err && request.shown.json)
 		err = slow_print_json(&slow, reader, &request.view);
 	else if (!err)
 		err = slow_print_text(&slow, reader, &request.view);

@@ -169,13 +169,7 @@ static int watch(struct top *top)
 		poll_keys(top);
 	}
 	top_screen_close(&top->screen);
-	if (recorder_is_done(session->recorder))
-		pr_info("the target %s",
-			session->recorder->last_end == END_EXEC ?
-				"called exec; --follow would go on" :
-			session->recorder->last_end == END_EXIT ?
-				"exited" :
-				"was detached");
+	session_explain_end(session);
 	err = session_finish(session);
 	if (top->batch && !ferror(stdout))
 		end_interval(top);

@@ -1,26 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/choose.h"
 #include "ctl/analysis/tree_print.h"
-#include "ctl/commands/input.h"
 #include "ctl/commands/pager.h"
 #include "ctl/commands/scope_options.h"
+#include "ctl/commands/view_options.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 enum {
 	OPT_MIN_DURATION = OPT_AFTER_SCOPE,
 	OPT_FOLD,
-	OPT_NO_PAGER,
-	OPT_JSON,
 };
 
 struct request {
 	struct tree_options options;
 	struct tree_printer printer;
 	struct scope scope;
-	const char *instr_map;
-	bool no_pager;
-	bool json;
+	struct view_options shown;
 };
 
 static int parse_depth(const char *text, u32 *depth)
@@ -59,18 +55,6 @@ static int take_option(struct request *request, int option)
 		return parse_depth(optarg, &options->max_depth);
 	case OPT_FOLD:
 		return parse_fold(optarg, &options->fold);
-	case 'w':
-		request->printer.wall_clock = true;
-		break;
-	case OPT_NO_PAGER:
-		request->no_pager = true;
-		break;
-	case OPT_JSON:
-		request->json = true;
-		break;
-	case 'm':
-		request->instr_map = optarg;
-		break;
 	default:
 		return scope_take_option(&request->scope, option);
 	}
@@ -89,18 +73,17 @@ static int parse_options(int argc, char **argv, struct request *request)
 		{ "from", required_argument, NULL, OPT_FROM },
 		{ "to", required_argument, NULL, OPT_TO },
 		{ "fold", required_argument, NULL, OPT_FOLD },
-		{ "wall-clock", no_argument, NULL, 'w' },
-		{ "no-pager", no_argument, NULL, OPT_NO_PAGER },
-		{ "json", no_argument, NULL, OPT_JSON },
-		INPUT_OPTIONS,
+		VIEW_OPTIONS,
+		PAGER_OPTIONS,
 		{},
 	};
 	int option;
 
 	while ((option = next_option(argc, argv,
-				     "D:w" SCOPE_LETTERS INPUT_LETTERS,
+				     "D:" SCOPE_LETTERS VIEW_LETTERS,
 				     options)) != -1)
-		if (take_option(request, option))
+		if (!view_take_option(&request->shown, option) &&
+		    take_option(request, option))
 			return EXIT_USAGE;
 	return 0;
 }
@@ -109,9 +92,9 @@ static void show_section(void *context, const struct tree_section *section)
 {
 	struct request *request = context;
 
-	if (!request->no_pager)
+	if (!request->shown.no_pager)
 		pager_start();
-	if (request->json)
+	if (request->shown.json)
 		tree_print_json(&request->printer, section);
 	else
 		tree_print_text(&request->printer, section);
@@ -123,10 +106,8 @@ static int show_trees(struct request *request, struct trace_reader *reader)
 	bool *roots = NULL, *excluded = NULL;
 	int err;
 
-	err = request->printer.wall_clock ? require_wall_clock(catalog) : 0;
-	if (!err)
-		err = choose_functions(
-			catalog, &request->scope.filter.functions, &roots);
+	err = choose_functions(catalog, &request->scope.filter.functions,
+			       &roots);
 	if (!err)
 		err = choose_functions(catalog, &request->scope.filter.excluded,
 				       &excluded);
@@ -136,6 +117,7 @@ static int show_trees(struct request *request, struct trace_reader *reader)
 	request->options.roots = roots;
 	request->options.excluded = excluded;
 	request->printer.catalog = catalog;
+	request->printer.wall_clock = request->shown.wall_clock;
 	if (!err)
 		err = tree_read(reader, &request->options, show_section,
 				request);
@@ -152,7 +134,7 @@ static int run_tree(int argc, char **argv)
 	struct request request = {};
 	struct trace_reader *reader;
 	int status = parse_options(argc, argv, &request) ?:
-			     input_open(argc, argv, request.instr_map, &reader);
+			     view_open(argc, argv, &request.shown, &reader);
 
 	if (!status) {
 		status = scope_apply(&request.scope, &reader->catalog) ?:

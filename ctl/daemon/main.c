@@ -141,21 +141,11 @@ static void on_signals(struct source *source)
 
 static int watch_signals(struct daemon *daemon)
 {
-	static const int taken[] = { SIGHUP,  SIGINT,  SIGTERM,
-				     SIGQUIT, SIGPIPE, SIGXFSZ,
-				     SIGUSR1, SIGUSR2, SIGTSTP };
 	sigset_t mask;
 
-	sigemptyset(&mask);
-	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
-		sigaddset(&mask, taken[i]);
-	sigprocmask(SIG_BLOCK, &mask, NULL);
-	daemon->signals = (struct source){
-		signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC), on_signals
-	};
-	if (daemon->signals.fd < 0)
-		return fail_errno("cannot watch for signals");
-	return loop_add(&daemon->loop, &daemon->signals);
+	loop_usual_signals(&mask);
+	daemon->signals.ready = on_signals;
+	return loop_add_signals(&daemon->loop, &daemon->signals, &mask, NULL);
 }
 
 static int prepare_state_dir(const char *path)

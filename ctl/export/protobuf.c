@@ -1,17 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/export/protobuf.h"
-
-#define VARINT_MAX 10
-
-static size_t encode_varint(u8 *out, u64 value)
-{
-	size_t size = 0;
-
-	for (; value >= 0x80; value >>= 7)
-		out[size++] = value | 0x80;
-	out[size++] = value;
-	return size;
-}
+#include "ctl/trace/bytes.h"
 
 static u8 *make_room(struct protobuf *message, size_t size)
 {
@@ -24,7 +13,7 @@ void protobuf_varint(struct protobuf *message, u64 value)
 {
 	u8 *end = make_room(message, VARINT_MAX);
 
-	message->bytes.count += encode_varint(end, value);
+	message->bytes.count += varint_store(end, value) - end;
 }
 
 void protobuf_uint(struct protobuf *message, u32 field, u64 value)
@@ -67,7 +56,7 @@ void protobuf_close(struct protobuf *message, size_t opened)
 {
 	size_t size = message->bytes.count - opened;
 	u8 length[VARINT_MAX];
-	size_t extra = encode_varint(length, size) - 1;
+	size_t extra = varint_store(length, size) - length - 1;
 
 	if (extra) {
 		u8 *content = make_room(message, extra) - size;

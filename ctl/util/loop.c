@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "ctl/util/log.h"
@@ -33,6 +34,27 @@ int loop_add(struct loop *loop, struct source *source)
 void loop_remove(struct loop *loop, struct source *source)
 {
 	epoll_ctl(loop->epoll, EPOLL_CTL_DEL, source->fd, NULL);
+}
+
+void loop_usual_signals(sigset_t *mask)
+{
+	static const int usual[] = { SIGHUP,  SIGINT,  SIGTERM,
+				     SIGQUIT, SIGPIPE, SIGXFSZ,
+				     SIGUSR1, SIGUSR2, SIGTSTP };
+
+	sigemptyset(mask);
+	for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
+		sigaddset(mask, usual[i]);
+}
+
+int loop_add_signals(struct loop *loop, struct source *source,
+		     const sigset_t *mask, sigset_t *old_mask)
+{
+	sigprocmask(SIG_BLOCK, mask, old_mask);
+	source->fd = signalfd(-1, mask, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (source->fd < 0)
+		return fail_errno("cannot watch for signals");
+	return loop_add(loop, source);
 }
 
 void loop_wait(struct loop *loop, u64 timeout_ns)
