@@ -12,11 +12,10 @@ static bool may_be_patched(const struct attachment *attachment,
 			   const struct object *object)
 {
 	vec_for_each(known, &attachment->arenas.known)
-		for_each_part(part,
-			      object) if (known->header.nr_sleds ==
-					  part->placed.arena.header
-						  .nr_sleds) return !attachment
-			->stream.backend;
+		for_each_part(part, object)
+			if (known->header.nr_sleds ==
+			    part->placed.arena.header.nr_sleds)
+				return !attachment->stream.backend;
 	return false;
 }
 

@@ -67,8 +67,7 @@ static void update(struct lineage *lineage)
 	if (!attachment || lineage->arena.address)
 		return;
 	for_each_object(object, &attachment->loaded) {
-		for_each_part(part, object)
-		{
+		for_each_part(part, object) {
 			if (!part->registered || lineage->arena.address)
 				continue;
 			lineage->arena.address = part->placed.arena.address;

@@ -88,8 +88,7 @@ static u32 tail_callee(struct loaded *loaded, struct object *caller, u32 sled)
 static struct object *object_with(struct loaded *loaded, u32 number, u32 *sled)
 {
 	for_each_object(object, loaded) {
-		for_each_part(part, object)
-		{
+		for_each_part(part, object) {
 			const struct xtrace_arena_header *header =
 				&part->placed.arena.header;
 			u32 index = number - header->first_number;

@@ -23,7 +23,8 @@ struct object *object_new(struct binary *binary, u64 bias, u64 inode)
 
 void object_free(struct object *object)
 {
-	for_each_part(part, object) free(part->placed.arena.sites);
+	for_each_part(part, object)
+		free(part->placed.arena.sites);
 	vec_free(&object->parts);
 	free(object->modes);
 	free(object->functions);
@@ -89,8 +90,7 @@ static bool is_live(const struct object *object, u32 sled)
 
 bool object_was_overwritten(const struct object *object)
 {
-	for_each_part(part, object)
-	{
+	for_each_part(part, object) {
 		const struct xtrace_arena *arena = &part->placed.arena;
 
 		for (u32 i = 0; part->registered && i < arena->header.nr_sleds;

@@ -60,7 +60,8 @@ int object_plan(struct object *object, const struct xtrace_arena_header *like)
 	const struct image *image = object->binary->image;
 	int err = 0;
 
-	for_each_part(part, object) err = err ?: plan_part(object, part, like);
+	for_each_part(part, object)
+		err = err ?: plan_part(object, part, like);
 	if (err == -E2BIG)
 		return fail(
 			err,
@@ -191,8 +192,7 @@ int object_register(struct object *object, struct backend *backend,
 
 void object_unregister(struct object *object, struct backend *backend)
 {
-	for_each_part(part, object)
-	{
+	for_each_part(part, object) {
 		if (part->registered)
 			backend->ops->remove_object(backend, &part->placed);
 		part->registered = false;

@@ -48,8 +48,7 @@ static int restore_object(struct object *object, struct backend *backend,
 {
 	int restored = 0;
 
-	for_each_part(part, object)
-	{
+	for_each_part(part, object) {
 		int result = restore_part(object, part, backend, arenas);
 
 		if (result < 0)
