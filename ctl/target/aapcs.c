@@ -7,6 +7,8 @@
 #define SINGLE_SIZE 4
 
 static const struct placement not_captured = { .kind = PLACE_NOT_CAPTURED };
+static const struct placement in_part = { .kind = PLACE_NOT_CAPTURED,
+					  .overlaps = true };
 
 static struct placement lose_track(struct abi_state *state)
 {
@@ -18,7 +20,7 @@ static struct placement lose_track(struct abi_state *state)
 static struct placement if_shown(const struct type_layout *layout,
 				 struct placement place)
 {
-	return layout->kind == LAYOUT_FIELDS ? place : not_captured;
+	return layout->kind == LAYOUT_FIELDS ? place : in_part;
 }
 
 static struct placement in_words(const struct abi *abi, u32 first, u64 size)
@@ -51,10 +53,10 @@ static struct placement take_words(const struct abi *abi,
 			return lose_track(state);
 		first++;
 	}
-	/* No later value takes what is left, unlike on x86-64. */
+	/* ARM32 splits it. No later value takes what is left, unlike on x86-64. */
 	if (count > abi->nr_integers - first) {
 		state->integers = abi->nr_integers;
-		return not_captured;
+		return first < abi->nr_integers ? in_part : not_captured;
 	}
 	state->integers = first + count;
 	return if_shown(layout, in_words(abi, first, layout->size));

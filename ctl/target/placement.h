@@ -20,6 +20,8 @@ enum placement_kind {
 
 struct placement {
 	enum placement_kind kind;
+	/* It is not captured, yet some of it may be in a register that is. */
+	bool overlaps;
 	/* For each byte of the value: whether the event's data has it, and where. */
 	bool has[LAYOUT_BYTES];
 	u8 at[LAYOUT_BYTES];

@@ -206,6 +206,8 @@ static bool contradicts(const struct placement *said,
 {
 	if (said->kind == PLACE_UNKNOWN || abi->kind == PLACE_UNKNOWN)
 		return false;
+	if (said->kind == PLACE_REGISTERS && abi->overlaps)
+		return false;
 	for (int i = 0; i < LAYOUT_BYTES; i++)
 		if (said->has[i] && abi->has[i] && said->at[i] != abi->at[i])
 			return true;

@@ -99,8 +99,11 @@ static struct placement place_argument(struct abi_state *state,
 	if (layout->kind == LAYOUT_PINNED)
 		return take_address(state);
 	if (layout->kind == LAYOUT_VECTOR &&
-	    state->floats < NR_FLOATING_ARGUMENTS)
+	    state->floats < NR_FLOATING_ARGUMENTS) {
 		state->floats++;
+		return (struct placement){ PLACE_NOT_CAPTURED,
+					   .overlaps = true };
+	}
 	return (struct placement){ .kind = PLACE_NOT_CAPTURED };
 }
 

@@ -1,32 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Arguments, results and the events that a program sends. */
-#include <fnmatch.h>
+#include <limits.h>
 
 #include "selftests/behaviour/transcript.h"
 #include "selftests/lib/hazard.h"
 #include "selftests/lib/samples.h"
-
-static const char typed_values[] =
-	"enter integers (a=-1, b=65535, c=-70000, d=9223372036854775808, e=true, f='x', spilled=<not captured>)\n"
-	"exit  integers = 9223372036854771470\n"
-	"enter floats (a=0.5, b=0.1, c=3, d=4, e=5, f=6, g=-7, h=8.25, spilled=<not captured>)\n"
-	"exit  floats = 28.85\n"
-	"enter split (before=1, item={id=42, weight=2.5}, after=0.25)\n"
-	"exit  split = {id=43, weight=2.75}\n"
-	"enter swap (pair={low=1, high=-2})\n"
-	"exit  swap = {low=-2, high=1}\n"
-	"enter mirror (at={x=1.5, y=2})\n"
-	"exit  mirror = {x=2, y=-1.5}\n"
-	"enter small (packed={u=1.5, v=2.5, count=3, tag=['o', 'k']}, flags={ready=1, level=-3})\n"
-	"exit  small = 223\n"
-	"enter crowded (a=1, b=2, c=3, d=4, e=5, pair=<not captured>, last=8)\n"
-	"exit  crowded = 36\n"
-	"enter in_memory (big=<not captured>, wide=<not captured>, after=6)\n"
-	"exit  in_memory = 15\n"
-	"enter paint (colour=GREEN, where=0x1234)\n"
-	"exit  paint = RED\n"
-	"enter variadic (count=2, ...)\n"
-	"exit  variadic\n";
 
 /* What a build answers must not depend on whether it is traced. */
 static struct group *pass_all(struct group *group)
@@ -42,57 +20,45 @@ static struct group *pass_all(struct group *group)
 
 #define values_in(...) pass_all(group_attach("--args", __VA_ARGS__))
 
-TEST(values_by_every_compiler)
+TEST(values_by_clang)
 {
 	struct group *group = values_in("values-clang14", "values-clang19",
-					"values-clang22", "values-clang19-O0",
-					"values-gcc", "values-gcc-O0-dwarf4");
+					"values-clang22", "values-clang19-O0");
 
-	EXPECT_TRANSCRIPTS(typed_values, group);
+	for_each_build(build, group)
+		EXPECT_FILED("values", build);
 }
-
-/* In @pattern, a star stands for what varies. */
-#define EXPECT_LIKE(pattern, build)                                   \
-	do {                                                          \
-		EXPECT_EQ(0, fnmatch(pattern, (build).transcript, 0)) \
-		TH_LOG("%s: %s", (build).name, (build).transcript);   \
-	} while (0)
-
-#define DROPPED_BY_CLANG(first)                                          \
-	"enter shifted (dropped=<unknown>, kept=2)\nexit  shifted\n"     \
-	"enter promoted (pointer=0x*, after=4)\nexit  promoted\n"        \
-	"enter overwritten (first=" first ", second=<unknown>)\n*"       \
-	"enter ignored (n=5)\nexit  ignored = <unknown>\n"               \
-	"enter unread (n=<unknown>, floats={x=<unknown>, y=<unknown>}, " \
-	"longs={unread=<unknown>, read=8})\nexit  unread\n"
 
 TEST(what_an_optimiser_drops_is_unknown)
 {
-	struct group *group = values_in("optimised-clang14",
-					"optimised-clang22", "optimised-gcc");
-
-	EXPECT_LIKE(DROPPED_BY_CLANG("9"), group->builds[0]);
-	EXPECT_LIKE(DROPPED_BY_CLANG("<unknown>"), group->builds[1]);
-	EXPECT_LIKE("enter shifted.*.0 (dropped=<unknown>, kept=2)\n*"
-		    "enter promoted.isra.0 (pointer=<unknown>, after=4)\n*"
-		    "(first=9, second=<unknown>)\n*"
-		    "(n=5)\nexit  ignored.isra.0 = <unknown>\n"
-		    "enter unread (n=6, floats={x=1.5, y=2.5}, "
-		    "longs={unread=7, read=8})\nexit  unread\n",
-		    group->builds[2]);
-}
-
-TEST(cxx_classes)
-{
-	struct group *group = values_in("classes-clang19", "classes-gcc");
+	struct group *group =
+		values_in("optimised-clang14", "optimised-clang22");
 
 	for_each_build(build, group)
-		EXPECT_LIKE(
-			"enter Machine::run(*) (this=0x*, {}, owner=<at 0x*>, "
-			"derived={{id=1}, extra=3}, limit=0x*, mode=fast)\n"
-			"exit  Machine::run(*) = <at 0x*>\n",
-			*build);
+		EXPECT_FILED(build->name, build);
 }
+
+/* On 32-bit ARM, clang 19 gives {} no register, and clang 22 does. */
+TEST(cxx_classes)
+{
+	struct group *group = values_in("classes-clang19", "classes-clang22");
+
+	for_each_build(build, group)
+		EXPECT_FILED("classes", build);
+}
+
+#ifdef __x86_64__
+TEST(values_by_gcc)
+{
+	struct group *group = values_in("values-gcc", "values-gcc-O0-dwarf4",
+					"optimised-gcc", "classes-gcc");
+
+	EXPECT_FILED("values", &group->builds[0]);
+	EXPECT_FILED("values", &group->builds[1]);
+	EXPECT_FILED("optimised-gcc", &group->builds[2]);
+	EXPECT_FILED("classes", &group->builds[3]);
+}
+#endif
 
 static json_t *event_of(const char *function, size_t index)
 {
@@ -119,16 +85,9 @@ TEST(values_in_json)
 
 TEST(values_without_dwarf_are_registers)
 {
-	char *text = values_in("values-clang19-nodebug")->builds->transcript;
-
-	EXPECT_CONTAINS(text, "enter crowded (rdi=0x1, rsi=0x2, rdx=0x3, "
-			      "rcx=0x4, r8=0x5, r9=0x8");
-	EXPECT_CONTAINS(text, "exit  swap = rax=0xfffffffffffffffe, rdx=0x1");
-	EXPECT_CONTAINS(text,
-			"xmm0=0x4000000000000000, xmm1=0xbff8000000000000\n"
-			"enter small");
+	EXPECT_FILED("registers", values_in("values-clang19-nodebug")->builds);
 	EXPECT_CONTAINS(member(event_of("crowded", 0), "args"),
-			"[\"0x1\",\"0x2\",\"0x3\",\"0x4\",\"0x5\",\"0x8\",");
+			"[\"0x1\",\"0x2\",\"0x3\",\"0x4\",");
 }
 
 static void set(struct process *target, const char *option, const char *value)
@@ -148,19 +107,19 @@ TEST(the_first_argument)
 		set(target, "--first-arg", "off");
 		EXPECT_EQ(42, ask(target, "logged", 42));
 		set(target, "--first-arg", "on");
-		EXPECT_EQ(0xdeadbeefcafe,
-			  ask(target, "logged", 0xdeadbeefcafe));
+		EXPECT_EQ(LONG_MAX, ask(target, "logged", LONG_MAX));
 		EXPECT_EQ(-1, ask(target, "logged", -1));
 		EXPECT_EQ(7, ask(target, "plain", 7));
 	}
 	group_detach(group);
-	EXPECT_TRANSCRIPTS("enter logged (n=0)\nexit  logged\n"
-			   "enter logged\nexit  logged\n"
-			   "enter logged (n=244837814094590)\nexit  logged\n"
-			   "enter logged (n=-1)\nexit  logged\n"
-			   "enter plain\nexit  plain\n",
+	EXPECT_TRANSCRIPTS(strf("enter logged (n=0)\nexit  logged\n"
+				"enter logged\nexit  logged\n"
+				"enter logged (n=%ld)\nexit  logged\n"
+				"enter logged (n=-1)\nexit  logged\n"
+				"enter plain\nexit  plain\n",
+				LONG_MAX),
 			   group);
-	EXPECT_STREQ("[\"0xffffffffffffffff\"]",
+	EXPECT_STREQ(strf("[\"%#lx\"]", ULONG_MAX),
 		     member(event_of("logged", 6), "args"));
 }
 
@@ -181,6 +140,27 @@ TEST(arguments_are_switched_while_attached)
 		     transcript_after(tracer, target->pid));
 }
 
+#ifdef __arm__
+
+/* No compiler has event sleds for it. */
+TEST(events_compile_to_nothing)
+{
+	struct group *group = group_attach(NULL, "events-clang19");
+
+	EXPECT_EQ(5, ask(group->builds->target, "custom", 5));
+	group_detach(group);
+	EXPECT_TRANSCRIPTS(CALL("custom", ""), group);
+}
+
+#else
+
+/* clang 14 has event sleds only for x86-64. */
+#ifdef __x86_64__
+#define EVENT_BUILDS "events-clang14", "events-clang19"
+#else
+#define EVENT_BUILDS "events-clang19"
+#endif
+
 #define EVENT(kind, function, rest) \
 	CALL(function, kind " " function " " rest "\n")
 
@@ -196,8 +176,7 @@ static const char *const sent[] = {
 
 TEST(custom_and_typed_events)
 {
-	struct group *group = group_attach(NULL, "events-clang14",
-					   "events-clang19", "events-clang22",
+	struct group *group = group_attach(NULL, EVENT_BUILDS, "events-clang22",
 					   "events-clang19-O0");
 
 	for_each_build(build, group) {
@@ -236,5 +215,7 @@ TEST_BOTH_PROTOCOLS(long_payloads_are_cut)
 			     member(event, "truncated"));
 	}
 }
+
+#endif
 
 TEST_HARNESS_MAIN

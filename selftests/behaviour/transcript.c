@@ -2,9 +2,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "ctl/target/isa.h"
 #include "selftests/behaviour/transcript.h"
 #include "selftests/lib/check.h"
+#include "selftests/lib/files.h"
 #include "selftests/lib/mappings.h"
 #include "selftests/lib/samples.h"
 #include "selftests/lib/served.h"
@@ -95,6 +98,33 @@ void group_detach(struct group *group)
 			process_fail(build->target, "is not restored");
 		build->transcript = events_of(events, build->target->pid);
 	}
+}
+
+static bool fits(const char *pattern, const char *text)
+{
+	static const char any_lines[] = "...\n";
+	const char *line_end;
+
+	for (; *pattern != '*'; pattern++, text++) {
+		line_end = strchr(text, '\n');
+		if (!strncmp(pattern, any_lines, strlen(any_lines)))
+			return fits(pattern + strlen(any_lines), text) ||
+			       (line_end && fits(pattern, line_end + 1));
+		if (*pattern != *text || !*text)
+			return *pattern == *text;
+	}
+	return fits(pattern + 1, text) ||
+	       (*text && *text != '\n' && fits(pattern, text + 1));
+}
+
+bool is_as_filed(const char *name, const char *transcript)
+{
+	const char *folder = source_path("selftests/behaviour/expected");
+	char *path = strf("%s/%s/%s.txt", folder, isa_native()->machine, name);
+
+	if (access(path, F_OK))
+		path = strf("%s/%s.txt", folder, name);
+	return fits(file_read(path, NULL), transcript);
 }
 
 char *joined(const char *const parts[])

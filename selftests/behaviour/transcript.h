@@ -43,6 +43,19 @@ void group_detach(struct group *group);
 		TH_LOG("in %s", build->name);             \
 	}
 
+/*
+ * Whether @transcript is as expected/MACHINE/@name.txt says, or else
+ * expected/@name.txt. There a star stands for any part of a line, and a line of
+ * three dots for any lines.
+ */
+bool is_as_filed(const char *name, const char *transcript);
+
+#define EXPECT_FILED(file, build)                                      \
+	do {                                                           \
+		EXPECT_TRUE(is_as_filed(file, (build)->transcript))    \
+		TH_LOG("%s:\n%s", (build)->name, (build)->transcript); \
+	} while (0)
+
 /* One string from a list that ends with NULL. */
 char *joined(const char *const parts[]);
 

@@ -37,11 +37,18 @@ struct Machine {
 	}
 };
 
+__attribute__((weak)) KEPT int after_empty(Empty, int n)
+{
+	return n + 1;
+}
+
 UNTRACED static long pass_all(long n)
 {
 	Mode mode = n ? Mode::safe : Mode::fast;
+	long sum =
+		Machine().run({}, { n }, { { int(n) + 1 }, 3 }, n, mode).handle;
 
-	return Machine().run({}, { n }, { { int(n) + 1 }, 3 }, n, mode).handle;
+	return sum + after_empty({}, 7);
 }
 
 UNTRACED int main()

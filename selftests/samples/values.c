@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Arguments and results of every class that the System V ABI knows. */
+/* Arguments and results of every class that the calling conventions know. */
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "selftests/samples/sample.h"
 
 struct mixed {
-	long id;
+	int64_t id;
 	double weight;
 };
 
 struct pair {
-	long low, high;
+	int64_t low, high;
 };
 
 struct point {
@@ -32,6 +33,16 @@ struct big {
 	long words[4];
 };
 
+struct triple {
+	float r, g, b;
+};
+
+struct box {
+	struct point corners[2];
+};
+
+typedef float lanes __attribute__((vector_size(16)));
+
 enum colour {
 	RED,
 	GREEN = 5,
@@ -40,10 +51,10 @@ enum colour {
 /* Callers cannot know what is in here, so they pass everything. */
 #define OPEN __attribute__((weak)) KEPT
 
-OPEN long integers(signed char a, unsigned short b, int c, unsigned long d,
-		   bool e, char f, long spilled)
+OPEN int64_t integers(signed char a, unsigned short b, int c, uint64_t d,
+		      bool e, char f, long spilled)
 {
-	return a + b + c + (long)d + e + f + spilled;
+	return a + b + c + (int64_t)d + e + f + spilled;
 }
 
 OPEN float floats(double a, float b, double c, double d, double e, double f,
@@ -95,9 +106,39 @@ OPEN void variadic(int count, ...)
 	USE(count);
 }
 
+/* On ARM32 the number skips a register, and the last float fills a hole. */
+OPEN int64_t aligned(int a, int64_t b, float c, double d, float e)
+{
+	return b - a - (int)(c + d + e);
+}
+
+/* ARM spreads these over its floating-point registers. */
+OPEN struct triple spread(struct triple colour, struct box box)
+{
+	return (struct triple){ colour.b, colour.g, (float)box.corners[1].y };
+}
+
+/* Only on AArch64 does the result's address not take the first register. */
+OPEN struct big enlarge(int n)
+{
+	return (struct big){ { n } };
+}
+
+/* ARM32 passes even the named floats of this one in integer registers. */
+OPEN double scaled(float by, double value, ...)
+{
+	return by * value;
+}
+
+/* Only half of the vector's register is recorded. */
+OPEN int pick(lanes all, double after)
+{
+	return (int)(all[3] + after);
+}
+
 UNTRACED static long pass_all(long unused)
 {
-	long sum = integers(-1, 65535, -70000, 1ULL << 63, true, 'x', 7);
+	int64_t sum = integers(-1, 65535, -70000, 1ULL << 63, true, 'x', 7);
 	const void *where = (void *)0x1234;
 	enum colour colour = GREEN;
 
@@ -113,7 +154,14 @@ UNTRACED static long pass_all(long unused)
 	OPAQUE(colour);
 	sum += paint(colour, where);
 	variadic(2, 3, 4.0);
-	return sum;
+	sum += aligned(1, -5000000000, 1.5F, 2.5, 4);
+	sum += (long)spread((struct triple){ 1, 2, 3 },
+			    (struct box){ { { 4, 5 }, { 6, 7 } } })
+		       .b;
+	sum += enlarge(9).words[0];
+	sum += (long)scaled(0.5F, 0.2, 1);
+	sum += pick((lanes){ 1, 2, 3, 4 }, 5);
+	return (long)sum;
 }
 
 UNTRACED int main(void)
