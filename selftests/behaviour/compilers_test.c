@@ -70,12 +70,60 @@ TEST(clang)
 				 "calls-clang19-cet"));
 }
 
+/* On a CPU with BTI, a stray branch into these libraries would be fatal. */
+TEST(guarded_branches)
+{
+	struct group *group = group_attach(NULL,
+					   "calls-clang19-cet-nocrt-shared",
+					   "calls-clang22-cet-nocrt-shared");
+	bool has_bti = strstr(file_read("/proc/cpuinfo", NULL), " bti");
+
+	for_each_build(build, group)
+		EXPECT_EQ(has_bti, !!strstr(file_read(strf("/proc/%d/smaps",
+							   build->target->pid),
+						      NULL),
+					    " bt "));
+	check_calls(_metadata, group);
+}
+
 TEST(linkers)
 {
 	check_calls(_metadata,
 		    group_attach(NULL, "calls-clang19-shared",
 				 "calls-clang19-lld-gc", "calls-clang19-gold",
 				 STATIC_BUILDS));
+}
+
+static const char *const changes_of_mode[] = {
+	CALL("call_thumb", LEAF),
+	"enter jump_to_thumb\ntail  jump_to_thumb\n" LEAF,
+	"enter jump_by_pointer\ntail  jump_by_pointer\n" LEAF,
+	CALL("return_if", ""),
+	CALL("return_if", ""),
+	CALL("pop_if", LEAF),
+	CALL("pop_if", LEAF LEAF),
+	NULL,
+};
+
+TEST(thumb_code_and_conditional_exits)
+{
+	struct group *group =
+		group_attach(NULL, "modes-clang14", "modes-clang19-shared",
+			     "modes-clang19-static", "modes-clang22-lld");
+
+	for_each_build(build, group) {
+		EXPECT_EQ(112, ask(build->target, "call_thumb", 5));
+		EXPECT_EQ(19, ask(build->target, "jump_to_thumb", 5));
+		EXPECT_EQ(12, ask(build->target, "jump_by_pointer", 5));
+		EXPECT_EQ(0, ask(build->target, "return_if", 0));
+		EXPECT_EQ(25, ask(build->target, "return_if", 5));
+		EXPECT_EQ(-4, ask(build->target, "pop_if", -5));
+		EXPECT_EQ(49, ask(build->target, "pop_if", 5));
+	}
+	group_detach(group);
+	EXPECT_TRANSCRIPTS(joined(changes_of_mode), group);
+	EXPECT_EQ(0, count_calls(trace_load_whole("xtrace.data"), NULL,
+				 CALL_UNWOUND));
 }
 
 #define PRICE "shop::Cart::price(long)"

@@ -16,6 +16,11 @@ compiler.gcc	 := gcc
 guard.x86_64	:= -fcf-protection=full
 guard.arm64	:= -mbranch-protection=standard
 
+# How many MiB a branch spans.
+range.x86_64	:= 2048
+range.arm64	:= 128
+range.arm	:= 32
+
 # The runtime comes from the guests' packages, and clang's headers from here.
 foreign_runtime	= -resource-dir $(USERLAND)/usr/lib/llvm-19/lib/clang/19 \
 		  -isystem $$(clang-19 -print-resource-dir)/include
@@ -40,6 +45,11 @@ way.idle	:= -DIDLE
 way.pointer	:= -DBY_POINTER
 way.exported	:= -rdynamic
 way.stripped	:= -s
+# Debian 12's start files have no landing pads, which turns BTI off.
+way.nocrt	:= -nostartfiles
+way.spread	= $(shell range=$$(($(range.$(ARCH)) << 20)); printf \
+			-- '-Wl,--section-start=.%s=%x ' near $$((range / 2)) \
+			middle $$((range * 3 / 2)) high $$((range * 3)))
 # These stand in for the sleds.
 bare.pad	:= -fpatchable-function-entry=8,6
 bare.pad5	:= -fpatchable-function-entry=5
@@ -81,11 +91,12 @@ CLANGS := clang14 clang19 clang22
 
 $(call samples,calls.c,$(CLANGS) clang14-Os clang19-lld-gc clang19-gold \
 	clang19-gold-gc clang19-static clang19-cet clang19-noid \
+	clang19-cet-nocrt.so clang22-cet-nocrt.so \
 	$(if $(HAS_STATIC_PIE),clang19-staticpie) clang19.so clang19-plain)
 $(call samples,shop.cc,clang19 clang22 clang19.so)
 $(call samples,values.c,$(CLANGS) clang19-O0 clang19-nodebug)
 $(call samples,optimised.c,clang14 clang22)
-$(call samples,classes.cc,clang19)
+$(call samples,classes.cc,clang19 clang22)
 $(call samples,events.c,$(CLANGS) clang19-O0)
 $(call samples,runtime.c,clang19-xray clang19-xray-idle-exported)
 $(if $(filter x86_64,$(ARCH)),$(call samples,runtime.c,clang14-xray-stripped \
@@ -93,6 +104,8 @@ $(if $(filter x86_64,$(ARCH)),$(call samples,runtime.c,clang14-xray-stripped \
 	clang22-xray-idle-stripped-lld))
 $(call samples,sharer.c,clang19)
 $(call samples,crowd.c,clang19-nodebug)
+$(call samples,modes.c,clang14 clang19.so clang19-static clang22-lld)
+$(call samples,islands.c,clang19-spread)
 
 ifeq ($(ARCH),x86_64)
 $(call samples,calls.c,gcc gcc-nopie gcc-lto-gc gcc-cet gcc-noplt.so gcc-pad \
@@ -105,6 +118,7 @@ $(call samples,classes.cc,gcc)
 endif
 
 $(SAMPLES)/crowd-clang19-nodebug: selftests/samples/crowd.S selftests/targets/sleds.inc
+$(SAMPLES)/islands-clang19-spread: selftests/samples/islands.S selftests/targets/sleds.inc
 
 # NAME-shared is a program with nothing in it: main() too is in NAME.so.
 SAMPLE_FILES += $(patsubst %.so,%-shared,$(filter %.so,$(SAMPLE_FILES)))

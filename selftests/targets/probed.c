@@ -108,6 +108,16 @@ asm(".pushsection .text\n"
     "	ret\n"
     ".cfi_endproc\n"
     ".popsection");
+#elif defined(__aarch64__)
+/* Nor over an exclusive load. */
+long bare_locked(long value);
+asm(".pushsection .text\n"
+    ".type bare_locked, @function\n"
+    "bare_locked: .cfi_startproc\n"
+    "	ldxr x1, [sp]\n"
+    "	ret\n"
+    ".cfi_endproc\n"
+    ".popsection");
 #else
 BARE long bare_locked(long value)
 {
