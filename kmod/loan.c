@@ -88,6 +88,12 @@ static bool is_loan(struct vm_area_struct *vma, const char *name)
 	       shmem_mapping(vma->vm_file->f_mapping);
 }
 
+/* Until the write lock is dropped. Modules get the mapping's own lock this way. */
+static void keep_faults_out(struct vm_area_struct *vma)
+{
+	vm_flags_set(vma, LOAN_FLAGS);
+}
+
 /* Give the mapping another file of the same inode, under the write lock. */
 static int rename_loan(struct vm_area_struct *vma, const char *name)
 {
@@ -101,8 +107,8 @@ static int rename_loan(struct vm_area_struct *vma, const char *name)
 		return PTR_ERR(new);
 	}
 
-	/* Keep out page faults, and walks of the file's mappings. */
-	vm_flags_set(vma, LOAN_FLAGS);
+	keep_faults_out(vma);
+	/* Walks of the file's mappings look at it too. */
 	i_mmap_lock_write(inode->i_mapping);
 	vma->vm_file = new;
 	i_mmap_unlock_write(inode->i_mapping);
@@ -146,23 +152,6 @@ static int unpark(struct xtrace_buffer *buffer)
 	return err;
 }
 
-static int insert_page(struct xtrace_buffer *buffer, struct vm_area_struct *vma,
-		       size_t offset)
-{
-	struct page *page = vmalloc_to_page(buffer->memory + offset);
-
-	for (int i = 0; i < ATTEMPTS; i++) {
-		int err = vm_insert_page(vma, vma->vm_start + offset, page);
-
-		if (err != -EBUSY)
-			return err;
-		/* A late writer has faulted the file's own page in. */
-		unmap_mapping_range(buffer->loan->f_mapping, offset, PAGE_SIZE,
-				    true);
-	}
-	return -EAGAIN;
-}
-
 static bool is_whole_loan(struct xtrace_buffer *buffer,
 			  struct vm_area_struct *vma)
 {
@@ -171,25 +160,58 @@ static bool is_whole_loan(struct xtrace_buffer *buffer,
 	       vma->vm_end - vma->vm_start == buffer->size;
 }
 
+/* Advances *@offset. -EBUSY means that a page of the file itself is there. */
+static int insert_batch(struct xtrace_buffer *buffer, size_t *offset,
+			struct xtrace_watch *watch)
+{
+	struct vm_area_struct *vma = vma_lookup(current->mm,
+						buffer->rings.address);
+	size_t end = min(*offset + BYTES_PER_LOCK, buffer->size);
+
+	if (!is_whole_loan(buffer, vma))
+		return -EAGAIN;
+	for (; *offset < end; *offset += PAGE_SIZE) {
+		struct page *page = vmalloc_to_page(buffer->memory + *offset);
+		int err = vm_insert_page(vma, vma->vm_start + *offset, page);
+
+		if (err)
+			return err;
+	}
+	if (end == buffer->size)
+		xtrace_watch_rings(watch, vma->vm_start, buffer->size);
+	return 0;
+}
+
+/* Late writers have faulted pages in, and would again if they were let. */
+static int replace_batch(struct xtrace_buffer *buffer, size_t *offset,
+			 struct xtrace_watch *watch)
+{
+	struct vm_area_struct *vma;
+	int err = -EAGAIN;
+
+	mmap_write_lock(current->mm);
+	vma = vma_lookup(current->mm, buffer->rings.address);
+	if (is_whole_loan(buffer, vma)) {
+		keep_faults_out(vma);
+		unmap_mapping_range(buffer->loan->f_mapping, *offset,
+				    BYTES_PER_LOCK, true);
+		err = insert_batch(buffer, offset, watch);
+	}
+	mmap_write_unlock(current->mm);
+	return err;
+}
+
 static int insert_pages(struct xtrace_buffer *buffer, struct xtrace_watch *watch)
 {
-	struct mm_struct *mm = current->mm;
 	size_t offset = 0;
 	int err = 0;
 
 	while (offset < buffer->size && !err) {
-		size_t end = min(offset + BYTES_PER_LOCK, buffer->size);
-		struct vm_area_struct *vma;
-
-		mmap_read_lock(mm);
-		vma = vma_lookup(mm, buffer->rings.address);
-		if (!is_whole_loan(buffer, vma))
-			err = -EAGAIN;
-		for (; offset < end && !err; offset += PAGE_SIZE)
-			err = insert_page(buffer, vma, offset);
-		if (!err && offset == buffer->size)
-			xtrace_watch_rings(watch, vma->vm_start, buffer->size);
-		mmap_read_unlock(mm);
+		mmap_read_lock(current->mm);
+		err = insert_batch(buffer, &offset, watch);
+		mmap_read_unlock(current->mm);
+		if (err == -EBUSY)
+			err = replace_batch(buffer, &offset, watch);
 		cond_resched();
 	}
 	return err;

@@ -148,12 +148,14 @@ TEST(the_mapping_of_atomic_rings_is_never_replaced)
 	ino_t inode = inode_of_rings(tracer);
 
 	puppet_ask(puppet, "haunt", tracer->rings.address);
-	ASSERT_EQ(0, tracer_detach(tracer));
-	EXPECT_EQ(inode, inode_of_rings(tracer));
-	tracer = tracer_bind(puppet, ATOMIC);
-	tracer->rings.address = 0;
-	ASSERT_EQ(0, tracer_go_live(tracer));
-	EXPECT_EQ(inode, inode_of_rings(tracer));
+	for (int i = 0; i < 10; i++) {
+		ASSERT_EQ(0, tracer_detach(tracer));
+		EXPECT_EQ(inode, inode_of_rings(tracer));
+		tracer = tracer_bind(puppet, ATOMIC);
+		tracer->rings.address = 0;
+		ASSERT_EQ(0, tracer_go_live(tracer));
+		EXPECT_EQ(inode, inode_of_rings(tracer));
+	}
 	puppet_ask(puppet, "haunt", 0);
 }
 
