@@ -4,6 +4,8 @@
 
 ## deb            build xtrace and xtrace-dkms in $(O)/deb, and run lintian
 deb:
+	$(if $(FOREIGN),$(error Packages are not cross-built: run "make deb" on \
+		$(ARCH), or "make install ARCH=$(ARCH) DESTDIR=..." here))
 	$(call need,build man deb)
 	$(Q)scripts/build-deb $(O)/deb
 	$(call say,LINTIAN,$(O)/deb)
