@@ -3,8 +3,19 @@
 # The tests for ARM guests. A second make builds them in $(O)/ARCH, and leaves
 # their names there in selftests/plan.
 
-# What a plain "make test" runs on each architecture.
+# What a plain "make test", or SHORT=1, runs on each architecture: these programs,
+# and of some only these cases.
+SHORT		?= $(SHARE_OUT)
 SHORT_TESTS	:= $(patsubst %,behaviour/%_test,counts cycles death lua registers)
+
+short.counts_test := counts_survive_signals_and_migration_rseq \
+		   counts_survive_signals_and_migration_atomic \
+		   threads_keep_their_ids_with_musl
+short.death_test := the_tracer_is_killed_at_any_step \
+		   what_a_killed_tracer_recorded_opens
+
+comma		:= ,
+short-cases	= $(addprefix :,$(subst $() ,$(comma),$(short.$(notdir $(1)))))
 
 # What has no meaning on an architecture. testing.rst gives the reasons.
 absent.arm64	:= tools/% behaviour/dotnet_test behaviour/counter_test
@@ -19,16 +30,17 @@ ifeq ($(FOREIGN),)
 build-tests: $(PORTS:%=build-tests-%)
 
 $(PORTS:%=build-tests-%): build-tests-%:
-	$(Q)$(MAKE) $(call port,$*) ON=guest ONLY= \
+	$(Q)$(MAKE) $(call port,$*) ON=guest ONLY= SHORT=$(SHORT) \
 		CHOSEN='$(filter-out $(absent.$*), \
-			$(if $(SHARE_OUT),$(SHORT_TESTS),$(CHOSEN)))' plan
+			$(if $(SHORT),$(SHORT_TESTS),$(CHOSEN)))' plan
 else ifneq ($(filter test run-tests,$(MAKECMDGOALS)),)
 $(error Tests choose their own ARCH: run "make test ON=$(ARCH)")
 endif
 
 plan: build-tests
-	$(Q)echo $(CHOSEN) > $(TEST_OUT)/plan
+	$(Q)echo $(foreach test,$(CHOSEN), \
+		$(test)$(if $(SHORT),$(call short-cases,$(test)))) > $(TEST_OUT)/plan
 
 ## test-16k       run the short ARM tests on a kernel with 16K pages
 test-16k:
-	$(Q)$(MAKE) test ON=arm64-16k ONLY='$(SHORT_TESTS)'
+	$(Q)$(MAKE) test ON=arm64-16k SHORT=1
