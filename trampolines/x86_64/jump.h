@@ -35,7 +35,7 @@ static inline bool x86_is_jump_prefix(__u8 byte)
 }
 
 static inline enum xtrace_jump x86_decode_jump(const __u8 *code, size_t size,
-					    __u64 address, __u64 *target)
+					       __u64 address, __u64 *target)
 {
 	for (; size && x86_is_jump_prefix(code[0]); size--) {
 		code++;
@@ -60,8 +60,8 @@ static inline enum xtrace_jump x86_decode_jump(const __u8 *code, size_t size,
 }
 
 /* An entry of some PLT jumps through its GOT @slot. */
-static inline enum xtrace_jump x86_decode_plt(const __u8 *code, size_t size, __u64 address,
-				  __u64 *slot)
+static inline enum xtrace_jump x86_decode_plt(const __u8 *code, size_t size,
+					      __u64 address, __u64 *slot)
 {
 	size_t skip = x86_starts_with(code, size, X86_ENDBR64) ? 4 : 0;
 
