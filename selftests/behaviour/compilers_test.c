@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The same calls give the same trace, whatever compiled and linked them. */
+#include <fcntl.h>
+
 #include "selftests/behaviour/transcript.h"
 #include "selftests/lib/hazard.h"
 #include "selftests/lib/samples.h"
@@ -85,6 +87,46 @@ TEST(guarded_branches)
 					    " bt "));
 	check_calls(_metadata, group);
 }
+
+#ifdef __x86_64__
+/* The places of endbr64 in the lowest code of @maps, which is the program's. */
+static char *list_landing_pads(pid_t pid, char *maps)
+{
+	char *line = memrchr(maps, '\n', strstr(maps, " r-xp ") - maps);
+	int memory = open(strf("/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC);
+	off_t start = strtol(line ?: maps, &line, 16);
+	off_t end = strtol(line + 1, NULL, 16);
+	char *list = strf("%s", ""), bytes[4];
+
+	for (off_t at = start; at + 4 <= end; at++)
+		if (pread(memory, bytes, 4, at) == 4 &&
+		    !memcmp(bytes, "\xf3\x0f\x1e\xfa", 4))
+			list = strf("%s %lx", list, at);
+	close(memory);
+	return list;
+}
+
+/* Few machines enforce them in user space, so look. */
+TEST(landing_pads_stay)
+{
+	static const char *const builds[] = { "calls-clang19-cet",
+					      "calls-gcc-cet",
+					      "calls-gcc-pad-cet" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
+		struct process *target = sample_start(builds[i]), *tracer;
+		char *maps =
+			file_read(strf("/proc/%d/maps", target->pid), NULL);
+		char *pads = list_landing_pads(target->pid, maps);
+
+		EXPECT_STRNE("", pads);
+		tracer = attach_start(target->pid);
+		EXPECT_NE(0, changed_text_bytes(target->pid));
+		EXPECT_STREQ(pads, list_landing_pads(target->pid, maps));
+		detach_cleanly(tracer, target->pid);
+	}
+}
+#endif
 
 TEST(linkers)
 {
