@@ -60,8 +60,9 @@ enum {
 	"      --object GLOB       trace only this program or library (repeatable)\n" \
 	"      --dotnet            trace .NET methods; run loads the profiler for that\n" \
 	"      --follow            trace children too, and go on after exec\n" \
-	"      --force-sleds       trace even a program that can call __xray_patch() or\n" \
-	"                          turn off the cycle counter, which would crash it\n" \
+	"      --force-sleds       trace even a program that can call __xray_patch(),\n" \
+	"                          turn off the cycle counter or need the room above\n" \
+	"                          its heap, which would crash it\n" \
 	"      --max-overhead PERCENT\n" \
 	"                          drop the hottest, shortest functions to stay under it\n" \
 	"  -d, --duration TIME     stop after this long, such as 500ms or 2s\n" \

@@ -149,6 +149,8 @@ static int install_object(struct attachment *attachment, struct object *object)
 	struct backend *backend = attachment->backend;
 	int err;
 
+	attachment->arenas.may_block_heap =
+		attachment->context->options->force_sleds;
 	err = object_register(object, backend, &attachment->arenas,
 			      &attachment->maps);
 	if (err == -ENXIO)

@@ -52,6 +52,8 @@ struct object {
 	bool registered;
 	/* It cannot be traced, and the user has been told. */
 	bool refused;
+	/* A part has no arena because that might stop the heap from growing. */
+	bool spares_heap;
 	/* At least one, and they never move. */
 	VEC(struct object_part) parts;
 

@@ -135,7 +135,9 @@ static int add_new_arena(struct object *object, struct object_part *part,
 	arena->header.first_number = arenas->next_number;
 
 	for (int i = 0; i < PLACEMENT_TRIES; i++) {
-		if (arena_place(process, maps, arena))
+		err = arena_place(process, maps, arena, arenas->may_block_heap);
+		object->spares_heap |= err == -EPERM;
+		if (err)
 			break;
 		err = add_to_backend(object, part, backend);
 		if (!err)

@@ -155,6 +155,15 @@ static int switch_sleds(struct switching *work, struct stream *stream,
 	return apply(work, false);
 }
 
+static const char *how_to_make_room(const struct object *object)
+{
+	if (object->spares_heap)
+		return "if only malloc() calls brk() there, give --force-sleds to put them above the heap";
+	if (object->binary->is_program)
+		return "link it as a PIE, and move some of a large program into libraries";
+	return "have it loaded before threads start, and split a large library";
+}
+
 static void report_out_of_reach(struct object *object,
 				const struct process *process)
 {
@@ -181,10 +190,7 @@ static void report_out_of_reach(struct object *object,
 			count > 1 ? image_function_name(image, last) : "",
 			process->pid,
 			pretty_size(round_up(XTRACE_JUMP_RANGE, 1U << 20)).text,
-			count > 1 ? "them" : "it",
-			object->binary->is_program ?
-				"link it as a PIE, and move some of a large program into libraries" :
-				"have it loaded before threads start, and split a large library");
+			count > 1 ? "them" : "it", how_to_make_room(object));
 }
 
 int object_switch(struct object *object, struct backend *backend,

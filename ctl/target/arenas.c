@@ -223,7 +223,7 @@ static bool heap_is_mallocs_alone(const struct process *process,
 }
 
 int arena_place(const struct process *process, struct maps *maps,
-		struct xtrace_arena *arena)
+		struct xtrace_arena *arena, bool may_block_heap)
 {
 	struct range heap = heap_so_far(process, maps);
 	u64 limit = stack_floor(process, maps);
@@ -232,8 +232,10 @@ int arena_place(const struct process *process, struct maps *maps,
 	search_gaps(maps, heap_room(maps, heap, HEAP_ROOM), limit, arena);
 	if (!arena->address) {
 		search_above_heap(maps, heap, limit, arena);
-		if (!arena->address || !heap_is_mallocs_alone(process, maps))
+		if (!arena->address)
 			return -ENOSPC;
+		if (!may_block_heap && !heap_is_mallocs_alone(process, maps))
+			return -EPERM;
 	}
 	mark_taken(maps, arena);
 	return 0;

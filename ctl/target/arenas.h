@@ -17,6 +17,8 @@ struct arenas {
 	VEC(struct known_arena) known;
 	/* No sled has had this number, or a higher one. */
 	u32 next_number;
+	/* The user vouches that whoever calls brk() can do without it. */
+	bool may_block_heap;
 };
 
 void arenas_find(const struct process *process, const struct maps *maps,
@@ -33,10 +35,11 @@ arenas_match(const struct arenas *arenas,
 
 /*
  * Choose a free address for the planned @arena, clear of where the heap and the
- * stack will grow, and mark it as taken in @maps. If only malloc() grows the
- * heap, the last resort is well above it. Returns -ENOSPC, silently.
+ * stack will grow, and mark it as taken in @maps. The last resort is well above
+ * the heap. Returns -EPERM if only that is left, and more than malloc() may grow
+ * the heap, unless @may_block_heap; else -ENOSPC. Both are silent.
  */
 int arena_place(const struct process *process, struct maps *maps,
-		struct xtrace_arena *arena);
+		struct xtrace_arena *arena, bool may_block_heap);
 
 #endif

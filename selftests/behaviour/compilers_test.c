@@ -11,8 +11,11 @@
 
 #ifdef __arm__
 #define STATIC_BUILDS "calls-clang19-static"
+/* Its arguments do not fit in the registers, so it is no tail call. */
+#define INDIRECT CALL("indirect", CALL("weigh", ""))
 #else
 #define STATIC_BUILDS "calls-clang19-static", "calls-clang19-staticpie"
+#define INDIRECT      "enter indirect\ntail  indirect -> weigh\n" CALL("weigh", "")
 #endif
 
 #ifdef __x86_64__
@@ -40,7 +43,7 @@ static const char *const calls[] = {
 	"enter direct\ntail  direct -> leaf\n" LEAF,
 	"enter conditional\ntail  conditional -> leaf\n" LEAF,
 	CALL("conditional", ""),
-	"enter indirect\ntail  indirect -> weigh\n" CALL("weigh", ""),
+	INDIRECT,
 	CALL("choose", LEAF),
 	CALL("choose", ""),
 	CALL("descend", CALL("descend", "")),
@@ -140,6 +143,7 @@ static const char *const changes_of_mode[] = {
 	CALL("call_thumb", LEAF),
 	"enter jump_to_thumb\ntail  jump_to_thumb\n" LEAF,
 	"enter jump_by_pointer\ntail  jump_by_pointer\n" LEAF,
+	"enter jump_by_pointer\ntail  jump_by_pointer -> leaf\n" LEAF,
 	CALL("return_if", ""),
 	CALL("return_if", ""),
 	CALL("pop_if", LEAF),
@@ -157,6 +161,7 @@ TEST(thumb_code_and_conditional_exits)
 		EXPECT_EQ(112, ask(build->target, "call_thumb", 5));
 		EXPECT_EQ(19, ask(build->target, "jump_to_thumb", 5));
 		EXPECT_EQ(12, ask(build->target, "jump_by_pointer", 5));
+		EXPECT_EQ(5, ask(build->target, "jump_by_pointer", 4));
 		EXPECT_EQ(0, ask(build->target, "return_if", 0));
 		EXPECT_EQ(25, ask(build->target, "return_if", 5));
 		EXPECT_EQ(-4, ask(build->target, "pop_if", -5));

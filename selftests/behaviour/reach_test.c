@@ -59,6 +59,25 @@ TEST(the_heap_outgrows_an_arena_in_its_way)
 	trace_a_visit(_metadata, target);
 }
 
+/* A jump on x86-64 reaches past all the room that a heap is given. */
+#ifndef __x86_64__
+TEST(a_heap_that_others_may_grow_is_spared_unless_forced)
+{
+	struct process *target, *tracer;
+
+	personality(ADDR_NO_RANDOMIZE);
+	target = sample_start("islands-clang19-spread-brk");
+	tracer = attach_spawn(target->pid, "-f", "high");
+	EXPECT_EQ(1, process_wait(tracer));
+	EXPECT_CONTAINS(tracer->err, "alone, high: ");
+	EXPECT_CONTAINS(tracer->err, "give --force-sleds");
+
+	tracer = attach_start(target->pid, "-x", "middle", "--force-sleds");
+	EXPECT_EQ(VISITED, ask(target, "visit", 0));
+	EXPECT_STREQ(WITHIN_REACH, transcript_after(tracer, target->pid));
+}
+#endif
+
 TEST(functions_within_reach_need_no_warning)
 {
 	struct process *target = start_islands();

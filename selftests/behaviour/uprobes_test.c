@@ -54,7 +54,7 @@ TEST(probes_and_sleds_make_one_tree)
 	const char *tree;
 
 	EXPECT_CONTAINS(tracer->err,
-			"8 functions have no sleds: each call traps");
+			"9 functions have no sleds: each call traps");
 	EXPECT_CONTAINS(tracer->err, "such as bare_locked");
 	EXPECT_EQ(1, ask(target, "semaphore", 0));
 	EXPECT_EQ(35, ask(target, "mix", 10));

@@ -10,6 +10,10 @@
 
 extern long (*islands[NR_ISLANDS])(long n);
 
+#ifdef USES_BRK
+void *(*grow_heap)(intptr_t increment) = sbrk;
+#endif
+
 /* Takes up the addresses between the islands, as real text would. */
 UNTRACED static void fill_gaps(void)
 {

@@ -31,11 +31,11 @@ KEPT long jump_to_thumb(long n)
 	return thumb_jumps(n + 1);
 }
 
-long (*volatile pointer)(long) = thumb_calls;
+long (*volatile pointers[])(long) = { leaf, thumb_calls };
 
 KEPT long jump_by_pointer(long n)
 {
-	return pointer(n);
+	return pointers[n & 1](n);
 }
 
 /* bxeq lr */

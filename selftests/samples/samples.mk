@@ -47,6 +47,7 @@ way.exported	:= -rdynamic
 way.stripped	:= -s
 # Debian 12's start files have no landing pads, which turns BTI off.
 way.nocrt	:= -nostartfiles
+way.brk		:= -DUSES_BRK
 way.spread	= $(shell range=$$(($(range.$(ARCH)) << 20)); printf \
 			-- '-Wl,--section-start=.%s=%x ' near $$((range / 2)) \
 			middle $$((range * 3 / 2)) high $$((range * 3)))
@@ -105,7 +106,7 @@ $(if $(filter x86_64,$(ARCH)),$(call samples,runtime.c,clang14-xray-stripped \
 $(call samples,sharer.c,clang19)
 $(call samples,crowd.c,clang19-nodebug)
 $(call samples,modes.c,clang14 clang19.so clang19-static clang22-lld)
-$(call samples,islands.c,clang19-spread)
+$(call samples,islands.c,clang19-spread clang19-spread-brk)
 
 ifeq ($(ARCH),x86_64)
 $(call samples,calls.c,gcc gcc-nopie gcc-lto-gc gcc-cet gcc-noplt.so gcc-pad \
@@ -118,7 +119,8 @@ $(call samples,classes.cc,gcc)
 endif
 
 $(SAMPLES)/crowd-clang19-nodebug: selftests/samples/crowd.S selftests/targets/sleds.inc
-$(SAMPLES)/islands-clang19-spread: selftests/samples/islands.S selftests/targets/sleds.inc
+$(filter $(SAMPLES)/islands-%,$(SAMPLE_FILES)): selftests/samples/islands.S \
+	selftests/targets/sleds.inc
 
 # NAME-shared is a program with nothing in it: main() too is in NAME.so.
 SAMPLE_FILES += $(patsubst %.so,%-shared,$(filter %.so,$(SAMPLE_FILES)))
