@@ -7,8 +7,6 @@
 
 #include "selftests/device/suite.h"
 
-#define PAGE 4096
-
 /* These numbers are the ABI: they hold each struct's size and direction. */
 static const struct {
 	unsigned long number;
@@ -32,7 +30,7 @@ static const struct {
 /* The command with a request of @size bytes, which is zero but for @flags. */
 static int send_blank(int fd, unsigned long number, __u32 size, __u32 flags)
 {
-	__u32 request[PAGE / 2] = { size, flags };
+	__u32 request[64] = { size, flags };
 
 	return device_ioctl(fd, number, request);
 }
@@ -284,7 +282,7 @@ TEST(status_counts)
 	EXPECT_EQ(1, status.nr_objects);
 	EXPECT_EQ(puppet->program.count, status.nr_patched);
 	EXPECT_EQ(puppet->pid, status.thread_id);
-	EXPECT_EQ(puppet_ask(puppet, "thread_pointer", 0),
+	EXPECT_EQ(puppet_address(puppet, "thread_pointer", 0),
 		  status.thread_pointer);
 	EXPECT_EQ(200 * XTRACE_SLOT_SIZE, status.bytes);
 	EXPECT_EQ(0, status.lost);

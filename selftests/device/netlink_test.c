@@ -359,7 +359,7 @@ TEST(changes_of_code_are_announced)
 	struct listener *listener = listen_in();
 
 	listener->wants_mappings = true;
-	puppet_ask(puppet, "map_anonymous_code", puppet->program.base - 4096);
+	puppet_ask(puppet, "map_anonymous_code", puppet->program.base - PAGE);
 	expect_notice(listener, NOTICE_MAPPINGS, tracer);
 	puppet_load_library(puppet);
 	expect_notice(listener, NOTICE_MAPPINGS, tracer);

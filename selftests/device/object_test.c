@@ -4,7 +4,7 @@
 
 #include "selftests/device/suite.h"
 
-#define PAGE	   4096
+/* int3 on x86-64. On ARM, it takes the place of a branch's opcode. */
 #define BREAKPOINT 0xcc
 
 static int add(struct tracer *tracer, struct xtrace_add_object *request)
@@ -67,6 +67,7 @@ TEST(each_wrong_field_is_refused_and_nothing_is_mapped)
 	const struct table *program = &puppet->program;
 	size_t mappings = count_mappings(puppet->pid, "");
 	__u64 memory = tracer_status(tracer).memory;
+	__u64 start = program->base & -XTRACE_ARENA_PAGE;
 	__u32 last = program->count - 1;
 
 	EXPECT_ADD(-EFAULT, sleds, 0);
@@ -82,10 +83,10 @@ TEST(each_wrong_field_is_refused_and_nothing_is_mapped)
 	EXPECT_ADD(-EINVAL, tid_offset, 1 << 30);
 	EXPECT_ADD(-EINVAL, arena, program->base - PAGE - 1);
 	EXPECT_ADD(-ERANGE, arena, 0);
-	EXPECT_ADD(-ERANGE, arena, program->base - (1UL << 31));
-	EXPECT_ADD(-ERANGE, arena, -PAGE);
-	EXPECT_ADD(-EEXIST, arena, program->base);
-	EXPECT_ADD(-EEXIST, arena, program->base - PAGE);
+	EXPECT_ADD(-ERANGE, arena, start - XTRACE_JUMP_RANGE - 0x10000);
+	EXPECT_ADD(-ERANGE, arena, -XTRACE_ARENA_PAGE);
+	EXPECT_ADD(-EEXIST, arena, start);
+	EXPECT_ADD(-EEXIST, arena, start - XTRACE_ARENA_PAGE);
 	EXPECT_ADD(-ESTALE, flags, XTRACE_OBJECT_REUSE);
 
 	EXPECT_TABLE(-EINVAL, sleds[0].kind, XTRACE_SLED_TYPED_EVENT + 1);
@@ -111,20 +112,22 @@ TEST(sleds_must_be_in_private_code_of_the_file)
 	__u32 last = program->count - 1;
 	struct table copy;
 
-	EXPECT_TABLE(-ENXIO, sleds[0].address, program->base);
+	/* On ARM, the ELF header shares a mapping with the code. */
+	if (program->base != puppet_find_mapping(puppet, "r-xp"))
+		EXPECT_TABLE(-ENXIO, sleds[0].address, program->base);
 	EXPECT_TABLE(-ENXIO, sleds[last].address,
-		     puppet_ask(puppet, "data_address", 0));
+		     puppet_address(puppet, "data_address", 0));
 	EXPECT_TABLE(-ENXIO, sleds[last].address,
 		     puppet_find_mapping(puppet, "[stack]"));
 	EXPECT_TABLE(-ENXIO, sleds[last].address,
 		     puppet_find_mapping(puppet, "[vdso]"));
 	EXPECT_TABLE(-ENXIO, sleds[0].address,
-		     puppet_ask(puppet, "map_anonymous_code",
+		     puppet_address(puppet, "map_anonymous_code",
 				program->base - PAGE));
 
-	copy = moved(program, puppet_ask(puppet, "map_program", MAP_SHARED));
+	copy = moved(program, puppet_address(puppet, "map_program", MAP_SHARED));
 	EXPECT_EQ(-ENXIO, add_table(tracer, &copy));
-	copy = moved(program, puppet_ask(puppet, "map_program", MAP_PRIVATE));
+	copy = moved(program, puppet_address(puppet, "map_program", MAP_PRIVATE));
 	EXPECT_EQ(0, add_table(tracer, &copy));
 }
 
@@ -137,7 +140,7 @@ TEST(bytes_that_are_no_sled_are_left_whole)
 	__u32 object;
 
 	for (__u32 i = 0; i < shifted.count; i++)
-		shifted.sleds[i].address++;
+		shifted.sleds[i].address += XTRACE_CODE_UNIT;
 	ASSERT_EQ(0, tracer_add(tracer, &shifted, &object));
 	EXPECT_EQ(shifted.count,
 		  patch_all(tracer, &shifted, object, XTRACE_MODE_ON, results));
@@ -153,17 +156,18 @@ TEST(a_breakpoint_on_a_sled_stays)
 	struct tracer *tracer = tracer_bind(puppet, RSEQ);
 	const struct table *program = &puppet->program;
 	__u64 sled = program->sleds[program->witness_entry].address;
+	__u64 opcode = sled + XTRACE_CODE_UNIT - 1;
 	__u8 results[MAX_TABLE];
 	__u32 object;
 
-	puppet_poke(puppet, sled, BREAKPOINT);
+	puppet_poke(puppet, opcode, BREAKPOINT);
 	ASSERT_EQ(0, tracer_add(tracer, program, &object));
 	EXPECT_EQ(1,
 		  patch_all(tracer, program, object, XTRACE_MODE_ON, results));
 	EXPECT_EQ(XTRACE_RESULT_FOREIGN, results[program->witness_entry]);
 	EXPECT_EQ(program->count - 1, tracer_status(tracer).nr_patched);
 	ASSERT_EQ(0, tracer_detach(tracer));
-	EXPECT_EQ(BREAKPOINT, puppet_peek(puppet, sled));
+	EXPECT_EQ(BREAKPOINT, puppet_peek(puppet, opcode));
 	EXPECT_EQ(1, changed_text_bytes(puppet->pid));
 }
 
@@ -242,7 +246,7 @@ TEST(a_query_needs_no_binding_and_tells_the_size)
 	ASSERT_EQ(0,
 		  device_ioctl(device_open(), XTRACE_IOC_ADD_OBJECT, &query));
 	ASSERT_EQ(0, add(tracer, &real));
-	EXPECT_EQ(3 * PAGE, query.arena_size);
+	EXPECT_EQ(3 * XTRACE_ARENA_PAGE, query.arena_size);
 	EXPECT_EQ(real.arena_size, query.arena_size);
 	EXPECT_EQ(real.arena, puppet_find_mapping(puppet, "xtrace-arena"));
 }
@@ -274,7 +278,7 @@ TEST(what_takes_the_place_of_a_library_is_not_written)
 	struct puppet *puppet = puppet_start();
 	struct tracer *tracer = tracer_start(puppet, RSEQ);
 	const struct table *library = &puppet->library;
-	__u8 results[MAX_TABLE];
+	__u8 results[MAX_TABLE], live[XTRACE_SLED_MAX];
 	__u32 object;
 	__u64 sled;
 
@@ -288,20 +292,22 @@ TEST(what_takes_the_place_of_a_library_is_not_written)
 
 	/* The newcomer even holds the bytes of a live sled. */
 	sled = library->sleds[0].address;
-	for (int i = 0; i < MAX_TABLE; i++)
-		results[i] = puppet_peek(puppet, sled + i);
+	for (size_t i = 0; i < sizeof(live); i++)
+		live[i] = puppet_peek(puppet, sled + i);
 	puppet_ask(puppet, "unload", 0);
 	ASSERT_EQ(sled & -PAGE,
-		  puppet_ask(puppet, "map_anonymous_code", sled & -PAGE));
-	for (int i = 0; i < MAX_TABLE; i++)
-		puppet_poke(puppet, sled + i, results[i]);
+		  puppet_address(puppet, "map_anonymous_code", sled & -PAGE));
+	for (size_t i = 0; i < sizeof(live); i++)
+		puppet_poke(puppet, sled + i, live[i]);
 
 	EXPECT_EQ(library->count,
 		  patch_all(tracer, library, object, XTRACE_MODE_OFF, results));
 	EXPECT_EQ(XTRACE_RESULT_GONE, results[0]);
 	EXPECT_EQ(puppet->program.count, tracer_status(tracer).nr_patched);
 	ASSERT_EQ(0, tracer_detach(tracer));
-	EXPECT_EQ(puppet_peek(puppet, sled), 0xe9);
+	EXPECT_TRUE(xtrace_sled_is_live(library->sleds[0].kind, live));
+	for (size_t i = 0; i < sizeof(live); i++)
+		EXPECT_EQ(live[i], puppet_peek(puppet, sled + i));
 }
 
 TEST(another_process_of_the_program_is_not_touched)

@@ -35,6 +35,12 @@ struct puppet *puppet_start_as(uid_t uid);
 /* As ask(). */
 long puppet_ask(struct puppet *puppet, const char *name, long argument);
 
+static inline __u64 puppet_address(struct puppet *puppet, const char *name,
+				   long argument)
+{
+	return (unsigned long)puppet_ask(puppet, name, argument);
+}
+
 /* These bring the tables up to date; the first waits for a new program. */
 void puppet_get_to_know(struct puppet *puppet);
 void puppet_exec(struct puppet *puppet);

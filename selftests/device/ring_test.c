@@ -5,7 +5,10 @@
 
 #include "selftests/device/suite.h"
 
-#define PAGE 4096
+#define VALUES_SIZE                          \
+	(sizeof(struct xtrace_long_record) + \
+	 sizeof(__u64) * (XTRACE_INTEGER_ARGS + XTRACE_FLOAT_ARGS))
+#define VALUES_SLOTS ((VALUES_SIZE + XTRACE_SLOT_SIZE - 1) / XTRACE_SLOT_SIZE)
 
 static struct xtrace_record records[XTRACE_MIN_READ / XTRACE_SLOT_SIZE];
 
@@ -34,6 +37,16 @@ static struct puppet *puppet_on_cpu(int cpu)
 	return puppet;
 }
 
+/* Where the records of a puppet that is pinned to @cpu go. */
+static __u32 ring_of(const struct tracer *tracer, int cpu)
+{
+	__u32 hash = THREAD_HASH * (__u32)tracer->puppet->pid;
+
+	if (XTRACE_ATOMIC_KNOWS_CPU || tracer->rings.protocol == RSEQ)
+		return cpu;
+	return (__u64)hash * NR_RINGS >> 32;
+}
+
 static void make_blocking(struct tracer *tracer)
 {
 	fcntl(tracer->fd, F_SETFL, 0);
@@ -58,14 +71,15 @@ TEST_BOTH_PROTOCOLS(read_gives_a_cpu_and_then_its_records)
 	EXPECT_EQ(-EAGAIN, read_records(tracer));
 	puppet_ask(puppet, "calls", 1);
 	ASSERT_EQ(3, read_records(tracer));
-	EXPECT_EQ(info_of(XTRACE_RECORD_CPU, 1), records[0].info);
+	EXPECT_EQ(info_of(XTRACE_RECORD_CPU, ring_of(tracer, 1)), records[0].info);
 	EXPECT_EQ(info_of(XTRACE_RECORD_ENTER, program->witness_entry),
 		  records[1].info);
 	EXPECT_EQ(info_of(XTRACE_RECORD_EXIT, program->witness_exit),
 		  records[2].info);
 	EXPECT_EQ(records[1].stack, records[2].stack);
 	EXPECT_EQ(puppet->pid, xtrace_record_tid(&records[1]));
-	EXPECT_LT(xtrace_record_counter(&records[1]),
+	/* ARM's counter may tick more slowly than a function returns. */
+	EXPECT_LE(xtrace_record_counter(&records[1]),
 		  xtrace_record_counter(&records[2]));
 	EXPECT_EQ(-EAGAIN, read_records(tracer));
 }
@@ -85,12 +99,12 @@ TEST_BOTH_PROTOCOLS(long_records_come_whole)
 
 	for (int round = 0; round < 10; round++) {
 		puppet_ask(puppet, "calls", 11);
-		ASSERT_EQ(1 + 11 * 10, read_records(tracer));
+		ASSERT_EQ(1 + 11 * (VALUES_SLOTS + 1), read_records(tracer));
 		for (int i = 0; i < 11; i++) {
 			struct xtrace_long_record *entry =
-				(void *)&records[1 + i * 10];
+				(void *)&records[1 + i * (VALUES_SLOTS + 1)];
 
-			EXPECT_EQ(info_of(XTRACE_RECORD_ENTER_VALUES, 136),
+			EXPECT_EQ(info_of(XTRACE_RECORD_ENTER_VALUES, VALUES_SIZE),
 				  entry->head.info);
 			EXPECT_EQ(program->witness_entry, entry->number);
 			EXPECT_EQ(i, entry->values[0]);
@@ -195,7 +209,7 @@ TEST(mmap_shows_each_ring_and_outlives_the_descriptor)
 	struct tracer *tracer = tracer_start(puppet, RSEQ);
 	struct xtrace_ring *first = tracer_mmap(tracer), *second;
 
-	EXPECT_EQ(NR_RINGS * (XTRACE_RING_DATA + RING_SIZE),
+	EXPECT_EQ((NR_RINGS * (XTRACE_RING_DATA + RING_SIZE) + PAGE - 1) & -PAGE,
 		  tracer->rings.map_size);
 	EXPECT_EQ(tracer->rings.address,
 		  puppet_find_mapping(puppet, "xtrace-rings"));
@@ -268,10 +282,11 @@ TEST(read_drops_a_damaged_ring_and_goes_on)
 TEST_BOTH_PROTOCOLS(read_gives_whole_records_from_any_bytes)
 {
 	struct tracer *tracer = tracer_bind(puppet_start(), protocol);
+	const __u32 size = XTRACE_MIN_RING_SIZE;
 	unsigned int seed = 1;
 	struct xtrace_ring *ring;
 
-	tracer->rings.ring_size = XTRACE_MIN_RING_SIZE;
+	tracer->rings.ring_size = size;
 	ASSERT_EQ(0, tracer_map_rings(tracer));
 	ring = tracer_mmap(tracer);
 
@@ -279,10 +294,10 @@ TEST_BOTH_PROTOCOLS(read_gives_whole_records_from_any_bytes)
 		__u32 *words = (__u32 *)ring;
 		ssize_t got, at = 0;
 
-		for (size_t i = 0; i < 2 * PAGE / sizeof(*words); i++)
+		for (size_t i = 0; i < (XTRACE_RING_DATA + size) / sizeof(*words); i++)
 			words[i] = (__u32)rand_r(&seed) << 1 & 0xff0000ff;
 		ring->tail = rand_r(&seed);
-		ring->head = ring->tail + rand_r(&seed) % (2 * PAGE) - PAGE / 2;
+		ring->head = ring->tail + rand_r(&seed) % (2 * size) - size / 2;
 
 		got = read_records(tracer);
 		ASSERT_TRUE(got > 0 || got == -EBADMSG || got == -EAGAIN);

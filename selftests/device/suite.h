@@ -7,9 +7,13 @@
 
 #include "selftests/device/tracer.h"
 #include "selftests/lib/harness.h"
+#include "trampolines/layout.h"
+#include "trampolines/sled.h"
 
 #define RSEQ   XTRACE_PROTOCOL_RSEQ
 #define ATOMIC XTRACE_PROTOCOL_ATOMIC
+
+#define PAGE ((long)getpagesize())
 
 #define PATIENCE_MS (1000 * PATIENCE_SECONDS)
 
