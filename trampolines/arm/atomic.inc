@@ -107,14 +107,33 @@
 4:	cmp	done, span
 	blo	2b
 	add	r1, head, span
+	UNLESS_SEED_CHANGED 7f
+.Lfilled:
 	MOVE_HEAD .Lrestore
 
 	/*
 	 * A child that was forked by a signal handler may finish our record before
-	 * we do. Values recur in later laps; only the stamp shows whose it is. And
+	 * we do. Since the reader may then free the slot, the child leaves the stamp.
+	 */
+7:	ldrd	r2, r3, [sp, #RECORD_COUNTER]
+	strd	r2, r3, [ring, #RING_HANDED]
+	b	.Lfilled
+
+	/* Pairs with the child's A, by way of the reader that has freed the slot. */
+5:	dmb	ish
+	ldr	r12, [ring, #RING_HANDED]
+	ldr	lr, [sp, #RECORD_COUNTER]
+	cmp	r12, lr
+	ldreq	r12, [ring, #RING_HANDED + 4]
+	ldreq	lr, [sp, #RECORD_THREAD]
+	cmpeq	r12, lr
+	beq	.Lrestore
+
+	/*
+	 * Values recur in later laps; only the stamp shows whose record it is. And
 	 * a last word of zero is how the reader cancels a record.
 	 */
-5:	cmp	r0, r2
+	cmp	r0, r2
 	cmpeq	r1, r3
 	bne	6f
 	cmp	done, #8

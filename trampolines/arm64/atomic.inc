@@ -89,18 +89,31 @@
 	cmp	done, span
 	b.lo	2b
 	add	w1, head, span
+	UNLESS_SEED_CHANGED 7f
+.Lfilled:
 	MOVE_HEAD .Lrestore
 
 	/*
 	 * A child that was forked by a signal handler may finish our record before
-	 * we do. Values recur in later laps; only the stamp shows whose it is.
+	 * we do. Since the reader may then free the slot, the child leaves the stamp.
 	 */
-5:	cmp	x2, x4
+7:	ldr	x0, [sp, #RECORD_COUNTER]
+	str	x0, [ring, #RING_HANDED]
+	b	.Lfilled
+
+	/* Pairs with the child's A, by way of the reader that has freed the slot. */
+5:	dmb	ishld
+	ldr	x0, [ring, #RING_HANDED]
+	ldr	x1, [sp, #RECORD_COUNTER]
+	cmp	x0, x1
+	b.eq	.Lrestore
+
+	/* Values recur in later laps; only the stamp shows whose record it is. */
+	cmp	x2, x4
 	ccmp	x3, x5, #0, eq
 	b.ne	6f
 	FIND_SLOT head
 	ldr	x0, [x0, #RECORD_COUNTER]
-	ldr	x1, [sp, #RECORD_COUNTER]
 	cmp	x0, x1
 	b.eq	4b
 
@@ -108,8 +121,7 @@
 6:	cbnz	done, .Lwrite_atomic
 	tst	w2, #~RECORD_NUMBER_MASK
 	b.eq	.Lwrite_atomic
-	/* D again: the slot may be a later attachment's. */
-	dmb	ishld
+	/* The barrier above is also D: the slot may be a later attachment's. */
 	UNLESS_SEED_CHANGED .Lwrite_atomic
 	add	w1, head, #16
 	tbz	w2, #31, .Lmove_head
