@@ -5,7 +5,8 @@
 #include "ctl/target/placement.h"
 #include "trampolines/arm/jump.h"
 #include "trampolines/arm64/jump.h"
-#include "trampolines/x86_64/jump.h"
+#include "trampolines/arm64/reference.h"
+#include "trampolines/x86_64/reference.h"
 
 static const struct isa isas[] = {
 	{
@@ -25,6 +26,8 @@ static const struct isa isas[] = {
 		.is_sled = x86_is_sled,
 		.decode_jump = x86_decode_jump,
 		.decode_detour = x86_decode_plt,
+		.counter_calls = x86_counter_calls,
+		.decode_call = x86_decode_call,
 		.has_gcc_sleds = true,
 		.pushed_at_entry = x86_pushed_at_entry,
 		.has_dotnet = true,
@@ -47,6 +50,8 @@ static const struct isa isas[] = {
 		.is_sled = arm64_is_sled,
 		.decode_jump = arm64_decode_jump,
 		.decode_detour = arm64_decode_detour,
+		.counter_calls = arm64_counter_calls,
+		.decode_call = arm64_decode_call,
 		.has_jumps_after_exits = true,
 		.has_bpf = true,
 	},

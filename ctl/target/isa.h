@@ -5,6 +5,7 @@
 
 #include "ctl/util/base.h"
 #include "trampolines/jump.h"
+#include "trampolines/reference.h"
 
 typedef enum xtrace_jump jump_decoder_t(const __u8 *code, size_t size,
 					__u64 address, __u64 *target);
@@ -35,6 +36,9 @@ struct isa {
 	jump_decoder_t *decode_jump;
 	/* Sees through a PLT entry, or a linker's veneer. */
 	jump_decoder_t *decode_detour;
+	/* The calls that turn the counter off; NULL where Linux has none. */
+	const struct xtrace_constant_call *counter_calls;
+	xtrace_call_decoder_t *decode_call;
 	/* Its compilers may mark a tail call as an exit. */
 	bool has_jumps_after_exits;
 	/* GCC can make sleds and pads for it. Then there is this, too. */

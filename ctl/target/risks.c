@@ -1,40 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/target/image_private.h"
 #include "ctl/target/risks.h"
-#include "trampolines/x86_64/reference.h"
 
 /* Constant arguments are loaded within this many bytes of their call. */
 #define CALL_SPAN 32
 
-struct bytes {
-	const char *start;
-	size_t size;
-};
-
-/* clang-format off */
-#define BYTES(text) { text, sizeof(text) - 1 }
-/* clang-format on */
-
-static const struct fatal_call {
-	const char *function;
-	struct bytes first;
-	struct bytes second;
-} fatal_calls[] = {
-	/* PR_SET_TSC with PR_TSC_SIGSEGV, and PR_SET_SECCOMP with mode 1. */
-	{ "prctl", BYTES(X86_FIRST_IS("\x1a", "\0")),
-	  BYTES(X86_SECOND_IS("\2")) },
-	{ "prctl", BYTES(X86_FIRST_IS("\x16", "\0")),
-	  BYTES(X86_SECOND_IS("\1")) },
-	/* SYS_prctl with PR_SET_TSC, and SYS_seccomp with the strict mode. */
-	{ "syscall", BYTES(X86_FIRST_IS("\x9d", "\0")),
-	  BYTES(X86_SECOND_IS("\x1a")) },
-	{ "syscall", BYTES(X86_FIRST_IS("\x3d", "\1")),
-	  BYTES(X86_SECOND_IS_ZERO X86_THIRD_IS_ZERO) },
-};
-
 struct search {
 	struct image *image;
-	const struct fatal_call *call;
+	const struct xtrace_constant_call *call;
 	bool found;
 };
 
@@ -46,7 +19,7 @@ static bool leads_to(struct image *image, u64 address, const u8 *code,
 	__u64 target;
 	u64 own;
 
-	if (!x86_decode_call(code, address, &target, &through_slot))
+	if (!image->isa->decode_call(code, address, &target, &through_slot))
 		return false;
 	symbol = image_import_at(image, target, through_slot);
 	if (symbol)
@@ -70,7 +43,7 @@ static int distance_to_call(const struct search *search, u64 address,
 /* @code, at @address, loads the first argument. */
 static bool is_call(const struct search *search, u64 address, const u8 *code)
 {
-	const struct bytes *second = &search->call->second;
+	const struct xtrace_bytes *second = &search->call->second;
 	int before, after;
 
 	if (!memmem(code - CALL_SPAN, 2 * CALL_SPAN, second->start,
@@ -86,7 +59,7 @@ static bool is_call(const struct search *search, u64 address, const u8 *code)
 static void search_block(void *context, const struct elf_block *block)
 {
 	struct search *search = context;
-	const struct bytes *first = &search->call->first;
+	const struct xtrace_bytes *first = &search->call->first;
 	const u8 *end = block->bytes + block->size + first->size - 1;
 
 	for (const u8 *at = block->bytes;
@@ -101,8 +74,9 @@ static bool can_stop_counter(struct image *image, bool is_program)
 {
 	struct search search = { .image = image };
 
-	for (size_t i = 0; i < ARRAY_SIZE(fatal_calls) && !search.found; i++) {
-		search.call = &fatal_calls[i];
+	for (search.call = image->isa->counter_calls;
+	     search.call && search.call->function && !search.found;
+	     search.call++) {
 		if (image_uses(image, is_program, search.call->function))
 			elf_file_scan(&image_private(image)->file, PF_X,
 				      search_block, &search);
@@ -117,9 +91,8 @@ u32 image_risks(struct image *image, bool is_program)
 	if (image_uses(image, is_program, "mlockall"))
 		risks |= BIT(RISK_LOCKS_ALL);
 	/* Elsewhere XRay writes only behind our branch, and then replaces it. */
-	if (image_private(image)->file.header.e_machine != EM_X86_64)
-		return risks;
-	if (is_program && image_can_reach_xray_patching(image))
+	if (is_program && image->isa->elf_machine == EM_X86_64 &&
+	    image_can_reach_xray_patching(image))
 		risks |= BIT(RISK_PATCHES_ITSELF);
 	if (can_stop_counter(image, is_program))
 		risks |= BIT(RISK_STOPS_COUNTER);

@@ -6,13 +6,24 @@
 #ifndef XTRACE_X86_64_REFERENCE_H
 #define XTRACE_X86_64_REFERENCE_H
 
+#include "trampolines/reference.h"
 #include "trampolines/x86_64/jump.h"
 
 /* How compilers pass constants to a function. */
-#define X86_FIRST_IS(low, high) "\xbf" low high "\0\0"
-#define X86_SECOND_IS(low)	"\xbe" low "\0\0\0"
-#define X86_SECOND_IS_ZERO	"\x31\xf6"
-#define X86_THIRD_IS_ZERO	"\x31\xd2"
+#define X86_FIRST_IS(low, high) XTRACE_BYTES("\xbf" low high "\0\0")
+#define X86_SECOND_IS(low)	XTRACE_BYTES("\xbe" low "\0\0\0")
+#define X86_NEXT_TWO_ARE_ZERO	XTRACE_BYTES("\x31\xf6\x31\xd2")
+
+/* The calls that turn the counter off. */
+static const struct xtrace_constant_call x86_counter_calls[] = {
+	/* PR_SET_TSC with PR_TSC_SIGSEGV, and PR_SET_SECCOMP with mode 1. */
+	{ "prctl", X86_FIRST_IS("\x1a", "\0"), X86_SECOND_IS("\2") },
+	{ "prctl", X86_FIRST_IS("\x16", "\0"), X86_SECOND_IS("\1") },
+	/* SYS_prctl with PR_SET_TSC, and SYS_seccomp with the strict mode. */
+	{ "syscall", X86_FIRST_IS("\x9d", "\0"), X86_SECOND_IS("\x1a") },
+	{ "syscall", X86_FIRST_IS("\x3d", "\1"), X86_NEXT_TWO_ARE_ZERO },
+	{},
+};
 
 /* Whether the four bytes at @code may be the distance to what is referred to. */
 static inline bool x86_is_distance(const __u8 *code)
@@ -24,7 +35,6 @@ static inline bool x86_is_distance(const __u8 *code)
 	return jump || branch || from_rip;
 }
 
-/* As x86_decode_jump(), for a call or a tail call, in six bytes of @code. */
 static inline bool x86_decode_call(const __u8 *code, __u64 address,
 				   __u64 *target, bool *through_slot)
 {
