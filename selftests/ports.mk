@@ -18,8 +18,8 @@ comma		:= ,
 short-cases	= $(addprefix :,$(subst $() ,$(comma),$(short.$(notdir $(1)))))
 
 # What has no meaning on an architecture. testing.rst gives the reasons.
-absent.arm64	:= tools/% behaviour/dotnet_test behaviour/counter_test
-absent.arm	:= $(absent.arm64)
+absent.arm64	:= tools/% behaviour/dotnet_test
+absent.arm	:= $(absent.arm64) behaviour/counter_test
 
 PORTS		:= $(sort $(foreach place,$(filter arm%,$(ON)), \
 			$(firstword $(subst -, ,$(place)))))

@@ -9,6 +9,16 @@
 /* Enough for the entry's record. Natively, the exit's is covered too. */
 #define MAX_STEPS (test_runs_at_full_speed() ? 500 : 200)
 
+/* In parts, as an emulated CPU takes minutes for all of it. */
+static long sweep(struct process *target, const char *request)
+{
+	long victims = 0;
+
+	for (long limit = 20; limit <= MAX_STEPS; limit += 20)
+		victims = ask(target, request, limit);
+	return victims;
+}
+
 static void check_witnesses(struct __test_metadata *_metadata,
 			    const struct seen_trace *trace, long nr_witnesses)
 {
@@ -31,7 +41,7 @@ static void check_interruptions(struct __test_metadata *_metadata,
 {
 	struct process *target = served_start("stepper");
 	struct process *tracer = attach_start(target->pid, option);
-	long victims = ask(target, "interrupt", MAX_STEPS);
+	long victims = sweep(target, "interrupt");
 	long witnesses = ask(target, "witnesses", 0);
 	struct seen_trace *trace;
 
@@ -66,7 +76,7 @@ static void check_forks(struct __test_metadata *_metadata, const char *option)
 	switch_rseq_off();
 	target = served_start("stepper");
 	tracer = attach_start(target->pid, "-f", "victim", option);
-	victims = ask(target, "split", MAX_STEPS);
+	victims = sweep(target, "split");
 
 	detach_cleanly(tracer, target->pid);
 	trace = trace_load_whole("xtrace.data");
@@ -90,7 +100,7 @@ static void check_deaths(struct __test_metadata *_metadata, const char *option)
 	struct process *tracer = attach_start(target->pid, option);
 	struct seen_trace *trace;
 
-	ask(target, "abandon", MAX_STEPS);
+	sweep(target, "abandon");
 	detach_cleanly(tracer, target->pid);
 	trace = trace_load("xtrace.data");
 	check_witnesses(_metadata, trace, ask(target, "witnesses", 0));

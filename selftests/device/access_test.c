@@ -172,6 +172,8 @@ TEST(a_process_without_an_address_space_is_refused)
 		  device_command(device_open(), XTRACE_IOC_BIND, &bind));
 }
 
+/* On ARM32, every process can. */
+#ifdef __LP64__
 TEST(a_process_that_cannot_run_the_trampolines_is_refused)
 {
 	struct puppet *puppet = puppet_start();
@@ -180,6 +182,7 @@ TEST(a_process_that_cannot_run_the_trampolines_is_refused)
 	ASSERT_EQ(0, puppet_ask(puppet, "forbid_counter", 0));
 	EXPECT_EQ(-EOPNOTSUPP, try_bind(puppet->pid));
 }
+#endif
 
 TEST(a_process_whose_first_thread_has_left_is_traced)
 {
@@ -258,7 +261,7 @@ TEST(each_user_has_a_quota)
 TEST(xtracectl_explains_a_refusal)
 {
 	struct puppet *puppet = puppet_start_as(OTHER_UID);
-	char *pid = strf("%d", puppet->pid);
+	char *pid = strf("%d", puppet->pid), *quota;
 	struct process *tracer;
 
 	tracer = process_finish(
@@ -267,8 +270,9 @@ TEST(xtracectl_explains_a_refusal)
 	EXPECT_EQ(1, tracer->status);
 	EXPECT_CONTAINS(tracer->err, "join the group xtrace");
 
-	tracer = xtracectl("attach", "--backend", "kmod", "--buffer-size",
-			   "256M", pid);
+	quota = set_parameter(QUOTA, "0");
+	tracer = xtracectl("attach", "--backend", "kmod", pid);
+	set_parameter(QUOTA, quota);
 	EXPECT_EQ(1, tracer->status);
 	EXPECT_CONTAINS(tracer->err, QUOTA);
 	check_restored(puppet);

@@ -14,7 +14,7 @@
 #include "trampolines/arena.h"
 
 /* Well below an object, and below whatever else is mapped near it. */
-#define ARENA_DISTANCE (XTRACE_JUMP_RANGE / 8 & -ARENA_STEP)
+#define ARENA_DISTANCE (XTRACE_JUMP_RANGE / 32 & -ARENA_STEP)
 #define ARENA_STEP     (1UL << 16)
 #define READ_SIZE      (1 << 16)
 

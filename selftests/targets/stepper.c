@@ -103,24 +103,25 @@ UNTRACED static void call_stepped(void)
 		_exit(0);
 }
 
-/* Goes on until the call is over before the interruption, or to @limit. */
+/*
+ * Goes on from the last sweep, until the call is over before the interruption
+ * or to @limit.
+ */
 UNTRACED static long sweep(long limit)
 {
-	volatile long steps;
+	static volatile long steps;
 
-	for (steps = 1; steps <= limit; steps++) {
-		steps_left = steps;
+	while (steps < limit && !steps_left) {
+		steps_left = ++steps;
 		if (sigsetjmp(way_out, 0))
 			witness(nr_witnesses++);
 		else
 			call_stepped();
-		if (steps_left)
-			return steps;
 	}
-	return limit;
+	return steps;
 }
 
-/* These three return how often they called victim(). */
+/* These three return how often they have called victim(). */
 UNTRACED static long interrupt(long limit)
 {
 	abandoning = false;
