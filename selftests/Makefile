@@ -105,7 +105,7 @@ include $(sort $(wildcard selftests/*/*.mk))
 
 # Asking for places, or for programs, runs each program in every place.
 SHARE_OUT	:= $(if $(ON)$(ONLY),,yes)
-ON		?= native sanitized 6.1 6.12
+ON		?= native sanitized 6.1 6.12 $(if $(SHARE_OUT),arm64 arm)
 HOST_PLACES	:= $(filter-out arm%,$(ON))
 TEST_NAMES	:= $(if $(filter bench,$(MAKECMDGOALS)),,$(ONLY))
 CHOSEN		:= $(if $(TEST_NAMES),$(sort $(foreach word,$(TEST_NAMES),$(or \

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Attaching and detaching, again and again, under eight busy threads. */
+#include <sys/resource.h>
+
 #include "selftests/lib/hazard.h"
 
 /* An emulated or sanitized cycle is many times slower than a native one. */
@@ -32,6 +34,9 @@ TEST_BOTH_PROTOCOLS(cycles_leave_no_mark)
 	struct process *target = served_start("workers");
 	size_t mappings;
 
+	/* The threads still fill the CPU that the tracer is not on. */
+	if (test_runs_on_foreign_cpu())
+		ASSERT_EQ(0, setpriority(PRIO_PROCESS, target->pid, 19));
 	ask(target, "start_spinning", 0);
 	cycle(target);
 	EXPECT_EQ(protocol, protocol_in_use(target->pid));
