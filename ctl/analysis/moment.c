@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Dates past 2038 on 32 bits. No time_t leaves this file. */
+#define _TIME_BITS	  64
+#define _FILE_OFFSET_BITS 64
+
 #include <stdio.h>
 #include <time.h>
 

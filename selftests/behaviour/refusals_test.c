@@ -52,12 +52,19 @@ TEST(a_process_that_is_not_dumpable)
 }
 
 #ifdef __LP64__
+#ifdef __aarch64__
+#define TOO_NARROW \
+	"it runs 32-bit ARM code, and this tracer is built for AArch64"
+#else
+#define TOO_NARROW "it is a 32-bit process, and this tracer is 64-bit"
+#endif
+
 TEST(a_32_bit_process)
 {
 	struct process *target = target_start("idle32");
 
 	await_exec(target);
-	expect_refusal(attach_spawn(target->pid), "32-bit");
+	expect_refusal(attach_spawn(target->pid), TOO_NARROW);
 	expect_left_alone(_metadata, target);
 }
 #endif
