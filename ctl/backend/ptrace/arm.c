@@ -67,6 +67,7 @@ const struct machine_code injection_stub = { injection_code,
 					     sizeof(injection_code) };
 const u32 syscall_size = SYSCALL_SIZE;
 const u32 audit_arch = AUDIT_ARCH_ARM;
+const bool result_erases_argument = false;
 
 int registers_get(pid_t tid, struct registers *registers)
 {

@@ -52,6 +52,7 @@ const struct machine_code injection_stub = { injection_code,
 					     sizeof(injection_code) };
 const u32 syscall_size = SYSCALL_SIZE;
 const u32 audit_arch = AUDIT_ARCH_AARCH64;
+const bool result_erases_argument = true;
 
 static int get_regset(pid_t tid, long type, void *data, size_t size)
 {
@@ -116,20 +117,6 @@ static struct system_call call_at(const struct thread *thread, u64 address)
 	return call;
 }
 
-/* No regset has the x0 that the result replaced. /proc has, during a call. */
-static bool recover_first_argument(const struct thread *thread,
-				   struct system_call *call)
-{
-	int number = (int)call->number, none = -1;
-	bool found;
-
-	found = !set_regset(thread->tid, NT_ARM_SYSTEM_CALL, &number,
-			    sizeof(number)) &&
-		thread_read_call(thread, call);
-	set_regset(thread->tid, NT_ARM_SYSTEM_CALL, &none, sizeof(none));
-	return found;
-}
-
 /* Then the last call was rt_sigreturn, whose frame is still below the stack. */
 static bool is_back_from_handler(const struct thread *thread)
 {
@@ -142,18 +129,29 @@ static bool is_back_from_handler(const struct thread *thread)
 	       !memcmp(&saved, user, offsetof(struct user_regs_struct, pstate));
 }
 
-/* The kernel has forgotten the call by the time of the stop. */
+/*
+ * By the time of the stop, the kernel shows neither the call nor the x0 that its
+ * result replaced. So it must be the call that we saw the thread sleep in.
+ */
 struct system_call registers_last_call(const struct thread *thread)
 {
 	struct system_call call =
 		call_at(thread, thread->registers.user.pc - SYSCALL_SIZE);
 
+	call.args[0] = thread->asleep_in.args[0];
 	if (!syscall_can_restart(call.number) ||
-	    !recover_first_argument(thread, &call))
+	    memcmp(call.args, thread->asleep_in.args, sizeof(call.args)) != 0 ||
+	    call.number != thread->asleep_in.number)
 		return NO_CALL;
-	if (!memcmp(&call, &thread->asleep_in, sizeof(call)))
+	/* The stop is one of these. */
+	if (thread_count_sleeps(thread) <= thread->nr_sleeps + 1)
 		return call;
-	return is_back_from_handler(thread) ? NO_CALL : call;
+
+	/* It has made such a call again, and a loop may visit many sockets. */
+	if (syscall_waits_for_socket(call.number) ||
+	    syscall_can_end_short(&call) || is_back_from_handler(thread))
+		return NO_CALL;
+	return call;
 }
 
 s64 registers_result(const struct registers *registers)

@@ -70,18 +70,28 @@ static enum stop_cost cost_of_stop(const struct thread *thread)
 	return COSTS_NOTHING;
 }
 
-static bool must_sleep_on(struct thread *thread)
+/* Returns false if it is in no call, and then keeps what we last saw. */
+static bool look_at(struct thread *thread)
 {
+	u64 nr_sleeps = result_erases_argument ? thread_count_sleeps(thread) :
+						 0;
 	struct system_call call;
 
-	if (!thread_read_call(thread, &call))
-		call = NO_CALL;
+	if (!thread_read_call(thread, &call) || call.number < 0)
+		return false;
+	thread->nr_sleeps = nr_sleeps;
 	if (call.number != thread->asleep_in.number ||
 	    memcmp(call.args, thread->asleep_in.args, sizeof(call.args)) != 0) {
 		thread->asleep_in = call;
 		thread->cost = cost_of_stop(thread);
 	}
-	if (thread->cost <= (thread->needed ? COSTS_DEADLINE : COSTS_NOTHING))
+	return true;
+}
+
+static bool must_sleep_on(struct thread *thread)
+{
+	if (!look_at(thread) ||
+	    thread->cost <= (thread->needed ? COSTS_DEADLINE : COSTS_NOTHING))
 		return false;
 	if (thread->seized)
 		return thread_poll(thread).kind == STOP_NONE;

@@ -44,6 +44,9 @@ u64 registers_stack_top(const struct registers *registers);
 /* False for the kernel's own workers, and for a thread in another CPU mode. */
 bool registers_run_our_code(const struct registers *registers);
 
+/* If so, only a look before the stop can tell a call's first argument. */
+extern const bool result_erases_argument;
+
 /* The system call that a stopped thread is leaving, and what that returns. */
 struct system_call registers_last_call(const struct thread *thread);
 s64 registers_result(const struct registers *registers);

@@ -53,6 +53,7 @@ const struct machine_code injection_stub = { injection_code,
 					     sizeof(injection_code) };
 const u32 syscall_size = SYSCALL_SIZE;
 const u32 audit_arch = AUDIT_ARCH_X86_64;
+const bool result_erases_argument = false;
 
 int registers_get(pid_t tid, struct registers *registers)
 {
