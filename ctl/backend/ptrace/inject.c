@@ -302,9 +302,11 @@ int injector_fail(const struct injector *injector, s64 err, const char *what)
 		return injector->broken;
 	if (err == -ESRCH || process_memory_is_gone(process))
 		return -ESRCH;
+	/* To our callers, EAGAIN means a process that is still starting. */
 	return fail(
-		(int)err, "cannot %s in process %d (%s): %s", what,
-		process->pid, process->comm,
+		err == -EAGAIN ? -EDQUOT : (int)err,
+		"cannot %s in process %d (%s): %s", what, process->pid,
+		process->comm,
 		err == -EMFILE ?
 			"it has no free file descriptor; raise its limit with prlimit --nofile" :
 		err == -EAGAIN ?

@@ -102,6 +102,31 @@ static int create_file(struct injector *injector, const char *name, u64 size,
 	return 0;
 }
 
+/* After mlockall(), it must not count against the target's limit. */
+static s64 map_part(struct injector *injector, u64 address, u64 size,
+		    u64 protection, int fd)
+{
+	u64 flags = (fd < 0 ? ANONYMOUS : MAP_PRIVATE) | MAP_FIXED_NOREPLACE;
+	u64 mapped = size;
+	s64 result;
+
+	result =
+		inject(injector, mmap, address, size, protection, flags, fd, 0);
+	if (result == -EAGAIN) {
+		mapped = getpagesize();
+		result = inject(injector, mmap, address, mapped, protection,
+				flags, fd, 0);
+	}
+	if (result < 0)
+		return result;
+	result = inject(injector, munlock, address, mapped);
+	if (!result && mapped < size)
+		result = inject(injector, mremap, address, mapped, size, 0);
+	if (result < 0)
+		inject(injector, munmap, address, mapped);
+	return min(result, 0);
+}
+
 static s64 map_code(struct injector *injector, const struct xtrace_arena *arena)
 {
 	u8 code[XTRACE_CODE_SIZE];
@@ -113,8 +138,8 @@ static s64 map_code(struct injector *injector, const struct xtrace_arena *arena)
 	if (!result && pwrite(file.ours, code, sizeof(code), 0) != sizeof(code))
 		result = -ENOMEM;
 	if (!result)
-		result = inject(injector, mmap, arena->address, PAGE, CODE,
-				MAP_PRIVATE | MAP_FIXED, file.theirs, 0);
+		result = map_part(injector, arena->address, PAGE, CODE,
+				  file.theirs);
 	close_file(injector, &file);
 	return result;
 }
@@ -127,30 +152,25 @@ int remote_map_arena(struct injector *injector,
 		     const struct xtrace_arena *arena)
 {
 	u64 control = arena->address + XTRACE_ARENA_CONTROL;
+	u64 stubs = arena->address + XTRACE_ARENA_STUBS;
+	u64 end = arena->address + arena->header.size, lowest = end;
 	s64 result;
 
-	result = inject(injector, mmap, arena->address, arena->header.size,
-			CODE, ANONYMOUS | MAP_FIXED_NOREPLACE, NO_FILE, 0);
-	if (result == -EEXIST)
-		return -EEXIST;
-	if (result < 0)
-		return injector_fail(injector, result, "map the trampolines");
-
-	result = inject(injector, mmap, control, PAGE, DATA,
-			ANONYMOUS | MAP_FIXED, NO_FILE, 0);
-	if (result >= 0)
+	result = map_part(injector, stubs, end - stubs, CODE, -1);
+	if (!result) {
+		lowest = stubs;
+		result = map_part(injector, control, PAGE, DATA, -1);
+	}
+	if (!result) {
+		lowest = control;
 		result = inject(injector, madvise, control, PAGE,
 				MADV_WIPEONFORK);
-	if (result >= 0)
-		result = map_code(injector, arena);
-	/* After mlockall(), it would count against the target's limit. */
-	if (result >= 0)
-		result = inject(injector, munlock, arena->address,
-				arena->header.size);
-	if (result >= 0)
-		return 0;
-
-	inject(injector, munmap, arena->address, arena->header.size);
+	}
+	result = result ?: map_code(injector, arena);
+	if (result && lowest < end)
+		inject(injector, munmap, lowest, end - lowest);
+	if (!result || result == -EEXIST)
+		return (int)result;
 	return injector_fail(injector, result, "map the trampolines");
 }
 
@@ -258,11 +278,14 @@ const struct system_call remote_calls[] = {
 	SAMPLE(mmap, 0, PAGE, DATA, MAP_PRIVATE | MAP_NORESERVE, NO_FILE),
 	SAMPLE(mmap, NOWHERE, PAGE, CODE, ANONYMOUS | MAP_FIXED_NOREPLACE,
 	       NO_FILE),
-	SAMPLE(mmap, NOWHERE, PAGE, DATA, ANONYMOUS | MAP_FIXED, NO_FILE),
-	SAMPLE(mmap, NOWHERE, PAGE, CODE, MAP_PRIVATE | MAP_FIXED, NO_FILE),
+	SAMPLE(mmap, NOWHERE, PAGE, DATA, ANONYMOUS | MAP_FIXED_NOREPLACE,
+	       NO_FILE),
+	SAMPLE(mmap, NOWHERE, PAGE, CODE, MAP_PRIVATE | MAP_FIXED_NOREPLACE,
+	       NO_FILE),
 	SAMPLE(munlock, NOWHERE, PAGE),
 	SAMPLE(madvise, NOWHERE, PAGE, MADV_DONTFORK),
 	SAMPLE(madvise, NOWHERE, PAGE, MADV_WIPEONFORK),
+	SAMPLE(mremap, NOWHERE, PAGE, PAGE, 0),
 	SAMPLE(mremap, NOWHERE, PAGE, PAGE, MREMAP_MAYMOVE),
 	SAMPLE(mremap, NOWHERE, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
 	       NOWHERE),
