@@ -81,10 +81,10 @@ static int restore_objects(const struct process *process,
 }
 
 /* A tracer may die after it maps the rings and before the first arena. */
-static bool has_rings(const struct maps *maps)
+static bool has_rings(const struct maps *maps, const char *name)
 {
 	vec_for_each(mapping, &maps->mappings)
-		if (strstr(mapping->path, XTRACE_RINGS_NAME))
+		if (strstr(mapping->path, name))
 			return true;
 	return false;
 }
@@ -100,7 +100,7 @@ int restore_with(const struct process *process, const struct backend_ops *ops,
 	if (result)
 		return result;
 	arenas_find(process, &maps, &arenas);
-	if (arenas.known.count || has_rings(&maps)) {
+	if (arenas.known.count || has_rings(&maps, XTRACE_RINGS_NAME)) {
 		loaded_init(&loaded, binaries);
 		loaded_scan(&loaded, process, &maps);
 		result = restore_objects(process, ops, &loaded, &arenas);
@@ -133,10 +133,10 @@ int restore_leftovers(const struct process *process,
 		return err;
 	arenas_find(process, &maps, &arenas);
 	armed = arenas_armed(&arenas);
-	if (armed) {
+	if (armed)
 		err = claim_check_owner(process, &armed->control);
+	if (armed || has_rings(&maps, "/memfd:" XTRACE_RINGS_NAME))
 		ops = &ptrace_backend;
-	}
 	arenas_release(&arenas);
 	maps_release(&maps);
 	return err ?: restore_process(process, ops);

@@ -18,7 +18,7 @@ int restore_with(const struct process *process, const struct backend_ops *ops,
 
 /*
  * For a process that we never traced: refuses if its tracer may still be alive.
- * Only the ptrace backend leaves arenas armed, so only that can disarm them.
+ * Only the ptrace backend leaves armed arenas or a memfd, and can remove them.
  */
 int restore_leftovers(const struct process *process,
 		      const struct backend_ops *ops);
