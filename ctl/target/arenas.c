@@ -12,6 +12,12 @@
 #define HEAP_ROOM ((sizeof(long) == 8 ? 1024 : 256) * MEBIBYTE)
 /* Where a jump is too short for that. */
 #define LEAST_HEAP_ROOM (16 * MEBIBYTE)
+/*
+ * The loader and the kernel ask for more than a library's size, to align it. With
+ * an arena right below, a library that is opened again would not fit its old
+ * place, and would cost another arena each time.
+ */
+#define ALIGNMENT_ROOM ((sizeof(long) == 8 ? 4 : 1) * MEBIBYTE)
 /* For a stack without a limit. */
 #define MAX_STACK_ROOM (UINT64_C(1) << (sizeof(long) == 8 ? 40 : 30))
 #define STACK_GUARD    (2 * MEBIBYTE)
@@ -154,7 +160,7 @@ static void mark_taken(struct maps *maps, const struct xtrace_arena *arena)
 	struct mapping taken = {
 		.start = arena->address,
 		.end = arena->address + arena->header.size,
-		.path = "",
+		.path = XTRACE_ARENA_NAME,
 	};
 	struct mapping *at;
 
@@ -166,13 +172,15 @@ static void mark_taken(struct maps *maps, const struct xtrace_arena *arena)
 }
 
 static void search_gaps(const struct maps *maps, struct range heap, u64 limit,
-			struct xtrace_arena *arena)
+			u64 margin, struct xtrace_arena *arena)
 {
 	u64 start = LOWEST_ADDRESS;
 
 	vec_for_each(mapping, &maps->mappings) {
 		u64 end = min(mapping->start, limit);
 
+		if (!strstr(mapping->path, XTRACE_ARENA_NAME))
+			end -= min(end, margin);
 		consider(arena, start, min(end, heap.start));
 		consider(arena, max(start, heap.end), end);
 		/* A program that is linked lower has given up that margin. */
@@ -226,10 +234,16 @@ int arena_place(const struct process *process, struct maps *maps,
 		struct xtrace_arena *arena, bool may_block_heap)
 {
 	struct range heap = heap_so_far(process, maps);
+	struct range spared = heap_room(maps, heap, HEAP_ROOM);
+	const struct mapping *text = maps_find(maps, arena->sites[0].address);
 	u64 limit = stack_floor(process, maps);
 
 	arena->address = 0;
-	search_gaps(maps, heap_room(maps, heap, HEAP_ROOM), limit, arena);
+	if (text && !mapping_is_program(process, text))
+		search_gaps(maps, spared, min(limit, text->start),
+			    ALIGNMENT_ROOM, arena);
+	if (!arena->address)
+		search_gaps(maps, spared, limit, 0, arena);
 	if (!arena->address) {
 		search_above_heap(maps, heap, limit, arena);
 		if (!arena->address)

@@ -88,11 +88,11 @@ TEST(a_library_at_anothers_address_has_its_own_names)
 /* The tracer hears of the swap only when it is already on its way out. */
 TEST(detach_writes_nothing_to_a_newcomer)
 {
-	struct process *target = start_loader(), *tracer;
-	long address = ask(target, "load", LIBRARY_A);
+	struct process *target = start_loader();
+	struct process *tracer = attach_start(target->pid);
+	long address = load_and_await(target, LIBRARY_A);
 	struct seen_trace *trace;
 
-	tracer = attach_start(target->pid);
 	process_freeze(tracer);
 	ask(target, "call", LIBRARY_A);
 	ask(target, "unload", LIBRARY_A);
