@@ -13,7 +13,8 @@ static void check_hotplug(struct __test_metadata *_metadata,
 {
 	struct process *target = served_start("workers"), *tracer;
 	struct seen_trace *trace;
-	bool knows_cpu = XTRACE_ATOMIC_KNOWS_CPU || protocol == XTRACE_PROTOCOL_RSEQ;
+	bool knows_cpu = XTRACE_ATOMIC_KNOWS_CPU ||
+			 protocol == XTRACE_PROTOCOL_RSEQ;
 	u16 second = knows_cpu ? 1 : NO_CPU;
 	size_t on_second = 0;
 	long events = 0;

@@ -123,11 +123,13 @@ TEST(sleds_must_be_in_private_code_of_the_file)
 		     puppet_find_mapping(puppet, "[vdso]"));
 	EXPECT_TABLE(-ENXIO, sleds[0].address,
 		     puppet_address(puppet, "map_anonymous_code",
-				program->base - PAGE));
+				    program->base - PAGE));
 
-	copy = moved(program, puppet_address(puppet, "map_program", MAP_SHARED));
+	copy = moved(program,
+		     puppet_address(puppet, "map_program", MAP_SHARED));
 	EXPECT_EQ(-ENXIO, add_table(tracer, &copy));
-	copy = moved(program, puppet_address(puppet, "map_program", MAP_PRIVATE));
+	copy = moved(program,
+		     puppet_address(puppet, "map_program", MAP_PRIVATE));
 	EXPECT_EQ(0, add_table(tracer, &copy));
 }
 

@@ -71,7 +71,8 @@ TEST_BOTH_PROTOCOLS(read_gives_a_cpu_and_then_its_records)
 	EXPECT_EQ(-EAGAIN, read_records(tracer));
 	puppet_ask(puppet, "calls", 1);
 	ASSERT_EQ(3, read_records(tracer));
-	EXPECT_EQ(info_of(XTRACE_RECORD_CPU, ring_of(tracer, 1)), records[0].info);
+	EXPECT_EQ(info_of(XTRACE_RECORD_CPU, ring_of(tracer, 1)),
+		  records[0].info);
 	EXPECT_EQ(info_of(XTRACE_RECORD_ENTER, program->witness_entry),
 		  records[1].info);
 	EXPECT_EQ(info_of(XTRACE_RECORD_EXIT, program->witness_exit),
@@ -104,7 +105,8 @@ TEST_BOTH_PROTOCOLS(long_records_come_whole)
 			struct xtrace_long_record *entry =
 				(void *)&records[1 + i * (VALUES_SLOTS + 1)];
 
-			EXPECT_EQ(info_of(XTRACE_RECORD_ENTER_VALUES, VALUES_SIZE),
+			EXPECT_EQ(info_of(XTRACE_RECORD_ENTER_VALUES,
+					  VALUES_SIZE),
 				  entry->head.info);
 			EXPECT_EQ(program->witness_entry, entry->number);
 			EXPECT_EQ(i, entry->values[0]);
@@ -209,7 +211,8 @@ TEST(mmap_shows_each_ring_and_outlives_the_descriptor)
 	struct tracer *tracer = tracer_start(puppet, RSEQ);
 	struct xtrace_ring *first = tracer_mmap(tracer), *second;
 
-	EXPECT_EQ((NR_RINGS * (XTRACE_RING_DATA + RING_SIZE) + PAGE - 1) & -PAGE,
+	EXPECT_EQ((NR_RINGS * (XTRACE_RING_DATA + RING_SIZE) + PAGE - 1) &
+			  -PAGE,
 		  tracer->rings.map_size);
 	EXPECT_EQ(tracer->rings.address,
 		  puppet_find_mapping(puppet, "xtrace-rings"));
@@ -294,7 +297,8 @@ TEST_BOTH_PROTOCOLS(read_gives_whole_records_from_any_bytes)
 		__u32 *words = (__u32 *)ring;
 		ssize_t got, at = 0;
 
-		for (size_t i = 0; i < (XTRACE_RING_DATA + size) / sizeof(*words); i++)
+		for (size_t i = 0;
+		     i < (XTRACE_RING_DATA + size) / sizeof(*words); i++)
 			words[i] = (__u32)rand_r(&seed) << 1 & 0xff0000ff;
 		ring->tail = rand_r(&seed);
 		ring->head = ring->tail + rand_r(&seed) % (2 * size) - size / 2;

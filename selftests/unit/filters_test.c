@@ -24,7 +24,7 @@
 /* Small ones make comparisons go both ways. */
 static u32 any_word(void)
 {
-	return random() % 2 ? random() % 4 : (u32)random() * 3;
+	return random() % 2 ? (u32)random() % 4 : (u32)random() * 3;
 }
 
 static struct sock_filter any_op(u32 room)
