@@ -277,6 +277,8 @@ TEST(no_descriptor_to_spare)
 	expect_unharmed(target);
 }
 
+/* ARM32 has no such setting. */
+#ifndef __arm__
 TEST(a_forbidden_cycle_counter)
 {
 	struct process *target = confine(geteuid(), "forbid_counter", 0);
@@ -285,5 +287,6 @@ TEST(a_forbidden_cycle_counter)
 	EXPECT_TRUE(is_untouched(target->pid));
 	expect_unharmed(target);
 }
+#endif
 
 TEST_HARNESS_MAIN

@@ -5,10 +5,19 @@
 
 #define NR_PAGES 1000
 
+static long long figure_of(const json_t *report, const char *name,
+			   const char *key)
+{
+	return json_int_at(report_function(report, name), key);
+}
+
+/* Of the slowest call. Under emulation, the one that warms up is not quick. */
 static json_t *main_reason(const char *function)
 {
+	json_t *report = xtracectl_json("report", "--json");
+	char *limit = strf("%lldns", figure_of(report, function, "max_ns") - 1);
 	json_t *slow =
-		xtracectl_json("slow", function, "--over", "100us", "--json");
+		xtracectl_json("slow", function, "--over", limit, "--json");
 
 	return json_array_get(json_object_get(slow, "reasons"), 0);
 }
@@ -27,12 +36,6 @@ static void expect_contention(struct __test_metadata *_metadata, long holder)
 	EXPECT_LE(200 * NSEC_PER_MSEC, json_int_at(reason, "mean_ns"));
 	EXPECT_CONTAINS(json_string_at(reason, "text"),
 			strf("woken by thread %ld in cache_flush", holder));
-}
-
-static long long figure_of(const json_t *report, const char *name,
-			   const char *key)
-{
-	return json_int_at(report_function(report, name), key);
 }
 
 /* One attachment for all, since loading BPF is slow in an emulated guest. */
