@@ -149,7 +149,8 @@ static int add_new_arena(struct object *object, struct object_part *part,
 		if (err)
 			return err;
 	}
-	return 0;
+	/* The search also fails in a process that dies meanwhile. */
+	return process_memory_is_gone(process) ? -ESRCH : 0;
 }
 
 static int register_part(struct object *object, struct object_part *part,
