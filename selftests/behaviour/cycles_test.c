@@ -16,13 +16,24 @@ static long nr_cycles(long native)
 	return test_runs_at_full_speed() ? native : 10;
 }
 
-static void cycle(struct process *target)
+/* Returns how many bytes of text it had patched. */
+static size_t cycle(struct process *target)
 {
 	struct process *tracer = attach_start(target->pid, "--buffer-size",
 					      "64K", "-o", "cycle.data");
+	size_t patched = changed_text_bytes(target->pid);
 
 	ask(target, "progress", 1);
 	detach_cleanly(tracer, target->pid);
+	return patched;
+}
+
+/* QEMU may go on running the old code of a sled that is patched as it runs. */
+static size_t count_recorded(const struct seen_trace *trace, pid_t pid)
+{
+	if (test_runs_at_full_speed())
+		return count_entries(trace, "work", pid);
+	return count_entries(trace, NULL, pid) + trace->orphans;
 }
 
 #undef TEST_TIMEOUT_DEFAULT
@@ -32,23 +43,23 @@ TEST_BOTH_PROTOCOLS(cycles_leave_no_mark)
 {
 	long cycles = nr_cycles(protocol == XTRACE_PROTOCOL_RSEQ ? 1000 : 100);
 	struct process *target = served_start("workers");
-	size_t mappings;
+	size_t mappings, patched;
 
 	/* The threads still fill the CPU that the tracer is not on. */
 	if (test_runs_on_foreign_cpu())
 		ASSERT_EQ(0, setpriority(PRIO_PROCESS, target->pid, 19));
 	ask(target, "start_spinning", 0);
-	cycle(target);
+	patched = cycle(target);
 	EXPECT_EQ(protocol, protocol_in_use(target->pid));
 	mappings = count_mappings(target->pid, "");
 
 	for (long i = 0; i < cycles; i++) {
 		struct seen_trace *trace;
 
-		cycle(target);
+		ASSERT_EQ(patched, cycle(target));
 		trace = trace_load("cycle.data");
 		ASSERT_EQ(mappings, count_mappings(target->pid, ""));
-		ASSERT_NE(0, count_entries(trace, "work", target->pid));
+		ASSERT_NE(0, count_recorded(trace, target->pid));
 		ASSERT_EQ(0, trace->gaps[GAP_DAMAGE]);
 		trace_unload(trace);
 	}
