@@ -9,20 +9,11 @@
 /* A stub ends with a call, two more instructions and its record's info word. */
 #define STUB_INFO_AFTER_CALL 8
 
-#ifdef __ASSEMBLER__
-
-/* A 64-bit field that holds @place's address, once the code is in an arena. */
-#define ARENA_ADDRESS(place)		\
-	99: .long (place) - .Lcode, 0;	\
-	.subsection 1;			\
-	.short 99b - .Lcode;		\
-	.subsection 0
-
-#else
+#ifndef __ASSEMBLER__
 
 #include "trampolines/stub.h"
 
-/* Where those fields are, and then 0. */
+/* Where the fields of word_sled.inc are, and then 0. */
 extern const __u16 xtrace_fixups[];
 
 /* Offsets into the code. */

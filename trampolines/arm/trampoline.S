@@ -13,7 +13,7 @@
  */
 #include "arch.h"
 #include "trampolines/layout.h"
-#include "trampolines/word_sled.h"
+#include "trampolines/word_sled.inc"
 
 	.syntax	unified
 	.arch	armv7-a
@@ -73,7 +73,7 @@ xtrace_code:
 	RSEQ_DESCRIPTOR .Lfast
 	RSEQ_DESCRIPTOR .Lwrite_rseq
 .Lcontrol_page:
-	ARENA_ADDRESS(.Lcode + XTRACE_ARENA_PAGE)
+	ARENA_ADDRESS .Lcode + XTRACE_ARENA_PAGE
 .Lthread_hash:
 	.long	THREAD_HASH
 	.org	.Lcode + ARENA_DATA_SIZE

@@ -21,9 +21,9 @@
 	.balign	32
 \name\()_descriptor:
 	.long	0, 0
-	ARENA_ADDRESS(\name\()_start)
+	ARENA_ADDRESS \name\()_start
 	.quad	\name\()_committed - \name\()_start
-	ARENA_ADDRESS(\name\()_abort)
+	ARENA_ADDRESS \name\()_abort
 .endm
 
 /* An abort continues after this. */

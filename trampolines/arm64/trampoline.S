@@ -14,7 +14,7 @@
 #include "arch.h"
 #include "frame.h"
 #include "trampolines/layout.h"
-#include "trampolines/word_sled.h"
+#include "trampolines/word_sled.inc"
 
 #include "macros.inc"
 #include "rseq.inc"

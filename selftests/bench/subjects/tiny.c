@@ -126,10 +126,13 @@ UNTRACED static long own_pid(long unused)
 
 UNTRACED int main(void)
 {
-	static const struct request requests[] = {
-		REQUEST(work),	    REQUEST(work_for_ms), REQUEST(bursts),
-		REQUEST(other_cpu), REQUEST(own_pid), REQUEST(quickest),	  {}
-	};
+	static const struct request requests[] = { REQUEST(work),
+						   REQUEST(work_for_ms),
+						   REQUEST(bursts),
+						   REQUEST(other_cpu),
+						   REQUEST(own_pid),
+						   REQUEST(quickest),
+						   {} };
 
 	return serve(requests);
 }
