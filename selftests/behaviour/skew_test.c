@@ -11,7 +11,7 @@ static struct seen_trace *check_skew(struct __test_metadata *_metadata,
 {
 	struct process *target = served_start("skewed");
 	u64 start = now_ns();
-	struct process *tracer = attach_start(target->pid);
+	struct process *tracer = attach_start(target->pid, "-f", "hop");
 	struct seen_trace *trace;
 	json_t *hop;
 
