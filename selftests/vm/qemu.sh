@@ -30,6 +30,8 @@ choose_machine() {
 	cmdline+=" panic=-1 oops=panic panic_on_warn=1 slub_debug=FZP,kmalloc-*"
 	# QEMU translates code again for each new address that it is loaded at.
 	cmdline+=" norandmaps"
+	# Counted CPUs take turns, and ARM32 does not get through its boot that way.
+	[[ -z ${counting-} ]] || cmdline+=" maxcpus=1"
 	cmdline+=" mitigations=off init_on_alloc=0 cryptomgr.notests $append"
 }
 
