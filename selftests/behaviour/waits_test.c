@@ -11,11 +11,11 @@ static long long figure_of(const json_t *report, const char *name,
 	return json_int_at(report_function(report, name), key);
 }
 
-/* Of the slowest call. Under emulation, the one that warms up is not quick. */
+/* Of the slowest calls. Under emulation, the one that warms up is not quick. */
 static json_t *main_reason(const char *function)
 {
 	json_t *report = xtracectl_json("report", "--json");
-	char *limit = strf("%lldns", figure_of(report, function, "max_ns") - 1);
+	char *limit = strf("%lldns", figure_of(report, function, "max_ns") / 2);
 	json_t *slow =
 		xtracectl_json("slow", function, "--over", limit, "--json");
 
