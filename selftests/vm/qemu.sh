@@ -16,6 +16,8 @@ choose_machine() {
 	arm64)
 		machine=(qemu-system-aarch64 -M virt)
 		emulated_cpu=cortex-a72
+		# That one has no 16K pages.
+		[[ $kernel != 16k ]] || emulated_cpu=neoverse-n1
 		cmdline="console=ttyAMA0 nokaslr"
 		;;
 	arm)
