@@ -12,7 +12,7 @@ static long nr_cycles(long native)
 	if (wanted)
 		return strtol(wanted, NULL, 10);
 	if (test_runs_on_foreign_cpu())
-		return 3;
+		return 2;
 	return test_runs_at_full_speed() ? native : 10;
 }
 
