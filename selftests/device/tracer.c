@@ -236,9 +236,11 @@ static void count_record(struct tracer *tracer,
 int tracer_read(struct tracer *tracer)
 {
 	static __thread char bytes[READ_SIZE] __attribute__((aligned(8)));
+	/* Busy writers can outrun a reader under KASAN, so stop after two laps. */
+	__s64 left = 2LL * tracer->rings.nr_rings * tracer->rings.ring_size;
 	ssize_t size;
 
-	/* A short read has emptied the rings, however busy their writers are. */
+	/* A short read has emptied the rings. */
 	do {
 		size = read(tracer->fd, bytes, sizeof(bytes));
 		for (ssize_t at = 0, span; at < size; at += span) {
@@ -250,7 +252,8 @@ int tracer_read(struct tracer *tracer)
 				fail_test("read() gave a torn record");
 			count_record(tracer, record);
 		}
-	} while (size > READ_SIZE - (ssize_t)XTRACE_MIN_READ);
+		left -= size;
+	} while (left > 0 && size > READ_SIZE - (ssize_t)XTRACE_MIN_READ);
 	return size >= 0 || errno == EAGAIN ? 0 : -errno;
 }
 
