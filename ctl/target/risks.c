@@ -88,6 +88,9 @@ u32 image_risks(struct image *image, bool is_program)
 {
 	u32 risks = 0;
 
+	/* An emulator may have mapped another machine's code. */
+	if (!image->isa)
+		return 0;
 	if (image_uses(image, is_program, "mlockall"))
 		risks |= BIT(RISK_LOCKS_ALL);
 	/* Elsewhere XRay writes only behind our branch, and then replaces it. */

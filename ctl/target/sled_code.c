@@ -84,6 +84,8 @@ u64 image_entry_sled_end(const struct image *image, u32 function)
 	u32 low = 0, high = image->nr_sleds;
 	const struct image_sled *sled;
 
+	if (!image->isa)
+		return start;
 	while (low < high) {
 		u32 middle = low + (high - low) / 2;
 

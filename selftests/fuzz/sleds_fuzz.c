@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "ctl/target/image_private.h"
+#include "ctl/target/risks.h"
 #include "selftests/fuzz/fuzz.h"
 #include "selftests/lib/samples.h"
 
@@ -135,6 +136,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		image_entry_sled_end(image, i);
 	}
 	image_has_sled_code(image);
+	image_risks(image, true);
 	image_event_type_mask(image);
 	image_load_bias(image, 0, 0, &bias);
 	image_name_functions_as_llvm(image);
