@@ -140,8 +140,7 @@ struct system_call registers_last_call(const struct thread *thread)
 
 	call.args[0] = thread->asleep_in.args[0];
 	if (!syscall_can_restart(call.number) ||
-	    memcmp(call.args, thread->asleep_in.args, sizeof(call.args)) != 0 ||
-	    call.number != thread->asleep_in.number)
+	    !syscall_is_same(&call, &thread->asleep_in))
 		return NO_CALL;
 	/* The stop is one of these. */
 	if (thread_count_sleeps(thread) <= thread->nr_sleeps + 1)

@@ -80,8 +80,7 @@ static bool look_at(struct thread *thread)
 	if (!thread_read_call(thread, &call) || call.number < 0)
 		return false;
 	thread->nr_sleeps = nr_sleeps;
-	if (call.number != thread->asleep_in.number ||
-	    memcmp(call.args, thread->asleep_in.args, sizeof(call.args)) != 0) {
+	if (!syscall_is_same(&call, &thread->asleep_in)) {
 		thread->asleep_in = call;
 		thread->cost = cost_of_stop(thread);
 	}

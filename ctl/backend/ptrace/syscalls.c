@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <limits.h>
 #include <linux/io_uring.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "ctl/backend/ptrace/syscalls.h"
+
+bool syscall_is_same(const struct system_call *a, const struct system_call *b)
+{
+	return a->number == b->number &&
+	       !memcmp(a->args, b->args, sizeof(a->args));
+}
 
 long syscall_family(long number)
 {

@@ -27,4 +27,6 @@ bool syscall_waits_for_socket(long number);
 bool syscall_keeps_deadline(long number);
 bool syscall_changes_mappings(long number);
 
+bool syscall_is_same(const struct system_call *a, const struct system_call *b);
+
 #endif
