@@ -48,17 +48,21 @@ TEST(in_a_static_program)
 
 /* Only x86 takes the counter from a thread in that mode. */
 #ifdef __x86_64__
+#define STRICTEST "sandboxer-strict"
+
 TEST(with_strict_seccomp)
 {
 	check_sandboxer(_metadata, "sandboxer-strict");
 	check_sandboxer(_metadata, "sandboxer-seccomp");
 }
+#else
+#define STRICTEST "sandboxer"
 #endif
 
 /* A child inherits live sleds, and no tracer looks after it. */
 TEST_BOTH_PROTOCOLS(in_a_child)
 {
-	struct process *target = served_start("sandboxer");
+	struct process *target = served_start(STRICTEST);
 	struct process *tracer = attach_start(target->pid, "--force-sleds");
 
 	EXPECT_EQ(0, ask(target, "sandbox_child", 0));

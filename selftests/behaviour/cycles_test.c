@@ -28,10 +28,10 @@ static size_t cycle(struct process *target)
 	return patched;
 }
 
-/* QEMU may go on running the old code of a sled that is patched as it runs. */
+/* An ARM guest may go on running a sled's old code, if it was patched as it ran. */
 static size_t count_recorded(const struct seen_trace *trace, pid_t pid)
 {
-	if (test_runs_at_full_speed())
+	if (!test_runs_on_foreign_cpu())
 		return count_entries(trace, "work", pid);
 	return count_entries(trace, NULL, pid) + trace->orphans;
 }

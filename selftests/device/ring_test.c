@@ -5,9 +5,17 @@
 
 #include "selftests/device/suite.h"
 
-#define VALUES_SIZE                          \
-	(sizeof(struct xtrace_long_record) + \
-	 sizeof(__u64) * (XTRACE_INTEGER_ARGS + XTRACE_FLOAT_ARGS))
+/* ARM's counter may tick more slowly than a function returns. */
+#if defined(__x86_64__)
+#define VALUES_SIZE 136
+#define LEAST_TICKS 1
+#elif defined(__aarch64__)
+#define VALUES_SIZE 152
+#define LEAST_TICKS 0
+#else
+#define VALUES_SIZE 120
+#define LEAST_TICKS 0
+#endif
 #define VALUES_SLOTS ((VALUES_SIZE + XTRACE_SLOT_SIZE - 1) / XTRACE_SLOT_SIZE)
 
 static struct xtrace_record records[XTRACE_MIN_READ / XTRACE_SLOT_SIZE];
@@ -79,8 +87,7 @@ TEST_BOTH_PROTOCOLS(read_gives_a_cpu_and_then_its_records)
 		  records[2].info);
 	EXPECT_EQ(records[1].stack, records[2].stack);
 	EXPECT_EQ(puppet->pid, xtrace_record_tid(&records[1]));
-	/* ARM's counter may tick more slowly than a function returns. */
-	EXPECT_LE(xtrace_record_counter(&records[1]),
+	EXPECT_LE(xtrace_record_counter(&records[1]) + LEAST_TICKS,
 		  xtrace_record_counter(&records[2]));
 	EXPECT_EQ(-EAGAIN, read_records(tracer));
 }
