@@ -172,7 +172,7 @@ static void mark_taken(struct maps *maps, const struct xtrace_arena *arena)
 }
 
 static void search_gaps(const struct maps *maps, struct range heap, u64 limit,
-			u64 margin, struct xtrace_arena *arena)
+			u64 room_above, struct xtrace_arena *arena)
 {
 	u64 start = LOWEST_ADDRESS;
 
@@ -180,7 +180,7 @@ static void search_gaps(const struct maps *maps, struct range heap, u64 limit,
 		u64 end = min(mapping->start, limit);
 
 		if (!strstr(mapping->path, XTRACE_ARENA_NAME))
-			end -= min(end, margin);
+			end -= min(end, room_above);
 		consider(arena, start, min(end, heap.start));
 		consider(arena, max(start, heap.end), end);
 		/* A program that is linked lower has given up that margin. */
