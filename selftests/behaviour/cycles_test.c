@@ -23,17 +23,10 @@ static size_t cycle(struct process *target)
 					      "64K", "-o", "cycle.data");
 	size_t patched = changed_text_bytes(target->pid);
 
+	refresh_emulated_text(target->pid);
 	ask(target, "progress", 1);
 	detach_cleanly(tracer, target->pid);
 	return patched;
-}
-
-/* An ARM guest may go on running a sled's old code, if it was patched as it ran. */
-static size_t count_recorded(const struct seen_trace *trace, pid_t pid)
-{
-	if (!test_runs_on_foreign_cpu())
-		return count_entries(trace, "work", pid);
-	return count_entries(trace, NULL, pid) + trace->orphans;
 }
 
 #undef TEST_TIMEOUT_DEFAULT
@@ -59,7 +52,7 @@ TEST_BOTH_PROTOCOLS(cycles_leave_no_mark)
 		ASSERT_EQ(patched, cycle(target));
 		trace = trace_load("cycle.data");
 		ASSERT_EQ(mappings, count_mappings(target->pid, ""));
-		ASSERT_NE(0, count_recorded(trace, target->pid));
+		ASSERT_NE(0, count_entries(trace, "work", target->pid));
 		ASSERT_EQ(0, trace->gaps[GAP_DAMAGE]);
 		trace_unload(trace);
 	}
