@@ -234,6 +234,36 @@ TEST(a_lone_threads_transfer_stays_whole)
 	}
 }
 
+static void broadcast_through_attachments(struct __test_metadata *_metadata,
+					  const char *call)
+{
+	struct process *target = served_start("broadcaster", call);
+	long nr_short;
+
+	/* It is refused if the reader is late. */
+	for (int i = 0; i < (getenv("XTRACE_MODULE") ? 2 : 10); i++)
+		WAIT_UNTIL(!process_wait(attach_spawn(target->pid, "-d", "1ms",
+						      "--buffer-size", "64K")));
+	process_send(target, "");
+	nr_short = answer(target);
+	EXPECT_EQ(0, process_wait(target));
+#ifdef __aarch64__
+	if (test_backend_is("ptrace"))
+		return;
+#endif
+	EXPECT_EQ(0, nr_short);
+}
+
+TEST(a_running_write_goes_on_to_its_own_descriptor)
+{
+	broadcast_through_attachments(_metadata, "write");
+}
+
+TEST(a_running_send_goes_on_to_its_own_descriptor)
+{
+	broadcast_through_attachments(_metadata, "send");
+}
+
 TEST(calls_that_end_while_attached_return_through_the_sled)
 {
 	struct sleepers all = start_sleepers(restarting, NULL);

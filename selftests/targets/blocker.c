@@ -128,17 +128,24 @@ static bool in_nanosleep(void)
 	       to_ns(&left) + shared->slept_ns <= HOUR * 1000000000LL + 1000000;
 }
 
+/* On arm64, a call on a socket can be repaired only if there is no other. */
+static int only_socket(void)
+{
+	close(sockets[1]);
+	return sockets[0];
+}
+
 static bool in_timed_recv(void)
 {
 	MUST(!setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO,
 			 &(struct timeval){ HOUR }, sizeof(struct timeval)));
-	return recv(sockets[0], bulk, 2, 0) == 1;
+	return recv(only_socket(), bulk, 2, 0) == 1;
 }
 
 static bool in_recv_all(void)
 {
 	MUST(write(sockets[1], "", 1) == 1);
-	return recv(sockets[0], bulk, 2, MSG_WAITALL) == 2;
+	return recv(only_socket(), bulk, 2, MSG_WAITALL) == 2;
 }
 
 static bool in_small_write(void)
@@ -156,7 +163,7 @@ static bool in_large_write(void)
 
 static bool in_large_send(void)
 {
-	return send(sockets[0], bulk, BULK_SIZE, MSG_NOSIGNAL) == BULK_SIZE;
+	return send(only_socket(), bulk, BULK_SIZE, MSG_NOSIGNAL) == BULK_SIZE;
 }
 
 static struct iovec halves[] = { { bulk, BULK_SIZE / 2 },
@@ -166,7 +173,7 @@ static bool in_large_sendmsg(void)
 {
 	struct msghdr message = { .msg_iov = halves, .msg_iovlen = 2 };
 
-	return sendmsg(sockets[0], &message, 0) == BULK_SIZE;
+	return sendmsg(only_socket(), &message, 0) == BULK_SIZE;
 }
 
 static bool in_sendfile(void)

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "ctl/backend/ptrace/lookalike.h"
 #include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/backend/ptrace/thread.h"
 
@@ -140,15 +141,12 @@ struct system_call registers_last_call(const struct thread *thread)
 
 	call.args[0] = thread->asleep_in.args[0];
 	if (!syscall_can_restart(call.number) ||
-	    !syscall_is_same(&call, &thread->asleep_in))
+	    !syscall_is_same(&call, &thread->asleep_in) ||
+	    lookalike_is_possible(thread))
 		return NO_CALL;
-	/* The stop is one of these. */
-	if (thread_count_sleeps(thread) <= thread->nr_sleeps + 1)
-		return call;
-
-	/* It has made such a call again, and a loop may visit many sockets. */
-	if (syscall_waits_for_socket(call.number) ||
-	    syscall_can_end_short(&call) || is_back_from_handler(thread))
+	/* The stop is one of these sleeps. */
+	if (thread_count_calls(thread).sleeps > thread->counts.sleeps + 1 &&
+	    is_back_from_handler(thread))
 		return NO_CALL;
 	return call;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "ctl/backend/ptrace/hold.h"
+#include "ctl/backend/ptrace/lookalike.h"
 #include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/backend/ptrace/transfer.h"
@@ -67,19 +68,24 @@ static enum stop_cost cost_of_stop(const struct thread *thread)
 	    (syscall_waits_for_socket(call->number) &&
 	     S_ISSOCK(thread_stat_file(thread, (int)call->args[0]).st_mode)))
 		return COSTS_DEADLINE;
+	/* It would end with EINTR, which is no better. */
+	if (result_erases_argument &&
+	    lookalike_is_always_possible(call->number))
+		return COSTS_DEADLINE;
 	return COSTS_NOTHING;
 }
 
 /* Returns false if it is in no call, and then keeps what we last saw. */
 static bool look_at(struct thread *thread)
 {
-	u64 nr_sleeps = result_erases_argument ? thread_count_sleeps(thread) :
-						 0;
+	struct call_counts counts = {};
 	struct system_call call;
 
+	if (result_erases_argument)
+		counts = thread_count_calls(thread);
 	if (!thread_read_call(thread, &call) || call.number < 0)
 		return false;
-	thread->nr_sleeps = nr_sleeps;
+	thread->counts = counts;
 	if (!syscall_is_same(&call, &thread->asleep_in)) {
 		thread->asleep_in = call;
 		thread->cost = cost_of_stop(thread);

@@ -60,11 +60,6 @@ u64 thread_status(const struct thread *thread, const char *field)
 	return value;
 }
 
-u64 thread_count_sleeps(const struct thread *thread)
-{
-	return thread_status(thread, "voluntary_ctxt_switches");
-}
-
 u64 thread_signals(const struct thread *thread, const char *field)
 {
 	char *status = thread_read_file(thread, "status"), label[16];

@@ -34,6 +34,12 @@ enum confinement {
 	CONFINED_OBSCURELY,
 };
 
+struct call_counts {
+	u64 sleeps;
+	u64 reads;
+	u64 writes;
+};
+
 struct thread {
 	const struct process *process;
 	pid_t tid;
@@ -41,7 +47,7 @@ struct thread {
 	/* What it slept in at our last look before the stop. */
 	struct system_call asleep_in;
 	/* Just before that look, if result_erases_argument. */
-	u64 nr_sleeps;
+	struct call_counts counts;
 	enum stop_cost cost;
 	/* It has to stop even if that costs its deadline. */
 	bool needed;
@@ -97,7 +103,6 @@ void thread_reap(const struct process *process, pid_t tid);
 
 /* A number from its status file, or 0. */
 u64 thread_status(const struct thread *thread, const char *field);
-u64 thread_count_sleeps(const struct thread *thread);
 /* A set of signals from there, such as "SigCgt". */
 u64 thread_signals(const struct thread *thread, const char *field);
 /* A file in its /proc folder, for the caller to free. */
