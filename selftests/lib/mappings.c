@@ -64,7 +64,8 @@ static size_t compare(int memory, unsigned long start, unsigned long end,
 		found = count_differences(in_file, in_memory, size);
 		if (found && store &&
 		    pwrite(memory, in_memory, size, start) != size)
-			fail_test("cannot store to %s at %#lx: %m", path, start);
+			fail_test("cannot store to %s at %#lx: %m", path,
+				  start);
 		changed += found;
 		start += size;
 		offset += size;
