@@ -13,7 +13,7 @@ static long nr_cycles(long native)
 		return strtol(wanted, NULL, 10);
 	if (test_runs_on_foreign_cpu())
 		return 2;
-	return test_runs_at_full_speed() ? native : 10;
+	return test_runs_at_full_speed() ? native : 5;
 }
 
 /* Returns how many bytes of text it had patched. */

@@ -10,7 +10,7 @@ cd "$scratch" || exit
 count=0
 
 guest() {
-	O=$XTRACE_BUILD "$run" --no-module --memory 512M "$@" > out 2> all-err
+	O=$XTRACE_BUILD "$run" --no-module "$@" > out 2> all-err
 	status=$?
 	grep -v '^  PREPARE ' all-err > err
 }
