@@ -166,11 +166,18 @@ static int read_document(struct reader *reader)
 	return err;
 }
 
+/* Only a line of its own counts, since a path may hold the same words. */
 static void read_build_ids(struct reader *reader)
 {
-	for (char *at = reader->text; (at = strstr(at, BUILD_ID_COMMENT));) {
-		u64 id = strtoull(at + strlen(BUILD_ID_COMMENT), &at, 10);
+	size_t length = strlen(BUILD_ID_COMMENT);
 
+	for (char *at = reader->text; *at; at += strcspn(at, "\r\n")) {
+		u64 id;
+
+		at += strspn(at, " \t\r\n");
+		if (strncmp(at, BUILD_ID_COMMENT, length) != 0)
+			continue;
+		id = strtoull(at + length, &at, 10);
 		at += strspn(at, ": ");
 		vec_for_each(object, &reader->mapping->objects) {
 			if (object->id != id)

@@ -133,6 +133,17 @@ TEST(mappings_as_people_save_them)
 					      mapping(texts[i])));
 }
 
+TEST(a_path_is_never_taken_for_a_build_id)
+{
+	const char *path =
+		mapping("num_object_bits: 8\nobjects:\n"
+			"- {id: 0, path: '# build-id of object 0: ab'}\n");
+
+	ASSERT_EQ(0, rename("logs/calls", "logs/# build-id of object 0: ab"));
+	EXPECT_STREQ(by_llvm("logs/# build-id of object 0: ab"),
+		     output_of("extract", "--mapping", path));
+}
+
 TEST(an_unknown_path_is_skipped)
 {
 	struct process *extract = xtracectl(
