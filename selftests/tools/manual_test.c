@@ -132,8 +132,11 @@ TEST(the_tab_key_completes_a_command_line)
 	synth_save(synth, "xtrace.data");
 
 	terminal_start();
-	press(strf(". '%s'; clear", source_path("ctl/commands/xtracectl.bash")),
+	press(strf(". '%s'; clear; PS1=ready'>'",
+		   source_path("ctl/commands/xtracectl.bash")),
 	      "Enter");
+	/* The terminal itself would echo keys that come before the prompt. */
+	terminal_await("ready>");
 	press("xtracectl tr\t--fo\tn\t--function=h\tx\t");
 	terminal_await(
 		"xtracectl tree --fold none --function=handle_request xtrace.data");
