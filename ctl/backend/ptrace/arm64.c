@@ -138,14 +138,17 @@ struct system_call registers_last_call(const struct thread *thread)
 {
 	struct system_call call =
 		call_at(thread, thread->registers.user.pc - SYSCALL_SIZE);
+	struct call_counts now;
 
 	call.args[0] = thread->asleep_in.args[0];
 	if (!syscall_can_restart(call.number) ||
-	    !syscall_is_same(&call, &thread->asleep_in) ||
-	    lookalike_is_possible(thread))
+	    !syscall_is_same(&call, &thread->asleep_in))
+		return NO_CALL;
+	now = thread_count_calls(thread);
+	if (lookalike_is_possible(thread, &now))
 		return NO_CALL;
 	/* The stop is one of these sleeps. */
-	if (thread_count_calls(thread).sleeps > thread->counts.sleeps + 1 &&
+	if (now.sleeps > thread->counts.sleeps + 1 &&
 	    is_back_from_handler(thread))
 		return NO_CALL;
 	return call;

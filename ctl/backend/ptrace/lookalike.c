@@ -59,8 +59,10 @@ bool lookalike_is_always_possible(long number)
 	       number == SYS_splice;
 }
 
-bool lookalike_is_possible(const struct thread *thread)
+bool lookalike_is_possible(const struct thread *thread,
+			   const struct call_counts *now)
 {
+	const struct call_counts *seen = &thread->counts;
 	const struct system_call *call = &thread->asleep_in;
 
 	/* The kernel counts these as they end, with any result. */
@@ -68,14 +70,12 @@ bool lookalike_is_possible(const struct thread *thread)
 	case SYS_read:
 	case SYS_readv:
 	case SYS_preadv2:
-		return thread_count_calls(thread).reads !=
-		       thread->counts.reads + 1;
+		return now->reads != seen->reads + 1;
 	case SYS_write:
 	case SYS_writev:
 	case SYS_pwritev2:
 	case SYS_sendfile:
-		return thread_count_calls(thread).writes !=
-		       thread->counts.writes + 1;
+		return now->writes != seen->writes + 1;
 	case SYS_accept:
 	case SYS_accept4:
 	case SYS_connect:
@@ -89,10 +89,9 @@ bool lookalike_is_possible(const struct thread *thread)
 	case SYS_io_getevents:
 	case SYS_io_uring_enter:
 		return syscall_can_end_short(call) &&
-		       thread_count_calls(thread).sleeps >
-			       thread->counts.sleeps + 1;
+		       now->sleeps > seen->sleeps + 1;
 	default:
-		/* No loop blocks on two sets of events or signals in turn. */
+		/* A guess: loops seldom block on two epoll or signal sets. */
 		return lookalike_is_always_possible(call->number);
 	}
 }

@@ -13,7 +13,8 @@
 struct call_counts thread_count_calls(const struct thread *thread);
 
 /* Whether a stopped thread's call may be other than the one it was seen in. */
-bool lookalike_is_possible(const struct thread *thread);
+bool lookalike_is_possible(const struct thread *thread,
+			   const struct call_counts *now);
 /* Whether that will be so for this call, whatever the thread does. */
 bool lookalike_is_always_possible(long number);
 
