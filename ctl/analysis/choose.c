@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/choose.h"
-#include "ctl/target/nearest.h"
 #include "ctl/util/log.h"
+#include "ctl/util/nearest.h"
 
 static int fail_no_match(const struct catalog *catalog, const char *glob)
 {

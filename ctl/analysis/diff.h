@@ -4,7 +4,7 @@
 #define XTRACE_ANALYSIS_DIFF_H
 
 #include "ctl/analysis/stats.h"
-#include "ctl/target/filter.h"
+#include "ctl/binary/filter.h"
 
 enum diff_side {
 	DIFF_BEFORE,

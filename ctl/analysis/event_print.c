@@ -4,7 +4,7 @@
 #include "ctl/analysis/profile_print.h"
 #include "ctl/analysis/summary.h"
 #include "ctl/analysis/waits_text.h"
-#include "ctl/target/signature.h"
+#include "ctl/binary/signature.h"
 #include "ctl/util/text.h"
 
 #define JSON_FLAGS (JSON_ENSURE_ASCII | JSON_ENCODE_ANY)

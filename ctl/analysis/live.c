@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ctl/analysis/live.h"
-#include "ctl/target/filter.h"
+#include "ctl/binary/filter.h"
 
 const char *const live_column_names[] = { "rate", "self", "total",   "p50",
 					  "p99",  "max",  "running", "name" };

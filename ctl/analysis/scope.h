@@ -3,7 +3,7 @@
 #ifndef XTRACE_ANALYSIS_SCOPE_H
 #define XTRACE_ANALYSIS_SCOPE_H
 
-#include "ctl/target/filter.h"
+#include "ctl/binary/filter.h"
 #include "ctl/trace/catalog.h"
 #include "ctl/trace/event.h"
 

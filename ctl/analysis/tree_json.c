@@ -2,7 +2,7 @@
 #include "ctl/analysis/tree_print.h"
 #include "ctl/analysis/tree_wait.h"
 #include "ctl/analysis/waits_text.h"
-#include "ctl/target/signature.h"
+#include "ctl/binary/signature.h"
 #include "ctl/util/text.h"
 
 static void set_number(json_t *object, const char *key, u64 value)

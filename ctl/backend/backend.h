@@ -7,7 +7,7 @@
 #ifndef XTRACE_BACKEND_BACKEND_H
 #define XTRACE_BACKEND_BACKEND_H
 
-#include "ctl/target/process.h"
+#include "ctl/process/process.h"
 #include "trampolines/arena.h"
 
 enum backend_choice {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "ctl/bpf/faults.h"
-#include "ctl/record/ring_size.h"
+#include "ctl/record/drain/ring_size.h"
 #include "ctl/util/log.h"
 
 static int watch_cpu(struct fault_events *events,

@@ -3,7 +3,7 @@
 #ifndef XTRACE_BPF_LOAD_H
 #define XTRACE_BPF_LOAD_H
 
-#include "ctl/record/options.h"
+#include "ctl/record/options/options.h"
 
 /* The generated skeleton: programs.skel.h has its members. */
 struct programs;

@@ -6,9 +6,9 @@
 #ifndef XTRACE_BPF_PROBES_H
 #define XTRACE_BPF_PROBES_H
 
+#include "ctl/binary/probe_points.h"
 #include "ctl/bpf/links.h"
-#include "ctl/record/binary.h"
-#include "ctl/target/probe_points.h"
+#include "ctl/record/source/binary.h"
 
 /* In one process. */
 #define MAX_PROBED_FUNCTIONS 20000

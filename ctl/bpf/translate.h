@@ -4,7 +4,7 @@
 #define XTRACE_BPF_TRANSLATE_H
 
 #include "ctl/bpf/programs/record.h"
-#include "ctl/record/stream.h"
+#include "ctl/record/drain/stream.h"
 
 struct translator {
 	struct stream *stream;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/recording.h"
 #include "ctl/control/client.h"
-#include "ctl/record/claim.h"
+#include "ctl/process/claim.h"
 #include "ctl/record/restore.h"
 #include "ctl/util/log.h"
 

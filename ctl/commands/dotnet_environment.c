@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "ctl/commands/dotnet_environment.h"
-#include "ctl/record/dotnet.h"
+#include "ctl/record/source/dotnet/dotnet.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/binary/sled_table.h"
 #include "ctl/commands/command.h"
-#include "ctl/target/demangle.h"
-#include "ctl/target/sled_table.h"
-#include "ctl/target/xray_mapping.h"
-#include "ctl/target/yaml_text.h"
+#include "ctl/util/demangle.h"
 #include "ctl/util/log.h"
 #include "ctl/util/text.h"
+#include "ctl/xray/mapping.h"
+#include "ctl/xray/yaml_text.h"
 
 struct object {
 	u32 id;

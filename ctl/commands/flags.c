@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ctl/binary/isa.h"
 #include "ctl/commands/command.h"
 #include "ctl/commands/dotnet_environment.h"
-#include "ctl/target/isa.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"

@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ctl/binary/filter.h"
 #include "ctl/commands/command.h"
-#include "ctl/record/dotnet.h"
-#include "ctl/target/filter.h"
-#include "ctl/target/maps.h"
+#include "ctl/process/maps.h"
+#include "ctl/record/source/dotnet/dotnet.h"
 #include "ctl/util/log.h"
 #include "ctl/util/text.h"
 

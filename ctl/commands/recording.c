@@ -2,8 +2,8 @@
 #include <limits.h>
 
 #include "ctl/commands/recording.h"
-#include "ctl/record/ring_size.h"
-#include "ctl/record/trigger.h"
+#include "ctl/record/drain/ring_size.h"
+#include "ctl/record/policy/trigger.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

@@ -4,7 +4,7 @@
 #define XTRACE_COMMANDS_RECORDING_H
 
 #include "ctl/commands/command.h"
-#include "ctl/record/options.h"
+#include "ctl/record/options/options.h"
 
 struct recording {
 	struct record_options options;

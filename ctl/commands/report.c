@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/choose.h"
 #include "ctl/analysis/profile_print.h"
-#include "ctl/analysis/sieve.h"
 #include "ctl/commands/pager.h"
 #include "ctl/commands/report.h"
 #include "ctl/commands/scope_options.h"
 #include "ctl/commands/view_options.h"
+#include "ctl/record/policy/duration_filter.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

@@ -2,10 +2,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "ctl/backend/guard.h"
 #include "ctl/commands/live_line.h"
 #include "ctl/commands/session.h"
 #include "ctl/control/requests.h"
+#include "ctl/record/guard.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

@@ -4,7 +4,7 @@
 #define XTRACE_CONTROL_CLIENT_H
 
 #include "ctl/control/protocol.h"
-#include "ctl/target/process.h"
+#include "ctl/process/process.h"
 
 /*
  * Send @request, which this releases, to the tracer of @process, and pass on its

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "ctl/record/options.h"
+#include "ctl/record/options/options.h"
 
 /* All but the backend and the output. */
 json_t *options_to_json(const struct record_options *options);

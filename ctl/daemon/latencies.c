@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/daemon/latencies.h"
 #include "ctl/daemon/rules.h"
-#include "ctl/record/trigger.h"
+#include "ctl/record/policy/trigger.h"
 
 #define DECADE(ns) UINT64_C(ns), UINT64_C(ns) * 5 / 2, UINT64_C(ns) * 5
 

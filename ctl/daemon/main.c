@@ -7,9 +7,9 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "ctl/backend/guard.h"
 #include "ctl/daemon/daemon.h"
 #include "ctl/record/calibrate.h"
+#include "ctl/record/guard.h"
 #include "ctl/trace/writer.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"

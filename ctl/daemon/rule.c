@@ -5,8 +5,8 @@
 #include <pwd.h>
 
 #include "ctl/daemon/rules.h"
-#include "ctl/record/ring_size.h"
-#include "ctl/record/trigger.h"
+#include "ctl/record/drain/ring_size.h"
+#include "ctl/record/policy/trigger.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

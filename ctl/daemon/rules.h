@@ -3,7 +3,7 @@
 #ifndef CTL_DAEMON_RULES_H
 #define CTL_DAEMON_RULES_H
 
-#include "ctl/record/options.h"
+#include "ctl/record/options/options.h"
 
 enum match_key {
 	MATCH_EXE,

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "ctl/doctor/doctor.h"
-#include "ctl/target/process.h"
+#include "ctl/process/process.h"
 
 void checkup_note(struct checkup *checkup, const char *name,
 		  enum verdict verdict, const char *fix, const char *detail,

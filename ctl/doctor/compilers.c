@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "ctl/binary/isa.h"
 #include "ctl/doctor/doctor.h"
-#include "ctl/target/isa.h"
 
 struct names {
 	VEC(char *) all;

@@ -5,9 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "ctl/binary/isa.h"
 #include "ctl/doctor/doctor.h"
-#include "ctl/record/clock.h"
-#include "ctl/target/isa.h"
+#include "ctl/record/drain/clock.h"
 
 #define RATE_SAMPLE_US 20000
 

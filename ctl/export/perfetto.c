@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Perfetto's protobuf trace: one sequence of packets, with track events. */
-#include "ctl/export/protobuf.h"
 #include "ctl/export/timeline.h"
+#include "ctl/util/protobuf.h"
 #include "ctl/util/text.h"
 
 /* Field numbers and values, from Perfetto's protos/perfetto/trace/. */

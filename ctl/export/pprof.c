@@ -2,8 +2,8 @@
 /* pprof's gzipped profile, with a sample for each call stack. */
 #include <zlib.h>
 
-#include "ctl/export/protobuf.h"
 #include "ctl/export/stacks.h"
+#include "ctl/util/protobuf.h"
 #include "ctl/util/text.h"
 
 /* Field numbers, from pprof's profile.proto. */

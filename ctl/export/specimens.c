@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/waits_text.h"
+#include "ctl/binary/signature.h"
 #include "ctl/export/notes.h"
 #include "ctl/export/specimens.h"
-#include "ctl/target/signature.h"
 
 /* A call with no more events than this is kept whole. */
 #define WHOLE_EVENTS 400

@@ -4,9 +4,9 @@
 
 #include "ctl/export/timeline.h"
 #include "ctl/export/xray_names.h"
-#include "ctl/trace/xray_format.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
+#include "ctl/xray/format.h"
 
 /* Above every thread id that Linux gives out. */
 #define SPARE_TIDS (1U << 22)

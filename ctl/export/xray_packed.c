@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Ids as XRay's runtime packs them, and the mapping of their objects. */
 #include "ctl/export/xray_names.h"
-#include "ctl/target/xray_mapping.h"
 #include "ctl/util/log.h"
+#include "ctl/xray/mapping.h"
 
 #define MAX_OBJECTS	((1U << XRAY_OBJECT_BITS) - 1)
 #define MAX_FUNCTION_ID (UINT32_MAX >> XRAY_OBJECT_BITS)

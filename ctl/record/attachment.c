@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/process/claim.h"
 #include "ctl/record/attachment.h"
-#include "ctl/record/claim.h"
 #include "ctl/record/restore.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"

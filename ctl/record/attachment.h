@@ -7,8 +7,8 @@
 #define XTRACE_RECORD_ATTACHMENT_H
 
 #include "ctl/bpf/probes.h"
-#include "ctl/record/dotnet.h"
-#include "ctl/record/loaded.h"
+#include "ctl/record/source/dotnet/dotnet.h"
+#include "ctl/record/source/sleds/loaded.h"
 #include "ctl/util/loop.h"
 
 /* What all of a recorder's attachments share. */

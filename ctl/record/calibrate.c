@@ -5,7 +5,7 @@
 
 #include "ctl/backend/self.h"
 #include "ctl/record/calibrate.h"
-#include "ctl/record/ring_size.h"
+#include "ctl/record/drain/ring_size.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 #include "probe.h"

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Putting rings, arenas and patches into a process, and arming them. */
 #include "ctl/bpf/tap.h"
+#include "ctl/process/libc.h"
 #include "ctl/record/attachment.h"
-#include "ctl/record/ring_size.h"
-#include "ctl/target/libc.h"
+#include "ctl/record/drain/ring_size.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "ctl/bpf/tap.h"
-#include "ctl/record/claim.h"
+#include "ctl/process/claim.h"
 #include "ctl/record/members.h"
 #include "ctl/record/restore.h"
 #include "ctl/util/log.h"

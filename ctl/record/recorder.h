@@ -9,10 +9,10 @@
 #ifndef XTRACE_RECORD_RECORDER_H
 #define XTRACE_RECORD_RECORDER_H
 
-#include "ctl/record/budget.h"
-#include "ctl/record/drain.h"
-#include "ctl/record/kin.h"
-#include "ctl/record/storage.h"
+#include "ctl/record/children.h"
+#include "ctl/record/drain/drain.h"
+#include "ctl/record/policy/budget.h"
+#include "ctl/record/policy/storage.h"
 
 struct recorder_totals {
 	u64 events;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/record/claim.h"
-#include "ctl/record/loaded.h"
+#include "ctl/process/claim.h"
 #include "ctl/record/restore.h"
+#include "ctl/record/source/sleds/loaded.h"
 
 static int restore_through(struct object *object, struct object_part *part,
 			   struct backend *backend,

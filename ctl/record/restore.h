@@ -3,7 +3,7 @@
 #define XTRACE_RECORD_RESTORE_H
 
 #include "ctl/backend/backend.h"
-#include "ctl/record/binary.h"
+#include "ctl/record/source/binary.h"
 
 /*
  * Undo what a vanished tracer left in @process, or what it inherited from a

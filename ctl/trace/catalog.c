@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/target/demangle.h"
 #include "ctl/trace/catalog.h"
+#include "ctl/util/demangle.h"
 
 static void replace_string(char **string, const char *text)
 {

@@ -31,7 +31,7 @@ struct catalog_function {
 	/* The next three may be filled in after the function's first event. */
 	char *file;
 	u32 line;
-	/* Where its arguments and result are: see ctl/target/signature.h. */
+	/* Where its arguments and result are: see ctl/binary/signature.h. */
 	char *signature;
 };
 

@@ -51,7 +51,7 @@ enum event_kind {
 /*
  * An entry's data is the raw registers as u64: the first argument alone, or the
  * integer and then the floating-point argument registers. An exit's is the
- * integer and then the floating-point result registers. ctl/target/isa.c names
+ * integer and then the floating-point result registers. ctl/binary/isa.c names
  * them for each machine.
  */
 #define EVENT_HAS_DATA BIT(0)

@@ -5,8 +5,8 @@
 
 #include "ctl/trace/file_reader.h"
 #include "ctl/trace/format.h"
-#include "ctl/trace/xray_log.h"
 #include "ctl/util/log.h"
+#include "ctl/xray/log.h"
 
 static int fail_to_open(const char *path)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/target/image.h"
+#include "ctl/binary/image.h"
 #include "ctl/trace/symbolize.h"
 
 static int compare_places(const void *left, const void *right, void *context)

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <sys/stat.h>
 
-#include "ctl/target/isa.h"
+#include "ctl/binary/isa.h"
 #include "selftests/lib/hazard.h"
 #include "selftests/lib/observe.h"
 

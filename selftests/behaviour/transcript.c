@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ctl/target/isa.h"
+#include "ctl/binary/isa.h"
 #include "selftests/behaviour/transcript.h"
 #include "selftests/lib/check.h"
 #include "selftests/lib/files.h"

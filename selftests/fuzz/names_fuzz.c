@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The strings that describe a function: its symbol and its signature. */
-#include "ctl/target/demangle.h"
-#include "ctl/target/filter.h"
-#include "ctl/target/signature.h"
+#include "ctl/binary/filter.h"
+#include "ctl/binary/signature.h"
+#include "ctl/util/demangle.h"
 #include "selftests/fuzz/fuzz.h"
 
 void fuzz_set_up(void)

@@ -2,8 +2,8 @@
 /* Whatever a file's tables say, its sleds are in order and lie in its code. */
 #include <fcntl.h>
 
-#include "ctl/target/image_private.h"
-#include "ctl/target/risks.h"
+#include "ctl/binary/image_private.h"
+#include "ctl/binary/risks.h"
 #include "selftests/fuzz/fuzz.h"
 #include "selftests/lib/samples.h"
 

@@ -6,8 +6,8 @@
  */
 #include "ctl/analysis/event_print.h"
 #include "ctl/analysis/profile_print.h"
-#include "ctl/analysis/sieve.h"
 #include "ctl/analysis/tree.h"
+#include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/catalog_io.h"
 #include "ctl/trace/encoder.h"
 #include "selftests/fuzz/fuzz.h"

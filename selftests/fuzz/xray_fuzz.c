@@ -4,8 +4,8 @@
 
 #include "ctl/analysis/stats.h"
 #include "ctl/export/export.h"
-#include "ctl/trace/xray_format.h"
-#include "ctl/trace/xray_log.h"
+#include "ctl/xray/format.h"
+#include "ctl/xray/log.h"
 #include "selftests/fuzz/fuzz.h"
 #include "selftests/lib/files.h"
 #include "selftests/unit/history.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ctl/target/image.h"
+#include "ctl/binary/image.h"
 #include "selftests/lib/arenas.h"
 #include "selftests/lib/check.h"
 #include "selftests/lib/files.h"

@@ -6,7 +6,7 @@
 #ifndef SELFTESTS_LIB_RING_RIG_H
 #define SELFTESTS_LIB_RING_RIG_H
 
-#include "ctl/record/drain.h"
+#include "ctl/record/drain/drain.h"
 
 #define RIG_RINGS     2
 #define RIG_RING_SIZE 4096

@@ -3,7 +3,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 
-#include "ctl/target/image.h"
+#include "ctl/binary/image.h"
 #include "selftests/lib/harness.h"
 #include "selftests/lib/samples.h"
 #include "selftests/tools/views.h"

@@ -3,8 +3,8 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "ctl/trace/xray_format.h"
 #include "ctl/util/base.h"
+#include "ctl/xray/format.h"
 #include "selftests/lib/harness.h"
 #include "selftests/tools/exports.h"
 

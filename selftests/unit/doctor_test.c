@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "ctl/binary/isa.h"
 #include "ctl/doctor/doctor.h"
-#include "ctl/target/isa.h"
 #include "selftests/lib/harness.h"
 
 #define MODULES_DISABLED "proc/sys/kernel/modules_disabled"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Demangling, what a glob matches, and the nearest names to a wrong one. */
-#include "ctl/target/demangle.h"
-#include "ctl/target/filter.h"
-#include "ctl/target/nearest.h"
+#include "ctl/binary/filter.h"
+#include "ctl/util/demangle.h"
+#include "ctl/util/nearest.h"
 #include "selftests/lib/harness.h"
 
 #define EXPECT_DEMANGLED(name, symbol) EXPECT_MADE(name, demangle(symbol))

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Showing registers by a stored signature, whose form must never change. */
-#include "ctl/target/signature.h"
+#include "ctl/binary/signature.h"
 #include "selftests/lib/harness.h"
 
 static struct {

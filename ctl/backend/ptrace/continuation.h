@@ -4,7 +4,7 @@
 #define XTRACE_BACKEND_PTRACE_CONTINUATION_H
 
 #include "ctl/backend/ptrace/thread.h"
-#include "ctl/target/maps.h"
+#include "ctl/process/maps.h"
 
 /* Whether the thread itself could write there: we could write a guard page. */
 bool stack_has_room(const struct maps *maps, u64 address, u64 size);

@@ -3,7 +3,7 @@
 #ifndef XTRACE_BACKEND_PTRACE_LIBRARIES_H
 #define XTRACE_BACKEND_PTRACE_LIBRARIES_H
 
-#include "ctl/target/maps.h"
+#include "ctl/process/maps.h"
 
 /* Whether the code at @address is surely beyond the reach of dlclose(). */
 bool code_is_permanent(const struct process *process, const struct maps *maps,

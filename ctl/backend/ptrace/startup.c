@@ -4,8 +4,8 @@
 
 #include "ctl/backend/ptrace/registers.h"
 #include "ctl/backend/ptrace/startup.h"
-#include "ctl/target/image.h"
-#include "ctl/target/maps.h"
+#include "ctl/binary/image.h"
+#include "ctl/process/maps.h"
 #include "ctl/util/log.h"
 
 #define EXEC_STOP      (PTRACE_EVENT_EXEC << 8 | SIGTRAP)

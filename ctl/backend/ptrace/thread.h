@@ -8,7 +8,7 @@
 
 #include "ctl/backend/ptrace/filters.h"
 #include "ctl/backend/ptrace/registers.h"
-#include "ctl/target/process.h"
+#include "ctl/process/process.h"
 
 enum thread_state {
 	/* It sleeps in a call that a stop would spoil, and may wake. */

@@ -8,7 +8,7 @@
 #define XTRACE_BACKEND_PTRACE_VDSO_H
 
 #include "ctl/backend/ptrace/registers.h"
-#include "ctl/target/maps.h"
+#include "ctl/process/maps.h"
 
 /* Where @stub can go, or 0. */
 u64 vdso_room(const struct process *process, const struct maps *maps,

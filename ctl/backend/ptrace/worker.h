@@ -15,7 +15,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "ctl/target/process.h"
+#include "ctl/process/process.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 

@@ -4,8 +4,8 @@
 #define CTL_DAEMON_OTLP_OUTLIER_H
 
 #include "ctl/daemon/otlp/endpoint.h"
-#include "ctl/export/protobuf.h"
-#include "ctl/record/trigger.h"
+#include "ctl/record/policy/trigger.h"
+#include "ctl/util/protobuf.h"
 
 /* A larger tree keeps its longest calls. */
 #define MAX_SPANS 512

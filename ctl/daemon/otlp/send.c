@@ -3,8 +3,8 @@
 #include <zlib.h>
 
 #include "ctl/daemon/otlp/endpoint.h"
-#include "ctl/export/protobuf.h"
 #include "ctl/trace/bytes.h"
+#include "ctl/util/protobuf.h"
 
 #define MAX_REPLY	  65536
 #define MAX_RETRY_AFTER_S 86400

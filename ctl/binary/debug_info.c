@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <elfutils/libdwelf.h>
+
+#include "ctl/binary/debug_file.h"
+#include "ctl/binary/debug_info.h"
+#include "ctl/binary/image_private.h"
+
+#define SCOPE_DEPTH_LIMIT 64
+
+struct described_function {
+	/* 0 if it has no DIE. */
+	Dwarf_Off die;
+	/* The linker folded several functions into this one. */
+	bool ambiguous;
+	char *path;
+};
+
+struct debug_info {
+	Dwarf *dwarf;
+	/* What dwz moved into a file that several objects share. */
+	struct elf_file shared_file;
+	Dwarf *shared;
+	struct described_function *functions;
+	u32 nr_functions;
+};
+
+/*
+ * Left to itself, libdw would open whatever path the file names, and map it.
+ * Returns false if the DWARF depends on a file that is not there.
+ */
+static bool open_shared_dwarf(struct image *image, struct debug_info *info)
+{
+	struct debug_query query = { .root = image_private(image)->root };
+	const void *id;
+	ssize_t size =
+		dwelf_dwarf_gnu_debugaltlink(info->dwarf, &query.path, &id);
+	char *build_id;
+
+	if (size <= 0)
+		return !size;
+	query.build_id = build_id = build_id_text(id, size);
+	query.link = basename(query.path);
+	if (!debug_file_open(&query, &info->shared_file))
+		info->shared = dwarf_begin_elf(info->shared_file.elf,
+					       DWARF_C_READ, NULL);
+	free(build_id);
+	if (info->shared)
+		dwarf_setalt(info->dwarf, info->shared);
+	return info->shared;
+}
+
+static const char *linkage_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)) ?:
+		       die_name(die);
+}
+
+/* Every unit that uses an inline function describes the one copy. */
+static bool is_same_function(struct debug_info *info, Dwarf_Off known,
+			     Dwarf_Die *die)
+{
+	Dwarf_Die first;
+
+	return dwarf_offdie(info->dwarf, known, &first) &&
+	       !strcmp(linkage_name(&first), linkage_name(die));
+}
+
+static void note_function(struct image *image, struct debug_info *info,
+			  Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+	ptrdiff_t next = 0;
+
+	/* A function with a cold part has several ranges. */
+	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0) {
+		int index = image_function_at(image, start);
+
+		if (index < 0)
+			continue;
+		if (!info->functions[index].die)
+			info->functions[index].die = dwarf_dieoffset(die);
+		else if (!is_same_function(info, info->functions[index].die,
+					   die))
+			info->functions[index].ambiguous = true;
+	}
+}
+
+static bool may_hold_functions(int tag)
+{
+	return tag == DW_TAG_namespace || tag == DW_TAG_module ||
+	       tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
+	       tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+	       tag == DW_TAG_union_type;
+}
+
+static void index_scope(struct image *image, struct debug_info *info,
+			Dwarf_Die *scope, int depth)
+{
+	Dwarf_Die die;
+
+	if (depth > SCOPE_DEPTH_LIMIT)
+		return;
+	for_each_child(&die, scope) {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_subprogram)
+			note_function(image, info, &die);
+		if (may_hold_functions(tag))
+			index_scope(image, info, &die, depth + 1);
+	}
+}
+
+static void index_units(struct image *image, struct debug_info *info)
+{
+	Dwarf_Off offset = 0, next;
+	size_t header_size;
+	Dwarf_Die unit;
+
+	while (!dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL,
+			     NULL, NULL) &&
+	       next > offset) {
+		if (dwarf_offdie(info->dwarf, offset + header_size, &unit) &&
+		    dwarf_tag(&unit) == DW_TAG_compile_unit)
+			index_scope(image, info, &unit, 0);
+		offset = next;
+	}
+}
+
+static struct debug_info *debug_info_open(struct image *image)
+{
+	const struct elf_file *file = &image_private(image)->file;
+	struct debug_info *info = xcalloc(1, sizeof(*info));
+	GElf_Shdr header;
+
+	info->nr_functions = image->nr_functions;
+	info->functions = xcalloc(info->nr_functions, sizeof(*info->functions));
+	if (!elf_file_section(file, ".debug_info", &header))
+		file = image_debug_file(image);
+	if (file)
+		info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	if (info->dwarf && open_shared_dwarf(image, info))
+		index_units(image, info);
+	return info;
+}
+
+void debug_info_close(struct debug_info *info)
+{
+	if (!info)
+		return;
+	for (u32 i = 0; i < info->nr_functions; i++)
+		free(info->functions[i].path);
+	free(info->functions);
+	dwarf_end(info->dwarf);
+	dwarf_end(info->shared);
+	elf_file_close(&info->shared_file);
+	free(info);
+}
+
+static struct described_function *describe(struct image *image, u32 function,
+					   Dwarf_Die *die)
+{
+	struct image_private *self = image_private(image);
+	struct described_function *described;
+
+	if (!self->debug_info)
+		self->debug_info = debug_info_open(image);
+	described = &self->debug_info->functions[function];
+	if (!described->die || described->ambiguous ||
+	    !dwarf_offdie(self->debug_info->dwarf, described->die, die))
+		return NULL;
+	return described;
+}
+
+bool image_function_die(struct image *image, u32 function, Dwarf_Die *die)
+{
+	return describe(image, function, die);
+}
+
+/* dwarf_decl_file() takes file 0 for none, but DWARF 5 uses it. */
+static char *declaring_file(Dwarf_Die *die)
+{
+	const char *name, *folder;
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Half version;
+	Dwarf_Word index;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file,
+						 &attribute),
+			    &index) ||
+	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL,
+			  NULL) ||
+	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL))
+		return NULL;
+	name = dwarf_filesrc(files, index, NULL, NULL);
+	if (!name)
+		return NULL;
+
+	folder =
+		dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+	if (name[0] == '/' || !folder || folder[0] != '/')
+		return xstrdup(name);
+	return format("%s/%s", folder, name);
+}
+
+const char *image_function_source(struct image *image, u32 function, u32 *line)
+{
+	Dwarf_Die die;
+	struct described_function *described = describe(image, function, &die);
+	int number;
+
+	*line = 0;
+	if (!described)
+		return NULL;
+	if (!described->path)
+		described->path = declaring_file(&die);
+	if (!dwarf_decl_line(&die, &number))
+		*line = number;
+	return described->path;
+}

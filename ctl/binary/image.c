@@ -1,0 +1,391 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ctl/binary/debug_file.h"
+#include "ctl/binary/image_private.h"
+#include "ctl/util/demangle.h"
+#include "ctl/util/log.h"
+#include "ctl/util/regular_file.h"
+
+#define FIRST_CLANG_WITH_WIDE_TYPES 17
+
+/* Takes over @file. */
+static struct image *image_new(const struct elf_file *file, const char *path,
+			       const char *root)
+{
+	struct image_private *self = xcalloc(1, sizeof(*self));
+
+	self->file = *file;
+	self->root = root ? xstrdup(root) : NULL;
+	self->image = (struct image){
+		.path = xstrdup(path),
+		.build_id = elf_file_build_id(file),
+		.isa = isa_of_elf(file->header.e_machine,
+				  elf_file_is_64bit(file)),
+		.has_interpreter = elf_file_segment(file, PT_INTERP),
+	};
+	return &self->image;
+}
+
+static int check_file(const struct elf_file *file, const char *path)
+{
+	const GElf_Ehdr *header = &file->header;
+	struct stat status;
+
+	if (header->e_ident[EI_DATA] != ELFDATA2LSB)
+		return fail(-EINVAL, "%s is big-endian, which is not supported",
+			    path);
+	if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
+		return fail(
+			-EINVAL,
+			"%s is not a program or a shared library; give the linked file",
+			path);
+	if (!fstat(file->fd, &status) &&
+	    header->e_shoff + (u64)header->e_shnum * header->e_shentsize >
+		    (u64)status.st_size)
+		return fail(-EBADMSG, "%s is cut short; copy or build it again",
+			    path);
+	return 0;
+}
+
+static int read_sleds(struct image *image)
+{
+	const struct elf_file *file = &image_private(image)->file;
+	struct sled_table table = {};
+	int err;
+
+	err = check_file(file, image->path) ?:
+		      sled_table_read(&table, file, image->path);
+	if (!err) {
+		image_find_pads(image, &table);
+		sled_table_index(&table, image);
+		image_refine_sleds(image);
+		image_name_functions(image, image->functions,
+				     image->nr_functions);
+	}
+	vec_free(&table.entries);
+	/* Only what a process has loaded needs code; an export's file has none. */
+	if (image_private(image)->root && image->nr_sleds &&
+	    !image_has_sled_code(image))
+		return fail_damaged(image->path,
+				    "none of its entries leads to a sled");
+	return err;
+}
+
+int image_open(int fd, const char *path, const char *root, struct image **image)
+{
+	struct elf_file file;
+	int err = elf_file_open(fd, &file);
+
+	*image = NULL;
+	if (err)
+		return err;
+	*image = image_new(&file, path, root);
+	err = read_sleds(*image);
+	if (err) {
+		image_close(*image);
+		*image = NULL;
+	}
+	return err;
+}
+
+int image_open_path(const char *path, struct image **image)
+{
+	int fd = open_regular(AT_FDCWD, path), err;
+
+	if (fd < 0 && fd != -ENOEXEC)
+		return fail(fd, "cannot open %s: %s", path, strerror(-fd));
+	err = image_open(fd, path, NULL, image);
+	if (err == -ENOEXEC)
+		return fail(
+			err,
+			"%s is not an ELF file; give a program or a shared library",
+			path);
+	return err;
+}
+
+int image_open_symbols(const char *build_id, const char *path,
+		       struct image **image)
+{
+	struct debug_query query = { .build_id = build_id, .path = path };
+	struct elf_file file;
+
+	if (!build_id[0])
+		return -ENOENT;
+	if (!elf_file_open(open_regular(AT_FDCWD, path), &file)) {
+		*image = image_new(&file, path, NULL);
+		if (!strcmp((*image)->build_id, build_id))
+			return 0;
+		image_close(*image);
+	}
+	*image = NULL;
+	if (debug_file_open(&query, &file))
+		return -ENOENT;
+	*image = image_new(&file, path, NULL);
+	return 0;
+}
+
+struct image *image_without_file(const char *path)
+{
+	struct image_private *self = xcalloc(1, sizeof(*self));
+
+	self->sought_debug_file = true;
+	self->image.path = xstrdup(path);
+	self->image.build_id = xstrdup("");
+	return &self->image;
+}
+
+void image_close(struct image *image)
+{
+	struct image_private *self;
+
+	if (!image)
+		return;
+	self = image_private(image);
+	for (u32 i = 0; self->names && i < image->nr_functions; i++)
+		free(self->names[i]);
+	free(self->names);
+	vec_free(&self->got);
+	debug_info_close(self->debug_info);
+	dwarf_cfi_end(self->unwind_table);
+	elf_file_close(&self->debug_file);
+	elf_file_close(&self->file);
+	free(self->root);
+	free(image->functions);
+	free(image->sleds);
+	free(image->build_id);
+	free(image->path);
+	free(self);
+}
+
+const struct elf_file *image_debug_file(struct image *image)
+{
+	struct image_private *self = image_private(image);
+
+	if (!self->sought_debug_file) {
+		/* The debug file is beside the object, not a link to it. */
+		char *real = self->root ? NULL : realpath(image->path, NULL);
+		struct debug_query query = {
+			.build_id = image->build_id,
+			.path = real ?: image->path,
+			.root = self->root,
+		};
+
+		query.link = dwelf_elf_gnu_debuglink(self->file.elf,
+						     &query.link_crc);
+		debug_file_open(&query, &self->debug_file);
+		self->sought_debug_file = true;
+		free(real);
+	}
+	return self->debug_file.elf ? &self->debug_file : NULL;
+}
+
+static bool load_full_symbols(struct image *image, struct symbols *symbols)
+{
+	const struct elf_file *debug;
+
+	if (symbols_load(symbols, &image_private(image)->file, SHT_SYMTAB))
+		return true;
+	debug = image_debug_file(image);
+	return debug && symbols_load(symbols, debug, SHT_SYMTAB);
+}
+
+static void image_name_functions_by(struct image *image, alias_rule_t *better,
+				    struct image_function *functions,
+				    size_t count)
+{
+	struct symbols symbols;
+
+	if (!count)
+		return;
+	if (load_full_symbols(image, &symbols) ||
+	    symbols_load(&symbols, &image_private(image)->file, SHT_DYNSYM))
+		symbols_name_functions(&symbols, better, functions, count);
+}
+
+void image_name_functions(struct image *image, struct image_function *functions,
+			  size_t count)
+{
+	image_name_functions_by(image, alias_is_plainer, functions, count);
+}
+
+void image_name_functions_as_llvm(struct image *image)
+{
+	for (u32 i = 0; i < image->nr_functions; i++)
+		image->functions[i].symbol = NULL;
+	image_name_functions_by(image, alias_is_no_smaller, image->functions,
+				image->nr_functions);
+}
+
+int image_read_sled_table(struct image *image, struct sled_table *table)
+{
+	return sled_table_read(table, &image_private(image)->file, image->path);
+}
+
+const char *image_function_name(struct image *image, u32 function)
+{
+	const struct image_function *entry = &image->functions[function];
+	struct image_private *self = image_private(image);
+
+	if (entry->symbol && entry->symbol[0] != '_')
+		return entry->symbol;
+	if (!self->names)
+		self->names = xcalloc(image->nr_functions, sizeof(char *));
+	if (!self->names[function])
+		self->names[function] = function_name(
+			entry->symbol, image->path, entry->address);
+	return self->names[function];
+}
+
+int image_function_at(const struct image *image, u64 address)
+{
+	return function_index(image->functions, image->nr_functions, address);
+}
+
+static bool find_in(const struct elf_file *file, u32 table, const char *name,
+		    bool defined, struct symbol *symbol)
+{
+	struct symbols symbols;
+
+	return symbols_load(&symbols, file, table) &&
+	       symbols_find(&symbols, name, defined, symbol);
+}
+
+int image_find_symbol(struct image *image, const char *name, u64 *address)
+{
+	const struct image_private *self = image_private(image);
+	const struct elf_file *debug = &self->debug_file;
+	struct symbol symbol;
+
+	/* Not worth a search for a debug file, but use one that is open. */
+	if (!find_in(&self->file, SHT_DYNSYM, name, true, &symbol) &&
+	    !find_in(&self->file, SHT_SYMTAB, name, true, &symbol) &&
+	    !(debug->elf && find_in(debug, SHT_SYMTAB, name, true, &symbol)))
+		return -ENOENT;
+	*address = symbol.address;
+	return 0;
+}
+
+bool image_imports(struct image *image, const char *name)
+{
+	struct symbol symbol;
+
+	return find_in(&image_private(image)->file, SHT_DYNSYM, name, false,
+		       &symbol);
+}
+
+bool image_uses(struct image *image, bool is_program, const char *name)
+{
+	u64 address;
+
+	return image_imports(image, name) ||
+	       (is_program && !image_find_symbol(image, name, &address));
+}
+
+int image_find_section(struct image *image, const char *name, u64 *address,
+		       u64 *size)
+{
+	GElf_Shdr header;
+
+	if (!elf_file_section(&image_private(image)->file, name, &header))
+		return -ENOENT;
+	*address = header.sh_addr;
+	*size = header.sh_size;
+	return 0;
+}
+
+int image_load_bias(struct image *image, u64 start, u64 offset, u64 *bias)
+{
+	u64 page = sysconf(_SC_PAGESIZE);
+
+	vec_for_each(segment, &image_private(image)->file.segments) {
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+		    offset < round_down(segment->p_offset, page) ||
+		    offset >= segment->p_offset + segment->p_filesz)
+			continue;
+		*bias = start - (segment->p_vaddr + offset - segment->p_offset);
+		return 0;
+	}
+	return -ENOENT;
+}
+
+u64 image_event_type_mask(struct image *image)
+{
+	const struct elf_file *file = &image_private(image)->file;
+	u64 mask = UINT64_MAX;
+	GElf_Shdr header;
+	char *comment;
+	size_t at = 0;
+
+	if (!elf_file_section(file, ".comment", &header)) {
+		file = image_debug_file(image);
+		if (!file || !elf_file_section(file, ".comment", &header))
+			return UINT16_MAX;
+	}
+	comment = elf_file_load(file, &header);
+	/* Each compiler that had a part in the file left a string. */
+	while (comment && at < header.sh_size) {
+		char *text =
+			must_alloc(strndup(comment + at, header.sh_size - at));
+		int version = clang_version(text);
+
+		if (version && version < FIRST_CLANG_WITH_WIDE_TYPES)
+			mask = UINT16_MAX;
+		at += strlen(text) + 1;
+		free(text);
+	}
+	free(comment);
+	return mask;
+}
+
+int clang_version(const char *producer)
+{
+	static const char mark[] = "clang version ";
+	const char *at = strstr(producer, mark);
+
+	return at ? (int)strtol(at + strlen(mark), NULL, 10) : 0;
+}
+
+static bool was_linked_by_gold(struct image *image)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(&image_private(image)->file,
+				".note.gnu.gold-version", &header);
+}
+
+int image_fail_no_sleds(struct image *image)
+{
+	const struct elf_file *file = &image_private(image)->file;
+	GElf_Shdr header;
+
+	if (elf_file_section(file, SLED_TABLE_SECTION, &header) &&
+	    header.sh_type == SHT_NOBITS)
+		return fail(
+			-ENODATA,
+			"%s holds only debug information; give the program itself",
+			image->path);
+	if (image->isa && !image->isa->has_gcc_sleds)
+		return fail(
+			-ENODATA,
+			"%s has no sleds; build it with clang and $(xtracectl flags clang)%s",
+			image->path,
+			image->isa->has_bpf ?
+				", or trace it as it is with --uprobes -f FUNCTION" :
+				"");
+	if (elf_file_section(file, PAD_SECTION, &header))
+		return fail(
+			-ENODATA,
+			"%s has no sleds, and its entry pads cannot be patched safely; build it with $(xtracectl flags COMPILER), or for entries only with gcc -fpatchable-function-entry=8,6, or trace it as it is with --uprobes -f FUNCTION",
+			image->path);
+	return fail(
+		-ENODATA,
+		"%s has no sleds; build it with $(xtracectl flags COMPILER)%s, or trace it as it is with --uprobes -f FUNCTION",
+		image->path,
+		was_linked_by_gold(image) ?
+			" and without gold's --gc-sections" :
+			"");
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the files that implement image.h share. */
+#ifndef XTRACE_BINARY_IMAGE_PRIVATE_H
+#define XTRACE_BINARY_IMAGE_PRIVATE_H
+
+#include <elfutils/libdw.h>
+
+#include "ctl/binary/sled_table.h"
+#include "ctl/binary/symbols.h"
+
+#define PAD_SECTION "__patchable_function_entries"
+
+struct got_slot {
+	u64 address;
+	const char *symbol;
+};
+
+struct image_private {
+	struct image image;
+	struct elf_file file;
+	char *root;
+
+	/* The rest is filled in on first use. */
+	bool sought_debug_file;
+	struct elf_file debug_file;
+	/* One for each function. */
+	char **names;
+	bool read_got;
+	/* Sorted by address. */
+	VEC(struct got_slot) got;
+	struct debug_info *debug_info;
+	Dwarf_CFI *unwind_table;
+};
+
+static inline struct image_private *image_private(struct image *image)
+{
+	return container_of(image, struct image_private, image);
+}
+
+/* The separate debug file, or NULL. */
+const struct elf_file *image_debug_file(struct image *image);
+
+/* The major version, if @producer names a clang, or else 0. */
+int clang_version(const char *producer);
+
+/* Append the -fpatchable-function-entry pads that are safe to patch. */
+void image_find_pads(struct image *image, struct sled_table *table);
+/* Where the code after the sled at a function's start begins. */
+u64 image_entry_sled_end(const struct image *image, u32 function);
+/* Whether the file has a sled at any of the places that its table names. */
+bool image_has_sled_code(struct image *image);
+/* Add what the table does not tell: tail calls, and stack corrections. */
+void image_refine_sleds(struct image *image);
+/* The import that a PLT entry or a GOT slot at @address leads to, or NULL. */
+const char *image_import_at(struct image *image, u64 address, bool is_slot);
+void debug_info_close(struct debug_info *info);
+
+#endif

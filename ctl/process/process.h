@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A running process as /proc shows it. */
+#ifndef XTRACE_PROCESS_PROCESS_H
+#define XTRACE_PROCESS_PROCESS_H
+
+#include <sys/types.h>
+
+#include "ctl/util/base.h"
+
+struct process {
+	pid_t pid;
+	int pidfd;
+	/* Its directory in /proc, which a reused pid cannot take over. */
+	int dir;
+	/* A thread's directory that shows the memory, even if the first left. */
+	int memory_dir;
+	/* Its memory, read-write, tied to the address space it had on opening. */
+	int memory;
+	char comm[16];
+};
+
+/*
+ * Open the process that @pid or one of its threads names. Says exactly why not
+ * for no such process, a zombie, a kernel thread, ourselves, another instruction
+ * set, another user's process, a non-dumpable one and Yama.
+ */
+int process_open(pid_t pid, struct process *process);
+/* The same without its memory, which takes less privilege: for its maps. */
+int process_inspect(pid_t pid, struct process *process);
+void process_close(struct process *process);
+bool process_has_exited(const struct process *process);
+/* Whether the address space that was opened has ended, by exit or exec. */
+bool process_memory_is_gone(const struct process *process);
+/* Given that, whether it was by exit. */
+bool process_is_exiting(const struct process *process);
+/* A new descriptor like @memory_dir, whose thread may since have left. */
+int process_open_live_thread(const struct process *process);
+
+/* All or nothing; these fail silently. Writing ignores page protection. */
+int process_read(const struct process *process, u64 address, void *buffer,
+		 size_t size);
+int process_write(const struct process *process, u64 address,
+		  const void *buffer, size_t size);
+
+/* A file under @dir, as a string for the caller to free; NULL sets errno. */
+char *proc_read_file(int dir, const char *name);
+/* The last number on the @field ("NSpid") line of a status file's @text. */
+int proc_status_number(const char *text, const char *field, u64 *value);
+/* A numeric @field of a stat file, counted from 1. Fails silently. */
+int proc_stat_field(int dir, const char *name, int field, u64 *value);
+
+/* The soft limit on an RLIMIT_*; UINT64_MAX if unlimited or unknown. */
+u64 process_limit(const struct process *process, int resource);
+
+/* Its threads' ids in our pid namespace, for the caller to free. */
+int process_threads(const struct process *process, pid_t **tids, size_t *count);
+
+/* Our own: each process and each library with sleds takes a few descriptors. */
+void raise_file_limit(void);
+
+#endif

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/bpf/tap.h"
+#include "ctl/record/drain/drain.h"
+
+/* Looking more often than this takes cache lines from the writers. */
+#define BYTES_PER_LOOK	  (1U << 20)
+#define MIN_INTERVAL_NS	  (100 * NSEC_PER_USEC)
+#define MAX_INTERVAL_NS	  (20 * NSEC_PER_MSEC)
+#define MIN_BUFFER_EVENTS 8U
+
+void drain_init(struct drain *drain, round_sink_t *sink, void *context)
+{
+	*drain = (struct drain){
+		.sink = sink,
+		.context = context,
+		.interval_ns = MIN_INTERVAL_NS,
+		.max_interval_ns = MAX_INTERVAL_NS,
+	};
+	window_init(&drain->window);
+	drain->watermark = drain->window.end.monotonic_ns;
+}
+
+void drain_release(struct drain *drain)
+{
+	vec_free(&drain->streams);
+	vec_free(&drain->batches);
+}
+
+void drain_add(struct drain *drain, struct stream *stream)
+{
+	vec_push(&drain->streams, stream);
+	drain->interval_ns = MIN_INTERVAL_NS;
+}
+
+void drain_remove(struct drain *drain, struct stream *stream)
+{
+	vec_remove(&drain->streams, stream);
+}
+
+/* When a ring that filled by @bytes during the window will be worth a look. */
+static u64 time_to_fill(const struct drain *drain, const struct stream *stream,
+			u32 bytes)
+{
+	const struct time_window *window = &drain->window;
+	u64 elapsed = window->end.monotonic_ns - window->start.monotonic_ns;
+	u32 worth = min(BYTES_PER_LOOK, stream->context.shape.ring_size / 8);
+
+	if (!bytes)
+		return drain->max_interval_ns;
+	return min(elapsed, drain->max_interval_ns) * worth / bytes;
+}
+
+/* Returns how many batches a round may have. */
+static size_t look(struct drain *drain)
+{
+	/* Back off slowly, since a lull is often short. */
+	u64 interval = min(drain->interval_ns * 5 / 4, drain->max_interval_ns);
+	size_t nr_batches = 0;
+
+	window_advance(&drain->window);
+	if (drain->tap) {
+		u64 due = tap_look(drain->tap, &drain->window);
+
+		interval = min(interval, due);
+	}
+	vec_for_each(item, &drain->streams) {
+		u32 bytes = stream_look(*item, &drain->window);
+		u64 due = time_to_fill(drain, *item, bytes);
+
+		interval = min(interval, due);
+		nr_batches += (*item)->context.shape.nr_rings + 1;
+	}
+	drain->interval_ns = max(interval, MIN_INTERVAL_NS);
+	return nr_batches;
+}
+
+static int run_round(struct drain *drain, u32 limit, bool *more)
+{
+	u64 end = drain->window.end.monotonic_ns;
+	struct round round = { drain->batches.items, 0, end };
+
+	vec_for_each(item, &drain->streams) {
+		u64 complete = stream_fill(*item, &drain->window, limit);
+
+		round.watermark = min(round.watermark, complete);
+	}
+	round.watermark = max(round.watermark, drain->watermark);
+
+	*more = round.watermark < end;
+	vec_for_each(item, &drain->streams) {
+		round.nr_batches += stream_take(
+			*item, drain->watermark, round.watermark, limit,
+			drain->batches.items + round.nr_batches);
+		*more |= stream_has_more(*item, end);
+	}
+	drain->watermark = round.watermark;
+	return drain->sink(drain->context, &round);
+}
+
+int drain_run(struct drain *drain)
+{
+	size_t nr_batches = look(drain);
+	u32 limit = ROUND_MAX_EVENTS / (nr_batches ?: 1);
+	bool more;
+	int err;
+
+	vec_reserve(&drain->batches, nr_batches);
+	do {
+		err = run_round(drain, max(limit, MIN_BUFFER_EVENTS), &more);
+	} while (more && !err);
+	return err;
+}

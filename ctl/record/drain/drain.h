@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Cutting the streams into rounds. The clock is read first, then every head, so
+ * all that was committed by that time is in hand; later events wait their turn.
+ */
+#ifndef XTRACE_RECORD_DRAIN_DRAIN_H
+#define XTRACE_RECORD_DRAIN_DRAIN_H
+
+#include "ctl/record/drain/stream.h"
+
+typedef int round_sink_t(void *context, const struct round *round);
+
+struct drain {
+	round_sink_t *sink;
+	void *context;
+	VEC(struct stream *) streams;
+	/* May be NULL. It adds notes to the streams at each look. */
+	struct tap *tap;
+	struct time_window window;
+	u64 watermark;
+	/* How long the rings can be left alone. */
+	u64 interval_ns;
+	u64 max_interval_ns;
+	VEC(struct batch) batches;
+};
+
+void drain_init(struct drain *drain, round_sink_t *sink, void *context);
+void drain_release(struct drain *drain);
+void drain_add(struct drain *drain, struct stream *stream);
+void drain_remove(struct drain *drain, struct stream *stream);
+
+/* Hand the sink everything up to now. Stops at its first error. */
+int drain_run(struct drain *drain);
+
+#endif

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/record/drain/site_map.h"
+
+const struct sled_meaning *sled_map_learn(struct sled_map *map, u32 info)
+{
+	u32 number = xtrace_record_number(info);
+	struct sled_meaning meaning = { .info = info };
+
+	if (!map->ops->explain(map, number, xtrace_record_type(info), &meaning))
+		return NULL;
+
+	if (number >= map->cache.count) {
+		vec_reserve(&map->cache, number + 1);
+		/* Else a record of zeroes would match this empty entry. */
+		if (!map->cache.count)
+			map->cache.items[0].info = UINT32_MAX;
+		map->cache.count = number + 1;
+	}
+	map->cache.items[number] = meaning;
+	return &map->cache.items[number];
+}
+
+void sled_map_reset(struct sled_map *map)
+{
+	vec_free(&map->cache);
+}

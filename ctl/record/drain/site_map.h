@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the sled numbers in a ring mean, worked out on first sight. */
+#ifndef XTRACE_RECORD_DRAIN_SITE_MAP_H
+#define XTRACE_RECORD_DRAIN_SITE_MAP_H
+
+#include "ctl/util/alloc.h"
+#include "uapi/xtrace_ring.h"
+
+struct sled_meaning {
+	/* The type and number for which the rest holds. */
+	u32 info;
+	u32 function;
+	union {
+		u32 callee;
+		/* For a typed event: how many bits of its type mean something. */
+		u32 type_bits;
+	};
+	s16 stack_correction;
+	u8 kind;
+	u8 flags;
+};
+
+struct sled_map;
+
+struct sled_map_ops {
+	/* Fill in all but the info. False if no such sled writes that type. */
+	bool (*explain)(struct sled_map *map, u32 number, u32 type,
+			struct sled_meaning *meaning);
+	/* The function that starts at @address, or NO_FUNCTION. */
+	u32 (*function_at)(struct sled_map *map, u64 address);
+};
+
+struct sled_map {
+	const struct sled_map_ops *ops;
+	/* By number. */
+	VEC(struct sled_meaning) cache;
+};
+
+const struct sled_meaning *sled_map_learn(struct sled_map *map, u32 info);
+
+/* NULL for nonsense. */
+static inline const struct sled_meaning *sled_map_get(struct sled_map *map,
+						      u32 info)
+{
+	u32 number = xtrace_record_number(info);
+
+	if (likely(number < map->cache.count &&
+		   map->cache.items[number].info == info))
+		return &map->cache.items[number];
+	return sled_map_learn(map, info);
+}
+
+/* Forget all meanings, and free them. */
+void sled_map_reset(struct sled_map *map);
+
+#endif

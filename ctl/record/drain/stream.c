@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/record/drain/stream.h"
+#include "ctl/util/units.h"
+
+#define for_each_reader(reader, stream)                                     \
+	for (struct ring_reader *reader = (stream)->readers;                \
+	     reader &&                                                      \
+	     reader < (stream)->readers + (stream)->context.shape.nr_rings; \
+	     reader++)
+
+void stream_init(struct stream *stream, const struct ring_context *context)
+{
+	*stream = (struct stream){ .context = *context };
+}
+
+void stream_connect(struct stream *stream, struct backend *backend)
+{
+	const struct xtrace_rings *shape = &backend->rings;
+
+	stream->backend = backend;
+	stream->context.shape = *shape;
+	stream->readers = xcalloc(shape->nr_rings, sizeof(*stream->readers));
+	for (u32 cpu = 0; cpu < shape->nr_rings; cpu++)
+		ring_reader_init(&stream->readers[cpu], &stream->context,
+				 backend->ring_memory, cpu);
+}
+
+void stream_release(struct stream *stream)
+{
+	for_each_reader(reader, stream)
+		ring_reader_release(reader);
+	free(stream->readers);
+	vec_free(&stream->notes);
+	vec_free(&stream->note_events);
+	vec_free(&stream->note_data);
+}
+
+static struct note *add_note(struct stream *stream, u64 time,
+			     enum event_kind kind)
+{
+	struct note note = { .event = { .time = time,
+					.function = NO_FUNCTION,
+					.process = stream->context.process,
+					.cpu = NO_CPU,
+					.kind = kind } };
+	struct note *at;
+
+	vec_push(&stream->notes, note);
+	at = &stream->notes.items[stream->notes.count - 1];
+	for (; at > stream->notes.items + stream->next_note &&
+	       at[-1].event.time > time;
+	     at--)
+		at[0] = at[-1];
+	*at = note;
+	return at;
+}
+
+void stream_note_gap(struct stream *stream, u64 start, const struct gap *gap)
+{
+	struct note *note = add_note(stream, start, EVENT_GAP);
+
+	note->gap = *gap;
+	note->size = sizeof(*gap);
+	stream->lost += gap->lost;
+	stream->damaged |= gap->cause == GAP_DAMAGE;
+}
+
+void stream_note_function(struct stream *stream, u32 function, bool on,
+			  enum function_change why)
+{
+	struct note *note = add_note(
+		stream, now_ns(), on ? EVENT_FUNCTION_ON : EVENT_FUNCTION_OFF);
+
+	note->event.function = function;
+	note->event.aux = why;
+}
+
+void stream_note_thread_end(struct stream *stream, u32 tid)
+{
+	add_note(stream, now_ns(), EVENT_THREAD_END)->event.tid = tid;
+}
+
+void stream_note_event(struct stream *stream, const struct event *event,
+		       const void *data, size_t size)
+{
+	struct note *note = add_note(stream, event->time, event->kind);
+
+	note->event = *event;
+	note->size = min(size, sizeof(note->words));
+	if (size)
+		memcpy(note->words, data, note->size);
+}
+
+static void note_gap(struct stream *stream, enum gap_cause cause, u64 start,
+		     u64 end, u64 lost)
+{
+	struct gap gap = { end, lost, cause, NO_OBJECT };
+
+	stream_note_gap(stream, start, &gap);
+}
+
+static void note_strays(struct stream *stream, u64 start)
+{
+	u64 strays = stream->backend->ops->count_strays(stream->backend);
+
+	if (strays > stream->strays_seen)
+		note_gap(stream, GAP_LOST, start, now_ns(),
+			 strays - stream->strays_seen);
+	stream->strays_seen = max(strays, stream->strays_seen);
+	stream->may_have_strays = false;
+}
+
+u32 stream_look(struct stream *stream, const struct time_window *window)
+{
+	u64 start = window->start.monotonic_ns;
+	u32 fullest = 0;
+
+	for_each_reader(reader, stream) {
+		struct ring_loss loss;
+
+		ring_look(reader, window, &loss);
+		if (reader->damaged)
+			note_gap(stream, GAP_DAMAGE, start, now_ns(), 0);
+		if (loss.count)
+			note_gap(stream, GAP_LOST, loss.since, loss.until,
+				 loss.count);
+		fullest = max(fullest, reader->head - reader->cursor);
+	}
+	/* That takes a system call, and in a quiet spell they spoil no call. */
+	if (stream->backend &&
+	    (fullest || stream->may_have_strays || stream->ending))
+		note_strays(stream, start);
+	if (stream->ending)
+		add_note(stream, window->end.monotonic_ns, EVENT_PROCESS_END);
+	return fullest;
+}
+
+static void refill(struct stream *stream, struct ring_reader *reader,
+		   const struct time_window *window, u32 limit)
+{
+	bool was_off = ring_clock_is_off(reader);
+	u64 since = reader->last_time;
+
+	ring_refill(reader, window, limit);
+	stream->events += reader->count;
+
+	if (reader->damaged)
+		note_gap(stream, GAP_DAMAGE, reader->last_time, now_ns(), 0);
+	else if (!was_off && ring_clock_is_off(reader))
+		note_gap(stream, GAP_CLOCK, since, window->end.monotonic_ns, 0);
+}
+
+u64 stream_fill(struct stream *stream, const struct time_window *window,
+		u32 limit)
+{
+	u64 complete = window->end.monotonic_ns;
+
+	for_each_reader(reader, stream) {
+		while (reader->next == reader->count && ring_has_more(reader))
+			refill(stream, reader, window, limit);
+		if (ring_has_more(reader))
+			complete = min(complete, reader->last_time);
+	}
+	if (stream->notes.count - stream->next_note > limit) {
+		struct note *last =
+			&stream->notes.items[stream->next_note + limit - 1];
+
+		complete = min(complete, last->event.time);
+	}
+	return complete;
+}
+
+static void take_events(struct ring_reader *reader, u64 watermark,
+			struct batch *batch)
+{
+	u32 low = reader->next, high = reader->count;
+
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+
+		if (reader->events[middle].time <= watermark)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	*batch = (struct batch){ reader->events + reader->next,
+				 low - reader->next, reader->data };
+	reader->next = low;
+}
+
+static void take_note(struct stream *stream, struct note *note, u64 since)
+{
+	struct event event = note->event;
+
+	/* Earlier rounds are out of our hands. */
+	event.time = max(event.time, since);
+	if (event.kind == EVENT_GAP)
+		note->gap.end = max(note->gap.end, event.time);
+	if (note->size) {
+		event.flags |= EVENT_HAS_DATA;
+		event.aux = stream->note_data.count * sizeof(u64);
+		vec_push(&stream->note_data, note->size);
+		for (size_t i = 0; i * sizeof(u64) < note->size; i++)
+			vec_push(&stream->note_data, note->words[i]);
+	}
+	vec_push(&stream->note_events, event);
+}
+
+static bool has_note(const struct stream *stream, u64 watermark)
+{
+	return stream->next_note < stream->notes.count &&
+	       stream->notes.items[stream->next_note].event.time <= watermark;
+}
+
+static void take_notes(struct stream *stream, u64 since, u64 watermark,
+		       u32 limit, struct batch *batch)
+{
+	stream->note_events.count = 0;
+	stream->note_data.count = 0;
+	while (has_note(stream, watermark) && stream->note_events.count < limit)
+		take_note(stream, &stream->notes.items[stream->next_note++],
+			  since);
+	if (stream->next_note > stream->notes.count / 2) {
+		stream->notes.count -= stream->next_note;
+		memmove(stream->notes.items,
+			stream->notes.items + stream->next_note,
+			stream->notes.count * sizeof(struct note));
+		stream->next_note = 0;
+	}
+	*batch = (struct batch){ stream->note_events.items,
+				 stream->note_events.count,
+				 (const u8 *)stream->note_data.items };
+}
+
+size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
+		   struct batch *batches)
+{
+	struct batch *batch = batches;
+
+	for_each_reader(reader, stream) {
+		if (reader->next == reader->count)
+			continue;
+		take_events(reader, watermark, batch);
+		batch += batch->count > 0;
+	}
+	take_notes(stream, since, watermark, limit, batch);
+	batch += batch->count > 0;
+	return batch - batches;
+}
+
+bool stream_has_more(const struct stream *stream, u64 watermark)
+{
+	for_each_reader(reader, stream)
+		if (reader->next != reader->count || ring_has_more(reader))
+			return true;
+	return has_note(stream, watermark);
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* All that one process produces: its rings' events, and our notes about it. */
+#ifndef XTRACE_RECORD_DRAIN_STREAM_H
+#define XTRACE_RECORD_DRAIN_STREAM_H
+
+#include "ctl/backend/backend.h"
+#include "ctl/record/drain/ring.h"
+
+#define NO_OBJECT UINT32_MAX
+
+struct note {
+	struct event event;
+	/* Of its data. */
+	u64 size;
+	union {
+		struct gap gap;
+		u64 words[8];
+	};
+};
+
+struct stream {
+	struct ring_context context;
+	/* These two are NULL until it has rings. */
+	struct backend *backend;
+	struct ring_reader *readers;
+	/* In time order; those before @next_note have been taken. */
+	VEC(struct note) notes;
+	size_t next_note;
+	VEC(struct event) note_events;
+	VEC(u64) note_data;
+
+	/* The next look is the last. */
+	bool ending;
+	/* The process has run, so count its strays even if the rings are empty. */
+	bool may_have_strays;
+
+	u64 events;
+	u64 lost;
+	u64 strays_seen;
+	bool damaged;
+};
+
+void stream_init(struct stream *stream, const struct ring_context *context);
+/* Read the rings that @backend has mapped. */
+void stream_connect(struct stream *stream, struct backend *backend);
+void stream_release(struct stream *stream);
+
+void stream_note_gap(struct stream *stream, u64 start, const struct gap *gap);
+void stream_note_function(struct stream *stream, u32 function, bool on,
+			  enum function_change why);
+void stream_note_thread_end(struct stream *stream, u32 tid);
+/* Any other event, with as much @data as a note has room for. */
+void stream_note_event(struct stream *stream, const struct event *event,
+		       const void *data, size_t size);
+
+/* Look at the rings as @window ends. Returns the bytes in the fullest. */
+u32 stream_look(struct stream *stream, const struct time_window *window);
+
+/*
+ * Fill the empty buffers with up to @limit events each. Returns the time up to
+ * which the buffers hold all that there is.
+ */
+u64 stream_fill(struct stream *stream, const struct time_window *window,
+		u32 limit);
+
+/* Take what is buffered up to @watermark, as up to nr_rings + 1 batches. */
+size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
+		   struct batch *batches);
+
+/* Whether this look has still more to give. */
+bool stream_has_more(const struct stream *stream, u64 watermark);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The guard is a helper process that outlives the tracer, and cleans up in
+ * each process that the ptrace backend still held when the tracer died.
+ */
+#ifndef XTRACE_RECORD_GUARD_H
+#define XTRACE_RECORD_GUARD_H
+
+#include "ctl/process/process.h"
+
+/* Fork the guard. Call it once, before any thread starts. */
+int guard_start(void);
+/* Its pid, or 0. */
+pid_t guard_pid(void);
+/* Let it go, and wait for it. */
+void guard_stop(void);
+
+/* These do nothing without a guard. */
+int guard_watch(const struct process *process);
+void guard_forget(const struct process *process);
+
+#endif

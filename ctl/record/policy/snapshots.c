@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "ctl/record/policy/snapshots.h"
+#include "ctl/util/log.h"
+
+static struct snapshot *slot_of(struct snapshots *snapshots, u64 ticket)
+{
+	return &snapshots->queue[ticket % SNAPSHOT_QUEUE];
+}
+
+static void release_snapshot(struct snapshot *snapshot)
+{
+	free(snapshot->path);
+	free(snapshot->reason);
+}
+
+static char *next_path(struct snapshots *snapshots)
+{
+	u64 number = snapshots->nr_numbered++;
+
+	if (!number)
+		return xstrdup(snapshots->base);
+	return format("%s.%" PRIu64, snapshots->base, number);
+}
+
+int snapshots_add(struct snapshots *snapshots, struct snapshot wanted,
+		  u64 *ticket)
+{
+	struct snapshot *slot;
+
+	/* The other half keeps results for those who wait for them. */
+	if (snapshots->last_queued - snapshots->last_done >=
+	    SNAPSHOT_QUEUE / 2) {
+		release_snapshot(&wanted);
+		return fail(
+			-EBUSY,
+			"%d snapshots are waiting for the disk; try again later",
+			SNAPSHOT_QUEUE / 2);
+	}
+	*ticket = ++snapshots->last_queued;
+	slot = slot_of(snapshots, *ticket);
+	release_snapshot(slot);
+	*slot = wanted;
+	slot->path = slot->path ?: next_path(snapshots);
+	return 0;
+}
+
+const struct snapshot *snapshots_find(const struct snapshots *snapshots,
+				      u64 ticket)
+{
+	if (snapshots->last_queued - ticket >= SNAPSHOT_QUEUE)
+		return NULL;
+	return &snapshots->queue[ticket % SNAPSHOT_QUEUE];
+}
+
+static void complete(struct snapshots *snapshots, int error)
+{
+	struct snapshot *snapshot = slot_of(snapshots, ++snapshots->last_done);
+	struct stat status;
+
+	snapshot->done = true;
+	snapshot->error = error;
+	if (error)
+		return;
+
+	free(snapshots->last_saved);
+	snapshots->last_saved = xstrdup(snapshot->path);
+	if (snapshots->saved)
+		snapshots->saved(snapshots->context, snapshot);
+	if (!snapshot->reason) {
+		pr_info("saved %s", snapshot->path);
+		return;
+	}
+	pr_info("saved %s: %s", snapshot->path, snapshot->reason);
+	if (!stat(snapshot->path, &status))
+		snapshots->triggered_bytes += status.st_size;
+}
+
+void snapshots_collect(struct snapshots *snapshots, bool wait)
+{
+	if (snapshots->last_done != snapshots->last_started &&
+	    (wait || !flight_is_saving(snapshots->flight)))
+		complete(snapshots, flight_wait(snapshots->flight));
+}
+
+void snapshots_start_next(struct snapshots *snapshots)
+{
+	struct snapshot *next = slot_of(snapshots, ++snapshots->last_started);
+	int err = flight_save(snapshots->flight, next->path, next->from_ns,
+			      next->until_ns);
+
+	if (err)
+		complete(snapshots, err);
+}
+
+void snapshots_release(struct snapshots *snapshots)
+{
+	for (size_t i = 0; i < SNAPSHOT_QUEUE; i++)
+		release_snapshot(&snapshots->queue[i]);
+	free(snapshots->last_saved);
+}

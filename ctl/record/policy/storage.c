@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <inttypes.h>
+#include <libgen.h>
+#include <unistd.h>
+
+#include "ctl/record/policy/duration_filter.h"
+#include "ctl/record/policy/storage.h"
+#include "ctl/trace/writer.h"
+#include "ctl/util/log.h"
+#include "ctl/util/path.h"
+#include "ctl/util/units.h"
+
+/* The first snapshot may be hours away: too late to learn of a wrong path. */
+static int check_folder(const char *path)
+{
+	char *copy = xstrdup(path);
+	int err = 0;
+
+	if (access(path, W_OK) && access(dirname(copy), W_OK | X_OK))
+		err = fail(-errno,
+			   "cannot create %s: %s; choose another file with -o",
+			   path, strerror(errno));
+	free(copy);
+	return err;
+}
+
+static int open_flight(struct storage *storage, const struct catalog *catalog)
+{
+	const struct record_options *options = storage->options;
+	int err = check_folder(options->output);
+
+	if (err)
+		return err;
+	storage->snapshots.flight = flight_open(options->flight_size, catalog);
+	storage->snapshots.base = storage->absolute_path;
+	trigger_watch_init(&storage->triggers, options, catalog);
+	return 0;
+}
+
+int storage_open(struct storage *storage, const struct record_options *options,
+		 struct binaries *binaries)
+{
+	*storage = (struct storage){ .options = options, .binaries = binaries };
+	if (!options->output)
+		return 0;
+
+	storage->absolute_path = path_absolute(options->output);
+	if (options->min_duration_ns)
+		storage->sieve = sieve_new(options->min_duration_ns,
+					   options->flight_size ?
+						   SIEVE_FLIGHT_PERIOD :
+						   SIEVE_FILE_PERIOD);
+	if (options->flight_size)
+		return open_flight(storage, binaries->catalog);
+	return trace_writer_open(options->output, options->max_size,
+				 binaries->catalog, &storage->writer);
+}
+
+static void store(struct storage *storage, const struct round *round)
+{
+	if (storage->snapshots.flight)
+		flight_put(storage->snapshots.flight, round);
+	else if (storage->writer && !storage->error)
+		storage->error = trace_writer_put(storage->writer, round);
+}
+
+void storage_put(struct storage *storage, const struct round *round)
+{
+	trigger_watch_feed(&storage->triggers, round);
+	store(storage,
+	      storage->sieve ? sieve_put(storage->sieve, round) : round);
+}
+
+/* Store all that a reader of the trace will need. */
+static void bring_up_to_date(struct storage *storage)
+{
+	binaries_describe(storage->binaries);
+	if (storage->sieve)
+		store(storage, sieve_flush(storage->sieve));
+}
+
+static char *describe_firing(const struct storage *storage,
+			     const struct firing *firing)
+{
+	const struct catalog *catalog = storage->binaries->catalog;
+	const struct slow_call *worst = &firing->longest[0];
+	const char *name = catalog->functions.items[worst->function].name;
+
+	if (firing->nr_calls == 1)
+		return format("%s took %s", name,
+			      pretty_time(worst->end - worst->start).text);
+	return format("%s took %s, the longest of %" PRIu64 " slow calls", name,
+		      pretty_time(worst->end - worst->start).text,
+		      firing->nr_calls);
+}
+
+static void queue_firing(struct storage *storage, u64 time)
+{
+	struct firing firing;
+	u64 ticket;
+
+	if (storage->error ||
+	    !trigger_watch_take(&storage->triggers, time, &firing))
+		return;
+	snapshots_add(&storage->snapshots,
+		      (struct snapshot){
+			      .from_ns = firing.from_ns,
+			      .until_ns = firing.until_ns,
+			      .firing = firing,
+			      .reason = describe_firing(storage, &firing) },
+		      &ticket);
+}
+
+static void advance_snapshots(struct storage *storage, bool wait)
+{
+	struct snapshots *snapshots = &storage->snapshots;
+
+	snapshots_collect(snapshots, wait);
+	if (snapshots->triggered_bytes >= storage->options->max_size)
+		storage->error = -EFBIG;
+	if (!snapshots_can_start(snapshots))
+		return;
+	bring_up_to_date(storage);
+	snapshots_start_next(snapshots);
+}
+
+void storage_tend(struct storage *storage, u64 watermark)
+{
+	if (!storage->snapshots.flight)
+		return;
+	if (snapshots_are_done(&storage->snapshots))
+		queue_firing(storage, watermark);
+	advance_snapshots(storage, false);
+}
+
+int storage_snapshot(struct storage *storage, const char *path, u64 *ticket)
+{
+	struct snapshot wanted = { .path = path ? xstrdup(path) : NULL,
+				   .until_ns = UINT64_MAX };
+	int err = snapshots_add(&storage->snapshots, wanted, ticket);
+
+	advance_snapshots(storage, false);
+	return err;
+}
+
+u64 storage_size(const struct storage *storage)
+{
+	if (storage->snapshots.flight)
+		return flight_size(storage->snapshots.flight);
+	return storage->writer ? trace_writer_size(storage->writer) : 0;
+}
+
+static void finish_snapshots(struct storage *storage)
+{
+	while (!snapshots_are_done(&storage->snapshots))
+		advance_snapshots(storage, true);
+}
+
+static int close_flight(struct storage *storage)
+{
+	struct snapshots *snapshots = &storage->snapshots;
+	u64 ticket;
+	int err = 0;
+
+	finish_snapshots(storage);
+	queue_firing(storage, UINT64_MAX);
+	if (storage->options->final_snapshot)
+		storage_snapshot(storage, NULL, &ticket);
+	finish_snapshots(storage);
+
+	if (snapshots->last_done)
+		err = snapshots_find(snapshots, snapshots->last_done)->error;
+	storage->last_written = snapshots->last_saved;
+	flight_close(snapshots->flight);
+	snapshots->flight = NULL;
+	return err;
+}
+
+static int close_file(struct storage *storage)
+{
+	int err;
+
+	bring_up_to_date(storage);
+	err = trace_writer_close(storage->writer);
+	storage->writer = NULL;
+	if (!err)
+		storage->last_written = storage->options->output;
+	return err;
+}
+
+int storage_close(struct storage *storage)
+{
+	int err = 0;
+
+	if (storage->snapshots.flight)
+		err = close_flight(storage);
+	else if (storage->writer)
+		err = close_file(storage);
+	if (storage->error == -EFBIG && !err)
+		pr_info("stopped at %s of output; --max-size allows more, and --min-duration stores less",
+			pretty_size(storage->options->max_size).text);
+	return err;
+}
+
+void storage_release(struct storage *storage)
+{
+	if (storage->sieve)
+		sieve_free(storage->sieve);
+	trigger_watch_release(&storage->triggers);
+	snapshots_release(&storage->snapshots);
+	free(storage->absolute_path);
+}

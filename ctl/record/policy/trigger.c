@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <ctype.h>
+
+#include "ctl/record/policy/trigger.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+#define HISTORY_BEFORE_NS NSEC_PER_SEC
+#define HISTORY_AFTER_NS  (100 * NSEC_PER_MSEC)
+
+int trigger_parse(const char *what, const char *text, struct trigger *trigger)
+{
+	/* The last: a C++ name may have others. */
+	const char *sign = strrchr(text, '>'), *end = sign;
+	int err;
+
+	while (isspace((u8)*text))
+		text++;
+	while (end && end > text && isspace((u8)end[-1]))
+		end--;
+	if (!sign || end == text)
+		return fail(
+			-EINVAL,
+			"%s takes 'FUNCTION>TIME', such as 'handle_request>5ms', and not '%s'; quote it, or the shell takes the '>'",
+			what, text);
+
+	err = parse_time(what, sign + 1 + strspn(sign + 1, " \t"),
+			 &trigger->limit_ns);
+	if (!err)
+		trigger->pattern = format("%.*s", (int)(end - text), text);
+	return err;
+}
+
+u64 trigger_limit(const struct record_options *options,
+		  const struct catalog_function *function)
+{
+	u64 limit = NO_TRIGGER;
+
+	vec_for_each(trigger, &options->triggers)
+		if (glob_matches_function(trigger->pattern, function->name,
+					  function->symbol))
+			limit = min(limit, trigger->limit_ns);
+	return limit;
+}
+
+static void rank(struct firing *firing, const struct call *call)
+{
+	struct slow_call new = { call->start,	call->end, call->function,
+				 call->process, call->tid, call->stack };
+
+	for (int i = 0; i < FIRING_CALLS; i++) {
+		struct slow_call old = firing->longest[i];
+
+		if (new.end - new.start > old.end - old.start) {
+			firing->longest[i] = new;
+			new = old;
+		}
+	}
+}
+
+static void fire(struct trigger_watch *watch, const struct call *call)
+{
+	u64 from = call->start - min(call->start, HISTORY_BEFORE_NS);
+	struct firing *firing = &watch->pending;
+
+	watch->nr_slow_calls++;
+	firing->until_ns = call->end + HISTORY_AFTER_NS;
+	if (!firing->nr_calls++) {
+		firing->from_ns = from;
+		firing->due_ns = firing->until_ns;
+		if (watch->last_taken_ns)
+			firing->due_ns = max(
+				firing->due_ns,
+				watch->last_taken_ns +
+					watch->options->trigger_interval_ns);
+	}
+	firing->from_ns = min(firing->from_ns, from);
+	rank(firing, call);
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	struct trigger_watch *watch = context;
+
+	if (unlikely(call_duration(call) >
+		     watch->limits.items[call->function]) &&
+	    call_is_complete(call))
+		fire(watch, call);
+}
+
+void trigger_watch_init(struct trigger_watch *watch,
+			const struct record_options *options,
+			const struct catalog *catalog)
+{
+	static const struct calls_ops ops = { .close = on_close };
+
+	*watch = (struct trigger_watch){ .options = options,
+					 .catalog = catalog };
+	if (options->triggers.count)
+		watch->calls = calls_new(&ops, watch);
+}
+
+void trigger_watch_release(struct trigger_watch *watch)
+{
+	if (watch->calls)
+		calls_free(watch->calls);
+	merger_release(&watch->merger);
+	vec_free(&watch->limits);
+}
+
+void trigger_watch_feed(struct trigger_watch *watch, const struct round *round)
+{
+	const struct catalog *catalog = watch->catalog;
+	struct batch merged;
+
+	if (!watch->calls || !round->nr_batches)
+		return;
+	while (watch->limits.count < catalog->functions.count)
+		vec_push(&watch->limits,
+			 trigger_limit(watch->options,
+				       &catalog->functions
+						.items[watch->limits.count]));
+	merge_round(&watch->merger, round, &merged);
+	calls_feed(watch->calls, &merged);
+}
+
+bool trigger_watch_take(struct trigger_watch *watch, u64 time,
+			struct firing *firing)
+{
+	if (!watch->pending.nr_calls || time < watch->pending.due_ns)
+		return false;
+	*firing = watch->pending;
+	watch->pending = (struct firing){};
+	watch->last_taken_ns = time;
+	return true;
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Watching for calls that run too long, and saying when to save their history. */
+#ifndef XTRACE_RECORD_POLICY_TRIGGER_H
+#define XTRACE_RECORD_POLICY_TRIGGER_H
+
+#include "ctl/analysis/calls.h"
+#include "ctl/record/options/options.h"
+#include "ctl/trace/merge.h"
+
+#define NO_TRIGGER UINT64_MAX
+
+#define FIRING_CALLS 8
+
+struct slow_call {
+	u64 start;
+	u64 end;
+	u32 function;
+	u32 process;
+	u32 tid;
+	u32 stack;
+};
+
+/* The slow calls that one snapshot is to hold. */
+struct firing {
+	u64 nr_calls;
+	/* The longest of them, from the very longest down. */
+	struct slow_call longest[FIRING_CALLS];
+	/* The history around them. */
+	u64 from_ns;
+	u64 until_ns;
+	u64 due_ns;
+};
+
+struct trigger_watch {
+	const struct record_options *options;
+	const struct catalog *catalog;
+	struct merger merger;
+	struct calls *calls;
+	/* By function. */
+	VEC(u64) limits;
+	struct firing pending;
+	u64 last_taken_ns;
+	u64 nr_slow_calls;
+};
+
+/* Parse "FUNCTION>TIME". The caller frees the pattern. */
+int trigger_parse(const char *what, const char *text, struct trigger *trigger);
+/* The lowest limit that a trigger sets for @function, or NO_TRIGGER. */
+u64 trigger_limit(const struct record_options *options,
+		  const struct catalog_function *function);
+
+void trigger_watch_init(struct trigger_watch *watch,
+			const struct record_options *options,
+			const struct catalog *catalog);
+void trigger_watch_release(struct trigger_watch *watch);
+void trigger_watch_feed(struct trigger_watch *watch, const struct round *round);
+
+/*
+ * Take the firing that is due at @time, if there is one. Calls that come too
+ * soon after a snapshot wait, and share the next.
+ */
+bool trigger_watch_take(struct trigger_watch *watch, u64 time,
+			struct firing *firing);
+
+#endif

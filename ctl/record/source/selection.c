@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/record/source/selection.h"
+
+static void add_amendment(struct selection *selection, const char *pattern,
+			  bool add)
+{
+	vec_push(&selection->amendments,
+		 (struct amendment){ xstrdup(pattern), add });
+}
+
+void selection_init(struct selection *selection,
+		    const struct record_options *options)
+{
+	*selection = (struct selection){
+		.filter = &options->filter,
+		.args = options->args,
+		.first_arg = !options->no_first_arg,
+	};
+	vec_for_each(trigger, &options->triggers)
+		add_amendment(selection, trigger->pattern, true);
+}
+
+void selection_release(struct selection *selection)
+{
+	vec_for_each(amendment, &selection->amendments)
+		free(amendment->pattern);
+	vec_free(&selection->amendments);
+	map_release(&selection->dropped, NULL);
+}
+
+void selection_amend(struct selection *selection, const struct catalog *catalog,
+		     const char *pattern, bool add)
+{
+	add_amendment(selection, pattern, add);
+	for (u32 i = 0; add && i < catalog->functions.count; i++) {
+		const struct catalog_function *function =
+			&catalog->functions.items[i];
+
+		if (map_get(&selection->dropped, i) &&
+		    glob_matches_function(pattern, function->name,
+					  function->symbol))
+			map_remove(&selection->dropped, i);
+	}
+}
+
+void selection_drop(struct selection *selection, u32 function)
+{
+	map_put(&selection->dropped, function, selection);
+}
+
+bool pattern_matches(const char *pattern, struct image *image, u32 function)
+{
+	return glob_matches_function(pattern,
+				     image_function_name(image, function),
+				     image->functions[function].symbol);
+}
+
+bool selection_takes_binary(const struct selection *selection,
+			    const struct binary *binary)
+{
+	return filter_takes_object(selection->filter, binary->path);
+}
+
+bool selection_takes(const struct selection *selection, struct binary *binary,
+		     u32 function)
+{
+	if (map_get(&selection->dropped,
+		    binary_known_function(binary, function)))
+		return false;
+
+	for (size_t i = selection->amendments.count; i--;) {
+		const struct amendment *amendment =
+			&selection->amendments.items[i];
+
+		if (pattern_matches(amendment->pattern, binary->image,
+				    function))
+			return amendment->add;
+	}
+	return filter_takes_function(selection->filter, binary->image,
+				     function);
+}
+
+enum xtrace_mode selection_mode(const struct selection *selection, u8 kind)
+{
+	if (kind == SLED_CUSTOM_EVENT || kind == SLED_TYPED_EVENT)
+		return XTRACE_MODE_ON;
+	if (selection->args)
+		return XTRACE_MODE_VALUES;
+	if (kind == SLED_ENTRY_LOG_ARG && selection->first_arg)
+		return XTRACE_MODE_FIRST_ARG;
+	return XTRACE_MODE_ON;
+}

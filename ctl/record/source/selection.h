@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which functions to trace, and how: the filter, and every change made since. */
+#ifndef XTRACE_RECORD_SOURCE_SELECTION_H
+#define XTRACE_RECORD_SOURCE_SELECTION_H
+
+#include "ctl/record/options/options.h"
+#include "ctl/record/source/binary.h"
+#include "ctl/util/map.h"
+
+struct amendment {
+	char *pattern;
+	bool add;
+};
+
+struct selection {
+	const struct filter *filter;
+	/* Later ones overrule earlier ones. */
+	VEC(struct amendment) amendments;
+	/* The catalog's functions that the budget could not afford. */
+	struct map dropped;
+	bool args;
+	bool first_arg;
+};
+
+void selection_init(struct selection *selection,
+		    const struct record_options *options);
+void selection_release(struct selection *selection);
+
+/* Adding also brings back what was dropped. */
+void selection_amend(struct selection *selection, const struct catalog *catalog,
+		     const char *pattern, bool add);
+void selection_drop(struct selection *selection, u32 function);
+
+bool selection_takes_binary(const struct selection *selection,
+			    const struct binary *binary);
+bool selection_takes(const struct selection *selection, struct binary *binary,
+		     u32 function);
+/* The mode of a chosen function's sleds of @kind. */
+enum xtrace_mode selection_mode(const struct selection *selection, u8 kind);
+
+bool pattern_matches(const char *pattern, struct image *image, u32 function);
+
+#endif

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Switching an object's sleds while it records. No entry may be recorded whose
+ * exit cannot be, so a function's entry is the last of its sleds to open and the
+ * first to close.
+ */
+#include "ctl/record/source/sleds/object.h"
+#include "ctl/util/log.h"
+#include "trampolines/sled.h"
+#include "ctl/util/units.h"
+
+struct switching {
+	struct object *object;
+	struct image *image;
+	struct backend *backend;
+	const struct selection *selection;
+	u8 *requests;
+	u8 *results;
+	/* Of the sleds that were left alone: how many, and one's function. */
+	u32 nr_foreign;
+	u32 example;
+};
+
+static bool is_entry(const struct image_sled *sled)
+{
+	return sled->kind == SLED_ENTRY || sled->kind == SLED_ENTRY_LOG_ARG ||
+	       sled->kind >= SLED_PAD;
+}
+
+static bool should_be_live(u8 function)
+{
+	return (function & (FUNCTION_WANTED | FUNCTION_FOREIGN |
+			    FUNCTION_OUT_OF_REACH)) == FUNCTION_WANTED;
+}
+
+/* Returns whether there is anything to do. */
+static bool make_requests(struct switching *work, u32 first, u32 end,
+			  bool early_only)
+{
+	const struct object *object = work->object;
+	bool any = false;
+
+	for (u32 i = first; i < end; i++) {
+		const struct image_sled *sled = &work->image->sleds[i];
+		bool live = should_be_live(object->functions[sled->function]);
+		u8 mode = live ? selection_mode(work->selection, sled->kind) :
+				 XTRACE_MODE_OFF;
+
+		if (mode == object->modes[i] ||
+		    (early_only && live == is_entry(sled)))
+			mode = XTRACE_MODE_KEEP;
+		work->requests[i] = mode;
+		any |= mode != XTRACE_MODE_KEEP;
+	}
+	return any;
+}
+
+static void take_result(struct switching *work, u32 index)
+{
+	const struct image_sled *sled = &work->image->sleds[index];
+	struct object *object = work->object;
+
+	object->modes[index] = work->requests[index];
+	if (work->results[index] != XTRACE_RESULT_FOREIGN ||
+	    work->requests[index] == XTRACE_MODE_OFF)
+		return;
+	work->nr_foreign++;
+	work->example = sled->function;
+	if (sled->kind != SLED_CUSTOM_EVENT && sled->kind != SLED_TYPED_EVENT)
+		object->functions[sled->function] |= FUNCTION_FOREIGN;
+}
+
+static int apply_to_part(struct switching *work, struct object_part *part,
+			 bool early_only)
+{
+	u32 first = part->first,
+	    end = first + part->placed.arena.header.nr_sleds;
+	struct backend *backend = work->backend;
+	int err;
+
+	if (!part->registered || !make_requests(work, first, end, early_only))
+		return 0;
+	err = backend->ops->patch(backend, &part->placed,
+				  work->requests + first,
+				  work->results + first);
+	for (u32 i = first; !err && i < end; i++)
+		if (work->requests[i] != XTRACE_MODE_KEEP)
+			take_result(work, i);
+	return err;
+}
+
+static int apply(struct switching *work, bool early_only)
+{
+	int err = 0;
+
+	for_each_part(part, work->object)
+		err = err ?: apply_to_part(work, part, early_only);
+	return err;
+}
+
+void object_note_changes(struct object *object, struct stream *stream,
+			 enum function_change why)
+{
+	object->nr_live = 0;
+	for (u32 i = 0; i < object->binary->image->nr_functions; i++) {
+		bool live = should_be_live(object->functions[i]);
+
+		object->nr_live += live;
+		if (live == !!(object->functions[i] & FUNCTION_LIVE))
+			continue;
+		object->functions[i] ^= FUNCTION_LIVE;
+		if (stream)
+			stream_note_function(stream,
+					     binary_function(object->binary, i),
+					     live, why);
+	}
+}
+
+static void post_sentinel(struct object *object, const struct process *process)
+{
+	const struct image *image = object->binary->image;
+
+	object->sentinel = 0;
+	for (u32 i = 0; i < image->nr_sleds && !object->binary->is_program;
+	     i++) {
+		u64 address = image->sleds[i].address + object->bias;
+
+		if (object->modes[i] < XTRACE_MODE_ON)
+			continue;
+		object->sentinel = address;
+		/* If the library is being replaced already, notice that next. */
+		if (process_read(process, address, &object->sentinel_bytes,
+				 sizeof(object->sentinel_bytes)) ||
+		    !xtrace_sled_is_live(image->sleds[i].kind,
+					 &object->sentinel_bytes))
+			object->sentinel_bytes = 0;
+		return;
+	}
+}
+
+static int switch_sleds(struct switching *work, struct stream *stream,
+			enum function_change why)
+{
+	u32 nr_foreign;
+	int err = stream ? apply(work, true) : 0;
+
+	if (err)
+		return err;
+	object_note_changes(work->object, stream, why);
+	nr_foreign = work->nr_foreign;
+	err = apply(work, false);
+	if (err || nr_foreign == work->nr_foreign)
+		return err;
+	object_note_changes(work->object, stream, why);
+	return apply(work, false);
+}
+
+static const char *how_to_make_room(const struct object *object)
+{
+	if (object->spares_heap)
+		return "if only malloc() calls brk() there, give --force-sleds to put them above the heap";
+	if (object->binary->is_program)
+		return "link it as a PIE, and move some of a large program into libraries";
+	return "have it loaded before threads start, and split a large library";
+}
+
+static void report_out_of_reach(struct object *object,
+				const struct process *process)
+{
+	const u8 missed = FUNCTION_WANTED | FUNCTION_OUT_OF_REACH;
+	struct image *image = object->binary->image;
+	u32 count = 0, first = 0, last = 0;
+
+	object->nr_out_of_reach = 0;
+	for (u32 i = 0; i < image->nr_functions; i++) {
+		if ((object->functions[i] & missed) != missed)
+			continue;
+		object->nr_out_of_reach++;
+		if (object->functions[i] & FUNCTION_REPORTED)
+			continue;
+		object->functions[i] |= FUNCTION_REPORTED;
+		first = count++ ? first : i;
+		last = i;
+	}
+	if (count)
+		pr_warn("left %u function%s of %s alone, %s%s%s: process %d has no room for trampolines within a branch's %s of %s, clear of its heap and stack; %s",
+			count, plural(count), image->path,
+			image_function_name(image, first),
+			count > 1 ? " to " : "",
+			count > 1 ? image_function_name(image, last) : "",
+			process->pid,
+			pretty_size(round_up(XTRACE_JUMP_RANGE, 1U << 20)).text,
+			count > 1 ? "them" : "it", how_to_make_room(object));
+}
+
+int object_switch(struct object *object, struct backend *backend,
+		  const struct selection *selection, struct stream *stream,
+		  enum function_change why)
+{
+	struct image *image = object->binary->image;
+	struct switching work = {
+		.object = object,
+		.image = image,
+		.backend = backend,
+		.selection = selection,
+		.requests = xmalloc(image->nr_sleds),
+		.results = xmalloc(image->nr_sleds),
+	};
+	int err = switch_sleds(&work, stream, why);
+
+	free(work.results);
+	free(work.requests);
+	post_sentinel(object, backend->process);
+	report_out_of_reach(object, backend->process);
+	if (work.nr_foreign)
+		pr_warn("left %u sled%s of %s alone, such as in %s: something else has changed the code, such as a breakpoint or XRay's runtime",
+			work.nr_foreign, plural(work.nr_foreign), image->path,
+			image_function_name(image, work.example));
+	return err;
+}
