@@ -27,7 +27,7 @@ struct frame {
 	/* That, and the thread's events, when the slice began. */
 	u64 counted_before;
 	u64 events_before;
-	/* The sieve's own: the part of @counted that its output lacks. */
+	/* The duration filter's own: the part of @counted that its output lacks. */
 	u64 untold_ns;
 	u8 tail_chain;
 	bool indexed;

@@ -133,7 +133,7 @@ static int check_thread(const struct profile *profile)
 	if (profile->lacks_hidden)
 		pr_warn("calls under %s are left out for all but the first %d threads",
 			pretty_time(scope->catalog->min_duration_ns).text,
-			SIEVE_OWN_SUMMARIES);
+			DURATION_FILTER_OWN_SUMMARIES);
 	return 0;
 }
 

@@ -13,8 +13,8 @@
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
-#define MAX_ERRANDS_PER_USER 8
-#define MAX_HISTORY	     (UINT64_C(64) << 20)
+#define MAX_JOBS_PER_USER 8
+#define MAX_HISTORY	  (UINT64_C(64) << 20)
 
 enum {
 	FILE_FOLDER,
@@ -43,7 +43,7 @@ static bool is_device(int fd)
 	       S_ISCHR(passed.st_mode) && passed.st_rdev == real.st_rdev;
 }
 
-static size_t count_errands(const struct daemon *daemon, uid_t uid)
+static size_t count_background_jobs(const struct daemon *daemon, uid_t uid)
 {
 	size_t count = 0;
 
@@ -55,7 +55,7 @@ static size_t count_errands(const struct daemon *daemon, uid_t uid)
 static int vet_caller(struct job *job, struct request *request, u64 *id)
 {
 	struct binding binding = { .request = request };
-	struct errand *errand = job->errand;
+	struct background_job *background = job->background;
 
 	if (job->daemon->backend == &kmod_backend &&
 	    is_device(request->files[FILE_DEVICE]))
@@ -67,44 +67,44 @@ static int vet_caller(struct job *job, struct request *request, u64 *id)
 		return fail(
 			-EPERM,
 			"xtraced takes an attachment only from root, or through the module; join the group xtrace, or leave out --background");
-	if (count_errands(job->daemon, request->peer.uid) >=
-	    MAX_ERRANDS_PER_USER)
+	if (count_background_jobs(job->daemon, request->peer.uid) >=
+	    MAX_JOBS_PER_USER)
 		return fail(
 			-EDQUOT,
 			"you have %d attachments in the background already; end one with 'xtracectl detach'",
-			MAX_ERRANDS_PER_USER);
-	if (errand->options.flight_size > MAX_HISTORY)
+			MAX_JOBS_PER_USER);
+	if (background->options.flight_size > MAX_HISTORY)
 		return fail(
 			-EDQUOT,
 			"in the background, --flight-size may be at most %s",
 			pretty_size(MAX_HISTORY).text);
-	errand->caller = xmalloc(sizeof(*errand->caller));
-	return identity_of_peer(request->source.fd, errand->caller);
+	background->caller = xmalloc(sizeof(*background->caller));
+	return identity_of_peer(request->source.fd, background->caller);
 }
 
 static int read_request(struct job *job, struct request *request)
 {
-	struct errand *errand = xcalloc(1, sizeof(*errand));
+	struct background_job *background = xcalloc(1, sizeof(*background));
 	json_int_t duration_ns;
 	const char *name;
 	json_t *options;
 
-	job->errand = errand;
-	errand->request = json_incref(request->body);
-	errand->folder = request_take_file(request, FILE_FOLDER);
-	if (errand->folder < 0 ||
+	job->background = background;
+	background->request = json_incref(request->body);
+	background->folder = request_take_file(request, FILE_FOLDER);
+	if (background->folder < 0 ||
 	    json_unpack(request->body, "{so ss ss sI}", "options", &options,
-			"folder", &errand->folder_name, "name", &name,
+			"folder", &background->folder_name, "name", &name,
 			"duration_ns", &duration_ns) ||
 	    strchr(name, '/'))
 		return fail(-EINVAL, "the request is not complete");
 
-	job->output = format("/proc/self/fd/%d/%s", errand->folder, name);
-	errand->options.output = job->output;
-	errand->options.backend = job->daemon->backend;
+	job->output = format("/proc/self/fd/%d/%s", background->folder, name);
+	background->options.output = job->output;
+	background->options.backend = job->daemon->backend;
 	if (duration_ns > 0)
-		errand->deadline_ns = duration_ns;
-	return options_from_json(options, &errand->options);
+		background->deadline_ns = duration_ns;
+	return options_from_json(options, &background->options);
 }
 
 static int start_recording(struct job *job, struct request *request, u64 id)
@@ -113,7 +113,8 @@ static int start_recording(struct job *job, struct request *request, u64 id)
 	struct process process;
 	int err;
 
-	job->recorder = recorder_new(&job->errand->options, &job->daemon->loop);
+	job->recorder =
+		recorder_new(&job->background->options, &job->daemon->loop);
 	err = process_open(request_pid(request), &process) ?:
 		      recorder_add(job->recorder, &process);
 	if (err)
@@ -125,7 +126,7 @@ static int start_recording(struct job *job, struct request *request, u64 id)
 			kmod_adopt(&attachment->process,
 				   request_take_file(request, FILE_DEVICE), id);
 	/* A new binding would be the daemon's, and not the caller's. */
-	attachment->family->released = job->errand->caller;
+	attachment->family->released = job->background->caller;
 	return recorder_start(job->recorder);
 }
 
@@ -147,8 +148,8 @@ int daemon_adopt(struct daemon *daemon, struct request *request,
 		return err;
 	}
 
-	if (job->errand->deadline_ns)
-		job->errand->deadline_ns += now_ns();
+	if (job->background->deadline_ns)
+		job->background->deadline_ns += now_ns();
 	vec_push(&daemon->jobs, job);
 	*result = json_pack("{si ss}", "functions",
 			    recorder_totals(job->recorder, NULL).nr_functions,

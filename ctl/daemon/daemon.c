@@ -60,7 +60,7 @@ static void apply_rules(struct daemon *daemon, struct rules *rules)
 	for (size_t i = daemon->jobs.count; i--;) {
 		struct job *job = daemon->jobs.items[i];
 
-		if (job->errand)
+		if (job->background)
 			vec_push(&jobs, job);
 		else if (!is_among(job, jobs.items, jobs.count))
 			end_job(daemon, job);
@@ -94,8 +94,9 @@ enum verdict daemon_offer(void *context, pid_t pid, struct subject *subject,
 		return VERDICT_SETTLED;
 	/* A rule has its turn once the caller's recording is over. */
 	if (holder)
-		return holder->errand || recorder_find(holder->recorder, pid)
-						 ->end ?
+		return holder->background ||
+				       recorder_find(holder->recorder, pid)
+					       ->end ?
 			       VERDICT_LATER :
 			       VERDICT_SETTLED;
 
@@ -157,7 +158,7 @@ static u64 step_jobs(struct daemon *daemon, bool all)
 			job_step(job);
 		if (job->recorder)
 			next_ns = min(next_ns, job->due_ns);
-		else if (job->errand)
+		else if (job->background)
 			end_job(daemon, job);
 	}
 	now = now_ns();

@@ -180,20 +180,20 @@ static void renew(struct job *job)
 /* A child of its last process is sought a little longer. */
 static bool is_over(const struct recorder *recorder)
 {
-	return recorder_is_done(recorder) && !recorder->kin.lineages.count;
+	return recorder_is_done(recorder) && !recorder->children.lineages.count;
 }
 
 void job_step(struct job *job)
 {
 	const struct identity *before = identity_assume(job_identity(job));
 	struct recorder *recorder = job->recorder;
-	u64 deadline_ns = job->errand ? job->errand->deadline_ns : 0;
+	u64 deadline_ns = job->background ? job->background->deadline_ns : 0;
 
 	job->due_ns = recorder_step(recorder);
 	job->due_ns += now_ns();
-	if (job->errand ? recorder_is_done(recorder) ||
-				  (deadline_ns && now_ns() >= deadline_ns) :
-			  is_over(recorder))
+	if (job->background ? recorder_is_done(recorder) ||
+				      (deadline_ns && now_ns() >= deadline_ns) :
+			      is_over(recorder))
 		job_stop(job);
 	else if (job->rule && is_worn(recorder))
 		renew(job);
@@ -234,15 +234,15 @@ void job_stop(struct job *job)
 	identity_assume(before);
 }
 
-static void free_errand(struct errand *errand)
+static void free_background_job(struct background_job *background)
 {
-	record_options_release(&errand->options);
-	json_decref(errand->request);
-	if (errand->caller)
-		vec_free(&errand->caller->groups);
-	free(errand->caller);
-	close(errand->folder);
-	free(errand);
+	record_options_release(&background->options);
+	json_decref(background->request);
+	if (background->caller)
+		vec_free(&background->caller->groups);
+	free(background->caller);
+	close(background->folder);
+	free(background);
 }
 
 void job_free(struct job *job)
@@ -251,7 +251,7 @@ void job_free(struct job *job)
 	latencies_release(&job->latencies);
 	if (job->rule)
 		rule_free(job->rule);
-	if (job->errand)
-		free_errand(job->errand);
+	if (job->background)
+		free_background_job(job->background);
 	free(job);
 }

@@ -23,7 +23,7 @@ struct job_counters {
 };
 
 /* What came with "attach --background". */
-struct errand {
+struct background_job {
 	struct record_options options;
 	/* The options point into this. */
 	json_t *request;
@@ -40,7 +40,7 @@ struct job {
 	struct daemon *daemon;
 	/* A job has one of these two. */
 	struct rule *rule;
-	struct errand *errand;
+	struct background_job *background;
 
 	/* NULL while a rule has no process. */
 	struct recorder *recorder;
@@ -67,7 +67,7 @@ struct job_counters job_count(const struct job *job);
 
 static inline const struct identity *job_identity(const struct job *job)
 {
-	return job->errand ? job->errand->caller : NULL;
+	return job->background ? job->background->caller : NULL;
 }
 
 #endif

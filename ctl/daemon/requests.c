@@ -18,15 +18,15 @@ static bool may_control(const struct request *request, const struct job *job)
 	       (owner && owner->uid == request->peer.uid);
 }
 
-/* Put an errand's output in the caller's words, not as we reach it. */
+/* Put a background job's output in the caller's words, not as we reach it. */
 static void rename_output(const struct job *job, json_t *object)
 {
 	const char *path = json_string_value(json_object_get(object, "output"));
 	char *name;
 
-	if (!job->errand || !path || !strrchr(path, '/'))
+	if (!job->background || !path || !strrchr(path, '/'))
 		return;
-	name = format("%s%s", job->errand->folder_name, strrchr(path, '/'));
+	name = format("%s%s", job->background->folder_name, strrchr(path, '/'));
 	json_object_set_new(object, "output", json_text(name));
 	free(name);
 }

@@ -330,7 +330,7 @@ void attachment_reselect(struct attachment *attachment,
 					    why);
 	}
 	probes_reselect(&attachment->probes);
-	sled_map_reset(&attachment->loaded.sleds);
+	site_map_reset(&attachment->loaded.sleds);
 	take_error(attachment, err);
 
 	/* Objects that had no function wanted until now. */

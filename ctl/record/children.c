@@ -28,11 +28,12 @@ static pid_t read_last_pid(void)
 	return pid;
 }
 
-void kin_init(struct kin *kin,
-	      void (*found)(struct kin *kin, struct family *family, pid_t pid,
-			    u64 since_ns))
+void children_init(struct children *children,
+		   void (*found)(struct children *children,
+				 struct family *family, pid_t pid,
+				 u64 since_ns))
 {
-	*kin = (struct kin){
+	*children = (struct children){
 		.found = found,
 		.wary_looks = WARY_LOOKS,
 		.last_pid = read_last_pid(),
@@ -40,13 +41,14 @@ void kin_init(struct kin *kin,
 	};
 }
 
-void kin_release(struct kin *kin)
+void children_release(struct children *children)
 {
-	vec_free(&kin->lineages);
-	vec_free(&kin->candidates);
+	vec_free(&children->lineages);
+	vec_free(&children->candidates);
 }
 
-void kin_watch(struct kin *kin, const struct attachment *attachment)
+void children_watch(struct children *children,
+		    const struct attachment *attachment)
 {
 	struct lineage lineage = {
 		.attachment = attachment,
@@ -57,7 +59,7 @@ void kin_watch(struct kin *kin, const struct attachment *attachment)
 	/* Now, as a process that becomes a daemon may be gone by the first look. */
 	proc_stat_field(attachment->process.memory_dir, "stat",
 			STAT_START_STACK, &lineage.start_stack);
-	vec_push(&kin->lineages, lineage);
+	vec_push(&children->lineages, lineage);
 }
 
 static void update(struct lineage *lineage)
@@ -79,15 +81,16 @@ static void update(struct lineage *lineage)
 				STAT_START_STACK, &lineage->start_stack);
 }
 
-void kin_retire(struct kin *kin, const struct attachment *attachment)
+void children_retire(struct children *children,
+		     const struct attachment *attachment)
 {
-	vec_for_each(lineage, &kin->lineages) {
+	vec_for_each(lineage, &children->lineages) {
 		if (lineage->attachment != attachment)
 			continue;
 		update(lineage);
 		lineage->attachment = NULL;
 		lineage->looks_left = LOOKS_AFTER_END;
-		kin->wary_looks = WARY_LOOKS;
+		children->wary_looks = WARY_LOOKS;
 	}
 }
 
@@ -119,15 +122,16 @@ static enum relation compare_arena(int dir, const struct known_arena *arena)
 	return nr_rings ? SHARES_MEMORY : FORKED;
 }
 
-static bool is_known(const struct kin *kin, pid_t pid)
+static bool is_known(const struct children *children, pid_t pid)
 {
-	vec_for_each(lineage, &kin->lineages)
+	vec_for_each(lineage, &children->lineages)
 		if (lineage->pid == pid)
 			return true;
 	return false;
 }
 
-static enum relation relate(struct kin *kin, int dir, struct family **family)
+static enum relation relate(struct children *children, int dir,
+			    struct family **family)
 {
 	u64 parent, start_stack, exit_signal;
 
@@ -138,7 +142,7 @@ static enum relation relate(struct kin *kin, int dir, struct family **family)
 	    proc_stat_field(dir, "stat", STAT_START_STACK, &start_stack))
 		return UNRELATED;
 
-	vec_for_each(lineage, &kin->lineages) {
+	vec_for_each(lineage, &children->lineages) {
 		enum relation relation = UNRELATED;
 
 		update(lineage);
@@ -154,39 +158,40 @@ static enum relation relate(struct kin *kin, int dir, struct family **family)
 	return UNRELATED;
 }
 
-static void try_candidate(struct kin *kin, struct candidate candidate)
+static void try_candidate(struct children *children, struct candidate candidate)
 {
 	enum relation relation;
 	struct family *family;
 	char path[32];
 	int dir;
 
-	if (is_known(kin, candidate.pid))
+	if (is_known(children, candidate.pid))
 		return;
 	snprintf(path, sizeof(path), "/proc/%d", candidate.pid);
 	dir = open(path, O_DIRECTORY | O_RDONLY | O_CLOEXEC);
 	if (dir < 0) {
 		/* A pid is handed out a moment before its process shows. */
 		if (!candidate.last_try)
-			vec_push(&kin->candidates,
+			vec_push(&children->candidates,
 				 (struct candidate){ candidate.pid, true });
 		return;
 	}
-	relation = relate(kin, dir, &family);
+	relation = relate(children, dir, &family);
 	close(dir);
 
 	if (relation != UNRELATED)
-		kin->wary_looks = WARY_LOOKS;
+		children->wary_looks = WARY_LOOKS;
 	if (relation == SHARES_MEMORY)
-		vec_push(&kin->candidates,
+		vec_push(&children->candidates,
 			 (struct candidate){ candidate.pid, true });
 	else if (relation == FORKED)
-		kin->found(kin, family, candidate.pid, kin->looked_ns);
+		children->found(children, family, candidate.pid,
+				children->looked_ns);
 	if (relation == FORKED)
-		kin->met_ns = now_ns();
+		children->met_ns = now_ns();
 }
 
-static void try_all(struct kin *kin)
+static void try_all(struct children *children)
 {
 	DIR *proc = opendir("/proc");
 	struct dirent *entry;
@@ -195,90 +200,93 @@ static void try_all(struct kin *kin)
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
 		if (pid > 0)
-			try_candidate(kin, (struct candidate){ pid, true });
+			try_candidate(children,
+				      (struct candidate){ pid, true });
 	}
 	if (proc)
 		closedir(proc);
 }
 
-void kin_look_at_all(struct kin *kin)
+void children_look_at_all(struct children *children)
 {
 	size_t count;
 
 	/* Once pids have wrapped, a child may be listed before its parent. */
 	do {
-		count = kin->lineages.count;
-		kin->candidates.count = 0;
-		try_all(kin);
-	} while (kin->lineages.count > count);
+		count = children->lineages.count;
+		children->candidates.count = 0;
+		try_all(children);
+	} while (children->lineages.count > count);
 }
 
-static void age_lineages(struct kin *kin)
+static void age_lineages(struct children *children)
 {
 	size_t kept = 0;
 
-	vec_for_each(lineage, &kin->lineages) {
+	vec_for_each(lineage, &children->lineages) {
 		update(lineage);
 		if (lineage->attachment || --lineage->looks_left)
-			kin->lineages.items[kept++] = *lineage;
+			children->lineages.items[kept++] = *lineage;
 	}
-	kin->lineages.count = kept;
+	children->lineages.count = kept;
 }
 
-void kin_look_if_stirred(struct kin *kin, u64 cpu_ns)
+void children_look_if_stirred(struct children *children, u64 cpu_ns)
 {
-	if (cpu_ns != kin->cpu_ns)
-		kin->wary_looks = WARY_LOOKS;
-	kin->cpu_ns = cpu_ns;
-	if (kin->wary_looks) {
-		kin->wary_looks--;
-		kin_look(kin);
+	if (cpu_ns != children->cpu_ns)
+		children->wary_looks = WARY_LOOKS;
+	children->cpu_ns = cpu_ns;
+	if (children->wary_looks) {
+		children->wary_looks--;
+		children_look(children);
 		return;
 	}
 
 	/* One look behind, since a running thread's CPU time lags by a tick. */
-	kin->candidates.count = 0;
-	kin->looked_ns = kin->newest_ns;
-	kin->newest_ns = now_ns();
-	if (++kin->nr_skips % SKIPS_PER_READING)
+	children->candidates.count = 0;
+	children->looked_ns = children->newest_ns;
+	children->newest_ns = now_ns();
+	if (++children->nr_skips % SKIPS_PER_READING)
 		return;
-	kin->last_pid = kin->newest_pid;
-	kin->newest_pid = read_last_pid();
+	children->last_pid = children->newest_pid;
+	children->newest_pid = read_last_pid();
 }
 
-void kin_look(struct kin *kin)
+void children_look(struct children *children)
 {
-	__typeof__(kin->candidates) waiting = kin->candidates;
+	__typeof__(children->candidates) waiting = children->candidates;
 	u64 now = now_ns();
 	pid_t last = read_last_pid();
 
-	memset(&kin->candidates, 0, sizeof(kin->candidates));
-	if (last < kin->last_pid || last - kin->last_pid > MAX_NEW_PIDS) {
-		kin_look_at_all(kin);
+	memset(&children->candidates, 0, sizeof(children->candidates));
+	if (last < children->last_pid ||
+	    last - children->last_pid > MAX_NEW_PIDS) {
+		children_look_at_all(children);
 	} else {
 		vec_for_each(candidate, &waiting)
-			try_candidate(kin, *candidate);
-		for (pid_t pid = kin->last_pid + 1; pid <= last; pid++)
-			try_candidate(kin, (struct candidate){ pid, false });
+			try_candidate(children, *candidate);
+		for (pid_t pid = children->last_pid + 1; pid <= last; pid++)
+			try_candidate(children,
+				      (struct candidate){ pid, false });
 	}
 	vec_free(&waiting);
-	kin->last_pid = kin->newest_pid = last;
-	kin->looked_ns = kin->newest_ns = now;
-	age_lineages(kin);
+	children->last_pid = children->newest_pid = last;
+	children->looked_ns = children->newest_ns = now;
+	age_lineages(children);
 }
 
-void kin_look_last(struct kin *kin)
+void children_look_last(struct children *children)
 {
-	bool met = now_ns() - kin->met_ns < BIRTH_NS;
+	bool met = now_ns() - children->met_ns < BIRTH_NS;
 
-	vec_for_each(lineage, &kin->lineages)
+	vec_for_each(lineage, &children->lineages)
 		lineage->looks_left = WARY_LOOKS + 1;
 	for (int i = 0; i < WARY_LOOKS && (!i || met); i++) {
-		u64 before_ns = kin->met_ns;
+		u64 before_ns = children->met_ns;
 
 		if (met)
 			usleep(BIRTH_NS / NSEC_PER_USEC);
-		kin_look(kin);
-		met = kin->met_ns != before_ns;
+		children_look(children);
+		met = children->met_ns != before_ns;
 	}
 }

@@ -25,9 +25,9 @@ struct candidate {
 	bool last_try;
 };
 
-struct kin {
-	void (*found)(struct kin *kin, struct family *family, pid_t pid,
-		      u64 since_ns);
+struct children {
+	void (*found)(struct children *children, struct family *family,
+		      pid_t pid, u64 since_ns);
 	VEC(struct lineage) lineages;
 	/* Not yet visible, or still in their parent's memory. */
 	VEC(struct candidate) candidates;
@@ -43,21 +43,24 @@ struct kin {
 	u64 met_ns;
 };
 
-void kin_init(struct kin *kin,
-	      void (*found)(struct kin *kin, struct family *family, pid_t pid,
-			    u64 since_ns));
-void kin_release(struct kin *kin);
+void children_init(struct children *children,
+		   void (*found)(struct children *children,
+				 struct family *family, pid_t pid,
+				 u64 since_ns));
+void children_release(struct children *children);
 
-void kin_watch(struct kin *kin, const struct attachment *attachment);
+void children_watch(struct children *children,
+		    const struct attachment *attachment);
 /* @attachment is about to close. Its children are sought a little longer. */
-void kin_retire(struct kin *kin, const struct attachment *attachment);
+void children_retire(struct children *children,
+		     const struct attachment *attachment);
 
 /* Look at the new processes, or at all that there are. */
-void kin_look(struct kin *kin);
-void kin_look_at_all(struct kin *kin);
+void children_look(struct children *children);
+void children_look_at_all(struct children *children);
 /* After the last detach, for children that were still being born. */
-void kin_look_last(struct kin *kin);
+void children_look_last(struct children *children);
 /* Sleepers do not fork: look only if the members' total @cpu_ns has grown lately. */
-void kin_look_if_stirred(struct kin *kin, u64 cpu_ns);
+void children_look_if_stirred(struct children *children, u64 cpu_ns);
 
 #endif

@@ -189,7 +189,7 @@ static int install_objects(struct attachment *attachment)
 				      install_object(attachment, object));
 	if (backend->ops->end_batch)
 		backend->ops->end_batch(backend);
-	sled_map_reset(&attachment->loaded.sleds);
+	site_map_reset(&attachment->loaded.sleds);
 	return err;
 }
 
@@ -218,7 +218,7 @@ static int check_risks(const struct attachment *attachment)
 	if (risks[RISK_PATCHES_ITSELF])
 		return fail(
 			-EPERM,
-			"tracing could crash process %d, since %s can call __xray_patch() or its kin, which write over live sleds; link it without XRay's runtime, as 'xtracectl flags' does, or give --force-sleds if it will not patch meanwhile",
+			"tracing could crash process %d, since %s can call __xray_patch() or a function like it, which write over live sleds; link it without XRay's runtime, as 'xtracectl flags' does, or give --force-sleds if it will not patch meanwhile",
 			pid, risks[RISK_PATCHES_ITSELF]);
 	if (risks[RISK_STOPS_COUNTER] &&
 	    !(ops->guards_counter && ops->guards_counter()))

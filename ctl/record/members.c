@@ -47,7 +47,7 @@ int members_join(struct recorder *recorder, struct family *family,
 	recorder->cpu_ns -= read_cpu_time(attachment);
 	vec_push(&recorder->attachments, attachment);
 	drain_add(&recorder->drain, &attachment->stream);
-	kin_watch(&recorder->kin, attachment);
+	children_watch(&recorder->children, attachment);
 	*result = attachment;
 	return 0;
 }
@@ -114,10 +114,11 @@ static void restore_child(struct recorder *recorder, pid_t pid)
 	}
 }
 
-void members_found_child(struct kin *kin, struct family *family, pid_t pid,
-			 u64 since_ns)
+void members_found_child(struct children *children, struct family *family,
+			 pid_t pid, u64 since_ns)
 {
-	struct recorder *recorder = container_of(kin, struct recorder, kin);
+	struct recorder *recorder =
+		container_of(children, struct recorder, children);
 
 	if (recorder->context.options->follow && !family->released)
 		follow(recorder, family, pid, since_ns);
@@ -135,7 +136,7 @@ static void leave(struct recorder *recorder, struct attachment *attachment)
 
 	recorder->cpu_ns += read_cpu_time(attachment);
 	recorder->last_end = end;
-	kin_retire(&recorder->kin, attachment);
+	children_retire(&recorder->children, attachment);
 	vec_remove(&recorder->attachments, attachment);
 
 	err = attachment_close(attachment);
@@ -176,7 +177,7 @@ void members_reap(struct recorder *recorder)
 	vec_free(&ended);
 
 	/* A daemon's parent exits at once, and its child must not be missed. */
-	kin_look(&recorder->kin);
+	children_look(&recorder->children);
 }
 
 void members_forget_families(struct recorder *recorder)
@@ -188,7 +189,7 @@ void members_forget_families(struct recorder *recorder)
 		return;
 
 	/* A lineage outlasts its attachment. */
-	vec_for_each(lineage, &recorder->kin.lineages)
+	vec_for_each(lineage, &recorder->children.lineages)
 		map_put(&known, (uintptr_t)lineage->family, lineage);
 	vec_for_each(item, &recorder->families) {
 		struct family *family = *item;

@@ -12,8 +12,8 @@ int members_join(struct recorder *recorder, struct family *family,
 void members_reap(struct recorder *recorder);
 /* Free the families that can gain no more members. */
 void members_forget_families(struct recorder *recorder);
-void members_found_child(struct kin *kin, struct family *family, pid_t pid,
-			 u64 since_ns);
+void members_found_child(struct children *children, struct family *family,
+			 pid_t pid, u64 since_ns);
 
 /* The CPU time that all members, past and present, have used. */
 u64 members_cpu_time(struct recorder *recorder);

@@ -54,7 +54,7 @@ struct recorder *recorder_new(const struct record_options *options,
 	describe_machine(&context->catalog, options->backend->name);
 	recorder->budget.options = options;
 	recorder->budget.catalog = &context->catalog;
-	kin_init(&recorder->kin, members_found_child);
+	children_init(&recorder->children, members_found_child);
 	drain_init(&recorder->drain, take_round, recorder);
 	/* Who holds hundreds of processes polls rarely, and wants few wake-ups too. */
 	recorder->drain.max_interval_ns =
@@ -198,7 +198,7 @@ static int prepare(struct recorder *recorder)
 	int err;
 
 	if (recorder->context.options->follow)
-		kin_look_at_all(&recorder->kin);
+		children_look_at_all(&recorder->children);
 	err = for_each_member(recorder, attachment_scan);
 	vec_for_each(family, &recorder->families)
 		err = err ?: family_check(recorder, *family);
@@ -337,7 +337,7 @@ static void poll_members(struct recorder *recorder)
 		recorder_reselect(recorder, NULL, CHANGE_BY_BUDGET);
 	vec_for_each(attachment, &recorder->attachments)
 		attachment_poll(*attachment);
-	kin_look_if_stirred(&recorder->kin, cpu_ns);
+	children_look_if_stirred(&recorder->children, cpu_ns);
 	members_forget_families(recorder);
 }
 
@@ -396,7 +396,7 @@ void recorder_detach(struct recorder *recorder)
 int recorder_finish(struct recorder *recorder)
 {
 	recorder_detach(recorder);
-	kin_look_last(&recorder->kin);
+	children_look_last(&recorder->children);
 	if (!recorder->started)
 		return recorder->error;
 
@@ -422,7 +422,7 @@ void recorder_free(struct recorder *recorder)
 	budget_release(&recorder->budget);
 	tap_close(recorder->context.tap);
 	drain_release(&recorder->drain);
-	kin_release(&recorder->kin);
+	children_release(&recorder->children);
 	binaries_release(&recorder->context.binaries);
 	catalog_release(&recorder->context.catalog);
 	free(recorder);

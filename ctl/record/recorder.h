@@ -25,7 +25,7 @@ struct recorder {
 	struct attachment_context context;
 	VEC(struct family *) families;
 	VEC(struct attachment *) attachments;
-	struct kin kin;
+	struct children children;
 	struct drain drain;
 	struct budget budget;
 	struct storage storage;

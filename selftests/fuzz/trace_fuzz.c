@@ -62,7 +62,7 @@ static void add_bare_chunk(void *input, struct chunk *chunk)
 
 struct seeder {
 	struct encoder *encoder;
-	struct sieve *sieve;
+	struct duration_filter *filter;
 };
 
 static void put_round(void *context, const struct round *round)
@@ -70,7 +70,9 @@ static void put_round(void *context, const struct round *round)
 	struct seeder *seeder = context;
 
 	encoder_put(seeder->encoder,
-		    seeder->sieve ? sieve_put(seeder->sieve, round) : round);
+		    seeder->filter ?
+			    duration_filter_put(seeder->filter, round) :
+			    round);
 }
 
 static void add_seed(u64 seed)
@@ -80,7 +82,7 @@ static void add_seed(u64 seed)
 	struct history history;
 	struct seeder seeder = {
 		.encoder = encoder_new(0, add_bare_chunk, &input),
-		.sieve = seed % 2 ? sieve_new(200, 2000) : NULL,
+		.filter = seed % 2 ? duration_filter_new(200, 2000) : NULL,
 	};
 
 	history_make(&history, seed, 10 + 30 * seed,
@@ -98,7 +100,7 @@ static void add_seed(u64 seed)
 	fuzz_add_seed(file.items, file.count);
 	vec_free(&file);
 	vec_free(&input);
-	sieve_free(seeder.sieve);
+	duration_filter_free(seeder.filter);
 	encoder_free(seeder.encoder);
 	history_release(&history);
 }
@@ -163,14 +165,16 @@ static void ignore_section(void *context, const struct tree_section *section)
 /* As the recorder would: a target can write any events to its ring. */
 static void sift(struct trace_reader *reader, u64 min_duration_ns)
 {
-	struct sieve *sieve = sieve_new(min_duration_ns, 16 * min_duration_ns);
+	struct duration_filter *filter =
+		duration_filter_new(min_duration_ns, 16 * min_duration_ns);
 	struct batch batch;
 
 	while (trace_next(reader, &batch) > 0)
-		sieve_put(sieve,
-			  &(struct round){ &batch, 1, reader->watermark });
-	sieve_flush(sieve);
-	sieve_free(sieve);
+		duration_filter_put(filter,
+				    &(struct round){ &batch, 1,
+						     reader->watermark });
+	duration_filter_flush(filter);
+	duration_filter_free(filter);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

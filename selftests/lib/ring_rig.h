@@ -14,14 +14,14 @@
 
 struct ring_rig {
 	struct backend backend;
-	struct sled_map sleds;
+	struct site_map sleds;
 	struct threads threads;
 	struct stream stream;
 	struct drain drain;
 };
 
-static inline bool rig_explain(struct sled_map *map, u32 number, u32 type,
-			       struct sled_meaning *meaning)
+static inline bool rig_explain(struct site_map *map, u32 number, u32 type,
+			       struct site_meaning *meaning)
 {
 	static const u8 kinds[UINT8_MAX + 1] = {
 		[XTRACE_RECORD_ENTER] = EVENT_ENTER + 1,
@@ -43,7 +43,7 @@ static inline bool rig_explain(struct sled_map *map, u32 number, u32 type,
 	return kinds[type] && number < RIG_SLEDS;
 }
 
-static inline u32 rig_function_at(struct sled_map *map, u64 address)
+static inline u32 rig_function_at(struct site_map *map, u64 address)
 {
 	return address < RIG_SLEDS ? address : NO_FUNCTION;
 }
@@ -62,7 +62,7 @@ static inline struct xtrace_ring *rig_ring(struct ring_rig *rig, u32 cpu)
 static inline void rig_open(struct ring_rig *rig, u32 protocol,
 			    round_sink_t *sink, void *context)
 {
-	static const struct sled_map_ops sled_ops = { rig_explain,
+	static const struct site_map_ops sled_ops = { rig_explain,
 						      rig_function_at };
 	static const struct backend_ops ops = { .count_strays =
 							rig_count_strays };
@@ -93,7 +93,7 @@ static inline void rig_close(struct ring_rig *rig)
 	drain_release(&rig->drain);
 	stream_release(&rig->stream);
 	threads_release(&rig->threads);
-	sled_map_reset(&rig->sleds);
+	site_map_reset(&rig->sleds);
 	free(rig->backend.ring_memory);
 }
 

@@ -226,7 +226,7 @@ static bool take_values(struct ring_reader *reader, struct event *event,
 	u32 type = xtrace_record_type(record->head.info);
 	u32 size = xtrace_record_number(record->head.info) - sizeof(*record);
 	u32 payload = min(record->length, XTRACE_MAX_PAYLOAD);
-	struct sled_map *sleds = reader->context->sleds;
+	struct site_map *sleds = reader->context->sleds;
 
 	if (size != count_values(type) * sizeof(u64) + payload)
 		return false;
@@ -246,7 +246,7 @@ static bool take_values(struct ring_reader *reader, struct event *event,
 }
 
 static inline void describe(struct event *event,
-			    const struct sled_meaning *meaning, u32 stack)
+			    const struct site_meaning *meaning, u32 stack)
 {
 	event->function = meaning->function;
 	event->stack = stack + meaning->stack_correction;
@@ -260,7 +260,7 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 		       u32 position, u32 info)
 {
 	u32 span = xtrace_record_span(info), type = xtrace_record_type(info);
-	const struct sled_meaning *meaning;
+	const struct site_meaning *meaning;
 	union long_record record;
 
 	if (span < sizeof(record.fields) || span > reader->head - position)
@@ -275,7 +275,7 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	    record.fields.number >= XTRACE_MAX_SLEDS)
 		return -EBADMSG;
 
-	meaning = sled_map_get(reader->context->sleds,
+	meaning = site_map_get(reader->context->sleds,
 			       type << 24 | record.fields.number);
 	if (!meaning)
 		return -EBADMSG;
@@ -294,7 +294,7 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 	const struct time_window window = *shared;
 	const u8 *data = (const u8 *)word_at(reader, 0);
 	const u32 mask = reader->context->shape.ring_size - 1;
-	struct sled_map *sleds = reader->context->sleds;
+	struct site_map *sleds = reader->context->sleds;
 	struct event *event = reader->events, *end = event + limit;
 	u32 position = reader->cursor, head = reader->head;
 	u64 time = reader->last_time;
@@ -304,7 +304,7 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 		const __u64 *slot = (const __u64 *)(data + (position & mask));
 		u32 cancelled = cancel_half_slot(reader, position);
 		__u64 words[2] = { LOAD(slot[0]), LOAD(slot[1]) };
-		const struct sled_meaning *meaning;
+		const struct site_meaning *meaning;
 		struct xtrace_record record;
 		s64 offset;
 		int made;
@@ -331,7 +331,7 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 		event->tid = true_tid;
 
 		if (likely((s32)record.info >= 0)) {
-			meaning = sled_map_get(sleds, record.info);
+			meaning = site_map_get(sleds, record.info);
 			if (unlikely(!meaning))
 				goto damaged;
 			describe(event++, meaning, record.stack);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/drain/site_map.h"
 
-const struct sled_meaning *sled_map_learn(struct sled_map *map, u32 info)
+const struct site_meaning *site_map_learn(struct site_map *map, u32 info)
 {
 	u32 number = xtrace_record_number(info);
-	struct sled_meaning meaning = { .info = info };
+	struct site_meaning meaning = { .info = info };
 
 	if (!map->ops->explain(map, number, xtrace_record_type(info), &meaning))
 		return NULL;
@@ -20,7 +20,7 @@ const struct sled_meaning *sled_map_learn(struct sled_map *map, u32 info)
 	return &map->cache.items[number];
 }
 
-void sled_map_reset(struct sled_map *map)
+void site_map_reset(struct site_map *map)
 {
 	vec_free(&map->cache);
 }

@@ -6,7 +6,7 @@
 #include "ctl/util/alloc.h"
 #include "uapi/xtrace_ring.h"
 
-struct sled_meaning {
+struct site_meaning {
 	/* The type and number for which the rest holds. */
 	u32 info;
 	u32 function;
@@ -20,26 +20,26 @@ struct sled_meaning {
 	u8 flags;
 };
 
-struct sled_map;
+struct site_map;
 
-struct sled_map_ops {
+struct site_map_ops {
 	/* Fill in all but the info. False if no such sled writes that type. */
-	bool (*explain)(struct sled_map *map, u32 number, u32 type,
-			struct sled_meaning *meaning);
+	bool (*explain)(struct site_map *map, u32 number, u32 type,
+			struct site_meaning *meaning);
 	/* The function that starts at @address, or NO_FUNCTION. */
-	u32 (*function_at)(struct sled_map *map, u64 address);
+	u32 (*function_at)(struct site_map *map, u64 address);
 };
 
-struct sled_map {
-	const struct sled_map_ops *ops;
+struct site_map {
+	const struct site_map_ops *ops;
 	/* By number. */
-	VEC(struct sled_meaning) cache;
+	VEC(struct site_meaning) cache;
 };
 
-const struct sled_meaning *sled_map_learn(struct sled_map *map, u32 info);
+const struct site_meaning *site_map_learn(struct site_map *map, u32 info);
 
 /* NULL for nonsense. */
-static inline const struct sled_meaning *sled_map_get(struct sled_map *map,
+static inline const struct site_meaning *site_map_get(struct site_map *map,
 						      u32 info)
 {
 	u32 number = xtrace_record_number(info);
@@ -47,10 +47,10 @@ static inline const struct sled_meaning *sled_map_get(struct sled_map *map,
 	if (likely(number < map->cache.count &&
 		   map->cache.items[number].info == info))
 		return &map->cache.items[number];
-	return sled_map_learn(map, info);
+	return site_map_learn(map, info);
 }
 
 /* Forget all meanings, and free them. */
-void sled_map_reset(struct sled_map *map);
+void site_map_reset(struct site_map *map);
 
 #endif

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The events that the sieve holds back. Each thread has a lane, whose newest
+ * The events that the duration filter holds back. Each thread has a lane, whose newest
  * events can be taken back; the rest come out in the order they went in.
  */
 #ifndef XTRACE_RECORD_POLICY_BACKLOG_H

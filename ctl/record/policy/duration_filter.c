@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The sieve runs the same pass that a reader will. It holds each event back
+ * The duration filter runs the same pass that a reader will. It holds each event back
  * until its call is known to be long, and takes back those of a short call.
  * Whatever makes the pass do more than push and pop (an unwind, a fiber switch,
  * a loss) is stored, with the calls around it, so that the reader does the same.
@@ -11,7 +11,7 @@
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/merge.h"
 
-struct sieve_thread {
+struct filter_thread {
 	struct lane *lane;
 	/* The hidden calls since its last held event, and when they ended. */
 	struct hidden_calls untold;
@@ -22,7 +22,7 @@ struct sieve_thread {
 	struct map *summaries;
 };
 
-struct sieve {
+struct duration_filter {
 	u64 min_duration_ns;
 	u64 period_ns;
 	/* When its input began, and when to sum up next. */
@@ -42,23 +42,24 @@ struct sieve {
 	bool is_taken;
 };
 
-static inline struct held_event *hold(struct sieve *sieve, struct lane *lane,
+static inline struct held_event *hold(struct duration_filter *filter,
+				      struct lane *lane,
 				      const struct event *event,
 				      const struct event_data *data)
 {
-	struct held_event *held = backlog_hold(&sieve->backlog, lane, event,
+	struct held_event *held = backlog_hold(&filter->backlog, lane, event,
 					       data ? data->bytes : NULL,
 					       data ? data->size : 0);
 
-	held->event.time = sieve->calls->now;
+	held->event.time = filter->calls->now;
 	return held;
 }
 
 static inline struct held_event *
-hold_after_hidden(struct sieve *sieve, struct sieve_thread *thread,
+hold_after_hidden(struct duration_filter *filter, struct filter_thread *thread,
 		  const struct event *event, const struct event_data *data)
 {
-	struct held_event *held = hold(sieve, thread->lane, event, data);
+	struct held_event *held = hold(filter, thread->lane, event, data);
 
 	held->hidden = thread->untold;
 	held->hidden.since_ns = held->event.time - thread->untold_end;
@@ -76,10 +77,10 @@ static u64 take_recursive_ns(struct call *call)
 }
 
 /* Store what a reader needs before it ends @call, or with NULL the thread. */
-static void tell(struct sieve *sieve, struct call_thread *owner,
+static void tell(struct duration_filter *filter, struct call_thread *owner,
 		 struct call *call)
 {
-	struct sieve_thread *thread = owner->user;
+	struct filter_thread *thread = owner->user;
 	u64 recursive_ns = call ? take_recursive_ns(call) : 0;
 	struct event event = {
 		.function = call ? call->function : NO_FUNCTION,
@@ -90,7 +91,7 @@ static void tell(struct sieve *sieve, struct call_thread *owner,
 	};
 
 	if (recursive_ns || thread->untold.events)
-		hold_after_hidden(sieve, thread, &event, NULL)
+		hold_after_hidden(filter, thread, &event, NULL)
 			->hidden.recursive_ns = recursive_ns;
 	lane_pin(thread->lane);
 }
@@ -98,8 +99,8 @@ static void tell(struct sieve *sieve, struct call_thread *owner,
 static void on_enter(void *context, struct call *call,
 		     const struct event *event, const struct event_data *args)
 {
-	struct sieve_thread *thread = call->thread->user;
-	struct sieve *sieve = context;
+	struct filter_thread *thread = call->thread->user;
+	struct duration_filter *filter = context;
 
 	frame_of(call)->untold_ns = 0;
 	/* This very event ends the calls that led to it by tail calls. */
@@ -107,20 +108,20 @@ static void on_enter(void *context, struct call *call,
 		for (struct call *link = call;
 		     link->flags & CALL_TAIL_CALLED && link->parent;
 		     link = link->parent)
-			tell(sieve, call->thread, link->parent);
+			tell(filter, call->thread, link->parent);
 	call->word = lane_end(thread->lane);
-	hold_after_hidden(sieve, thread, event, args)->hidden.recursive_ns =
+	hold_after_hidden(filter, thread, event, args)->hidden.recursive_ns =
 		take_recursive_ns(call);
-	sieve->is_taken = true;
-	if (unlikely(sieve->is_irregular))
+	filter->is_taken = true;
+	if (unlikely(filter->is_irregular))
 		lane_pin(thread->lane);
 }
 
 /* The calls of a chain of tail calls end together, so all go or none. */
-static bool can_hide(const struct sieve *sieve, struct call *call)
+static bool can_hide(const struct duration_filter *filter, struct call *call)
 {
 	const struct call *first = call;
-	struct sieve_thread *thread;
+	struct filter_thread *thread;
 
 	if (call->flags & (CALL_SUSPENDED | CALL_RESUMED) ||
 	    frame_of(call)->tail_chain == CALLS_MAX_TAIL_CHAIN ||
@@ -130,8 +131,8 @@ static bool can_hide(const struct sieve *sieve, struct call *call)
 		first = first->parent;
 	thread = call->thread->user;
 	return !first->flags && first->word >= thread->lane->floor &&
-	       first->start >= sieve->calls->doubt_before &&
-	       call->end - first->start < sieve->min_duration_ns;
+	       first->start >= filter->calls->doubt_before &&
+	       call->end - first->start < filter->min_duration_ns;
 }
 
 static inline void *get_or_add(struct map *map, u64 key, size_t size)
@@ -145,9 +146,9 @@ static inline void *get_or_add(struct map *map, u64 key, size_t size)
 	return value;
 }
 
-static void hide(struct sieve *sieve, struct call *call)
+static void hide(struct duration_filter *filter, struct call *call)
 {
-	struct sieve_thread *thread = call->thread->user;
+	struct filter_thread *thread = call->thread->user;
 	const struct hidden_calls *before =
 		&lane_at(thread->lane, call->word)->hidden;
 
@@ -165,42 +166,43 @@ static void hide(struct sieve *sieve, struct call *call)
 			   call);
 	/* A tail call is closed by the next event, which is not its own. */
 	if (call->thread->events != thread->events_before)
-		sieve->is_taken = true;
+		filter->is_taken = true;
 }
 
 static void on_close(void *context, struct call *call,
 		     const struct event_data *result)
 {
-	struct sieve *sieve = context;
+	struct duration_filter *filter = context;
 
-	if (likely(can_hide(sieve, call))) {
-		hide(sieve, call);
+	if (likely(can_hide(filter, call))) {
+		hide(filter, call);
 		return;
 	}
 	if (call->thread)
-		tell(sieve, call->thread, call);
+		tell(filter, call->thread, call);
 	/* Whatever proved it dead must be stored. */
 	if (call->flags & CALL_SUSPENDED || !call_is_complete(call))
-		sieve->is_irregular = true;
+		filter->is_irregular = true;
 }
 
 static void on_suspend(void *context, struct call *call)
 {
-	struct sieve *sieve = context;
+	struct duration_filter *filter = context;
 
-	tell(sieve, call->thread, call);
-	sieve->is_irregular = true;
+	tell(filter, call->thread, call);
+	filter->is_irregular = true;
 }
 
 static void on_thread_start(void *context, struct call_thread *owner)
 {
-	struct sieve_thread *thread = xcalloc(1, sizeof(*thread));
-	struct sieve *sieve = context;
-	u32 tid = sieve->nr_threads_seen++ < SIEVE_OWN_SUMMARIES ? owner->tid :
-								   0;
+	struct filter_thread *thread = xcalloc(1, sizeof(*thread));
+	struct duration_filter *filter = context;
+	u32 tid = filter->nr_threads_seen++ < DURATION_FILTER_OWN_SUMMARIES ?
+			  owner->tid :
+			  0;
 
 	thread->lane = xcalloc(1, sizeof(*thread->lane));
-	thread->summaries = get_or_add(&sieve->summaries,
+	thread->summaries = get_or_add(&filter->summaries,
 				       map_key(owner->process, tid),
 				       sizeof(struct map));
 	owner->user = thread;
@@ -208,7 +210,7 @@ static void on_thread_start(void *context, struct call_thread *owner)
 
 static void on_thread_end(void *context, struct call_thread *owner)
 {
-	struct sieve_thread *thread = owner->user;
+	struct filter_thread *thread = owner->user;
 
 	tell(context, owner, NULL);
 	backlog_close_lane(thread->lane);
@@ -219,21 +221,21 @@ static void on_orphan(void *context, struct call_thread *thread,
 		      const struct event *event,
 		      const struct event_data *result)
 {
-	struct sieve *sieve = context;
+	struct duration_filter *filter = context;
 
-	sieve->is_irregular = true;
+	filter->is_irregular = true;
 }
 
 /* Summaries have no waits, so the calls around one are stored. */
 static void on_wait(void *context, struct call_thread *owner,
 		    struct call *inside, const struct wait *wait)
 {
-	struct sieve_thread *thread = owner->user;
+	struct filter_thread *thread = owner->user;
 
 	lane_pin(thread->lane);
 }
 
-static const struct calls_ops sieve_ops = {
+static const struct calls_ops filter_ops = {
 	.enter = on_enter,
 	.close = on_close,
 	.suspend = on_suspend,
@@ -244,43 +246,44 @@ static const struct calls_ops sieve_ops = {
 	.thread_end = on_thread_end,
 };
 
-struct sieve *sieve_new(u64 min_duration_ns, u64 period_ns)
+struct duration_filter *duration_filter_new(u64 min_duration_ns, u64 period_ns)
 {
-	struct sieve *sieve = xcalloc(1, sizeof(*sieve));
+	struct duration_filter *filter = xcalloc(1, sizeof(*filter));
 
-	sieve->min_duration_ns = min_duration_ns;
-	sieve->period_ns = period_ns;
-	sieve->calls = calls_new(&sieve_ops, sieve);
-	sieve->shared = xcalloc(1, sizeof(*sieve->shared));
-	return sieve;
+	filter->min_duration_ns = min_duration_ns;
+	filter->period_ns = period_ns;
+	filter->calls = calls_new(&filter_ops, filter);
+	filter->shared = xcalloc(1, sizeof(*filter->shared));
+	return filter;
 }
 
-static void feed(struct sieve *sieve, const struct batch *one)
+static void feed(struct duration_filter *filter, const struct batch *one)
 {
 	const struct event *event = one->events;
-	struct sieve_thread *thread;
+	struct filter_thread *thread;
 	struct call_thread *owner;
 
-	sieve->is_irregular = sieve->is_taken = false;
-	calls_feed(sieve->calls, one);
+	filter->is_irregular = filter->is_taken = false;
+	calls_feed(filter->calls, one);
 	if (unlikely(!event_is_from_target(event))) {
-		hold(sieve, sieve->shared, event, event_data(one, event));
+		hold(filter, filter->shared, event, event_data(one, event));
 		return;
 	}
 
-	owner = &sieve->calls->current->public;
+	owner = &filter->calls->current->public;
 	thread = owner->user;
 	thread->events_before = owner->events;
-	if (likely(sieve->is_taken))
+	if (likely(filter->is_taken))
 		return;
-	hold_after_hidden(sieve, thread, event, event_data(one, event));
+	hold_after_hidden(filter, thread, event, event_data(one, event));
 	/* Only a tail call that waits for its callee may yet be hidden. */
-	if (sieve->is_irregular || sieve->calls->current->callee == NO_FUNCTION)
+	if (filter->is_irregular ||
+	    filter->calls->current->callee == NO_FUNCTION)
 		lane_pin(thread->lane);
 }
 
 struct summary_target {
-	struct sieve *sieve;
+	struct duration_filter *filter;
 	struct event event;
 };
 
@@ -288,7 +291,7 @@ static void hold_summary(void *context, const struct bytes *data)
 {
 	struct summary_target *target = context;
 
-	backlog_hold(&target->sieve->backlog, target->sieve->shared,
+	backlog_hold(&target->filter->backlog, target->filter->shared,
 		     &target->event, data->items, data->count);
 }
 
@@ -298,16 +301,16 @@ static void free_figures(void *figures)
 	free(figures);
 }
 
-static void sum_up(struct sieve *sieve)
+static void sum_up(struct duration_filter *filter)
 {
 	struct summary_target target = {
-		.sieve = sieve,
-		.event.time = sieve->calls->now,
+		.filter = filter,
+		.event.time = filter->calls->now,
 		.event.cpu = NO_CPU,
 		.event.kind = EVENT_SUMMARY,
 	};
 
-	map_for_each(group, &sieve->summaries) {
+	map_for_each(group, &filter->summaries) {
 		target.event.process = group->key >> 32;
 		target.event.tid = group->key;
 		map_for_each(function, (struct map *)group->value) {
@@ -316,31 +319,32 @@ static void sum_up(struct sieve *sieve)
 		}
 		map_release(group->value, free_figures);
 	}
-	sieve->next_summary = sieve->calls->now + sieve->period_ns;
+	filter->next_summary = filter->calls->now + filter->period_ns;
 }
 
-const struct round *sieve_put(struct sieve *sieve, const struct round *round)
+const struct round *duration_filter_put(struct duration_filter *filter,
+					const struct round *round)
 {
 	struct batch merged;
 	u64 now;
 
-	merge_round(&sieve->merger, round, &merged);
-	if (!sieve->start) {
-		sieve->start = merged.count ? merged.events->time :
-					      round->watermark;
-		sieve->next_summary = sieve->start + sieve->period_ns;
+	merge_round(&filter->merger, round, &merged);
+	if (!filter->start) {
+		filter->start = merged.count ? merged.events->time :
+					       round->watermark;
+		filter->next_summary = filter->start + filter->period_ns;
 	}
 	for (size_t i = 0; i < merged.count; i++)
-		feed(sieve,
+		feed(filter,
 		     &(struct batch){ &merged.events[i], 1, merged.data });
-	now = sieve->calls->now = max(sieve->calls->now, round->watermark);
+	now = filter->calls->now = max(filter->calls->now, round->watermark);
 
-	if (now >= sieve->next_summary)
-		sum_up(sieve);
+	if (now >= filter->next_summary)
+		sum_up(filter);
 	/* An earlier watermark would move the trace's start back. */
-	if (now - sieve->start < sieve->min_duration_ns)
-		return backlog_take(&sieve->backlog, 0);
-	return backlog_take(&sieve->backlog, now - sieve->min_duration_ns);
+	if (now - filter->start < filter->min_duration_ns)
+		return backlog_take(&filter->backlog, 0);
+	return backlog_take(&filter->backlog, now - filter->min_duration_ns);
 }
 
 static void tell_of_call(void *context, struct call *call)
@@ -348,26 +352,26 @@ static void tell_of_call(void *context, struct call *call)
 	tell(context, call->thread, call);
 }
 
-const struct round *sieve_flush(struct sieve *sieve)
+const struct round *duration_filter_flush(struct duration_filter *filter)
 {
-	calls_for_each_open(sieve->calls, tell_of_call, sieve);
-	map_for_each(slot, &sieve->calls->threads)
-		tell(sieve, slot->value, NULL);
-	sum_up(sieve);
-	return backlog_take(&sieve->backlog, sieve->calls->now);
+	calls_for_each_open(filter->calls, tell_of_call, filter);
+	map_for_each(slot, &filter->calls->threads)
+		tell(filter, slot->value, NULL);
+	sum_up(filter);
+	return backlog_take(&filter->backlog, filter->calls->now);
 }
 
-void sieve_free(struct sieve *sieve)
+void duration_filter_free(struct duration_filter *filter)
 {
-	if (!sieve)
+	if (!filter)
 		return;
-	calls_finish(sieve->calls, 0);
-	calls_free(sieve->calls);
-	map_for_each(group, &sieve->summaries)
+	calls_finish(filter->calls, 0);
+	calls_free(filter->calls);
+	map_for_each(group, &filter->summaries)
 		map_release(group->value, free_figures);
-	map_release(&sieve->summaries, free);
-	backlog_close_lane(sieve->shared);
-	backlog_release(&sieve->backlog);
-	merger_release(&sieve->merger);
-	free(sieve);
+	map_release(&filter->summaries, free);
+	backlog_close_lane(filter->shared);
+	backlog_release(&filter->backlog);
+	merger_release(&filter->merger);
+	free(filter);
 }

@@ -46,10 +46,10 @@ int storage_open(struct storage *storage, const struct record_options *options,
 
 	storage->absolute_path = path_absolute(options->output);
 	if (options->min_duration_ns)
-		storage->sieve = sieve_new(options->min_duration_ns,
-					   options->flight_size ?
-						   SIEVE_FLIGHT_PERIOD :
-						   SIEVE_FILE_PERIOD);
+		storage->filter = duration_filter_new(
+			options->min_duration_ns,
+			options->flight_size ? DURATION_FILTER_FLIGHT_PERIOD :
+					       DURATION_FILTER_FILE_PERIOD);
 	if (options->flight_size)
 		return open_flight(storage, binaries->catalog);
 	return trace_writer_open(options->output, options->max_size,
@@ -67,16 +67,17 @@ static void store(struct storage *storage, const struct round *round)
 void storage_put(struct storage *storage, const struct round *round)
 {
 	trigger_watch_feed(&storage->triggers, round);
-	store(storage,
-	      storage->sieve ? sieve_put(storage->sieve, round) : round);
+	store(storage, storage->filter ?
+			       duration_filter_put(storage->filter, round) :
+			       round);
 }
 
 /* Store all that a reader of the trace will need. */
 static void bring_up_to_date(struct storage *storage)
 {
 	binaries_describe(storage->binaries);
-	if (storage->sieve)
-		store(storage, sieve_flush(storage->sieve));
+	if (storage->filter)
+		store(storage, duration_filter_flush(storage->filter));
 }
 
 static char *describe_firing(const struct storage *storage,
@@ -204,8 +205,8 @@ int storage_close(struct storage *storage)
 
 void storage_release(struct storage *storage)
 {
-	if (storage->sieve)
-		sieve_free(storage->sieve);
+	if (storage->filter)
+		duration_filter_free(storage->filter);
 	trigger_watch_release(&storage->triggers);
 	snapshots_release(&storage->snapshots);
 	free(storage->absolute_path);

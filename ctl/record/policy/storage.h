@@ -11,7 +11,7 @@ struct storage {
 	const struct record_options *options;
 	struct binaries *binaries;
 	char *absolute_path;
-	struct sieve *sieve;
+	struct duration_filter *filter;
 	struct trace_writer *writer;
 	struct snapshots snapshots;
 	struct trigger_watch triggers;

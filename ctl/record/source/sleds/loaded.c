@@ -16,7 +16,7 @@ void loaded_release(struct loaded *loaded)
 		object_free(object);
 	vec_free(&loaded->objects);
 	vec_free(&loaded->sightings);
-	sled_map_reset(&loaded->sleds);
+	site_map_reset(&loaded->sleds);
 }
 
 static struct object *object_at(struct loaded *loaded, struct binary *binary,

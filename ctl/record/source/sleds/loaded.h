@@ -24,7 +24,7 @@ struct loaded {
 	struct binary *program;
 	/* For each risk, the path of a file that has brought it, or NULL. */
 	const char *risks[NR_RISKS];
-	struct sled_map sleds;
+	struct site_map sleds;
 };
 
 #define for_each_object(object, loaded)                                  \
@@ -45,6 +45,6 @@ void loaded_scan(struct loaded *loaded, const struct process *process,
 /* Have the next scan look afresh at what is mapped where @object was. */
 void loaded_doubt(struct loaded *loaded, const struct object *object);
 
-extern const struct sled_map_ops loaded_sled_ops;
+extern const struct site_map_ops loaded_sled_ops;
 
 #endif

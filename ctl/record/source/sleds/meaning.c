@@ -38,7 +38,7 @@ static u32 traced_function(struct object *object, u64 address)
 	return binary_function(object->binary, function);
 }
 
-static u32 function_at(struct sled_map *map, u64 address)
+static u32 function_at(struct site_map *map, u64 address)
 {
 	struct loaded *loaded = container_of(map, struct loaded, sleds);
 	size_t low = 0, high = loaded->sightings.count;
@@ -101,8 +101,8 @@ static struct object *object_with(struct loaded *loaded, u32 number, u32 *sled)
 	return NULL;
 }
 
-static bool explain(struct sled_map *map, u32 number, u32 type,
-		    struct sled_meaning *meaning)
+static bool explain(struct site_map *map, u32 number, u32 type,
+		    struct site_meaning *meaning)
 {
 	struct loaded *loaded = container_of(map, struct loaded, sleds);
 	const struct record_type *about = &record_types[type];
@@ -130,7 +130,7 @@ static bool explain(struct sled_map *map, u32 number, u32 type,
 	return true;
 }
 
-const struct sled_map_ops loaded_sled_ops = {
+const struct site_map_ops loaded_sled_ops = {
 	.explain = explain,
 	.function_at = function_at,
 };

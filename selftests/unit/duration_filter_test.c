@@ -7,10 +7,10 @@
 
 #define SEEDS 24
 #define STEPS 10000
-#define PATH  "sieved.data"
+#define PATH  "filterd.data"
 
 struct recording {
-	struct sieve *sieve;
+	struct duration_filter *filter;
 	struct trace_writer *writer;
 	u64 watermark;
 	/* Flush after every so many rounds, as snapshots do; 0 for never. */
@@ -36,9 +36,9 @@ static void put(void *context, const struct round *round)
 {
 	struct recording *recording = context;
 
-	store(recording, sieve_put(recording->sieve, round));
+	store(recording, duration_filter_put(recording->filter, round));
 	if (++recording->nr_rounds == recording->flush_interval) {
-		store(recording, sieve_flush(recording->sieve));
+		store(recording, duration_filter_flush(recording->filter));
 		recording->nr_rounds = 0;
 	}
 }
@@ -47,7 +47,8 @@ static void sift(struct history *history, u64 min_duration_ns,
 		 unsigned int flush_interval, struct stats *stats)
 {
 	struct recording recording = {
-		.sieve = sieve_new(min_duration_ns, 100 * NSEC_PER_USEC),
+		.filter = duration_filter_new(min_duration_ns,
+					      100 * NSEC_PER_USEC),
 		.flush_interval = flush_interval,
 	};
 
@@ -56,10 +57,10 @@ static void sift(struct history *history, u64 min_duration_ns,
 		fail_test("cannot create the trace");
 	history_play(history, min(history->events.count / 2, 300), put,
 		     &recording);
-	store(&recording, sieve_flush(recording.sieve));
+	store(&recording, duration_filter_flush(recording.filter));
 	if (trace_writer_close(recording.writer))
 		fail_test("cannot close the trace");
-	sieve_free(recording.sieve);
+	duration_filter_free(recording.filter);
 	stats_of_file(stats, PATH);
 }
 
@@ -205,7 +206,7 @@ TEST(the_first_threads_have_their_own_summaries)
 		for (size_t i = 0; i < batch.count; i++)
 			if (batch.events[i].kind == EVENT_SUMMARY)
 				++*(batch.events[i].tid ? &own : &shared);
-	EXPECT_EQ(SIEVE_OWN_SUMMARIES, own);
+	EXPECT_EQ(DURATION_FILTER_OWN_SUMMARIES, own);
 	EXPECT_EQ(1, shared);
 }
 
