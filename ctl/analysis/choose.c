@@ -15,7 +15,7 @@ static int fail_no_match(const struct catalog *catalog, const char *glob)
 		free(name);
 	}
 	names = nearest_finish(&nearest);
-	fail(0, "no function in the trace matches '%s'; %s%s", glob,
+	fail(-ENOENT, "no function in the trace matches '%s'; %s%s", glob,
 	     names ? "nearest: " : "see 'xtracectl report'", names ?: "");
 	free(names);
 	return -ENOENT;

@@ -184,7 +184,8 @@ static int fail_with_nearest(const char *what, const struct globs *globs,
 {
 	char *names = nearest_finish(nearest);
 
-	fail(0, "no %s matches '%s'%s; %s%s", what, globs->patterns.items[0],
+	fail(-ENOENT, "no %s matches '%s'%s; %s%s", what,
+	     globs->patterns.items[0],
 	     globs->patterns.count > 1 ? " or the other patterns" : "",
 	     names ? "nearest: " : "see 'xtracectl list'", names ?: "");
 	free(names);

@@ -23,8 +23,9 @@ static char *find_profiler(void)
 		return NULL;
 	path = path_installed(PROFILER, R_OK);
 	if (!path)
-		fail(0, "cannot find the .NET profiler, " PROFILER
-			", beside xtracectl; install it with 'make install'");
+		fail(-EINVAL,
+		     "cannot find the .NET profiler, " PROFILER
+		     ", beside xtracectl; install it with 'make install'");
 	return path;
 }
 
@@ -33,7 +34,7 @@ char *dotnet_environment(void)
 	char *path = find_profiler(), *line = NULL;
 
 	if (path && strpbrk(path, " \t\n"))
-		fail(0,
+		fail(-EINVAL,
 		     "the .NET profiler is '%s', which a shell would split at its spaces; install xtrace under another PREFIX",
 		     path);
 	else if (path)

@@ -162,13 +162,13 @@ static char *gcc_flags(const struct isa *isa)
 	char *shim = find_shim(), *flags = NULL;
 
 	if (!isa || !isa->has_gcc_sleds)
-		fail(0, "GCC can make sleds only for x86-64; use clang");
+		fail(-EINVAL, "GCC can make sleds only for x86-64; use clang");
 	else if (!shim)
-		fail(0,
+		fail(-EINVAL,
 		     "cannot find the assembler shim, " SHIM_FOLDER
 		     "/as, beside xtracectl; install it with 'make install'");
 	else if (strpbrk(shim, " \t\n"))
-		fail(0,
+		fail(-EINVAL,
 		     "the assembler shim is in '%s', which a shell would split at its spaces; install xtrace under another PREFIX",
 		     shim);
 	else
@@ -203,7 +203,7 @@ static char *flags_for(struct compiler *compiler)
 	if ((is(compiler, gnu, "gcc") || is(compiler, gnu, "g++")) &&
 	    ask_machine(compiler, &isa))
 		return gcc_flags(isa);
-	fail(0,
+	fail(-EINVAL,
 	     "'%s' is not a compiler that can make sleds; name clang, gcc or rustc",
 	     compiler->words.items[0]);
 	return NULL;

@@ -57,9 +57,9 @@ int next_option(int argc, char **argv, const char *letters,
 		word = letter;
 	}
 	if (option == ':')
-		exit(usage_error("%s needs a value", word));
+		exit(error_report(usage_error("%s needs a value", word)));
 	if (!is_help(word))
-		exit(usage_error("unknown option '%s'", word));
+		exit(error_report(usage_error("unknown option '%s'", word)));
 	fputs(running->help, stdout);
 	exit(EXIT_SUCCESS);
 }
@@ -105,10 +105,13 @@ static int dispatch(int argc, char **argv)
 int main(int argc, char **argv)
 {
 	int status = dispatch(argc - 1, argv + 1);
+	struct error error = error_take_last();
 
+	if (status)
+		error_print(&error);
 	if (fflush(stdout) || ferror(stdout)) {
 		if (errno != EPIPE)
-			fail_errno("cannot write the output");
+			error_report(fail_errno("cannot write the output"));
 		return status ?: EXIT_FAILURE;
 	}
 	return status;

@@ -113,14 +113,10 @@ static int handle_request(struct server *server, struct request *request,
 
 static void open_server(struct session *session)
 {
-	struct log_capture capture;
+	int err = server_open(&session->server, &session->loop, handle_request);
 
-	log_capture_begin(&capture);
-	server_open(&session->server, &session->loop, handle_request);
-	log_capture_end(&capture);
-	if (capture.has_error)
-		pr_warn("status, set, snapshot and detach will not work: %s",
-			capture.text);
+	error_warn(error_prefix(
+		err, "status, set, snapshot and detach will not work: "));
 }
 
 static void announce_probes(const struct recorder *recorder)

@@ -135,7 +135,9 @@ static void print_table(struct top *top)
 static void end_interval(struct top *top)
 {
 	if (top->live.current.stats.lost && !top->live.all.stats.lost)
-		pr_warn("events were lost; trace fewer functions, or try --max-overhead 2%%");
+		top_screen_log(
+			&top->screen, LOG_LEVEL_WARNING,
+			"events were lost; trace fewer functions, or try --max-overhead 2%");
 	top->live.nr_dropped = top->session.recorder->budget.nr_dropped;
 	live_advance(&top->live, top->watermark);
 	if (top->batch)

@@ -28,14 +28,17 @@ static bool is_terminal(void)
 	       term[0] && strcmp(term, "dumb") != 0;
 }
 
-static void hold_message(void *context, enum log_level level, const char *text)
+void top_screen_log(struct top_screen *screen, enum log_level level,
+		    const char *text)
 {
-	struct top_screen *screen = context;
-	struct top_message message = { level, text_escape(text) };
-
+	if (!screen->terminal) {
+		log_message(level, "%s", text);
+		return;
+	}
 	if (screen->messages.count == MAX_MESSAGES)
 		free(screen->messages.items[--screen->messages.count].text);
-	vec_push(&screen->messages, message);
+	vec_push(&screen->messages,
+		 (struct top_message){ level, text_escape(text) });
 }
 
 bool top_screen_open(struct top_screen *screen)
@@ -55,7 +58,6 @@ bool top_screen_open(struct top_screen *screen)
 	keypad(stdscr, TRUE);
 	set_escdelay(ESCAPE_DELAY_MS);
 	curs_set(0);
-	log_redirect(hold_message, screen);
 	top_screen_draw(screen);
 	return true;
 }
@@ -67,7 +69,6 @@ void top_screen_close(struct top_screen *screen)
 	endwin();
 	delscreen(screen->terminal);
 	screen->terminal = NULL;
-	log_redirect(NULL, NULL);
 	vec_for_each(message, &screen->messages) {
 		log_message(message->level, "%s", message->text);
 		free(message->text);

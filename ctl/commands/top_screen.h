@@ -28,6 +28,9 @@ struct top_screen {
 /* False unless stdin and stdout are a terminal that can show it. */
 bool top_screen_open(struct top_screen *screen);
 void top_screen_draw(struct top_screen *screen);
+/* Show a message on the screen, and log it once that has closed. */
+void top_screen_log(struct top_screen *screen, enum log_level level,
+		    const char *text);
 /* Act on the keys pressed so far. Returns false if the user wants to leave. */
 bool top_screen_poll(struct top_screen *screen);
 /* The caller blocks the signals that ncurses would handle. True if it was one. */

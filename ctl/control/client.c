@@ -189,17 +189,14 @@ static void list_tracer(const char *path, json_t *attachments)
 {
 	struct ucred peer = {};
 	int fd = connect_to(path, STATUS_TIMEOUT_S, &peer), err;
-	struct log_capture capture;
 	json_t *result = NULL;
 
 	if (fd < 0)
 		return;
-	log_capture_begin(&capture);
 	err = exchange(fd, peer.pid, json_pack("{ss}", "command", "status"),
 		       NULL, &result);
-	log_capture_end(&capture);
 	if (err == -ETIMEDOUT)
-		pr_warn("%s", capture.text);
+		error_warn(err);
 	json_array_extend(attachments, result);
 	json_decref(result);
 }

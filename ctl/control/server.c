@@ -64,24 +64,23 @@ static int check(const struct request *request)
 /* Returns whether it is still waiting. */
 static bool serve(struct request *request)
 {
-	struct log_capture capture;
 	json_t *result = NULL, *reply;
 	int err;
 
-	log_capture_begin(&capture);
 	err = check(request) ?:
 			       request->server->handle(request->server, request,
 						       &result);
-	log_capture_end(&capture);
 	if (err == -EINPROGRESS)
 		return true;
 
 	reply = json_object();
-	if (err || capture.text[0])
-		json_object_set_new(reply, err ? "error" : "warning",
-				    json_text(capture.text[0] ?
-						      capture.text :
-						      strerror(-err)));
+	if (err) {
+		struct error error = error_take(err);
+		char *text = error_text(&error);
+
+		json_object_set_new(reply, "error", json_text(text));
+		free(text);
+	}
 	if (result)
 		json_object_set_new(reply, "result", result);
 	control_send(request->source.fd, reply, NULL);

@@ -113,7 +113,7 @@ static void reload(struct daemon *daemon)
 	daemon->must_reload = false;
 	sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
 		   now_ns() / NSEC_PER_USEC);
-	if (daemon_load_rules(daemon))
+	if (error_report(daemon_load_rules(daemon)))
 		pr_warn("the old rules stay in force");
 	else
 		discovery_reconsider(&daemon->discovery, 0);

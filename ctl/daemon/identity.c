@@ -79,8 +79,8 @@ const struct identity *identity_assume(const struct identity *identity)
 		remember_own();
 	if (!use_capabilities(true) || !use_ids(identity ?: &own) ||
 	    !use_capabilities(!identity)) {
-		fail_errno("cannot take on the rights of user %u",
-			   (identity ?: &own)->uid);
+		error_report(fail_errno("cannot take on the rights of user %u",
+					(identity ?: &own)->uid));
 		_exit(EXIT_FAILURE);
 	}
 	assumed = identity;

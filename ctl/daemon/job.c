@@ -129,18 +129,17 @@ static bool is_worth_telling(struct job *job, int err)
 
 int job_admit(struct job *job, pid_t pid, bool explain)
 {
-	struct log_capture capture;
+	struct error error;
 	struct process process;
 	int err = check_room(job);
 
 	if (err)
 		return err;
-	log_capture_begin(&capture);
 	err = job->recorder ? 0 : start_recorder(job);
 	err = err				  ?:
 		      process_open(pid, &process) ?:
 		      recorder_admit(job->recorder, &process);
-	log_capture_end(&capture);
+	error = error_take(err);
 	job->due_ns = 0;
 
 	if (!err) {
@@ -148,12 +147,12 @@ int job_admit(struct job *job, pid_t pid, bool explain)
 		pr_info("tracing process %d (%s) for rule %s", pid,
 			process.comm, job->rule->name);
 	}
-	if (err == -ESRCH || !capture.text[0] || (err && !explain))
+	if (err == -ESRCH || !error.cause[0] || (err && !explain))
 		return err;
 	job->counters.refusals += !!err;
 	if (is_worth_telling(job, err))
-		pr_warn("rule %s, process %d: %s", job->rule->name, pid,
-			capture.text);
+		pr_warn("rule %s, process %d: %s; %s", job->rule->name, pid,
+			error.cause, error.hint);
 	return err;
 }
 

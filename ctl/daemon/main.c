@@ -78,20 +78,22 @@ static void parse(int argc, char **argv, struct settings *settings)
 						   "xtraced " XTRACE_VERSION
 						   "\n",
 				   stdout) < 0);
-		else if (option != 'b' ||
-			 parse_backend(optarg, &settings->backend))
-			exit(fail(EXIT_USAGE, "see 'xtraced --help'"));
+		else if (option != 'b' || error_report(parse_backend(
+						  optarg, &settings->backend)))
+			exit(error_report(
+				fail(EXIT_USAGE, "see 'xtraced --help'")));
 	}
 	if (optind < argc)
-		exit(fail(EXIT_USAGE, "unexpected '%s'; see 'xtraced --help'",
-			  argv[optind]));
+		exit(error_report(fail(EXIT_USAGE,
+				       "unexpected '%s'; see 'xtraced --help'",
+				       argv[optind])));
 }
 
 static int check_rules(const char *folder)
 {
 	struct rules rules;
 
-	if (rules_read(folder, &rules))
+	if (error_report(rules_read(folder, &rules)))
 		return EXIT_FAILURE;
 	printf("%zu rule%s, and no errors\n", rules.list.count,
 	       plural(rules.list.count));
@@ -100,8 +102,7 @@ static int check_rules(const char *folder)
 }
 
 /* The journal takes a line's priority from its prefix. */
-static void log_to_journal(void *context, enum log_level level,
-			   const char *text)
+static void log_to_journal(enum log_level level, const char *text)
 {
 	fprintf(stderr, "%s%s\n",
 		level == LOG_LEVEL_ERROR   ? SD_ERR :
@@ -207,13 +208,13 @@ int main(int argc, char **argv)
 
 	parse(argc, argv, &settings);
 	if (stderr_is_journal())
-		log_redirect(log_to_journal, NULL);
+		log_set_printer(log_to_journal);
 	if (settings.check)
 		return check_rules(settings.config_dir);
 
 	daemon.config_dir = settings.config_dir;
 	daemon.state_dir = path_absolute(settings.state_dir);
-	err = start(&daemon, &settings);
+	err = error_report(start(&daemon, &settings));
 	if (!err) {
 		discovery_open(&daemon.discovery, &daemon.loop, daemon_offer,
 			       &daemon);

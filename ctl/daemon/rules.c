@@ -30,14 +30,15 @@ struct reading {
 	int error;
 };
 
-#define complain(reading, fmt, ...)                                       \
-	((reading)->error = fail(-EINVAL, "%s:%d: " fmt, (reading)->path, \
-				 (reading)->line, ##__VA_ARGS__))
+#define complain(reading, fmt, ...)                                         \
+	((reading)->error =                                                 \
+		 error_report(fail(-EINVAL, "%s:%d: " fmt, (reading)->path, \
+				   (reading)->line, ##__VA_ARGS__)))
 
 static void end_rule(struct reading *reading)
 {
 	if (reading->rule && !reading->rule_is_bad &&
-	    rule_finish(reading->rule))
+	    error_report(rule_finish(reading->rule)))
 		reading->error = -EINVAL;
 	reading->rule = NULL;
 	reading->rule_is_bad = false;
@@ -181,7 +182,6 @@ static int take_key(void *context, const char *section, const char *name,
 		    const char *value)
 {
 	struct reading *reading = context;
-	struct log_capture capture;
 	char *key = xstrdup(name);
 	int err = 0;
 
@@ -194,12 +194,11 @@ static int take_key(void *context, const char *section, const char *name,
 			"%s comes before any heading; put [rule NAME] above it",
 			key);
 
-	log_capture_begin(&capture);
 	if (reading->rule)
 		err = rule_set(reading->rule, key, value);
-	log_capture_end(&capture);
 	if (err)
-		complain(reading, "%s", capture.text);
+		reading->error = error_report(error_prefix(
+			err, "%s:%d: ", reading->path, reading->line));
 	reading->rule_is_bad |= err;
 	free(key);
 	return true;
@@ -211,19 +210,20 @@ static int read_file(const char *path, struct rules *rules)
 	struct stat status;
 
 	if (stat(path, &status))
-		return fail_errno("cannot read %s", path);
+		return error_report(fail_errno("cannot read %s", path));
 	/* As with systemd, a link to /dev/null switches a file off. */
 	if (!S_ISREG(status.st_mode))
 		return 0;
 	reading.file = fopen(path, "re");
 	if (!reading.file)
-		return fail_errno("cannot read %s", path);
+		return error_report(fail_errno("cannot read %s", path));
 
 	ini_max_line = MAX_LINE;
 	ini_allow_inline_comments = false;
 	ini_parse_stream(next_line, &reading, take_key, &reading);
 	if (ferror(reading.file))
-		reading.error = fail(-EIO, "cannot read all of %s", path);
+		reading.error =
+			error_report(fail(-EIO, "cannot read all of %s", path));
 	end_rule(&reading);
 	fclose(reading.file);
 	return reading.error;
@@ -256,9 +256,10 @@ int rules_read(const char *folder, struct rules *rules)
 		free(entries[i]);
 	}
 	free(entries);
-	if (err)
-		rules_release(rules);
-	return err;
+	if (!err)
+		return 0;
+	rules_release(rules);
+	return fail(err, "the rules in %s have errors", folder);
 }
 
 void rules_release(struct rules *rules)

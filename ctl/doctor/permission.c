@@ -95,28 +95,17 @@ static int try_on_child(void)
 	return err;
 }
 
-static void keep_first(void *context, enum log_level level, const char *text)
-{
-	char **first = context;
-
-	if (!*first)
-		*first = xstrdup(text);
-}
-
 bool check_ptrace(struct checkup *checkup)
 {
-	char *why = NULL;
-	int err;
-
-	log_redirect(keep_first, (void *)&why);
-	err = try_on_child();
-	log_redirect(NULL, NULL);
+	int err = try_on_child();
+	struct error error = error_take(err);
+	char *why = error_text(&error);
 
 	if (err)
 		checkup_note(
 			checkup, "ptrace", VERDICT_MISSING,
 			"load the module; in a container, allow ptrace (--cap-add SYS_PTRACE)",
-			"%s", why ?: strerror(-err));
+			"%s", why);
 	else
 		checkup_note(checkup, "ptrace", VERDICT_OK, NULL,
 			     "the backend works on a test process");

@@ -127,16 +127,14 @@ u32 calibrate_event_cost(enum xtrace_protocol protocol)
 {
 	/* Each measurement leaves an arena behind. */
 	static u32 costs[XTRACE_PROTOCOL_ATOMIC + 1];
-	struct log_capture capture;
 	struct process self;
 
 	if (!__rseq_size)
 		protocol = XTRACE_PROTOCOL_ATOMIC;
-	log_capture_begin(&capture);
 	if (!costs[protocol] && !process_open_self(&self)) {
 		costs[protocol] = measure_in(&self, protocol);
 		process_close(&self);
 	}
-	log_capture_end(&capture);
+	error_take_last();
 	return costs[protocol];
 }

@@ -161,7 +161,6 @@ static int check_survey(const struct record_options *options,
 int family_check(const struct recorder *recorder, const struct family *family)
 {
 	const struct record_options *options = recorder->context.options;
-	struct log_capture capture;
 	struct survey survey;
 	int err;
 
@@ -170,15 +169,10 @@ int family_check(const struct recorder *recorder, const struct family *family)
 		return 0;
 	survey_family(recorder, family, &survey);
 	if (may_come_later(options, &survey)) {
-		log_capture_begin(&capture);
-		if (check_survey(options, family, &survey))
-			capture.has_error = true;
-		log_capture_end(&capture);
-		if (capture.has_error)
-			pr_warn("waiting for a %s to trace, since %s",
-				options->follow ? "child or library" :
-						  "library",
-				capture.text);
+		error_warn(error_prefix(check_survey(options, family, &survey),
+					"waiting for a %s to trace, since ",
+					options->follow ? "child or library" :
+							  "library"));
 		err = 0;
 	} else {
 		err = check_survey(options, family, &survey);

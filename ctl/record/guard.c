@@ -44,14 +44,12 @@ static bool reclaim(const struct order *order, struct process *process)
 {
 	bool ours;
 
-	log_redirect(log_discard, NULL);
 	ours = !process_open(order->pid, process);
 	if (ours && (start_time_of(process) != order->start_time ||
 		     claim_take(process))) {
 		process_close(process);
 		ours = false;
 	}
-	log_redirect(NULL, NULL);
 	return ours;
 }
 
@@ -59,11 +57,14 @@ static void restore_all(const struct map *watched)
 {
 	map_for_each(slot, watched) {
 		struct process process;
+		int err;
 
 		if (!reclaim(slot->value, &process))
 			continue;
 		leftovers_remove_from(&process);
-		restore_process(&process, &ptrace_backend);
+		err = restore_process(&process, &ptrace_backend);
+		if (err < 0 && err != -ESRCH)
+			error_report(err);
 		process_close(&process);
 	}
 }

@@ -53,12 +53,11 @@ int members_join(struct recorder *recorder, struct family *family,
 }
 
 /* A process that has gone meanwhile is no news. */
-static void warn_unless_gone(struct log_capture *capture, int err,
-			     const char *what, pid_t pid)
+static void warn_unless_gone(int err, const char *what, pid_t pid)
 {
-	log_capture_end(capture);
-	if (err < 0 && err != -ESRCH && err != -ENOENT && capture->text[0])
-		pr_warn("cannot %s process %d: %s", what, pid, capture->text);
+	if (err < 0 && err != -ESRCH && err != -ENOENT)
+		error_warn(
+			error_prefix(err, "cannot %s process %d: ", what, pid));
 }
 
 /* Opening the process anew is the fresh permission check. */
@@ -66,11 +65,9 @@ static void follow(struct recorder *recorder, struct family *family, pid_t pid,
 		   u64 since_ns)
 {
 	struct attachment *attachment;
-	struct log_capture capture;
 	struct process process;
 	int err;
 
-	log_capture_begin(&capture);
 	err = process_open(pid, &process);
 	for (int tries = 1; !err; tries++) {
 		err = members_join(recorder, family, &process, &attachment);
@@ -79,7 +76,7 @@ static void follow(struct recorder *recorder, struct family *family, pid_t pid,
 			break;
 		err = process_open(pid, &process);
 	}
-	warn_unless_gone(&capture, err, "follow", pid);
+	warn_unless_gone(err, "follow", pid);
 	if (err)
 		return;
 
@@ -92,11 +89,9 @@ static void follow(struct recorder *recorder, struct family *family, pid_t pid,
 static void restore_child(struct recorder *recorder, pid_t pid)
 {
 	struct attachment_context *context = &recorder->context;
-	struct log_capture capture;
 	struct process process;
 	int err;
 
-	log_capture_begin(&capture);
 	err = process_open(pid, &process);
 	if (!err) {
 		/* Another tracer adopts what the child has inherited. */
@@ -106,11 +101,7 @@ static void restore_child(struct recorder *recorder, pid_t pid)
 		if (process_memory_is_gone(&process))
 			err = 0;
 		process_close(&process);
-		warn_unless_gone(&capture, err, "restore the code of child",
-				 pid);
-	} else {
-		/* It has called exec, or will run on unharmed. */
-		log_capture_end(&capture);
+		warn_unless_gone(err, "restore the code of child", pid);
 	}
 }
 

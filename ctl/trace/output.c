@@ -213,15 +213,11 @@ int trace_output_check(struct trace_output *output)
 
 	if (!err)
 		return 0;
-	if (!output->error_reported)
-		log_message(
-			LOG_LEVEL_ERROR,
-			"cannot write %s: %s; its first %s can be read. Make room, or choose another file with -o",
-			output->path, strerror(err),
-			pretty_size(output->size).text);
-	output->error_reported = true;
-	/* That one means a clean stop at --max-size. */
-	return err == EFBIG ? -ENOSPC : -err;
+	/* -EFBIG means a clean stop at --max-size. */
+	return fail(
+		err == EFBIG ? -ENOSPC : -err,
+		"cannot write %s: %s; its first %s can be read. Make room, or choose another file with -o",
+		output->path, strerror(err), pretty_size(output->size).text);
 }
 
 int trace_output_close(struct trace_output *output)

@@ -18,7 +18,6 @@ struct trace_output {
 	atomic_bool is_full;
 	/* The errno of the write that failed. */
 	atomic_int error;
-	bool error_reported;
 	u32 sequence;
 	ZSTD_CCtx *zstd;
 	struct bytes stored;
@@ -37,7 +36,7 @@ void trace_output_end(struct trace_output *output);
 int trace_output_start_thread(pthread_t *thread, void *(*run)(void *context),
 			      void *context);
 
-/* Returns the error that stopped the writing, if any, and reports it once. */
+/* Returns the error that stopped the writing, if any. */
 int trace_output_check(struct trace_output *output);
 /* The same, and release @output. */
 int trace_output_close(struct trace_output *output);

@@ -11,44 +11,13 @@
 
 #define MESSAGE_MAX 4096
 
-static __thread log_sink_t *thread_sink;
-static __thread void *thread_sink_context;
+static log_printer_t *print = log_to_stderr;
 /* Guarded by stderr's own lock. */
 static bool progress_shown;
 
-void log_redirect(log_sink_t *sink, void *context)
+void log_set_printer(log_printer_t *printer)
 {
-	thread_sink = sink;
-	thread_sink_context = context;
-}
-
-void log_discard(void *context, enum log_level level, const char *text)
-{
-}
-
-static void keep_message(void *context, enum log_level level, const char *text)
-{
-	struct log_capture *capture = context;
-
-	if (level == LOG_LEVEL_INFO || capture->has_error ||
-	    (level == LOG_LEVEL_WARNING && capture->text[0]))
-		return;
-	snprintf(capture->text, sizeof(capture->text), "%s", text);
-	capture->has_error = level == LOG_LEVEL_ERROR;
-}
-
-void log_capture_begin(struct log_capture *capture)
-{
-	*capture = (struct log_capture){
-		.outer_sink = thread_sink,
-		.outer_context = thread_sink_context,
-	};
-	log_redirect(keep_message, capture);
-}
-
-void log_capture_end(struct log_capture *capture)
-{
-	log_redirect(capture->outer_sink, capture->outer_context);
+	print = printer;
 }
 
 void progress_clear(void)
@@ -82,7 +51,7 @@ void progress(const char *fmt, ...)
 	funlockfile(stderr);
 }
 
-static void print_message(enum log_level level, const char *text)
+void log_to_stderr(enum log_level level, const char *text)
 {
 	const char *program = program_invocation_short_name;
 
@@ -107,21 +76,6 @@ void log_message(enum log_level level, const char *fmt, ...)
 	va_end(args);
 
 	text = text_escape(raw);
-	if (thread_sink)
-		thread_sink(thread_sink_context, level, text);
-	else
-		print_message(level, text);
+	print(level, text);
 	free(text);
-}
-
-int fail_errno(const char *fmt, ...)
-{
-	int err = errno > 0 ? errno : EIO;
-	char what[MESSAGE_MAX];
-	va_list args;
-
-	va_start(args, fmt);
-	vsnprintf(what, sizeof(what), fmt, args);
-	va_end(args);
-	return fail(-err, "%s: %s", what, strerror(err));
 }

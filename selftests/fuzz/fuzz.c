@@ -14,9 +14,13 @@ void __attribute__((weak)) fuzz_set_up(void)
 {
 }
 
+static void print_nothing(enum log_level level, const char *text)
+{
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
-	log_redirect(log_discard, NULL);
+	log_set_printer(print_nothing);
 	fuzz_set_up();
 	return 0;
 }

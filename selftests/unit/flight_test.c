@@ -130,7 +130,6 @@ TEST(a_failed_snapshot_loses_no_history)
 	struct flight *flight;
 
 	flight = fly(history, BUDGET);
-	log_redirect(log_discard, NULL);
 	EXPECT_EQ(-ENOENT, flight_save(flight, "no/such", 0, UINT64_MAX));
 	ASSERT_EQ(0, flight_save(flight, PATH, 0, UINT64_MAX));
 	ASSERT_EQ(0, flight_wait(flight));

@@ -15,7 +15,7 @@
 
 static char message[512];
 
-static void keep_message(void *context, enum log_level level, const char *text)
+static void keep_message(enum log_level level, const char *text)
 {
 	snprintf(message, sizeof(message), "%s", text);
 }
@@ -30,7 +30,7 @@ static struct sample *make_sample(size_t steps, u64 max_size)
 {
 	static struct sample sample;
 
-	log_redirect(keep_message, NULL);
+	log_set_printer(keep_message);
 	history_make(&sample.history, 3, steps, WITH_UNWINDS);
 	history_save(&sample.history, PATH, max_size);
 	sample.bytes = (u8 *)file_read(PATH, &sample.size);
@@ -56,7 +56,7 @@ static struct reading read_back(const struct sample *sample)
 	size_t next = 0;
 
 	message[0] = 0;
-	reading.error = trace_open(PATH, NULL, &reader);
+	reading.error = error_report(trace_open(PATH, NULL, &reader));
 	while (!reading.error && trace_next(reader, &batch) > 0) {
 		for (size_t i = 0; i < batch.count; i++) {
 			const struct event *event = &batch.events[i];
@@ -257,7 +257,7 @@ TEST(a_file_that_cannot_grow_stays_readable)
 		  trace_writer_open(PATH, 1 << 20,
 				    &sample->history.synth->catalog, &writer));
 	history_play(&sample->history, 1000, put_regardless, writer);
-	reading.error = trace_writer_close(writer);
+	reading.error = error_report(trace_writer_close(writer));
 	setrlimit(RLIMIT_FSIZE, &before);
 	EXPECT_EQ(-ENOSPC, reading.error);
 	EXPECT_CONTAINS(message, "can be read. Make room");
@@ -284,7 +284,6 @@ TEST(links_and_folders_are_not_replaced)
 	struct catalog catalog = {};
 	struct trace_writer *writer;
 
-	log_redirect(keep_message, NULL);
 	file_write("file", "precious", 8);
 	ASSERT_EQ(0, symlink("file", "link"));
 	EXPECT_EQ(-ELOOP, trace_writer_open("link", 0, &catalog, &writer));

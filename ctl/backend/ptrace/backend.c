@@ -251,9 +251,9 @@ static int restore_job(void *context)
 	if (err != -EBUSY)
 		return err;
 	/* Its arena is disarmed, so this is no error. */
-	pr_warn("%s keeps its idle patches: " UNLOADABLE
-		"; 'xtracectl detach %d' removes them later",
-		library_name(job), pid);
+	worker_warn(format("%s keeps its idle patches: " UNLOADABLE
+			   "; 'xtracectl detach %d' removes them later",
+			   library_name(job), pid));
 	return 0;
 }
 

@@ -50,7 +50,8 @@ static void close_files(struct pause *pause)
 		return;
 	files = must_alloc(fdopendir(dir));
 	while ((entry = readdir(files)))
-		if (is_our_file(dir, entry->d_name) && !pause_try_borrow(pause))
+		if (is_our_file(dir, entry->d_name) &&
+		    !pause_borrow(pause, NULL))
 			inject(&pause->injector, close,
 			       strtoul(entry->d_name, NULL, 10));
 	closedir(files);

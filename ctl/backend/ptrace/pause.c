@@ -135,13 +135,3 @@ int pause_borrow(struct pause *pause, struct thread *thread)
 	return injector_borrow(injector, thread ?: choose_thread(&pause->hold),
 			       &pause->maps);
 }
-
-int pause_try_borrow(struct pause *pause)
-{
-	int err;
-
-	pause->worker.muted = true;
-	err = pause_borrow(pause, NULL);
-	pause->worker.muted = false;
-	return err;
-}

@@ -25,7 +25,7 @@ struct pause {
 
 /* Run @job where it may use the functions below. */
 int pause_run(struct pause *pause, worker_job_t *job, void *context);
-/* Let the target go on, and log what the jobs had to say. */
+/* Let the target go on, and log the jobs' warnings. */
 void pause_end(struct pause *pause);
 
 /*
@@ -41,8 +41,6 @@ int pause_insist(struct pause *pause);
 int pause_tighten(struct pause *pause);
 /* As pause_insist(), and set up ->injector: with @thread, or with any. */
 int pause_borrow(struct pause *pause, struct thread *thread);
-/* The same with any thread, but silently. */
-int pause_try_borrow(struct pause *pause);
 /* Read ->maps again, after changing them. */
 int pause_read_maps(struct pause *pause);
 /* Whether the target stands still until the pause ends. */

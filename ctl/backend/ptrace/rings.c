@@ -142,8 +142,10 @@ static int take_out(struct pause *pause, const struct xtrace_rings *own,
 /* The target is safe as it is, so this is no error. */
 static int leave_rings(struct pause *pause)
 {
-	pr_warn("process %d (%s) keeps its idle rings, as a debugger, a seccomp filter, a transfer or a memory limit is in the way; 'xtracectl detach %d' removes them later",
-		pause->process->pid, pause->process->comm, pause->process->pid);
+	worker_warn(format(
+		"process %d (%s) keeps its idle rings, as a debugger, a seccomp filter, a transfer or a memory limit is in the way; 'xtracectl detach %d' removes them later",
+		pause->process->pid, pause->process->comm,
+		pause->process->pid));
 	return 0;
 }
 
@@ -163,7 +165,7 @@ int rings_remove(struct pause *pause, const struct xtrace_rings *own)
 		leftovers_remove(pause);
 
 	/* This settles again, now that no new section can reach the rings. */
-	err = pause_try_borrow(pause);
+	err = pause_borrow(pause, NULL);
 	if (err)
 		return err == -ESRCH ? err : leave_rings(pause);
 	err = take_out(pause, own, any_atomic);

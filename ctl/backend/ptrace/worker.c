@@ -28,14 +28,10 @@ pid_t worker_tracer_pid(void)
 	return self->tracer;
 }
 
-static void keep_message(void *context, enum log_level level, const char *text)
+/* Not logged at once: a full stderr must not keep the target stopped. */
+void worker_warn(char *text)
 {
-	struct worker *worker = context;
-
-	if (worker->muted)
-		return;
-	vec_push(&worker->messages,
-		 (struct worker_message){ level, xstrdup(text) });
+	vec_push(&self->warnings, text);
 }
 
 static void serve(struct worker *worker)
@@ -48,7 +44,7 @@ static void serve(struct worker *worker)
 			continue;
 		if (!worker->job || worker->orphaned)
 			break;
-		worker->result = worker->job(worker->context);
+		worker->result = error_take(worker->job(worker->context));
 		sem_post(&worker->answered);
 	}
 	worker->farewell(worker->farewell_context);
@@ -122,7 +118,6 @@ static void *host(void *context)
 
 	self = worker;
 	worker->tid = gettid();
-	log_redirect(keep_message, worker);
 
 	/* This returns when the process ends. worker_stop() reaps it. */
 	pid = clone(serve_as_process, stack + sizeof(stack),
@@ -208,7 +203,7 @@ int worker_run(struct worker *worker, worker_job_t *job, void *context)
 		meanwhile();
 	}
 	if (!worker->killed)
-		return worker->result;
+		return error_raise(&worker->result);
 	return fail(
 		-ECHILD,
 		WORKER_NAME
@@ -229,10 +224,9 @@ void worker_stop(struct worker *worker)
 	sem_destroy(&worker->asked);
 	sem_destroy(&worker->answered);
 
-	/* Only now: a full stderr must not keep the target stopped. */
-	vec_for_each(message, &worker->messages) {
-		log_message(message->level, "%s", message->text);
-		free(message->text);
+	vec_for_each(text, &worker->warnings) {
+		pr_warn("%s", *text);
+		free(*text);
 	}
-	vec_free(&worker->messages);
+	vec_free(&worker->warnings);
 }

@@ -21,11 +21,6 @@
 
 typedef int worker_job_t(void *context);
 
-struct worker_message {
-	enum log_level level;
-	char *text;
-};
-
 struct worker {
 	const struct process *process;
 	/* Its last job, whether it is stopped or orphaned. */
@@ -45,19 +40,19 @@ struct worker {
 	sem_t answered;
 	worker_job_t *job;
 	void *context;
-	int result;
-	VEC(struct worker_message) messages;
-	/* Set by a job while its messages are to be dropped. */
-	bool muted;
+	struct error result;
+	VEC(char *) warnings;
 };
 
 int worker_start(struct worker *worker, const struct process *process,
 		 worker_job_t *farewell, void *context);
 /* Have it run @job, and wait. */
 int worker_run(struct worker *worker, worker_job_t *job, void *context);
-/* On return it traces nothing, and its messages have been logged. */
+/* On return it traces nothing, and its warnings have been logged. */
 void worker_stop(struct worker *worker);
 
+/* For a job: takes over @text. */
+void worker_warn(char *text);
 /* For a job: what getpid() gives to the caller of worker_run(). */
 pid_t worker_tracer_pid(void);
 

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "ctl/util/alloc.h"
+#include "ctl/util/log.h"
+
+#define SEPARATOR "; "
+
+static __thread struct error last;
+
+/* The format is cut, not the text: a name from a target may hold a "; " too. */
+__printf(1, 0) static size_t cause_length(const char *fmt, va_list args)
+{
+	const char *end = strstr(fmt, SEPARATOR);
+	char *cause = must_alloc(strndup(fmt, end ? end - fmt : INT32_MAX));
+	int length = vsnprintf(NULL, 0, cause, args);
+
+	free(cause);
+	return max(length, 0);
+}
+
+__printf(1, 0) static char *vformat(const char *fmt, va_list args)
+{
+	char *text;
+
+	if (vasprintf(&text, fmt, args) < 0)
+		out_of_memory();
+	return text;
+}
+
+void error_set(int code, const char *fmt, ...)
+{
+	int saved_errno = errno;
+	va_list args, again;
+	size_t length;
+	char *text;
+
+	va_start(args, fmt);
+	va_copy(again, args);
+	text = vformat(fmt, args);
+	length = cause_length(fmt, again);
+	va_end(again);
+	va_end(args);
+
+	last.code = code;
+	snprintf(last.cause, sizeof(last.cause), "%.*s", (int)length, text);
+	snprintf(last.hint, sizeof(last.hint), "%s",
+		 text[length] ? text + length + strlen(SEPARATOR) : "");
+	free(text);
+	errno = saved_errno;
+}
+
+int fail_errno(const char *fmt, ...)
+{
+	int err = errno > 0 ? errno : EIO;
+	va_list args;
+	char *what;
+
+	va_start(args, fmt);
+	what = vformat(fmt, args);
+	va_end(args);
+	error_set(-err, "%s: %s", what, strerror(err));
+	free(what);
+	return -err;
+}
+
+int error_prefix(int code, const char *fmt, ...)
+{
+	struct error error = error_take(code);
+	va_list args;
+	char *prefix;
+
+	if (!error.cause[0])
+		return code;
+	va_start(args, fmt);
+	prefix = vformat(fmt, args);
+	va_end(args);
+	if (error.hint[0])
+		error_set(code, "%s%s; %s", prefix, error.cause, error.hint);
+	else
+		error_set(code, "%s%s", prefix, error.cause);
+	free(prefix);
+	return code;
+}
+
+struct error error_take(int code)
+{
+	if (last.code != code) {
+		last.code = code;
+		last.cause[0] = last.hint[0] = '\0';
+	}
+	return error_take_last();
+}
+
+struct error error_take_last(void)
+{
+	struct error error = last;
+
+	last.code = 0;
+	last.cause[0] = last.hint[0] = '\0';
+	return error;
+}
+
+int error_raise(const struct error *error)
+{
+	last = *error;
+	return error->code;
+}
+
+char *error_text(const struct error *error)
+{
+	if (!error->cause[0])
+		return xstrdup(strerror(-error->code));
+	return format("%s%s%s", error->cause, error->hint[0] ? SEPARATOR : "",
+		      error->hint);
+}
+
+void error_print(const struct error *error)
+{
+	char *text = error_text(error);
+
+	if (error->code)
+		log_message(LOG_LEVEL_ERROR, "%s", text);
+	free(text);
+}
+
+int error_report(int code)
+{
+	struct error error = error_take(code);
+
+	error_print(&error);
+	return code;
+}
+
+void error_warn(int code)
+{
+	struct error error = error_take(code);
+	char *text = error_text(&error);
+
+	if (code)
+		pr_warn("%s", text);
+	free(text);
+}
