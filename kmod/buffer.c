@@ -39,8 +39,8 @@ int xtrace_buffer_mmap(struct xtrace_buffer *buffer, struct vm_area_struct *vma)
 
 void xtrace_buffer_free(struct xtrace_buffer *buffer)
 {
-	if (buffer->loan)
-		fput(buffer->loan);
+	if (buffer->backing)
+		fput(buffer->backing);
 	kvfree(buffer->bounce);
 	vfree(buffer->memory);
 	xtrace_quota_refund(buffer->payer, buffer->size);
@@ -102,7 +102,7 @@ int xtrace_map_rings(struct xtrace_attachment *attachment,
 	if (IS_ERR(buffer))
 		return PTR_ERR(buffer);
 	buffer->watermark = request->watermark;
-	err = xtrace_lend_rings(buffer, attachment);
+	err = xtrace_map_rings(buffer, attachment);
 	if (err) {
 		xtrace_buffer_free(buffer);
 		return err;

@@ -40,7 +40,7 @@ struct xtrace_buffer {
 	u32 watermark;
 	kuid_t payer;
 	/* The file that the target maps in their place. */
-	struct file *loan;
+	struct file *backing;
 	/* Writers that cannot be fenced may have seen its address. */
 	bool must_park;
 	/* Serialises read(), and guards @next_ring and @bounce. */
@@ -193,10 +193,10 @@ void xtrace_control_arm(struct xtrace_object *object,
 void xtrace_control_disarm(struct xtrace_object *object);
 u64 xtrace_control_strays(struct xtrace_object *object);
 
-/* loan.c */
-int xtrace_lend_rings(struct xtrace_buffer *buffer,
-		      struct xtrace_attachment *attachment);
-void xtrace_recall_rings(struct xtrace_buffer *buffer, struct mm_struct *mm);
+/* ring_mapping.c */
+int xtrace_map_rings(struct xtrace_buffer *buffer,
+		     struct xtrace_attachment *attachment);
+void xtrace_unmap_rings(struct xtrace_buffer *buffer, struct mm_struct *mm);
 
 /* netlink.c */
 int xtrace_netlink_init(void);

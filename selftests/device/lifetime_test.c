@@ -160,7 +160,7 @@ TEST(the_mapping_of_atomic_rings_is_never_replaced)
 }
 
 /* Their mappings are of one file, and detach takes back all of a file's pages. */
-TEST(a_child_does_not_borrow_in_its_parents_parked_rings)
+TEST(a_child_does_not_reuse_its_parents_parked_rings)
 {
 	struct puppet *puppet = puppet_start(), child = *puppet;
 	struct tracer *tracer, *of_child;

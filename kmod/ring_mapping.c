@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Lending the rings to a target. It maps a blank shmem file, and the rings' pages
- * are inserted over that. Where they are missing, a write lands in the file and
- * does no harm: after they are taken back, and in a child that was forked in the
- * middle of a record. Nor does the mapping hold on to the module.
+ * Mapping the rings into a target. The target maps a blank shmem file, and the
+ * rings' pages are inserted over that. Where those pages are missing, a write
+ * lands in the file and does no harm: after they are removed, and in a child that
+ * was forked in the middle of a record. The mapping does not pin the module.
  *
  * A mapping that a sleeping writer may come back to is parked, and used again.
  * It is never replaced: a MAP_FIXED that fails leaves a hole.
@@ -22,7 +22,7 @@
  * target's limit. VM_MIXEDMAP also keeps NUMA balancing away: a writer that took
  * one of its faults could sleep through the fence and wake to find no mapping.
  */
-#define LOAN_FLAGS (VM_IO | VM_MIXEDMAP | VM_DONTEXPAND | VM_DONTDUMP)
+#define RINGS_FLAGS (VM_IO | VM_MIXEDMAP | VM_DONTEXPAND | VM_DONTDUMP)
 
 /* The target's mmap() and fork() wait for no more pages than this. */
 #define BYTES_PER_LOCK (512 * PAGE_SIZE)
@@ -41,9 +41,9 @@ static int redirect_mmap(struct file *file, struct vm_area_struct *vma)
 
 	vma_set_file(vma, blank->file);
 	vm_flags_clear(vma, VM_MAYEXEC);
-	vm_flags_set(vma, LOAN_FLAGS | blank->on_fork);
+	vm_flags_set(vma, RINGS_FLAGS | blank->on_fork);
 	err = vfs_mmap(blank->file, vma);
-	/* Children share the file, so only one address space may borrow in it. */
+	/* Children share the file, so only one address space may reuse it. */
 	vma->vm_private_data = vma->vm_mm;
 	return err;
 }
@@ -65,7 +65,7 @@ static int map_blank(struct xtrace_buffer *buffer)
 	blank.file = xtrace_blank_file(XTRACE_RINGS_NAME, buffer->size);
 	if (IS_ERR(blank.file))
 		return PTR_ERR(blank.file);
-	buffer->loan = blank.file;
+	buffer->backing = blank.file;
 	redirect = anon_inode_getfile(XTRACE_RINGS_NAME, &redirect_ops, &blank,
 				      O_RDWR);
 	if (IS_ERR(redirect))
@@ -81,9 +81,9 @@ static int map_blank(struct xtrace_buffer *buffer)
 	return 0;
 }
 
-static bool is_loan(struct vm_area_struct *vma, const char *name)
+static bool maps_rings(struct vm_area_struct *vma, const char *name)
 {
-	return (vma->vm_flags & LOAN_FLAGS) == LOAN_FLAGS &&
+	return (vma->vm_flags & RINGS_FLAGS) == RINGS_FLAGS &&
 	       xtrace_vma_is_named(vma, name) &&
 	       shmem_mapping(vma->vm_file->f_mapping);
 }
@@ -91,11 +91,11 @@ static bool is_loan(struct vm_area_struct *vma, const char *name)
 /* Until the write lock is dropped. Modules get the mapping's own lock this way. */
 static void keep_faults_out(struct vm_area_struct *vma)
 {
-	vm_flags_set(vma, LOAN_FLAGS);
+	vm_flags_set(vma, RINGS_FLAGS);
 }
 
 /* Give the mapping another file of the same inode, under the write lock. */
-static int rename_loan(struct vm_area_struct *vma, const char *name)
+static int rename_mapping(struct vm_area_struct *vma, const char *name)
 {
 	struct file *old = vma->vm_file, *new;
 	struct inode *inode = file_inode(old);
@@ -116,8 +116,7 @@ static int rename_loan(struct vm_area_struct *vma, const char *name)
 	return 0;
 }
 
-static bool can_borrow_again(struct xtrace_buffer *buffer,
-			     struct vm_area_struct *vma)
+static bool can_unpark(struct xtrace_buffer *buffer, struct vm_area_struct *vma)
 {
 	const vm_flags_t needed = VM_READ | VM_WRITE | VM_WIPEONFORK;
 	u64 wanted = buffer->rings.address;
@@ -126,7 +125,7 @@ static bool can_borrow_again(struct xtrace_buffer *buffer,
 	       vma->vm_end - vma->vm_start == buffer->size &&
 	       (vma->vm_flags & needed) == needed &&
 	       vma->vm_private_data == vma->vm_mm &&
-	       is_loan(vma, XTRACE_PARKED_NAME);
+	       maps_rings(vma, XTRACE_PARKED_NAME);
 }
 
 /* Take parked rings: those at the buffer's address, or any if that is 0. */
@@ -138,13 +137,13 @@ static int unpark(struct xtrace_buffer *buffer)
 
 	mmap_write_lock(current->mm);
 	for_each_vma(iterator, vma) {
-		if (can_borrow_again(buffer, vma)) {
-			err = rename_loan(vma, XTRACE_RINGS_NAME);
+		if (can_unpark(buffer, vma)) {
+			err = rename_mapping(vma, XTRACE_RINGS_NAME);
 			break;
 		}
 	}
 	if (!err) {
-		buffer->loan = get_file(vma->vm_file);
+		buffer->backing = get_file(vma->vm_file);
 		buffer->rings.address = vma->vm_start;
 		buffer->must_park = true;
 	}
@@ -152,10 +151,10 @@ static int unpark(struct xtrace_buffer *buffer)
 	return err;
 }
 
-static bool is_whole_loan(struct xtrace_buffer *buffer,
-			  struct vm_area_struct *vma)
+static bool is_whole_mapping(struct xtrace_buffer *buffer,
+			     struct vm_area_struct *vma)
 {
-	return vma && vma->vm_file == buffer->loan &&
+	return vma && vma->vm_file == buffer->backing &&
 	       vma->vm_start == buffer->rings.address &&
 	       vma->vm_end - vma->vm_start == buffer->size;
 }
@@ -168,7 +167,7 @@ static int insert_batch(struct xtrace_buffer *buffer, size_t *offset,
 						buffer->rings.address);
 	size_t end = min(*offset + BYTES_PER_LOCK, buffer->size);
 
-	if (!is_whole_loan(buffer, vma))
+	if (!is_whole_mapping(buffer, vma))
 		return -EAGAIN;
 	for (; *offset < end; *offset += PAGE_SIZE) {
 		struct page *page = vmalloc_to_page(buffer->memory + *offset);
@@ -191,9 +190,9 @@ static int replace_batch(struct xtrace_buffer *buffer, size_t *offset,
 
 	mmap_write_lock(current->mm);
 	vma = vma_lookup(current->mm, buffer->rings.address);
-	if (is_whole_loan(buffer, vma)) {
+	if (is_whole_mapping(buffer, vma)) {
 		keep_faults_out(vma);
-		unmap_mapping_range(buffer->loan->f_mapping, *offset,
+		unmap_mapping_range(buffer->backing->f_mapping, *offset,
 				    BYTES_PER_LOCK, true);
 		err = insert_batch(buffer, offset, watch);
 	}
@@ -224,14 +223,17 @@ static void unmap_abandoned(struct xtrace_buffer *buffer)
 	bool whole;
 
 	mmap_read_lock(current->mm);
-	whole = is_whole_loan(buffer, vma_lookup(current->mm, address));
+	whole = is_whole_mapping(buffer, vma_lookup(current->mm, address));
 	mmap_read_unlock(current->mm);
 	if (whole)
 		vm_munmap(address, buffer->size);
 }
 
-/* Also those that a fork left behind. One that keeps its name is as harmless. */
-static int clear_loans(void *argument)
+/*
+ * Unmap or park every mapping of rings, also those that a fork left behind. One
+ * that cannot be renamed is just as harmless.
+ */
+static int retire_mappings(void *argument)
 {
 	VMA_ITERATOR(iterator, current->mm, 0);
 	struct xtrace_buffer *buffer = argument;
@@ -242,67 +244,67 @@ static int clear_loans(void *argument)
 
 	mmap_write_lock(current->mm);
 	for_each_vma(iterator, vma)
-		for (int i = 0; i < ATTEMPTS && is_loan(vma, XTRACE_RINGS_NAME); i++)
-			rename_loan(vma, XTRACE_PARKED_NAME);
+		for (int i = 0; i < ATTEMPTS && maps_rings(vma, XTRACE_RINGS_NAME); i++)
+			rename_mapping(vma, XTRACE_PARKED_NAME);
 	mmap_write_unlock(current->mm);
 	return 0;
 }
 
 /* This cannot fail, and finds the pages wherever the target has moved them. */
-static void take_pages_back(struct xtrace_buffer *buffer)
+static void remove_pages(struct xtrace_buffer *buffer)
 {
-	unmap_mapping_range(buffer->loan->f_mapping, 0, 0, true);
-	shmem_truncate_range(file_inode(buffer->loan), 0, -1);
+	unmap_mapping_range(buffer->backing->f_mapping, 0, 0, true);
+	shmem_truncate_range(file_inode(buffer->backing), 0, -1);
 }
 
-struct lending {
+struct map_request {
 	struct xtrace_attachment *attachment;
 	struct xtrace_buffer *buffer;
 };
 
-static int lend(void *argument)
+static int map_in_target(void *argument)
 {
-	struct lending *lending = argument;
-	struct xtrace_buffer *buffer = lending->buffer;
+	struct map_request *request = argument;
+	struct xtrace_buffer *buffer = request->buffer;
 	bool anywhere = !buffer->rings.address;
 	int err = -ESTALE;
 
 	if (!anywhere || buffer->rings.protocol == XTRACE_PROTOCOL_ATOMIC)
 		err = unpark(buffer);
 	if (err == -ESTALE && anywhere)
-		err = xtrace_check_room(lending->attachment, buffer->size) ?:
+		err = xtrace_check_room(request->attachment, buffer->size) ?:
 		      map_blank(buffer);
 	if (err)
 		return err;
 
-	err = insert_pages(buffer, lending->attachment->watch);
+	err = insert_pages(buffer, request->attachment->watch);
 	if (err) {
-		take_pages_back(buffer);
-		clear_loans(buffer);
+		remove_pages(buffer);
+		retire_mappings(buffer);
 	}
 	return err;
 }
 
-/* Sets @buffer->loan, perhaps also when it fails. */
-int xtrace_lend_rings(struct xtrace_buffer *buffer,
-		      struct xtrace_attachment *attachment)
+/* Sets @buffer->backing, perhaps also when it fails. */
+int xtrace_map_rings(struct xtrace_buffer *buffer,
+		     struct xtrace_attachment *attachment)
 {
-	struct lending lending = { attachment, buffer };
+	struct map_request request = { attachment, buffer };
 
-	return xtrace_remote_call(attachment->mm, lend, &lending);
+	return xtrace_remote_call(attachment->mm, map_in_target, &request);
 }
 
 /* Take @buffer, which may be NULL, out of @mm, whose arenas are disarmed. */
-void xtrace_recall_rings(struct xtrace_buffer *buffer, struct mm_struct *mm)
+void xtrace_unmap_rings(struct xtrace_buffer *buffer, struct mm_struct *mm)
 {
 	bool alive = mmget_not_zero(mm);
 
 	if (alive)
 		xtrace_fence_writers(mm);
 	if (buffer)
-		take_pages_back(buffer);
+		remove_pages(buffer);
 	if (alive) {
-		xtrace_remote_call(mm, clear_loans, buffer);
+		xtrace_remote_call(mm, retire_mappings, buffer);
 		mmput(mm);
 	}
 }
