@@ -26,12 +26,13 @@ XT_CFLAGS	= -std=gnu11 -pthread $(SYSROOT_FLAGS) $(WARNINGS) $(CFLAGS)
 XT_LDFLAGS	= -Wl,--as-needed -Wl,-z,noexecstack $(SYSROOT_LDFLAGS) $(LDFLAGS)
 XT_LDLIBS	= $(LIBRARY_LDLIBS) -liberty -lm $(LDLIBS)
 
+# Tests call the printers too, so ctl/commands/print is part of the library.
+CTL_SOURCES	:= $(wildcard ctl/commands/*.c)
 # A file that is named after an architecture is built only for that one.
-LIB_SOURCES	:= $(filter-out ctl/commands/% ctl/daemon/% %.bpf.c \
+LIB_SOURCES	:= $(filter-out $(CTL_SOURCES) ctl/daemon/% %.bpf.c \
 			$(foreach arch,$(OTHER_ARCHES),%/$(arch).c), \
 			$(call find,ctl,%.c %.S)) \
 		   $(wildcard trampolines/*.c trampolines/$(ARCH)/*.[cS])
-CTL_SOURCES	:= $(wildcard ctl/commands/*.c)
 
 # $(call objects,FOLDER,SOURCES)
 objects = $(patsubst %,$(1)/obj/%.o,$(2))

@@ -3,7 +3,7 @@
 #ifndef XTRACE_BINARY_DEBUG_INFO_H
 #define XTRACE_BINARY_DEBUG_INFO_H
 
-#include "ctl/binary/die.h"
+#include "ctl/binary/dwarf/die.h"
 #include "ctl/binary/image.h"
 
 /*

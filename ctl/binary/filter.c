@@ -1,153 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <ctype.h>
-#include <fnmatch.h>
-
 #include "ctl/binary/filter.h"
 #include "ctl/util/log.h"
 #include "ctl/util/nearest.h"
 
-#define OPERATOR	       "operator"
-#define TEMPLATE_NESTING_LIMIT 16
-
-/* Names such as "operator[]" and "f(char*)" must match themselves. */
-static bool matches(const char *pattern, const char *text)
-{
-	return !strcmp(pattern, text) || !fnmatch(pattern, text, 0);
-}
-
-/* Where the bracket that @close closes was opened; @name if nowhere. */
-static const char *opening(const char *name, const char *close, char open)
-{
-	int depth = 0;
-
-	for (const char *at = close; at > name; at--) {
-		depth += (*at == *close) - (*at == open);
-		if (!depth)
-			return at;
-	}
-	return name;
-}
-
-/* A C++ template's name begins with its return type. */
-static const char *skip_return_type(const char *name, const char *end)
-{
-	const char *start = name;
-	int depth = 0;
-
-	if (end[-1] != '>')
-		return name;
-	for (const char *at = name; at < end; at++) {
-		if (!depth && !strncmp(at, OPERATOR, strlen(OPERATOR)))
-			break;
-		depth +=
-			(*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-		if (!depth && *at == ' ')
-			start = at + 1;
-	}
-	return start;
-}
-
-char *bare_function_name(const char *name)
-{
-	const char *close = strrchr(name, ')'), *start, *end;
-
-	/* Only qualifiers and "[clone ...]" may follow the parameters. */
-	if (!close || strpbrk(close, ":>}"))
-		return xstrdup(name);
-	end = opening(name, close, '(');
-	if (end == name)
-		return xstrdup(name);
-	start = skip_return_type(name, end);
-	return must_alloc(strndup(start, end - start));
-}
-
-/* Cut the last list of template arguments out of @name, if it has any. */
-static bool drop_last_arguments(char *name)
-{
-	char *open = NULL, *start = NULL, *end = NULL;
-	int depth = 0;
-
-	for (char *at = name; *at; at++) {
-		if (!strncmp(at, OPERATOR, strlen(OPERATOR))) {
-			at += strlen(OPERATOR);
-			at += (long)strspn(at, "<=->") - 1;
-		} else if (*at == '<' && !depth++) {
-			open = at;
-		} else if (*at == '>' && depth && !--depth && open > name) {
-			start = open;
-			end = at + 1;
-		}
-	}
-	if (!start)
-		return false;
-	/* Rust writes "max::<i64>", and C++ "operator< <int>". */
-	while (start > name && strchr(": ", start[-1]))
-		start--;
-	memmove(start, end, strlen(end) + 1);
-	return true;
-}
-
-/* Whether @name matches once its ABI tags and template arguments are gone. */
-static bool matches_stem(const char *pattern, char *name)
-{
-	char *tag, *last;
-
-	while ((tag = strstr(name, "[abi:")) && (last = strchr(tag, ']')))
-		memmove(tag, last + 1, strlen(last + 1) + 1);
-	for (int lists = 0; !matches(pattern, name); lists++)
-		if (lists == TEMPLATE_NESTING_LIMIT ||
-		    !drop_last_arguments(name))
-			return false;
-	return true;
-}
-
-/* Compilers call their copies of a C function "name.isra.0" and the like. */
-static bool matches_clone(const char *pattern, const char *symbol)
-{
-	const char *dot = strchr(symbol, '.');
-	char *original;
-	bool found;
-
-	if (!dot || !isdigit((u8)symbol[strlen(symbol) - 1]))
-		return false;
-	original = must_alloc(strndup(symbol, dot - symbol));
-	found = matches(pattern, original);
-	free(original);
-	return found;
-}
-
-bool glob_matches_function(const char *pattern, const char *name,
-			   const char *symbol)
-{
-	char *bare;
-	bool found;
-
-	if (matches(pattern, name) || (symbol && matches(pattern, symbol)))
-		return true;
-	if (!strpbrk(name, "(<"))
-		return symbol && matches_clone(pattern, symbol);
-	bare = bare_function_name(name);
-	found = matches(pattern, bare) || matches_stem(pattern, bare);
-	free(bare);
-	return found;
-}
-
-bool globs_match_function(const struct globs *globs, struct image *image,
+static bool globs_match_function(const struct globs *globs, struct image *image,
 			  u32 function)
 {
 	vec_for_each(pattern, &globs->patterns)
 		if (glob_matches_function(*pattern,
 					  image_function_name(image, function),
 					  image->functions[function].symbol))
-			return true;
-	return false;
-}
-
-bool globs_match_object(const struct globs *globs, const char *path)
-{
-	vec_for_each(pattern, &globs->patterns)
-		if (matches(*pattern, path) ||
-		    matches(*pattern, basename(path)))
 			return true;
 	return false;
 }

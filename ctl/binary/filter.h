@@ -4,25 +4,7 @@
 #define XTRACE_BINARY_FILTER_H
 
 #include "ctl/binary/image.h"
-#include "ctl/util/alloc.h"
-
-struct globs {
-	VEC(const char *) patterns;
-};
-
-/* A copy of a demangled @name without its return type and parameters. */
-char *bare_function_name(const char *name);
-
-/*
- * Whether @pattern matches a function's demangled @name, with or without its
- * parameter list and template arguments, or its raw @symbol, which may be NULL.
- */
-bool glob_matches_function(const char *pattern, const char *name,
-			   const char *symbol);
-bool globs_match_function(const struct globs *globs, struct image *image,
-			  u32 function);
-/* Matches the whole path or the file name. */
-bool globs_match_object(const struct globs *globs, const char *path);
+#include "ctl/util/glob.h"
 
 /* An empty @functions or @objects chooses all. */
 struct filter {

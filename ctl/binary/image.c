@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ctl/binary/debug_file.h"
+#include "ctl/binary/elf/debug_file.h"
 #include "ctl/binary/image_private.h"
 #include "ctl/util/demangle.h"
 #include "ctl/util/log.h"

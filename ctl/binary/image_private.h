@@ -5,8 +5,8 @@
 
 #include <elfutils/libdw.h>
 
+#include "ctl/binary/elf/symbols.h"
 #include "ctl/binary/sled_table.h"
-#include "ctl/binary/symbols.h"
 
 #define PAD_SECTION "__patchable_function_entries"
 
@@ -36,6 +36,22 @@ static inline struct image_private *image_private(struct image *image)
 {
 	return container_of(image, struct image_private, image);
 }
+
+/* Whether @symbol names its address better than the earlier @rival does. */
+typedef bool alias_rule_t(const struct symbol *symbol,
+			  const struct symbol *rival);
+/* The name that the programmer most likely wrote. */
+alias_rule_t alias_is_plainer;
+/* LLVM's choice: the last of the largest. */
+alias_rule_t alias_is_no_smaller;
+
+/* Name those of the sorted @functions that have no symbol yet. */
+void symbols_name_functions(const struct symbols *symbols, alias_rule_t *better,
+			    struct image_function *functions, size_t count);
+
+/* The index of the one of the sorted @functions at @address, or -ENOENT. */
+int function_index(const struct image_function *functions, size_t count,
+		   u64 address);
 
 /* The separate debug file, or NULL. */
 const struct elf_file *image_debug_file(struct image *image);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <link.h>
 
+#include "ctl/binary/dwarf/placement.h"
 #include "ctl/binary/isa.h"
-#include "ctl/binary/placement.h"
 #include "trampolines/arm/jump.h"
 #include "trampolines/arm64/jump.h"
 #include "trampolines/arm64/reference.h"

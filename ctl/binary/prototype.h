@@ -3,8 +3,8 @@
 #ifndef XTRACE_BINARY_PROTOTYPE_H
 #define XTRACE_BINARY_PROTOTYPE_H
 
+#include "ctl/binary/dwarf/placement.h"
 #include "ctl/binary/image.h"
-#include "ctl/binary/placement.h"
 #include "ctl/util/alloc.h"
 
 struct value {

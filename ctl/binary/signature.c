@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <math.h>
 
+#include "ctl/binary/dwarf/signature_format.h"
 #include "ctl/binary/isa.h"
 #include "ctl/binary/signature.h"
-#include "ctl/binary/signature_format.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/text.h"
 

@@ -3,7 +3,7 @@
 #ifndef XTRACE_BINARY_SLED_TABLE_H
 #define XTRACE_BINARY_SLED_TABLE_H
 
-#include "ctl/binary/elf_file.h"
+#include "ctl/binary/elf/elf_file.h"
 #include "ctl/binary/image.h"
 #include "ctl/util/log.h"
 

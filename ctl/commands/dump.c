@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <stdio.h>
 
-#include "ctl/analysis/event_print.h"
 #include "ctl/commands/pager.h"
+#include "ctl/commands/print/event.h"
 #include "ctl/commands/scope_options.h"
 #include "ctl/commands/view_options.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/open.h"
 #include "ctl/commands/input.h"
 
 int input_open(int argc, char **argv, const char *instr_map,

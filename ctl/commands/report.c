@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/choose.h"
-#include "ctl/analysis/profile_print.h"
+#include "ctl/analysis/open.h"
+#include "ctl/analysis/views/choose.h"
 #include "ctl/commands/pager.h"
+#include "ctl/commands/print/profile.h"
 #include "ctl/commands/report.h"
 #include "ctl/commands/scope_options.h"
 #include "ctl/commands/view_options.h"

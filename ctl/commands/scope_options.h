@@ -3,7 +3,7 @@
 #ifndef XTRACE_COMMANDS_SCOPE_OPTIONS_H
 #define XTRACE_COMMANDS_SCOPE_OPTIONS_H
 
-#include "ctl/analysis/scope.h"
+#include "ctl/analysis/views/scope.h"
 #include "ctl/commands/command.h"
 
 enum {

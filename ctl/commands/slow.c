@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "ctl/analysis/slow_print.h"
+#include "ctl/commands/print/slow.h"
 #include "ctl/commands/view_options.h"
 #include "ctl/util/units.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/commands/print/live.h"
 #include "ctl/commands/session.h"
 #include "ctl/commands/top_screen.h"
 #include "ctl/trace/merge.h"

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "ctl/commands/print/live.h"
 #include "ctl/commands/top_screen.h"
 #include "ctl/util/log.h"
 #include "ctl/util/text.h"

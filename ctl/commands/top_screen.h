@@ -3,7 +3,7 @@
 #ifndef XTRACE_COMMANDS_TOP_SCREEN_H
 #define XTRACE_COMMANDS_TOP_SCREEN_H
 
-#include "ctl/analysis/live.h"
+#include "ctl/analysis/views/live.h"
 #include "ctl/util/log.h"
 
 struct top_message {

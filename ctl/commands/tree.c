@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/choose.h"
-#include "ctl/analysis/tree_print.h"
+#include "ctl/analysis/views/choose.h"
 #include "ctl/commands/pager.h"
+#include "ctl/commands/print/tree.h"
 #include "ctl/commands/scope_options.h"
 #include "ctl/commands/view_options.h"
 #include "ctl/util/log.h"

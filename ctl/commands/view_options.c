@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/moment.h"
 #include "ctl/commands/view_options.h"
+#include "ctl/trace/timestamp.h"
 
 bool view_take_option(struct view_options *options, int option)
 {

@@ -3,7 +3,7 @@
 #ifndef CTL_DAEMON_LATENCIES_H
 #define CTL_DAEMON_LATENCIES_H
 
-#include "ctl/analysis/calls.h"
+#include "ctl/analysis/calls/calls.h"
 #include "ctl/trace/merge.h"
 
 /* The same on every machine and in every release, so that they add up. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* One web page: the files of page/, around the trace's figures in JSON. */
-#include "ctl/analysis/waits_text.h"
-#include "ctl/export/specimens.h"
+#include "ctl/analysis/views/waits_text.h"
+#include "ctl/export/exemplars.h"
 #include "ctl/export/stacks.h"
 #include "ctl/export/timeline.h"
 #include "ctl/util/text.h"

@@ -3,7 +3,7 @@
 #ifndef XTRACE_EXPORT_JOB_H
 #define XTRACE_EXPORT_JOB_H
 
-#include "ctl/analysis/calls.h"
+#include "ctl/analysis/calls/calls.h"
 #include "ctl/export/export.h"
 #include "ctl/export/output.h"
 #include "ctl/util/map.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/waits_text.h"
-#include "ctl/export/fates.h"
+#include "ctl/analysis/views/waits_text.h"
+#include "ctl/export/outcomes.h"
 #include "ctl/export/timeline.h"
 #include "ctl/util/text.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/trace/bytes.h"
 #include "ctl/trace/catalog_io.h"
+#include "ctl/util/bytes.h"
 
 #define CATALOG_CHUNK_SIZE (256U << 10)
 

@@ -3,10 +3,10 @@
 #ifndef XTRACE_TRACE_DECODER_H
 #define XTRACE_TRACE_DECODER_H
 
-#include "ctl/trace/bytes.h"
 #include "ctl/trace/catalog.h"
 #include "ctl/trace/coding.h"
 #include "ctl/trace/merge.h"
+#include "ctl/util/bytes.h"
 
 /* All zeroes, with a catalog, is a new one. */
 struct decoder {

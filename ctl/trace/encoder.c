@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/trace/bytes.h"
 #include "ctl/trace/coding.h"
 #include "ctl/trace/encoder.h"
+#include "ctl/util/bytes.h"
 
 #define CHUNK_SMALLEST 256
 #define CHUNK_LARGEST  (256U << 10)

@@ -5,7 +5,6 @@
 #include "ctl/trace/decoder.h"
 #include "ctl/trace/file_reader.h"
 #include "ctl/trace/scanner.h"
-#include "ctl/trace/symbolize.h"
 #include "ctl/util/log.h"
 
 struct file_reader {
@@ -217,7 +216,6 @@ static int load_catalog(struct file_reader *file)
 		return ret;
 	if (!catalog->start_ns || catalog->start_ns > start)
 		catalog->start_ns = start < TIME_MAX ? start : 0;
-	symbolize_catalog(catalog);
 	/* A gap has to name a process. */
 	if (!catalog->processes.count)
 		catalog_add_process(catalog, 0, NULL);

@@ -6,8 +6,8 @@
 #include <pthread.h>
 #include <zstd.h>
 
-#include "ctl/trace/bytes.h"
 #include "ctl/trace/chunk.h"
+#include "ctl/util/bytes.h"
 
 struct trace_output {
 	char *path;

@@ -39,13 +39,6 @@ struct trace_reader {
 };
 
 /*
- * Open an xtrace file or an XRay basic-mode log. @instr_map, which may be NULL,
- * is the binary or object mapping that names an XRay log's functions.
- */
-int trace_open(const char *path, const char *instr_map,
-	       struct trace_reader **reader);
-
-/*
  * Get the next events of all processes and CPUs, merged in time order and valid
  * until the next call. Returns 1, 0 at the end, or a negative errno.
  */

@@ -5,8 +5,8 @@
 
 #include <zstd.h>
 
-#include "ctl/trace/bytes.h"
 #include "ctl/trace/format.h"
+#include "ctl/util/bytes.h"
 
 struct scanner {
 	int fd;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/trace/bytes.h"
+#include "ctl/util/bytes.h"
 #include "ctl/util/protobuf.h"
 
 static u8 *make_room(struct protobuf *message, size_t size)

@@ -4,9 +4,10 @@
  * input that starts with the magic is a file. Any other is a list of bare
  * chunks, which get right checksums so that their contents are reached.
  */
-#include "ctl/analysis/event_print.h"
-#include "ctl/analysis/profile_print.h"
-#include "ctl/analysis/tree.h"
+#include "ctl/analysis/open.h"
+#include "ctl/analysis/views/tree.h"
+#include "ctl/commands/print/event.h"
+#include "ctl/commands/print/profile.h"
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/catalog_io.h"
 #include "ctl/trace/encoder.h"

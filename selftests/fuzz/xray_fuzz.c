@@ -2,7 +2,8 @@
 /* XRay's logs, through the reader, the pairing pass and the exporters. */
 #include <unistd.h>
 
-#include "ctl/analysis/stats.h"
+#include "ctl/analysis/calls/stats.h"
+#include "ctl/analysis/open.h"
 #include "ctl/export/export.h"
 #include "ctl/xray/format.h"
 #include "ctl/xray/log.h"

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "ctl/analysis/calls.h"
+#include "ctl/analysis/calls/calls.h"
 
 #define ANY_PID 0
 

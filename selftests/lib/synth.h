@@ -13,9 +13,9 @@
 #ifndef XTRACE_SELFTESTS_LIB_SYNTH_H
 #define XTRACE_SELFTESTS_LIB_SYNTH_H
 
-#include "ctl/trace/bytes.h"
 #include "ctl/trace/catalog.h"
 #include "ctl/trace/event.h"
+#include "ctl/util/bytes.h"
 
 /* Times count from here, which is also the catalog's start_ns. */
 #define SYNTH_START (1000 * NSEC_PER_SEC)

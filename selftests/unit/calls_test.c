@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The rules by which events become calls, one at a time. */
-#include "ctl/analysis/stats.h"
+#include "ctl/analysis/calls/stats.h"
 #include "selftests/lib/harness.h"
 #include "selftests/lib/synth.h"
 

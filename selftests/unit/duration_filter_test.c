@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* --min-duration changes what is stored, and none of the figures. */
+#include "ctl/analysis/open.h"
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/writer.h"
 #include "selftests/lib/harness.h"

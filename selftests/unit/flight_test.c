@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "ctl/analysis/open.h"
 #include "ctl/trace/flight.h"
 #include "ctl/util/log.h"
 #include "selftests/lib/harness.h"

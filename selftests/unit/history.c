@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "ctl/analysis/open.h"
 #include "ctl/trace/writer.h"
 #include "selftests/lib/check.h"
 #include "selftests/unit/history.h"

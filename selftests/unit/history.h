@@ -3,7 +3,7 @@
 #ifndef XTRACE_SELFTESTS_UNIT_HISTORY_H
 #define XTRACE_SELFTESTS_UNIT_HISTORY_H
 
-#include "ctl/analysis/stats.h"
+#include "ctl/analysis/calls/stats.h"
 #include "selftests/lib/synth.h"
 
 #define HISTORY_FUNCTIONS 12

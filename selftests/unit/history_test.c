@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Any generated call history survives writing, reading and pairing. */
+#include "ctl/analysis/open.h"
 #include "selftests/lib/harness.h"
 #include "selftests/unit/history.h"
 

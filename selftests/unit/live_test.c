@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "ctl/analysis/live.h"
+#include "ctl/analysis/views/live.h"
+#include "ctl/commands/print/live.h"
 #include "selftests/lib/harness.h"
 #include "selftests/lib/synth.h"
 

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "ctl/analysis/open.h"
 #include "ctl/trace/format.h"
 #include "ctl/trace/writer.h"
 #include "ctl/util/log.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* However little memory a tree has, and however it folds, its sums are true. */
-#include "ctl/analysis/tree.h"
+#include "ctl/analysis/open.h"
+#include "ctl/analysis/views/tree.h"
 #include "selftests/lib/harness.h"
 #include "selftests/unit/history.h"
 

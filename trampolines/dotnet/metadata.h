@@ -39,7 +39,7 @@ void print_generic_param(FILE *out, struct com *metadata, uint32_t owner,
 /* Such as "Shop.Cart<T>.Add"; with the parameters' types if it is overloaded. */
 void print_method_name(FILE *out, const struct method_def *method);
 void print_parameter_types(FILE *out, const struct method_def *method);
-/* Where its arguments are, in the grammar of ctl/binary/signature_format.h. */
+/* Where its arguments are, in the grammar of ctl/binary/dwarf/signature_format.h. */
 void print_signature(FILE *out, const struct method_def *method);
 
 #endif

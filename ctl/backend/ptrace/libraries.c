@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "ctl/backend/ptrace/libraries.h"
-#include "ctl/binary/symbols.h"
+#include "ctl/binary/elf/symbols.h"
 #include "trampolines/arena.h"
 
 /* The lists below are the target's, and may be circular or endless. */

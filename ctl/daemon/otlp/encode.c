@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <sys/random.h>
 
+#include "ctl/analysis/open.h"
 #include "ctl/daemon/otlp/outlier.h"
 #include "ctl/util/log.h"
 #include "ctl/util/text.h"

@@ -3,7 +3,7 @@
 #include <zlib.h>
 
 #include "ctl/daemon/otlp/endpoint.h"
-#include "ctl/trace/bytes.h"
+#include "ctl/util/bytes.h"
 #include "ctl/util/protobuf.h"
 
 #define MAX_REPLY	  65536

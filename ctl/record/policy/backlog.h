@@ -6,8 +6,8 @@
 #ifndef XTRACE_RECORD_POLICY_BACKLOG_H
 #define XTRACE_RECORD_POLICY_BACKLOG_H
 
-#include "ctl/trace/bytes.h"
 #include "ctl/trace/event.h"
+#include "ctl/util/bytes.h"
 
 struct held_event {
 	/* If it is an EVENT_HIDDEN itself, only @hidden is stored. */

@@ -5,8 +5,8 @@
  * Whatever makes the pass do more than push and pop (an unwind, a fiber switch,
  * a loss) is stored, with the calls around it, so that the reader does the same.
  */
-#include "ctl/analysis/frames.h"
-#include "ctl/analysis/summary.h"
+#include "ctl/analysis/calls/frames.h"
+#include "ctl/analysis/calls/summary.h"
 #include "ctl/record/policy/backlog.h"
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/merge.h"

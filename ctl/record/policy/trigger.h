@@ -3,7 +3,7 @@
 #ifndef XTRACE_RECORD_POLICY_TRIGGER_H
 #define XTRACE_RECORD_POLICY_TRIGGER_H
 
-#include "ctl/analysis/calls.h"
+#include "ctl/analysis/calls/calls.h"
 #include "ctl/record/options/options.h"
 #include "ctl/trace/merge.h"
 

@@ -1,0 +1,477 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/calls/frames.h"
+#include "ctl/util/log.h"
+#include "ctl/util/units.h"
+
+#define ALL_PROCESSES	  UINT32_MAX
+#define PROGRESS_INTERVAL (250 * NSEC_PER_MSEC)
+
+struct calls *calls_new(const struct calls_ops *ops, void *context)
+{
+	struct calls *calls = xcalloc(1, sizeof(*calls));
+
+	calls->ops = *ops;
+	calls->context = context;
+	return calls;
+}
+
+/* Its frames may belong to a fiber that goes on elsewhere. */
+static void end_thread(struct calls *calls, struct thread *thread)
+{
+	thread_settle_tail(calls, thread);
+	frames_suspend(calls, thread, NULL);
+	if (calls->ops.thread_end)
+		calls->ops.thread_end(calls->context, &thread->public);
+
+	if (calls->current == thread)
+		calls->current = NULL;
+	if (thread->unindexed)
+		frames_index_running(calls);
+	map_remove(&calls->threads,
+		   map_key(thread->public.process, thread->public.tid));
+	free(thread);
+}
+
+static int compare_silence(const void *left, const void *right)
+{
+	const struct thread *a = *(struct thread *const *)left;
+	const struct thread *b = *(struct thread *const *)right;
+
+	return cmp_int(!!a->top, !!b->top)		       ?:
+		       cmp_int(a->public.last, b->public.last) ?:
+		       cmp_int(a->public.tid, b->public.tid);
+}
+
+/* A process's threads: first those outside any call, and those longest idle. */
+static struct thread **list_threads(const struct calls *calls, u32 process,
+				    size_t *count)
+{
+	struct thread **threads =
+		xcalloc(calls->threads.count, sizeof(struct thread *));
+
+	*count = 0;
+	map_for_each(slot, &calls->threads)
+		if (process == ALL_PROCESSES || slot->key >> 32 == process)
+			threads[(*count)++] = slot->value;
+	qsort((void *)threads, *count, sizeof(struct thread *),
+	      compare_silence);
+	return threads;
+}
+
+static void end_silent_threads(struct calls *calls)
+{
+	size_t count;
+	struct thread **threads = list_threads(calls, ALL_PROCESSES, &count);
+
+	for (size_t i = 0; i < count / 4; i++)
+		end_thread(calls, threads[i]);
+	free((void *)threads);
+}
+
+static struct thread *start_thread(struct calls *calls, u32 process, u32 tid)
+{
+	struct thread *thread = xcalloc(1, sizeof(*thread));
+
+	if (calls->threads.count >= CALLS_MAX_THREADS)
+		end_silent_threads(calls);
+	/* It may have been given the stack of one that died inside a call. */
+	frames_index_running(calls);
+
+	thread->public.process = process;
+	thread->public.tid = tid;
+	thread->public.first = thread->public.last = calls->now;
+	thread->callee = NO_FUNCTION;
+	map_put(&calls->threads, map_key(process, tid), thread);
+	if (calls->ops.thread_start)
+		calls->ops.thread_start(calls->context, &thread->public);
+	return thread;
+}
+
+static inline struct thread *thread_of(struct calls *calls,
+				       const struct event *event)
+{
+	struct thread *thread = calls->current;
+
+	if (likely(thread && thread->public.tid == event->tid &&
+		   thread->public.process == event->process))
+		return thread;
+
+	thread = map_get(&calls->threads, map_key(event->process, event->tid));
+	if (!thread)
+		thread = start_thread(calls, event->process, event->tid);
+	if (!thread->unindexed) {
+		thread->unindexed = true;
+		vec_push(&calls->unindexed, thread);
+	}
+	thread->stack_reused = false;
+	calls->current = thread;
+	return thread;
+}
+
+static void limit_suspended(struct calls *calls)
+{
+	while (calls->nr_suspended > CALLS_MAX_SUSPENDED)
+		frames_unwind_suspended(calls, calls->oldest);
+}
+
+static inline void count_event(struct calls *calls, struct thread *thread)
+{
+	thread_advance(thread, calls->now);
+	thread->public.events++;
+	if (thread->top)
+		thread->top->call.self_events++;
+}
+
+/* Returns the place of this entry in a chain of tail calls, or 0. */
+static u8 follow_tail_call(struct calls *calls, struct thread *thread,
+			   const struct event *event)
+{
+	u8 chain = thread->top->tail_chain;
+
+	if (event->function != thread->callee ||
+	    event->stack != thread->top->call.stack) {
+		thread_settle_tail(calls, thread);
+		return 0;
+	}
+	thread->callee = NO_FUNCTION;
+	if (chain < CALLS_MAX_TAIL_CHAIN)
+		return chain + 1;
+	frame_close(calls, frame_pop(calls, thread), NULL);
+	return chain;
+}
+
+static inline struct frame *new_frame(struct calls *calls,
+				      const struct event *event, u8 tail_chain)
+{
+	struct frame *frame = calls->spare;
+	struct call *call;
+
+	if (likely(frame))
+		calls->spare = frame_parent(frame);
+	else
+		frame = xcalloc(1, sizeof(*frame));
+
+	call = &frame->call;
+	call->word = 0;
+	call->function = event->function;
+	call->process = event->process;
+	call->stack = event->stack;
+	call->outcome = CALL_RETURNED;
+	call->flags = tail_chain ? CALL_TAIL_CALLED : 0;
+	call->start = calls->now;
+	call->self_ns = call->total_ns = call->hidden_ns = 0;
+	call->events = call->self_events = 0;
+	frame->tail_chain = tail_chain;
+	return frame;
+}
+
+static inline void on_enter(struct calls *calls, const struct event *event,
+			    const struct event_data *args)
+{
+	struct thread *thread = thread_of(calls, event);
+	struct frame *frame;
+	u8 tail_chain = 0;
+
+	if (thread->callee != NO_FUNCTION)
+		tail_chain = follow_tail_call(calls, thread, event);
+	if (!tail_chain) {
+		if (unlikely(thread->top &&
+			     !frame_is_above(thread->top, event->stack))) {
+			frames_pass_over(calls, thread, event->stack);
+			limit_suspended(calls);
+		}
+		if (unlikely(*index_filter_at(calls, event->stack)))
+			frames_reuse(calls, event);
+	}
+
+	count_event(calls, thread);
+	frame = new_frame(calls, event, tail_chain);
+	frame_push(calls, thread, frame);
+	if (calls->ops.enter)
+		calls->ops.enter(calls->context, &frame->call, event, args);
+	if (unlikely(event->flags & EVENT_ENTRY_ONLY ||
+		     calls->nr_running > CALLS_MAX_OPEN)) {
+		frame->call.outcome = CALL_ENTRY_ONLY;
+		thread_return(calls, thread, NULL);
+	}
+}
+
+static inline bool ends_frame(const struct event *event,
+			      const struct frame *frame)
+{
+	return frame && frame->call.stack == event->stack &&
+	       frame->call.function == event->function;
+}
+
+/* Bring the frame that @event ends to the top. Returns false if it has none. */
+static bool search_for_entry(struct calls *calls, struct thread *thread,
+			     const struct event *event)
+{
+	struct frame *frame = frames_find(calls, thread, event);
+
+	if (frame)
+		frames_return_to(calls, thread, frame);
+	else
+		frames_pass_over(calls, thread, event->stack);
+	limit_suspended(calls);
+	return frame;
+}
+
+static inline void on_leave(struct calls *calls, const struct event *event,
+			    const struct event_data *result)
+{
+	struct thread *thread = thread_of(calls, event);
+	bool paired;
+
+	thread_settle_tail(calls, thread);
+	paired = likely(ends_frame(event, thread->top)) ||
+		 search_for_entry(calls, thread, event);
+	count_event(calls, thread);
+	if (!paired) {
+		if (calls->ops.orphan)
+			calls->ops.orphan(calls->context, &thread->public,
+					  event, result);
+		return;
+	}
+
+	if (event->kind == EVENT_TAIL) {
+		thread->top->call.outcome = CALL_TAIL;
+		if (event->aux != NO_FUNCTION && !result) {
+			thread->callee = event->aux;
+			return;
+		}
+	}
+	thread_return(calls, thread, result);
+}
+
+static void on_custom(struct calls *calls, const struct event *event,
+		      const struct event_data *data)
+{
+	struct thread *thread = thread_of(calls, event);
+
+	thread_settle_tail(calls, thread);
+	/* In a catch block, it is the first sign that callees were unwound. */
+	if (thread->top && event->function != NO_FUNCTION &&
+	    event->function != thread->top->call.function &&
+	    !frame_is_above(thread->top, event->stack)) {
+		frames_pass_over(calls, thread, event->stack);
+		limit_suspended(calls);
+	}
+	count_event(calls, thread);
+	if (calls->ops.custom)
+		calls->ops.custom(calls->context, &thread->public,
+				  (struct call *)thread->top, event, data);
+}
+
+static void on_gap(struct calls *calls, const struct event *event,
+		   const struct event_data *data)
+{
+	u64 *loss_before = &calls->loss_before, after;
+	struct gap gap = { .cause = GAP_DAMAGE };
+
+	if (data)
+		memcpy(&gap, data->bytes, min(data->size, sizeof(gap)));
+	gap.end = max(gap.end, calls->now);
+	if (calls->ops.gap)
+		calls->ops.gap(calls->context, event, &gap);
+	if (gap.cause == GAP_LATE)
+		return;
+
+	if (!(event->flags & EVENT_ALL_PROCESSES)) {
+		vec_reserve(&calls->process_loss_before,
+			    (size_t)event->process + 1);
+		loss_before = &calls->process_loss_before.items[event->process];
+	}
+	after = gap.end + (gap.end < UINT64_MAX);
+	*loss_before = max(*loss_before, after);
+	calls->doubt_before = max(calls->doubt_before, after);
+}
+
+static void on_function_switch(struct calls *calls, const struct event *event)
+{
+	u64 key = map_key(event->process, event->function);
+	struct switched_off *off = map_get(&calls->switched_off, key);
+
+	if (event->kind == EVENT_FUNCTION_ON) {
+		if (off)
+			off->is_off = false;
+		return;
+	}
+	if (!off) {
+		off = xmalloc(sizeof(*off));
+		map_put(&calls->switched_off, key, off);
+	}
+	*off = (struct switched_off){ .time = calls->now, .is_off = true };
+	calls->doubt_before = max(calls->doubt_before, calls->now + 1);
+}
+
+/* Leave the thread as the hidden calls' own events would have. */
+static void on_hidden(struct calls *calls, const struct event *event,
+		      const struct event_data *data)
+{
+	struct hidden_calls hidden = hidden_calls_of(data);
+	struct thread *thread = thread_of(calls, event);
+	u64 last = calls->now - min(hidden.since_ns, calls->now);
+	struct frame *outermost;
+
+	if (hidden.events)
+		thread_settle_tail(calls, thread);
+	outermost = thread_outermost(thread, event->function);
+	if (outermost)
+		outermost->counted += hidden.recursive_ns;
+	if (!hidden.events)
+		return;
+	if (!thread->public.events)
+		thread->public.first = thread->public.last = last;
+	thread_advance(thread, max(last, thread->public.last));
+	thread->public.events += hidden.events;
+	if (thread->top) {
+		thread->top->call.hidden_ns += hidden.ns;
+		thread->top->call.self_events += hidden.calls;
+	}
+}
+
+static void close_unfinished(struct calls *calls, struct thread *thread)
+{
+	thread_settle_tail(calls, thread);
+	waits_finish(calls, thread);
+	while (thread->top && !thread->stack_reused) {
+		struct frame *frame = frame_pop(calls, thread);
+
+		frame->call.outcome = CALL_UNFINISHED;
+		frame->call.end = calls->now;
+		frame_close(calls, frame, NULL);
+	}
+}
+
+static void end_process(struct calls *calls, u32 process)
+{
+	size_t count;
+	struct thread **threads = list_threads(calls, process, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		close_unfinished(calls, threads[i]);
+		end_thread(calls, threads[i]);
+	}
+	free((void *)threads);
+
+	for (struct frame *frame = calls->oldest, *next; frame; frame = next) {
+		next = frame->newer;
+		if (process == ALL_PROCESSES || frame->call.process == process)
+			frames_unwind_suspended(calls, frame);
+	}
+}
+
+static void on_other(struct calls *calls, const struct event *event,
+		     const struct event_data *data)
+{
+	struct thread *thread;
+
+	if (calls->ops.other)
+		calls->ops.other(calls->context, event, data);
+
+	switch (event->kind) {
+	case EVENT_FUNCTION_OFF:
+	case EVENT_FUNCTION_ON:
+		on_function_switch(calls, event);
+		break;
+	case EVENT_PROCESS_END:
+		end_process(calls, event->process);
+		break;
+	case EVENT_THREAD_END:
+		thread = map_get(&calls->threads,
+				 map_key(event->process, event->tid));
+		if (thread)
+			end_thread(calls, thread);
+		limit_suspended(calls);
+		break;
+	case EVENT_HIDDEN:
+		on_hidden(calls, event, data);
+		break;
+	default:
+		if (event_is_scheduling(event))
+			waits_feed(calls, event, data);
+		break;
+	}
+}
+
+void calls_feed(struct calls *calls, const struct batch *batch)
+{
+	for (size_t i = 0, count = batch->count; i < count; i++) {
+		const struct event *event = &batch->events[i];
+		const struct event_data *data = event_data(batch, event);
+
+		calls->now = max(calls->now, event->time);
+		if (event->kind == EVENT_ENTER)
+			on_enter(calls, event, data);
+		else if (likely(event->kind <= EVENT_TAIL))
+			on_leave(calls, event, data);
+		else if (event_is_from_target(event))
+			on_custom(calls, event, data);
+		else if (event->kind == EVENT_GAP)
+			on_gap(calls, event, data);
+		else
+			on_other(calls, event, data);
+	}
+}
+
+void calls_finish(struct calls *calls, u64 time)
+{
+	calls->now = max(calls->now, time);
+	end_process(calls, ALL_PROCESSES);
+}
+
+void calls_for_each_open(struct calls *calls,
+			 void (*visit)(void *context, struct call *call),
+			 void *context)
+{
+	map_for_each(slot, &calls->threads) {
+		struct thread *thread = slot->value;
+		struct call *call = (struct call *)thread->top;
+
+		for (; call; call = call->parent)
+			visit(context, call);
+	}
+}
+
+void calls_free(struct calls *calls)
+{
+	if (!calls)
+		return;
+	calls->ops = (struct calls_ops){};
+	end_process(calls, ALL_PROCESSES);
+	while (calls->spare) {
+		struct frame *frame = calls->spare;
+
+		calls->spare = frame_parent(frame);
+		free(frame);
+	}
+	map_release(&calls->threads, NULL);
+	map_release(&calls->index, NULL);
+	map_release(&calls->switched_off, free);
+	vec_free(&calls->unindexed);
+	vec_free(&calls->process_loss_before);
+	free(calls);
+}
+
+int calls_read(struct trace_reader *reader, const struct calls_ops *ops,
+	       void *context)
+{
+	struct calls *calls = calls_new(ops, context);
+	u64 next_progress = now_ns() + PROGRESS_INTERVAL;
+	struct batch batch;
+	int ret;
+
+	while ((ret = trace_next(reader, &batch)) > 0) {
+		calls_feed(calls, &batch);
+		if (now_ns() < next_progress || !reader->bytes_total)
+			continue;
+		next_progress = now_ns() + PROGRESS_INTERVAL;
+		progress("reading: %" PRIu64 "%%",
+			 reader->bytes_read * 100 / reader->bytes_total);
+	}
+	progress_clear();
+	calls_finish(calls, reader->watermark);
+	calls_free(calls);
+	return ret;
+}

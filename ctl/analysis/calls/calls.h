@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The one streaming pass that turns events into calls. Documentation/report.rst
+ * has its rules.
+ *
+ * Each thread has a stack of running calls. enter() and resume() push a call;
+ * suspend() and close() pop the innermost one. So a thread's slices, each from
+ * call->slice_start to call->end, always nest. The one exception is a call that
+ * is closed while it is CALL_SUSPENDED: it left the stack at its suspend().
+ *
+ * Every call gets one enter() and one close(), and stays at one address between
+ * them.
+ */
+#ifndef XTRACE_ANALYSIS_CALLS_CALLS_H
+#define XTRACE_ANALYSIS_CALLS_CALLS_H
+
+#include "ctl/analysis/calls/waits.h"
+#include "ctl/trace/reader.h"
+
+/* The depth of all threads together. Deeper calls are CALL_ENTRY_ONLY. */
+#define CALLS_MAX_OPEN (1U << 20)
+/* Past this, the call that has been suspended longest is unwound. */
+#define CALLS_MAX_SUSPENDED (1U << 17)
+/* Past this, the threads that have been silent longest are ended. */
+#define CALLS_MAX_THREADS (1U << 16)
+/* Further on in a chain of tail calls, a caller ends at its jump. */
+#define CALLS_MAX_TAIL_CHAIN 64
+
+enum call_outcome {
+	CALL_RETURNED,
+	/* It ended in a tail call, and contains the callee if that is traced. */
+	CALL_TAIL,
+	/* An exception or longjmp left it. @end is when it last surely ran. */
+	CALL_UNWOUND,
+	/* Still running at @end, when its trace ended. */
+	CALL_UNFINISHED,
+	/* Events are missing within it: it has no duration and no times. */
+	CALL_SPANS_LOSS,
+	/* Its end is not recorded. Closed at once, with @end equal to @start. */
+	CALL_ENTRY_ONLY,
+};
+
+/* On no thread's stack: unwound, or on a fiber that is not running. */
+#define CALL_SUSPENDED BIT(0)
+/* It has been suspended and went on, so it has more than one slice. */
+#define CALL_RESUMED BIT(1)
+/* Its parent reached it by a tail call. */
+#define CALL_TAIL_CALLED BIT(2)
+/* Unfinished because its function's tracing stopped: not a sign of a hang. */
+#define CALL_TRACING_OFF BIT(3)
+/* It has call_waits(), and may gain more in its current slice. */
+#define CALL_WAITED  BIT(4)
+#define CALL_WAITING BIT(5)
+
+struct call_thread {
+	u32 process;
+	u32 tid;
+	/* The times of its first and latest events. */
+	u64 first;
+	u64 last;
+	u64 events;
+	/* The consumer's own, NULL at first. */
+	void *user;
+};
+
+struct call {
+	/* Where it runs now. Both are NULL while it is suspended. */
+	struct call *parent;
+	struct call_thread *thread;
+	/* The consumer's own, 0 at first. */
+	union {
+		u64 word;
+		void *user;
+	};
+	u32 function;
+	u32 process;
+	/* The thread that it last ran on. */
+	u32 tid;
+	/* 0 for a call without a parent. */
+	u32 depth;
+	u32 stack;
+	u8 outcome;
+	u8 flags;
+
+	u64 start;
+	/* When it was entered or last resumed. */
+	u64 slice_start;
+	/* Set for suspend() and close(), and never before @slice_start. */
+	u64 end;
+
+	/*
+	 * The rest is for close(). An unfinished call's times run only to its
+	 * thread's last event.
+	 */
+
+	/* The time for which it was its thread's innermost call. */
+	u64 self_ns;
+	/* Its share of its function's total: less what recursion has counted. */
+	u64 total_ns;
+	/* The time in callees that --min-duration left out; not in @self_ns. */
+	u64 hidden_ns;
+	/* How many events' cost is in its duration, and in its self time. */
+	u64 events;
+	u64 self_events;
+};
+
+/* Whether call_duration() is a latency, fit for percentiles and triggers. */
+static inline bool call_is_complete(const struct call *call)
+{
+	return call->outcome <= CALL_TAIL;
+}
+
+static inline u64 call_duration(const struct call *call)
+{
+	return call->end - call->start;
+}
+
+/* For close(). Never NULL. */
+const struct call_waits *call_waits(const struct call *call);
+
+/*
+ * Any of these may be NULL. Events and data last only for the callback, and
+ * @args, @result and @data are NULL where there are none.
+ */
+struct calls_ops {
+	void (*enter)(void *context, struct call *call,
+		      const struct event *event, const struct event_data *args);
+	void (*close)(void *context, struct call *call,
+		      const struct event_data *result);
+	/* Called while @call still has its parent and thread. */
+	void (*suspend)(void *context, struct call *call);
+	/* Outermost first, with the new parent, thread and depth. */
+	void (*resume)(void *context, struct call *call);
+	/* An exit or tail call without an entry: it began before the trace. */
+	void (*orphan)(void *context, struct call_thread *thread,
+		       const struct event *event,
+		       const struct event_data *result);
+	/* A custom or typed event, @inside the innermost call or NULL. */
+	void (*custom)(void *context, struct call_thread *thread,
+		       struct call *inside, const struct event *event,
+		       const struct event_data *data);
+	void (*gap)(void *context, const struct event *event,
+		    const struct gap *gap);
+	/* A wait that has just ended, @inside the innermost call or NULL. */
+	void (*wait)(void *context, struct call_thread *thread,
+		     struct call *inside, const struct wait *wait);
+	/* Every other kind, such as EVENT_FUNCTION_OFF, before it takes effect. */
+	void (*other)(void *context, const struct event *event,
+		      const struct event_data *data);
+	/* A thread id may come back later, as another struct call_thread. */
+	void (*thread_start)(void *context, struct call_thread *thread);
+	/* Its stack is empty by now. */
+	void (*thread_end)(void *context, struct call_thread *thread);
+};
+
+struct calls;
+
+/* The pass needs no catalog, so a live one may grow between batches. */
+struct calls *calls_new(const struct calls_ops *ops, void *context);
+/* Batches must follow each other in time: see ctl/trace/merge.h. */
+void calls_feed(struct calls *calls, const struct batch *batch);
+/* The trace ends at @time: close every call and end every thread. */
+void calls_finish(struct calls *calls, u64 time);
+/* Makes no callbacks. */
+void calls_free(struct calls *calls);
+
+/* Visit the running calls, each thread's innermost first. */
+void calls_for_each_open(struct calls *calls,
+			 void (*visit)(void *context, struct call *call),
+			 void *context);
+
+/* All of the above for the rest of a stored trace, showing progress. */
+int calls_read(struct trace_reader *reader, const struct calls_ops *ops,
+	       void *context);
+
+#endif

@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The inside of the pairing pass: threads' stacks of frames. calls.c applies
+ * events to them; frames.c has what only unwinding and fibers need.
+ */
+#ifndef XTRACE_ANALYSIS_CALLS_FRAMES_H
+#define XTRACE_ANALYSIS_CALLS_FRAMES_H
+
+#include "ctl/analysis/calls/calls.h"
+#include "ctl/util/map.h"
+
+/* Stack pointers further apart than this are on different stacks. */
+#define STACK_REACH	  (4U << 20)
+#define FUNCTION_BUCKETS  64
+#define INDEX_FILTER_SIZE 1024
+
+struct frame {
+	/* While it is open, CALL_TAIL means that it ends with its callee. */
+	struct call call;
+	/* The outermost frame on its machine stack. */
+	struct frame *stack_base;
+	/* The thread's outermost frame of this function, and the next such. */
+	struct frame *outermost;
+	struct frame *next_outermost;
+	/* In the outermost: the time that the function's total has so far. */
+	u64 counted;
+	/* That, and the thread's events, when the slice began. */
+	u64 counted_before;
+	u64 events_before;
+	/* The duration filter's own: the part of @counted that its output lacks. */
+	u64 untold_ns;
+	u8 tail_chain;
+	bool indexed;
+
+	/* The rest is set only when it is indexed or suspended. */
+	bool newer_is_parent;
+	struct frame *next_indexed;
+	struct frame *older;
+	struct frame *newer;
+	/* Self time that it has earned if it turns out to be alive. */
+	u64 unclaimed_ns;
+
+	/* Set only with CALL_WAITED. */
+	struct frame_waits waits;
+};
+
+struct thread {
+	struct call_thread public;
+	struct frame *top;
+	/* Whom the top frame has just tail-called, or NO_FUNCTION. */
+	u32 callee;
+	/* Whether it is in calls->unindexed. */
+	bool unindexed;
+	/* Since its last event, another thread has used its stack. */
+	bool stack_reused;
+	struct frame *outermost[FUNCTION_BUCKETS];
+	struct thread_waits waits;
+};
+
+struct calls {
+	struct calls_ops ops;
+	void *context;
+	u64 now;
+
+	/* By process and thread id. */
+	struct map threads;
+	struct thread *current;
+	size_t nr_running;
+	/* Linked through their parents. */
+	struct frame *spare;
+
+	/*
+	 * Frames by process and stack pointer: all that are suspended, and
+	 * those that were running when an exit last had to be searched for.
+	 */
+	struct map index;
+	VEC(struct thread *) unindexed;
+	struct frame *oldest;
+	struct frame *newest;
+	size_t nr_suspended;
+
+	/* A call that began before this may have lost events. */
+	u64 doubt_before;
+	/* The same in detail: for all, by process, and by its functions. */
+	u64 loss_before;
+	VEC(u64) process_loss_before;
+	struct map switched_off;
+
+	/* How many frames @index has, by a few bits of their stack pointer. */
+	u32 index_filter[INDEX_FILTER_SIZE];
+};
+
+struct switched_off {
+	u64 time;
+	bool is_off;
+};
+
+static inline struct frame *frame_of(struct call *call)
+{
+	return (struct frame *)call;
+}
+
+static inline struct frame *frame_parent(const struct frame *frame)
+{
+	return frame_of(frame->call.parent);
+}
+
+static inline bool frame_is_above(const struct frame *frame, u32 stack)
+{
+	return frame->call.stack - stack - 1 < STACK_REACH;
+}
+
+static inline u32 *index_filter_at(struct calls *calls, u32 stack)
+{
+	return &calls->index_filter[(stack >> 4) % INDEX_FILTER_SIZE];
+}
+
+/* Give the time since the thread's last event to its innermost call. */
+static inline void thread_advance(struct thread *thread, u64 time)
+{
+	if (thread->top)
+		thread->top->call.self_ns += time - thread->public.last;
+	thread->public.last = time;
+}
+
+static inline struct frame *thread_outermost(const struct thread *thread,
+					     u32 function)
+{
+	struct frame *frame = thread->outermost[function % FUNCTION_BUCKETS];
+
+	while (frame && frame->call.function != function)
+		frame = frame->next_outermost;
+	return frame;
+}
+
+static inline void frame_push(struct calls *calls, struct thread *thread,
+			      struct frame *frame)
+{
+	struct call *call = &frame->call;
+	struct frame **bucket, *same, *top = thread->top;
+
+	call->parent = (struct call *)top;
+	call->thread = &thread->public;
+	call->tid = thread->public.tid;
+	call->depth = top ? top->call.depth + 1 : 0;
+	call->slice_start = thread->public.last;
+	frame->events_before = thread->public.events;
+	frame->stack_base = top && top->call.stack - call->stack <=
+						    STACK_REACH ?
+				    top->stack_base :
+				    frame;
+
+	bucket = &thread->outermost[call->function % FUNCTION_BUCKETS];
+	same = thread_outermost(thread, call->function);
+	if (!same) {
+		same = frame;
+		frame->counted = 0;
+		frame->next_outermost = *bucket;
+		*bucket = frame;
+	}
+	frame->outermost = same;
+	frame->counted_before = same->counted;
+
+	thread->top = frame;
+	calls->nr_running++;
+}
+
+/* End the innermost frame's slice at the thread's last event. */
+static inline struct frame *frame_pop(struct calls *calls,
+				      struct thread *thread)
+{
+	struct frame *frame = thread->top, *outermost = frame->outermost;
+	struct call *call = &frame->call;
+	u64 uncounted;
+
+	call->end = thread->public.last;
+	call->events += thread->public.events - frame->events_before;
+	uncounted = call->end - call->slice_start;
+	uncounted -= min(uncounted, outermost->counted - frame->counted_before);
+	call->total_ns += uncounted;
+	outermost->counted += uncounted;
+	if (unlikely(call->flags & CALL_WAITING))
+		waits_pop(thread, frame);
+	if (outermost == frame)
+		thread->outermost[call->function % FUNCTION_BUCKETS] =
+			frame->next_outermost;
+
+	thread->top = frame_parent(frame);
+	calls->nr_running--;
+	return frame;
+}
+
+/* Whether events of @process may be missing at or after @time. */
+bool calls_lost_since(const struct calls *calls, u32 process, u64 time);
+/* What frame_close() seldom has to do. */
+void frame_settle(struct calls *calls, struct frame *frame);
+
+/* Report a frame that is on no stack, with its outcome set, and free it. */
+static inline void frame_close(struct calls *calls, struct frame *frame,
+			       const struct event_data *result)
+{
+	struct call *call = &frame->call;
+
+	if (unlikely(frame->indexed || call->hidden_ns ||
+		     call->start < calls->doubt_before ||
+		     !call_is_complete(call)))
+		frame_settle(calls, frame);
+	if (calls->ops.close)
+		calls->ops.close(calls->context, call, result);
+	call->parent = (struct call *)calls->spare;
+	calls->spare = frame;
+}
+
+/* Close the innermost call, and those that reached it by tail calls. */
+static inline void thread_return(struct calls *calls, struct thread *thread,
+				 const struct event_data *result)
+{
+	struct frame *frame;
+
+	do {
+		frame = frame_pop(calls, thread);
+		frame_close(calls, frame, result);
+		result = NULL;
+	} while (frame->tail_chain && thread->top &&
+		 thread->top->call.outcome == CALL_TAIL);
+}
+
+/* The callee that the top frame named has not come: it is not traced. */
+static inline void thread_settle_tail(struct calls *calls,
+				      struct thread *thread)
+{
+	if (likely(thread->callee == NO_FUNCTION))
+		return;
+	thread->callee = NO_FUNCTION;
+	thread_return(calls, thread, NULL);
+}
+
+void frames_index_running(struct calls *calls);
+/* The open frame that @event ends: its thread's own, or else any. */
+struct frame *frames_find(struct calls *calls, struct thread *thread,
+			  const struct event *event);
+/* Make @frame the thread's innermost, wherever it is. */
+void frames_return_to(struct calls *calls, struct thread *thread,
+		      struct frame *frame);
+/* Take off the thread's stack what cannot be running while @stack is. */
+void frames_pass_over(struct calls *calls, struct thread *thread, u32 stack);
+/* @entry is a new call, so older ones with its stack pointer are dead. */
+void frames_reuse(struct calls *calls, const struct event *entry);
+/* Suspend the thread's frames that are inside @keep, or all for NULL. */
+void frames_suspend(struct calls *calls, struct thread *thread,
+		    struct frame *keep);
+void frames_unwind_suspended(struct calls *calls, struct frame *frame);
+
+#endif

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/calls/stats.h"
+#include "ctl/analysis/calls/summary.h"
+
+void function_stats_merge(struct function_stats *into,
+			  const struct function_stats *from)
+{
+	into->calls += from->calls;
+	into->total_ns += from->total_ns;
+	into->self_ns += from->self_ns;
+	into->unwound += from->unwound;
+	into->unfinished += from->unfinished;
+	into->spans_loss += from->spans_loss;
+	wait_sums_add(&into->waits, &from->waits);
+	wait_sums_add(&into->self_waits, &from->self_waits);
+	histogram_merge(&into->durations, &from->durations);
+}
+
+static void list_unfinished(struct stats *stats, const struct call *call)
+{
+	struct unfinished_call unfinished = {
+		.function = call->function,
+		.process = call->process,
+		.tid = call->tid,
+		.depth = call->depth,
+		.start = call->start,
+		.age_ns = call_duration(call),
+	};
+	u64 thread = map_key(call->process + 1, call->tid);
+	struct unfinished_call *list;
+	size_t place;
+
+	/* A thread's calls close one after the other, innermost first. */
+	if (call->flags & CALL_TRACING_OFF ||
+	    thread == stats->last_unfinished_thread)
+		return;
+	stats->last_unfinished_thread = thread;
+
+	vec_push(&stats->unfinished, unfinished);
+	list = stats->unfinished.items;
+	place = stats->unfinished.count - 1;
+	for (; place && list[place - 1].age_ns < unfinished.age_ns; place--)
+		list[place] = list[place - 1];
+	list[place] = unfinished;
+	stats->unfinished.count =
+		min(stats->unfinished.count, STATS_MAX_LISTED);
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	if (unlikely(call->outcome == CALL_UNFINISHED))
+		list_unfinished(context, call);
+	function_stats_add(stats_function(context, call->function), call);
+}
+
+static void on_orphan(void *context, struct call_thread *thread,
+		      const struct event *event,
+		      const struct event_data *result)
+{
+	struct stats *stats = context;
+
+	stats->orphans++;
+}
+
+static void on_gap(void *context, const struct event *event,
+		   const struct gap *gap)
+{
+	bool all = event->flags & EVENT_ALL_PROCESSES;
+	struct stats_gap listed = {
+		.start = event->time,
+		.process = all ? UINT32_MAX : event->process,
+		.gap = *gap,
+	};
+	struct stats *stats = context;
+
+	/* A cause from a later version spoils calls, as damage does. */
+	if (gap->cause >= ARRAY_SIZE(stats->nr_gaps))
+		listed.gap.cause = GAP_DAMAGE;
+	stats->nr_gaps[listed.gap.cause]++;
+	stats->lost += gap->lost;
+	if (stats->gaps.count < STATS_MAX_LISTED)
+		vec_push(&stats->gaps, listed);
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	struct dropped_function dropped = {
+		.time = event->time,
+		.function = event->function,
+		.process = event->process,
+		.is_earlier = event->flags & EVENT_RESTATED,
+	};
+	struct stats *stats = context;
+
+	if (event->kind == EVENT_FUNCTION_OFF && event->aux == CHANGE_BY_BUDGET)
+		vec_push(&stats->dropped, dropped);
+	else if (event->kind == EVENT_SUMMARY && data)
+		stats->hidden += summary_add(
+			stats_function(stats, event->function), data);
+	else if (event->kind == EVENT_HIDDEN)
+		/* Their thread counts them, but the trace does not hold them. */
+		stats->events -= hidden_calls_of(data).events;
+}
+
+static void on_thread_end(void *context, struct call_thread *thread)
+{
+	struct stats *stats = context;
+
+	stats->events += thread->events;
+}
+
+const struct calls_ops stats_ops = {
+	.close = on_close,
+	.orphan = on_orphan,
+	.gap = on_gap,
+	.other = on_other,
+	.thread_end = on_thread_end,
+};
+
+int stats_read(struct stats *stats, struct trace_reader *reader)
+{
+	return calls_read(reader, &stats_ops, stats);
+}
+
+void stats_release(struct stats *stats)
+{
+	vec_for_each(function, &stats->functions)
+		histogram_release(&function->durations);
+	vec_free(&stats->functions);
+	vec_free(&stats->gaps);
+	vec_free(&stats->unfinished);
+	vec_free(&stats->dropped);
+	*stats = (struct stats){};
+}

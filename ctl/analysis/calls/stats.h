@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Per-function figures, as every command counts them. */
+#ifndef XTRACE_ANALYSIS_CALLS_STATS_H
+#define XTRACE_ANALYSIS_CALLS_STATS_H
+
+#include "ctl/analysis/calls/calls.h"
+#include "ctl/analysis/calls/histogram.h"
+
+/* How many unfinished calls and gaps are kept in full. All are counted. */
+#define STATS_MAX_LISTED 1000
+
+struct function_stats {
+	/* Entries, whatever became of them. */
+	u64 calls;
+	u64 total_ns;
+	u64 self_ns;
+	/* Of the complete calls alone. */
+	struct histogram durations;
+	u64 unwound;
+	u64 unfinished;
+	u64 spans_loss;
+	/* The parts of @total_ns and of @self_ns that were waits. */
+	struct wait_sums waits;
+	struct wait_sums self_waits;
+};
+
+struct unfinished_call {
+	u32 function;
+	u32 process;
+	u32 tid;
+	u32 depth;
+	u64 start;
+	u64 age_ns;
+};
+
+struct stats_gap {
+	u64 start;
+	/* UINT32_MAX for all of them. */
+	u32 process;
+	struct gap gap;
+};
+
+/* A function whose tracing the overhead budget stopped. */
+struct dropped_function {
+	u64 time;
+	u32 function;
+	u32 process;
+	/* It was dropped before this snapshot begins, at @time. */
+	bool is_earlier;
+};
+
+/* All zeroes is an empty one. */
+struct stats {
+	/* By catalog index. Functions past the count have had no call. */
+	VEC(struct function_stats) functions;
+	/* Call, custom and typed events. */
+	u64 events;
+	u64 lost;
+	/* Calls that the trace has only in summaries. */
+	u64 hidden;
+	/* Exits of calls that began before the trace. */
+	u64 orphans;
+	/* By enum gap_cause. */
+	u64 nr_gaps[GAP_CLOCK + 1];
+	VEC(struct stats_gap) gaps;
+	/* The innermost open call of each thread, the oldest first. */
+	VEC(struct unfinished_call) unfinished;
+	u64 last_unfinished_thread;
+	VEC(struct dropped_function) dropped;
+};
+
+/*
+ * Callbacks whose context is a struct stats, for calls_new(). They leave the
+ * consumer's words alone, so other consumers can pass their callbacks on.
+ * A call is counted when it closes, and events when their thread ends.
+ */
+extern const struct calls_ops stats_ops;
+
+/* Add a whole stored trace, with the summaries of --min-duration. */
+int stats_read(struct stats *stats, struct trace_reader *reader);
+/* Leaves it empty. */
+void stats_release(struct stats *stats);
+
+/* Never NULL; valid until the next call is added. */
+static inline struct function_stats *stats_function(struct stats *stats,
+						    u32 function)
+{
+	if (unlikely(function >= stats->functions.count)) {
+		stats->functions.count = (size_t)function + 1;
+		vec_reserve(&stats->functions, stats->functions.count);
+	}
+	return &stats->functions.items[function];
+}
+
+/* For consumers that group calls their own way. */
+static inline void function_stats_add(struct function_stats *stats,
+				      const struct call *call)
+{
+	stats->calls++;
+	stats->total_ns += call->total_ns;
+	stats->self_ns += call->self_ns;
+	if (unlikely(call->flags & CALL_WAITED)) {
+		wait_sums_add(&stats->waits, &call_waits(call)->total);
+		wait_sums_add(&stats->self_waits, &call_waits(call)->self);
+	}
+	if (likely(call_is_complete(call))) {
+		histogram_add(&stats->durations, call_duration(call));
+		return;
+	}
+	stats->unwound += call->outcome == CALL_UNWOUND;
+	stats->unfinished += call->outcome == CALL_UNFINISHED;
+	stats->spans_loss += call->outcome == CALL_SPANS_LOSS;
+}
+
+void function_stats_merge(struct function_stats *into,
+			  const struct function_stats *from);
+
+#endif

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/calls/summary.h"
+
+static void put_figures(struct bytes *data, const struct function_stats *stats,
+			const struct histogram *durations)
+{
+	data->count = 0;
+	bytes_put_varint(data, stats->calls);
+	bytes_put_varint(data, stats->total_ns);
+	bytes_put_varint(data, stats->self_ns);
+	bytes_put_varint(data, stats->durations.sum);
+	bytes_put_varint(data, durations->min);
+	bytes_put_varint(data, durations->max);
+}
+
+void summary_encode(const struct function_stats *stats,
+		    void (*emit)(void *context, const struct bytes *data),
+		    void *context)
+{
+	const struct histogram *durations = &stats->durations;
+	struct histogram_bin *bins = histogram_bins(durations);
+	const struct function_stats nothing = {};
+	struct bytes data = {};
+	u32 bucket = 0;
+
+	put_figures(&data, stats, durations);
+	for (size_t i = 0; i < durations->nr_used; i++) {
+		if (data.count + 2 * VARINT_MAX > EVENT_DATA_MAX) {
+			emit(context, &data);
+			put_figures(&data, &nothing, durations);
+			bucket = 0;
+		}
+		bytes_put_varint(&data, bins[i].bucket - bucket);
+		bytes_put_varint(&data, bins[i].count);
+		bucket = bins[i].bucket;
+	}
+	emit(context, &data);
+	vec_free(&data);
+	free(bins);
+}
+
+static void get_bins(struct cursor *cursor, struct histogram *durations)
+{
+	u64 bucket = 0;
+
+	while (cursor_has_more(cursor)) {
+		u64 count;
+
+		bucket += cursor_varint(cursor);
+		count = cursor_varint(cursor);
+		if (!count || durations->min > durations->max ||
+		    bucket < histogram_bucket(durations->min) ||
+		    bucket > histogram_bucket(durations->max))
+			cursor->failed = true;
+		else
+			histogram_add_bucket(durations, bucket, count);
+	}
+}
+
+u64 summary_add(struct function_stats *stats, const struct event_data *data)
+{
+	struct cursor cursor = { data->bytes, data->bytes + data->size, false };
+	struct function_stats summary = {};
+
+	summary.calls = cursor_varint(&cursor);
+	summary.total_ns = cursor_varint(&cursor);
+	summary.self_ns = cursor_varint(&cursor);
+	summary.durations.sum = cursor_varint(&cursor);
+	summary.durations.min = cursor_varint(&cursor);
+	summary.durations.max = cursor_varint(&cursor);
+	get_bins(&cursor, &summary.durations);
+
+	if (!cursor.failed)
+		function_stats_merge(stats, &summary);
+	histogram_release(&summary.durations);
+	return cursor.failed ? 0 : summary.calls;
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Opening a trace of any format. */
+#ifndef XTRACE_ANALYSIS_OPEN_H
+#define XTRACE_ANALYSIS_OPEN_H
+
+#include "ctl/trace/reader.h"
+
+/*
+ * Open an xtrace file or an XRay basic-mode log. @instr_map, which may be NULL,
+ * is the binary or object mapping that names an XRay log's functions.
+ */
+int trace_open(const char *path, const char *instr_map,
+	       struct trace_reader **reader);
+
+#endif

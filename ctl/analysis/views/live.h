@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Per-function figures of a running attachment, interval by interval. */
+#ifndef XTRACE_ANALYSIS_VIEWS_LIVE_H
+#define XTRACE_ANALYSIS_VIEWS_LIVE_H
+
+#include "ctl/analysis/calls/stats.h"
+
+enum live_column {
+	LIVE_RATE,
+	LIVE_SELF,
+	LIVE_TOTAL,
+	LIVE_P50,
+	LIVE_P99,
+	LIVE_MAX,
+	/* The age of its oldest call that has not ended. */
+	LIVE_RUNNING,
+	LIVE_NAME,
+	NR_LIVE_COLUMNS,
+};
+
+/* For --sort. */
+extern const char *const live_column_names[NR_LIVE_COLUMNS];
+
+/* A call counts in the interval in which it ends, with all of its time. */
+struct live_row {
+	u32 function;
+	u64 calls;
+	/* Whether some call was complete, so that there are percentiles. */
+	bool timed;
+	u64 figures[LIVE_NAME];
+};
+
+struct live_view {
+	enum live_column order;
+	bool reversed;
+	/* Since the start, rather than in the last interval. */
+	bool cumulative;
+	/* Part of a name, in either case, or a glob. */
+	char filter[64];
+};
+
+struct live_period {
+	struct stats stats;
+	u64 ns;
+};
+
+struct live {
+	struct calls *calls;
+	/* When the current period began. */
+	u64 start;
+	/* A call that is older may have ended unseen. */
+	u64 last_loss;
+	struct live_period current;
+	struct live_period last;
+	struct live_period all;
+	/* By function: the age of its oldest open call when @last ended. */
+	VEC(u64) running;
+	VEC(struct live_row) rows;
+	/* Set by the owner: how many functions --max-overhead has unpatched. */
+	u32 nr_dropped;
+};
+
+void live_init(struct live *live, u64 time);
+void live_feed(struct live *live, const struct batch *batch);
+/* End the interval at @time, up to which every event has been fed. */
+void live_advance(struct live *live, u64 time);
+/* Fill live->rows. */
+void live_arrange(struct live *live, const struct catalog *catalog,
+		  const struct live_view *view);
+void live_release(struct live *live);
+
+static inline const struct live_period *
+live_period(const struct live *live, const struct live_view *view)
+{
+	return view->cumulative ? &live->all : &live->last;
+}
+
+/* @count in @ns, as a whole number a second. */
+u64 per_second(u64 count, u64 ns);
+
+#endif

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/calls/summary.h"
+#include "ctl/analysis/views/profile.h"
+
+/* A call is quiet if its own code has an event no more often than this. */
+#define QUIET_NS (500 * NSEC_PER_USEC)
+/* An idle thread is this many times longer in quiet calls than in others... */
+#define IDLE_QUIETNESS 20
+/* ...and some thread has this many times its events. */
+#define IDLE_CONTRAST 4
+
+static struct function_stats *stats_in(struct map *functions, u32 function)
+{
+	struct function_stats *stats = map_get(functions, function);
+
+	if (!stats) {
+		stats = xcalloc(1, sizeof(*stats));
+		map_put(functions, function, stats);
+	}
+	return stats;
+}
+
+static void free_stats(void *stats)
+{
+	histogram_release(&((struct function_stats *)stats)->durations);
+	free(stats);
+}
+
+static void free_thread(void *value)
+{
+	struct profile_thread *thread = value;
+
+	map_release(&thread->functions, free_stats);
+	map_release(&thread->quiet, free_stats);
+	free(thread);
+}
+
+/* NULL for a thread that is out of scope. */
+static struct profile_thread *thread_at(struct profile *profile, u32 process,
+					u32 tid)
+{
+	u64 key = map_key(process, tid);
+	struct profile_thread *thread = map_get(&profile->threads, key);
+
+	if (thread || !scope_has_thread(profile->scope, process, tid))
+		return thread;
+	thread = xcalloc(1, sizeof(*thread));
+	thread->process = process;
+	thread->tid = tid;
+	map_put(&profile->threads, key, thread);
+	return thread;
+}
+
+static void on_thread_start(void *context, struct call_thread *thread)
+{
+	thread->user = thread_at(context, thread->process, thread->tid);
+}
+
+static bool looks_idle(const struct profile *profile,
+		       const struct profile_thread *thread)
+{
+	return thread->quiet_ns / IDLE_QUIETNESS > thread->busy_ns &&
+	       thread->span_ns >= (profile->end - profile->start) / 2;
+}
+
+static void on_thread_end(void *context, struct call_thread *ended)
+{
+	struct profile_thread *thread = ended->user;
+	struct profile *profile = context;
+
+	stats_ops.thread_end(&profile->stats, ended);
+	if (!thread)
+		return;
+	thread->events += ended->events;
+	thread->span_ns += ended->last - ended->first;
+	profile->most_events = max(profile->most_events, thread->events);
+	profile->end = max(profile->end, ended->last);
+	if (!profile->by_thread && !looks_idle(profile, thread))
+		free_thread(map_remove(&profile->threads,
+				       map_key(ended->process, ended->tid)));
+}
+
+/* A call that is suspended may outlast its thread. */
+static struct profile_thread *thread_of_suspended(struct profile *profile,
+						  const struct call *call,
+						  struct profile_thread *spare)
+{
+	if (profile->by_thread)
+		return thread_at(profile, call->process, call->tid);
+	*spare = (struct profile_thread){};
+	return scope_has_thread(profile->scope, call->process, call->tid) ?
+		       spare :
+		       NULL;
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	struct profile *profile = context;
+	struct profile_thread spare, *thread;
+
+	thread = call->thread ? call->thread->user :
+				thread_of_suspended(profile, call, &spare);
+	if (!thread)
+		return;
+	if (unlikely(call->self_ns >= QUIET_NS) && call->thread &&
+	    call->self_ns / QUIET_NS >= call->self_events) {
+		thread->quiet_ns += call->self_ns;
+		stats_in(&thread->quiet, call->function)->self_ns +=
+			call->self_ns;
+	} else {
+		thread->busy_ns += call->self_ns;
+	}
+	if (!scope_has_function(profile->scope, call->function) ||
+	    !scope_has_time(profile->scope, call->start))
+		return;
+	if (likely(call_is_complete(call)))
+		function_stats_add(
+			stats_function(&profile->stats, call->function), call);
+	else
+		stats_ops.close(&profile->stats, call, NULL);
+	if (profile->by_thread)
+		function_stats_add(stats_in(&thread->functions, call->function),
+				   call);
+}
+
+static void on_orphan(void *context, struct call_thread *thread,
+		      const struct event *event,
+		      const struct event_data *result)
+{
+	struct profile *profile = context;
+
+	stats_ops.orphan(&profile->stats, thread, event, result);
+}
+
+static void on_gap(void *context, const struct event *event,
+		   const struct gap *gap)
+{
+	struct profile *profile = context;
+
+	stats_ops.gap(&profile->stats, event, gap);
+}
+
+static bool takes_summary(struct profile *profile, const struct event *event)
+{
+	const struct scope *scope = profile->scope;
+
+	return scope_has_function(scope, event->function) &&
+	       scope_has_time(scope, event->time) &&
+	       scope_has_thread(scope, event->process, event->tid);
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	struct profile *profile = context;
+	struct profile_thread *thread;
+
+	if (event->kind == EVENT_SUMMARY && !takes_summary(profile, event)) {
+		profile->lacks_hidden |= !event->tid && profile->scope->thread;
+		return;
+	}
+	stats_ops.other(&profile->stats, event, data);
+	if (event->kind == EVENT_SUMMARY && profile->by_thread) {
+		thread = thread_at(profile, event->process, event->tid);
+		summary_add(stats_in(&thread->functions, event->function),
+			    data);
+	} else if (event->kind == EVENT_HIDDEN) {
+		thread = map_get(&profile->threads,
+				 map_key(event->process, event->tid));
+		if (thread)
+			thread->busy_ns += hidden_calls_of(data).ns;
+	}
+}
+
+static void find_idle_threads(struct profile *profile)
+{
+	profile->idle_ns =
+		xcalloc(profile->scope->catalog->functions.count, sizeof(u64));
+	map_for_each(slot, &profile->threads) {
+		struct profile_thread *thread = slot->value;
+
+		thread->is_idle = looks_idle(profile, thread) &&
+				  thread->events <=
+					  profile->most_events / IDLE_CONTRAST;
+		if (!thread->is_idle)
+			continue;
+		map_for_each(quiet, &thread->quiet)
+			profile->idle_ns[quiet->key] +=
+				((struct function_stats *)quiet->value)->self_ns;
+	}
+}
+
+int profile_read(struct profile *profile, struct trace_reader *reader)
+{
+	static const struct calls_ops ops = {
+		.close = on_close,
+		.orphan = on_orphan,
+		.gap = on_gap,
+		.other = on_other,
+		.thread_start = on_thread_start,
+		.thread_end = on_thread_end,
+	};
+	int ret;
+
+	profile->start = profile->end = reader->catalog.start_ns;
+	ret = calls_read(reader, &ops, profile);
+	profile->end = max(profile->end, reader->watermark);
+	profile->why_ended = reader->end;
+	find_idle_threads(profile);
+	return ret;
+}
+
+void profile_release(struct profile *profile)
+{
+	stats_release(&profile->stats);
+	map_release(&profile->threads, free_thread);
+	free(profile->idle_ns);
+}

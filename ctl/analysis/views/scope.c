@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "ctl/analysis/views/choose.h"
+#include "ctl/analysis/views/scope.h"
+#include "ctl/trace/timestamp.h"
+#include "ctl/util/log.h"
+
+static int resolve_times(struct scope *scope)
+{
+	scope->to = UINT64_MAX;
+	if ((scope->from_text && parse_moment("--from", scope->from_text,
+					      scope->catalog, &scope->from)) ||
+	    (scope->to_text &&
+	     parse_moment("--to", scope->to_text, scope->catalog, &scope->to)))
+		return -EINVAL;
+	if (scope->to < scope->from)
+		return fail(-EINVAL, "--to is earlier than --from");
+	return 0;
+}
+
+static int check_objects(const struct scope *scope)
+{
+	if (!scope->filter.objects.patterns.count)
+		return 0;
+	vec_for_each(object, &scope->catalog->objects)
+		if (filter_takes_object(&scope->filter, object->path))
+			return 0;
+	return fail(
+		-ENOENT,
+		"no object in the trace matches --object; 'xtracectl report --json' lists them");
+}
+
+static int check_pid(const struct scope *scope)
+{
+	for (size_t i = 0; i < scope->catalog->processes.count; i++)
+		if (scope_has_process(scope, i))
+			return 0;
+	if (!scope->pid)
+		return 0;
+	return fail(
+		-ENOENT,
+		"the trace has no process %u; 'xtracectl report --threads' lists them",
+		scope->pid);
+}
+
+static int resolve_functions(struct scope *scope)
+{
+	const struct catalog *catalog = scope->catalog;
+	const struct filter *filter = &scope->filter;
+	bool *wanted = NULL, *excluded = NULL;
+	int ret =
+		choose_functions(catalog, &filter->functions, &wanted) ?:
+			choose_functions(catalog, &filter->excluded, &excluded);
+
+	if (!ret && (wanted || excluded || filter->objects.patterns.count))
+		scope->functions =
+			xcalloc(catalog->functions.count, sizeof(bool));
+	for (size_t i = 0; scope->functions && i < catalog->functions.count;
+	     i++) {
+		u32 object = catalog->functions.items[i].object;
+
+		scope->functions[i] =
+			(!wanted || wanted[i]) && !(excluded && excluded[i]) &&
+			filter_takes_object(
+				filter, catalog->objects.items[object].path);
+	}
+	free(wanted);
+	free(excluded);
+	return ret;
+}
+
+int scope_resolve(struct scope *scope, const struct catalog *catalog)
+{
+	scope->catalog = catalog;
+	return resolve_times(scope)	    ?:
+		       check_objects(scope) ?:
+		       check_pid(scope)	    ?:
+					      resolve_functions(scope);
+}
+
+void scope_release(struct scope *scope)
+{
+	filter_release(&scope->filter);
+	free(scope->functions);
+}
+
+bool scope_has_process(const struct scope *scope, u32 process)
+{
+	return !scope->pid ||
+	       scope->catalog->processes.items[process].pid == scope->pid;
+}
+
+bool scope_has_thread(const struct scope *scope, u32 process, u32 tid)
+{
+	const char *name;
+	char id[16];
+
+	if (!scope_has_process(scope, process))
+		return false;
+	if (!scope->thread)
+		return true;
+	snprintf(id, sizeof(id), "%u", tid);
+	name = catalog_thread_name(scope->catalog, process, tid);
+	return !strcmp(scope->thread, id) ||
+	       (name && !fnmatch(scope->thread, name, 0));
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The part of a trace that a user asked about. */
+#ifndef XTRACE_ANALYSIS_VIEWS_SCOPE_H
+#define XTRACE_ANALYSIS_VIEWS_SCOPE_H
+
+#include "ctl/binary/filter.h"
+#include "ctl/trace/catalog.h"
+#include "ctl/trace/event.h"
+
+struct scope {
+	/* As typed. NULL, 0 and empty choose all. */
+	struct filter filter;
+	/* An id, or a glob of names. */
+	const char *thread;
+	const char *from_text;
+	const char *to_text;
+	u32 pid;
+
+	/* What scope_resolve() makes of that. */
+	const struct catalog *catalog;
+	bool *functions;
+	u64 from;
+	u64 to;
+};
+
+/* Returns -EINVAL for a bad time, and -ENOENT if a choice matches nothing. */
+int scope_resolve(struct scope *scope, const struct catalog *catalog);
+void scope_release(struct scope *scope);
+
+bool scope_has_process(const struct scope *scope, u32 process);
+bool scope_has_thread(const struct scope *scope, u32 process, u32 tid);
+
+static inline bool scope_has_function(const struct scope *scope, u32 function)
+{
+	return !scope->functions ||
+	       (function != NO_FUNCTION && scope->functions[function]);
+}
+
+static inline bool scope_has_time(const struct scope *scope, u64 time)
+{
+	return time >= scope->from && time <= scope->to;
+}
+
+#endif

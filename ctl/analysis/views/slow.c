@@ -1,0 +1,370 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Whether a call is slow is known only at its end. Until then the self times of
+ * its callees gather in a sample, which is then added to one of the two groups.
+ */
+#include <math.h>
+
+#include "ctl/analysis/views/choose.h"
+#include "ctl/analysis/views/slow.h"
+
+#define PSEC_PER_NSEC 1000.0
+/* A tally is compacted when it has doubled and grown by this much. */
+#define TALLY_SLACK 64
+/* How many times likelier in a slow call a cause must be to stand out. */
+#define STANDS_OUT_RATIO 10
+
+struct share {
+	u32 function;
+	u64 calls;
+	u64 self_ns;
+	u64 self_events;
+};
+
+/* A function may be listed many times until the tally is compacted. */
+struct tally {
+	VEC(struct share) shares;
+	size_t compacted;
+};
+
+/* One open call of the chosen function. */
+struct sample {
+	/* The one around it, while it runs. */
+	struct sample *outer;
+	/* Since it was entered or resumed, and before that. */
+	struct tally slice;
+	struct tally earlier;
+};
+
+/* What a call has, once it is chosen or has been suspended. */
+struct call_state {
+	struct sample sample;
+	/* What has been credited to samples so far. */
+	struct share credited;
+};
+
+struct sum {
+	struct share share;
+	u64 appears;
+};
+
+struct comparison {
+	struct slow *slow;
+	bool *chosen;
+	/* By function: its place, plus 1, in the tally being compacted. */
+	u32 *places;
+	struct sum *sums[NR_SLOW_GROUPS];
+	u64 total_ns[NR_SLOW_GROUPS];
+};
+
+static void share_add(struct share *into, const struct share *from)
+{
+	into->calls += from->calls;
+	into->self_ns += from->self_ns;
+	into->self_events += from->self_events;
+}
+
+static void tally_compact(struct tally *tally, u32 *places)
+{
+	struct share *shares = tally->shares.items;
+	size_t count = 0;
+
+	vec_for_each(share, &tally->shares) {
+		u32 *place = &places[share->function];
+
+		if (*place) {
+			share_add(&shares[*place - 1], share);
+		} else {
+			shares[count] = *share;
+			*place = ++count;
+		}
+	}
+	tally->shares.count = tally->compacted = count;
+	vec_for_each(share, &tally->shares)
+		places[share->function] = 0;
+}
+
+static void tally_add(struct tally *tally, const struct share *share,
+		      u32 *places)
+{
+	vec_push(&tally->shares, *share);
+	if (tally->shares.count > 2 * tally->compacted + TALLY_SLACK)
+		tally_compact(tally, places);
+}
+
+static struct call_state *state_of(struct call *call)
+{
+	if (!call->user)
+		call->user = xcalloc(1, sizeof(struct call_state));
+	return call->user;
+}
+
+static void on_resume(void *context, struct call *call)
+{
+	struct comparison *comparison = context;
+	struct sample *sample;
+
+	if (likely(!comparison->chosen[call->function]))
+		return;
+	sample = &state_of(call)->sample;
+	sample->outer = call->thread->user;
+	call->thread->user = sample;
+}
+
+static void on_enter(void *context, struct call *call,
+		     const struct event *event, const struct event_data *args)
+{
+	on_resume(context, call);
+}
+
+/* Time that --min-duration hid stays with the caller, the nearest name. */
+static struct share share_so_far(const struct call *call, bool closed)
+{
+	return (struct share){
+		.function = call->function,
+		.calls = 1,
+		.self_ns = call->self_ns + (closed ? call->hidden_ns : 0),
+		.self_events = call->self_events,
+	};
+}
+
+static void end_slice(struct sample *sample, u32 *places)
+{
+	tally_compact(&sample->slice, places);
+	vec_for_each(share, &sample->slice.shares) {
+		tally_add(&sample->earlier, share, places);
+		if (sample->outer)
+			tally_add(&sample->outer->slice, share, places);
+	}
+	sample->slice.shares.count = sample->slice.compacted = 0;
+}
+
+/* @call leaves its thread's stack, having had @share in all. */
+static void leave(struct comparison *comparison, struct call *call,
+		  struct share share)
+{
+	struct sample *sample = call->thread->user;
+	const struct call_state *state = call->user;
+
+	if (!sample)
+		return;
+	if (state) {
+		share.self_ns -= min(share.self_ns, state->credited.self_ns);
+		share.self_events -= state->credited.self_events;
+		/* It counts once in its own sample, and in each that it visits. */
+		if (comparison->chosen[call->function])
+			share.calls -= state->credited.calls;
+	}
+	tally_add(&sample->slice, &share, comparison->places);
+	if (comparison->chosen[call->function]) {
+		end_slice(sample, comparison->places);
+		call->thread->user = sample->outer;
+	}
+}
+
+/* An unwound call closes late, when the sample around it may be gone. */
+static void on_suspend(void *context, struct call *call)
+{
+	struct share share = share_so_far(call, false);
+
+	leave(context, call, share);
+	state_of(call)->credited = share;
+}
+
+static void leave_out(struct slow *slow, const struct call *call)
+{
+	slow->left_out[call->outcome]++;
+	if (call->outcome == CALL_UNFINISHED &&
+	    !(call->flags & CALL_TRACING_OFF))
+		slow->oldest_unfinished_ns =
+			max(slow->oldest_unfinished_ns, call_duration(call));
+}
+
+static void add_to_group(struct comparison *comparison, const struct call *call,
+			 struct tally *tally)
+{
+	struct slow *slow = comparison->slow;
+	u64 duration = call_duration(call);
+	int group = duration > slow->over_ns ? SLOW_SLOW : SLOW_ORDINARY;
+
+	if (duration >= call_duration(&slow->worst)) {
+		slow->worst = *call;
+		slow->worst.parent = slow->worst.user = NULL;
+		slow->worst.thread = NULL;
+	}
+	slow->calls[group]++;
+	comparison->total_ns[group] += duration;
+
+	tally_compact(tally, comparison->places);
+	vec_for_each(share, &tally->shares) {
+		struct sum *sum = &comparison->sums[group][share->function];
+
+		share_add(&sum->share, share);
+		sum->appears++;
+	}
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	struct comparison *comparison = context;
+	struct call_state *state = call->user;
+
+	if (!(call->flags & CALL_SUSPENDED))
+		leave(comparison, call, share_so_far(call, true));
+	if (likely(!state))
+		return;
+
+	if (comparison->chosen[call->function]) {
+		if (call_is_complete(call))
+			add_to_group(comparison, call, &state->sample.earlier);
+		else
+			leave_out(comparison->slow, call);
+	}
+	vec_free(&state->sample.slice.shares);
+	vec_free(&state->sample.earlier.shares);
+	free(state);
+}
+
+static u64 mean(double total, u64 count)
+{
+	return count ? (u64)round(total / (double)count) : 0;
+}
+
+static u64 excess(u64 slow, u64 ordinary)
+{
+	return slow > ordinary ? slow - ordinary : 0;
+}
+
+static int compare_causes(const void *left, const void *right)
+{
+	const struct slow_cause *a = left, *b = right;
+
+	return cmp_int(b->excess_ns, a->excess_ns) ?:
+		       cmp_int(a->function, b->function);
+}
+
+/* Fill in one group's part of each of @causes, and what is no function's. */
+static void average_group(const struct comparison *comparison, int group,
+			  const struct catalog *catalog, u64 *tracing_ns,
+			  u64 *suspended_ns)
+{
+	struct slow *slow = comparison->slow;
+	u64 calls = slow->calls[group], running_ns = 0;
+	double all_costs = 0;
+
+	vec_for_each(cause, &slow->causes) {
+		const struct sum *sum =
+			&comparison->sums[group][cause->function];
+		double self = (double)sum->share.self_ns;
+		double cost = fmin(self, (double)sum->share.self_events *
+						 catalog->event_cost_ps /
+						 PSEC_PER_NSEC);
+
+		cause->parts[group] = (struct slow_part){
+			.appears = sum->appears,
+			.calls = sum->share.calls,
+			.self_ns = mean(self - cost, calls),
+		};
+		if (group == SLOW_SLOW)
+			cause->each_ns = mean(self - cost, sum->appears);
+		all_costs += cost;
+		running_ns += sum->share.self_ns;
+	}
+	slow->mean_ns[group] = mean((double)comparison->total_ns[group], calls);
+	tracing_ns[group] = mean(all_costs, calls);
+	suspended_ns[group] = mean(
+		(double)excess(comparison->total_ns[group], running_ns), calls);
+}
+
+/* On a busy machine, preemption can outweigh the cause that the code has. */
+static bool stands_out(const struct slow *slow, const struct slow_cause *cause)
+{
+	double in_slow = (double)cause->parts[SLOW_SLOW].appears /
+			 (double)max(slow->calls[SLOW_SLOW], 1);
+
+	return slow->calls[SLOW_ORDINARY] &&
+	       in_slow * (double)slow->calls[SLOW_ORDINARY] >=
+		       STANDS_OUT_RATIO *
+			       (double)cause->parts[SLOW_ORDINARY].appears &&
+	       cause->each_ns >= slow->over_ns / 2;
+}
+
+static void rank_causes(const struct comparison *comparison,
+			const struct catalog *catalog)
+{
+	u64 tracing[NR_SLOW_GROUPS], suspended[NR_SLOW_GROUPS];
+	struct slow *slow = comparison->slow;
+
+	for (u32 i = 0; i < catalog->functions.count; i++)
+		vec_push(&slow->causes, (struct slow_cause){ .function = i });
+	for (int group = 0; group < NR_SLOW_GROUPS; group++)
+		average_group(comparison, group, catalog, tracing, suspended);
+	slow->tracing_ns = excess(tracing[SLOW_SLOW], tracing[SLOW_ORDINARY]);
+	slow->suspended_ns =
+		excess(suspended[SLOW_SLOW], suspended[SLOW_ORDINARY]);
+
+	vec_for_each(cause, &slow->causes) {
+		cause->excess_ns = excess(cause->parts[SLOW_SLOW].self_ns,
+					  cause->parts[SLOW_ORDINARY].self_ns);
+		cause->stands_out = stands_out(slow, cause);
+	}
+	if (slow->causes.items)
+		qsort(slow->causes.items, slow->causes.count,
+		      sizeof(struct slow_cause), compare_causes);
+	while (slow->causes.count &&
+	       !slow->causes.items[slow->causes.count - 1].excess_ns)
+		slow->causes.count--;
+}
+
+static int compare_groups(struct slow *slow, struct trace_reader *reader,
+			  bool *chosen)
+{
+	static const struct calls_ops ops = {
+		.enter = on_enter,
+		.close = on_close,
+		.suspend = on_suspend,
+		.resume = on_resume,
+	};
+	size_t count = reader->catalog.functions.count;
+	struct comparison comparison = {
+		.slow = slow,
+		.chosen = chosen,
+		.places = xcalloc(count, sizeof(u32)),
+		.sums = { xcalloc(count, sizeof(struct sum)),
+			  xcalloc(count, sizeof(struct sum)) },
+	};
+	int err = calls_read(reader, &ops, &comparison);
+
+	rank_causes(&comparison, &reader->catalog);
+	free(comparison.places);
+	free(comparison.sums[SLOW_ORDINARY]);
+	free(comparison.sums[SLOW_SLOW]);
+	return err;
+}
+
+int slow_read(struct slow *slow, struct trace_reader *reader, const char *name,
+	      u64 over_ns)
+{
+	bool *chosen;
+	int err;
+
+	*slow = (struct slow){ .over_ns = over_ns };
+	err = choose_function(&reader->catalog, name, &chosen);
+	if (!err)
+		err = slow_survey(slow, reader, name, chosen);
+	if (!err)
+		err = trace_rewind(reader);
+	if (!err)
+		err = compare_groups(slow, reader, chosen);
+	if (!err && reader->catalog.has_waits)
+		err = blames_read(&slow->blames, reader, chosen, slow->over_ns);
+	free(chosen);
+	return err;
+}
+
+void slow_release(struct slow *slow)
+{
+	vec_free(&slow->causes);
+	blames_release(&slow->blames);
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the slow calls of a function did that its ordinary calls did not. */
+#ifndef XTRACE_ANALYSIS_VIEWS_SLOW_H
+#define XTRACE_ANALYSIS_VIEWS_SLOW_H
+
+#include "ctl/analysis/views/waits_blame.h"
+
+/* Lets slow_read() choose the threshold. */
+#define SLOW_OVER_DEFAULT UINT64_MAX
+
+enum slow_group {
+	SLOW_ORDINARY,
+	SLOW_SLOW,
+	NR_SLOW_GROUPS,
+};
+
+enum slow_threshold {
+	SLOW_OVER_GIVEN,
+	SLOW_OVER_P99,
+	/* No call is over the p99, so the longest are set against the rest. */
+	SLOW_OVER_RUNNER_UP,
+};
+
+/* One function's part in the calls of one group. */
+struct slow_part {
+	/* In how many of them it appears, and how often in all. */
+	u64 appears;
+	u64 calls;
+	/* Its mean self time in one of them, less the cost of tracing. */
+	u64 self_ns;
+};
+
+struct slow_cause {
+	u32 function;
+	/* How much more self time it has in a slow call, on average. */
+	u64 excess_ns;
+	/* Its mean self time in the slow calls that it appears in. */
+	u64 each_ns;
+	/* It seldom runs in ordinary calls, and takes long enough to matter. */
+	bool stands_out;
+	struct slow_part parts[NR_SLOW_GROUPS];
+};
+
+/* Only complete calls are compared. */
+struct slow {
+	u32 function;
+	u64 over_ns;
+	enum slow_threshold threshold;
+	u64 calls[NR_SLOW_GROUPS];
+	u64 mean_ns[NR_SLOW_GROUPS];
+	/* The rest, by outcome, and the age of the oldest still running. */
+	u64 left_out[CALL_ENTRY_ONLY + 1];
+	u64 oldest_unfinished_ns;
+
+	/* Those with an excess, largest first. */
+	VEC(struct slow_cause) causes;
+	/* The excess that is the tracer's own, and that spent on no stack. */
+	u64 tracing_ns;
+	u64 suspended_ns;
+	/* A copy of the longest call; its pointers are NULL. */
+	struct call worst;
+	/* Empty without --waits. */
+	struct blames blames;
+};
+
+/*
+ * Compare the calls of the function that @name matches which took more than
+ * @over_ns with the others. Reads the trace twice.
+ */
+int slow_read(struct slow *slow, struct trace_reader *reader, const char *name,
+	      u64 over_ns);
+void slow_release(struct slow *slow);
+
+/* The first pass: narrow @chosen to one name, and set the threshold. */
+int slow_survey(struct slow *slow, struct trace_reader *reader,
+		const char *name, bool *chosen);
+
+#endif

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What a type of any size is made of, as far as Arm's conventions care. */
+#include "ctl/binary/dwarf/type_layout.h"
+
+#define DEPTH_LIMIT 32
+#define VISIT_LIMIT 4096
+#define MOST_FLOATS 4
+
+struct census {
+	struct makeup *makeup;
+	int visits;
+	/* Of the floats so far, which may be short vectors instead. */
+	bool are_vectors;
+	bool is_mixed;
+};
+
+/* These return how many floats the type has, side by side. */
+static u64 count_in(struct census *census, Dwarf_Die *type, int depth);
+
+static u64 count_scalar(struct census *census, Dwarf_Die *type)
+{
+	u64 encoding = die_number(type, DW_AT_encoding, 0);
+	bool is_vector = dwarf_hasattr(type, DW_AT_GNU_vector);
+	u64 count = 1 + type_is_pair(type), size = type_size(type) / count;
+	struct makeup *makeup = census->makeup;
+
+	makeup->is_empty = false;
+	makeup->widest = max(makeup->widest, size);
+	if ((!is_vector && encoding != DW_ATE_float &&
+	     encoding != DW_ATE_complex_float) ||
+	    (size != 4 && size != 8 && size != 16) ||
+	    (is_vector && size == 4) ||
+	    (makeup->float_size &&
+	     (makeup->float_size != size || census->are_vectors != is_vector)))
+		census->is_mixed = true;
+	makeup->float_size = size;
+	census->are_vectors = is_vector;
+	return count;
+}
+
+static u64 count_part(struct census *census, Dwarf_Die *part, u64 *size,
+		      int depth)
+{
+	struct makeup *makeup = census->makeup;
+	Dwarf_Die type = *part;
+
+	/* A typedef may add an alignment, too. */
+	for (int i = 0; i < DEPTH_LIMIT; i++) {
+		makeup->widest = max(makeup->widest,
+				     die_number(&type, DW_AT_alignment, 0));
+		if (!die_follow(&type, DW_AT_type, &type) ||
+		    is_pointer_tag(dwarf_tag(&type)))
+			break;
+	}
+	if (!die_plain_type(part, &type) || depth > DEPTH_LIMIT ||
+	    ++census->visits > VISIT_LIMIT) {
+		*makeup = (struct makeup){ .widest = UINT64_MAX };
+		census->is_mixed = true;
+		return 0;
+	}
+	*size = type_size(&type);
+	return count_in(census, &type, depth + 1);
+}
+
+static u64 count_in(struct census *census, Dwarf_Die *type, int depth)
+{
+	int tag = dwarf_tag(type);
+	u64 count = 0, size = 0;
+	Dwarf_Die child;
+
+	if (tag == DW_TAG_array_type &&
+	    !dwarf_hasattr(type, DW_AT_GNU_vector)) {
+		count = count_part(census, type, &size, depth);
+		return size ? count * (type_size(type) / size) : 0;
+	}
+	if (!is_class_tag(tag))
+		return count_scalar(census, type);
+
+	for_each_child(&child, type) {
+		u64 its = is_part_of_class(&child) ?
+				  count_part(census, &child, &size, depth) :
+				  0;
+
+		count = tag == DW_TAG_union_type ? max(count, its) :
+						   count + its;
+	}
+	return count;
+}
+
+void type_makeup_read(Dwarf_Die *type, struct makeup *makeup)
+{
+	struct census census = { .makeup = makeup };
+	u64 count;
+
+	*makeup = (struct makeup){ .is_empty = true };
+	if (is_class_tag(dwarf_tag(type)))
+		makeup->widest = die_number(type, DW_AT_alignment, 0);
+	count = count_in(&census, type, 0);
+	makeup->is_composite = is_class_tag(dwarf_tag(type)) ||
+			       type_is_pair(type);
+	/* Padding spoils it. */
+	if (!census.is_mixed && count <= MOST_FLOATS &&
+	    count * makeup->float_size == type_size(type))
+		makeup->nr_floats = count;
+}

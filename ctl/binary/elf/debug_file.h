@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finding the file that holds a stripped object's symbols and DWARF. */
+#ifndef XTRACE_BINARY_ELF_DEBUG_FILE_H
+#define XTRACE_BINARY_ELF_DEBUG_FILE_H
+
+#include "ctl/binary/elf/elf_file.h"
+
+struct debug_query {
+	/* May be empty; then only the link's checksum can identify a file. */
+	const char *build_id;
+	/* The stripped object's. */
+	const char *path;
+	/* Where the target's own files are, or NULL. */
+	const char *root;
+	/* The object's .gnu_debuglink, or NULL. */
+	const char *link;
+	u32 link_crc;
+};
+
+/* Only ever opens a file that belongs to that very build. Fails silently. */
+int debug_file_open(const struct debug_query *query, struct elf_file *file);
+
+#endif

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/views/waits_text.h"
+#include "ctl/commands/print/blame.h"
+#include "ctl/util/text.h"
+#include "ctl/util/units.h"
+
+#define MAX_SHOWN 4
+/* A cause is minor if it has less than this share of the extra time. */
+#define MINOR_PERCENT 2
+
+static u64 per_call(const struct blame *blame, u64 sum)
+{
+	return (sum + blame->calls / 2) / blame->calls;
+}
+
+/* The callee in which most of it happened, or NULL. */
+static const char *place_of(const struct blame *blame,
+			    const struct catalog *catalog, u32 function)
+{
+	const struct expense *expense = blame_main_expense(blame);
+
+	if (!expense || expense->function == NO_FUNCTION ||
+	    expense->function == function)
+		return NULL;
+	return catalog->functions.items[expense->function].name;
+}
+
+static char *describe_wait(const struct blame *blame,
+			   const struct catalog *catalog, const char *place)
+{
+	const struct expense *expense = blame_main_expense(blame);
+	char *title = wait_title(catalog, &expense->cause);
+	char *peer = wait_peer_text(catalog, &expense->cause);
+	const char *how_often = "", *comma = peer ? ", " : "";
+	char *text;
+
+	if (peer && expense->amount < blame->amount / 10 * 9)
+		how_often = expense->amount > blame->amount / 2 ? "mostly " :
+								  "partly ";
+	text = format(
+		"%s %s%s%s%s%s%s",
+		blame->kind == BLAME_RUNNABLE ? "waiting for a CPU" : title,
+		pretty_time(per_call(blame, blame->amount)).text,
+		place ? " in " : "", place ?: "", comma, how_often, peer ?: "");
+	free(title);
+	free(peer);
+	return text;
+}
+
+static char *describe(const struct blame *blame, const struct catalog *catalog,
+		      u32 function)
+{
+	const char *place = place_of(blame, catalog, function);
+	u64 amount = per_call(blame, blame->amount);
+	u64 faults = per_call(blame, blame->faults);
+
+	if (blame->kind == BLAME_COMPUTING && faults)
+		return format("on CPU, %s and %" PRIu64 " page fault%s a call",
+			      pretty_time(amount).text, faults, plural(faults));
+	if (blame->kind == BLAME_COMPUTING)
+		return format("on CPU, %s a call", pretty_time(amount).text);
+	if (blame->kind == BLAME_SUSPENDED)
+		return format("suspended %s while other fibers ran",
+			      pretty_time(amount).text);
+	if (blame->kind != BLAME_FAULTS)
+		return describe_wait(blame, catalog, place);
+	return format("on CPU, %" PRIu64 " page fault%s a call%s%s", amount,
+		      plural(amount), place ? " in " : "", place ?: "");
+}
+
+void blames_print(const struct blames *blames, const struct catalog *catalog,
+		  u32 function, bool all)
+{
+	double total = 0;
+	size_t shown = 0;
+
+	vec_for_each(blame, &blames->list)
+		total += (double)blame->excess_ns;
+	vec_for_each(blame, &blames->list) {
+		double percent = 100 * (double)blame->excess_ns / total;
+		char *text;
+
+		if (!all && shown &&
+		    (shown == MAX_SHOWN || percent < MINOR_PERCENT))
+			break;
+		text = describe(blame, catalog, function);
+		fputs(shown++ ? "Also:  " : "\nCause: ", stdout);
+		text_print(stdout, text);
+		printf(" (%" PRIu64 " slow call%s, %.0f%% of the extra time)\n",
+		       blame->calls, plural(blame->calls), percent);
+		free(text);
+	}
+}
+
+static json_t *blame_json(const struct blame *blame,
+			  const struct catalog *catalog, u32 function)
+{
+	const struct expense *expense = blame_main_expense(blame);
+	char *text = describe(blame, catalog, function);
+	json_t *object = json_pack("{so ss sI sI sI}", "text", json_text(text),
+				   "state", "on_cpu", "calls",
+				   (json_int_t)blame->calls, "excess_ns",
+				   (json_int_t)blame->excess_ns, "page_faults",
+				   (json_int_t)per_call(blame, blame->faults));
+
+	if (blame->kind != BLAME_FAULTS)
+		json_object_set_new(object, "mean_ns",
+				    json_integer((json_int_t)per_call(
+					    blame, blame->amount)));
+	if (expense && blame->kind != BLAME_FAULTS)
+		wait_cause_to_json(object, catalog, &expense->cause);
+	if (expense && expense->function != NO_FUNCTION)
+		json_object_set_new(
+			object, "function",
+			json_text(catalog->functions.items[expense->function]
+					  .name));
+	free(text);
+	return object;
+}
+
+json_t *blames_json(const struct blames *blames, const struct catalog *catalog,
+		    u32 function)
+{
+	json_t *array = json_array();
+
+	vec_for_each(blame, &blames->list)
+		json_array_append_new(array,
+				      blame_json(blame, catalog, function));
+	return array;
+}

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/calls/summary.h"
+#include "ctl/analysis/views/waits_text.h"
+#include "ctl/binary/signature.h"
+#include "ctl/commands/print/event.h"
+#include "ctl/commands/print/profile.h"
+#include "ctl/trace/timestamp.h"
+#include "ctl/util/text.h"
+
+#define JSON_FLAGS (JSON_ENSURE_ASCII | JSON_ENCODE_ANY)
+
+static const char *const kind_names[NR_EVENT_KINDS] = {
+	[EVENT_ENTER] = "enter",
+	[EVENT_EXIT] = "exit",
+	[EVENT_TAIL] = "tail",
+	[EVENT_CUSTOM] = "custom",
+	[EVENT_TYPED] = "typed",
+	[EVENT_GAP] = "gap",
+	[EVENT_FUNCTION_OFF] = "function_off",
+	[EVENT_FUNCTION_ON] = "function_on",
+	[EVENT_PROCESS_END] = "process_end",
+	[EVENT_THREAD_END] = "thread_end",
+	[EVENT_HIDDEN] = "hidden",
+	[EVENT_SUMMARY] = "summary",
+	[EVENT_BLOCK] = "block",
+	[EVENT_PREEMPT] = "preempt",
+	[EVENT_WAKE] = "wake",
+	[EVENT_RUN] = "run",
+	[EVENT_FAULT] = "fault",
+};
+
+static char *spell_json(json_t *value)
+{
+	char *text = must_alloc(json_dumps(value, JSON_FLAGS));
+
+	json_decref(value);
+	return text;
+}
+
+static const char *name_of(struct event_printer *printer, u32 function)
+{
+	const struct catalog *catalog = printer->catalog;
+	const char *name;
+
+	if (function >= catalog->functions.count)
+		return printer->json ? "null" : "-";
+	if (!printer->names)
+		printer->names =
+			xcalloc(catalog->functions.count, sizeof(char *));
+	name = catalog->functions.items[function].name;
+	if (!printer->names[function])
+		printer->names[function] = printer->json ?
+						   spell_json(json_text(name)) :
+						   text_escape(name);
+	return printer->names[function];
+}
+
+/* Takes @value, and prints nothing for NULL. */
+static void print_field(const struct event_printer *printer, const char *key,
+			json_t *value)
+{
+	char *text;
+
+	if (!value)
+		return;
+	text = spell_json(value);
+	if (printer->json) {
+		printf(", \"%s\": %s", key, text);
+	} else {
+		printf(" %s=", key);
+		text_print(stdout, text);
+	}
+	free(text);
+}
+
+static void print_number(const struct event_printer *printer, const char *key,
+			 u64 value)
+{
+	print_field(printer, key, json_integer(min(value, INT64_MAX)));
+}
+
+static void print_values(const struct event_printer *printer,
+			 const struct event *event,
+			 const struct event_data *data)
+{
+	const char *signature =
+		printer->catalog->functions.items[event->function].signature;
+	bool is_entry = event->kind == EVENT_ENTER;
+	char *text;
+
+	if (printer->json) {
+		print_field(printer, is_entry ? "args" : "ret",
+			    registers_json(data));
+		print_field(printer, is_entry ? "params" : "result",
+			    is_entry ?
+				    signature_arguments_json(signature, data) :
+				    signature_result_json(signature, data));
+		return;
+	}
+	text = is_entry ? signature_arguments_text(printer->catalog->machine,
+						   signature, data) :
+			  signature_result_text(printer->catalog->machine,
+						signature, data);
+	if (text)
+		printf(is_entry ? " (%s)" : " = %s", text);
+	free(text);
+}
+
+static json_t *hex_json(const u8 *bytes, size_t size)
+{
+	char *text = xcalloc(2 * size + 1, 1);
+	json_t *value;
+
+	for (size_t i = 0; i < size; i++)
+		sprintf(text + 2 * i, "%02x", bytes[i]);
+	value = json_string(text);
+	free(text);
+	return value;
+}
+
+/* NULL unless the bytes are UTF-8, with no NUL before their end. */
+static json_t *text_json(const u8 *bytes, size_t size)
+{
+	size_t length = strnlen((const char *)bytes, size);
+
+	return length + 1 < size ? NULL :
+				   json_stringn((const char *)bytes, length);
+}
+
+static void print_payload(const struct event_printer *printer,
+			  const struct event *event,
+			  const struct event_data *data)
+{
+	size_t skip = event->kind == EVENT_TYPED ? sizeof(u64) : 0;
+	json_t *text = text_json(data->bytes + skip, data->size - skip);
+	u64 type;
+
+	if (skip) {
+		memcpy(&type, data->bytes, sizeof(type));
+		print_field(printer, "type", json_sprintf("0x%" PRIx64, type));
+	}
+	print_number(printer, "size", data->size - skip);
+	if (printer->json || !text)
+		print_field(printer, "payload",
+			    hex_json(data->bytes + skip, data->size - skip));
+	print_field(printer, "text", text);
+	if (event->flags & EVENT_TRUNCATED)
+		print_field(printer, "truncated", json_true());
+}
+
+static void print_gap(const struct event_printer *printer,
+		      const struct event *event, const struct event_data *data)
+{
+	const struct catalog *catalog = printer->catalog;
+	struct gap gap;
+
+	memcpy(&gap, data->bytes, sizeof(gap));
+	print_field(printer, "cause", json_string(gap_cause_name(gap.cause)));
+	print_number(printer, "duration_ns",
+		     max(gap.end, event->time) - event->time);
+	print_number(printer, "lost", gap.lost);
+	if (gap.cause == GAP_LATE && gap.object < catalog->objects.count)
+		print_field(printer, "object",
+			    json_text(catalog->objects.items[gap.object].path));
+	if (event->flags & EVENT_ALL_PROCESSES)
+		print_field(printer, "all_processes", json_true());
+}
+
+static void print_summary(const struct event_printer *printer,
+			  const struct event_data *data)
+{
+	struct function_stats stats = {};
+
+	print_number(printer, "calls", summary_add(&stats, data));
+	print_number(printer, "total_ns", stats.total_ns);
+	print_number(printer, "self_ns", stats.self_ns);
+	histogram_release(&stats.durations);
+}
+
+static void print_data(const struct event_printer *printer,
+		       const struct event *event, const struct event_data *data)
+{
+	switch (event->kind) {
+	case EVENT_ENTER:
+	case EVENT_EXIT:
+	case EVENT_TAIL:
+		print_values(printer, event, data);
+		break;
+	case EVENT_CUSTOM:
+	case EVENT_TYPED:
+		print_payload(printer, event, data);
+		break;
+	case EVENT_GAP:
+		print_gap(printer, event, data);
+		break;
+	case EVENT_HIDDEN:
+		print_number(printer, "calls", hidden_calls_of(data).calls);
+		print_number(printer, "total_ns", hidden_calls_of(data).ns);
+		break;
+	case EVENT_SUMMARY:
+		print_summary(printer, data);
+		break;
+	}
+}
+
+static void print_dataless(struct event_printer *printer,
+			   const struct event *event)
+{
+	if (event->kind == EVENT_TAIL && event->aux != NO_FUNCTION)
+		printf(printer->json ? ", \"callee\": %s" : " -> %s",
+		       name_of(printer, event->aux));
+	if (event->kind == EVENT_FUNCTION_OFF ||
+	    event->kind == EVENT_FUNCTION_ON)
+		print_field(printer, "by",
+			    json_string(event->aux == CHANGE_BY_BUDGET ?
+						"budget" :
+						"user"));
+}
+
+static void print_scheduling(const struct event_printer *printer,
+			     const struct event *event,
+			     const struct event_data *data)
+{
+	json_t *fields = scheduling_json(printer->catalog, event, data), *value;
+	const char *key;
+
+	json_object_foreach(fields, key, value)
+		print_field(printer, key, json_incref(value));
+	json_decref(fields);
+}
+
+static void print_start(struct event_printer *printer,
+			const struct event *event)
+{
+	const struct catalog *catalog = printer->catalog;
+	u32 pid = catalog->processes.items[event->process].pid;
+	const char *name = name_of(printer, event->function);
+	int cpu = event->cpu == NO_CPU ? -1 : event->cpu;
+	u64 ns;
+
+	if (printer->json) {
+		printf("{\"time_ns\": %" PRIu64
+		       ", \"pid\": %u, \"tid\": %u, \"cpu\": %d, \"kind\": \"%s\", \"function\": %s",
+		       event->time, pid, event->tid, cpu,
+		       kind_names[event->kind], name);
+		if (printer->wall_clock)
+			print_number(printer, "wall_ns",
+				     catalog_wall_time(catalog, event->time));
+		return;
+	}
+	ns = printer->wall_clock ?
+		     catalog_wall_time(catalog, event->time) :
+		     max(event->time, catalog->start_ns) - catalog->start_ns;
+	printf("%s%03u %7u %7u %3d  %-5s %s",
+	       pretty_moment(catalog, event->time, printer->wall_clock).text,
+	       (u32)(ns % NSEC_PER_USEC), pid, event->tid, cpu,
+	       kind_names[event->kind], name);
+}
+
+void event_print(struct event_printer *printer, const struct event *event,
+		 const struct event_data *data)
+{
+	print_start(printer, event);
+	if (event_is_scheduling(event))
+		print_scheduling(printer, event, data);
+	else if (data)
+		print_data(printer, event, data);
+	else
+		print_dataless(printer, event);
+	if (event->flags & EVENT_ENTRY_ONLY)
+		print_field(printer, "entry_only", json_true());
+	if (event->flags & EVENT_RESTATED)
+		print_field(printer, "earlier", json_true());
+	puts(printer->json ? "}" : "");
+}
+
+void event_printer_release(struct event_printer *printer)
+{
+	for (size_t i = 0;
+	     printer->names && i < printer->catalog->functions.count; i++)
+		free(printer->names[i]);
+	free((void *)printer->names);
+}

@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/commands/print/blame.h"
+#include "ctl/commands/print/slow.h"
+#include "ctl/commands/print/tree.h"
+#include "ctl/util/text.h"
+#include "ctl/util/units.h"
+
+#define MAX_CAUSES	 8
+#define MAX_STANDING_OUT 3
+/* What is less than this share of the extra time, or of the worst call. */
+#define MINOR_CAUSE_PERCENT  2
+#define MINOR_CALLEE_PERCENT 5
+
+static const char *name_of(const struct catalog *catalog, u32 function)
+{
+	return catalog->functions.items[function].name;
+}
+
+static u64 complete_calls(const struct slow *slow)
+{
+	return slow->calls[SLOW_SLOW] + slow->calls[SLOW_ORDINARY];
+}
+
+static u64 calls_left_out(const struct slow *slow)
+{
+	u64 count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(slow->left_out); i++)
+		count += slow->left_out[i];
+	return count;
+}
+
+static int show_worst(const struct slow *slow, struct trace_reader *reader,
+		      const struct slow_view *view, tree_show_t *show,
+		      void *context)
+{
+	struct tree_options options = {
+		.only = &slow->worst,
+		.fold = TREE_FOLD_ALL,
+	};
+
+	if (!view->all)
+		options.min_duration_ns = call_duration(&slow->worst) / 100 *
+					  MINOR_CALLEE_PERCENT;
+	return trace_rewind(reader) ?:
+				      tree_read(reader, &options, show, context);
+}
+
+/* Never rounds to "0%" or "100%", which would say never and always. */
+static struct pretty percent(u64 part, u64 whole)
+{
+	double share = 100.0 * (double)part / (double)max(whole, 1);
+	struct pretty result = { "<1%" };
+
+	if (part < whole)
+		share = min(share, 99);
+	if (!part || share >= 1)
+		snprintf(result.text, sizeof(result.text), "%.0f%%", share);
+	return result;
+}
+
+static void print_summary(const struct slow *slow,
+			  const struct catalog *catalog)
+{
+	u64 count = slow->calls[SLOW_SLOW], all = complete_calls(slow);
+
+	text_print(stdout, name_of(catalog, slow->function));
+	if (!all) {
+		puts(": no call has a known duration.");
+		return;
+	}
+	if (all == 1 && slow->threshold != SLOW_OVER_GIVEN) {
+		puts(": only one call has a known duration.");
+		return;
+	}
+	printf(": %" PRIu64 " of %" PRIu64 " call%s took over %s%s.\n", count,
+	       all, plural(all), pretty_time(slow->over_ns).text,
+	       slow->threshold == SLOW_OVER_P99 ? ", its p99" : "");
+	if (count && count < all)
+		printf("A slow call took %s on average, an ordinary one %s.\n",
+		       pretty_time(slow->mean_ns[SLOW_SLOW]).text,
+		       pretty_time(slow->mean_ns[SLOW_ORDINARY]).text);
+	else if (count)
+		printf("They took %s on average; raise --over to compare them.\n",
+		       pretty_time(slow->mean_ns[SLOW_SLOW]).text);
+}
+
+static void print_left_out(const struct slow *slow,
+			   const struct catalog *catalog)
+{
+	static const char *const reasons[] = {
+		[CALL_UNWOUND] = "unwound",
+		[CALL_UNFINISHED] = "unfinished",
+		[CALL_SPANS_LOSS] = "with lost events",
+		[CALL_ENTRY_ONLY] = "without an exit sled",
+	};
+	const char *separator = "Not compared: ";
+
+	for (int i = CALL_UNWOUND; i <= CALL_ENTRY_ONLY; i++) {
+		if (!slow->left_out[i])
+			continue;
+		printf("%s%" PRIu64 " %s", separator, slow->left_out[i],
+		       reasons[i]);
+		if (i == CALL_UNFINISHED && slow->oldest_unfinished_ns)
+			printf(" (running for up to %s)",
+			       pretty_time(slow->oldest_unfinished_ns).text);
+		separator = ", ";
+	}
+	if (calls_left_out(slow))
+		puts(".");
+	if (catalog->min_duration_ns)
+		printf("Calls under %s were not recorded; their time counts as their callers'.\n",
+		       pretty_time(catalog->min_duration_ns).text);
+}
+
+/* Shares are of this, so that they add up even where some callees got faster. */
+static u64 total_excess(const struct slow *slow)
+{
+	u64 total = slow->tracing_ns + slow->suspended_ns;
+
+	vec_for_each(cause, &slow->causes)
+		total += cause->excess_ns;
+	return total;
+}
+
+static bool is_minor(u64 excess_ns, u64 total_ns)
+{
+	return (double)excess_ns * 100 < (double)total_ns * MINOR_CAUSE_PERCENT;
+}
+
+static void print_row(u64 excess_ns, u64 total_ns, const char *in_slow,
+		      const char *in_ordinary)
+{
+	printf("%9s %6s %9s %12s  ", pretty_time(excess_ns).text,
+	       percent(excess_ns, total_ns).text, in_slow, in_ordinary);
+}
+
+static struct pretty how_often(const struct slow *slow,
+			       const struct slow_cause *cause, int group)
+{
+	if (!slow->calls[group])
+		return (struct pretty){ "-" };
+	return percent(cause->parts[group].appears, slow->calls[group]);
+}
+
+static void print_causes(const struct slow *slow, const struct catalog *catalog,
+			 bool all)
+{
+	u64 total = total_excess(slow), rest = 0;
+	size_t shown = 0, nr_rest;
+
+	printf("\n%9s %6s %9s %12s  %s\n", "EXTRA", "SHARE", "IN SLOW",
+	       "IN ORDINARY", "SPENT IN");
+	vec_for_each(cause, &slow->causes) {
+		if (!all && shown &&
+		    (shown == MAX_CAUSES ||
+		     is_minor(cause->excess_ns, total))) {
+			rest += cause->excess_ns;
+			continue;
+		}
+		print_row(cause->excess_ns, total,
+			  how_often(slow, cause, SLOW_SLOW).text,
+			  how_often(slow, cause, SLOW_ORDINARY).text);
+		text_print(stdout, name_of(catalog, cause->function));
+		puts(cause->function == slow->function ? " itself" : "");
+		shown++;
+	}
+	nr_rest = slow->causes.count - shown;
+	if (nr_rest) {
+		print_row(rest, total, "", "");
+		printf("(%zu other function%s)\n", nr_rest, plural(nr_rest));
+	}
+	if (slow->suspended_ns &&
+	    (all || !is_minor(slow->suspended_ns, total))) {
+		print_row(slow->suspended_ns, total, "", "");
+		puts("(suspended while other fibers ran)");
+	}
+	if (slow->tracing_ns && (all || !is_minor(slow->tracing_ns, total))) {
+		print_row(slow->tracing_ns, total, "", "");
+		puts("(the cost of tracing)");
+	}
+}
+
+static void print_verdict(const struct slow *slow,
+			  const struct catalog *catalog)
+{
+	const struct slow_cause *first = slow->causes.items;
+	u64 total = total_excess(slow);
+	size_t shown = 0;
+
+	vec_for_each(cause, &slow->causes) {
+		u64 in_slow = cause->parts[SLOW_SLOW].appears;
+		u64 in_ordinary = cause->parts[SLOW_ORDINARY].appears;
+
+		if (!cause->stands_out || shown == MAX_STANDING_OUT)
+			continue;
+		if (is_minor(cause->excess_ns, total) &&
+		    (shown || in_slow == 1))
+			continue;
+		if (!shown++)
+			putchar('\n');
+		text_print(stdout, name_of(catalog, cause->function));
+		printf(" stands out: it ran in %" PRIu64
+		       " slow call%s and %" PRIu64
+		       " ordinary one%s,\nand took %s of such a slow call on average.\n",
+		       in_slow, plural(in_slow), in_ordinary,
+		       plural(in_ordinary), pretty_time(cause->each_ns).text);
+	}
+	if (slow->causes.count && !first->stands_out &&
+	    slow->calls[SLOW_ORDINARY] && !catalog->has_waits)
+		printf("%sA function's own time includes untraced callees, system calls and waits\n"
+		       "for a CPU. Record with --waits to tell them apart.\n",
+		       shown ? "" : "\n");
+}
+
+int slow_print_text(const struct slow *slow, struct trace_reader *reader,
+		    const struct slow_view *view)
+{
+	const struct catalog *catalog = &reader->catalog;
+	const struct call *worst = &slow->worst;
+	struct tree_printer printer = {
+		.catalog = catalog,
+		.bare = true,
+	};
+	int err;
+
+	print_summary(slow, catalog);
+	print_left_out(slow, catalog);
+	if (!complete_calls(slow))
+		return 0;
+	if (slow->calls[SLOW_SLOW]) {
+		print_causes(slow, catalog, view->all);
+		print_verdict(slow, catalog);
+	}
+
+	printf("\nWorst call: at %s%s, in ",
+	       pretty_moment(catalog, worst->start, view->wall_clock).text,
+	       view->wall_clock ? "" : " s");
+	print_thread(catalog, worst->process, worst->tid,
+		     catalog_thread_name(catalog, worst->process, worst->tid));
+	putchar('\n');
+	fflush(stdout);
+	err = show_worst(slow, reader, view, tree_print_text, &printer);
+	blames_print(&slow->blames, catalog, slow->function, view->all);
+	return err;
+}
+
+static json_t *part_json(const struct slow_part *part)
+{
+	return json_pack("{sI sI sI}", "appears_in", (json_int_t)part->appears,
+			 "calls", (json_int_t)part->calls, "self_ns",
+			 (json_int_t)part->self_ns);
+}
+
+static json_t *causes_json(const struct slow *slow,
+			   const struct catalog *catalog)
+{
+	json_t *causes = json_array();
+
+	vec_for_each(cause, &slow->causes)
+		json_array_append_new(
+			causes,
+			json_pack("{so sI sb so so}", "function",
+				  json_text(name_of(catalog, cause->function)),
+				  "excess_ns", (json_int_t)cause->excess_ns,
+				  "stands_out", cause->stands_out, "slow",
+				  part_json(&cause->parts[SLOW_SLOW]),
+				  "ordinary",
+				  part_json(&cause->parts[SLOW_ORDINARY])));
+	return causes;
+}
+
+struct worst_json {
+	const struct catalog *catalog;
+	json_t *nodes;
+};
+
+static void add_worst_nodes(void *context, const struct tree_section *section)
+{
+	const struct tree_node *root = &section->root, *node = root;
+	struct worst_json *worst = context;
+
+	while ((node = tree_next(node, root)))
+		json_array_append_new(worst->nodes,
+				      tree_node_json(worst->catalog, section,
+						     node));
+}
+
+int slow_print_json(const struct slow *slow, struct trace_reader *reader,
+		    const struct slow_view *view)
+{
+	const struct catalog *catalog = &reader->catalog;
+	struct worst_json worst = { catalog, json_array() };
+	const struct {
+		const char *key;
+		u64 value;
+	} figures[] = {
+		{ "calls", complete_calls(slow) + calls_left_out(slow) },
+		{ "slow_calls", slow->calls[SLOW_SLOW] },
+		{ "ordinary_calls", slow->calls[SLOW_ORDINARY] },
+		{ "over_ns", slow->over_ns },
+		{ "slow_mean_ns", slow->mean_ns[SLOW_SLOW] },
+		{ "ordinary_mean_ns", slow->mean_ns[SLOW_ORDINARY] },
+		{ "tracing_excess_ns", slow->tracing_ns },
+		{ "suspended_excess_ns", slow->suspended_ns },
+	};
+	json_t *object = json_pack("{so}", "function",
+				   json_text(name_of(catalog, slow->function)));
+	int err = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		json_object_set_new(object, figures[i].key,
+				    json_integer((json_int_t)figures[i].value));
+	json_object_set_new(object, "causes", causes_json(slow, catalog));
+	if (catalog->has_waits)
+		json_object_set_new(object, "reasons",
+				    blames_json(&slow->blames, catalog,
+						slow->function));
+	json_object_set_new(object, "worst", worst.nodes);
+	if (complete_calls(slow))
+		err = show_worst(slow, reader, view, add_worst_nodes, &worst);
+	if (err)
+		json_decref(object);
+	else
+		json_print(stdout, object);
+	return err;
+}

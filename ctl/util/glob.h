@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Matching the names of functions and objects against globs. */
+#ifndef XTRACE_UTIL_GLOB_H
+#define XTRACE_UTIL_GLOB_H
+
+#include "ctl/util/alloc.h"
+
+struct globs {
+	VEC(const char *) patterns;
+};
+
+/* A copy of a demangled @name without its return type and parameters. */
+char *bare_function_name(const char *name);
+
+/*
+ * Whether @pattern matches a function's demangled @name, with or without its
+ * parameter list and template arguments, or its raw @symbol, which may be NULL.
+ */
+bool glob_matches_function(const char *pattern, const char *name,
+			   const char *symbol);
+/* Matches the whole path or the file name. */
+bool globs_match_object(const struct globs *globs, const char *path);
+
+#endif
