@@ -4,7 +4,7 @@
 #include "ctl/util/nearest.h"
 
 static bool globs_match_function(const struct globs *globs, struct image *image,
-			  u32 function)
+				 u32 function)
 {
 	vec_for_each(pattern, &globs->patterns)
 		if (glob_matches_function(*pattern,

@@ -169,15 +169,15 @@ void links_close(struct links *links)
 }
 
 /* Most kernels emulate a nop, which is their cheapest way past a probe. */
-static __attribute__((noinline)) void specimen(void)
+static __attribute__((noinline)) void exemplar(void)
 {
 	asm volatile("nop");
 }
 
 /* The first object is the program. */
-static int find_specimen(struct dl_phdr_info *object, size_t size, void *offset)
+static int find_exemplar(struct dl_phdr_info *object, size_t size, void *offset)
 {
-	u64 address = (uintptr_t)specimen - object->dlpi_addr;
+	u64 address = (uintptr_t)exemplar - object->dlpi_addr;
 
 	for (int i = 0; i < object->dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -190,9 +190,9 @@ static int find_specimen(struct dl_phdr_info *object, size_t size, void *offset)
 	return 1;
 }
 
-static u64 time_specimen(void)
+static u64 time_exemplar(void)
 {
-	void (*volatile call)(void) = specimen;
+	void (*volatile call)(void) = exemplar;
 	u64 least = UINT64_MAX;
 
 	for (int burst = 0; burst < MEASURED_BURSTS; burst++) {
@@ -215,10 +215,10 @@ u64 links_measure_call(const struct programs *programs, bool with_return)
 	struct probe_list list = { .offsets.items = &offset,
 				   .cookies.items = &cookie };
 
-	dl_iterate_phdr(find_specimen, &offset);
+	dl_iterate_phdr(find_exemplar, &offset);
 	if (offset && (!with_return || !links_add(&links, &list, 0, 1, true)) &&
 	    !links_add(&links, &list, 0, 1, false))
-		ns = time_specimen();
+		ns = time_exemplar();
 	links_close(&links);
 	return ns;
 }

@@ -15,25 +15,25 @@ static const char *const verdicts[] = {
 };
 
 /* The backend that "--backend auto" would take, or NULL if none works. */
-static const char *examine(struct checkup *checkup)
+static const char *examine(struct doctor *doctor)
 {
-	bool module = check_module(checkup);
-	bool ptrace = check_ptrace(checkup);
-	bool allowed = check_yama(checkup);
+	bool module = check_module(doctor);
+	bool ptrace = check_ptrace(doctor);
+	bool allowed = check_yama(doctor);
 
-	check_seccomp(checkup);
-	check_rseq(checkup);
-	allowed &= check_counter(checkup);
-	check_compilers(checkup, getenv("PATH") ?: "");
+	check_seccomp(doctor);
+	check_rseq(doctor);
+	allowed &= check_counter(doctor);
+	check_compilers(doctor, getenv("PATH") ?: "");
 
 	if (!allowed || (!module && !ptrace))
 		return NULL;
 	return module ? "kmod" : "ptrace";
 }
 
-static void print_text(const struct checkup *checkup, const char *backend)
+static void print_text(const struct doctor *doctor, const char *backend)
 {
-	vec_for_each(finding, &checkup->findings) {
+	vec_for_each(finding, &doctor->findings) {
 		printf("%-8s %-10s ", verdicts[finding->verdict],
 		       finding->name);
 		text_print(stdout, finding->detail);
@@ -47,11 +47,11 @@ static void print_text(const struct checkup *checkup, const char *backend)
 		printf("\nTracing does not work here yet.\n");
 }
 
-static void print_json(const struct checkup *checkup, const char *backend)
+static void print_json(const struct doctor *doctor, const char *backend)
 {
 	json_t *checks = json_array();
 
-	vec_for_each(finding, &checkup->findings)
+	vec_for_each(finding, &doctor->findings)
 		json_array_append_new(
 			checks, json_pack("{sssssoso}", "name", finding->name,
 					  "status", verdicts[finding->verdict],
@@ -67,7 +67,7 @@ static int run_doctor(int argc, char **argv)
 		{ "json", no_argument, NULL, 'j' },
 		{},
 	};
-	struct checkup checkup = {};
+	struct doctor doctor = {};
 	const char *backend;
 	bool json = false;
 
@@ -75,16 +75,16 @@ static int run_doctor(int argc, char **argv)
 		json = true;
 	if (optind < argc)
 		return usage_error("unexpected argument '%s'", argv[optind]);
-	checkup.root = open("/", O_PATH | O_CLOEXEC);
-	if (checkup.root < 0) {
+	doctor.root = open("/", O_PATH | O_CLOEXEC);
+	if (doctor.root < 0) {
 		fail_errno("cannot open /");
 		return EXIT_FAILURE;
 	}
 
-	backend = examine(&checkup);
-	(json ? print_json : print_text)(&checkup, backend);
-	checkup_release(&checkup);
-	close(checkup.root);
+	backend = examine(&doctor);
+	(json ? print_json : print_text)(&doctor, backend);
+	doctor_release(&doctor);
+	close(doctor.root);
 	return backend ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -62,7 +62,7 @@ static char *join(struct names *names)
 	return list;
 }
 
-void check_compilers(struct checkup *checkup, const char *search_path)
+void check_compilers(struct doctor *doctor, const char *search_path)
 {
 	char *folders = xstrdup(search_path), *rest = folders, *list;
 	struct names names = {};
@@ -73,13 +73,12 @@ void check_compilers(struct checkup *checkup, const char *search_path)
 
 	list = join(&names);
 	if (list)
-		checkup_note(
-			checkup, "compilers", VERDICT_OK, NULL,
-			"%s; 'xtracectl flags' says how to build with each",
-			list);
+		doctor_note(doctor, "compilers", VERDICT_OK, NULL,
+			    "%s; 'xtracectl flags' says how to build with each",
+			    list);
 	else
-		checkup_note(
-			checkup, "compilers", VERDICT_WARNING,
+		doctor_note(
+			doctor, "compilers", VERDICT_WARNING,
 			isa_native()->has_gcc_sleds ?
 				"install clang or gcc, or build elsewhere with 'xtracectl flags'" :
 				"install clang, or build elsewhere with 'xtracectl flags'",

@@ -5,9 +5,8 @@
 #include "ctl/doctor/doctor.h"
 #include "ctl/process/process.h"
 
-void checkup_note(struct checkup *checkup, const char *name,
-		  enum verdict verdict, const char *fix, const char *detail,
-		  ...)
+void doctor_note(struct doctor *doctor, const char *name, enum verdict verdict,
+		 const char *fix, const char *detail, ...)
 {
 	struct finding finding = { name, verdict, NULL, fix };
 	va_list args;
@@ -16,22 +15,22 @@ void checkup_note(struct checkup *checkup, const char *name,
 	if (vasprintf(&finding.detail, detail, args) < 0)
 		out_of_memory();
 	va_end(args);
-	vec_push(&checkup->findings, finding);
+	vec_push(&doctor->findings, finding);
 }
 
-bool checkup_file_has(const struct checkup *checkup, const char *path,
-		      const char *part)
+bool doctor_file_has(const struct doctor *doctor, const char *path,
+		     const char *part)
 {
-	char *text = proc_read_file(checkup->root, path);
+	char *text = proc_read_file(doctor->root, path);
 	bool found = text && strstr(text, part);
 
 	free(text);
 	return found;
 }
 
-void checkup_release(struct checkup *checkup)
+void doctor_release(struct doctor *doctor)
 {
-	vec_for_each(finding, &checkup->findings)
+	vec_for_each(finding, &doctor->findings)
 		free(finding->detail);
-	vec_free(&checkup->findings);
+	vec_free(&doctor->findings);
 }

@@ -20,30 +20,29 @@ struct finding {
 	const char *fix;
 };
 
-struct checkup {
+struct doctor {
 	/* The folder that holds proc/, sys/, dev/ and lib/. */
 	int root;
 	VEC(struct finding) findings;
 };
 
 /* These go by the files under the root. False means that the way is barred. */
-bool check_module(struct checkup *checkup);
-bool check_yama(struct checkup *checkup);
-void check_tsc(struct checkup *checkup);
+bool check_module(struct doctor *doctor);
+bool check_yama(struct doctor *doctor);
+void check_tsc(struct doctor *doctor);
 
 /* These try things out. The first two return whether that works. */
-bool check_counter(struct checkup *checkup);
-bool check_ptrace(struct checkup *checkup);
-void check_seccomp(struct checkup *checkup);
-void check_rseq(struct checkup *checkup);
-void check_compilers(struct checkup *checkup, const char *search_path);
+bool check_counter(struct doctor *doctor);
+bool check_ptrace(struct doctor *doctor);
+void check_seccomp(struct doctor *doctor);
+void check_rseq(struct doctor *doctor);
+void check_compilers(struct doctor *doctor, const char *search_path);
 
-void checkup_note(struct checkup *checkup, const char *name,
-		  enum verdict verdict, const char *fix, const char *detail,
-		  ...) __printf(5, 6);
+void doctor_note(struct doctor *doctor, const char *name, enum verdict verdict,
+		 const char *fix, const char *detail, ...) __printf(5, 6);
 /* Whether the file at @path under the root has @part in it. */
-bool checkup_file_has(const struct checkup *checkup, const char *path,
-		      const char *part);
-void checkup_release(struct checkup *checkup);
+bool doctor_file_has(const struct doctor *doctor, const char *path,
+		     const char *part);
+void doctor_release(struct doctor *doctor);
 
 #endif

@@ -10,14 +10,14 @@
 #define SECURE_BOOT \
 	"sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 
-static bool exists(const struct checkup *checkup, const char *path)
+static bool exists(const struct doctor *doctor, const char *path)
 {
-	return !faccessat(checkup->root, path, F_OK, 0);
+	return !faccessat(doctor->root, path, F_OK, 0);
 }
 
-static bool secure_boot_is_on(const struct checkup *checkup)
+static bool secure_boot_is_on(const struct doctor *doctor)
 {
-	int fd = openat(checkup->root, SECURE_BOOT, O_RDONLY | O_CLOEXEC);
+	int fd = openat(doctor->root, SECURE_BOOT, O_RDONLY | O_CLOEXEC);
 	struct __attribute__((packed)) {
 		u32 attributes;
 		u8 value;
@@ -32,58 +32,58 @@ static bool secure_boot_is_on(const struct checkup *checkup)
 	return on;
 }
 
-static const char *why_signature_is_needed(const struct checkup *checkup)
+static const char *why_signature_is_needed(const struct doctor *doctor)
 {
 	static const char lockdown[] = "sys/kernel/security/lockdown";
-	bool unlocked = checkup_file_has(checkup, lockdown, "[none]");
+	bool unlocked = doctor_file_has(doctor, lockdown, "[none]");
 
-	if (!unlocked && secure_boot_is_on(checkup))
+	if (!unlocked && secure_boot_is_on(doctor))
 		return "Secure Boot is on";
-	if (!unlocked && checkup_file_has(checkup, lockdown, "["))
+	if (!unlocked && doctor_file_has(doctor, lockdown, "["))
 		return "the kernel is locked down";
-	if (checkup_file_has(checkup,
-			     "sys/module/module/parameters/sig_enforce", "Y"))
+	if (doctor_file_has(doctor, "sys/module/module/parameters/sig_enforce",
+			    "Y"))
 		return "module.sig_enforce is set";
 	return NULL;
 }
 
-static void check_loading(struct checkup *checkup)
+static void check_loading(struct doctor *doctor)
 {
 	static const char disabled[] = "proc/sys/kernel/modules_disabled";
-	const char *why = why_signature_is_needed(checkup);
+	const char *why = why_signature_is_needed(doctor);
 
-	if (!exists(checkup, disabled))
-		checkup_note(checkup, "loading", VERDICT_MISSING,
-			     "use the ptrace backend, or another kernel",
-			     "this kernel was built without modules");
-	else if (checkup_file_has(checkup, disabled, "1"))
-		checkup_note(checkup, "loading", VERDICT_MISSING,
-			     "load the module at boot, before that is set",
-			     "kernel.modules_disabled forbids loading modules");
+	if (!exists(doctor, disabled))
+		doctor_note(doctor, "loading", VERDICT_MISSING,
+			    "use the ptrace backend, or another kernel",
+			    "this kernel was built without modules");
+	else if (doctor_file_has(doctor, disabled, "1"))
+		doctor_note(doctor, "loading", VERDICT_MISSING,
+			    "load the module at boot, before that is set",
+			    "kernel.modules_disabled forbids loading modules");
 	else if (why)
-		checkup_note(
-			checkup, "loading", VERDICT_WARNING,
+		doctor_note(
+			doctor, "loading", VERDICT_WARNING,
 			"sign xtrace.ko with the kernel's sign-file, and enrol the key with 'mokutil --import'",
 			"%s, so only signed modules load", why);
 	else
-		checkup_note(checkup, "loading", VERDICT_OK, NULL,
-			     "root may load unsigned modules");
+		doctor_note(doctor, "loading", VERDICT_OK, NULL,
+			    "root may load unsigned modules");
 }
 
-static void note_not_loaded(struct checkup *checkup)
+static void note_not_loaded(struct doctor *doctor)
 {
 	struct utsname kernel;
 	char *index;
 
 	uname(&kernel);
 	index = format("lib/modules/%s/modules.dep", kernel.release);
-	if (checkup_file_has(checkup, index, "/xtrace.ko"))
-		checkup_note(checkup, "module", VERDICT_MISSING,
-			     "as root, run 'modprobe xtrace'",
-			     "installed, but not loaded");
+	if (doctor_file_has(doctor, index, "/xtrace.ko"))
+		doctor_note(doctor, "module", VERDICT_MISSING,
+			    "as root, run 'modprobe xtrace'",
+			    "installed, but not loaded");
 	else
-		checkup_note(
-			checkup, "module", VERDICT_MISSING,
+		doctor_note(
+			doctor, "module", VERDICT_MISSING,
 			"install the kernel's headers, run 'make module', and as root 'insmod' the xtrace.ko that it builds",
 			"not installed for Linux %s", kernel.release);
 	free(index);
@@ -99,31 +99,30 @@ static const char *device_fix(int err)
 	return "unload the module and load it again";
 }
 
-static bool check_device(struct checkup *checkup)
+static bool check_device(struct doctor *doctor)
 {
-	int fd = openat(checkup->root, "." XTRACE_DEVICE, O_RDWR | O_CLOEXEC);
+	int fd = openat(doctor->root, "." XTRACE_DEVICE, O_RDWR | O_CLOEXEC);
 
 	if (fd < 0) {
-		checkup_note(checkup, "device", VERDICT_MISSING,
-			     device_fix(errno),
-			     "cannot open " XTRACE_DEVICE ": %s",
-			     strerror(errno));
+		doctor_note(doctor, "device", VERDICT_MISSING,
+			    device_fix(errno),
+			    "cannot open " XTRACE_DEVICE ": %s",
+			    strerror(errno));
 		return false;
 	}
 	close(fd);
-	checkup_note(checkup, "device", VERDICT_OK, NULL,
-		     XTRACE_DEVICE " opens");
+	doctor_note(doctor, "device", VERDICT_OK, NULL, XTRACE_DEVICE " opens");
 	return true;
 }
 
-bool check_module(struct checkup *checkup)
+bool check_module(struct doctor *doctor)
 {
-	if (exists(checkup, "sys/module/xtrace") ||
-	    exists(checkup, "." XTRACE_DEVICE)) {
-		checkup_note(checkup, "module", VERDICT_OK, NULL, "loaded");
-		return check_device(checkup);
+	if (exists(doctor, "sys/module/xtrace") ||
+	    exists(doctor, "." XTRACE_DEVICE)) {
+		doctor_note(doctor, "module", VERDICT_OK, NULL, "loaded");
+		return check_device(doctor);
 	}
-	note_not_loaded(checkup);
-	check_loading(checkup);
+	note_not_loaded(doctor);
+	check_loading(doctor);
 	return false;
 }

@@ -26,30 +26,30 @@ static bool capable(unsigned int capability)
 		CAP_TO_MASK(capability));
 }
 
-bool check_yama(struct checkup *checkup)
+bool check_yama(struct doctor *doctor)
 {
 	static const char lower[] =
 		"run as root, or 'sysctl kernel.yama.ptrace_scope=0'";
-	char *text = proc_read_file(checkup->root, YAMA_SCOPE);
+	char *text = proc_read_file(doctor->root, YAMA_SCOPE);
 	long scope = text ? strtol(text, NULL, 10) : 0;
 	bool privileged = capable(CAP_SYS_PTRACE);
 
 	free(text);
 	if (scope >= 3)
-		checkup_note(
-			checkup, "yama", VERDICT_MISSING,
+		doctor_note(
+			doctor, "yama", VERDICT_MISSING,
 			"set kernel.yama.ptrace_scope to 2 or less in /etc/sysctl.d, and reboot",
 			"ptrace_scope is 3: nobody may trace, with either backend");
 	else if (privileged || !scope)
-		checkup_note(checkup, "yama", VERDICT_OK, NULL,
-			     "you may trace %s",
-			     privileged ? "any process" : "your own processes");
+		doctor_note(doctor, "yama", VERDICT_OK, NULL,
+			    "you may trace %s",
+			    privileged ? "any process" : "your own processes");
 	else if (scope == 2)
-		checkup_note(checkup, "yama", VERDICT_MISSING, lower,
-			     "ptrace_scope is 2: only root may trace");
+		doctor_note(doctor, "yama", VERDICT_MISSING, lower,
+			    "ptrace_scope is 2: only root may trace");
 	else
-		checkup_note(
-			checkup, "yama", VERDICT_WARNING, lower,
+		doctor_note(
+			doctor, "yama", VERDICT_WARNING, lower,
 			"ptrace_scope is 1: 'run' works, but 'attach' does not");
 	return scope < (privileged ? 3 : 2);
 }
@@ -95,38 +95,38 @@ static int try_on_child(void)
 	return err;
 }
 
-bool check_ptrace(struct checkup *checkup)
+bool check_ptrace(struct doctor *doctor)
 {
 	int err = try_on_child();
 	struct error error = error_take(err);
 	char *why = error_text(&error);
 
 	if (err)
-		checkup_note(
-			checkup, "ptrace", VERDICT_MISSING,
+		doctor_note(
+			doctor, "ptrace", VERDICT_MISSING,
 			"load the module; in a container, allow ptrace (--cap-add SYS_PTRACE)",
 			"%s", why);
 	else
-		checkup_note(checkup, "ptrace", VERDICT_OK, NULL,
-			     "the backend works on a test process");
+		doctor_note(doctor, "ptrace", VERDICT_OK, NULL,
+			    "the backend works on a test process");
 	free(why);
 	return !err;
 }
 
-void check_seccomp(struct checkup *checkup)
+void check_seccomp(struct doctor *doctor)
 {
 	if (prctl(PR_GET_SECCOMP) > 0)
-		checkup_note(
-			checkup, "seccomp", VERDICT_WARNING,
+		doctor_note(
+			doctor, "seccomp", VERDICT_WARNING,
 			"for those, use the module, or trace from outside the container",
 			"we run under a filter: the ptrace backend refuses processes that have another");
 	else if (!capable(CAP_SYS_ADMIN))
-		checkup_note(
-			checkup, "seccomp", VERDICT_WARNING,
+		doctor_note(
+			doctor, "seccomp", VERDICT_WARNING,
 			"for those, use the module or run as root",
 			"the ptrace backend refuses processes that have a filter");
 	else
-		checkup_note(
-			checkup, "seccomp", VERDICT_OK, NULL,
+		doctor_note(
+			doctor, "seccomp", VERDICT_OK, NULL,
 			"processes with a filter can be traced, unless it kills for our calls");
 }

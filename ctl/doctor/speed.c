@@ -15,34 +15,34 @@
 #define CLOCKSOURCES \
 	"sys/devices/system/clocksource/clocksource0/available_clocksource"
 
-void check_tsc(struct checkup *checkup)
+void check_tsc(struct doctor *doctor)
 {
 	static const char pass_through[] =
 		"in a virtual machine, pass the host's CPU through, with invtsc";
 
-	if (!checkup_file_has(checkup, CPUINFO, " rdtscp")) {
-		checkup_note(
-			checkup, "tsc", VERDICT_WARNING, pass_through,
+	if (!doctor_file_has(doctor, CPUINFO, " rdtscp")) {
+		doctor_note(
+			doctor, "tsc", VERDICT_WARNING, pass_through,
 			"the CPU has no rdtscp, which programs without rseq need");
-	} else if (!checkup_file_has(checkup, CPUINFO, " constant_tsc") ||
-		   !checkup_file_has(checkup, CPUINFO, " nonstop_tsc")) {
-		checkup_note(
-			checkup, "tsc", VERDICT_WARNING, pass_through,
+	} else if (!doctor_file_has(doctor, CPUINFO, " constant_tsc") ||
+		   !doctor_file_has(doctor, CPUINFO, " nonstop_tsc")) {
+		doctor_note(
+			doctor, "tsc", VERDICT_WARNING, pass_through,
 			"the counter's rate may vary, which would distort durations");
-	} else if (checkup_file_has(checkup, CLOCKSOURCES, "") &&
-		   !checkup_file_has(checkup, CLOCKSOURCES, "tsc")) {
-		checkup_note(
-			checkup, "tsc", VERDICT_WARNING,
+	} else if (doctor_file_has(doctor, CLOCKSOURCES, "") &&
+		   !doctor_file_has(doctor, CLOCKSOURCES, "tsc")) {
+		doctor_note(
+			doctor, "tsc", VERDICT_WARNING,
 			"see 'dmesg | grep -i tsc'; pinning the target to one CPU keeps its times right",
 			"the kernel distrusts the counter, which may differ between CPUs");
 	} else {
-		checkup_note(checkup, "tsc", VERDICT_OK, NULL,
-			     "the counter runs at a constant rate");
+		doctor_note(doctor, "tsc", VERDICT_OK, NULL,
+			    "the counter runs at a constant rate");
 	}
 }
 
 /* Its rate is constant by design, but may be low enough to matter. */
-static void check_generic_timer(struct checkup *checkup)
+static void check_generic_timer(struct doctor *doctor)
 {
 	struct time_window window;
 	double tick_ns;
@@ -53,34 +53,34 @@ static void check_generic_timer(struct checkup *checkup)
 	tick_ns =
 		(double)(window.end.monotonic_ns - window.start.monotonic_ns) /
 		(double)window.ticks;
-	checkup_note(checkup, "counter", VERDICT_OK, NULL,
-		     "it runs at %.1f MHz, so times come in steps of %.0f ns",
-		     1000 / tick_ns, max(tick_ns, 1));
+	doctor_note(doctor, "counter", VERDICT_OK, NULL,
+		    "it runs at %.1f MHz, so times come in steps of %.0f ns",
+		    1000 / tick_ns, max(tick_ns, 1));
 }
 
-bool check_counter(struct checkup *checkup)
+bool check_counter(struct doctor *doctor)
 {
 	if (!counter_is_readable()) {
-		checkup_note(checkup, "counter", VERDICT_MISSING, COUNTER_FIX,
-			     COUNTER_FAULT);
+		doctor_note(doctor, "counter", VERDICT_MISSING, COUNTER_FIX,
+			    COUNTER_FAULT);
 		return false;
 	}
 	if (isa_native()->elf_machine == EM_X86_64)
-		check_tsc(checkup);
+		check_tsc(doctor);
 	else
-		check_generic_timer(checkup);
+		check_generic_timer(doctor);
 	return true;
 }
 
 /* Programs on this machine will fare as we do. */
-void check_rseq(struct checkup *checkup)
+void check_rseq(struct doctor *doctor)
 {
 	const unsigned int *size = dlsym(RTLD_DEFAULT, "__rseq_size");
 	const char *why, *fix;
 
 	if (size && *size) {
-		checkup_note(
-			checkup, "rseq", VERDICT_OK, NULL,
+		doctor_note(
+			doctor, "rseq", VERDICT_OK, NULL,
 			"the C library registers it, so events take the fast path");
 		return;
 	}
@@ -95,6 +95,6 @@ void check_rseq(struct checkup *checkup)
 		why = "it is switched off";
 		fix = "remove glibc.pthread.rseq=0 from GLIBC_TUNABLES";
 	}
-	checkup_note(checkup, "rseq", VERDICT_WARNING, fix,
-		     "%s, so events take the slower atomic path", why);
+	doctor_note(doctor, "rseq", VERDICT_WARNING, fix,
+		    "%s, so events take the slower atomic path", why);
 }

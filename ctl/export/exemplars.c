@@ -16,9 +16,9 @@
 struct candidates {
 	u32 median_bucket;
 	/* The slowest first. */
-	struct specimen slowest[SPECIMEN_SLOWEST];
+	struct exemplar slowest[EXEMPLAR_SLOWEST];
 	size_t nr_slowest;
-	struct specimen median;
+	struct exemplar median;
 };
 
 struct picker {
@@ -29,8 +29,8 @@ struct picker {
 
 struct collector {
 	const struct catalog *catalog;
-	struct specimen *next;
-	struct specimen *end;
+	struct exemplar *next;
+	struct exemplar *end;
 	u64 nr_calls;
 };
 
@@ -43,11 +43,11 @@ static void number_call(void *context, struct call *call,
 	call->word = picker->nr_calls++;
 }
 
-static struct specimen specimen_of(const struct call *call)
+static struct exemplar exemplar_of(const struct call *call)
 {
 	u64 duration = call_duration(call);
 
-	return (struct specimen){
+	return (struct exemplar){
 		.number = call->word,
 		.function = call->function,
 		.process = call->process,
@@ -73,18 +73,18 @@ static void consider_call(void *context, struct call *call,
 		return;
 	if (!best->median.is_median &&
 	    histogram_bucket(duration) == best->median_bucket) {
-		best->median = specimen_of(call);
+		best->median = exemplar_of(call);
 		best->median.is_median = true;
 	}
 
 	at = best->nr_slowest;
-	if (at < SPECIMEN_SLOWEST)
+	if (at < EXEMPLAR_SLOWEST)
 		best->nr_slowest++;
 	else if (duration <= best->slowest[--at].duration)
 		return;
 	for (; at && duration > best->slowest[at - 1].duration; at--)
 		best->slowest[at] = best->slowest[at - 1];
-	best->slowest[at] = specimen_of(call);
+	best->slowest[at] = exemplar_of(call);
 }
 
 static int compare_longest(const void *left, const void *right)
@@ -105,7 +105,7 @@ static void choose_functions(struct picker *picker, const struct stats *stats)
 		if (function->durations.count)
 			order[count++] = function;
 	qsort(order, count, sizeof(*order), compare_longest);
-	for (size_t i = 0; i < min(count, SPECIMEN_FUNCTIONS); i++) {
+	for (size_t i = 0; i < min(count, EXEMPLAR_FUNCTIONS); i++) {
 		struct candidates *best = xcalloc(1, sizeof(*best));
 
 		best->median_bucket = histogram_bucket(
@@ -115,20 +115,20 @@ static void choose_functions(struct picker *picker, const struct stats *stats)
 	free(order);
 }
 
-static void keep_candidates(struct specimens *specimens,
+static void keep_candidates(struct exemplars *exemplars,
 			    const struct candidates *best)
 {
 	bool add_median = best->median.is_median;
 
 	for (size_t i = 0; i < best->nr_slowest; i++) {
-		vec_push(&specimens->list, best->slowest[i]);
+		vec_push(&exemplars->list, best->slowest[i]);
 		add_median &= best->slowest[i].number != best->median.number;
 	}
 	if (add_median)
-		vec_push(&specimens->list, best->median);
+		vec_push(&exemplars->list, best->median);
 }
 
-static int pick(struct specimens *specimens, struct export_job *job,
+static int pick(struct exemplars *exemplars, struct export_job *job,
 		const struct stats *stats)
 {
 	static const struct calls_ops ops = { .enter = number_call,
@@ -143,25 +143,25 @@ static int pick(struct specimens *specimens, struct export_job *job,
 	err = job_pass(job, &ops, &picker);
 	for (size_t i = 0; i < count; i++) {
 		if (picker.candidates[i])
-			keep_candidates(specimens, picker.candidates[i]);
+			keep_candidates(exemplars, picker.candidates[i]);
 		free(picker.candidates[i]);
 	}
 	free(picker.candidates);
 	return err;
 }
 
-/* A thread's word is its innermost running specimen, and a call's its own. */
-#define for_each_watcher(specimen, call)                              \
-	for (struct specimen *specimen = (call)->thread->user;        \
-	     specimen && (call)->depth - specimen->depth < MAX_DEPTH; \
-	     specimen = specimen->outer)
+/* A thread's word is its innermost running exemplar, and a call's its own. */
+#define for_each_watcher(exemplar, call)                              \
+	for (struct exemplar *exemplar = (call)->thread->user;        \
+	     exemplar && (call)->depth - exemplar->depth < MAX_DEPTH; \
+	     exemplar = exemplar->outer)
 
 static void open_piece(const struct collector *collector, struct call *call,
 		       const struct event_data *args)
 {
 	const char *signature =
 		collector->catalog->functions.items[call->function].signature;
-	struct specimen *own = call->user;
+	struct exemplar *own = call->user;
 	char *text = NULL;
 
 	if (own) {
@@ -172,38 +172,38 @@ static void open_piece(const struct collector *collector, struct call *call,
 	if (args && call->thread->user)
 		text = signature_arguments_text(collector->catalog->machine,
 						signature, args);
-	for_each_watcher(specimen, call)
+	for_each_watcher(exemplar, call)
 	{
 		struct piece piece = {
 			.function = call->function,
-			.depth = call->depth - specimen->depth,
+			.depth = call->depth - exemplar->depth,
 			.calls = 1,
-			.start = call->slice_start - specimen->start,
+			.start = call->slice_start - exemplar->start,
 			.detail = text ? format("(%s)", text) : NULL,
 		};
 
-		vec_push(&specimen->open, specimen->pieces.count);
-		vec_push(&specimen->pieces, piece);
+		vec_push(&exemplar->open, exemplar->pieces.count);
+		vec_push(&exemplar->pieces, piece);
 	}
 	free(text);
 }
 
-static void drop_pieces(struct specimen *specimen, size_t first)
+static void drop_pieces(struct exemplar *exemplar, size_t first)
 {
-	while (specimen->pieces.count > first)
-		free(specimen->pieces.items[--specimen->pieces.count].detail);
+	while (exemplar->pieces.count > first)
+		free(exemplar->pieces.items[--exemplar->pieces.count].detail);
 }
 
-static void merge_short(struct specimen *specimen, size_t index)
+static void merge_short(struct exemplar *exemplar, size_t index)
 {
-	struct piece *piece = &specimen->pieces.items[index];
+	struct piece *piece = &exemplar->pieces.items[index];
 	struct piece *before = piece - 1;
 
 	piece->kind = PIECE_SHORT_CALLS;
 	if (before->kind != PIECE_SHORT_CALLS ||
 	    before->depth != piece->depth ||
-	    piece->end - before->start > 4 * specimen->resolution) {
-		drop_pieces(specimen, index + 1);
+	    piece->end - before->start > 4 * exemplar->resolution) {
+		drop_pieces(exemplar, index + 1);
 		return;
 	}
 	if (before->function != piece->function)
@@ -213,7 +213,7 @@ static void merge_short(struct specimen *specimen, size_t index)
 	before->calls++;
 	free(before->detail);
 	before->detail = NULL;
-	drop_pieces(specimen, index);
+	drop_pieces(exemplar, index);
 }
 
 static void add_result(struct piece *piece, const char *text)
@@ -229,24 +229,24 @@ static void close_piece(const struct collector *collector, struct call *call,
 {
 	const char *signature =
 		collector->catalog->functions.items[call->function].signature;
-	struct specimen *own = call->user;
+	struct exemplar *own = call->user;
 	char *text = NULL;
 
 	if (result && call->thread->user)
 		text = signature_result_text(collector->catalog->machine,
 					     signature, result);
-	for_each_watcher(specimen, call)
+	for_each_watcher(exemplar, call)
 	{
-		size_t index = specimen->open.items[--specimen->open.count];
-		struct piece *piece = &specimen->pieces.items[index];
+		size_t index = exemplar->open.items[--exemplar->open.count];
+		struct piece *piece = &exemplar->pieces.items[index];
 
 		piece->kind = kind;
-		piece->end = call->end - specimen->start;
+		piece->end = call->end - exemplar->start;
 		piece->busy_ns = piece->end - piece->start;
 		if (text)
 			add_result(piece, text);
-		if (index && piece->busy_ns < specimen->resolution)
-			merge_short(specimen, index);
+		if (index && piece->busy_ns < exemplar->resolution)
+			merge_short(exemplar, index);
 	}
 	if (own)
 		call->thread->user = own->outer;
@@ -309,32 +309,32 @@ static void on_custom(void *context, struct call_thread *thread,
 {
 	if (!inside)
 		return;
-	for_each_watcher(specimen, inside)
+	for_each_watcher(exemplar, inside)
 	{
 		struct piece piece = {
 			.kind = PIECE_EVENT,
 			.function = NO_FUNCTION,
-			.depth = inside->depth - specimen->depth + 1,
-			.start = thread->last - specimen->start,
-			.end = thread->last - specimen->start,
+			.depth = inside->depth - exemplar->depth + 1,
+			.start = thread->last - exemplar->start,
+			.end = thread->last - exemplar->start,
 		};
 
-		if (specimen->nr_events == MAX_EVENTS)
+		if (exemplar->nr_events == MAX_EVENTS)
 			continue;
-		specimen->nr_events++;
+		exemplar->nr_events++;
 		piece.detail = describe_event(event, data);
-		vec_push(&specimen->pieces, piece);
+		vec_push(&exemplar->pieces, piece);
 	}
 }
 
-static bool extend_faults(struct specimen *specimen, const struct piece *fault)
+static bool extend_faults(struct exemplar *exemplar, const struct piece *fault)
 {
 	struct piece *last =
-		&specimen->pieces.items[specimen->pieces.count - 1];
+		&exemplar->pieces.items[exemplar->pieces.count - 1];
 
 	if (fault->kind != PIECE_FAULTS || last->kind != PIECE_FAULTS ||
 	    last->depth != fault->depth ||
-	    fault->start - last->end > specimen->duration / RESOLUTION * 4)
+	    fault->start - last->end > exemplar->duration / RESOLUTION * 4)
 		return false;
 	last->end = fault->end;
 	last->calls++;
@@ -349,38 +349,38 @@ static void on_wait(void *context, struct call_thread *thread,
 
 	if (!inside)
 		return;
-	for_each_watcher(specimen, inside)
+	for_each_watcher(exemplar, inside)
 	{
 		struct piece piece = {
 			.kind = state == WAIT_FAULT   ? PIECE_FAULTS :
 				state == WAIT_BLOCKED ? PIECE_BLOCKED :
 							PIECE_RUNNABLE,
 			.function = NO_FUNCTION,
-			.depth = inside->depth - specimen->depth + 1,
+			.depth = inside->depth - exemplar->depth + 1,
 			.calls = 1,
-			.start = wait->start - specimen->start,
-			.end = wait->end - specimen->start,
+			.start = wait->start - exemplar->start,
+			.end = wait->end - exemplar->start,
 			.busy_ns = wait->end - wait->start,
 		};
 
-		if (extend_faults(specimen, &piece) ||
-		    (specimen->nr_waits >= MAX_WAITS &&
-		     piece.busy_ns <= specimen->duration / RESOLUTION))
+		if (extend_faults(exemplar, &piece) ||
+		    (exemplar->nr_waits >= MAX_WAITS &&
+		     piece.busy_ns <= exemplar->duration / RESOLUTION))
 			continue;
-		specimen->nr_waits++;
+		exemplar->nr_waits++;
 		piece.detail = wait_text(collector->catalog, &wait->cause);
-		vec_push(&specimen->pieces, piece);
+		vec_push(&exemplar->pieces, piece);
 	}
 }
 
 static int compare_numbers(const void *left, const void *right)
 {
-	const struct specimen *a = left, *b = right;
+	const struct exemplar *a = left, *b = right;
 
 	return cmp_int(a->number, b->number);
 }
 
-int specimens_read(struct specimens *specimens, struct export_job *job,
+int exemplars_read(struct exemplars *exemplars, struct export_job *job,
 		   const struct stats *stats)
 {
 	static const struct calls_ops ops = {
@@ -392,23 +392,23 @@ int specimens_read(struct specimens *specimens, struct export_job *job,
 		.wait = on_wait,
 	};
 	struct collector collector = { .catalog = job->catalog };
-	int err = pick(specimens, job, stats);
+	int err = pick(exemplars, job, stats);
 
-	if (err || !specimens->list.count)
+	if (err || !exemplars->list.count)
 		return err;
-	qsort(specimens->list.items, specimens->list.count,
-	      sizeof(struct specimen), compare_numbers);
-	collector.next = specimens->list.items;
-	collector.end = collector.next + specimens->list.count;
+	qsort(exemplars->list.items, exemplars->list.count,
+	      sizeof(struct exemplar), compare_numbers);
+	collector.next = exemplars->list.items;
+	collector.end = collector.next + exemplars->list.count;
 	return job_pass(job, &ops, &collector);
 }
 
-void specimens_release(struct specimens *specimens)
+void exemplars_release(struct exemplars *exemplars)
 {
-	vec_for_each(specimen, &specimens->list) {
-		drop_pieces(specimen, 0);
-		vec_free(&specimen->pieces);
-		vec_free(&specimen->open);
+	vec_for_each(exemplar, &exemplars->list) {
+		drop_pieces(exemplar, 0);
+		vec_free(&exemplar->pieces);
+		vec_free(&exemplar->open);
 	}
-	vec_free(&specimens->list);
+	vec_free(&exemplars->list);
 }

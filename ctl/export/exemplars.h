@@ -7,8 +7,8 @@
 #include "ctl/export/job.h"
 
 /* The functions with the longest calls get this many, and a median one. */
-#define SPECIMEN_FUNCTIONS 200
-#define SPECIMEN_SLOWEST   5
+#define EXEMPLAR_FUNCTIONS 200
+#define EXEMPLAR_SLOWEST   5
 
 enum piece_kind {
 	PIECE_CALL,
@@ -29,7 +29,7 @@ struct piece {
 	u32 function;
 	u32 depth;
 	u64 calls;
-	/* From the specimen's start. */
+	/* From the exemplar's start. */
 	u64 start;
 	u64 end;
 	/* Less than @end - @start only for short calls. */
@@ -38,7 +38,7 @@ struct piece {
 	char *detail;
 };
 
-struct specimen {
+struct exemplar {
 	/* How many calls were entered before it. */
 	u64 number;
 	u32 function;
@@ -58,17 +58,17 @@ struct specimen {
 	u32 depth;
 	u32 nr_events;
 	u32 nr_waits;
-	struct specimen *outer;
+	struct exemplar *outer;
 };
 
 /* All zeroes is an empty list. */
-struct specimens {
-	VEC(struct specimen) list;
+struct exemplars {
+	VEC(struct exemplar) list;
 };
 
 /* Makes two passes. @stats are those of the whole trace. */
-int specimens_read(struct specimens *specimens, struct export_job *job,
+int exemplars_read(struct exemplars *exemplars, struct export_job *job,
 		   const struct stats *stats);
-void specimens_release(struct specimens *specimens);
+void exemplars_release(struct exemplars *exemplars);
 
 #endif

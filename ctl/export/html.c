@@ -17,7 +17,7 @@ struct html {
 	struct export_job *job;
 	struct stats stats;
 	struct stacks stacks;
-	struct specimens specimens;
+	struct exemplars exemplars;
 	/* Whether the list being written has an element yet. */
 	bool list_started;
 };
@@ -92,7 +92,7 @@ static json_t *summary_json(const struct html *html)
 		       NSEC_PER_MSEC),
 		"min_duration_ns", number(job->catalog->min_duration_ns),
 		"dropped", number(stats->dropped.count), "timed_functions",
-		number(SPECIMEN_FUNCTIONS));
+		number(EXEMPLAR_FUNCTIONS));
 }
 
 static void put_processes(struct html *html)
@@ -299,26 +299,26 @@ static json_t *piece_json(const struct piece *piece)
 			 piece->detail ? shown(piece->detail) : NULL);
 }
 
-static void put_specimens(struct html *html)
+static void put_exemplars(struct html *html)
 {
-	vec_for_each(specimen, &html->specimens.list) {
+	vec_for_each(exemplar, &html->exemplars.list) {
 		json_t *pieces = json_array();
 
-		vec_for_each(piece, &specimen->pieces)
+		vec_for_each(piece, &exemplar->pieces)
 			json_array_append_new(pieces, piece_json(piece));
 		put_element(
 			html,
 			json_pack("{so sb so so so so so}", "function",
-				  number(specimen->function), "is_median",
-				  specimen->is_median, "thread",
-				  thread_json(html, specimen->process,
-					      specimen->tid),
+				  number(exemplar->function), "is_median",
+				  exemplar->is_median, "thread",
+				  thread_json(html, exemplar->process,
+					      exemplar->tid),
 				  "start_ns",
-				  number(specimen->start - html->job->start),
-				  "duration_ns", number(specimen->duration),
+				  number(exemplar->start - html->job->start),
+				  "duration_ns", number(exemplar->duration),
 				  "waits",
-				  waits_json(html, specimen->duration,
-					     &specimen->waits),
+				  waits_json(html, exemplar->duration,
+					     &exemplar->waits),
 				  "pieces", pieces));
 	}
 }
@@ -333,7 +333,7 @@ static void put_data(struct html *html)
 	put_list(html, "unfinished", put_unfinished);
 	put_list(html, "functions", put_functions);
 	put_list(html, "flame", put_flame);
-	put_list(html, "specimens", put_specimens);
+	put_list(html, "exemplars", put_exemplars);
 	output_string(&html->job->output, "}");
 }
 
@@ -373,7 +373,7 @@ static int gather(struct html *html)
 	has_gaps = html->stats.gaps.count;
 	job->nr_passes += has_gaps;
 	return stacks_read(&html->stacks, job, job->options->per_thread ? STACKS_BY_THREAD : STACKS_MERGED, has_gaps) ?:
-		       specimens_read(&html->specimens, job, &html->stats);
+		       exemplars_read(&html->exemplars, job, &html->stats);
 }
 
 int export_html(struct export_job *job)
@@ -383,7 +383,7 @@ int export_html(struct export_job *job)
 
 	if (!err)
 		put_page(&html);
-	specimens_release(&html.specimens);
+	exemplars_release(&html.exemplars);
 	stacks_release(&html.stacks);
 	stats_release(&html.stats);
 	return err;

@@ -23,7 +23,7 @@ struct export_job {
 	u64 start;
 	u64 end;
 	struct map thread_names;
-	/* What the trace lacks, as fates_read() found it. */
+	/* What the trace lacks, as outcomes_read() found it. */
 	u64 nr_gaps;
 	u64 nr_dropped;
 };

@@ -10,7 +10,7 @@
 
 #define WINDOW_SIZE (1U << 18)
 
-struct fates {
+struct outcomes {
 	struct export_job *job;
 	/* The number of the next call, and of the window's first. */
 	u64 next;
@@ -37,79 +37,80 @@ static int create_file(void)
 	return fd;
 }
 
-static void spill(struct fates *fates, const u8 *bytes, size_t size, u64 at)
+static void spill(struct outcomes *outcomes, const u8 *bytes, size_t size,
+		  u64 at)
 {
-	if (fates->error)
+	if (outcomes->error)
 		return;
-	if (fates->fd < 0)
-		fates->fd = create_file();
-	errno = fates->fd < 0 ? errno : ENOSPC;
-	if (fates->fd < 0 ||
-	    pwrite(fates->fd, bytes, size, at) != (ssize_t)size)
-		fates->error = errno;
+	if (outcomes->fd < 0)
+		outcomes->fd = create_file();
+	errno = outcomes->fd < 0 ? errno : ENOSPC;
+	if (outcomes->fd < 0 ||
+	    pwrite(outcomes->fd, bytes, size, at) != (ssize_t)size)
+		outcomes->error = errno;
 }
 
-static void move_window(struct fates *fates, u64 base)
+static void move_window(struct outcomes *outcomes, u64 base)
 {
-	if (fates->dirty)
-		spill(fates, fates->window, WINDOW_SIZE, fates->base);
-	fates->dirty = false;
-	fates->base = base;
-	memset(fates->window, CALL_RETURNED, WINDOW_SIZE);
-	if (fates->fd >= 0 &&
-	    pread(fates->fd, fates->window, WINDOW_SIZE, base) < 0)
-		fates->error = errno;
+	if (outcomes->dirty)
+		spill(outcomes, outcomes->window, WINDOW_SIZE, outcomes->base);
+	outcomes->dirty = false;
+	outcomes->base = base;
+	memset(outcomes->window, CALL_RETURNED, WINDOW_SIZE);
+	if (outcomes->fd >= 0 &&
+	    pread(outcomes->fd, outcomes->window, WINDOW_SIZE, base) < 0)
+		outcomes->error = errno;
 }
 
-enum call_outcome fates_next(struct fates *fates)
+enum call_outcome outcomes_next(struct outcomes *outcomes)
 {
-	if (unlikely(fates->next - fates->base >= WINDOW_SIZE))
-		move_window(fates, fates->next);
-	return fates->window[fates->next++ - fates->base];
+	if (unlikely(outcomes->next - outcomes->base >= WINDOW_SIZE))
+		move_window(outcomes, outcomes->next);
+	return outcomes->window[outcomes->next++ - outcomes->base];
 }
 
 static void on_enter(void *context, struct call *call,
 		     const struct event *event, const struct event_data *args)
 {
-	struct fates *fates = context;
+	struct outcomes *outcomes = context;
 
-	call->word = fates->next;
-	fates_next(fates);
+	call->word = outcomes->next;
+	outcomes_next(outcomes);
 }
 
 static void on_close(void *context, struct call *call,
 		     const struct event_data *result)
 {
-	struct fates *fates = context;
+	struct outcomes *outcomes = context;
 
 	if (likely(call_is_complete(call)))
 		return;
-	if (call->word < fates->base) {
-		spill(fates, &call->outcome, 1, call->word);
+	if (call->word < outcomes->base) {
+		spill(outcomes, &call->outcome, 1, call->word);
 		return;
 	}
-	fates->window[call->word - fates->base] = call->outcome;
-	fates->dirty = true;
+	outcomes->window[call->word - outcomes->base] = call->outcome;
+	outcomes->dirty = true;
 }
 
 static void on_gap(void *context, const struct event *event,
 		   const struct gap *gap)
 {
-	struct fates *fates = context;
+	struct outcomes *outcomes = context;
 
-	fates->job->nr_gaps += gap->cause != GAP_LATE;
+	outcomes->job->nr_gaps += gap->cause != GAP_LATE;
 }
 
 static void on_other(void *context, const struct event *event,
 		     const struct event_data *data)
 {
-	struct fates *fates = context;
+	struct outcomes *outcomes = context;
 
-	fates->job->nr_dropped += event->kind == EVENT_FUNCTION_OFF &&
-				  event->aux == CHANGE_BY_BUDGET;
+	outcomes->job->nr_dropped += event->kind == EVENT_FUNCTION_OFF &&
+				     event->aux == CHANGE_BY_BUDGET;
 }
 
-int fates_read(struct export_job *job, struct fates **result)
+int outcomes_read(struct export_job *job, struct outcomes **result)
 {
 	static const struct calls_ops ops = {
 		.enter = on_enter,
@@ -117,26 +118,26 @@ int fates_read(struct export_job *job, struct fates **result)
 		.gap = on_gap,
 		.other = on_other,
 	};
-	struct fates *fates = xcalloc(1, sizeof(*fates));
+	struct outcomes *outcomes = xcalloc(1, sizeof(*outcomes));
 	int err;
 
-	fates->job = job;
-	fates->fd = -1;
-	err = job_pass(job, &ops, fates);
-	if (err || fates->error)
-		return fates_close(fates) ?: err;
-	fates->next = 0;
-	*result = fates;
+	outcomes->job = job;
+	outcomes->fd = -1;
+	err = job_pass(job, &ops, outcomes);
+	if (err || outcomes->error)
+		return outcomes_close(outcomes) ?: err;
+	outcomes->next = 0;
+	*result = outcomes;
 	return 0;
 }
 
-int fates_close(struct fates *fates)
+int outcomes_close(struct outcomes *outcomes)
 {
-	int error = fates->error;
+	int error = outcomes->error;
 
-	if (fates->fd >= 0)
-		close(fates->fd);
-	free(fates);
+	if (outcomes->fd >= 0)
+		close(outcomes->fd);
+	free(outcomes);
 	if (!error)
 		return 0;
 	return fail(

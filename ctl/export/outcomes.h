@@ -9,15 +9,15 @@
 
 #include "ctl/export/job.h"
 
-struct fates;
+struct outcomes;
 
 /* Makes the first pass. */
-int fates_read(struct export_job *job, struct fates **result);
+int outcomes_read(struct export_job *job, struct outcomes **result);
 
 /* The outcome of the next call to be entered. A tail call counts as returned. */
-enum call_outcome fates_next(struct fates *fates);
+enum call_outcome outcomes_next(struct outcomes *outcomes);
 
 /* Fails if an outcome could not be read back. */
-int fates_close(struct fates *fates);
+int outcomes_close(struct outcomes *outcomes);
 
 #endif

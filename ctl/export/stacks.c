@@ -8,7 +8,7 @@ struct builder {
 	struct export_job *job;
 	enum stacks_grouping grouping;
 	/* NULL if no call spans a gap. */
-	struct fates *fates;
+	struct outcomes *outcomes;
 	u32 nr_functions;
 	/* When the gaps so far end; 0 before the first. */
 	u64 gaps_end;
@@ -163,7 +163,8 @@ static void on_enter(void *context, struct call *call,
 	u32 node = callee_of(builder, caller, call->function);
 
 	node_at(builder, node)->calls++;
-	if (builder->fates && fates_next(builder->fates) == CALL_SPANS_LOSS)
+	if (builder->outcomes &&
+	    outcomes_next(builder->outcomes) == CALL_SPANS_LOSS)
 		node = callee_of(builder, caller,
 				 builder->nr_functions + call->function);
 	call->word = node;
@@ -228,14 +229,14 @@ int stacks_read(struct stacks *stacks, struct export_job *job,
 		.grouping = grouping,
 		.nr_functions = job->catalog->functions.count,
 	};
-	int err = may_have_gaps ? fates_read(job, &builder.fates) : 0;
+	int err = may_have_gaps ? outcomes_read(job, &builder.outcomes) : 0;
 
 	if (err)
 		return err;
 	stacks->catalog = job->catalog;
 	err = job_pass(job, &ops, &builder);
-	if (builder.fates)
-		err = fates_close(builder.fates) ?: err;
+	if (builder.outcomes)
+		err = outcomes_close(builder.outcomes) ?: err;
 	if (!err && builder.was_full)
 		pr_warn("the trace has more than %u call stacks; the later ones are under [other stacks]",
 			STACKS_MAX_NODES);

@@ -8,7 +8,7 @@ struct timeline {
 	struct export_job *job;
 	const struct timeline_ops *ops;
 	void *context;
-	struct fates *fates;
+	struct outcomes *outcomes;
 	/* Before this, a thread may have waited without our knowing. */
 	u64 whole_since;
 };
@@ -82,7 +82,7 @@ static struct mark thread_mark(struct call_thread *thread, enum mark_kind kind,
 	};
 }
 
-/* A call's word is its fate. */
+/* A call's word is its outcome. */
 static bool has_slices(const struct call *call)
 {
 	return call->word != CALL_SPANS_LOSS && call->word != CALL_ENTRY_ONLY;
@@ -125,7 +125,7 @@ static void on_enter(void *context, struct call *call,
 	struct mark mark;
 
 	lane->track.cpu = event->cpu;
-	call->word = fates_next(timeline->fates);
+	call->word = outcomes_next(timeline->outcomes);
 	if (likely(has_slices(call))) {
 		begin_slice(timeline, call, args);
 		return;
@@ -323,10 +323,10 @@ int timeline_read(struct export_job *job, const struct timeline_ops *ops,
 	struct timeline timeline = { .job = job,
 				     .ops = ops,
 				     .context = context };
-	int err = fates_read(job, &timeline.fates);
+	int err = outcomes_read(job, &timeline.outcomes);
 
 	if (err)
 		return err;
 	err = job_pass(job, &calls_ops, &timeline);
-	return fates_close(timeline.fates) ?: err;
+	return outcomes_close(timeline.outcomes) ?: err;
 }

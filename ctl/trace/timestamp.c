@@ -12,11 +12,11 @@
 
 #define HALF_A_DAY (12 * 60 * 60)
 
-struct moment_text pretty_moment(const struct catalog *catalog, u64 time,
-				 bool wall_clock)
+struct timestamp_text pretty_timestamp(const struct catalog *catalog, u64 time,
+				       bool wall_clock)
 {
 	u64 ns = time > catalog->start_ns ? time - catalog->start_ns : 0;
-	struct moment_text result = {};
+	struct timestamp_text result = {};
 	size_t length;
 
 	if (wall_clock) {
@@ -100,8 +100,8 @@ static u64 event_time(const struct catalog *catalog, u64 wall_ns)
 	return wall_ns + nearest->monotonic_ns - nearest->realtime_ns;
 }
 
-int parse_moment(const char *what, const char *text,
-		 const struct catalog *catalog, u64 *time)
+int parse_timestamp(const char *what, const char *text,
+		    const struct catalog *catalog, u64 *time)
 {
 	u64 ns;
 

@@ -5,13 +5,13 @@
 
 #include "ctl/trace/catalog.h"
 
-struct moment_text {
+struct timestamp_text {
 	char text[48];
 };
 
 /* Seconds since recording began or the local date and time, to a microsecond. */
-struct moment_text pretty_moment(const struct catalog *catalog, u64 time,
-				 bool wall_clock);
+struct timestamp_text pretty_timestamp(const struct catalog *catalog, u64 time,
+				       bool wall_clock);
 
 /* Fails if the trace cannot tell the time of day. */
 int require_wall_clock(const struct catalog *catalog);
@@ -20,7 +20,7 @@ int require_wall_clock(const struct catalog *catalog);
  * Turn "1.5s" since recording began, or a local "14:03:07.25" with or without a
  * date before it, into an event time, which is never 0.
  */
-int parse_moment(const char *what, const char *text,
-		 const struct catalog *catalog, u64 *time);
+int parse_timestamp(const char *what, const char *text,
+		    const struct catalog *catalog, u64 *time);
 
 #endif

@@ -151,7 +151,7 @@ static void use_slow_calls(struct __test_metadata *_metadata)
 	EXPECT_STREQ("refill\n1 ms (1,000,000 ns)\n8,000 ns into the call",
 		     tooltip_at(TIMELINE, 0.5, TIMELINE_ROW(1)));
 	browser_screenshot("page-server");
-	browser_click("#specimens :nth-child(2)", 0.5, 5);
+	browser_click("#exemplars :nth-child(2)", 0.5, 5);
 	EXPECT_CONTAINS(tooltip_at(TIMELINE, 0.5, TIMELINE_ROW(1)),
 			"(500,000 ns)");
 }

@@ -13,7 +13,7 @@
 #define CLOCKSOURCES \
 	"sys/devices/system/clocksource/clocksource0/available_clocksource"
 
-static struct checkup checkup = { .root = AT_FDCWD };
+static struct doctor doctor = { .root = AT_FDCWD };
 
 static void put(const char *path, const char *text)
 {
@@ -33,7 +33,7 @@ static bool found(const char *name, enum verdict verdict, const char *part)
 {
 	const struct finding *latest = NULL;
 
-	vec_for_each(finding, &checkup.findings)
+	vec_for_each(finding, &doctor.findings)
 		if (!strcmp(finding->name, name))
 			latest = finding;
 	if (!latest || !latest->fix != (latest->verdict == VERDICT_OK))
@@ -49,7 +49,7 @@ TEST(a_module_that_is_missing_or_not_loaded)
 	char index[128];
 
 	put(MODULES_DISABLED, "0\n");
-	EXPECT_FALSE(check_module(&checkup));
+	EXPECT_FALSE(check_module(&doctor));
 	EXPECT_TRUE(found("module", VERDICT_MISSING, "make module"));
 	EXPECT_TRUE(found("loading", VERDICT_OK, "unsigned"));
 
@@ -57,55 +57,55 @@ TEST(a_module_that_is_missing_or_not_loaded)
 	snprintf(index, sizeof(index), "lib/modules/%s/modules.dep",
 		 kernel.release);
 	put(index, "updates/dkms/xtrace.ko.xz:\n");
-	EXPECT_FALSE(check_module(&checkup));
+	EXPECT_FALSE(check_module(&doctor));
 	EXPECT_TRUE(found("module", VERDICT_MISSING, "modprobe xtrace"));
 }
 
 TEST(a_loaded_module_with_and_without_its_device)
 {
 	put("sys/module/xtrace/refcnt", "0\n");
-	EXPECT_FALSE(check_module(&checkup));
+	EXPECT_FALSE(check_module(&doctor));
 	EXPECT_TRUE(found("device", VERDICT_MISSING, "--device /dev/xtrace"));
 
 	put("dev/xtrace", "");
-	EXPECT_TRUE(check_module(&checkup));
+	EXPECT_TRUE(check_module(&doctor));
 	EXPECT_TRUE(found("device", VERDICT_OK, "opens"));
 }
 
 TEST(what_keeps_a_module_from_loading)
 {
-	check_module(&checkup);
+	check_module(&doctor);
 	EXPECT_TRUE(found("loading", VERDICT_MISSING, "without modules"));
 
 	put(MODULES_DISABLED, "1\n");
-	check_module(&checkup);
+	check_module(&doctor);
 	EXPECT_TRUE(found("loading", VERDICT_MISSING, "modules_disabled"));
 
 	put(MODULES_DISABLED, "0\n");
 	put(LOCKDOWN, "none [integrity] confidentiality\n");
-	check_module(&checkup);
+	check_module(&doctor);
 	EXPECT_TRUE(found("loading", VERDICT_WARNING, "locked down"));
 
 	put("sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c",
 	    "\6\1\1\1\1");
-	check_module(&checkup);
+	check_module(&doctor);
 	EXPECT_TRUE(found("loading", VERDICT_WARNING, "Secure Boot"));
 
 	put(LOCKDOWN, "[none] integrity confidentiality\n");
-	check_module(&checkup);
+	check_module(&doctor);
 	EXPECT_TRUE(found("loading", VERDICT_OK, "unsigned"));
 }
 
 static bool allowed_at_scope(const char *scope)
 {
 	put("proc/sys/kernel/yama/ptrace_scope", scope);
-	return check_yama(&checkup);
+	return check_yama(&doctor);
 }
 
 TEST(each_scope_of_yama_for_a_plain_user)
 {
 	ASSERT_EQ(0, seteuid(geteuid() ?: OTHER_UID));
-	EXPECT_TRUE(check_yama(&checkup));
+	EXPECT_TRUE(check_yama(&doctor));
 	EXPECT_TRUE(found("yama", VERDICT_OK, "your own processes"));
 	EXPECT_TRUE(allowed_at_scope("1\n"));
 	EXPECT_TRUE(found("yama", VERDICT_WARNING, "'run' works"));
@@ -119,16 +119,16 @@ TEST(each_scope_of_yama_for_a_plain_user)
 TEST(a_counter_that_cannot_be_trusted)
 {
 	put("proc/cpuinfo", "flags : tsc rdtscp\n");
-	check_tsc(&checkup);
+	check_tsc(&doctor);
 	EXPECT_TRUE(found("tsc", VERDICT_WARNING, "rate may vary"));
 
 	put("proc/cpuinfo", "flags : tsc rdtscp constant_tsc nonstop_tsc\n");
 	put(CLOCKSOURCES, "hpet acpi_pm\n");
-	check_tsc(&checkup);
+	check_tsc(&doctor);
 	EXPECT_TRUE(found("tsc", VERDICT_WARNING, "distrusts"));
 
 	put(CLOCKSOURCES, "tsc hpet acpi_pm\n");
-	check_tsc(&checkup);
+	check_tsc(&doctor);
 	EXPECT_TRUE(found("tsc", VERDICT_OK, "constant rate"));
 }
 
@@ -139,14 +139,14 @@ TEST(compilers_are_listed_once_each)
 						"b/gcc" };
 
 	put("a/rustc", "not executable");
-	check_compilers(&checkup, "a:missing");
+	check_compilers(&doctor, "a:missing");
 	EXPECT_TRUE(found("compilers", VERDICT_WARNING, "none on PATH"));
 
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
 		put(programs[i], "");
 		chmod(programs[i], 0755);
 	}
-	check_compilers(&checkup, "a:missing:b");
+	check_compilers(&doctor, "a:missing:b");
 	EXPECT_TRUE(found("compilers", VERDICT_OK,
 			  isa_native()->has_gcc_sleds ?
 				  "clang-9, clang-19, gcc;" :

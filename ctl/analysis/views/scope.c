@@ -10,10 +10,11 @@
 static int resolve_times(struct scope *scope)
 {
 	scope->to = UINT64_MAX;
-	if ((scope->from_text && parse_moment("--from", scope->from_text,
-					      scope->catalog, &scope->from)) ||
-	    (scope->to_text &&
-	     parse_moment("--to", scope->to_text, scope->catalog, &scope->to)))
+	if ((scope->from_text &&
+	     parse_timestamp("--from", scope->from_text, scope->catalog,
+			     &scope->from)) ||
+	    (scope->to_text && parse_timestamp("--to", scope->to_text,
+					       scope->catalog, &scope->to)))
 		return -EINVAL;
 	if (scope->to < scope->from)
 		return fail(-EINVAL, "--to is earlier than --from");

@@ -17,7 +17,7 @@ bool way_back_is_open(struct thread *thread, const struct frame *frame,
 {
 	return frame->way_back.number < 0 ||
 	       seccomp_judge(thread, &frame->way_back,
-			     stub + frame->way_back_end) == FATE_ALLOWED;
+			     stub + frame->way_back_end) == VERDICT_ALLOWED;
 }
 
 static u64 find_stub(const struct process *process, const struct frame *frame)
@@ -50,7 +50,8 @@ int continuation_enter(struct thread *thread, struct registers *registers,
 	stub = find_stub(process, &frame);
 	if (!stub)
 		return -EFAULT;
-	if (seccomp_judge(thread, call, stub + syscall_size) != FATE_ALLOWED ||
+	if (seccomp_judge(thread, call, stub + syscall_size) !=
+		    VERDICT_ALLOWED ||
 	    !way_back_is_open(thread, &frame, stub))
 		return -EPERM;
 

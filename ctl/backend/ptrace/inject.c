@@ -108,7 +108,8 @@ static int write_stub(struct injector *injector, const struct process *process)
 static bool is_deadly(struct thread *thread, u64 stub,
 		      const struct system_call *call)
 {
-	return seccomp_judge(thread, call, stub + syscall_size) == FATE_DEADLY;
+	return seccomp_judge(thread, call, stub + syscall_size) ==
+	       VERDICT_DEADLY;
 }
 
 /* So that a refusal comes before the first call, and leaves nothing behind. */

@@ -49,7 +49,7 @@ bool restart_is_allowed(struct thread *thread)
 		return true;
 	call.number = SYS_restart_syscall;
 	return seccomp_judge(thread, &call, registers_pc(&thread->registers)) ==
-	       FATE_ALLOWED;
+	       VERDICT_ALLOWED;
 }
 
 /* False if a signal handler, job control or death comes first. */

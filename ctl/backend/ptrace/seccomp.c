@@ -157,26 +157,26 @@ static void read_filters(struct thread *thread)
 		thread->confinement = CONFINED_OBSCURELY;
 }
 
-enum fate seccomp_judge(struct thread *thread, const struct system_call *call,
-			u64 pc)
+enum seccomp_verdict seccomp_judge(struct thread *thread,
+				   const struct system_call *call, u64 pc)
 {
 	struct seccomp_data data = { (int)call->number, audit_arch, pc, {} };
 
 	read_filters(thread);
 	if (thread->confinement == CONFINED_OBSCURELY)
-		return FATE_DEADLY;
+		return VERDICT_DEADLY;
 
 	for (int i = 0; i < SYSCALL_ARGS; i++)
 		data.args[i] = (unsigned long)call->args[i];
 	switch (filters_run(&thread->filters, &data)) {
 	case SECCOMP_RET_ALLOW:
 	case SECCOMP_RET_LOG:
-		return FATE_ALLOWED;
+		return VERDICT_ALLOWED;
 	case SECCOMP_RET_ERRNO:
 	case SECCOMP_RET_TRACE:
-		return FATE_FAILS;
+		return VERDICT_FAILS;
 	default:
-		return FATE_DEADLY;
+		return VERDICT_DEADLY;
 	}
 }
 

@@ -10,11 +10,11 @@
 #include "ctl/backend/ptrace/thread.h"
 
 /* Ordered from best to worst. */
-enum fate {
-	FATE_ALLOWED,
+enum seccomp_verdict {
+	VERDICT_ALLOWED,
 	/* With an error, and only while the filters are not suspended. */
-	FATE_FAILS,
-	FATE_DEADLY,
+	VERDICT_FAILS,
+	VERDICT_DEADLY,
 };
 
 /* Set its ->confinement. */
@@ -23,8 +23,8 @@ void seccomp_examine(struct thread *thread);
 /* The rest is for a stopped thread. */
 
 /* What becomes of @call, if it is made by the instruction that ends at @pc. */
-enum fate seccomp_judge(struct thread *thread, const struct system_call *call,
-			u64 pc);
+enum seccomp_verdict seccomp_judge(struct thread *thread,
+				   const struct system_call *call, u64 pc);
 /* Until the thread is let go. It must run none of its own code meanwhile. */
 void seccomp_suspend(const struct thread *thread);
 /* Whether it has its own calls turned into SIGSYS. Linux 6.4 began to tell. */

@@ -36,7 +36,7 @@ static struct placement in_words(const struct abi *abi, u32 first, u64 size)
 /* Whether it starts in an even register. DWARF does not say what is packed. */
 static bool may_be_wide(const struct abi *abi, const struct type_layout *layout)
 {
-	return layout->makeup.widest > abi->word_size &&
+	return layout->traits.widest > abi->word_size &&
 	       layout->size == 2 * (u64)abi->word_size;
 }
 
@@ -48,7 +48,7 @@ static struct placement take_words(const struct abi *abi,
 	u32 first = state->integers;
 
 	if (first % 2 && may_be_wide(abi, layout)) {
-		if (layout->makeup.is_composite &&
+		if (layout->traits.is_composite &&
 		    first + count <= abi->nr_integers)
 			return lose_track(state);
 		first++;
@@ -79,7 +79,7 @@ static struct placement in_floats(const struct type_layout *layout, u32 at,
 				  u32 step)
 {
 	struct placement place = { .kind = PLACE_REGISTERS };
-	u32 size = layout->makeup.float_size;
+	u32 size = layout->traits.float_size;
 
 	for (u32 byte = 0; byte < layout->size; byte += size, at += step)
 		place_bytes(&place, byte, size, at);
@@ -88,7 +88,7 @@ static struct placement in_floats(const struct type_layout *layout, u32 at,
 
 static bool is_homogeneous(const struct type_layout *layout)
 {
-	return layout->kind != LAYOUT_PINNED && layout->makeup.nr_floats;
+	return layout->kind != LAYOUT_PINNED && layout->traits.nr_floats;
 }
 
 static bool needs_memory(const struct type_layout *layout, u64 limit)
@@ -123,7 +123,7 @@ static struct placement place_argument64(struct abi_state *state,
 			       take_address(abi, state) :
 			       take_words(abi, state, layout);
 
-	state->floats += layout->makeup.nr_floats;
+	state->floats += layout->traits.nr_floats;
 	if (state->floats > NR_FLOATING_ARGUMENTS)
 		return not_captured;
 	return in_floats(layout, (abi->nr_integers + first) * CAPTURED_SIZE,
@@ -146,7 +146,7 @@ static struct placement take_singles(struct abi_state *state,
 				     u32 nr_integers)
 {
 	u32 count = layout->size / SINGLE_SIZE, run = BIT(count) - 1;
-	u32 size = layout->makeup.float_size;
+	u32 size = layout->traits.float_size;
 
 	for (u32 first = 0; first + count <= NR_SINGLES;
 	     first += size / SINGLE_SIZE) {
@@ -168,12 +168,12 @@ static struct placement place_result32(struct abi_state *state,
 	const struct abi *abi = &aapcs32_abi;
 
 	if (layout->kind == LAYOUT_UNKNOWN ||
-	    (layout->makeup.is_empty && layout->size > abi->word_size))
+	    (layout->traits.is_empty && layout->size > abi->word_size))
 		return lose_track(state);
 	if (is_homogeneous(layout) && !state->has_base_convention)
 		return take_singles(&(struct abi_state){}, layout,
 				    NR_INTEGER_RESULTS);
-	if (!layout->makeup.is_composite ||
+	if (!layout->traits.is_composite ||
 	    !needs_memory(layout, abi->word_size))
 		return if_shown(layout, in_words(abi, 0, layout->size));
 	/* Its address comes in r0, but need not be there at the return. */
@@ -190,7 +190,7 @@ static struct placement place_argument32(struct abi_state *state,
 		return lose_track(state);
 	if (layout->kind == LAYOUT_PINNED)
 		return take_address(abi, state);
-	if (layout->makeup.is_empty && state->drops_empty_classes)
+	if (layout->traits.is_empty && state->drops_empty_classes)
 		return if_shown(layout, in_words(abi, 0, 0));
 	if (is_homogeneous(layout) && !state->has_base_convention)
 		return take_singles(state, layout, abi->nr_integers);

@@ -269,9 +269,9 @@ void type_layout_read(Dwarf_Die *die, bool spreads_floats,
 	}
 	layout->size = type_size(&whole.type);
 	if (spreads_floats)
-		type_makeup_read(&whole.type, &layout->makeup);
-	if (layout->makeup.nr_floats &&
-	    layout->makeup.float_size <= sizeof(double))
+		type_traits_read(&whole.type, &layout->traits);
+	if (layout->traits.nr_floats &&
+	    layout->traits.float_size <= sizeof(double))
 		limit = LAYOUT_BYTES;
 	layout->kind = kind_of_whole(&whole.type, limit);
 	if (layout->kind == LAYOUT_FIELDS && !add_field(layout, whole, 0))

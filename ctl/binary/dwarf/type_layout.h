@@ -38,7 +38,7 @@ struct field {
 	Dwarf_Die type;
 };
 
-struct makeup {
+struct type_traits {
 	/* Of a type that is one to four alike floats or short vectors, or else 0. */
 	u8 nr_floats;
 	u8 float_size;
@@ -53,7 +53,7 @@ struct makeup {
 struct type_layout {
 	enum layout_kind kind;
 	u64 size;
-	struct makeup makeup;
+	struct type_traits traits;
 	struct field fields[LAYOUT_FIELD_LIMIT];
 	u32 nr_fields;
 };
@@ -68,7 +68,7 @@ char *type_name(Dwarf_Die *die);
 u64 type_size(Dwarf_Die *type);
 /* A complex number, or a pointer to a member function. */
 bool type_is_pair(Dwarf_Die *type);
-void type_makeup_read(Dwarf_Die *type, struct makeup *makeup);
+void type_traits_read(Dwarf_Die *type, struct type_traits *traits);
 
 /* LAYOUT_PINNED, LAYOUT_UNKNOWN, or LAYOUT_FIELDS for any other @type. */
 enum layout_kind class_layout_kind(Dwarf_Die *type);

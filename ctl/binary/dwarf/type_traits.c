@@ -7,7 +7,7 @@
 #define MOST_FLOATS 4
 
 struct census {
-	struct makeup *makeup;
+	struct type_traits *traits;
 	int visits;
 	/* Of the floats so far, which may be short vectors instead. */
 	bool are_vectors;
@@ -22,18 +22,18 @@ static u64 count_scalar(struct census *census, Dwarf_Die *type)
 	u64 encoding = die_number(type, DW_AT_encoding, 0);
 	bool is_vector = dwarf_hasattr(type, DW_AT_GNU_vector);
 	u64 count = 1 + type_is_pair(type), size = type_size(type) / count;
-	struct makeup *makeup = census->makeup;
+	struct type_traits *traits = census->traits;
 
-	makeup->is_empty = false;
-	makeup->widest = max(makeup->widest, size);
+	traits->is_empty = false;
+	traits->widest = max(traits->widest, size);
 	if ((!is_vector && encoding != DW_ATE_float &&
 	     encoding != DW_ATE_complex_float) ||
 	    (size != 4 && size != 8 && size != 16) ||
 	    (is_vector && size == 4) ||
-	    (makeup->float_size &&
-	     (makeup->float_size != size || census->are_vectors != is_vector)))
+	    (traits->float_size &&
+	     (traits->float_size != size || census->are_vectors != is_vector)))
 		census->is_mixed = true;
-	makeup->float_size = size;
+	traits->float_size = size;
 	census->are_vectors = is_vector;
 	return count;
 }
@@ -41,12 +41,12 @@ static u64 count_scalar(struct census *census, Dwarf_Die *type)
 static u64 count_part(struct census *census, Dwarf_Die *part, u64 *size,
 		      int depth)
 {
-	struct makeup *makeup = census->makeup;
+	struct type_traits *traits = census->traits;
 	Dwarf_Die type = *part;
 
 	/* A typedef may add an alignment, too. */
 	for (int i = 0; i < DEPTH_LIMIT; i++) {
-		makeup->widest = max(makeup->widest,
+		traits->widest = max(traits->widest,
 				     die_number(&type, DW_AT_alignment, 0));
 		if (!die_follow(&type, DW_AT_type, &type) ||
 		    is_pointer_tag(dwarf_tag(&type)))
@@ -54,7 +54,7 @@ static u64 count_part(struct census *census, Dwarf_Die *part, u64 *size,
 	}
 	if (!die_plain_type(part, &type) || depth > DEPTH_LIMIT ||
 	    ++census->visits > VISIT_LIMIT) {
-		*makeup = (struct makeup){ .widest = UINT64_MAX };
+		*traits = (struct type_traits){ .widest = UINT64_MAX };
 		census->is_mixed = true;
 		return 0;
 	}
@@ -87,19 +87,19 @@ static u64 count_in(struct census *census, Dwarf_Die *type, int depth)
 	return count;
 }
 
-void type_makeup_read(Dwarf_Die *type, struct makeup *makeup)
+void type_traits_read(Dwarf_Die *type, struct type_traits *traits)
 {
-	struct census census = { .makeup = makeup };
+	struct census census = { .traits = traits };
 	u64 count;
 
-	*makeup = (struct makeup){ .is_empty = true };
+	*traits = (struct type_traits){ .is_empty = true };
 	if (is_class_tag(dwarf_tag(type)))
-		makeup->widest = die_number(type, DW_AT_alignment, 0);
+		traits->widest = die_number(type, DW_AT_alignment, 0);
 	count = count_in(&census, type, 0);
-	makeup->is_composite = is_class_tag(dwarf_tag(type)) ||
+	traits->is_composite = is_class_tag(dwarf_tag(type)) ||
 			       type_is_pair(type);
 	/* Padding spoils it. */
 	if (!census.is_mixed && count <= MOST_FLOATS &&
-	    count * makeup->float_size == type_size(type))
-		makeup->nr_floats = count;
+	    count * traits->float_size == type_size(type))
+		traits->nr_floats = count;
 }

@@ -252,7 +252,7 @@ static void print_start(struct event_printer *printer,
 		     catalog_wall_time(catalog, event->time) :
 		     max(event->time, catalog->start_ns) - catalog->start_ns;
 	printf("%s%03u %7u %7u %3d  %-5s %s",
-	       pretty_moment(catalog, event->time, printer->wall_clock).text,
+	       pretty_timestamp(catalog, event->time, printer->wall_clock).text,
 	       (u32)(ns % NSEC_PER_USEC), pid, event->tid, cpu,
 	       kind_names[event->kind], name);
 }

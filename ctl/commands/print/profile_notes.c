@@ -22,7 +22,7 @@ static void print_moment(const struct profile_view *view, u64 time)
 	const struct catalog *catalog = view->profile->scope->catalog;
 
 	printf("  at %s%s  ",
-	       pretty_moment(catalog, time, view->wall_clock).text,
+	       pretty_timestamp(catalog, time, view->wall_clock).text,
 	       view->wall_clock ? "" : " s");
 }
 

@@ -234,7 +234,7 @@ int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 	}
 
 	printf("\nWorst call: at %s%s, in ",
-	       pretty_moment(catalog, worst->start, view->wall_clock).text,
+	       pretty_timestamp(catalog, worst->start, view->wall_clock).text,
 	       view->wall_clock ? "" : " s");
 	print_thread(catalog, worst->process, worst->tid,
 		     catalog_thread_name(catalog, worst->process, worst->tid));

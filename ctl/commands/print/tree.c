@@ -189,8 +189,8 @@ static void print_times(const struct tree_printer *printer,
 			self = pretty_time(node->self_ns);
 	}
 	print_columns(printer,
-		      pretty_moment(printer->catalog, node->start,
-				    printer->wall_clock)
+		      pretty_timestamp(printer->catalog, node->start,
+				       printer->wall_clock)
 			      .text,
 		      duration, self.text);
 }

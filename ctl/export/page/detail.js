@@ -75,7 +75,7 @@ class Detail {
 	}
 
 	show(fn) {
-		const specimens = trace.specimens.filter(specimen => specimen.function === fn.id)
+		const exemplars = trace.exemplars.filter(exemplar => exemplar.function === fn.id)
 			.sort((a, b) => b.duration_ns - a.duration_ns);
 
 		this.fn = fn;
@@ -85,23 +85,23 @@ class Detail {
 		byId("function-notes").textContent = notesOn(fn);
 		drawHistogram(byId("histogram"), fn);
 
-		this.buttons = new Map(specimens.map(specimen => [specimen,
-			element("button", { click: () => this.showCall(specimen) },
-				(specimen.is_median ? "median " : "") + formatTime(specimen.duration_ns))]));
-		byId("specimens").replaceChildren(...this.buttons.values());
-		if (specimens.length)
-			this.showCall(specimens[0]);
+		this.buttons = new Map(exemplars.map(exemplar => [exemplar,
+			element("button", { click: () => this.showCall(exemplar) },
+				(exemplar.is_median ? "median " : "") + formatTime(exemplar.duration_ns))]));
+		byId("exemplars").replaceChildren(...this.buttons.values());
+		if (exemplars.length)
+			this.showCall(exemplars[0]);
 		else
 			this.showNoCall();
 	}
 
-	showCall(specimen) {
+	showCall(exemplar) {
 		for (const [other, button] of this.buttons)
-			button.setAttribute("aria-pressed", other === specimen);
+			button.setAttribute("aria-pressed", other === exemplar);
 		byId("timeline-status").textContent =
-			`on ${threadName(specimen.thread)}, ${formatTime(specimen.start_ns)} into the trace` +
-			(specimen.waits ? `: ${splitOf(specimen.waits)}` : "");
-		this.chart.show(specimen.pieces.map(pieceBox), specimen.duration_ns);
+			`on ${threadName(exemplar.thread)}, ${formatTime(exemplar.start_ns)} into the trace` +
+			(exemplar.waits ? `: ${splitOf(exemplar.waits)}` : "");
+		this.chart.show(exemplar.pieces.map(pieceBox), exemplar.duration_ns);
 	}
 
 	showNoCall() {
