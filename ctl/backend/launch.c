@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ctl/backend/guard.h"
 #include "ctl/backend/launch.h"
 #include "ctl/backend/ptrace/startup.h"
-#include "ctl/record/guard.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 

@@ -9,7 +9,7 @@
 
 #include "ctl/binary/isa.h"
 #include "ctl/commands/command.h"
-#include "ctl/commands/dotnet_environment.h"
+#include "ctl/process/dotnet_environment.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"

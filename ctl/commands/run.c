@@ -2,8 +2,8 @@
 #include <sys/wait.h>
 
 #include "ctl/backend/launch.h"
-#include "ctl/commands/dotnet_environment.h"
 #include "ctl/commands/session.h"
+#include "ctl/process/dotnet_environment.h"
 #include "ctl/util/log.h"
 
 /* As shells have them. */

@@ -2,10 +2,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "ctl/backend/guard.h"
 #include "ctl/commands/live_line.h"
 #include "ctl/commands/session.h"
 #include "ctl/control/requests.h"
-#include "ctl/record/guard.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
@@ -36,12 +36,12 @@ static void act_on_signal(struct session *session, int signal)
 	}
 }
 
-static void on_signals(struct source *source)
+static void on_signals(struct watch *watch)
 {
-	struct session *session = container_of(source, struct session, signals);
+	struct session *session = container_of(watch, struct session, signals);
 	struct signalfd_siginfo info;
 
-	while (read(source->fd, &info, sizeof(info)) == sizeof(info)) {
+	while (read(watch->fd, &info, sizeof(info)) == sizeof(info)) {
 		int signal = (int)info.ssi_signo;
 
 		if (!session->take_signal ||

@@ -26,7 +26,7 @@ struct session {
 	bool stop;
 
 	struct server server;
-	struct source signals;
+	struct watch signals;
 	/* As it was before session_open() blocked the signals that it reads. */
 	sigset_t original_mask;
 	u64 start_ns;

@@ -33,8 +33,8 @@ static void drop(struct request *request)
 {
 	struct server *server = request->server;
 
-	loop_remove(server->loop, &request->source);
-	close(request->source.fd);
+	loop_remove(server->loop, &request->watch);
+	close(request->watch.fd);
 	for (int i = 0; i < CONTROL_FILES; i++)
 		if (request->files[i] >= 0)
 			close(request->files[i]);
@@ -83,20 +83,20 @@ static bool serve(struct request *request)
 	}
 	if (result)
 		json_object_set_new(reply, "result", result);
-	control_send(request->source.fd, reply, NULL);
+	control_send(request->watch.fd, reply, NULL);
 	drop(request);
 	return false;
 }
 
-static void on_request(struct source *source)
+static void on_request(struct watch *watch)
 {
-	struct request *request = container_of(source, struct request, source);
+	struct request *request = container_of(watch, struct request, watch);
 	int err;
 
 	/* What was asked is done even if the client hangs up. */
 	if (request->body)
 		return;
-	err = control_receive(source->fd, &request->body, request->files);
+	err = control_receive(watch->fd, &request->body, request->files);
 	if (!err)
 		serve(request);
 	else if (err != -EAGAIN)
@@ -117,23 +117,23 @@ static bool is_one_too_many(const struct request *request)
 					same_user > MAX_REQUESTS_PER_USER);
 }
 
-static void on_connection(struct source *source)
+static void on_connection(struct watch *watch)
 {
-	struct server *server = container_of(source, struct server, listener);
+	struct server *server = container_of(watch, struct server, listener);
 	int fd;
 
-	while ((fd = accept4(source->fd, NULL, NULL,
+	while ((fd = accept4(watch->fd, NULL, NULL,
 			     SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0) {
 		struct request *request = xcalloc(1, sizeof(*request));
 
-		request->source = (struct source){ fd, on_request };
+		request->watch = (struct watch){ fd, on_request };
 		memset(request->files, -1, sizeof(request->files));
 		request->server = server;
 		request->accepted_ns = now_ns();
 		vec_push(&server->requests, request);
 		if (control_peer(fd, &request->peer) ||
 		    is_one_too_many(request) ||
-		    loop_add(server->loop, &request->source))
+		    loop_add(server->loop, &request->watch))
 			drop(request);
 	}
 }
@@ -219,7 +219,7 @@ int server_open(struct server *server, struct loop *loop,
 			-EACCES,
 			"there is no runtime directory of ours; set " RUNTIME_DIR_VARIABLE);
 	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	server->listener = (struct source){ fd, on_connection };
+	server->listener = (struct watch){ fd, on_connection };
 	server->path = format("%s/%d.sock", directory, getpid());
 	free(directory);
 

@@ -8,7 +8,7 @@
 #include "ctl/util/loop.h"
 
 struct request {
-	struct source source;
+	struct watch watch;
 	struct server *server;
 	struct ucred peer;
 	/* NULL until it has arrived. */
@@ -28,7 +28,7 @@ typedef int request_handler_t(struct server *server, struct request *request,
 			      json_t **result);
 
 struct server {
-	struct source listener;
+	struct watch listener;
 	struct loop *loop;
 	request_handler_t *handle;
 	char *path;

@@ -79,7 +79,7 @@ static int vet_caller(struct job *job, struct request *request, u64 *id)
 			"in the background, --flight-size may be at most %s",
 			pretty_size(MAX_HISTORY).text);
 	background->caller = xmalloc(sizeof(*background->caller));
-	return identity_of_peer(request->source.fd, background->caller);
+	return identity_of_peer(request->watch.fd, background->caller);
 }
 
 static int read_request(struct job *job, struct request *request)

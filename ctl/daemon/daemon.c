@@ -4,8 +4,8 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "ctl/backend/guard.h"
 #include "ctl/daemon/daemon.h"
-#include "ctl/record/guard.h"
 #include "ctl/util/log.h"
 #include "ctl/util/meanwhile.h"
 #include "ctl/util/units.h"

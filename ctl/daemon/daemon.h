@@ -15,7 +15,7 @@ struct daemon {
 	const struct backend_ops *backend;
 
 	struct loop loop;
-	struct source signals;
+	struct watch signals;
 	struct server server;
 	struct http http;
 	struct exporter exporter;

@@ -101,12 +101,12 @@ static void take_news(void *context, enum process_news news, pid_t pid)
 		discovery->next_review_ns = 0;
 }
 
-static void on_connector(struct source *source)
+static void on_connector(struct watch *watch)
 {
 	struct discovery *discovery =
-		container_of(source, struct discovery, connector);
+		container_of(watch, struct discovery, connector);
 
-	connector_read(source->fd, take_news, discovery);
+	connector_read(watch->fd, take_news, discovery);
 }
 
 /* The module tells of traced processes also where the connector is silent. */
@@ -118,10 +118,10 @@ static void take_notice(void *discovery, const struct notice *notice)
 		start_afresh(discovery, notice->pid, SETTLE_NS);
 }
 
-static void on_notices(struct source *source)
+static void on_notices(struct watch *watch)
 {
 	struct discovery *discovery =
-		container_of(source, struct discovery, notices);
+		container_of(watch, struct discovery, notices);
 
 	monitor_read(discovery->monitor, take_notice, discovery);
 }
@@ -140,8 +140,8 @@ void discovery_open(struct discovery *discovery, struct loop *loop,
 		loop_add(loop, &discovery->connector);
 	if (discovery->monitor) {
 		discovery->notices =
-			(struct source){ monitor_fd(discovery->monitor),
-					 on_notices };
+			(struct watch){ monitor_fd(discovery->monitor),
+					on_notices };
 		loop_add(loop, &discovery->notices);
 	}
 }

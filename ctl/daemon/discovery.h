@@ -24,11 +24,11 @@ struct discovery {
 	offer_t *offer;
 	void *context;
 	struct loop *loop;
-	struct source connector;
+	struct watch connector;
 	/* Until it has, /proc is listed often. */
 	bool connector_has_spoken;
 	struct monitor *monitor;
-	struct source notices;
+	struct watch notices;
 
 	/* By pid. */
 	struct map processes;

@@ -114,9 +114,9 @@ static void announce(int fd)
 		is_v6 ? "]" : "", port);
 }
 
-static void on_ready(struct source *source)
+static void on_ready(struct watch *watch)
 {
-	http_serve(container_of(source, struct http, source));
+	http_serve(container_of(watch, struct http, watch));
 }
 
 int http_open(struct http *http, struct loop *loop, const char *address)
@@ -137,12 +137,12 @@ int http_open(struct http *http, struct loop *loop, const char *address)
 	if (!http->server)
 		return fail(-EIO, "cannot serve HTTP on %s", address);
 	announce(fd);
-	http->source = (struct source){
+	http->watch = (struct watch){
 		MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)
 			->epoll_fd,
 		on_ready
 	};
-	return loop_add(loop, &http->source);
+	return loop_add(loop, &http->watch);
 }
 
 static bool has_work(struct http *http)

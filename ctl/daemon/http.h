@@ -7,7 +7,7 @@
 
 struct http {
 	struct MHD_Daemon *server;
-	struct source source;
+	struct watch watch;
 	/* Returns the page, for the caller to free. */
 	char *(*render)(void *context);
 	void *context;

@@ -7,9 +7,9 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "ctl/backend/guard.h"
 #include "ctl/daemon/daemon.h"
-#include "ctl/record/calibrate.h"
-#include "ctl/record/guard.h"
+#include "ctl/record/source/calibrate.h"
 #include "ctl/trace/writer.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
@@ -127,12 +127,12 @@ static bool stderr_is_journal(void)
 	return same;
 }
 
-static void on_signals(struct source *source)
+static void on_signals(struct watch *watch)
 {
-	struct daemon *daemon = container_of(source, struct daemon, signals);
+	struct daemon *daemon = container_of(watch, struct daemon, signals);
 	struct signalfd_siginfo info;
 
-	while (read(source->fd, &info, sizeof(info)) == sizeof(info)) {
+	while (read(watch->fd, &info, sizeof(info)) == sizeof(info)) {
 		daemon->must_reload |= info.ssi_signo == SIGHUP;
 		daemon->must_stop |= info.ssi_signo == SIGINT ||
 				     info.ssi_signo == SIGTERM ||

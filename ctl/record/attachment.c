@@ -9,10 +9,10 @@
 #define POLLS_PER_SCAN	 50
 #define POLLS_PER_NAMING 50
 
-static void on_exit_of_process(struct source *source)
+static void on_exit_of_process(struct watch *watch)
 {
 	struct attachment *attachment =
-		container_of(source, struct attachment, exited);
+		container_of(watch, struct attachment, exited);
 
 	if (!attachment->end)
 		attachment->end = END_EXIT;

@@ -63,8 +63,8 @@ struct attachment {
 	/* The protocol and offsets of its arenas; zero until they are known. */
 	struct xtrace_arena_header plan;
 	enum attachment_end end;
-	struct source exited;
-	struct source filling;
+	struct watch exited;
+	struct watch filling;
 
 	/* As of the last scan, whose maps are kept until it is acted on. */
 	struct maps maps;

@@ -77,7 +77,7 @@ static u64 find_parked_rings(const struct attachment *attachment, u64 size)
 }
 
 /* The recorder drains after every wake-up. */
-static void on_filling(struct source *source)
+static void on_filling(struct watch *watch)
 {
 }
 
@@ -104,7 +104,7 @@ static int map_rings(struct attachment *attachment)
 
 	stream_connect(&attachment->stream, backend);
 	context->ring_bytes += xtrace_rings_size(&rings);
-	attachment->filling = (struct source){ backend->wake_fd, on_filling };
+	attachment->filling = (struct watch){ backend->wake_fd, on_filling };
 	if (backend->wake_fd >= 0)
 		return loop_add(context->loop, &attachment->filling);
 	return 0;

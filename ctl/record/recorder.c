@@ -4,8 +4,8 @@
 
 #include "ctl/backend/monitor.h"
 #include "ctl/bpf/tap.h"
-#include "ctl/record/calibrate.h"
 #include "ctl/record/members.h"
+#include "ctl/record/source/calibrate.h"
 #include "ctl/util/log.h"
 #include "ctl/util/meanwhile.h"
 #include "ctl/util/units.h"
@@ -104,10 +104,10 @@ static void take_notice(void *context, const struct notice *notice)
 	}
 }
 
-static void on_notices(struct source *source)
+static void on_notices(struct watch *watch)
 {
 	struct recorder *recorder =
-		container_of(source, struct recorder, notices);
+		container_of(watch, struct recorder, notices);
 
 	monitor_read(recorder->monitor, take_notice, recorder);
 }
@@ -119,7 +119,7 @@ static int listen_to_module(struct recorder *recorder)
 	if (!recorder->monitor)
 		return 0;
 	recorder->notices =
-		(struct source){ monitor_fd(recorder->monitor), on_notices };
+		(struct watch){ monitor_fd(recorder->monitor), on_notices };
 	return loop_add(recorder->context.loop, &recorder->notices);
 }
 

@@ -36,7 +36,7 @@ struct recorder {
 	void *observer;
 
 	struct monitor *monitor;
-	struct source notices;
+	struct watch notices;
 	u64 next_poll_ns;
 	u64 next_clock_ns;
 	/* Of the attachments that have ended. */

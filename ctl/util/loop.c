@@ -7,7 +7,7 @@
 #include "ctl/util/log.h"
 #include "ctl/util/loop.h"
 
-/* A source that stays ready must not keep the caller from its own work. */
+/* A watch that stays ready must not keep the caller from its own work. */
 #define MAX_SERVED 16
 
 int loop_open(struct loop *loop)
@@ -22,18 +22,18 @@ void loop_close(struct loop *loop)
 }
 
 /* Edge-triggered: a ring stays readable until the caller drains it. */
-int loop_add(struct loop *loop, struct source *source)
+int loop_add(struct loop *loop, struct watch *watch)
 {
-	struct epoll_event event = { EPOLLIN | EPOLLET, { .ptr = source } };
+	struct epoll_event event = { EPOLLIN | EPOLLET, { .ptr = watch } };
 
-	if (epoll_ctl(loop->epoll, EPOLL_CTL_ADD, source->fd, &event))
+	if (epoll_ctl(loop->epoll, EPOLL_CTL_ADD, watch->fd, &event))
 		return fail_errno("cannot watch a descriptor");
 	return 0;
 }
 
-void loop_remove(struct loop *loop, struct source *source)
+void loop_remove(struct loop *loop, struct watch *watch)
 {
-	epoll_ctl(loop->epoll, EPOLL_CTL_DEL, source->fd, NULL);
+	epoll_ctl(loop->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
 }
 
 void loop_usual_signals(sigset_t *mask)
@@ -47,14 +47,14 @@ void loop_usual_signals(sigset_t *mask)
 		sigaddset(mask, usual[i]);
 }
 
-int loop_add_signals(struct loop *loop, struct source *source,
+int loop_add_signals(struct loop *loop, struct watch *watch,
 		     const sigset_t *mask, sigset_t *old_mask)
 {
 	sigprocmask(SIG_BLOCK, mask, old_mask);
-	source->fd = signalfd(-1, mask, SFD_NONBLOCK | SFD_CLOEXEC);
-	if (source->fd < 0)
+	watch->fd = signalfd(-1, mask, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (watch->fd < 0)
 		return fail_errno("cannot watch for signals");
-	return loop_add(loop, source);
+	return loop_add(loop, watch);
 }
 
 void loop_wait(struct loop *loop, u64 timeout_ns)
@@ -68,11 +68,11 @@ void loop_wait(struct loop *loop, u64 timeout_ns)
 		return;
 	/* One at a time, as serving one may free another. */
 	for (int i = 0; i < MAX_SERVED; i++) {
-		struct source *source;
+		struct watch *watch;
 
 		if (epoll_wait(loop->epoll, &event, 1, 0) != 1)
 			break;
-		source = event.data.ptr;
-		source->ready(source);
+		watch = event.data.ptr;
+		watch->ready(watch);
 	}
 }

@@ -8,9 +8,9 @@
 #include "ctl/util/base.h"
 
 /* Embed it, and find the owner with container_of(). */
-struct source {
+struct watch {
 	int fd;
-	void (*ready)(struct source *source);
+	void (*ready)(struct watch *watch);
 };
 
 struct loop {
@@ -19,16 +19,16 @@ struct loop {
 
 int loop_open(struct loop *loop);
 void loop_close(struct loop *loop);
-int loop_add(struct loop *loop, struct source *source);
-void loop_remove(struct loop *loop, struct source *source);
+int loop_add(struct loop *loop, struct watch *watch);
+void loop_remove(struct loop *loop, struct watch *watch);
 
 /* The signals that would end or stop a tracer before it has cleaned up. */
 void loop_usual_signals(sigset_t *mask);
-/* Block @mask, and make @source a signalfd for it. @old_mask may be NULL. */
-int loop_add_signals(struct loop *loop, struct source *source,
+/* Block @mask, and make @watch a signalfd for it. @old_mask may be NULL. */
+int loop_add_signals(struct loop *loop, struct watch *watch,
 		     const sigset_t *mask, sigset_t *old_mask);
 
-/* Wait, and serve the ready sources. They may add and remove sources. */
+/* Wait, and serve the ready watches. They may add and remove watches. */
 void loop_wait(struct loop *loop, u64 timeout_ns);
 
 #endif

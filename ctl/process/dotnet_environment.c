@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "ctl/commands/dotnet_environment.h"
+#include "ctl/process/dotnet_environment.h"
 #include "ctl/record/source/dotnet/dotnet.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"

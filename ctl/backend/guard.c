@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ctl/backend/guard.h"
 #include "ctl/backend/ptrace/leftovers.h"
 #include "ctl/process/claim.h"
-#include "ctl/record/guard.h"
 #include "ctl/record/restore.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"

@@ -4,8 +4,8 @@
 #include <sys/rseq.h>
 
 #include "ctl/backend/self.h"
-#include "ctl/record/calibrate.h"
 #include "ctl/record/drain/ring_size.h"
+#include "ctl/record/source/calibrate.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 #include "probe.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The environment that makes the .NET runtime load xtrace's profiler. */
-#ifndef XTRACE_COMMANDS_DOTNET_ENVIRONMENT_H
-#define XTRACE_COMMANDS_DOTNET_ENVIRONMENT_H
+#ifndef XTRACE_PROCESS_DOTNET_ENVIRONMENT_H
+#define XTRACE_PROCESS_DOTNET_ENVIRONMENT_H
 
 #include <stdbool.h>
 
