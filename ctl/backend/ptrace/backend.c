@@ -142,7 +142,9 @@ static int ptrace_map_rings(struct backend *backend,
 		*seed = now_ns();
 
 	err = note_attachment(tracer);
-	err = err ?: run(rings_job, &(struct job){ .tracer = tracer });
+	if (err)
+		return err;
+	err = run(rings_job, &(struct job){ .tracer = tracer });
 	resume(tracer);
 	return err ?: rings_populate(backend, tracer->rings_file);
 }

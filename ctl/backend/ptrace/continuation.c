@@ -57,10 +57,12 @@ int continuation_enter(struct thread *thread, struct registers *registers,
 
 	registers_enter_stub(&inside, stub, frame.address, call);
 	err = process_write(process, stub, frame.code, frame.code_size);
-	err = err   ?:
-		      process_write(process, frame.address, frame.bytes,
-				    frame.size);
-	err = err ?: registers_set(thread->tid, &inside);
+	if (err)
+		return err;
+	err = process_write(process, frame.address, frame.bytes, frame.size);
+	if (err)
+		return err;
+	err = registers_set(thread->tid, &inside);
 	if (!err)
 		*registers = inside;
 	return err;

@@ -236,9 +236,15 @@ static int reenter_call(struct injector *injector, struct thread *thread,
 	registers_skip_call(&inside, (s64)call->args[0]);
 	err = continuation_enter(thread, &registers, injector->signal_mask,
 				 injector->frame.address, call);
-	err = err ?: run_to_entry(thread);
-	err = err ?: thread_set_signal_mask(thread, injector->signal_mask);
-	err = err ?: registers_set(thread->tid, &inside);
+	if (err)
+		return err;
+	err = run_to_entry(thread);
+	if (err)
+		return err;
+	err = thread_set_signal_mask(thread, injector->signal_mask);
+	if (err)
+		return err;
+	err = registers_set(thread->tid, &inside);
 	if (!err)
 		run_past_exit(thread);
 	return err;
@@ -273,6 +279,20 @@ void injector_return(struct injector *injector)
 		uncover(injector, thread->process);
 }
 
+static int run_call(struct injector *injector, const struct system_call *call,
+		    struct registers *after)
+{
+	struct thread *thread = injector->thread;
+	int err = enter_stub(injector, call);
+
+	if (err)
+		return err;
+	err = run_to_entry(thread);
+	if (err)
+		return err;
+	return run_past_exit(thread) ?: registers_get(thread->tid, after);
+}
+
 s64 injector_call(struct injector *injector, const struct system_call *call)
 {
 	struct thread *thread = injector->thread;
@@ -283,10 +303,7 @@ s64 injector_call(struct injector *injector, const struct system_call *call)
 		return injector->broken;
 	if (is_deadly(thread, injector->stub, call))
 		return -ENOSYS;
-	err = enter_stub(injector, call);
-	err = err ?: run_to_entry(thread);
-	err = err ?: run_past_exit(thread);
-	err = err ?: registers_get(thread->tid, &after);
+	err = run_call(injector, call, &after);
 	if (!err)
 		return registers_result(&after);
 

@@ -95,8 +95,10 @@ int object_arm(struct object *object, const struct process *process,
 	control.owner_pid = getpid();
 	control.owner_namespace = own_pid_namespace();
 	err = store(process, arena, &control, seed, end);
-	err = err ?: store(process, arena, &control, mask, seed);
-	err = err ?: store(process, arena, &control, 0, mask);
+	if (!err)
+		err = store(process, arena, &control, mask, seed);
+	if (!err)
+		err = store(process, arena, &control, 0, mask);
 	object->armed = !err;
 	return err;
 }

@@ -2,6 +2,11 @@
 /*
  * One pause of a target, which several jobs may share. Each takes what it needs
  * of it: stopped threads, the mappings as they then are, a borrowed thread.
+ *
+ * The first pause_run() starts the worker. A job then goes as far as it needs:
+ * "held" means that all threads are stopped except those asleep in a call that a
+ * stop would spoil, "tight" that none can have run since, and "borrowed" that one
+ * thread makes system calls for us. pause_end() undoes these in reverse.
  */
 #ifndef XTRACE_BACKEND_PTRACE_PAUSE_H
 #define XTRACE_BACKEND_PTRACE_PAUSE_H

@@ -69,9 +69,15 @@ int rings_create(struct pause *pause, struct xtrace_rings *rings)
 	int err, file;
 
 	err = pause_insist(pause);
-	err = err ?: rings_remove(pause, NULL);
-	err = err ?: check_counters(pause);
-	err = err ?: pause_borrow(pause, NULL);
+	if (err)
+		return err;
+	err = rings_remove(pause, NULL);
+	if (err)
+		return err;
+	err = check_counters(pause);
+	if (err)
+		return err;
+	err = pause_borrow(pause, NULL);
 	if (err)
 		return err;
 

@@ -71,11 +71,16 @@ static int run_to(const struct process *process, u64 address)
 	int err;
 
 	err = process_read(process, address, covered, breakpoint.size);
-	err = err   ?:
-		      process_write(process, address, breakpoint.bytes,
-				    breakpoint.size);
-	err = err ?: run_until(pid, PTRACE_CONT, SIGTRAP);
-	err = err ?: registers_get(pid, &registers);
+	if (err)
+		return err;
+	err = process_write(process, address, breakpoint.bytes,
+			    breakpoint.size);
+	if (err)
+		return err;
+	err = run_until(pid, PTRACE_CONT, SIGTRAP);
+	if (err)
+		return err;
+	err = registers_get(pid, &registers);
 	if (err)
 		return err;
 	if (registers_breakpoint(&registers) == address)
@@ -178,9 +183,8 @@ int startup_run(pid_t pid)
 		return err;
 	err = run_to_constructors(&process);
 	if (err && err != -ESRCH)
-		log_message(LOG_LEVEL_ERROR,
-			    "cannot hold %s before its constructors: %s",
-			    process.comm, strerror(-err));
+		fail(err, "cannot hold %s before its constructors: %s",
+		     process.comm, strerror(-err));
 	process_close(&process);
 	return err ?: leave_stopped(pid);
 }

@@ -1,5 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One thread of a target, under ptrace. Nothing here logs. */
+/*
+ * One thread of a target, under ptrace. Everything here fails silently.
+ *
+ * A thread begins SPARED: it is left alone. thread_interrupt() makes it
+ * STOPPING, and thread_settle() makes it STOPPED once the kernel reports the
+ * stop. Only then are its registers known, and a system call that the stop
+ * interrupted is repaired: see restart.h and transfer.h. It may die in any
+ * state, and is then GONE.
+ */
 #ifndef XTRACE_BACKEND_PTRACE_THREAD_H
 #define XTRACE_BACKEND_PTRACE_THREAD_H
 
