@@ -125,7 +125,19 @@ TEST_NEEDS	+= $(patsubst %,$(TEST_OUT)/%.sanitized,$(filter unit/%,$(CHOSEN))) \
 			$(O)/sanitized/xtracectl $(O)/sanitized/xtraced)
 endif
 
-.PHONY: test test-newest test-debug build-tests run-tests
+# What "make check" runs: much cover for little time, and no program that needs a
+# guest, root, or more than the packages of "make deps" and clang.
+QUICK_TESTS	:= unit \
+		   $(addprefix tools/,diff layers recorded report rules slow story \
+			tree version1) \
+		   $(addprefix behaviour/,children control counts exec flight \
+			libraries options refusals run stored)
+
+.PHONY: check test test-newest test-debug build-tests run-tests
+
+## check          run the quick tests: under a minute, with no guest or network
+check:
+	$(Q)$(MAKE) run-tests ON=native ONLY='$(QUICK_TESTS)'
 
 ## test           run the tests; ONLY=suite|program and ON=place narrow them
 test:
