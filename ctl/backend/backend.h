@@ -10,12 +10,6 @@
 #include "ctl/process/process.h"
 #include "trampolines/arena.h"
 
-enum backend_choice {
-	BACKEND_AUTO,
-	BACKEND_KMOD,
-	BACKEND_PTRACE,
-};
-
 struct backend_object {
 	/* Planned and placed by the caller. */
 	struct xtrace_arena arena;
@@ -94,10 +88,6 @@ struct backend_ops {
 
 extern const struct backend_ops kmod_backend;
 extern const struct backend_ops ptrace_backend;
-
-/* For BACKEND_AUTO, the module if its device opens. */
-const struct backend_ops *backend_choose(enum backend_choice choice);
-int parse_backend(const char *text, enum backend_choice *choice);
 
 /* A descriptor of the device that is bound to @process, for passing on. */
 int kmod_bind(const struct process *process);

@@ -3,13 +3,14 @@
 #include "ctl/commands/report.h"
 #include "ctl/commands/session.h"
 
-static int record(struct recording *recording, const pid_t *pids, size_t count)
+static int record(struct record_options *options, const pid_t *pids,
+		  size_t count)
 {
 	struct session session;
 	char *trace = NULL;
 	int err;
 
-	err = session_open(&session, recording) ?:
+	err = session_open(&session, options) ?:
 		      session_attach(&session, pids, count);
 	if (!err) {
 		session_run(&session);
@@ -29,20 +30,23 @@ static int record(struct recording *recording, const pid_t *pids, size_t count)
 static int attach_main(int argc, char **argv)
 {
 	pid_t *pids = xcalloc(argc, sizeof(*pids));
-	struct recording recording;
-	int status = recording_parse(&recording, argc, argv, false);
+	struct record_options options;
+	int status = 0;
 
-	if (!status && optind == argc)
+	record_options_init(&options);
+	options.output = DEFAULT_TRACE;
+	next_record_option(argc, argv, "", NULL, FOR_ATTACH, &options);
+	if (optind == argc)
 		status = usage_error("give the id of a process to trace");
 	for (int i = optind; i < argc && !status; i++)
 		status = parse_pid(argv[i], &pids[i - optind]);
-	if (!status && recording.background)
+	if (!status && options.background)
 		status = argc - optind > 1 ?
 				 usage_error("--background takes one process") :
-				 attach_in_background(&recording, pids[0]);
+				 attach_in_background(&options, pids[0]);
 	else if (!status)
-		status = record(&recording, pids, argc - optind);
-	recording_release(&recording);
+		status = record(&options, pids, argc - optind);
+	record_options_release(&options);
 	free(pids);
 	return status;
 }
@@ -52,7 +56,7 @@ const struct command attach_command = {
 	.summary = "Record running processes",
 	.help = "Usage: xtracectl attach [OPTION...] PID...\n\n"
 		"Record the calls of running processes until Ctrl-C, --duration or their exit.\n"
-		"Then restore their code and print a short report.\n\n" TRACING_HELP STORING_HELP
-		"      --background        hand the attachment to xtraced, and return\n",
+		"Then restore their code and print a short report.\n\n",
+	.place = FOR_ATTACH,
 	.run = attach_main,
 };

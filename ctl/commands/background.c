@@ -5,37 +5,35 @@
 #include "ctl/commands/background.h"
 #include "ctl/control/client.h"
 #include "ctl/control/options.h"
+#include "ctl/record/backend_choice.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
 
-static json_t *describe(const struct recording *recording, pid_t pid,
-			const char *output)
+static json_t *describe(json_t *options, pid_t pid, const char *output)
 {
 	const char *name = strrchr(output, '/');
 	char *folder = format("%.*s", (int)(name - output), output);
-	json_t *request = json_pack("{ss si so so so sI}", "command", "attach",
-				    "pid", pid, "options",
-				    options_to_json(&recording->options),
-				    "folder", json_text(folder), "name",
-				    json_text(name + 1), "duration_ns",
-				    (json_int_t)recording->duration_ns);
+	json_t *request = json_pack("{ss si sO so so}", "command", "attach",
+				    "pid", pid, "options", options, "folder",
+				    json_text(folder), "name",
+				    json_text(name + 1));
 
 	free(folder);
 	return request;
 }
 
-static int hand_over(const struct recording *recording,
+static int hand_over(json_t *options, const char *path,
 		     const struct process *process, int device)
 {
-	char *output = path_absolute(recording->options.output);
+	char *output = path_absolute(path);
 	int files[CONTROL_FILES] = { path_open_folder(output), device };
 	json_t *result;
 	int err = min(files[0], 0);
 
 	err = err   ?:
-		      control_ask_daemon(describe(recording, process->pid,
+		      control_ask_daemon(describe(options, process->pid,
 						  output),
 					 files, &result);
 	if (!err) {
@@ -55,29 +53,28 @@ static int hand_over(const struct recording *recording,
 	return err;
 }
 
-int attach_in_background(const struct recording *recording, pid_t pid)
+int attach_in_background(const struct record_options *options, pid_t pid)
 {
 	struct process process;
 	int device = -1, err = 0;
+	json_t *json;
 
-	if (recording->options.follow)
-		return usage_error(
-			"--background cannot follow children; write a rule for xtraced");
-	if (recording->options.waits || recording->options.uprobes)
-		return usage_error(
-			"--background takes neither --waits nor --uprobes; attach in the foreground");
-	if (recording->backend != BACKEND_AUTO &&
-	    recording->backend != BACKEND_KMOD && geteuid())
+	if (options->backend == BACKEND_PTRACE && geteuid())
 		return usage_error("--background needs the module, or root");
-	if (process_open(pid, &process))
+	if (options_to_json(options, &json))
+		return usage_error_from(-EINVAL);
+	if (process_open(pid, &process)) {
+		json_decref(json);
 		return EXIT_FAILURE;
+	}
 
 	/* Root needs no proof, and the daemon may use either backend for it. */
-	if (geteuid() && backend_choose(recording->backend) == &kmod_backend) {
+	if (geteuid() && backend_choose(options->backend) == &kmod_backend) {
 		device = kmod_bind(&process);
 		err = min(device, 0);
 	}
-	err = err ?: hand_over(recording, &process, device);
+	err = err ?: hand_over(json, options->output, &process, device);
+	json_decref(json);
 	close(device);
 	process_close(&process);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;

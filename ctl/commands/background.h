@@ -6,6 +6,6 @@
 #include "ctl/commands/recording.h"
 
 /* Returns an exit status, once the sleds are live. */
-int attach_in_background(const struct recording *recording, pid_t pid);
+int attach_in_background(const struct record_options *options, pid_t pid);
 
 #endif

@@ -14,8 +14,10 @@ struct command {
 	const char *name;
 	/* One line, for the list of commands. */
 	const char *summary;
-	/* What --help prints. */
+	/* What --help prints, before the rows of the option table. */
 	const char *help;
+	/* An enum option_place, if the option table has rows for it. */
+	unsigned int place;
 	/* Takes its name as argv[0], and returns the exit status. */
 	int (*run)(int argc, char **argv);
 };

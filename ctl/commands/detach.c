@@ -2,6 +2,7 @@
 #include "ctl/commands/recording.h"
 #include "ctl/control/client.h"
 #include "ctl/process/claim.h"
+#include "ctl/record/backend_choice.h"
 #include "ctl/record/restore.h"
 #include "ctl/util/log.h"
 
@@ -20,19 +21,13 @@ static int clean_up(const struct process *process, enum backend_choice choice)
 
 static int detach_main(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "backend", required_argument, NULL, OPTION_BACKEND },
-		{},
-	};
-	struct recording recording;
+	struct record_options options = {};
 	struct process process;
-	int option, err;
 	pid_t pid;
+	int err;
 
-	recording_init(&recording);
-	while ((option = next_option(argc, argv, "", options)) != -1)
-		if (recording_option(&recording, option))
-			return EXIT_USAGE;
+	next_record_option(argc, argv, "", NULL, FOR_DETACH, &options);
+	record_options_release(&options);
 	if (parse_only_pid(argc, argv, &pid))
 		return EXIT_USAGE;
 	if (process_open(pid, &process))
@@ -41,7 +36,7 @@ static int detach_main(int argc, char **argv)
 	err = control_ask(&process, json_pack("{ss}", "command", "detach"),
 			  NULL);
 	if (err == -ENOENT)
-		err = clean_up(&process, recording.backend);
+		err = clean_up(&process, options.backend);
 	process_close(&process);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -51,8 +46,7 @@ const struct command detach_command = {
 	.summary = "End an attachment, or clean up after one",
 	.help = "Usage: xtracectl detach [OPTION...] PID\n\n"
 		"End the attachment to PID and the children that it follows. If its tracer has\n"
-		"vanished, restore the code that it left patched.\n\n"
-		"      --backend auto|kmod|ptrace\n"
-		"                          for restoring (default: auto)\n",
+		"vanished, restore the code that it left patched.\n\n",
+	.place = FOR_DETACH,
 	.run = detach_main,
 };

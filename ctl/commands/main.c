@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ctl/commands/command.h"
+#include "ctl/commands/recording.h"
 #include "ctl/util/log.h"
 #include "ctl/util/version.h"
 
@@ -36,6 +36,13 @@ static bool is_help(const char *word)
 	return !strcmp(word, "--help") || !strcmp(word, "-h");
 }
 
+static int print_help(void)
+{
+	fputs(running->help, stdout);
+	print_record_options(running->place);
+	return EXIT_SUCCESS;
+}
+
 int next_option(int argc, char **argv, const char *letters,
 		const struct option *options)
 {
@@ -60,8 +67,7 @@ int next_option(int argc, char **argv, const char *letters,
 		exit(error_report(usage_error("%s needs a value", word)));
 	if (!is_help(word))
 		exit(error_report(usage_error("unknown option '%s'", word)));
-	fputs(running->help, stdout);
-	exit(EXIT_SUCCESS);
+	exit(print_help());
 }
 
 static int print_commands(FILE *out, int status)
@@ -96,10 +102,7 @@ static int dispatch(int argc, char **argv)
 			running = commands[i];
 	if (!running)
 		return usage_error("unknown command '%s'", argv[help]);
-	if (!help)
-		return running->run(argc, argv);
-	fputs(running->help, stdout);
-	return EXIT_SUCCESS;
+	return help ? print_help() : running->run(argc, argv);
 }
 
 int main(int argc, char **argv)

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <limits.h>
+#include <stdio.h>
 
 #include "ctl/commands/recording.h"
-#include "ctl/record/drain/ring_size.h"
-#include "ctl/record/policy/trigger.h"
-#include "ctl/util/log.h"
-#include "ctl/util/units.h"
+#include "ctl/util/error.h"
 
-#define MIN_FLIGHT_SIZE (UINT64_C(1) << 20)
+/* What getopt returns for a row of the table that has no letter. */
+#define FIRST_ROW   0x1000
+#define HELP_COLUMN 26
 
 int parse_pid(const char *text, pid_t *pid)
 {
@@ -29,200 +29,82 @@ int parse_only_pid(int argc, char **argv, pid_t *pid)
 	return parse_pid(argv[optind], pid);
 }
 
-int parse_switch(const char *what, const char *text, bool *on)
+int usage_error_from(int code)
 {
-	*on = !strcmp(text, "on");
-	if (*on || !strcmp(text, "off"))
-		return 0;
-	return usage_error("%s takes on or off, not '%s'", what, text);
+	struct error error = error_take(code);
+
+	return usage_error("%s%s%s", error.cause, error.hint[0] ? "; " : "",
+			   error.hint);
 }
 
-void recording_init(struct recording *recording)
+static int getopt_value(const struct option_row *row)
 {
-	*recording = (struct recording){
-		.options.max_size = DEFAULT_MAX_SIZE,
-		.options.trigger_interval_ns = DEFAULT_TRIGGER_INTERVAL_NS,
-	};
+	return row->letter ?: FIRST_ROW + (int)(row - option_table);
 }
 
-void recording_release(struct recording *recording)
+static int next_of_both(int argc, char **argv, const char *own_letters,
+			const struct option *own, enum option_place place)
 {
-	record_options_release(&recording->options);
-}
-
-static int take_duration(struct recording *recording)
-{
-	if (parse_time("--duration", optarg, &recording->duration_ns))
-		return -EINVAL;
-	return recording->duration_ns ?
-		       0 :
-		       usage_error("--duration must be more than 0");
-}
-
-static int take_budget(struct record_options *options)
-{
-	if (parse_percent("--max-overhead", optarg, &options->max_overhead))
-		return -EINVAL;
-	return options->max_overhead > 0 ?
-		       0 :
-		       usage_error("--max-overhead must be more than 0%%");
-}
-
-static int take_flight_size(struct record_options *options)
-{
-	if (parse_size("--flight-size", optarg, &options->flight_size))
-		return -EINVAL;
-	if (options->flight_size < MIN_FLIGHT_SIZE)
-		return usage_error("--flight-size must be at least 1M");
-	return 0;
-}
-
-static int take_trigger(struct record_options *options)
-{
-	struct trigger trigger;
-
-	if (trigger_parse("--trigger", optarg, &trigger))
-		return -EINVAL;
-	vec_push(&options->triggers, trigger);
-	return 0;
-}
-
-static int take_first_arg(struct record_options *options)
-{
-	bool on;
-	int err = parse_switch("--first-arg", optarg, &on);
-
-	options->no_first_arg = !on;
-	return err;
-}
-
-static int take_option(struct recording *recording, int option)
-{
-	struct record_options *options = &recording->options;
-
-	switch (option) {
-	case 'f':
-		vec_push(&options->filter.functions.patterns, optarg);
-		return 0;
-	case 'x':
-		vec_push(&options->filter.excluded.patterns, optarg);
-		return 0;
-	case OPTION_OBJECT:
-		vec_push(&options->filter.objects.patterns, optarg);
-		return 0;
-	case 'o':
-		options->output = optarg;
-		return 0;
-	case 'v':
-		recording->verbose = true;
-		return 0;
-	case OPTION_BACKGROUND:
-		recording->background = true;
-		return 0;
-	case OPTION_FOLLOW:
-		options->follow = true;
-		return 0;
-	case OPTION_DOTNET:
-		options->dotnet = true;
-		return 0;
-	case OPTION_ARGS:
-		options->args = true;
-		return 0;
-	case OPTION_WAITS:
-		options->waits = true;
-		return 0;
-	case OPTION_UPROBES:
-		options->uprobes = true;
-		return 0;
-	case OPTION_ENTRY_ONLY:
-		options->entry_only = true;
-		return 0;
-	case OPTION_FORCE_RETURNS:
-		options->force_returns = true;
-		options->returns = true;
-		return 0;
-	case OPTION_RETURNS:
-		options->returns = true;
-		return 0;
-	case OPTION_FORCE_SLEDS:
-		options->force_sleds = true;
-		return 0;
-	case OPTION_FLIGHT:
-		options->final_snapshot = true;
-		return 0;
-	case 'd':
-		return take_duration(recording);
-	case OPTION_BACKEND:
-		return parse_backend(optarg, &recording->backend);
-	case OPTION_BUFFER_SIZE:
-		return parse_ring_size("--buffer-size", optarg,
-				       &options->ring_size);
-	case OPTION_MAX_OVERHEAD:
-		return take_budget(options);
-	case OPTION_FIRST_ARG:
-		return take_first_arg(options);
-	case OPTION_MAX_SIZE:
-		return parse_size("--max-size", optarg, &options->max_size);
-	case OPTION_MIN_DURATION:
-		return parse_time("--min-duration", optarg,
-				  &options->min_duration_ns);
-	case OPTION_FLIGHT_SIZE:
-		return take_flight_size(options);
-	case OPTION_TRIGGER:
-		return take_trigger(options);
-	case OPTION_TRIGGER_INTERVAL:
-		return parse_time("--trigger-interval", optarg,
-				  &options->trigger_interval_ns);
-	default:
-		return -EINVAL;
-	}
-}
-
-int recording_option(struct recording *recording, int option)
-{
-	return take_option(recording, option) ? EXIT_USAGE : 0;
-}
-
-static int check_uprobes(const struct record_options *options)
-{
-	if (!options->uprobes && (options->entry_only || options->returns))
-		return usage_error(
-			"--entry-only, --returns and --force-returns go with --uprobes");
-	if (options->entry_only && options->returns)
-		return usage_error(
-			"--entry-only goes with neither --returns nor --force-returns");
-	if (options->uprobes && !options->filter.functions.patterns.count)
-		return usage_error(
-			"--uprobes costs microseconds a call, so choose functions with -f");
-	if (options->uprobes && options->max_overhead)
-		return usage_error(
-			"--max-overhead knows only the cost of sleds, and cannot go with --uprobes");
-	return 0;
-}
-
-int recording_parse(struct recording *recording, int argc, char **argv,
-		    bool stop_at_operand)
-{
-	static const struct option table[] = { TRACING_OPTIONS,
-					       STORING_OPTIONS,
-					       { "background", no_argument,
-						 NULL, OPTION_BACKGROUND },
-					       {} };
-	static const char letters[] = "+" TRACING_LETTERS STORING_LETTERS;
-	struct record_options *options = &recording->options;
+	char letters[64], *end = stpcpy(letters, own_letters);
+	VEC(struct option) all = {};
 	int option;
 
-	recording_init(recording);
-	options->output = DEFAULT_TRACE;
-	while ((option = next_option(argc, argv, &letters[!stop_at_operand],
-				     table)) != -1)
-		if (recording_option(recording, option))
-			return EXIT_USAGE;
+	for (; own && own->name; own++)
+		vec_push(&all, *own);
+	for_each_option(row, place) {
+		vec_push(&all, (struct option){ row->name,
+						row->value ? required_argument :
+							     no_argument,
+						NULL, getopt_value(row) });
+		if (row->letter)
+			end += sprintf(end, row->value ? "%c:" : "%c",
+				       row->letter);
+	}
+	vec_push(&all, (struct option){});
+	option = next_option(argc, argv, letters, all.items);
+	vec_free(&all);
+	return option;
+}
 
-	if (options->flight_size && !options->triggers.count)
-		options->final_snapshot = true;
-	if (options->final_snapshot || options->triggers.count)
-		options->flight_size = options->flight_size ?:
-							      DEFAULT_FLIGHT_SIZE;
-	return check_uprobes(options);
+int next_record_option(int argc, char **argv, const char *letters,
+		       const struct option *own, enum option_place place,
+		       struct record_options *options)
+{
+	int option, err = 0;
+
+	while (!err &&
+	       (option = next_of_both(argc, argv, letters, own, place)) != -1) {
+		const struct option_row *found = NULL;
+
+		for_each_option(row, place)
+			if (getopt_value(row) == option)
+				found = row;
+		if (!found)
+			return option;
+		err = option_set(options, found, NULL,
+				 found->value ? optarg : NULL);
+	}
+	err = err ?: record_options_finish(options);
+	if (err)
+		exit(error_report(usage_error_from(err)));
+	return -1;
+}
+
+void print_record_options(enum option_place place)
+{
+	for_each_option(row, place) {
+		int width = row->letter ? printf("  -%c, ", row->letter) :
+					  printf("      ");
+
+		width += printf("--%s%s%s", row->name, row->value ? " " : "",
+				row->value ?: "");
+		if (width > HELP_COLUMN - 2) {
+			putchar('\n');
+			width = 0;
+		}
+		printf("%*s", HELP_COLUMN - width, "");
+		for (const char *c = row->help; *c; c++)
+			printf("%c%*s", *c, *c == '\n' ? HELP_COLUMN : 0, "");
+		putchar('\n');
+	}
 }

@@ -83,25 +83,26 @@ static int run_command_line(struct run *run, char **argv)
 
 static int run_main(int argc, char **argv)
 {
-	struct recording recording;
-	int status = recording_parse(&recording, argc, argv, true);
+	struct record_options options;
 	struct run run;
+	int status = 0;
 
-	if (!status && optind == argc)
+	record_options_init(&options);
+	options.output = DEFAULT_TRACE;
+	next_record_option(argc, argv, "+", NULL, FOR_RUN, &options);
+	if (optind == argc)
 		status = usage_error("give a command to run, after --");
-	if (!status && recording.background)
-		status = usage_error("--background is for attach");
-	if (!status && recording.options.dotnet &&
-	    dotnet_environment_export(recording.options.follow))
+	if (!status && options.dotnet &&
+	    dotnet_environment_export(options.follow))
 		status = EXIT_FAILURE;
 	if (!status) {
-		recording.options.launched = true;
-		status = session_open(&run.session, &recording) ?
+		options.launched = true;
+		status = session_open(&run.session, &options) ?
 				 EXIT_FAILURE :
 				 run_command_line(&run, argv + optind);
 		session_close(&run.session);
 	}
-	recording_release(&recording);
+	record_options_release(&options);
 	return status;
 }
 
@@ -110,6 +111,7 @@ const struct command run_command = {
 	.summary = "Start a program and record it",
 	.help = "Usage: xtracectl run [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
 		"Start COMMAND and record it from before its constructors. Its output and its\n"
-		"exit status are passed on.\n\n" TRACING_HELP STORING_HELP,
+		"exit status are passed on.\n\n",
+	.place = FOR_RUN,
 	.run = run_main,
 };

@@ -6,6 +6,7 @@
 #include "ctl/commands/live_line.h"
 #include "ctl/commands/session.h"
 #include "ctl/control/requests.h"
+#include "ctl/record/backend_choice.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
@@ -25,8 +26,7 @@ static void act_on_signal(struct session *session, int signal)
 		break;
 	case SIGUSR1:
 	case SIGUSR2:
-		if (!recorder->started ||
-		    !session->recording->options.flight_size)
+		if (!recorder->started || !session->options->flight_size)
 			break;
 		drain_run(&recorder->drain);
 		storage_snapshot(&recorder->storage, NULL, &ticket);
@@ -79,23 +79,22 @@ static int check_machine(const struct record_options *options)
 	return options->dotnet ? dotnet_check_machine() : 0;
 }
 
-int session_open(struct session *session, struct recording *recording)
+int session_open(struct session *session, struct record_options *options)
 {
-	struct record_options *options = &recording->options;
 	int err;
 
 	*session = (struct session){
-		.recording = recording,
+		.options = options,
 		.loop.epoll = -1,
 		.signals = { -1, on_signals },
 	};
 	err = counter_check() ?: check_machine(options);
 	if (err)
 		return err;
-	options->backend = backend_choose(recording->backend);
-	if (!options->backend)
+	options->backend_ops = backend_choose(options->backend);
+	if (!options->backend_ops)
 		return -ENODEV;
-	err = options->backend == &ptrace_backend ? guard_start() : 0;
+	err = options->backend_ops == &ptrace_backend ? guard_start() : 0;
 	err = err ?: loop_open(&session->loop) ?: watch_signals(session);
 	if (err)
 		return err;
@@ -134,7 +133,7 @@ static void announce_probes(const struct recorder *recorder)
 
 static void announce(const struct session *session)
 {
-	const struct record_options *options = &session->recording->options;
+	const struct record_options *options = session->options;
 	struct recorder_totals totals =
 		recorder_totals(session->recorder, NULL);
 	const struct process *first =
@@ -148,8 +147,8 @@ static void announce(const struct session *session)
 				    plural(totals.nr_functions));
 
 	pr_info("tracing %s in %s with the %s backend%s", what, whom,
-		options->backend->name,
-		options->launched || session->recording->duration_ns ?
+		options->backend_ops->name,
+		options->launched || session->options->duration_ns ?
 			"" :
 			"; Ctrl-C stops");
 	free(what);
@@ -174,7 +173,7 @@ int session_attach(struct session *session, const pid_t *pids, size_t count)
 		return err;
 
 	session->start_ns = now_ns();
-	if (session->recording->verbose)
+	if (session->options->verbose)
 		pr_info("attach took %.3f ms",
 			(double)(session->start_ns - began) / NSEC_PER_MSEC);
 	announce_probes(session->recorder);
@@ -184,7 +183,7 @@ int session_attach(struct session *session, const pid_t *pids, size_t count)
 
 bool session_turn(struct session *session, u64 longest_ns)
 {
-	u64 duration = session->recording->duration_ns;
+	u64 duration = session->options->duration_ns;
 	u64 elapsed = now_ns() - session->start_ns;
 
 	if (duration && elapsed >= duration)
@@ -226,7 +225,7 @@ int session_finish(struct session *session)
 	int err;
 
 	recorder_detach(recorder);
-	if (session->recording->verbose) {
+	if (session->options->verbose) {
 		pr_info("detach took %.3f ms",
 			(double)(now_ns() - began) / NSEC_PER_MSEC);
 		pr_info("longest pause %.3f ms",

@@ -15,7 +15,7 @@
 #include "ctl/record/recorder.h"
 
 struct session {
-	struct recording *recording;
+	struct record_options *options;
 	/* Add sources of your own to it, and an observer to the recorder. */
 	struct loop loop;
 	struct recorder *recorder;
@@ -34,7 +34,7 @@ struct session {
 };
 
 /* Call it before any thread starts. Close the session even if this fails. */
-int session_open(struct session *session, struct recording *recording);
+int session_open(struct session *session, struct record_options *options);
 /* Patch the processes, and say "tracing ..." once they record. */
 int session_attach(struct session *session, const pid_t *pids, size_t count);
 

@@ -5,44 +5,38 @@
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
 
-static int take_option(json_t *request, int option)
+/* In the order given: a later pattern overrides an earlier one. */
+static void describe(const struct record_options *options, json_t *request)
 {
-	bool on, is_args = option == OPTION_ARGS;
+	vec_for_each(given, &options->given) {
+		const struct option_row *row = given->row;
 
-	if (option == 'f' || option == 'x') {
-		json_array_append_new(json_object_get(request, "functions"),
-				      json_pack("{so sb}", "pattern",
-						json_text(optarg), "add",
-						option == 'f'));
-		return 0;
+		if (row->repeats)
+			json_array_append_new(
+				json_object_get(request, "functions"),
+				json_pack("{so sb}", "pattern",
+					  json_text(given->text), "add",
+					  row->letter == 'f'));
+		else if (!strcmp(row->name, "args"))
+			json_object_set_new(request, "args",
+					    json_boolean(options->args));
+		else
+			json_object_set_new(
+				request, "first_arg",
+				json_boolean(!options->no_first_arg));
 	}
-	if (parse_switch(is_args ? "--args" : "--first-arg", optarg, &on))
-		return EXIT_USAGE;
-	json_object_set_new(request, is_args ? "args" : "first_arg",
-			    json_boolean(on));
-	return 0;
 }
 
 static int parse(int argc, char **argv, json_t *request, pid_t *pid)
 {
-	static const struct option options[] = {
-		{ "function", required_argument, NULL, 'f' },
-		{ "exclude", required_argument, NULL, 'x' },
-		{ "args", required_argument, NULL, OPTION_ARGS },
-		{ "first-arg", required_argument, NULL, OPTION_FIRST_ARG },
-		{},
-	};
-	bool any = false;
-	int option;
+	struct record_options options = {};
 
-	while ((option = next_option(argc, argv, "f:x:", options)) != -1) {
-		if (take_option(request, option))
-			return EXIT_USAGE;
-		any = true;
-	}
-	if (!any)
+	next_record_option(argc, argv, "", NULL, FOR_SET, &options);
+	if (!options.given.count)
 		return usage_error(
 			"give something to change: -f, -x, --args or --first-arg");
+	describe(&options, request);
+	record_options_release(&options);
 	return parse_only_pid(argc, argv, pid);
 }
 
@@ -71,10 +65,7 @@ const struct command set_command = {
 	.summary = "Change what a live attachment records",
 	.help = "Usage: xtracectl set PID OPTION...\n\n"
 		"Change a live attachment, and the children that it follows. Every thread obeys\n"
-		"the change by the time this returns.\n\n"
-		"  -f, --function GLOB     add these functions (repeatable)\n"
-		"  -x, --exclude GLOB      remove these functions (repeatable)\n"
-		"      --args on|off       capture arguments and results\n"
-		"      --first-arg on|off  log the first argument of xray_log_args functions\n",
+		"the change by the time this returns.\n\n",
+	.place = FOR_SET,
 	.run = set_main,
 };

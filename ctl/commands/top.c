@@ -15,7 +15,7 @@ enum {
 };
 
 struct top {
-	struct recording recording;
+	struct record_options options;
 	struct live_view view;
 	u64 interval_ns;
 	bool batch;
@@ -74,11 +74,9 @@ static int take_option(struct top *top, int option)
 	case 'b':
 		top->batch = true;
 		return 0;
-	case OPT_JSON:
+	default:
 		top->batch = top->json = true;
 		return 0;
-	default:
-		return recording_option(&top->recording, option);
 	}
 }
 
@@ -91,13 +89,12 @@ static int parse_options(int argc, char **argv, struct top *top, pid_t *pid)
 		{ "cumulative", no_argument, NULL, 'c' },
 		{ "batch", no_argument, NULL, 'b' },
 		{ "json", no_argument, NULL, OPT_JSON },
-		TRACING_OPTIONS,
 		{},
 	};
 	int option;
 
-	while ((option = next_option(argc, argv, "s:i:cb" TRACING_LETTERS,
-				     options)) != -1)
+	while ((option = next_record_option(argc, argv, "s:i:cb", options,
+					    FOR_TOP, &top->options)) != -1)
 		if (take_option(top, option))
 			return EXIT_USAGE;
 	return parse_only_pid(argc, argv, pid);
@@ -182,7 +179,7 @@ static int watch(struct top *top)
 static int trace(struct top *top, pid_t pid)
 {
 	struct session *session = &top->session;
-	int err = session_open(session, &top->recording);
+	int err = session_open(session, &top->options);
 
 	live_init(&top->live, 0);
 	if (!err) {
@@ -207,9 +204,9 @@ static int run_top(int argc, char **argv)
 	pid_t pid;
 	int status;
 
-	recording_init(&top.recording);
+	record_options_init(&top.options);
 	status = parse_options(argc, argv, &top, &pid) ?: trace(&top, pid);
-	recording_release(&top.recording);
+	record_options_release(&top.options);
 	return status;
 }
 
@@ -231,6 +228,7 @@ const struct command top_command = {
 		"  -c, --cumulative        show the figures since the start\n"
 		"  -i, --interval TIME     between tables (default: 1s)\n"
 		"  -b, --batch             print tables, even on a terminal\n"
-		"      --json              print a JSON object for each interval\n" TRACING_HELP,
+		"      --json              print a JSON object for each interval\n",
+	.place = FOR_TOP,
 	.run = run_top,
 };

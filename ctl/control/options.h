@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Recording options as JSON, for handing an attachment to the daemon. */
+/*
+ * Recording options on the control socket. They travel as they were typed, as
+ * in [["function", "main"], ["args", null]], and the daemon parses them again.
+ */
 #ifndef CTL_CONTROL_OPTIONS_H
 #define CTL_CONTROL_OPTIONS_H
 
@@ -7,9 +10,9 @@
 
 #include "ctl/record/options/options.h"
 
-/* All but the backend and the output. */
-json_t *options_to_json(const struct record_options *options);
-/* The patterns of the filter point into @json. */
+/* Both refuse, by name, an option that does not work in the background. */
+int options_to_json(const struct record_options *options, json_t **json);
+/* Adds to @options, and finishes them. */
 int options_from_json(json_t *json, struct record_options *options);
 
 #endif

@@ -28,7 +28,7 @@ static json_t *describe(const struct recorder *recorder,
 			 "pid", attachment->process.pid, "name",
 			 json_text(attachment->process.comm), "root",
 			 family->pid, "tracer", getpid(), "backend",
-			 options->backend->name, "protocol",
+			 options->backend_ops->name, "protocol",
 			 attachment->plan.protocol == XTRACE_PROTOCOL_ATOMIC ?
 				 "atomic" :
 			 attachment->plan.protocol ? "rseq" :

@@ -85,25 +85,22 @@ static int vet_caller(struct job *job, struct request *request, u64 *id)
 static int read_request(struct job *job, struct request *request)
 {
 	struct background_job *background = xcalloc(1, sizeof(*background));
-	json_int_t duration_ns;
 	const char *name;
 	json_t *options;
 
 	job->background = background;
+	record_options_init(&background->options);
 	background->request = json_incref(request->body);
 	background->folder = request_take_file(request, FILE_FOLDER);
 	if (background->folder < 0 ||
-	    json_unpack(request->body, "{so ss ss sI}", "options", &options,
-			"folder", &background->folder_name, "name", &name,
-			"duration_ns", &duration_ns) ||
+	    json_unpack(request->body, "{so ss ss}", "options", &options,
+			"folder", &background->folder_name, "name", &name) ||
 	    strchr(name, '/'))
 		return fail(-EINVAL, "the request is not complete");
 
 	job->output = format("/proc/self/fd/%d/%s", background->folder, name);
 	background->options.output = job->output;
-	background->options.backend = job->daemon->backend;
-	if (duration_ns > 0)
-		background->deadline_ns = duration_ns;
+	background->options.backend_ops = job->daemon->backend;
 	return options_from_json(options, &background->options);
 }
 
@@ -148,8 +145,9 @@ int daemon_adopt(struct daemon *daemon, struct request *request,
 		return err;
 	}
 
-	if (job->background->deadline_ns)
-		job->background->deadline_ns += now_ns();
+	if (job->background->options.duration_ns)
+		job->background->deadline_ns =
+			now_ns() + job->background->options.duration_ns;
 	vec_push(&daemon->jobs, job);
 	*result = json_pack("{si ss}", "functions",
 			    recorder_totals(job->recorder, NULL).nr_functions,

@@ -88,7 +88,7 @@ static int start_recorder(struct job *job)
 	if (!job->output)
 		return -EIO;
 	options->output = job->output;
-	options->backend = job->daemon->backend;
+	options->backend_ops = job->daemon->backend;
 
 	recorder = recorder_new(options, &job->daemon->loop);
 	job->recorder = recorder;

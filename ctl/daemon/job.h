@@ -25,7 +25,7 @@ struct job_counters {
 /* What came with "attach --background". */
 struct background_job {
 	struct record_options options;
-	/* The options point into this. */
+	/* The name of the folder points into this. */
 	json_t *request;
 	/* Whose rights it runs with, if not the daemon's. */
 	struct identity *caller;

@@ -10,6 +10,8 @@
 #include "ctl/backend/guard.h"
 #include "ctl/daemon/daemon.h"
 #include "ctl/record/source/calibrate.h"
+#include "ctl/record/backend_choice.h"
+#include "ctl/record/options/table.h"
 #include "ctl/trace/writer.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
@@ -78,8 +80,9 @@ static void parse(int argc, char **argv, struct settings *settings)
 						   "xtraced " XTRACE_VERSION
 						   "\n",
 				   stdout) < 0);
-		else if (option != 'b' || error_report(parse_backend(
-						  optarg, &settings->backend)))
+		else if (option != 'b' ||
+			 error_report(parse_backend("--backend", optarg,
+						    &settings->backend)))
 			exit(error_report(
 				fail(EXIT_USAGE, "see 'xtraced --help'")));
 	}

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "ctl/daemon/match.h"
+#include "ctl/process/process.h"
 
 #define STAT_START_TIME	    22
 #define STAT_EXIT_SIGNAL    38

@@ -3,10 +3,11 @@
 #include <ctype.h>
 #include <limits.h>
 #include <pwd.h>
+#include <stdio.h>
 
 #include "ctl/daemon/rules.h"
 #include "ctl/record/drain/ring_size.h"
-#include "ctl/record/policy/trigger.h"
+#include "ctl/record/options/table.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
@@ -158,19 +159,14 @@ static int take_comm(struct rule *rule, const char *item, void *unused)
 	return take_glob(rule, name, &rule->match[MATCH_COMM]);
 }
 
-static int take_trigger(struct rule *rule, const char *item, void *unused)
+static const char *key_of(const struct option_row *row)
 {
-	struct trigger trigger;
+	return row->key ?: row->name;
+}
 
-	if (!strchr(item, '>'))
-		return fail(
-			-EINVAL,
-			"trigger takes FUNCTION > TIME, such as 'handle_request > 5ms', not '%s'",
-			item);
-	if (trigger_parse("trigger", item, &trigger))
-		return -EINVAL;
-	vec_push(&rule->options.triggers, trigger);
-	return 0;
+static int take_option(struct rule *rule, const char *item, void *row)
+{
+	return option_set(&rule->options, row, key_of(row), item);
 }
 
 static int set_user(struct rule *rule, const char *value)
@@ -193,54 +189,37 @@ static int set_user(struct rule *rule, const char *value)
 	return 0;
 }
 
-static int set_size(const char *key, const char *value, u64 *size)
+static int set_disk(struct rule *rule, const char *value)
 {
-	if (parse_size(key, value, size))
+	if (parse_size("max-disk", value, &rule->max_disk))
 		return -EINVAL;
-	return *size < MEBIBYTE ? fail(-EINVAL, "%s must be at least 1M", key) :
-				  0;
+	if (rule->max_disk < MEBIBYTE)
+		return fail(-EINVAL, "max-disk must be at least 1M");
+	return 0;
 }
 
-static int set_overhead(struct rule *rule, const char *value)
+static int fail_unknown(const char *key)
 {
-	double *limit = &rule->options.max_overhead;
+	char keys[512] = "";
 
-	*limit = 0;
-	if (!strcasecmp(value, "none"))
-		return 0;
-	if (parse_percent("max-overhead", value, limit))
-		return -EINVAL;
-	return *limit > 0 ? 0 :
-			    fail(-EINVAL,
-				 "max-overhead must be more than 0%%, or none");
-}
-
-static int set_force(struct rule *rule, const char *value)
-{
-	rule->options.force_sleds = !strcmp(value, "on");
-	if (rule->options.force_sleds || !strcmp(value, "off"))
-		return 0;
-	return fail(-EINVAL, "force-sleds takes on or off, not '%s'", value);
+	for_each_option(row, FOR_RULES)
+		snprintf(keys + strlen(keys), sizeof(keys) - strlen(keys),
+			 " %s,", key_of(row));
+	return fail(
+		-EINVAL,
+		"unknown key '%s'; a rule takes exe, comm, unit, cgroup, user,%s max-processes, max-functions, max-disk and service",
+		key, keys);
 }
 
 static int set_single(struct rule *rule, const char *key, const char *value)
 {
-	struct record_options *options = &rule->options;
-
+	for_each_option(row, FOR_RULES)
+		if (!strcmp(key, key_of(row)))
+			return option_set(&rule->options, row, key, value);
 	if (!strcmp(key, "user"))
 		return set_user(rule, value);
-	if (!strcmp(key, "max-overhead"))
-		return set_overhead(rule, value);
-	if (!strcmp(key, "force-sleds"))
-		return set_force(rule, value);
-	if (!strcmp(key, "trigger-interval"))
-		return parse_time(key, value, &options->trigger_interval_ns);
-	if (!strcmp(key, "buffer-size"))
-		return parse_ring_size(key, value, &options->ring_size);
-	if (!strcmp(key, "flight-size"))
-		return set_size(key, value, &options->flight_size);
 	if (!strcmp(key, "max-disk"))
-		return set_size(key, value, &rule->max_disk);
+		return set_disk(rule, value);
 	if (!strcmp(key, "max-processes"))
 		return parse_count(key, value, MAX_PROCESSES,
 				   &rule->max_processes);
@@ -248,10 +227,7 @@ static int set_single(struct rule *rule, const char *key, const char *value)
 		return parse_count(key, value, MAX_FUNCTIONS,
 				   &rule->max_functions);
 	if (strcmp(key, "service") != 0)
-		return fail(
-			-EINVAL,
-			"unknown key '%s'; a rule takes exe, comm, unit, cgroup, user, functions, exclude, object, trigger, trigger-interval, max-overhead, max-processes, max-functions, max-disk, buffer-size, flight-size, force-sleds and service",
-			key);
+		return fail_unknown(key);
 	free(rule->service);
 	rule->service = xstrdup(value);
 	return 0;
@@ -259,7 +235,6 @@ static int set_single(struct rule *rule, const char *key, const char *value)
 
 static int set_key(struct rule *rule, const char *key, const char *value)
 {
-	struct filter *filter = &rule->options.filter;
 	const struct {
 		const char *key;
 		int (*take)(struct rule *rule, const char *item, void *context);
@@ -269,10 +244,6 @@ static int set_key(struct rule *rule, const char *key, const char *value)
 		{ "comm", take_comm, NULL },
 		{ "unit", take_glob, &rule->match[MATCH_UNIT] },
 		{ "cgroup", take_glob, &rule->match[MATCH_CGROUP] },
-		{ "functions", take_glob, &filter->functions },
-		{ "exclude", take_glob, &filter->excluded },
-		{ "object", take_glob, &filter->objects },
-		{ "trigger", take_trigger, NULL },
 	};
 	char *single;
 
@@ -280,6 +251,10 @@ static int set_key(struct rule *rule, const char *key, const char *value)
 		if (!strcmp(key, lists[i].key))
 			return for_each_item(rule, value, lists[i].context,
 					     lists[i].take);
+	for_each_option(row, FOR_RULES)
+		if (row->repeats && !strcmp(key, key_of(row)))
+			return for_each_item(rule, value, (void *)row,
+					     take_option);
 	single = trim(value, strlen(value));
 	vec_push(&rule->strings, single);
 	return set_single(rule, key, single);

@@ -112,7 +112,8 @@ static int map_rings(struct attachment *attachment)
 
 static int connect_backend(struct attachment *attachment)
 {
-	const struct backend_ops *ops = attachment->context->options->backend;
+	const struct backend_ops *ops =
+		attachment->context->options->backend_ops;
 	int err;
 
 	if (!attachment->backend) {
@@ -209,7 +210,7 @@ static int plan_objects(struct attachment *attachment)
 static int check_risks(const struct attachment *attachment)
 {
 	const struct record_options *options = attachment->context->options;
-	const struct backend_ops *ops = options->backend;
+	const struct backend_ops *ops = options->backend_ops;
 	const char *const *risks = attachment->loaded.risks;
 	pid_t pid = attachment->process.pid;
 

@@ -96,7 +96,8 @@ static void restore_child(struct recorder *recorder, pid_t pid)
 	if (!err) {
 		/* Another tracer adopts what the child has inherited. */
 		if (!claim_holder(&process) && !claim_take(&process))
-			err = restore_with(&process, context->options->backend,
+			err = restore_with(&process,
+					   context->options->backend_ops,
 					   &context->binaries);
 		if (process_memory_is_gone(&process))
 			err = 0;

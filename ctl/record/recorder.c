@@ -51,7 +51,7 @@ struct recorder *recorder_new(const struct record_options *options,
 	context->binaries.catalog = &context->catalog;
 	context->catalog.min_duration_ns = options->min_duration_ns;
 	context->catalog.has_waits = options->waits;
-	describe_machine(&context->catalog, options->backend->name);
+	describe_machine(&context->catalog, options->backend_ops->name);
 	recorder->budget.options = options;
 	recorder->budget.catalog = &context->catalog;
 	children_init(&recorder->children, members_found_child);
@@ -114,7 +114,7 @@ static void on_notices(struct watch *watch)
 
 static int listen_to_module(struct recorder *recorder)
 {
-	if (recorder->context.options->backend == &kmod_backend)
+	if (recorder->context.options->backend_ops == &kmod_backend)
 		recorder->monitor = monitor_open();
 	if (!recorder->monitor)
 		return 0;

@@ -117,18 +117,3 @@ int rings_choose_shape(const struct process *process, bool may_lock,
 			rings->nr_rings, pretty_size(rings->ring_size).text);
 	return 0;
 }
-
-int parse_ring_size(const char *what, const char *text, u32 *ring_size)
-{
-	u64 size;
-
-	if (parse_size(what, text, &size))
-		return -EINVAL;
-	if (size < XTRACE_MIN_RING_SIZE || size > XTRACE_MAX_RING_SIZE)
-		return fail(-EINVAL,
-			    "%s runs from 4K to 1G, and %s is outside that",
-			    what, text);
-	for (*ring_size = XTRACE_MIN_RING_SIZE; *ring_size < size;)
-		*ring_size *= 2;
-	return 0;
-}

@@ -16,7 +16,4 @@ int rings_choose_shape(const struct process *process, bool may_lock,
 /* One more than the highest CPU number, online or not. */
 u32 count_cpus(void);
 
-/* Rounds up to a power of two. */
-int parse_ring_size(const char *what, const char *text, u32 *ring_size);
-
 #endif

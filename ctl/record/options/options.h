@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What to record, and where to. */
+/* What to record, and where to. table.h says how users set it. */
 #ifndef XTRACE_RECORD_OPTIONS_OPTIONS_H
 #define XTRACE_RECORD_OPTIONS_OPTIONS_H
 
-#include "ctl/backend/backend.h"
 #include "ctl/binary/filter.h"
 
 #define DEFAULT_MAX_SIZE	    (UINT64_C(1) << 30)
@@ -13,6 +12,17 @@
 /* A new library or child is live within this, plus the time to patch it. */
 #define DEFAULT_POLL_NS (20 * NSEC_PER_MSEC)
 
+enum backend_choice {
+	BACKEND_AUTO,
+	BACKEND_KMOD,
+	BACKEND_PTRACE,
+};
+
+struct given_option {
+	const struct option_row *row;
+	char *text;
+};
+
 struct trigger {
 	char *pattern;
 	u64 limit_ns;
@@ -20,7 +30,8 @@ struct trigger {
 
 struct record_options {
 	struct filter filter;
-	const struct backend_ops *backend;
+	enum backend_choice backend;
+	const struct backend_ops *backend_ops;
 	/* Of each ring; 0 to choose one. */
 	u32 ring_size;
 	bool args;
@@ -42,6 +53,10 @@ struct record_options {
 	double max_overhead;
 	/* How often to look for new libraries, children and threads. */
 	u64 poll_ns;
+	/* 0 for no limit. */
+	u64 duration_ns;
+	bool verbose;
+	bool background;
 
 	/* NULL to store nothing. */
 	const char *output;
@@ -54,8 +69,15 @@ struct record_options {
 	bool final_snapshot;
 	VEC(struct trigger) triggers;
 	u64 trigger_interval_ns;
+
+	/* As the user gave them. The patterns and the output point into these. */
+	VEC(struct given_option) given;
 };
 
+/* The command line's defaults, with no output. */
+void record_options_init(struct record_options *options);
+/* Once all are set: add what they imply, and check that they agree. */
+int record_options_finish(struct record_options *options);
 void record_options_release(struct record_options *options);
 
 #endif

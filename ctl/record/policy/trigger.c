@@ -1,35 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <ctype.h>
-
 #include "ctl/record/policy/trigger.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 #define HISTORY_BEFORE_NS NSEC_PER_SEC
 #define HISTORY_AFTER_NS  (100 * NSEC_PER_MSEC)
-
-int trigger_parse(const char *what, const char *text, struct trigger *trigger)
-{
-	/* The last: a C++ name may have others. */
-	const char *sign = strrchr(text, '>'), *end = sign;
-	int err;
-
-	while (isspace((u8)*text))
-		text++;
-	while (end && end > text && isspace((u8)end[-1]))
-		end--;
-	if (!sign || end == text)
-		return fail(
-			-EINVAL,
-			"%s takes 'FUNCTION>TIME', such as 'handle_request>5ms', and not '%s'; quote it, or the shell takes the '>'",
-			what, text);
-
-	err = parse_time(what, sign + 1 + strspn(sign + 1, " \t"),
-			 &trigger->limit_ns);
-	if (!err)
-		trigger->pattern = format("%.*s", (int)(end - text), text);
-	return err;
-}
 
 u64 trigger_limit(const struct record_options *options,
 		  const struct catalog_function *function)

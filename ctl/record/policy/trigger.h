@@ -43,8 +43,6 @@ struct trigger_watch {
 	u64 nr_slow_calls;
 };
 
-/* Parse "FUNCTION>TIME". The caller frees the pattern. */
-int trigger_parse(const char *what, const char *text, struct trigger *trigger);
 /* The lowest limit that a trigger sets for @function, or NO_TRIGGER. */
 u64 trigger_limit(const struct record_options *options,
 		  const struct catalog_function *function);

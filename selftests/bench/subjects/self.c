@@ -8,7 +8,7 @@
 #include "ctl/util/units.h"
 
 static const struct record_options options = {
-	.backend = &self_backend,
+	.backend_ops = &self_backend,
 	.output = "xtrace.data",
 	.max_size = DEFAULT_MAX_SIZE,
 };
