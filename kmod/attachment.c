@@ -199,7 +199,7 @@ static void tear_down(struct work_struct *work)
 	mutex_lock(&attachment->lock);
 	attachment->teardown_error = xtrace_remove_all_objects(attachment);
 	xtrace_watch_forget_rings(attachment->watch);
-	xtrace_unmap_rings(attachment->buffer, attachment->mm);
+	xtrace_remove_rings(attachment->buffer, attachment->mm);
 	xtrace_watch_destroy(attachment->watch);
 	clear_bit(XTRACE_ARMED, &attachment->flags);
 	set_bit(XTRACE_DETACHED, &attachment->flags);

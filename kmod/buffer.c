@@ -102,7 +102,7 @@ int xtrace_map_rings(struct xtrace_attachment *attachment,
 	if (IS_ERR(buffer))
 		return PTR_ERR(buffer);
 	buffer->watermark = request->watermark;
-	err = xtrace_map_rings(buffer, attachment);
+	err = xtrace_insert_rings(buffer, attachment);
 	if (err) {
 		xtrace_buffer_free(buffer);
 		return err;

@@ -194,9 +194,9 @@ void xtrace_control_disarm(struct xtrace_object *object);
 u64 xtrace_control_strays(struct xtrace_object *object);
 
 /* ring_mapping.c */
-int xtrace_map_rings(struct xtrace_buffer *buffer,
-		     struct xtrace_attachment *attachment);
-void xtrace_unmap_rings(struct xtrace_buffer *buffer, struct mm_struct *mm);
+int xtrace_insert_rings(struct xtrace_buffer *buffer,
+			struct xtrace_attachment *attachment);
+void xtrace_remove_rings(struct xtrace_buffer *buffer, struct mm_struct *mm);
 
 /* netlink.c */
 int xtrace_netlink_init(void);

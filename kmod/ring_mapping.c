@@ -286,8 +286,8 @@ static int map_in_target(void *argument)
 }
 
 /* Sets @buffer->backing, perhaps also when it fails. */
-int xtrace_map_rings(struct xtrace_buffer *buffer,
-		     struct xtrace_attachment *attachment)
+int xtrace_insert_rings(struct xtrace_buffer *buffer,
+			struct xtrace_attachment *attachment)
 {
 	struct map_request request = { attachment, buffer };
 
@@ -295,7 +295,7 @@ int xtrace_map_rings(struct xtrace_buffer *buffer,
 }
 
 /* Take @buffer, which may be NULL, out of @mm, whose arenas are disarmed. */
-void xtrace_unmap_rings(struct xtrace_buffer *buffer, struct mm_struct *mm)
+void xtrace_remove_rings(struct xtrace_buffer *buffer, struct mm_struct *mm)
 {
 	bool alive = mmget_not_zero(mm);
 
