@@ -56,6 +56,18 @@ int record_options_finish(struct record_options *options)
 	return check_uprobes(options);
 }
 
+u64 trigger_limit(const struct record_options *options,
+		  const struct catalog_function *function)
+{
+	u64 limit = NO_TRIGGER;
+
+	vec_for_each(trigger, &options->triggers)
+		if (glob_matches_function(trigger->pattern, function->name,
+					  function->symbol))
+			limit = min(limit, trigger->limit_ns);
+	return limit;
+}
+
 void record_options_release(struct record_options *options)
 {
 	vec_for_each(trigger, &options->triggers)

@@ -4,6 +4,7 @@
 #define XTRACE_RECORD_OPTIONS_OPTIONS_H
 
 #include "ctl/binary/filter.h"
+#include "ctl/trace/catalog.h"
 
 #define DEFAULT_MAX_SIZE	    (UINT64_C(1) << 30)
 #define DEFAULT_FLIGHT_SIZE	    (UINT64_C(64) << 20)
@@ -11,6 +12,8 @@
 
 /* A new library or child is live within this, plus the time to patch it. */
 #define DEFAULT_POLL_NS (20 * NSEC_PER_MSEC)
+
+#define NO_TRIGGER UINT64_MAX
 
 enum backend_choice {
 	BACKEND_AUTO,
@@ -79,5 +82,9 @@ void record_options_init(struct record_options *options);
 /* Once all are set: add what they imply, and check that they agree. */
 int record_options_finish(struct record_options *options);
 void record_options_release(struct record_options *options);
+
+/* The lowest limit that a trigger sets for @function, or NO_TRIGGER. */
+u64 trigger_limit(const struct record_options *options,
+		  const struct catalog_function *function);
 
 #endif

@@ -6,18 +6,6 @@
 #define HISTORY_BEFORE_NS NSEC_PER_SEC
 #define HISTORY_AFTER_NS  (100 * NSEC_PER_MSEC)
 
-u64 trigger_limit(const struct record_options *options,
-		  const struct catalog_function *function)
-{
-	u64 limit = NO_TRIGGER;
-
-	vec_for_each(trigger, &options->triggers)
-		if (glob_matches_function(trigger->pattern, function->name,
-					  function->symbol))
-			limit = min(limit, trigger->limit_ns);
-	return limit;
-}
-
 static void rank(struct firing *firing, const struct call *call)
 {
 	struct slow_call new = { call->start,	call->end, call->function,

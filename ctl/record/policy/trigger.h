@@ -7,8 +7,6 @@
 #include "ctl/record/options/options.h"
 #include "ctl/trace/merge.h"
 
-#define NO_TRIGGER UINT64_MAX
-
 #define FIRING_CALLS 8
 
 struct slow_call {
@@ -42,10 +40,6 @@ struct trigger_watch {
 	u64 last_taken_ns;
 	u64 nr_slow_calls;
 };
-
-/* The lowest limit that a trigger sets for @function, or NO_TRIGGER. */
-u64 trigger_limit(const struct record_options *options,
-		  const struct catalog_function *function);
 
 void trigger_watch_init(struct trigger_watch *watch,
 			const struct record_options *options,
