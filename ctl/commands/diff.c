@@ -7,17 +7,10 @@
 #define DEFAULT_ROWS 30
 #define LIMIT_UNSET  UINT64_MAX
 
-enum {
-	OPT_JSON = 256
-};
-
 struct request {
-	struct globs functions;
+	struct input input;
 	enum diff_figure order;
 	u64 limit;
-	/* One serves both traces; a second is for the second. */
-	const char *instr_maps[NR_DIFF_SIDES];
-	bool json;
 };
 
 static int parse_order(const char *text, enum diff_figure *order)
@@ -32,66 +25,32 @@ static int parse_order(const char *text, enum diff_figure *order)
 		"--sort takes self, total, calls, p50 or p99, not '%s'", text);
 }
 
-static int take_option(struct request *request, int option)
+static int take_option(struct input *input, int option)
 {
-	switch (option) {
-	case 'f':
-		vec_push(&request->functions.patterns, optarg);
-		break;
-	case 's':
+	struct request *request = container_of(input, struct request, input);
+
+	if (option == 's')
 		return parse_order(optarg, &request->order);
-	case 'n':
-		return parse_count("--limit", optarg, UINT32_MAX,
-				   &request->limit);
-	case OPT_JSON:
-		request->json = true;
-		break;
-	case 'm':
-		if (!request->instr_maps[DIFF_BEFORE])
-			request->instr_maps[DIFF_BEFORE] = optarg;
-		request->instr_maps[DIFF_AFTER] = optarg;
-		break;
-	}
-	return 0;
-}
-
-static int parse_options(int argc, char **argv, struct request *request)
-{
-	static const struct option options[] = {
-		{ "function", required_argument, NULL, 'f' },
-		{ "sort", required_argument, NULL, 's' },
-		{ "limit", required_argument, NULL, 'n' },
-		{ "json", no_argument, NULL, OPT_JSON },
-		INPUT_OPTIONS,
-		{},
-	};
-	int option;
-
-	while ((option = next_option(argc, argv, "f:s:n:" INPUT_LETTERS,
-				     options)) != -1)
-		if (take_option(request, option))
-			return EXIT_USAGE;
-	if (request->limit == LIMIT_UNSET)
-		request->limit = request->json ? 0 : DEFAULT_ROWS;
-	return argc - optind == NR_DIFF_SIDES ? 0 :
-						usage_error("name two traces");
+	return parse_count("--limit", optarg, UINT32_MAX, &request->limit);
 }
 
 static int compare_traces(const struct request *request, char **paths)
 {
+	const struct input *input = &request->input;
+	const char *instr_maps[] = { input->first_instr_map, input->instr_map };
 	struct trace_reader *readers[NR_DIFF_SIDES];
 	struct diff diff = {};
 	int opened = 0, err = 0;
 
 	while (!err && opened < NR_DIFF_SIDES) {
-		err = trace_open(paths[opened], request->instr_maps[opened],
+		err = trace_open(paths[opened], instr_maps[opened],
 				 &readers[opened]);
 		opened += !err;
 	}
 	if (!err)
-		err = diff_read(&diff, readers, &request->functions,
+		err = diff_read(&diff, readers, &input->scope.filter.functions,
 				request->order);
-	if (!err && request->json)
+	if (!err && input->json)
 		diff_print_json(&diff, paths, request->limit);
 	else if (!err)
 		diff_print_text(&diff, paths, request->limit);
@@ -104,12 +63,26 @@ static int compare_traces(const struct request *request, char **paths)
 
 static int run_diff(int argc, char **argv)
 {
+	static const struct option options[] = {
+		{ "sort", required_argument, NULL, 's' },
+		{ "limit", required_argument, NULL, 'n' },
+		FUNCTION_OPTION,
+		JSON_OPTION,
+		INPUT_OPTION,
+		{},
+	};
+	static const struct input_ops ops = { "f:s:n:m:", options,
+					      .take_option = take_option };
 	struct request request = { .limit = LIMIT_UNSET };
-	int status = parse_options(argc, argv, &request);
+	int status = input_parse(&request.input, &ops, argc, argv);
 
+	if (request.limit == LIMIT_UNSET)
+		request.limit = request.input.json ? 0 : DEFAULT_ROWS;
+	if (!status && argc - optind != NR_DIFF_SIDES)
+		status = usage_error("name two traces");
 	if (!status)
 		status = compare_traces(&request, argv + optind);
-	vec_free(&request.functions.patterns);
+	scope_release(&request.input.scope);
 	return status;
 }
 

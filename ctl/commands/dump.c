@@ -1,34 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <stdio.h>
 
-#include "ctl/commands/pager.h"
+#include "ctl/commands/input.h"
 #include "ctl/commands/print/event.h"
-#include "ctl/commands/scope_options.h"
-#include "ctl/commands/view_options.h"
-
-struct request {
-	struct scope scope;
-	struct event_printer printer;
-	struct view_options shown;
-};
-
-static int parse_options(int argc, char **argv, struct request *request)
-{
-	static const struct option options[] = {
-		SCOPE_OPTIONS,
-		VIEW_OPTIONS,
-		PAGER_OPTIONS,
-		{},
-	};
-	int option;
-
-	while ((option = next_option(argc, argv, SCOPE_LETTERS VIEW_LETTERS,
-				     options)) != -1)
-		if (!view_take_option(&request->shown, option) &&
-		    scope_take_option(&request->scope, option))
-			return EXIT_USAGE;
-	return 0;
-}
 
 static bool is_wanted(const struct scope *scope, const struct event *event)
 {
@@ -42,49 +16,46 @@ static bool is_wanted(const struct scope *scope, const struct event *event)
 	       scope_has_thread(scope, event->process, event->tid);
 }
 
-static int print_events(struct request *request, struct trace_reader *reader)
+static int print_events(struct input *input)
 {
-	struct event_printer *printer = &request->printer;
+	struct trace_reader *reader = input->reader;
+	struct event_printer printer = {
+		.catalog = &reader->catalog,
+		.wall_clock = input->wall_clock,
+		.json = input->json,
+	};
 	struct batch batch;
 	int ret = 0;
 
-	printer->catalog = &reader->catalog;
-	printer->wall_clock = request->shown.wall_clock;
-	printer->json = request->shown.json;
-	if (!request->shown.no_pager)
-		pager_start();
-	if (!printer->json)
+	pager_start(input);
+	if (!input->json)
 		printf("%-*s %7s %7s %3s  %-5s function\n",
-		       printer->wall_clock ? 29 : 11, "time", "pid", "tid",
-		       "cpu", "kind");
+		       input->wall_clock ? 29 : 11, "time", "pid", "tid", "cpu",
+		       "kind");
 
-	while (!ferror(stdout) && reader->watermark <= request->scope.to &&
+	while (!ferror(stdout) && reader->watermark <= input->scope.to &&
 	       (ret = trace_next(reader, &batch)) > 0)
 		for (size_t i = 0; i < batch.count; i++)
-			if (is_wanted(&request->scope, &batch.events[i]))
-				event_print(printer, &batch.events[i],
+			if (is_wanted(&input->scope, &batch.events[i]))
+				event_print(&printer, &batch.events[i],
 					    event_data(&batch,
 						       &batch.events[i]));
-	pager_finish();
-	event_printer_release(printer);
+	event_printer_release(&printer);
 	return min(ret, 0);
 }
 
 static int run_dump(int argc, char **argv)
 {
-	struct request request = {};
-	struct trace_reader *reader;
-	int status = parse_options(argc, argv, &request) ?:
-			     view_open(argc, argv, &request.shown, &reader);
+	static const struct option options[] = {
+		SCOPE_OPTIONS, OBJECT_OPTION, VIEW_OPTIONS, PAGER_OPTION, {},
+	};
+	static const struct input_ops ops = {
+		.letters = SCOPE_LETTERS VIEW_LETTERS,
+		.options = options,
+		.show = print_events,
+	};
 
-	if (!status) {
-		status = scope_apply(&request.scope, &reader->catalog);
-		if (!status && print_events(&request, reader))
-			status = EXIT_FAILURE;
-		trace_close(reader);
-	}
-	scope_release(&request.scope);
-	return status;
+	return input_run(&(struct input){}, &ops, argc, argv);
 }
 
 const struct command dump_command = {

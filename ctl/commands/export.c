@@ -5,79 +5,85 @@
 #define FORMATS "perfetto, chrome, pprof, folded, html or xray"
 
 enum {
-	OPTION_FORMAT = 256,
+	OPTION_FORMAT = OPT_OWN,
 	OPTION_PER_THREAD,
 	OPTION_PACKED_IDS
 };
 
-static const struct option long_options[] = {
-	{ "format", required_argument, NULL, OPTION_FORMAT },
-	{ "output", required_argument, NULL, 'o' },
-	{ "per-thread", no_argument, NULL, OPTION_PER_THREAD },
-	{ "packed-ids", no_argument, NULL, OPTION_PACKED_IDS },
-	INPUT_OPTIONS,
-	{},
+struct request {
+	struct input input;
+	const char *format;
+	struct export_options options;
 };
 
-static const char *parse_options(int argc, char **argv,
-				 struct export_options *options)
+static int take_option(struct input *input, int option)
 {
-	const char *name = NULL;
-	int option;
+	struct request *request = container_of(input, struct request, input);
 
-	while ((option = next_option(argc, argv, "o:" INPUT_LETTERS,
-				     long_options)) != -1) {
-		switch (option) {
-		case OPTION_FORMAT:
-			name = optarg;
-			break;
-		case OPTION_PER_THREAD:
-			options->per_thread = true;
-			break;
-		case OPTION_PACKED_IDS:
-			options->packed_ids = true;
-			break;
-		case 'o':
-			options->output = optarg;
-			break;
-		case 'm':
-			options->instr_map = optarg;
-			break;
-		}
-	}
-	options->input = optind < argc ? argv[optind] : DEFAULT_TRACE;
-	return name;
+	if (option == OPTION_FORMAT)
+		request->format = optarg;
+	else if (option == OPTION_PER_THREAD)
+		request->options.per_thread = true;
+	else if (option == OPTION_PACKED_IDS)
+		request->options.packed_ids = true;
+	else
+		request->options.output = optarg;
+	return 0;
 }
 
-static int run_export(int argc, char **argv)
+static int check_usage(struct input *input, int argc, char **argv)
 {
-	struct export_options options = {};
-	const char *name = parse_options(argc, argv, &options);
+	struct request *request = container_of(input, struct request, input);
+	const struct export_options *options = &request->options;
 	const struct export_format *format;
-	struct trace_reader *reader;
-	int status;
+	const char *name = request->format;
 
 	if (!name)
 		return usage_error("--format is missing: give " FORMATS);
 	format = export_find_format(name);
 	if (!format)
 		return usage_error("unknown format '%s': give " FORMATS, name);
-	if (!options.output || !*options.output)
+	if (!options->output || !*options->output)
 		return usage_error("-o is missing: name the file to write");
-	if (options.packed_ids && !format->has_packed_ids)
+	if (options->packed_ids && !format->has_packed_ids)
 		return usage_error("--packed-ids is only for --format xray");
-	if (options.per_thread && !format->has_per_thread)
+	if (options->per_thread && !format->has_per_thread)
 		return usage_error(
 			"%s always keeps threads apart, so --per-thread does not apply",
 			name);
+	return 0;
+}
 
-	status = input_open(argc, argv, options.instr_map, &reader);
-	if (status)
-		return status;
-	status = export_trace(reader, format, &options) ? EXIT_FAILURE :
-							  EXIT_SUCCESS;
-	trace_close(reader);
-	return status;
+static int convert(struct input *input)
+{
+	struct request *request = container_of(input, struct request, input);
+
+	request->options.input = input->path;
+	request->options.instr_map = input->instr_map;
+	return export_trace(input->reader, export_find_format(request->format),
+			    &request->options);
+}
+
+static int run_export(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "format", required_argument, NULL, OPTION_FORMAT },
+		{ "output", required_argument, NULL, 'o' },
+		{ "per-thread", no_argument, NULL, OPTION_PER_THREAD },
+		{ "packed-ids", no_argument, NULL, OPTION_PACKED_IDS },
+		INPUT_OPTION,
+		{},
+	};
+	static const struct input_ops ops = {
+		.letters = "o:m:",
+		.options = options,
+		.take_option = take_option,
+		.check_usage = check_usage,
+		.show = convert,
+	};
+	struct request request = {};
+
+	return input_run(&request.input, &ops, argc, argv);
 }
 
 const struct command export_command = {

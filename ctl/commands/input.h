@@ -1,22 +1,93 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What all commands that read a trace share: [FILE] and -m/--instr-map. */
+/*
+ * What the commands that read a trace share: the [FILE] operand, the options that
+ * narrow a trace or say how to show it, and the pager. A command lists the shared
+ * options that it accepts among its own.
+ */
 #ifndef XTRACE_COMMANDS_INPUT_H
 #define XTRACE_COMMANDS_INPUT_H
 
+#include "ctl/analysis/views/scope.h"
 #include "ctl/commands/command.h"
 #include "ctl/trace/reader.h"
 
-/* For a command's letters, its struct option array and its help. */
-#define INPUT_LETTERS "m:"
-#define INPUT_OPTIONS { "instr-map", required_argument, NULL, 'm' }
+enum {
+	OPT_OBJECT = 256,
+	OPT_FROM,
+	OPT_TO,
+	OPT_JSON,
+	OPT_NO_PAGER,
+	/* A command numbers its own from here. */
+	OPT_OWN,
+};
+
+/* clang-format off */
+#define FUNCTION_OPTION	{ "function", required_argument, NULL, 'f' }
+#define EXCLUDE_OPTION	{ "exclude", required_argument, NULL, 'x' }
+#define OBJECT_OPTION	{ "object", required_argument, NULL, OPT_OBJECT }
+#define JSON_OPTION	{ "json", no_argument, NULL, OPT_JSON }
+#define PAGER_OPTION	{ "no-pager", no_argument, NULL, OPT_NO_PAGER }
+#define INPUT_OPTION	{ "instr-map", required_argument, NULL, 'm' }
+
+#define VIEW_LETTERS	"wm:"
+#define VIEW_OPTIONS	{ "wall-clock", no_argument, NULL, 'w' }, JSON_OPTION, INPUT_OPTION
+
+#define SCOPE_LETTERS	"f:x:t:p:"
+#define SCOPE_OPTIONS	FUNCTION_OPTION, EXCLUDE_OPTION,		\
+			{ "thread", required_argument, NULL, 't' },	\
+			{ "pid", required_argument, NULL, 'p' },	\
+			{ "from", required_argument, NULL, OPT_FROM },	\
+			{ "to", required_argument, NULL, OPT_TO }
+/* clang-format on */
+
 #define INPUT_HELP \
 	"  -m, --instr-map FILE    the binary or mapping that names an XRay log\n"
+#define SCOPE_HELP                                                                       \
+	"  -f, --function GLOB     only these functions (repeatable)\n"                  \
+	"  -x, --exclude GLOB      leave out these functions (repeatable)\n"             \
+	"      --object GLOB       only functions of these objects (repeatable)\n"       \
+	"  -t, --thread THREAD     only this thread id, or names that match this glob\n" \
+	"  -p, --pid PID           only this process\n"                                  \
+	"      --from WHEN         only what began at a time since recording began\n"    \
+	"                          (1.5s) or a time of day (14:03:07.25), or later\n"    \
+	"      --to WHEN           only what began by then\n"
 
-/*
- * Open the operand at argv[optind], which must be the last, or DEFAULT_TRACE if
- * there is none. @instr_map is the value of -m, or NULL. Returns an exit status.
- */
-int input_open(int argc, char **argv, const char *instr_map,
-	       struct trace_reader **reader);
+/* A command embeds this in its request. */
+struct input {
+	struct scope scope;
+	/* The first -m and the last, which differ only for two traces. */
+	const char *first_instr_map;
+	const char *instr_map;
+	bool wall_clock;
+	bool no_pager;
+	bool json;
+
+	/* Set for show(). */
+	const char *path;
+	struct trace_reader *reader;
+};
+
+/* Each callback returns non-zero for a failure. Only show() is required. */
+struct input_ops {
+	const char *letters;
+	const struct option *options;
+	/* For the options that are not shared. */
+	int (*take_option)(struct input *input, int option);
+	/* Take the operands before FILE, and check the options together. */
+	int (*check_usage)(struct input *input, int argc, char **argv);
+	int (*show)(struct input *input);
+};
+
+/* Parse the command line, open the trace and show it. Returns an exit status. */
+int input_run(struct input *input, const struct input_ops *ops, int argc,
+	      char **argv);
+/* Only the first step, for other operands. Release the scope afterwards. */
+int input_parse(struct input *input, const struct input_ops *ops, int argc,
+		char **argv);
+
+/* Send stdout to $XTRACE_PAGER, $PAGER or less, once, if it is a terminal. */
+void pager_start(const struct input *input);
+/* Wait until the user leaves the pager, if there is one. */
+void pager_finish(void);
 
 #endif

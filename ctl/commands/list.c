@@ -3,15 +3,14 @@
 #include <unistd.h>
 
 #include "ctl/binary/filter.h"
-#include "ctl/commands/command.h"
+#include "ctl/commands/input.h"
 #include "ctl/process/maps.h"
 #include "ctl/record/source/dotnet/dotnet.h"
 #include "ctl/util/log.h"
 #include "ctl/util/text.h"
 
 struct listing {
-	struct filter filter;
-	bool json;
+	struct input input;
 	/* Only those with sleds. */
 	VEC(struct image *) images;
 	size_t nr_printed;
@@ -94,9 +93,10 @@ static void print_image(struct listing *listing, struct image *image)
 	u32 *kinds = collect_kinds(image);
 
 	for (u32 i = 0; i < image->nr_functions; i++) {
-		if (!filter_takes_function(&listing->filter, image, i))
+		if (!filter_takes_function(&listing->input.scope.filter, image,
+					   i))
 			continue;
-		if (listing->json)
+		if (listing->input.json)
 			print_json(listing, image, i, kinds[i]);
 		else
 			print_row(listing, image, i, kinds[i]);
@@ -108,13 +108,14 @@ static void print_image(struct listing *listing, struct image *image)
 static int print_listing(struct listing *listing)
 {
 	vec_for_each(image, &listing->images)
-		if (filter_takes_object(&listing->filter, (*image)->path))
+		if (filter_takes_object(&listing->input.scope.filter,
+					(*image)->path))
 			print_image(listing, *image);
 	if (!listing->nr_printed)
-		return filter_fail_no_match(&listing->filter,
+		return filter_fail_no_match(&listing->input.scope.filter,
 					    listing->images.items,
 					    listing->images.count);
-	if (listing->json)
+	if (listing->input.json)
 		puts("]}");
 	return 0;
 }
@@ -154,21 +155,25 @@ static struct image *open_mapped(const struct process *process,
 	char root[32];
 
 	snprintf(root, sizeof(root), "/proc/%d/root", process->pid);
-	if (fd >= 0)
-		image_open(fd, mapping->path, root, &image);
-	else if (fd != -ENOEXEC)
+	if (fd >= 0) {
+		int err = image_open(fd, mapping->path, root, &image);
+
+		if (err != -ENOEXEC)
+			error_report(err);
+	} else if (fd != -ENOEXEC) {
 		pr_warn("cannot read %s as process %d has it mapped: %s",
 			mapping->path, process->pid,
 			mapping->deleted ?
 				"it was deleted or replaced; run as root" :
 				strerror(-fd));
+	}
 	return image;
 }
 
 static int add_methods(struct listing *listing, pid_t pid)
 {
 	struct binaries binaries = {};
-	int err = dotnet_list(pid, &listing->filter, &binaries);
+	int err = dotnet_list(pid, &listing->input.scope.filter, &binaries);
 
 	vec_for_each(item, &binaries.files) {
 		struct binary *binary = *item;
@@ -198,6 +203,8 @@ static int add_mapped(struct listing *listing, const struct process *process,
 		if (image && profiler_mailbox(image)) {
 			err = add_methods(listing, process->pid);
 			image_close(image);
+			if (err)
+				break;
 		} else if (image && image->nr_sleds) {
 			vec_push(&listing->images, image);
 		} else if (image && !program &&
@@ -248,36 +255,15 @@ static int add_operand(struct listing *listing, const char *operand)
 	return add_process(listing, (pid_t)pid);
 }
 
-static void parse_options(int argc, char **argv, struct listing *listing)
-{
-	static const struct option options[] = {
-		{ "function", required_argument, NULL, 'f' },
-		{ "exclude", required_argument, NULL, 'x' },
-		{ "object", required_argument, NULL, 'O' },
-		{ "json", no_argument, NULL, 'j' },
-		{},
-	};
-	struct filter *filter = &listing->filter;
-	int option;
-
-	while ((option = next_option(argc, argv, "f:x:", options)) != -1) {
-		if (option == 'f')
-			vec_push(&filter->functions.patterns, optarg);
-		else if (option == 'x')
-			vec_push(&filter->excluded.patterns, optarg);
-		else if (option == 'O')
-			vec_push(&filter->objects.patterns, optarg);
-		else
-			listing->json = true;
-	}
-}
-
 static int run_list(int argc, char **argv)
 {
+	static const struct option options[] = {
+		FUNCTION_OPTION, EXCLUDE_OPTION, OBJECT_OPTION, JSON_OPTION, {}
+	};
+	static const struct input_ops ops = { "f:x:", .options = options };
 	struct listing listing = {};
-	int status = EXIT_SUCCESS;
+	int status = input_parse(&listing.input, &ops, argc, argv);
 
-	parse_options(argc, argv, &listing);
 	if (argc - optind != 1)
 		status = usage_error("give one process id or one ELF file");
 	else if (add_operand(&listing, argv[optind]) || print_listing(&listing))
@@ -289,7 +275,7 @@ static int run_list(int argc, char **argv)
 	vec_for_each(names, &listing.method_lists)
 		free(*names);
 	vec_free(&listing.method_lists);
-	filter_release(&listing.filter);
+	scope_release(&listing.input.scope);
 	return status;
 }
 

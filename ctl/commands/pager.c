@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/commands/pager.h"
+#include "ctl/commands/input.h"
 #include "ctl/util/log.h"
 
 /* Quit if it fits one screen, cut long lines, and leave the text behind. */
@@ -59,13 +59,13 @@ static void redirect_output(int fd)
 	signal(SIGPIPE, on_signal);
 }
 
-void pager_start(void)
+void pager_start(const struct input *input)
 {
 	const char *command = getenv("XTRACE_PAGER") ?: getenv("PAGER");
 	static bool tried;
 	int ends[2];
 
-	if (tried)
+	if (tried || input->no_pager)
 		return;
 	tried = true;
 	if ((command && !command[0]) || !isatty(STDOUT_FILENO) ||

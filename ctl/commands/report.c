@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/open.h"
 #include "ctl/analysis/views/choose.h"
-#include "ctl/commands/pager.h"
+#include "ctl/commands/input.h"
 #include "ctl/commands/print/profile.h"
 #include "ctl/commands/report.h"
-#include "ctl/commands/scope_options.h"
-#include "ctl/commands/view_options.h"
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
@@ -15,10 +13,9 @@
 #define SORT_KEYS   "self|total|calls|min|p50|p90|p99|p99.9|max|name"
 
 struct request {
-	struct scope scope;
+	struct input input;
 	struct profile_view view;
 	const char *histogram;
-	struct view_options shown;
 	bool by_thread;
 };
 
@@ -51,8 +48,10 @@ static int parse_limit(const char *text, struct profile_view *view)
 	return 0;
 }
 
-static int take_option(struct request *request, int option)
+static int take_option(struct input *input, int option)
 {
+	struct request *request = container_of(input, struct request, input);
+
 	switch (option) {
 	case 's':
 		return parse_key(optarg, &request->view.key);
@@ -68,33 +67,7 @@ static int take_option(struct request *request, int option)
 		request->histogram = optarg;
 		request->view.with_histograms = true;
 		break;
-	default:
-		return scope_take_option(&request->scope, option);
 	}
-	return 0;
-}
-
-static int parse_options(int argc, char **argv, struct request *request)
-{
-	static const struct option options[] = {
-		{ "sort", required_argument, NULL, 's' },
-		{ "limit", required_argument, NULL, 'n' },
-		{ "threads", no_argument, NULL, 'T' },
-		{ "source", no_argument, NULL, 'l' },
-		{ "histogram", required_argument, NULL, 'H' },
-		SCOPE_OPTIONS,
-		VIEW_OPTIONS,
-		PAGER_OPTIONS,
-		{},
-	};
-	int option;
-
-	while ((option = next_option(argc, argv,
-				     "s:n:TlH:" SCOPE_LETTERS VIEW_LETTERS,
-				     options)) != -1)
-		if (!view_take_option(&request->shown, option) &&
-		    take_option(request, option))
-			return EXIT_USAGE;
 	return 0;
 }
 
@@ -108,18 +81,6 @@ static int narrow_to_function(struct scope *scope, const char *glob)
 	free(scope->functions);
 	scope->functions = chosen;
 	return ret;
-}
-
-static int check_request(struct request *request, const struct catalog *catalog)
-{
-	struct scope *scope = &request->scope;
-
-	if (request->histogram && narrow_to_function(scope, request->histogram))
-		return -ENOENT;
-	if (catalog->min_duration_ns && (scope->from_text || scope->to_text))
-		pr_warn("calls under %s count at the time of their summary, which can be seconds late",
-			pretty_time(catalog->min_duration_ns).text);
-	return 0;
 }
 
 static int check_thread(const struct profile *profile)
@@ -138,25 +99,31 @@ static int check_thread(const struct profile *profile)
 	return 0;
 }
 
-static int print_report(struct request *request, struct trace_reader *reader)
+static int print_report(struct input *input)
 {
-	struct profile profile = {
-		.scope = &request->scope,
-		.by_thread = request->by_thread,
-	};
-	int ret = profile_read(&profile, reader) ?: check_thread(&profile);
+	struct request *request = container_of(input, struct request, input);
+	struct scope *scope = &input->scope;
+	struct profile profile = { .scope = scope,
+				   .by_thread = request->by_thread };
+	u64 min_duration_ns = scope->catalog->min_duration_ns;
+	struct profile_view view = request->view;
+	int ret;
 
-	request->view.profile = &profile;
-	request->view.wall_clock = request->shown.wall_clock;
-	if (!ret && request->shown.json) {
-		profile_print_json(&request->view);
+	if (request->histogram && narrow_to_function(scope, request->histogram))
+		return -ENOENT;
+	if (min_duration_ns && (scope->from_text || scope->to_text))
+		pr_warn("calls under %s count at the time of their summary, which can be seconds late",
+			pretty_time(min_duration_ns).text);
+
+	ret = profile_read(&profile, input->reader) ?: check_thread(&profile);
+	view.profile = &profile;
+	view.wall_clock = input->wall_clock;
+	if (!ret && input->json) {
+		profile_print_json(&view);
 	} else if (!ret) {
-		if (!request->shown.no_pager)
-			pager_start();
-		profile_print_text(&request->view);
-		pager_finish();
+		pager_start(input);
+		profile_print_text(&view);
 	}
-	request->view.profile = NULL;
 	profile_release(&profile);
 	return ret;
 }
@@ -165,38 +132,45 @@ int report_print_short(const char *path)
 {
 	struct request request = {
 		.view = { .max_rows = SHORT_ROWS, .max_notes = SHORT_NOTES },
-		.shown.no_pager = true,
+		.input.no_pager = true,
 	};
-	struct trace_reader *reader;
-	int ret = trace_open(path, NULL, &reader);
+	struct input *input = &request.input;
+	int ret = trace_open(path, NULL, &input->reader);
 
 	if (ret)
 		return ret;
-	ret = scope_resolve(&request.scope, &reader->catalog) ?:
-		      print_report(&request, reader);
-	scope_release(&request.scope);
-	trace_close(reader);
+	ret = scope_resolve(&input->scope, &input->reader->catalog) ?:
+		      print_report(input);
+	scope_release(&input->scope);
+	trace_close(input->reader);
 	return ret;
 }
 
 static int run_report(int argc, char **argv)
 {
+	static const struct option options[] = {
+		{ "sort", required_argument, NULL, 's' },
+		{ "limit", required_argument, NULL, 'n' },
+		{ "threads", no_argument, NULL, 'T' },
+		{ "source", no_argument, NULL, 'l' },
+		{ "histogram", required_argument, NULL, 'H' },
+		SCOPE_OPTIONS,
+		OBJECT_OPTION,
+		VIEW_OPTIONS,
+		PAGER_OPTION,
+		{},
+	};
+	static const struct input_ops ops = {
+		.letters = "s:n:TlH:" SCOPE_LETTERS VIEW_LETTERS,
+		.options = options,
+		.take_option = take_option,
+		.show = print_report,
+	};
 	struct request request = {
 		.view = { .max_rows = SIZE_MAX, .max_notes = SIZE_MAX },
 	};
-	struct trace_reader *reader;
-	int status = parse_options(argc, argv, &request) ?:
-			     view_open(argc, argv, &request.shown, &reader);
 
-	if (!status) {
-		status = scope_apply(&request.scope, &reader->catalog);
-		if (!status && (check_request(&request, &reader->catalog) ||
-				print_report(&request, reader)))
-			status = EXIT_FAILURE;
-		trace_close(reader);
-	}
-	scope_release(&request.scope);
-	return status;
+	return input_run(&request.input, &ops, argc, argv);
 }
 
 const struct command report_command = {

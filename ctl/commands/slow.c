@@ -1,79 +1,77 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
+#include "ctl/commands/input.h"
 #include "ctl/commands/print/slow.h"
-#include "ctl/commands/view_options.h"
 #include "ctl/util/units.h"
 
-enum {
-	OPT_OVER = 256,
-};
-
 struct request {
+	struct input input;
+	const char *function;
 	u64 over_ns;
 	struct slow_view view;
-	struct view_options shown;
 };
 
-static int parse_options(int argc, char **argv, struct request *request)
+static int take_option(struct input *input, int option)
 {
-	static const struct option options[] = {
-		{ "over", required_argument, NULL, OPT_OVER },
-		{ "all", no_argument, NULL, 'a' },
-		VIEW_OPTIONS,
-		{},
-	};
-	int option;
+	struct request *request = container_of(input, struct request, input);
 
-	while ((option = next_option(argc, argv, "a" VIEW_LETTERS, options)) !=
-	       -1) {
-		switch (option) {
-		case OPT_OVER:
-			if (parse_time("--over", optarg, &request->over_ns))
-				return EXIT_USAGE;
-			break;
-		case 'a':
-			request->view.all = true;
-			break;
-		default:
-			view_take_option(&request->shown, option);
-		}
-	}
+	if (option == OPT_OWN)
+		return parse_time("--over", optarg, &request->over_ns);
+	request->view.all = true;
+	return 0;
+}
+
+static int take_function(struct input *input, int argc, char **argv)
+{
+	struct request *request = container_of(input, struct request, input);
+	const char *path;
+
 	if (optind == argc)
 		return usage_error("which function is slow?");
-	if (!access(argv[optind], F_OK) &&
-	    access(argv[optind + 1] ?: DEFAULT_TRACE, F_OK))
+	request->function = argv[optind++];
+	path = argv[optind] ?: DEFAULT_TRACE;
+	if (!access(request->function, F_OK) && access(path, F_OK))
 		return usage_error(
 			"there is no trace '%s', and '%s' is a file; name the function first",
-			argv[optind + 1] ?: DEFAULT_TRACE, argv[optind]);
+			path, request->function);
 	return 0;
+}
+
+static int compare_calls(struct input *input)
+{
+	struct request *request = container_of(input, struct request, input);
+	struct slow slow;
+	int err = slow_read(&slow, input->reader, request->function,
+			    request->over_ns);
+
+	request->view.wall_clock = input->wall_clock;
+	if (!err && input->json)
+		err = slow_print_json(&slow, input->reader, &request->view);
+	else if (!err)
+		err = slow_print_text(&slow, input->reader, &request->view);
+	slow_release(&slow);
+	return err;
 }
 
 static int run_slow(int argc, char **argv)
 {
+	static const struct option options[] = {
+		{ "over", required_argument, NULL, OPT_OWN },
+		{ "all", no_argument, NULL, 'a' },
+		VIEW_OPTIONS,
+		{},
+	};
+	static const struct input_ops ops = {
+		.letters = "a" VIEW_LETTERS,
+		.options = options,
+		.take_option = take_option,
+		.check_usage = take_function,
+		.show = compare_calls,
+	};
 	struct request request = { .over_ns = SLOW_OVER_DEFAULT };
-	struct trace_reader *reader;
-	struct slow slow = {};
-	const char *function;
-	int status, err;
 
-	status = parse_options(argc, argv, &request);
-	if (status)
-		return status;
-	function = argv[optind++];
-	status = view_open(argc, argv, &request.shown, &reader);
-	if (status)
-		return status;
-
-	request.view.wall_clock = request.shown.wall_clock;
-	err = slow_read(&slow, reader, function, request.over_ns);
-	if (!err && request.shown.json)
-		err = slow_print_json(&slow, reader, &request.view);
-	else if (!err)
-		err = slow_print_text(&slow, reader, &request.view);
-	slow_release(&slow);
-	trace_close(reader);
-	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+	return input_run(&request.input, &ops, argc, argv);
 }
 
 const struct command slow_command = {

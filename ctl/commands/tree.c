@@ -1,22 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/views/choose.h"
-#include "ctl/commands/pager.h"
+#include "ctl/commands/input.h"
 #include "ctl/commands/print/tree.h"
-#include "ctl/commands/scope_options.h"
-#include "ctl/commands/view_options.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 enum {
-	OPT_MIN_DURATION = OPT_AFTER_SCOPE,
+	OPT_MIN_DURATION = OPT_OWN,
 	OPT_FOLD,
 };
 
 struct request {
+	struct input input;
 	struct tree_options options;
 	struct tree_printer printer;
-	struct scope scope;
-	struct view_options shown;
 };
 
 static int parse_depth(const char *text, u32 *depth)
@@ -43,106 +40,76 @@ static int parse_fold(const char *text, enum tree_fold *fold)
 	return 0;
 }
 
-static int take_option(struct request *request, int option)
+static int take_option(struct input *input, int option)
 {
+	struct request *request = container_of(input, struct request, input);
 	struct tree_options *options = &request->options;
 
-	switch (option) {
-	case OPT_MIN_DURATION:
-		return parse_time("--min-duration", optarg,
-				  &options->min_duration_ns);
-	case 'D':
+	if (option == 'D')
 		return parse_depth(optarg, &options->max_depth);
-	case OPT_FOLD:
+	if (option == OPT_FOLD)
 		return parse_fold(optarg, &options->fold);
-	default:
-		return scope_take_option(&request->scope, option);
-	}
-	return 0;
-}
-
-static int parse_options(int argc, char **argv, struct request *request)
-{
-	static const struct option options[] = {
-		{ "function", required_argument, NULL, 'f' },
-		{ "exclude", required_argument, NULL, 'x' },
-		{ "min-duration", required_argument, NULL, OPT_MIN_DURATION },
-		{ "depth", required_argument, NULL, 'D' },
-		{ "thread", required_argument, NULL, 't' },
-		{ "pid", required_argument, NULL, 'p' },
-		{ "from", required_argument, NULL, OPT_FROM },
-		{ "to", required_argument, NULL, OPT_TO },
-		{ "fold", required_argument, NULL, OPT_FOLD },
-		VIEW_OPTIONS,
-		PAGER_OPTIONS,
-		{},
-	};
-	int option;
-
-	while ((option = next_option(argc, argv,
-				     "D:" SCOPE_LETTERS VIEW_LETTERS,
-				     options)) != -1)
-		if (!view_take_option(&request->shown, option) &&
-		    take_option(request, option))
-			return EXIT_USAGE;
-	return 0;
+	return parse_time("--min-duration", optarg, &options->min_duration_ns);
 }
 
 static void show_section(void *context, const struct tree_section *section)
 {
 	struct request *request = context;
 
-	if (!request->shown.no_pager)
-		pager_start();
-	if (request->shown.json)
+	pager_start(&request->input);
+	if (request->input.json)
 		tree_print_json(&request->printer, section);
 	else
 		tree_print_text(&request->printer, section);
 }
 
-static int show_trees(struct request *request, struct trace_reader *reader)
+static int show_trees(struct input *input)
 {
-	const struct catalog *catalog = &reader->catalog;
+	struct request *request = container_of(input, struct request, input);
+	const struct catalog *catalog = &input->reader->catalog;
+	const struct filter *filter = &input->scope.filter;
+	struct tree_options *options = &request->options;
 	bool *roots = NULL, *excluded = NULL;
-	int err;
+	int err =
+		choose_functions(catalog, &filter->functions, &roots) ?:
+			choose_functions(catalog, &filter->excluded, &excluded);
 
-	err = choose_functions(catalog, &request->scope.filter.functions,
-			       &roots);
-	if (!err)
-		err = choose_functions(catalog, &request->scope.filter.excluded,
-				       &excluded);
-	request->options.scope = &request->scope;
-	request->options.from = request->scope.from;
-	request->options.to = request->scope.to;
-	request->options.roots = roots;
-	request->options.excluded = excluded;
+	options->scope = &input->scope;
+	options->from = input->scope.from;
+	options->to = input->scope.to;
+	options->roots = roots;
+	options->excluded = excluded;
 	request->printer.catalog = catalog;
-	request->printer.wall_clock = request->shown.wall_clock;
+	request->printer.wall_clock = input->wall_clock;
 	if (!err)
-		err = tree_read(reader, &request->options, show_section,
-				request);
+		err = tree_read(input->reader, options, show_section, request);
 	if (!err && !request->printer.sections)
 		pr_info("no calls to show; 'xtracectl report' lists what the trace holds");
-	pager_finish();
 	free(roots);
 	free(excluded);
-	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+	return err;
 }
 
 static int run_tree(int argc, char **argv)
 {
+	static const struct option options[] = {
+		{ "min-duration", required_argument, NULL, OPT_MIN_DURATION },
+		{ "depth", required_argument, NULL, 'D' },
+		{ "fold", required_argument, NULL, OPT_FOLD },
+		SCOPE_OPTIONS,
+		VIEW_OPTIONS,
+		PAGER_OPTION,
+		{},
+	};
+	static const struct input_ops ops = {
+		.letters = "D:" SCOPE_LETTERS VIEW_LETTERS,
+		.options = options,
+		.take_option = take_option,
+		.show = show_trees,
+	};
 	struct request request = {};
-	struct trace_reader *reader;
-	int status = parse_options(argc, argv, &request) ?:
-			     view_open(argc, argv, &request.shown, &reader);
 
-	if (!status) {
-		status = scope_apply(&request.scope, &reader->catalog) ?:
-				 show_trees(&request, reader);
-		trace_close(reader);
-	}
-	scope_release(&request.scope);
-	return status;
+	return input_run(&request.input, &ops, argc, argv);
 }
 
 const struct command tree_command = {
