@@ -5,8 +5,8 @@
 
 #include "ctl/analysis/open.h"
 #include "ctl/binary/image.h"
-#include "ctl/trace/file_reader.h"
 #include "ctl/trace/format.h"
+#include "ctl/trace/reader.h"
 #include "ctl/util/log.h"
 #include "ctl/xray/log.h"
 

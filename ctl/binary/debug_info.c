@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <elfutils/libdwelf.h>
 
-#include "ctl/binary/debug_info.h"
 #include "ctl/binary/elf/debug_file.h"
 #include "ctl/binary/image_private.h"
 

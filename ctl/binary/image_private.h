@@ -3,8 +3,7 @@
 #ifndef XTRACE_BINARY_IMAGE_PRIVATE_H
 #define XTRACE_BINARY_IMAGE_PRIVATE_H
 
-#include <elfutils/libdw.h>
-
+#include "ctl/binary/dwarf/die.h"
 #include "ctl/binary/elf/symbols.h"
 #include "ctl/binary/sled_table.h"
 
@@ -70,5 +69,11 @@ void image_refine_sleds(struct image *image);
 /* The import that a PLT entry or a GOT slot at @address leads to, or NULL. */
 const char *image_import_at(struct image *image, u64 address, bool is_slot);
 void debug_info_close(struct debug_info *info);
+
+/*
+ * The DW_TAG_subprogram whose code starts where @function does. False if several
+ * functions were folded into it.
+ */
+bool image_function_die(struct image *image, u32 function, Dwarf_Die *die);
 
 #endif

@@ -5,7 +5,6 @@
  * read. So the ABI's answer is weighed against the compiler's own locations,
  * and whatever stays in doubt is left unknown.
  */
-#include "ctl/binary/debug_info.h"
 #include "ctl/binary/image_private.h"
 #include "ctl/binary/prototype.h"
 
@@ -390,9 +389,8 @@ bool prototype_read(struct image *image, u32 index, struct prototype *prototype)
 	forget_rivals(function.abi, prototype);
 	forget_promoted_floats(function.abi, &function.die, prototype);
 	/* A copy by GCC lists last the parameters that it has lost. */
-	if (function.compiler == COMPILER_GCC && prototype->parameters.count &&
+	if (function.compiler == COMPILER_GCC &&
 	    is_clone(function.entry->symbol))
-		qsort(prototype->parameters.items, prototype->parameters.count,
-		      sizeof(struct value), compare_declarations);
+		vec_sort(&prototype->parameters, compare_declarations);
 	return true;
 }

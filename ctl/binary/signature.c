@@ -279,22 +279,9 @@ char *signature_result_text(const char *machine, const char *stored,
 	return shape_text(signature.shapes, data);
 }
 
-static json_t *take_json_string(char *raw)
-{
-	json_t *string = json_text(raw);
-
-	free(raw);
-	return string;
-}
-
 static json_t *span_json(struct span span)
 {
-	return take_json_string(format("%.*s", span.length, span.text));
-}
-
-static json_t *hex_json(u64 bits)
-{
-	return json_sprintf("0x%" PRIx64, bits);
+	return json_take_text(format("%.*s", span.length, span.text));
 }
 
 static json_t *float_json(u64 bits, u32 width)
@@ -325,8 +312,7 @@ static json_t *members_json(const struct shape *shape,
 			json_object_update_new(all, value);
 		} else {
 			name = span_json(member->name);
-			json_object_set_new(all, json_string_value(name),
-					    value);
+			json_set(all, json_string_value(name), value);
 			json_decref(name);
 		}
 	}
@@ -351,16 +337,16 @@ static json_t *shape_json(const struct shape *shape,
 	case SHAPE_UNSIGNED:
 	case SHAPE_CHAR:
 		return bits <= INT64_MAX ? json_integer((s64)bits) :
-					   hex_json(bits);
+					   json_hex(bits);
 	case SHAPE_WIDE_SIGNED:
 	case SHAPE_WIDE_UNSIGNED:
-		return take_json_string(shape_text(shape, data));
+		return json_take_text(shape_text(shape, data));
 	case SHAPE_BOOL:
 		return json_boolean(bits);
 	case SHAPE_FLOAT:
 		return float_json(bits, shape->width);
 	case SHAPE_HEX:
-		return hex_json(bits);
+		return json_hex(bits);
 	default:
 		return json_null();
 	}
@@ -369,10 +355,9 @@ static json_t *shape_json(const struct shape *shape,
 static json_t *value_json(json_t *object, const struct shape *shape,
 			  const struct event_data *data)
 {
-	json_object_set_new(object, "type", span_json(shape->type));
-	json_object_set_new(object, "value", shape_json(shape, data));
-	json_object_set_new(object, "text",
-			    take_json_string(shape_text(shape, data)));
+	json_set(object, "type", span_json(shape->type));
+	json_set(object, "value", shape_json(shape, data));
+	json_set(object, "text", json_take_text(shape_text(shape, data)));
 	return object;
 }
 
@@ -411,6 +396,6 @@ json_t *registers_json(const struct event_data *data)
 	json_t *registers = json_array();
 
 	for (size_t i = 0; data && i < data->size / sizeof(u64); i++)
-		json_array_append_new(registers, hex_json(word_at(data, i)));
+		json_array_append_new(registers, json_hex(word_at(data, i)));
 	return registers;
 }

@@ -127,9 +127,7 @@ static const char *slot_symbol(struct image *image, u64 address)
 
 	if (!self->read_got) {
 		elf_file_relocations(&self->file, note_slot, self);
-		if (self->got.count)
-			qsort(self->got.items, self->got.count, sizeof(key),
-			      compare_slots);
+		vec_sort(&self->got, compare_slots);
 		self->read_got = true;
 	}
 	if (!self->got.count)

@@ -149,9 +149,9 @@ static int compare_sleds(const void *a, const void *b)
 {
 	const struct image_sled *left = a, *right = b;
 
-	return cmp_int(left->address, right->address)		?:
-		       cmp_int(left->function, right->function) ?:
-		       cmp_int(left->kind, right->kind);
+	return cmp_int(left->address, right->address) ?:
+		       cmp_int((u64)left->function << 8 | left->kind,
+			       (u64)right->function << 8 | right->kind);
 }
 
 /* Linkers mostly leave a table in order. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/open.h"
 #include "ctl/commands/input.h"
-#include "ctl/commands/print/diff.h"
+#include "ctl/commands/print/print.h"
 #include "ctl/util/units.h"
 
 #define DEFAULT_ROWS 30

@@ -34,12 +34,10 @@ static const char *examine(struct doctor *doctor)
 static void print_text(const struct doctor *doctor, const char *backend)
 {
 	vec_for_each(finding, &doctor->findings) {
-		printf("%-8s %-10s ", verdicts[finding->verdict],
-		       finding->name);
-		text_print(stdout, finding->detail);
-		putchar('\n');
+		text_printf("%-8s %-10s %s\n", verdicts[finding->verdict],
+			    finding->name, finding->detail);
 		if (finding->fix)
-			printf("%-19s fix: %s\n", "", finding->fix);
+			text_printf("%-19s fix: %s\n", "", finding->fix);
 	}
 	if (backend)
 		printf("\nTracing works here, with the %s backend.\n", backend);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "ctl/commands/input.h"
-#include "ctl/commands/print/event.h"
+#include "ctl/commands/print/print.h"
 
 static bool is_wanted(const struct scope *scope, const struct event *event)
 {

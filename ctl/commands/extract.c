@@ -67,13 +67,12 @@ static void print_json(const struct sled_entry *entry, s32 id, const char *name,
 {
 	json_print(stdout,
 		   json_pack("{sisososssbsosiso}", "id", id, "address",
-			     json_sprintf("0x%" PRIx64, entry->address),
-			     "function",
-			     json_sprintf("0x%" PRIx64, entry->function),
-			     "kind", kind_names[entry->kind],
-			     "always_instrument", entry->always_instrument,
-			     "name", json_text(name), "version", entry->version,
-			     "object", json_text(path)));
+			     json_hex(entry->address), "function",
+			     json_hex(entry->function), "kind",
+			     kind_names[entry->kind], "always_instrument",
+			     entry->always_instrument, "name", json_text(name),
+			     "version", entry->version, "object",
+			     json_text(path)));
 }
 
 static void print_object(struct extraction *extraction,

@@ -59,7 +59,7 @@ static void print_json(struct listing *listing, struct image *image,
 			     json_text(image_function_name(image, function)),
 			     "symbol", json_text(entry->symbol), "object",
 			     json_text(image->path), "address",
-			     json_sprintf("0x%" PRIx64, entry->address), "id",
+			     json_hex(entry->address), "id",
 			     entry->xray_id ? json_integer(entry->xray_id) :
 					      json_null(),
 			     "sleds", sleds));
@@ -80,12 +80,9 @@ static void print_row(struct listing *listing, struct image *image,
 			width += printf("%s%s", width ? "," : "",
 					kind_names[kind]);
 	printf("%*s ", max(16 - width, 0), "");
-	if (listing->images.count > 1) {
-		text_print(stdout, basename(image->path));
-		fputs(": ", stdout);
-	}
-	text_print(stdout, image_function_name(image, function));
-	putchar('\n');
+	if (listing->images.count > 1)
+		text_printf("%s: ", basename(image->path));
+	text_printf("%s\n", image_function_name(image, function));
 }
 
 static void print_image(struct listing *listing, struct image *image)

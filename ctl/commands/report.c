@@ -2,7 +2,7 @@
 #include "ctl/analysis/open.h"
 #include "ctl/analysis/views/choose.h"
 #include "ctl/commands/input.h"
-#include "ctl/commands/print/profile.h"
+#include "ctl/commands/print/print.h"
 #include "ctl/commands/report.h"
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/util/log.h"
@@ -117,6 +117,7 @@ static int print_report(struct input *input)
 
 	ret = profile_read(&profile, input->reader) ?: check_thread(&profile);
 	view.profile = &profile;
+	view.catalog = scope->catalog;
 	view.wall_clock = input->wall_clock;
 	if (!ret && input->json) {
 		profile_print_json(&view);

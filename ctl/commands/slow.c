@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "ctl/commands/input.h"
-#include "ctl/commands/print/slow.h"
+#include "ctl/commands/print/print.h"
 #include "ctl/util/units.h"
 
 struct request {

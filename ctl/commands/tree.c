@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/views/choose.h"
 #include "ctl/commands/input.h"
-#include "ctl/commands/print/tree.h"
+#include "ctl/commands/print/print.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

@@ -14,16 +14,6 @@ struct chrome {
 	u64 nr_gaps;
 };
 
-/* Takes over @value. */
-static char *encode(json_t *value)
-{
-	char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII |
-					       JSON_COMPACT);
-
-	json_decref(value);
-	return must_alloc(text);
-}
-
 /* NULL if there are none. */
 static char *encode_notes(const struct notes *notes)
 {
@@ -33,9 +23,8 @@ static char *encode_notes(const struct notes *notes)
 		return NULL;
 	object = json_object();
 	vec_for_each(note, &notes->list)
-		json_object_set_new(object, note->key,
-				    json_string(note->value));
-	return encode(object);
+		json_set(object, note->key, json_string(note->value));
+	return json_spell(object, JSON_COMPACT);
 }
 
 struct chrome_event {
@@ -101,7 +90,7 @@ static void put_event(struct chrome *chrome, const struct chrome_event *event,
 static void put_name(struct chrome *chrome, const char *what, u32 pid, u32 tid,
 		     const char *name)
 {
-	char *text = encode(json_text(name));
+	char *text = json_spell(json_text(name), 0);
 
 	output_printf(
 		chrome->out,
@@ -130,7 +119,8 @@ static struct chrome_event slice_event(struct chrome *chrome, const char *phase,
 	char **name = &chrome->names[slice->function];
 
 	if (!*name)
-		*name = encode(json_text(function_of(chrome, slice)->name));
+		*name = json_spell(json_text(function_of(chrome, slice)->name),
+				   0);
 	return (struct chrome_event){
 		.phase = phase,
 		.category = outcome_category(slice->outcome),
@@ -210,7 +200,7 @@ static void on_mark(void *context, const struct mark *mark)
 {
 	struct chrome *chrome = context;
 	const struct catalog *catalog = chrome->job->catalog;
-	char *name = encode(json_string(mark->name));
+	char *name = json_spell(json_string(mark->name), 0);
 	char *args = encode_notes(&mark->notes);
 	struct chrome_event event = {
 		.phase = "i",
@@ -221,7 +211,7 @@ static void on_mark(void *context, const struct mark *mark)
 	};
 
 	if (mark->process != EVERY_PROCESS)
-		event.pid = catalog->processes.items[mark->process].pid;
+		event.pid = catalog_pid(catalog, mark->process);
 	event.tid = mark->track ? mark->track->tid : event.pid;
 	if (mark->kind == MARK_GAP || mark->kind == MARK_SILENCE)
 		put_span(chrome, &event, mark);

@@ -289,18 +289,17 @@ static char *describe_event(const struct event *event,
 			    const struct event_data *data)
 {
 	struct notes notes = {};
-	char *text = xstrdup("");
+	char *text = NULL;
 
 	notes_add_payload(&notes, event, data);
 	vec_for_each(note, &notes.list) {
-		char *before = text;
+		char *item = format("%s: %s", note->key, note->value);
 
-		text = format("%s%s%s: %s", before, *before ? ", " : "",
-			      note->key, note->value);
-		free(before);
+		append_listed(&text, item);
+		free(item);
 	}
 	notes_release(&notes);
-	return text;
+	return text ?: xstrdup("");
 }
 
 static void on_custom(void *context, struct call_thread *thread,
@@ -396,8 +395,7 @@ int exemplars_read(struct exemplars *exemplars, struct export_job *job,
 
 	if (err || !exemplars->list.count)
 		return err;
-	qsort(exemplars->list.items, exemplars->list.count,
-	      sizeof(struct exemplar), compare_numbers);
+	vec_sort(&exemplars->list, compare_numbers);
 	collector.next = exemplars->list.items;
 	collector.end = collector.next + exemplars->list.count;
 	return job_pass(job, &ops, &collector);

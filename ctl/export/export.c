@@ -27,7 +27,7 @@ const struct export_format *export_find_format(const char *name)
 
 const char *job_thread_name(const struct export_job *job, u32 process, u32 tid)
 {
-	return map_get(&job->thread_names, map_key(process, tid)) ?: "";
+	return catalog_thread_name(job->catalog, process, tid) ?: "";
 }
 
 static void show_progress(const struct export_job *job)
@@ -156,9 +156,6 @@ int export_trace(struct trace_reader *reader,
 
 	if (err)
 		return err;
-	vec_for_each(thread, &job.catalog->threads)
-		map_put(&job.thread_names,
-			map_key(thread->process, thread->tid), thread->name);
 
 	if (format->is_binary && isatty(fileno(job.output.file)))
 		err = fail(
@@ -170,7 +167,6 @@ int export_trace(struct trace_reader *reader,
 	progress_clear();
 	if (!err && !format->has_notices)
 		warn_of_omissions(&job);
-	map_release(&job.thread_names, NULL);
 	output_close(&job.companion);
 	output_close(&job.output);
 	return err;

@@ -66,10 +66,7 @@ int export_folded(struct export_job *job)
 {
 	struct folded folded = { .job = job };
 	struct stacks *stacks = &folded.stacks;
-	int err = stacks_read(stacks, job,
-			      job->options->per_thread ? STACKS_BY_THREAD :
-							 STACKS_MERGED,
-			      true);
+	int err = stacks_read(stacks, job, STACKS_MERGED, true);
 
 	if (!err) {
 		u32 nr_frames = stacks_nr_frames(stacks);

@@ -60,16 +60,7 @@ static void put_list(struct html *html, const char *key,
 /* The page shows control characters as a terminal's user sees them. */
 static json_t *shown(const char *raw)
 {
-	char *text = text_escape(raw ?: "");
-	json_t *value = json_string(text);
-
-	free(text);
-	return value;
-}
-
-static json_t *number(u64 value)
-{
-	return json_integer(min(value, INT64_MAX));
+	return json_take_text(text_escape(raw ?: ""));
 }
 
 static json_t *function_number(u32 function)
@@ -83,23 +74,23 @@ static json_t *summary_json(const struct html *html)
 	const struct stats *stats = &html->stats;
 
 	return json_pack(
-		"{so so so so so so so so}", "events", number(stats->events),
-		"lost", number(stats->lost), "gaps",
-		number(stats->nr_gaps[GAP_LOST] + stats->nr_gaps[GAP_DAMAGE] +
-		       stats->nr_gaps[GAP_CLOCK]),
-		"duration_ns", number(job->end - job->start), "wall_ms",
-		number(catalog_wall_time(job->catalog, job->start) /
-		       NSEC_PER_MSEC),
-		"min_duration_ns", number(job->catalog->min_duration_ns),
-		"dropped", number(stats->dropped.count), "timed_functions",
-		number(EXEMPLAR_FUNCTIONS));
+		"{so so so so so so so so}", "events", json_u64(stats->events),
+		"lost", json_u64(stats->lost), "gaps",
+		json_u64(stats->nr_gaps[GAP_LOST] + stats->nr_gaps[GAP_DAMAGE] +
+			 stats->nr_gaps[GAP_CLOCK]),
+		"duration_ns", json_u64(job->end - job->start), "wall_ms",
+		json_u64(catalog_wall_time(job->catalog, job->start) /
+			 NSEC_PER_MSEC),
+		"min_duration_ns", json_u64(job->catalog->min_duration_ns),
+		"dropped", json_u64(stats->dropped.count), "timed_functions",
+		json_u64(EXEMPLAR_FUNCTIONS));
 }
 
 static void put_processes(struct html *html)
 {
 	vec_for_each(process, &html->job->catalog->processes)
 		put_element(html,
-			    json_pack("{so so}", "pid", number(process->pid),
+			    json_pack("{so so}", "pid", json_u64(process->pid),
 				      "name", shown(process->comm)));
 }
 
@@ -117,16 +108,17 @@ static void put_gaps(struct html *html)
 		put_element(html,
 			    json_pack("{ss so so so}", "title",
 				      gap_title(gap->gap.cause), "start_ns",
-				      number(gap->start - job->start), "end_ns",
-				      number(min(gap->gap.end, job->end) -
-					     job->start),
-				      "lost", number(gap->gap.lost)));
+				      json_u64(gap->start - job->start),
+				      "end_ns",
+				      json_u64(min(gap->gap.end, job->end) -
+					       job->start),
+				      "lost", json_u64(gap->gap.lost)));
 }
 
 static json_t *thread_json(const struct html *html, u32 process, u32 tid)
 {
-	return json_pack("{so so so}", "process", number(process), "tid",
-			 number(tid), "name",
+	return json_pack("{so so so}", "process", json_u64(process), "tid",
+			 json_u64(tid), "name",
 			 shown(job_thread_name(html->job, process, tid)));
 }
 
@@ -134,10 +126,10 @@ static void put_unfinished(struct html *html)
 {
 	vec_for_each(call, &html->stats.unfinished)
 		put_element(html, json_pack("{so so so}", "function",
-					    number(call->function), "thread",
+					    json_u64(call->function), "thread",
 					    thread_json(html, call->process,
 							call->tid),
-					    "age_ns", number(call->age_ns)));
+					    "age_ns", json_u64(call->age_ns)));
 }
 
 /* Each bin is [low, high, count]. */
@@ -155,9 +147,9 @@ static json_t *histogram_json(const struct histogram *histogram)
 		     end++)
 			count += bins[end].count;
 		json_array_append_new(
-			array,
-			json_pack("[ooo]", number(bins[first].low),
-				  number(bins[end - 1].high), number(count)));
+			array, json_pack("[ooo]", json_u64(bins[first].low),
+					 json_u64(bins[end - 1].high),
+					 json_u64(count)));
 	}
 	free(bins);
 	return array;
@@ -182,33 +174,25 @@ static json_t *function_json(const struct html *html, u32 id)
 		&html->job->catalog->functions.items[id];
 	const struct function_stats *stats = &html->stats.functions.items[id];
 	const struct histogram *durations = &stats->durations;
-	const struct {
-		const char *key;
-		u64 value;
-	} figures[] = {
-		{ "id", id },
-		{ "object", function->object },
-		{ "line", function->line },
-		{ "calls", stats->calls },
-		{ "unwound", stats->unwound },
-		{ "unfinished", stats->unfinished },
-		{ "spans_gap", stats->spans_loss },
-		{ "total_ns", stats->total_ns },
-		{ "self_ns", stats->self_ns },
-		{ "min_ns", durations->min },
-		{ "p50_ns", histogram_quantile(durations, 0.5) },
-		{ "p99_ns", histogram_quantile(durations, 0.99) },
-		{ "p999_ns", histogram_quantile(durations, 0.999) },
-		{ "max_ns", durations->max },
-	};
 	json_t *object = json_pack(
 		"{so so so so}", "name", shown(function->name), "file",
 		shown(function->file), "histogram", histogram_json(durations),
 		"waits", waits_json(html, stats->total_ns, &stats->waits));
 
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		json_object_set_new(object, figures[i].key,
-				    number(figures[i].value));
+	json_set_u64(object, "id", id);
+	json_set_u64(object, "object", function->object);
+	json_set_u64(object, "line", function->line);
+	json_set_u64(object, "calls", stats->calls);
+	json_set_u64(object, "unwound", stats->unwound);
+	json_set_u64(object, "unfinished", stats->unfinished);
+	json_set_u64(object, "spans_gap", stats->spans_loss);
+	json_set_u64(object, "total_ns", stats->total_ns);
+	json_set_u64(object, "self_ns", stats->self_ns);
+	json_set_u64(object, "min_ns", durations->min);
+	json_set_u64(object, "p50_ns", histogram_quantile(durations, 0.5));
+	json_set_u64(object, "p99_ns", histogram_quantile(durations, 0.99));
+	json_set_u64(object, "p999_ns", histogram_quantile(durations, 0.999));
+	json_set_u64(object, "max_ns", durations->max);
 	return object;
 }
 
@@ -256,7 +240,7 @@ static json_t *frame_json(const struct stacks *stacks,
 	if (node->parent == NO_NODE)
 		return shown(stacks->groups.items[node->frame].label);
 	if (node->frame < stacks->catalog->functions.count)
-		return number(node->frame);
+		return json_u64(node->frame);
 	name = stacks_frame_name(stacks, node->frame);
 	value = shown(name);
 	free(name);
@@ -277,13 +261,14 @@ static void put_flame(struct html *html)
 		if (totals[i] < least)
 			continue;
 		boxes[i] = nr_boxes++;
-		put_element(
-			html,
-			json_pack("[ioooo]",
-				  node->parent == NO_NODE ? -1 :
-							    boxes[node->parent],
-				  frame_json(stacks, node), number(node->calls),
-				  number(totals[i]), number(node->self_ns)));
+		put_element(html, json_pack("[ioooo]",
+					    node->parent == NO_NODE ?
+						    -1 :
+						    boxes[node->parent],
+					    frame_json(stacks, node),
+					    json_u64(node->calls),
+					    json_u64(totals[i]),
+					    json_u64(node->self_ns)));
 	}
 	free(boxes);
 	free(totals);
@@ -294,8 +279,8 @@ static json_t *piece_json(const struct piece *piece)
 {
 	return json_pack("[ioiooooo*]", piece->kind,
 			 function_number(piece->function), piece->depth,
-			 number(piece->start), number(piece->end),
-			 number(piece->calls), number(piece->busy_ns),
+			 json_u64(piece->start), json_u64(piece->end),
+			 json_u64(piece->calls), json_u64(piece->busy_ns),
 			 piece->detail ? shown(piece->detail) : NULL);
 }
 
@@ -309,13 +294,13 @@ static void put_exemplars(struct html *html)
 		put_element(
 			html,
 			json_pack("{so sb so so so so so}", "function",
-				  number(exemplar->function), "is_median",
+				  json_u64(exemplar->function), "is_median",
 				  exemplar->is_median, "thread",
 				  thread_json(html, exemplar->process,
 					      exemplar->tid),
 				  "start_ns",
-				  number(exemplar->start - html->job->start),
-				  "duration_ns", number(exemplar->duration),
+				  json_u64(exemplar->start - html->job->start),
+				  "duration_ns", json_u64(exemplar->duration),
 				  "waits",
 				  waits_json(html, exemplar->duration,
 					     &exemplar->waits),
@@ -372,7 +357,7 @@ static int gather(struct html *html)
 		return err;
 	has_gaps = html->stats.gaps.count;
 	job->nr_passes += has_gaps;
-	return stacks_read(&html->stacks, job, job->options->per_thread ? STACKS_BY_THREAD : STACKS_MERGED, has_gaps) ?:
+	return stacks_read(&html->stacks, job, STACKS_MERGED, has_gaps) ?:
 		       exemplars_read(&html->exemplars, job, &html->stats);
 }
 

@@ -22,7 +22,6 @@ struct export_job {
 	/* Known after the first pass: no event lies outside these. */
 	u64 start;
 	u64 end;
-	struct map thread_names;
 	/* What the trace lacks, as outcomes_read() found it. */
 	u64 nr_gaps;
 	u64 nr_dropped;

@@ -93,7 +93,8 @@ int output_open(struct output *output, const char *path)
 
 static void remember_error(struct output *output)
 {
-	output->error = output->error ?: errno ?: EIO;
+	if (!output->error)
+		output->error = errno ?: EIO;
 }
 
 void output_write(struct output *output, const void *data, size_t size)

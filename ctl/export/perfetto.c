@@ -179,8 +179,7 @@ static void intern_name(struct perfetto *perfetto, u32 function)
 	open_interned(perfetto, SEQUENCE_NEEDS_STATE);
 	at = protobuf_open(packet, INTERNED_EVENT_NAMES);
 	protobuf_uint(packet, EVENT_NAME_IID, function + 1);
-	add_text(packet, EVENT_NAME_NAME,
-		 catalog->functions.items[function].name);
+	add_text(packet, EVENT_NAME_NAME, catalog_name(catalog, function));
 	protobuf_close(packet, at);
 	put_packet(perfetto);
 	perfetto->interned[function] = true;

@@ -278,10 +278,7 @@ int export_pprof(struct export_job *job)
 {
 	struct pprof pprof = { .job = job };
 	struct stacks *stacks = &pprof.stacks;
-	int err = stacks_read(stacks, job,
-			      job->options->per_thread ? STACKS_BY_THREAD :
-							 STACKS_BY_THREAD_NAME,
-			      true);
+	int err = stacks_read(stacks, job, STACKS_BY_THREAD_NAME, true);
 
 	if (!err) {
 		if (deflateInit2(&pprof.gzip, Z_BEST_SPEED, Z_DEFLATED,

@@ -12,22 +12,17 @@ struct builder {
 	u32 nr_functions;
 	/* When the gaps so far end; 0 before the first. */
 	u64 gaps_end;
-	/* Both give a node's index plus 1: by parent and frame, and by label. */
+	/* Both give a node's index: by parent and frame, and by label. */
 	struct map children;
 	struct map roots;
 	bool was_full;
 };
 
-static u32 get_node(const struct map *map, u64 key)
-{
-	return (uintptr_t)map_get(map, key) - 1;
-}
-
 static u32 add_node(struct builder *builder, struct map *map, u64 key,
 		    struct stack_node node)
 {
+	map_put_index(map, key, builder->stacks->nodes.count);
 	vec_push(&builder->stacks->nodes, node);
-	map_put(map, key, (void *)(uintptr_t)builder->stacks->nodes.count);
 	return builder->stacks->nodes.count - 1;
 }
 
@@ -44,7 +39,7 @@ static u32 extra_frame(const struct builder *builder, enum extra_frame frame)
 static u32 child_of(struct builder *builder, u32 parent, u32 frame)
 {
 	u64 key = map_key(parent, frame);
-	u32 found = get_node(&builder->children, key);
+	u32 found = map_get_index(&builder->children, key);
 	struct stack_node node = { .parent = parent, .frame = frame };
 
 	if (found != NO_NODE)
@@ -68,7 +63,7 @@ static u32 root_of(struct builder *builder, const char *label, u32 process,
 {
 	struct stacks *stacks = builder->stacks;
 	struct stack_node node = { NO_NODE, .frame = stacks->groups.count };
-	u32 found = get_node(&builder->roots, hash_text(label));
+	u32 found = map_get_index(&builder->roots, hash_text(label));
 
 	if (found != NO_NODE)
 		return found;
@@ -102,14 +97,15 @@ static bool is_full(struct builder *builder)
 /* The node for a call of @frame from @parent, within the limits. */
 static u32 callee_of(struct builder *builder, u32 parent, u32 frame)
 {
-	u32 found = get_node(&builder->children, map_key(parent, frame));
+	u32 found = map_get_index(&builder->children, map_key(parent, frame));
 	const struct stack_node *caller = node_at(builder, parent);
 
 	if (likely(found != NO_NODE))
 		return found;
 	if (caller->is_overflow) {
 		parent = caller->parent;
-		found = get_node(&builder->children, map_key(parent, frame));
+		found = map_get_index(&builder->children,
+				      map_key(parent, frame));
 		if (found != NO_NODE)
 			return found;
 	} else if (caller->depth >= STACKS_MAX_DEPTH && !is_full(builder)) {
@@ -204,7 +200,7 @@ static void on_thread_start(void *context, struct call_thread *thread)
 {
 	struct builder *builder = context;
 	char *label = label_of(builder, thread);
-	u32 root = get_node(&builder->roots, hash_text(label));
+	u32 root = map_get_index(&builder->roots, hash_text(label));
 
 	if (root == NO_NODE && is_full(builder))
 		root = other_stacks(builder);
@@ -226,7 +222,8 @@ int stacks_read(struct stacks *stacks, struct export_job *job,
 	struct builder builder = {
 		.stacks = stacks,
 		.job = job,
-		.grouping = grouping,
+		.grouping = job->options->per_thread ? STACKS_BY_THREAD :
+						       grouping,
 		.nr_functions = job->catalog->functions.count,
 	};
 	int err = may_have_gaps ? outcomes_read(job, &builder.outcomes) : 0;

@@ -62,7 +62,7 @@ struct stacks {
 	const struct catalog *catalog;
 };
 
-/* Makes two passes, or one if the trace is known to have no gap. */
+/* --per-thread overrules @grouping. Makes two passes, or one without gaps. */
 int stacks_read(struct stacks *stacks, struct export_job *job,
 		enum stacks_grouping grouping, bool may_have_gaps);
 void stacks_release(struct stacks *stacks);

@@ -53,7 +53,7 @@ const char *gap_title(u32 cause)
 
 static const char *name_of(const struct timeline *timeline, u32 function)
 {
-	return timeline->job->catalog->functions.items[function].name;
+	return catalog_name(timeline->job->catalog, function);
 }
 
 /* Takes over @name. */
@@ -275,7 +275,7 @@ static void on_thread_start(void *context, struct call_thread *thread)
 
 	lane->track = (struct track){
 		.process = thread->process,
-		.pid = job->catalog->processes.items[thread->process].pid,
+		.pid = catalog_pid(job->catalog, thread->process),
 		.tid = thread->tid,
 		.name = job_thread_name(job, thread->process, thread->tid),
 	};

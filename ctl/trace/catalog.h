@@ -103,4 +103,18 @@ const char *catalog_thread_name(const struct catalog *catalog, u32 process,
 u64 catalog_wall_time(const struct catalog *catalog, u64 time);
 void catalog_release(struct catalog *catalog);
 
+static inline const char *catalog_name(const struct catalog *catalog,
+				       u32 function)
+{
+	return catalog->functions.items[function].name;
+}
+
+/* 0 for an index that stands for all processes. */
+static inline u32 catalog_pid(const struct catalog *catalog, u32 process)
+{
+	return process < catalog->processes.count ?
+		       catalog->processes.items[process].pid :
+		       0;
+}
+
 #endif

@@ -3,7 +3,7 @@
 
 #include "ctl/trace/catalog_io.h"
 #include "ctl/trace/decoder.h"
-#include "ctl/trace/file_reader.h"
+#include "ctl/trace/reader.h"
 #include "ctl/trace/scanner.h"
 #include "ctl/util/log.h"
 

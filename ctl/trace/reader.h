@@ -57,4 +57,8 @@ static inline void trace_close(struct trace_reader *reader)
 	reader->ops->close(reader);
 }
 
+/* Read xtrace's own format. @fd starts with TRACE_MAGIC; on success it is the reader's. */
+int file_reader_open(int fd, const char *path, u64 size,
+		     struct trace_reader **reader);
+
 #endif

@@ -11,16 +11,32 @@ void out_of_memory(void)
 	_exit(EXIT_FAILURE);
 }
 
+char *vformat(const char *fmt, va_list args)
+{
+	char *text;
+
+	if (vasprintf(&text, fmt, args) < 0)
+		out_of_memory();
+	return text;
+}
+
 char *format(const char *fmt, ...)
 {
 	va_list args;
 	char *text;
 
 	va_start(args, fmt);
-	if (vasprintf(&text, fmt, args) < 0)
-		out_of_memory();
+	text = vformat(fmt, args);
 	va_end(args);
 	return text;
+}
+
+void append_listed(char **list, const char *item)
+{
+	char *longer = *list ? format("%s, %s", *list, item) : xstrdup(item);
+
+	free(*list);
+	*list = longer;
 }
 
 void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)

@@ -6,6 +6,7 @@
 #ifndef XTRACE_UTIL_ALLOC_H
 #define XTRACE_UTIL_ALLOC_H
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +29,9 @@ static inline void *must_alloc(void *memory)
 }
 
 char *format(const char *fmt, ...) __printf(1, 2) __attribute__((malloc));
+char *vformat(const char *fmt, va_list args) __printf(1, 0);
+/* Add @item to the allocated text *@list, which starts as NULL, after a comma. */
+void append_listed(char **list, const char *item);
 
 /* A growing array. All zeroes is an empty one. */
 #define VEC(type)                \
@@ -66,6 +70,14 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 				(vec)->items[__kept++] = *__item; \
 		(vec)->count = __kept;                            \
 	} while (0)
+
+/* An empty vector has no array, and qsort() must not be given NULL. */
+#define vec_sort(vec, compare)                             \
+	qsort((void *)(vec)->items ?: (vec), (vec)->count, \
+	      sizeof(__typeof__(*(vec)->items)), compare)
+#define vec_sort_r(vec, compare, context)                    \
+	qsort_r((void *)(vec)->items ?: (vec), (vec)->count, \
+		sizeof(__typeof__(*(vec)->items)), compare, context)
 
 #define vec_free(vec)                               \
 	do {                                        \

@@ -20,15 +20,6 @@ __printf(1, 0) static size_t cause_length(const char *fmt, va_list args)
 	return max(length, 0);
 }
 
-__printf(1, 0) static char *vformat(const char *fmt, va_list args)
-{
-	char *text;
-
-	if (vasprintf(&text, fmt, args) < 0)
-		out_of_memory();
-	return text;
-}
-
 void error_set(int code, const char *fmt, ...)
 {
 	int saved_errno = errno;

@@ -45,6 +45,10 @@ static inline void *map_get(const struct map *map, u64 key)
 
 /* Adds or replaces. */
 void map_put(struct map *map, u64 key, void *value);
+/* For a map of indexes instead of pointers. A missing key gives UINT32_MAX. */
+#define map_put_index(map, key, index) \
+	map_put(map, key, (void *)((uintptr_t)(index) + 1))
+#define map_get_index(map, key) ((u32)((uintptr_t)map_get(map, key) - 1))
 /* Returns the value that @key had, or NULL. */
 void *map_remove(struct map *map, u64 key);
 /* Leaves it empty. @free_value may be NULL. */

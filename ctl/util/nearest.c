@@ -65,11 +65,8 @@ char *nearest_finish(struct nearest *nearest)
 	char *list = nearest->best[0].name;
 
 	for (size_t i = 1; i < NEAREST_NAMES && nearest->best[i].name; i++) {
-		char *longer = format("%s, %s", list, nearest->best[i].name);
-
+		append_listed(&list, nearest->best[i].name);
 		free(nearest->best[i].name);
-		free(list);
-		list = longer;
 	}
 	return list;
 }

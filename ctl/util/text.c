@@ -5,8 +5,7 @@
 #include "ctl/util/alloc.h"
 #include "ctl/util/text.h"
 
-/* Returns the length of the character at @s, or 0 if it is not UTF-8. */
-static size_t decode_utf8(const u8 *s, u32 *code)
+size_t decode_utf8(const u8 *s, u32 *code)
 {
 	static const u32 least[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	size_t len;
@@ -76,6 +75,21 @@ void text_print(FILE *out, const char *raw)
 	free(text);
 }
 
+void text_printf(const char *fmt, ...)
+{
+	bool ends_line = fmt[strlen(fmt) - 1] == '\n';
+	va_list args;
+	char *raw;
+
+	va_start(args, fmt);
+	raw = vformat(fmt, args);
+	va_end(args);
+	raw[strlen(raw) - ends_line] = '\0';
+	text_print(stdout, raw);
+	fputs(ends_line ? "\n" : "", stdout);
+	free(raw);
+}
+
 json_t *json_text(const char *raw)
 {
 	json_t *value;
@@ -87,6 +101,50 @@ json_t *json_text(const char *raw)
 	value = json_string(text);
 	free(text);
 	return value;
+}
+
+json_t *json_take_text(char *raw)
+{
+	json_t *string = json_text(raw);
+
+	free(raw);
+	return string;
+}
+
+json_t *json_u64(u64 value)
+{
+	return json_integer(min(value, INT64_MAX));
+}
+
+json_t *json_hex(u64 value)
+{
+	return json_sprintf("0x%" PRIx64, value);
+}
+
+json_t *json_bytes(const u8 *bytes, size_t size)
+{
+	char *text = xcalloc(2 * size + 1, 1);
+
+	for (size_t i = 0; i < size; i++)
+		sprintf(text + 2 * i, "%02x", bytes[i]);
+	return json_take_text(text);
+}
+
+json_t *json_append_object(json_t *array)
+{
+	json_t *object = json_object();
+
+	json_array_append_new(array, object);
+	return object;
+}
+
+char *json_spell(json_t *value, size_t flags)
+{
+	char *text =
+		json_dumps(value, JSON_ENSURE_ASCII | JSON_ENCODE_ANY | flags);
+
+	json_decref(value);
+	return must_alloc(text);
 }
 
 void json_print(FILE *out, json_t *value)

@@ -44,7 +44,7 @@ struct xray_log {
 	struct xray_runs runs;
 	/* Only while the log is being opened. */
 	struct xray_map *map;
-	/* By pid and tid; by pid and by id, giving a catalog index plus 1. */
+	/* By pid and tid; by pid and by id, giving a catalog index. */
 	struct map threads;
 	struct map processes;
 	struct map functions;
@@ -69,26 +69,16 @@ static u64 to_ns(const struct xray_log *log, u64 counter)
 	       counter % log->frequency * NSEC_PER_SEC / log->frequency;
 }
 
-static u32 get_index(const struct map *map, u64 key)
-{
-	return (uintptr_t)map_get(map, key) - 1;
-}
-
-static void put_index(struct map *map, u64 key, u32 index)
-{
-	map_put(map, key, (void *)((uintptr_t)index + 1));
-}
-
 static struct thread *add_thread(struct xray_log *log,
 				 const struct xray_event *event)
 {
 	struct thread *thread = xcalloc(1, sizeof(*thread));
 
 	if (!map_get(&log->processes, event->pid))
-		put_index(&log->processes, event->pid,
-			  catalog_add_process(&log->reader.catalog, event->pid,
-					      NULL));
-	thread->process = get_index(&log->processes, event->pid);
+		map_put_index(&log->processes, event->pid,
+			      catalog_add_process(&log->reader.catalog,
+						  event->pid, NULL));
+	thread->process = map_get_index(&log->processes, event->pid);
 	map_put(&log->threads, map_key(event->pid, event->tid), thread);
 	thread->stack_base = (log->threads.count << STACK_BITS) - FRAME_SIZE;
 	return thread;
@@ -104,7 +94,7 @@ static int add_function(struct xray_log *log, u32 id)
 	index = xray_map_add(log->map, id);
 	if (index < 0)
 		return index;
-	put_index(&log->functions, id, index);
+	map_put_index(&log->functions, id, index);
 	return 0;
 }
 
@@ -182,7 +172,7 @@ static int add_event(struct xray_log *log, const struct xray_event *from)
 		map_get(&log->threads, map_key(from->pid, from->tid));
 	struct event event = {
 		.time = max(to_ns(log, from->counter), log->reader.watermark),
-		.function = get_index(&log->functions, from->id),
+		.function = map_get_index(&log->functions, from->id),
 		.tid = from->tid,
 		.aux = NO_FUNCTION,
 		.cpu = from->cpu,
@@ -388,7 +378,9 @@ int xray_log_open(const char *path, const char *instr_map,
 
 	log->reader.ops = &ops;
 	log->runs.path = log->path = xstrdup(path);
-	err = read_header(log) ?: open_map(log, instr_map) ?: scan_log(log);
+	err = read_header(log) ?: open_map(log, instr_map);
+	if (!err)
+		err = scan_log(log);
 	if (err) {
 		close_log(&log->reader);
 		return err;

@@ -158,9 +158,7 @@ int xray_runs_scan(struct xray_runs *runs, xray_visit_t *visit, void *context)
 		first = cursor->next;
 	}
 	free(cursor);
-	if (runs->runs.count)
-		qsort(runs->runs.items, runs->runs.count,
-		      sizeof(struct xray_run), compare_runs);
+	vec_sort(&runs->runs, compare_runs);
 	return ret;
 }
 

@@ -5,19 +5,6 @@
 #include "ctl/util/text.h"
 #include "ctl/xray/yaml_text.h"
 
-/* Takes one character of valid UTF-8. */
-static u32 take_character(const char **at)
-{
-	u32 character = (u8) * (*at)++;
-	int more = character >= 0xf0 ? 3 : character >= 0xe0 ? 2 : 1;
-
-	if (character < 0x80)
-		return character;
-	for (character &= 0x3f >> more; more--; ++*at)
-		character = character << 6 | (**at & 0x3f);
-	return character;
-}
-
 /* Controls, what YAML takes for line breaks, and what it forbids. */
 static bool needs_escape(u32 character)
 {
@@ -34,7 +21,9 @@ void yaml_print_quoted(FILE *out, const char *raw)
 	fputc('"', out);
 	for (const char *at = text; *at;) {
 		const char *start = at;
-		u32 character = take_character(&at);
+		u32 character;
+
+		at += decode_utf8((const u8 *)at, &character);
 
 		if (character == '"' || character == '\\')
 			fprintf(out, "\\%c", character);

@@ -6,8 +6,7 @@
  */
 #include "ctl/analysis/open.h"
 #include "ctl/analysis/views/tree.h"
-#include "ctl/commands/print/event.h"
-#include "ctl/commands/print/profile.h"
+#include "ctl/commands/print/print.h"
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/catalog_io.h"
 #include "ctl/trace/encoder.h"
@@ -140,6 +139,7 @@ static u64 report(struct trace_reader *reader, bool json, bool by_thread)
 	struct profile profile = { .scope = &scope, .by_thread = by_thread };
 	struct profile_view view = {
 		.profile = &profile,
+		.catalog = &reader->catalog,
 		.max_rows = SIZE_MAX,
 		.max_notes = SIZE_MAX,
 		.with_source = true,

@@ -37,8 +37,9 @@ static int compare_silence(const void *left, const void *right)
 	const struct thread *a = *(struct thread *const *)left;
 	const struct thread *b = *(struct thread *const *)right;
 
-	return cmp_int(!!a->top, !!b->top)		       ?:
-		       cmp_int(a->public.last, b->public.last) ?:
+	if (!a->top != !b->top)
+		return a->top ? 1 : -1;
+	return cmp_int(a->public.last, b->public.last) ?:
 		       cmp_int(a->public.tid, b->public.tid);
 }
 

@@ -9,7 +9,6 @@
 #include "ctl/util/base.h"
 
 #define HISTOGRAM_STEP_BITS  6
-#define HISTOGRAM_BUCKETS    ((65 - HISTOGRAM_STEP_BITS) << HISTOGRAM_STEP_BITS)
 #define HISTOGRAM_COUNT_BITS 52
 
 /* All zeroes is an empty one. */

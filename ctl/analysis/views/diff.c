@@ -31,10 +31,9 @@ static int compare_entries(const void *left, const void *right)
 	size_t a_length, b_length;
 	const char *a_stem = object_stem(a->object, &a_length);
 	const char *b_stem = object_stem(b->object, &b_length);
+	int order = strcmp(a->name, b->name) ?: cmp_int(a_length, b_length);
 
-	return strcmp(a->name, b->name)		   ?:
-		       cmp_int(a_length, b_length) ?:
-		       memcmp(a_stem, b_stem, a_length);
+	return order ?: memcmp(a_stem, b_stem, a_length);
 }
 
 static bool is_wanted(const struct globs *globs,
@@ -113,11 +112,11 @@ static u64 change(const struct diff_row *row, enum diff_figure figure)
 static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct diff_row *a = left, *b = right;
-	const enum diff_figure *order = context;
+	const enum diff_figure *figure = context;
+	int order = cmp_int(change(b, *figure), change(a, *figure)) ?:
+			    strcmp(a->name, b->name);
 
-	return cmp_int(change(b, *order), change(a, *order)) ?:
-		       strcmp(a->name, b->name)		     ?:
-		       strcmp(a->object, b->object);
+	return order ?: strcmp(a->object, b->object);
 }
 
 int diff_read(struct diff *diff, struct trace_reader **readers,
@@ -142,15 +141,12 @@ int diff_read(struct diff *diff, struct trace_reader **readers,
 	}
 	if (entries.all.items)
 		pair_entries(diff, entries.all.items, entries.all.count);
-	if (diff->rows.items) {
-		qsort_r(diff->rows.items, diff->rows.count,
-			sizeof(struct diff_row), compare_rows, &order);
-	} else if (!err && functions->patterns.count) {
+	vec_sort_r(&diff->rows, compare_rows, &order);
+	if (!err && !diff->rows.count && functions->patterns.count)
 		err = fail(
 			-ENOENT,
 			"neither trace has a call that matches '%s'; see 'xtracectl report'",
 			functions->patterns.items[0]);
-	}
 	vec_free(&entries.all);
 	stats_release(&stats[DIFF_BEFORE]);
 	stats_release(&stats[DIFF_AFTER]);

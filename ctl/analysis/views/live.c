@@ -148,9 +148,7 @@ void live_arrange(struct live *live, const struct catalog *catalog,
 		    passes(view->filter, &catalog->functions.items[i]))
 			vec_push(&live->rows, row);
 	}
-	if (live->rows.items)
-		qsort_r(live->rows.items, live->rows.count,
-			sizeof(struct live_row), compare_rows, &ordering);
+	vec_sort_r(&live->rows, compare_rows, &ordering);
 }
 
 void live_release(struct live *live)

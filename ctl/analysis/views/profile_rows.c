@@ -32,9 +32,9 @@ static int compare_rows(const void *left, const void *right, void *context)
 	if (key != KEY_NAME)
 		order = cmp_int(a->is_idle, b->is_idle) ?:
 				cmp_int(b->figures[key], a->figures[key]);
-	return order						    ?:
-		       strcmp(a->function->name, b->function->name) ?:
-		       cmp_int(a->function, b->function);
+	if (!order)
+		order = strcmp(a->function->name, b->function->name);
+	return order ?: cmp_int(a->function, b->function);
 }
 
 static void add_row(struct profile_rows *rows, const struct profile *profile,
@@ -73,9 +73,7 @@ struct profile_rows profile_rows(const struct profile *profile,
 		vec_for_each(row, &rows)
 			row->is_idle = key != KEY_NAME && is_idle(profile, row);
 	}
-	if (rows.count)
-		qsort_r(rows.items, rows.count, sizeof(*rows.items),
-			compare_rows, &key);
+	vec_sort_r(&rows, compare_rows, &key);
 	return rows;
 }
 
@@ -83,11 +81,13 @@ static int compare_threads(const void *left, const void *right)
 {
 	const struct profile_thread *a = *(struct profile_thread *const *)left;
 	const struct profile_thread *b = *(struct profile_thread *const *)right;
+	int order = cmp_int(a->is_idle, b->is_idle) ?:
+			    cmp_int(b->busy_ns + b->quiet_ns,
+				    a->busy_ns + a->quiet_ns);
 
-	return cmp_int(a->is_idle, b->is_idle) ?:
-		       cmp_int(b->busy_ns + b->quiet_ns, a->busy_ns + a->quiet_ns) ?:
-		       cmp_int(a->process, b->process) ?:
-							 cmp_int(a->tid, b->tid);
+	return order ?:
+		       cmp_int(map_key(a->process, a->tid),
+			       map_key(b->process, b->tid));
 }
 
 struct profile_thread **profile_threads(const struct profile *profile)

@@ -9,16 +9,18 @@
 
 static int resolve_times(struct scope *scope)
 {
+	int err = 0;
+
 	scope->to = UINT64_MAX;
-	if ((scope->from_text &&
-	     parse_timestamp("--from", scope->from_text, scope->catalog,
-			     &scope->from)) ||
-	    (scope->to_text && parse_timestamp("--to", scope->to_text,
-					       scope->catalog, &scope->to)))
-		return -EINVAL;
-	if (scope->to < scope->from)
+	if (scope->from_text)
+		err = parse_timestamp("--from", scope->from_text,
+				      scope->catalog, &scope->from);
+	if (!err && scope->to_text)
+		err = parse_timestamp("--to", scope->to_text, scope->catalog,
+				      &scope->to);
+	if (!err && scope->to < scope->from)
 		return fail(-EINVAL, "--to is earlier than --from");
-	return 0;
+	return err;
 }
 
 static int check_objects(const struct scope *scope)
@@ -74,11 +76,15 @@ static int resolve_functions(struct scope *scope)
 
 int scope_resolve(struct scope *scope, const struct catalog *catalog)
 {
+	int err;
+
 	scope->catalog = catalog;
-	return resolve_times(scope)	    ?:
-		       check_objects(scope) ?:
-		       check_pid(scope)	    ?:
-					      resolve_functions(scope);
+	err = resolve_times(scope);
+	if (err)
+		return err;
+	if (check_objects(scope) || check_pid(scope))
+		return -ENOENT;
+	return resolve_functions(scope);
 }
 
 void scope_release(struct scope *scope)
@@ -90,7 +96,7 @@ void scope_release(struct scope *scope)
 bool scope_has_process(const struct scope *scope, u32 process)
 {
 	return !scope->pid ||
-	       scope->catalog->processes.items[process].pid == scope->pid;
+	       catalog_pid(scope->catalog, process) == scope->pid;
 }
 
 bool scope_has_thread(const struct scope *scope, u32 process, u32 tid)

@@ -23,7 +23,7 @@ struct scope {
 	u64 to;
 };
 
-/* Returns -EINVAL for a bad time, and -ENOENT if a choice matches nothing. */
+/* Returns -ENOENT if a choice matches nothing; any other error is a bad time. */
 int scope_resolve(struct scope *scope, const struct catalog *catalog);
 void scope_release(struct scope *scope);
 

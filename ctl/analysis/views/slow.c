@@ -309,9 +309,7 @@ static void rank_causes(const struct comparison *comparison,
 					  cause->parts[SLOW_ORDINARY].self_ns);
 		cause->stands_out = stands_out(slow, cause);
 	}
-	if (slow->causes.items)
-		qsort(slow->causes.items, slow->causes.count,
-		      sizeof(struct slow_cause), compare_causes);
+	vec_sort(&slow->causes, compare_causes);
 	while (slow->causes.count &&
 	       !slow->causes.items[slow->causes.count - 1].excess_ns)
 		slow->causes.count--;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/views/tree_wait.h"
+#include "ctl/analysis/views/tree.h"
 
 struct branch {
 	struct tree_section section;
@@ -358,16 +358,42 @@ static void on_custom(void *context, struct call_thread *thread,
 	tree_node_keep(&tree->pool, &node->data, data);
 }
 
+static bool shows_wait(const struct tree_options *options, bool in_call,
+		       const struct wait *wait)
+{
+	if (wait->end < options->from || wait->start > options->to ||
+	    (!in_call && (options->only || options->roots)))
+		return false;
+	/* Faults have no length, and stay or go with their call. */
+	if (wait->cause.state == WAIT_FAULT)
+		return in_call || !options->min_duration_ns;
+	return wait->end - wait->start >= options->min_duration_ns ||
+	       options->fold == TREE_FOLD_ALL;
+}
+
 static void on_wait(void *context, struct call_thread *thread,
 		    struct call *inside, const struct wait *wait)
 {
+	struct {
+		u64 size;
+		struct wait_cause cause;
+	} data = { sizeof(data.cause), wait->cause };
 	struct branch *branch = thread->user;
 	struct tree *tree = context;
+	struct tree_node *node;
 
 	if (!branch || is_hidden(tree, branch, NO_FUNCTION))
 		return;
 	make_room(tree);
-	tree_add_wait(&tree->pool, branch->current, &tree->options, wait);
+	if (!shows_wait(&tree->options, !is_outside(branch), wait))
+		return;
+	node = tree_node_add(&tree->pool, branch->current, TREE_WAIT,
+			     wait->start);
+	node->outcome = wait->cause.state;
+	node->function = wait->cause.reason;
+	node->flags = wait->is_unfinished ? TREE_STILL_WAITING : 0;
+	node->duration_ns = node->max_ns = wait->end - wait->start;
+	tree_node_keep(&tree->pool, &node->data, (void *)&data);
 }
 
 static void add_gap(struct tree *tree, struct branch *branch,

@@ -101,3 +101,16 @@ struct tree_node *tree_skip(const struct tree_node *node,
 			return node->next;
 	return NULL;
 }
+
+struct wait_cause tree_wait_cause(const struct tree_node *node)
+{
+	struct wait_cause cause = {
+		.state = node->outcome,
+		.reason = node->function,
+		.peer_function = NO_FUNCTION,
+	};
+
+	if (node->data)
+		memcpy(&cause, node->data->bytes, sizeof(cause));
+	return cause;
+}

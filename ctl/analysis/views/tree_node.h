@@ -92,6 +92,8 @@ void tree_node_keep(struct tree_pool *pool, struct event_data **slot,
 /* Part a node from its call. */
 void tree_node_let_go(struct tree_node *node);
 
+/* A wait's cause, less the peer if the folded waits had several. */
+struct wait_cause tree_wait_cause(const struct tree_node *node);
 /* Whether @duration_ns means anything. */
 bool tree_node_is_timed(const struct tree_node *node);
 

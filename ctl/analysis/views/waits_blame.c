@@ -259,8 +259,8 @@ static int compare_blames(const void *left, const void *right)
 	const struct blame *a = left, *b = right;
 
 	return cmp_int(b->excess_ns, a->excess_ns) ?:
-		       cmp_int(a->kind, b->kind)   ?:
-		       cmp_int(a->detail, b->detail);
+		       cmp_int(map_key(a->kind, a->detail),
+			       map_key(b->kind, b->detail));
 }
 
 int blames_read(struct blames *blames, struct trace_reader *reader,
@@ -279,11 +279,11 @@ int blames_read(struct blames *blames, struct trace_reader *reader,
 	int err = trace_rewind(reader) ?: calls_read(reader, &ops, &inquiry);
 
 	inquiry.judging = true;
-	err = err ?: trace_rewind(reader) ?: calls_read(reader, &ops, &inquiry);
+	if (!err)
+		err = trace_rewind(reader) ?:
+					     calls_read(reader, &ops, &inquiry);
 	vec_free(&inquiry.ordinary.list);
-	if (blames->list.count)
-		qsort(blames->list.items, blames->list.count,
-		      sizeof(struct blame), compare_blames);
+	vec_sort(&blames->list, compare_blames);
 	return err;
 }
 

@@ -55,7 +55,7 @@ static const char *peer_function(const struct catalog *catalog,
 {
 	if (cause->peer_function >= catalog->functions.count)
 		return NULL;
-	return catalog->functions.items[cause->peer_function].name;
+	return catalog_name(catalog, cause->peer_function);
 }
 
 static bool is_traced(const struct catalog *catalog, const struct peer *peer)
@@ -72,7 +72,7 @@ static char *traced_peer_text(const struct catalog *catalog, const char *verb,
 
 	if (catalog->processes.count > 1)
 		snprintf(process, sizeof(process), " of process %u",
-			 catalog->processes.items[cause->peer.process].pid);
+			 catalog_pid(catalog, cause->peer.process));
 	return format("%s by thread %u%s%s%s", verb, cause->peer.tid, process,
 		      function ? " in " : "", function ?: "");
 }
@@ -115,11 +115,11 @@ static json_t *peer_json(const struct catalog *catalog,
 	const struct peer *peer = &cause->peer;
 
 	if (is_traced(catalog, peer))
-		return json_pack(
-			"{ss sI sI so*}", "kind", "traced", "pid",
-			(json_int_t)catalog->processes.items[peer->process].pid,
-			"tid", (json_int_t)peer->tid, "function",
-			function ? json_text(function) : NULL);
+		return json_pack("{ss sI sI so*}", "kind", "traced", "pid",
+				 (json_int_t)catalog_pid(catalog,
+							 peer->process),
+				 "tid", (json_int_t)peer->tid, "function",
+				 function ? json_text(function) : NULL);
 	if (peer->kind == PEER_OUTSIDER)
 		return json_pack("{ss sI so}", "kind", "untraced", "tid",
 				 (json_int_t)peer->tid, "name",
@@ -135,34 +135,28 @@ static void add_reason(json_t *object, const struct catalog *catalog,
 	char *syscall = syscall_name(catalog, reason);
 
 	if (syscall)
-		json_object_set_new(object, "syscall", json_text(syscall));
+		json_set(object, "syscall", json_take_text(syscall));
 	if (reason & BLOCK_IN_FAULT)
-		json_object_set_new(object, "in_page_fault", json_true());
+		json_set(object, "in_page_fault", json_true());
 	if (reason & BLOCK_FOR_DISK)
-		json_object_set_new(object, "for_io", json_true());
+		json_set(object, "for_io", json_true());
 	if (reason & BLOCK_STOPPED)
-		json_object_set_new(object, "stopped", json_true());
-	free(syscall);
+		json_set(object, "stopped", json_true());
 }
 
 static void add_peer(json_t *object, const struct catalog *catalog,
 		     const struct wait_cause *cause)
 {
-	json_t *peer = peer_json(catalog, cause);
+	const char *key = cause->state == WAIT_BLOCKED ? "woken_by" :
+							 "preempted_by";
 
-	if (peer)
-		json_object_set_new(object,
-				    cause->state == WAIT_BLOCKED ?
-					    "woken_by" :
-					    "preempted_by",
-				    peer);
+	json_set(object, key, peer_json(catalog, cause));
 }
 
 void wait_cause_to_json(json_t *object, const struct catalog *catalog,
 			const struct wait_cause *cause)
 {
-	json_object_set_new(object, "state",
-			    json_string(wait_state_name(cause)));
+	json_set(object, "state", json_string(wait_state_name(cause)));
 	if (cause->state == WAIT_BLOCKED)
 		add_reason(object, catalog, cause->reason);
 	add_peer(object, catalog, cause);
@@ -185,9 +179,7 @@ void wait_sums_to_json(json_t *object, const char *prefix, u64 ns,
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		char *key = format("%s%s", prefix, parts[i].key);
 
-		json_object_set_new(
-			object, key,
-			json_integer(min(parts[i].value, INT64_MAX)));
+		json_set_u64(object, key, parts[i].value);
 		free(key);
 	}
 }

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/views/waits_text.h"
-#include "ctl/commands/print/blame.h"
-#include "ctl/util/text.h"
-#include "ctl/util/units.h"
+#include "ctl/commands/print/print.h"
 
 #define MAX_SHOWN 4
 /* A cause is minor if it has less than this share of the extra time. */
@@ -22,7 +20,7 @@ static const char *place_of(const struct blame *blame,
 	if (!expense || expense->function == NO_FUNCTION ||
 	    expense->function == function)
 		return NULL;
-	return catalog->functions.items[expense->function].name;
+	return catalog_name(catalog, expense->function);
 }
 
 static char *describe_wait(const struct blame *blame,
@@ -85,37 +83,31 @@ void blames_print(const struct blames *blames, const struct catalog *catalog,
 			break;
 		text = describe(blame, catalog, function);
 		fputs(shown++ ? "Also:  " : "\nCause: ", stdout);
-		text_print(stdout, text);
-		printf(" (%" PRIu64 " slow call%s, %.0f%% of the extra time)\n",
-		       blame->calls, plural(blame->calls), percent);
+		text_printf("%s (%" PRIu64
+			    " slow call%s, %.0f%% of the extra time)\n",
+			    text, blame->calls, plural(blame->calls), percent);
 		free(text);
 	}
 }
 
-static json_t *blame_json(const struct blame *blame,
-			  const struct catalog *catalog, u32 function)
+static void add_blame(json_t *object, const struct blame *blame,
+		      const struct catalog *catalog, u32 function)
 {
 	const struct expense *expense = blame_main_expense(blame);
-	char *text = describe(blame, catalog, function);
-	json_t *object = json_pack("{so ss sI sI sI}", "text", json_text(text),
-				   "state", "on_cpu", "calls",
-				   (json_int_t)blame->calls, "excess_ns",
-				   (json_int_t)blame->excess_ns, "page_faults",
-				   (json_int_t)per_call(blame, blame->faults));
 
+	json_set(object, "text",
+		 json_take_text(describe(blame, catalog, function)));
+	json_set(object, "state", json_string("on_cpu"));
+	json_set_u64(object, "calls", blame->calls);
+	json_set_u64(object, "excess_ns", blame->excess_ns);
+	json_set_u64(object, "page_faults", per_call(blame, blame->faults));
 	if (blame->kind != BLAME_FAULTS)
-		json_object_set_new(object, "mean_ns",
-				    json_integer((json_int_t)per_call(
-					    blame, blame->amount)));
+		json_set_u64(object, "mean_ns", per_call(blame, blame->amount));
 	if (expense && blame->kind != BLAME_FAULTS)
 		wait_cause_to_json(object, catalog, &expense->cause);
 	if (expense && expense->function != NO_FUNCTION)
-		json_object_set_new(
-			object, "function",
-			json_text(catalog->functions.items[expense->function]
-					  .name));
-	free(text);
-	return object;
+		json_set(object, "function",
+			 json_text(catalog_name(catalog, expense->function)));
 }
 
 json_t *blames_json(const struct blames *blames, const struct catalog *catalog,
@@ -124,7 +116,6 @@ json_t *blames_json(const struct blames *blames, const struct catalog *catalog,
 	json_t *array = json_array();
 
 	vec_for_each(blame, &blames->list)
-		json_array_append_new(array,
-				      blame_json(blame, catalog, function));
+		add_blame(json_append_object(array), blame, catalog, function);
 	return array;
 }

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/commands/print/diff.h"
-#include "ctl/util/text.h"
-#include "ctl/util/units.h"
+#include "ctl/commands/print/print.h"
 
 static const char *const side_names[] = { "before", "after" };
 
@@ -65,9 +63,7 @@ static void print_row(const struct diff_row *row)
 	printf("%11s", change);
 	for (int figure = 0; figure < NR_DIFF_FIGURES; figure++)
 		print_figure(row, figure);
-	putchar(' ');
-	text_print(stdout, row->name);
-	putchar('\n');
+	text_printf(" %s\n", row->name);
 }
 
 static void print_caveats(const struct diff *diff)
@@ -89,11 +85,11 @@ void diff_print_text(const struct diff *diff, char *const *paths, size_t limit)
 	size_t shown = rows_shown(diff, limit), rest = diff->rows.count - shown;
 
 	for (int side = 0; side < NR_DIFF_SIDES; side++) {
-		printf("%6s: ", side_names[side]);
-		text_print(stdout, paths[side]);
-		printf(", %s, %" PRIu64 " events, %" PRIu64 " lost\n",
-		       pretty_time(diff->traces[side].duration_ns).text,
-		       diff->traces[side].events, diff->traces[side].lost);
+		text_printf("%6s: %s, %s, %" PRIu64 " events, %" PRIu64
+			    " lost\n",
+			    side_names[side], paths[side],
+			    pretty_time(diff->traces[side].duration_ns).text,
+			    diff->traces[side].events, diff->traces[side].lost);
 	}
 	print_caveats(diff);
 	printf("\nSELF CHANGE");
@@ -113,14 +109,11 @@ static json_t *side_json(const struct diff_row *row, enum diff_side side)
 					    "p50_ns", "p99_ns" };
 	json_t *object = json_object();
 
-	for (int figure = 0; figure < NR_DIFF_FIGURES; figure++) {
-		json_int_t value = (json_int_t)row->figures[side][figure];
-
-		json_object_set_new(object, keys[figure],
-				    is_known(row, side, figure) ?
-					    json_integer(value) :
-					    json_null());
-	}
+	for (int figure = 0; figure < NR_DIFF_FIGURES; figure++)
+		json_set(object, keys[figure],
+			 is_known(row, side, figure) ?
+				 json_u64(row->figures[side][figure]) :
+				 json_null());
 	return object;
 }
 
@@ -128,15 +121,16 @@ void diff_print_json(const struct diff *diff, char *const *paths, size_t limit)
 {
 	json_t *object = json_object(), *functions = json_array();
 
-	for (int side = 0; side < NR_DIFF_SIDES; side++)
-		json_object_set_new(
-			object, side_names[side],
-			json_pack("{so sI sI sI}", "file",
-				  json_text(paths[side]), "duration_ns",
-				  (json_int_t)diff->traces[side].duration_ns,
-				  "events",
-				  (json_int_t)diff->traces[side].events, "lost",
-				  (json_int_t)diff->traces[side].lost));
+	for (int side = 0; side < NR_DIFF_SIDES; side++) {
+		json_t *trace =
+			json_pack("{so}", "file", json_text(paths[side]));
+
+		json_set_u64(trace, "duration_ns",
+			     diff->traces[side].duration_ns);
+		json_set_u64(trace, "events", diff->traces[side].events);
+		json_set_u64(trace, "lost", diff->traces[side].lost);
+		json_set(object, side_names[side], trace);
+	}
 	for (size_t i = 0; i < rows_shown(diff, limit); i++) {
 		const struct diff_row *row = &diff->rows.items[i];
 
@@ -147,6 +141,6 @@ void diff_print_json(const struct diff *diff, char *const *paths, size_t limit)
 				  side_json(row, DIFF_BEFORE), "after",
 				  side_json(row, DIFF_AFTER)));
 	}
-	json_object_set_new(object, "functions", functions);
+	json_set(object, "functions", functions);
 	json_print(stdout, object);
 }

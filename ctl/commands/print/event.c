@@ -2,12 +2,7 @@
 #include "ctl/analysis/calls/summary.h"
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
-#include "ctl/commands/print/event.h"
-#include "ctl/commands/print/profile.h"
-#include "ctl/trace/timestamp.h"
-#include "ctl/util/text.h"
-
-#define JSON_FLAGS (JSON_ENSURE_ASCII | JSON_ENCODE_ANY)
+#include "ctl/commands/print/print.h"
 
 static const char *const kind_names[NR_EVENT_KINDS] = {
 	[EVENT_ENTER] = "enter",
@@ -29,14 +24,6 @@ static const char *const kind_names[NR_EVENT_KINDS] = {
 	[EVENT_FAULT] = "fault",
 };
 
-static char *spell_json(json_t *value)
-{
-	char *text = must_alloc(json_dumps(value, JSON_FLAGS));
-
-	json_decref(value);
-	return text;
-}
-
 static const char *name_of(struct event_printer *printer, u32 function)
 {
 	const struct catalog *catalog = printer->catalog;
@@ -47,11 +34,11 @@ static const char *name_of(struct event_printer *printer, u32 function)
 	if (!printer->names)
 		printer->names =
 			xcalloc(catalog->functions.count, sizeof(char *));
-	name = catalog->functions.items[function].name;
+	name = catalog_name(catalog, function);
 	if (!printer->names[function])
-		printer->names[function] = printer->json ?
-						   spell_json(json_text(name)) :
-						   text_escape(name);
+		printer->names[function] =
+			printer->json ? json_spell(json_text(name), 0) :
+					text_escape(name);
 	return printer->names[function];
 }
 
@@ -63,20 +50,18 @@ static void print_field(const struct event_printer *printer, const char *key,
 
 	if (!value)
 		return;
-	text = spell_json(value);
-	if (printer->json) {
+	text = json_spell(value, 0);
+	if (printer->json)
 		printf(", \"%s\": %s", key, text);
-	} else {
-		printf(" %s=", key);
-		text_print(stdout, text);
-	}
+	else
+		text_printf(" %s=%s", key, text);
 	free(text);
 }
 
 static void print_number(const struct event_printer *printer, const char *key,
 			 u64 value)
 {
-	print_field(printer, key, json_integer(min(value, INT64_MAX)));
+	print_field(printer, key, json_u64(value));
 }
 
 static void print_values(const struct event_printer *printer,
@@ -106,18 +91,6 @@ static void print_values(const struct event_printer *printer,
 	free(text);
 }
 
-static json_t *hex_json(const u8 *bytes, size_t size)
-{
-	char *text = xcalloc(2 * size + 1, 1);
-	json_t *value;
-
-	for (size_t i = 0; i < size; i++)
-		sprintf(text + 2 * i, "%02x", bytes[i]);
-	value = json_string(text);
-	free(text);
-	return value;
-}
-
 /* NULL unless the bytes are UTF-8, with no NUL before their end. */
 static json_t *text_json(const u8 *bytes, size_t size)
 {
@@ -137,12 +110,12 @@ static void print_payload(const struct event_printer *printer,
 
 	if (skip) {
 		memcpy(&type, data->bytes, sizeof(type));
-		print_field(printer, "type", json_sprintf("0x%" PRIx64, type));
+		print_field(printer, "type", json_hex(type));
 	}
 	print_number(printer, "size", data->size - skip);
 	if (printer->json || !text)
 		print_field(printer, "payload",
-			    hex_json(data->bytes + skip, data->size - skip));
+			    json_bytes(data->bytes + skip, data->size - skip));
 	print_field(printer, "text", text);
 	if (event->flags & EVENT_TRUNCATED)
 		print_field(printer, "truncated", json_true());
@@ -233,7 +206,7 @@ static void print_start(struct event_printer *printer,
 			const struct event *event)
 {
 	const struct catalog *catalog = printer->catalog;
-	u32 pid = catalog->processes.items[event->process].pid;
+	u32 pid = catalog_pid(catalog, event->process);
 	const char *name = name_of(printer, event->function);
 	int cpu = event->cpu == NO_CPU ? -1 : event->cpu;
 	u64 ns;

@@ -62,7 +62,7 @@ static struct pretty cell(const struct live_row *row, enum live_column column)
 
 char *live_line(const struct live_row *row, const struct catalog *catalog)
 {
-	char *name = text_escape(catalog->functions.items[row->function].name);
+	char *name = text_escape(catalog_name(catalog, row->function));
 	char cells[LIVE_NAME * (sizeof(struct pretty) + 1)], *at = cells, *line;
 
 	for (int column = 0; column < LIVE_NAME; column++)
@@ -104,11 +104,10 @@ static json_t *row_json(const struct live_row *row,
 		"calls", (json_int_t)row->calls);
 
 	for (int column = 0; column < LIVE_NAME; column++)
-		json_object_set_new(
-			object, keys[column],
-			is_known(row, column) ?
-				json_integer((json_int_t)row->figures[column]) :
-				json_null());
+		json_set(object, keys[column],
+			 is_known(row, column) ?
+				 json_u64(row->figures[column]) :
+				 json_null());
 	return object;
 }
 
@@ -116,16 +115,15 @@ void live_print_json(const struct live *live, const struct catalog *catalog,
 		     const struct live_view *view)
 {
 	const struct live_period *period = live_period(live, view);
-	json_t *functions = json_array();
+	json_t *object = json_object(), *functions = json_array();
 
 	vec_for_each(row, &live->rows)
 		json_array_append_new(functions, row_json(row, catalog));
-	json_print(stdout,
-		   json_pack("{sI sI sI sI sI so}", "time_ns",
-			     (json_int_t)live->start, "duration_ns",
-			     (json_int_t)period->ns, "events",
-			     (json_int_t)period->stats.events, "lost",
-			     (json_int_t)period->stats.lost,
-			     "dropped_functions", (json_int_t)live->nr_dropped,
-			     "functions", functions));
+	json_set_u64(object, "time_ns", live->start);
+	json_set_u64(object, "duration_ns", period->ns);
+	json_set_u64(object, "events", period->stats.events);
+	json_set_u64(object, "lost", period->stats.lost);
+	json_set_u64(object, "dropped_functions", live->nr_dropped);
+	json_set(object, "functions", functions);
+	json_print(stdout, object);
 }

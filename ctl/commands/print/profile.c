@@ -1,30 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/commands/print/profile.h"
-#include "ctl/util/text.h"
-#include "ctl/util/units.h"
+#include "ctl/commands/print/print.h"
 
 #define MAX_IDLE_ROWS 5
 #define BAR_WIDTH     40
 /* A histogram has about this many lines at most. */
 #define HISTOGRAM_LINES 24
 
-static const struct catalog *catalog_of(const struct profile_view *view)
-{
-	return view->profile->scope->catalog;
-}
-
 static void print_heading(const struct profile_view *view)
 {
 	const struct profile *profile = view->profile;
-	const struct catalog *catalog = catalog_of(view);
+	const struct catalog *catalog = view->catalog;
 	const struct catalog_process *first = catalog->processes.items;
 	size_t others = 0;
 
 	vec_for_each(process, &catalog->processes)
 		others += process->pid != first->pid;
 	if (first && first->pid) {
-		text_print(stdout, first->comm);
-		printf(" (pid %u)", first->pid);
+		text_printf("%s (pid %u)", first->comm, first->pid);
 		if (others)
 			printf(" and %zu more", others);
 		fputs(": ", stdout);
@@ -38,7 +30,7 @@ static void print_heading(const struct profile_view *view)
 static void print_titles(const struct profile_view *view)
 {
 	printf("%10s %8s", "calls", "total");
-	if (catalog_of(view)->has_waits)
+	if (view->catalog->has_waits)
 		printf(" %8s %8s %8s %7s", "on CPU", "runnable", "blocked",
 		       "faults");
 	printf(" %8s", "self");
@@ -75,18 +67,13 @@ static void print_name(const struct profile_view *view,
 		       const struct catalog_function *function)
 {
 	const struct catalog_object *object =
-		&catalog_of(view)->objects.items[function->object];
+		&view->catalog->objects.items[function->object];
 
-	text_print(stdout, function->name);
-	if (!object->is_executable && function->symbol) {
-		fputs(" in ", stdout);
-		text_print(stdout, basename(object->path));
-	}
-	if (view->with_source && function->file) {
-		fputs(" at ", stdout);
-		text_print(stdout, function->file);
-		printf(":%u", function->line);
-	}
+	text_printf("  %s", function->name);
+	if (!object->is_executable && function->symbol)
+		text_printf(" in %s", basename(object->path));
+	if (view->with_source && function->file)
+		text_printf(" at %s:%u", function->file, function->line);
 }
 
 static void print_waits(const struct function_stats *stats)
@@ -109,14 +96,13 @@ static void print_row(const struct profile_view *view,
 
 	printf("%10" PRIu64 " %8s", stats->calls,
 	       has_time ? pretty_time(stats->total_ns).text : "-");
-	if (catalog_of(view)->has_waits)
+	if (view->catalog->has_waits)
 		print_waits(stats);
 	printf(" %8s", has_time ? pretty_time(stats->self_ns).text : "-");
 	for (int key = view->key == KEY_MIN ? KEY_MIN : KEY_P50; key <= KEY_MAX;
 	     key++)
 		printf(" %8s",
 		       has_latency ? pretty_time(row->figures[key]).text : "-");
-	fputs("  ", stdout);
 	print_name(view, row->function);
 	print_outcomes(stats);
 	putchar('\n');
@@ -205,10 +191,10 @@ static void print_table(const struct profile_view *view,
 	vec_free(&rows);
 }
 
-static void print_thread(const struct profile_view *view,
-			 const struct profile_thread *thread)
+static void print_thread_table(const struct profile_view *view,
+			       const struct profile_thread *thread)
 {
-	const struct catalog *catalog = catalog_of(view);
+	const struct catalog *catalog = view->catalog;
 	const char *name =
 		catalog_thread_name(catalog, thread->process, thread->tid);
 
@@ -216,12 +202,9 @@ static void print_thread(const struct profile_view *view,
 		printf("\nThread %u", thread->tid);
 	else
 		fputs("\nShort calls of other threads", stdout);
-	if (name) {
-		fputs(" (", stdout);
-		text_print(stdout, name);
-		putchar(')');
-	}
-	printf(" of pid %u%s:\n", catalog->processes.items[thread->process].pid,
+	if (name)
+		text_printf(" (%s)", name);
+	printf(" of pid %u%s:\n", catalog_pid(catalog, thread->process),
 	       thread->is_idle ? ", idle" : "");
 	print_table(view, thread);
 }
@@ -235,7 +218,7 @@ void profile_print_text(const struct profile_view *view)
 
 		for (size_t i = 0; threads[i]; i++)
 			if (threads[i]->functions.count)
-				print_thread(view, threads[i]);
+				print_thread_table(view, threads[i]);
 		free((void *)threads);
 	} else {
 		putchar('\n');

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the table of a report does not show, and what it lacks. */
-#include "ctl/commands/print/profile.h"
-#include "ctl/trace/timestamp.h"
-#include "ctl/util/text.h"
-#include "ctl/util/units.h"
+#include "ctl/commands/print/print.h"
 
 const char *gap_cause_name(u32 cause)
 {
@@ -17,31 +14,30 @@ const char *gap_cause_name(u32 cause)
 	return names[cause < ARRAY_SIZE(names) ? cause : GAP_DAMAGE];
 }
 
-static void print_moment(const struct profile_view *view, u64 time)
+static void print_time(const struct profile_view *view, u64 time)
 {
-	const struct catalog *catalog = view->profile->scope->catalog;
-
 	printf("  at %s%s  ",
-	       pretty_timestamp(catalog, time, view->wall_clock).text,
+	       pretty_timestamp(view->catalog, time, view->wall_clock).text,
 	       view->wall_clock ? "" : " s");
 }
 
-static void print_function(const struct profile_view *view, u32 function)
+static void print_rest(u64 count, u64 shown)
 {
-	text_print(
-		stdout,
-		view->profile->scope->catalog->functions.items[function].name);
+	if (count > shown)
+		printf("  and %" PRIu64 " more\n", count - shown);
 }
 
-static void print_rest(const struct profile_view *view, u64 count)
+/* Where the trace has several processes, say which. Ends the line. */
+static void print_pid(const struct catalog *catalog, u32 process)
 {
-	if (count > view->max_notes)
-		printf("  and %" PRIu64 " more\n", count - view->max_notes);
+	if (process != UINT32_MAX && catalog->processes.count > 1)
+		printf(", pid %u", catalog_pid(catalog, process));
+	putchar('\n');
 }
 
 static void print_unfinished(const struct profile_view *view)
 {
-	const struct catalog *catalog = view->profile->scope->catalog;
+	const struct catalog *catalog = view->catalog;
 	const struct stats *stats = &view->profile->stats;
 	size_t count = stats->unfinished.count;
 
@@ -53,22 +49,19 @@ static void print_unfinished(const struct profile_view *view)
 		const char *name =
 			catalog_thread_name(catalog, call->process, call->tid);
 
-		printf("  %8s  ", pretty_time(call->age_ns).text);
-		print_function(view, call->function);
-		printf(", thread %u", call->tid);
-		if (name) {
-			fputs(" (", stdout);
-			text_print(stdout, name);
-			putchar(')');
-		}
+		text_printf("  %8s  %s, thread %u",
+			    pretty_time(call->age_ns).text,
+			    catalog_name(catalog, call->function), call->tid);
+		if (name)
+			text_printf(" (%s)", name);
 		putchar('\n');
 	}
-	print_rest(view, count);
+	print_rest(count, view->max_notes);
 }
 
 static void print_dropped(const struct profile_view *view)
 {
-	const struct catalog *catalog = view->profile->scope->catalog;
+	const struct catalog *catalog = view->catalog;
 	const struct stats *stats = &view->profile->stats;
 	size_t count = stats->dropped.count;
 
@@ -80,23 +73,20 @@ static void print_dropped(const struct profile_view *view)
 		if (drop->is_earlier)
 			fputs("  before this snapshot  ", stdout);
 		else
-			print_moment(view, drop->time);
-		print_function(view, drop->function);
-		if (catalog->processes.count > 1)
-			printf(", pid %u",
-			       catalog->processes.items[drop->process].pid);
-		putchar('\n');
+			print_time(view, drop->time);
+		text_print(stdout, catalog_name(catalog, drop->function));
+		print_pid(catalog, drop->process);
 	}
-	print_rest(view, count);
+	print_rest(count, view->max_notes);
 }
 
 static void print_gap(const struct profile_view *view,
 		      const struct stats_gap *listed)
 {
-	const struct catalog *catalog = view->profile->scope->catalog;
+	const struct catalog *catalog = view->catalog;
 	const struct gap *gap = &listed->gap;
 
-	print_moment(view, listed->start);
+	print_time(view, listed->start);
 	if (gap->end > listed->start)
 		printf("for %s: ", pretty_time(gap->end - listed->start).text);
 	if (gap->cause == GAP_LOST && !gap->lost) {
@@ -105,20 +95,16 @@ static void print_gap(const struct profile_view *view,
 		printf("%" PRIu64 " event%s lost", gap->lost,
 		       plural(gap->lost));
 	} else if (gap->cause == GAP_LATE) {
-		text_print(stdout,
-			   gap->object < catalog->objects.count ?
-				   catalog->objects.items[gap->object].path :
-				   "a new process");
-		fputs(" was not traced yet", stdout);
+		text_printf("%s was not traced yet",
+			    gap->object < catalog->objects.count ?
+				    catalog->objects.items[gap->object].path :
+				    "a new process");
 	} else if (gap->cause == GAP_CLOCK) {
 		fputs("the CPUs' clocks disagreed", stdout);
 	} else {
 		fputs("the trace is damaged or cut", stdout);
 	}
-	if (listed->process != UINT32_MAX && catalog->processes.count > 1)
-		printf(", pid %u",
-		       catalog->processes.items[listed->process].pid);
-	putchar('\n');
+	print_pid(catalog, listed->process);
 }
 
 static void print_gaps(const struct profile_view *view)
@@ -134,8 +120,7 @@ static void print_gaps(const struct profile_view *view)
 	puts("\nGaps:");
 	for (size_t i = 0; i < listed; i++)
 		print_gap(view, &stats->gaps.items[i]);
-	if (count > listed)
-		printf("  and %" PRIu64 " more\n", count - listed);
+	print_rest(count, listed);
 	if (count > stats->nr_gaps[GAP_LATE])
 		puts("Calls across missing events are counted, but have no times.");
 	if (stats->nr_gaps[GAP_LOST])
@@ -154,8 +139,7 @@ void profile_print_notes(const struct profile_view *view)
 		printf("\nThe figures include %" PRIu64
 		       " call%s under %s that the trace only sums up.\n",
 		       hidden, plural(hidden),
-		       pretty_time(profile->scope->catalog->min_duration_ns)
-			       .text);
+		       pretty_time(view->catalog->min_duration_ns).text);
 	if (profile->why_ended == TRACE_END_MAX_SIZE)
 		puts("\nRecording stopped at --max-size.");
 }

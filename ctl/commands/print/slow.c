@@ -1,20 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/commands/print/blame.h"
-#include "ctl/commands/print/slow.h"
-#include "ctl/commands/print/tree.h"
-#include "ctl/util/text.h"
-#include "ctl/util/units.h"
+#include "ctl/commands/print/print.h"
 
 #define MAX_CAUSES	 8
 #define MAX_STANDING_OUT 3
 /* What is less than this share of the extra time, or of the worst call. */
 #define MINOR_CAUSE_PERCENT  2
 #define MINOR_CALLEE_PERCENT 5
-
-static const char *name_of(const struct catalog *catalog, u32 function)
-{
-	return catalog->functions.items[function].name;
-}
 
 static u64 complete_calls(const struct slow *slow)
 {
@@ -64,7 +55,7 @@ static void print_summary(const struct slow *slow,
 {
 	u64 count = slow->calls[SLOW_SLOW], all = complete_calls(slow);
 
-	text_print(stdout, name_of(catalog, slow->function));
+	text_print(stdout, catalog_name(catalog, slow->function));
 	if (!all) {
 		puts(": no call has a known duration.");
 		return;
@@ -161,7 +152,7 @@ static void print_causes(const struct slow *slow, const struct catalog *catalog,
 		print_row(cause->excess_ns, total,
 			  how_often(slow, cause, SLOW_SLOW).text,
 			  how_often(slow, cause, SLOW_ORDINARY).text);
-		text_print(stdout, name_of(catalog, cause->function));
+		text_print(stdout, catalog_name(catalog, cause->function));
 		puts(cause->function == slow->function ? " itself" : "");
 		shown++;
 	}
@@ -199,12 +190,12 @@ static void print_verdict(const struct slow *slow,
 			continue;
 		if (!shown++)
 			putchar('\n');
-		text_print(stdout, name_of(catalog, cause->function));
-		printf(" stands out: it ran in %" PRIu64
-		       " slow call%s and %" PRIu64
-		       " ordinary one%s,\nand took %s of such a slow call on average.\n",
-		       in_slow, plural(in_slow), in_ordinary,
-		       plural(in_ordinary), pretty_time(cause->each_ns).text);
+		text_printf("%s stands out: it ran in %" PRIu64
+			    " slow call%s and %" PRIu64 " ordinary one%s,\n",
+			    catalog_name(catalog, cause->function), in_slow,
+			    plural(in_slow), in_ordinary, plural(in_ordinary));
+		printf("and took %s of such a slow call on average.\n",
+		       pretty_time(cause->each_ns).text);
 	}
 	if (slow->causes.count && !first->stands_out &&
 	    slow->calls[SLOW_ORDINARY] && !catalog->has_waits)
@@ -257,16 +248,17 @@ static json_t *causes_json(const struct slow *slow,
 {
 	json_t *causes = json_array();
 
-	vec_for_each(cause, &slow->causes)
-		json_array_append_new(
-			causes,
-			json_pack("{so sI sb so so}", "function",
-				  json_text(name_of(catalog, cause->function)),
-				  "excess_ns", (json_int_t)cause->excess_ns,
-				  "stands_out", cause->stands_out, "slow",
-				  part_json(&cause->parts[SLOW_SLOW]),
-				  "ordinary",
-				  part_json(&cause->parts[SLOW_ORDINARY])));
+	vec_for_each(cause, &slow->causes) {
+		json_t *object = json_append_object(causes);
+
+		json_set(object, "function",
+			 json_text(catalog_name(catalog, cause->function)));
+		json_set_u64(object, "excess_ns", cause->excess_ns);
+		json_set(object, "stands_out", json_boolean(cause->stands_out));
+		json_set(object, "slow", part_json(&cause->parts[SLOW_SLOW]));
+		json_set(object, "ordinary",
+			 part_json(&cause->parts[SLOW_ORDINARY]));
+	}
 	return causes;
 }
 
@@ -291,32 +283,25 @@ int slow_print_json(const struct slow *slow, struct trace_reader *reader,
 {
 	const struct catalog *catalog = &reader->catalog;
 	struct worst_json worst = { catalog, json_array() };
-	const struct {
-		const char *key;
-		u64 value;
-	} figures[] = {
-		{ "calls", complete_calls(slow) + calls_left_out(slow) },
-		{ "slow_calls", slow->calls[SLOW_SLOW] },
-		{ "ordinary_calls", slow->calls[SLOW_ORDINARY] },
-		{ "over_ns", slow->over_ns },
-		{ "slow_mean_ns", slow->mean_ns[SLOW_SLOW] },
-		{ "ordinary_mean_ns", slow->mean_ns[SLOW_ORDINARY] },
-		{ "tracing_excess_ns", slow->tracing_ns },
-		{ "suspended_excess_ns", slow->suspended_ns },
-	};
-	json_t *object = json_pack("{so}", "function",
-				   json_text(name_of(catalog, slow->function)));
+	json_t *object =
+		json_pack("{so}", "function",
+			  json_text(catalog_name(catalog, slow->function)));
 	int err = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		json_object_set_new(object, figures[i].key,
-				    json_integer((json_int_t)figures[i].value));
-	json_object_set_new(object, "causes", causes_json(slow, catalog));
+	json_set_u64(object, "calls",
+		     complete_calls(slow) + calls_left_out(slow));
+	json_set_u64(object, "slow_calls", slow->calls[SLOW_SLOW]);
+	json_set_u64(object, "ordinary_calls", slow->calls[SLOW_ORDINARY]);
+	json_set_u64(object, "over_ns", slow->over_ns);
+	json_set_u64(object, "slow_mean_ns", slow->mean_ns[SLOW_SLOW]);
+	json_set_u64(object, "ordinary_mean_ns", slow->mean_ns[SLOW_ORDINARY]);
+	json_set_u64(object, "tracing_excess_ns", slow->tracing_ns);
+	json_set_u64(object, "suspended_excess_ns", slow->suspended_ns);
+	json_set(object, "causes", causes_json(slow, catalog));
 	if (catalog->has_waits)
-		json_object_set_new(object, "reasons",
-				    blames_json(&slow->blames, catalog,
-						slow->function));
-	json_object_set_new(object, "worst", worst.nodes);
+		json_set(object, "reasons",
+			 blames_json(&slow->blames, catalog, slow->function));
+	json_set(object, "worst", worst.nodes);
 	if (complete_calls(slow))
 		err = show_worst(slow, reader, view, add_worst_nodes, &worst);
 	if (err)

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/views/tree_wait.h"
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
-#include "ctl/commands/print/tree.h"
-#include "ctl/util/text.h"
-#include "ctl/util/units.h"
+#include "ctl/commands/print/print.h"
 
 /* Deeper calls are numbered, not indented further. */
 #define MAX_INDENT	  40
@@ -13,11 +10,8 @@
 static void print_named(const char *what, u32 id, const char *name)
 {
 	printf("%s %u", what, id);
-	if (name && name[0]) {
-		fputs(" (", stdout);
-		text_print(stdout, name);
-		putchar(')');
-	}
+	if (name && name[0])
+		text_printf(" (%s)", name);
 }
 
 void print_thread(const struct catalog *catalog, u32 process, u32 tid,
@@ -28,7 +22,7 @@ void print_thread(const struct catalog *catalog, u32 process, u32 tid,
 		fputs(" of ", stdout);
 	}
 	if (process < catalog->processes.count)
-		print_named("process", catalog->processes.items[process].pid,
+		print_named("process", catalog_pid(catalog, process),
 			    catalog->processes.items[process].comm);
 	else
 		fputs("all processes", stdout);
@@ -111,8 +105,7 @@ static void print_wait(const struct catalog *catalog,
 	struct wait_cause cause = tree_wait_cause(node);
 	char *text = wait_text(catalog, &cause);
 
-	fputs("~ ", stdout);
-	text_print(stdout, text);
+	text_printf("~ %s", text);
 	free(text);
 }
 

@@ -1,21 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/views/tree_wait.h"
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
-#include "ctl/commands/print/tree.h"
-#include "ctl/util/text.h"
-
-static void set_number(json_t *object, const char *key, u64 value)
-{
-	json_object_set_new(object, key, json_integer((json_int_t)value));
-}
-
-/* Leaves the member out if @value is NULL. */
-static void set_value(json_t *object, const char *key, json_t *value)
-{
-	if (value)
-		json_object_set_new(object, key, value);
-}
+#include "ctl/commands/print/print.h"
 
 static void add_function(json_t *object, const struct catalog *catalog,
 			 const struct tree_node *node)
@@ -23,15 +9,15 @@ static void add_function(json_t *object, const struct catalog *catalog,
 	const struct catalog_function *function =
 		&catalog->functions.items[node->function];
 
-	set_value(object, "function", json_text(function->name));
+	json_set(object, "function", json_text(function->name));
 	if (node->data)
-		set_value(object, "args", registers_json(node->data));
+		json_set(object, "args", registers_json(node->data));
 	if (node->result)
-		set_value(object, "ret", registers_json(node->result));
-	set_value(object, "params",
-		  signature_arguments_json(function->signature, node->data));
-	set_value(object, "result",
-		  signature_result_json(function->signature, node->result));
+		json_set(object, "ret", registers_json(node->result));
+	json_set(object, "params",
+		 signature_arguments_json(function->signature, node->data));
+	json_set(object, "result",
+		 signature_result_json(function->signature, node->result));
 }
 
 static void add_outcome(json_t *object, const struct tree_node *node)
@@ -50,45 +36,34 @@ static void add_outcome(json_t *object, const struct tree_node *node)
 		outcome = "continues";
 	else if (node->flags & TREE_SUSPENDED)
 		outcome = "suspended";
-	set_value(object, "outcome", json_string(outcome));
+	json_set(object, "outcome", json_string(outcome));
 	if (!tree_node_is_timed(node))
 		return;
-	set_number(object, "duration_ns", node->duration_ns);
-	set_number(object, "self_ns", node->self_ns);
-	set_number(object, "max_ns", node->max_ns);
+	json_set_u64(object, "duration_ns", node->duration_ns);
+	json_set_u64(object, "self_ns", node->self_ns);
+	json_set_u64(object, "max_ns", node->max_ns);
 }
 
 static void add_payload(json_t *object, const struct tree_node *node)
 {
 	const struct event_data *data = node->data;
 	size_t skip = 0;
-	char *hex;
 	u64 type;
 
 	if (node->kind == TREE_TYPED && data->size >= sizeof(type)) {
 		skip = sizeof(type);
 		memcpy(&type, data->bytes, skip);
-		set_value(object, "type", json_sprintf("0x%" PRIx64, type));
+		json_set(object, "type", json_hex(type));
 	}
-	hex = xcalloc(2 * data->size + 1, 1);
-	for (size_t i = skip; i < data->size; i++)
-		sprintf(hex + 2 * (i - skip), "%02x", data->bytes[i]);
-	set_value(object, "payload", json_string(hex));
-	free(hex);
+	json_set(object, "payload",
+		 json_bytes(data->bytes + skip, data->size - skip));
 }
 
 static void add_gap(json_t *object, const struct tree_node *node)
 {
-	static const char *const causes[] = {
-		[GAP_LOST] = "lost",
-		[GAP_DAMAGE] = "damage",
-		[GAP_LATE] = "late",
-		[GAP_CLOCK] = "clock",
-	};
-
-	set_value(object, "cause", json_string(causes[node->outcome]));
-	set_number(object, "duration_ns", node->duration_ns);
-	set_number(object, "lost", node->lost);
+	json_set(object, "cause", json_string(gap_cause_name(node->outcome)));
+	json_set_u64(object, "duration_ns", node->duration_ns);
+	json_set_u64(object, "lost", node->lost);
 }
 
 static void add_wait(json_t *object, const struct catalog *catalog,
@@ -99,8 +74,8 @@ static void add_wait(json_t *object, const struct catalog *catalog,
 	wait_cause_to_json(object, catalog, &cause);
 	if (!tree_node_is_timed(node))
 		return;
-	set_number(object, "duration_ns", node->duration_ns);
-	set_number(object, "max_ns", node->max_ns);
+	json_set_u64(object, "duration_ns", node->duration_ns);
+	json_set_u64(object, "max_ns", node->max_ns);
 }
 
 static void add_flags(json_t *object, const struct tree_node *node)
@@ -120,7 +95,7 @@ static void add_flags(json_t *object, const struct tree_node *node)
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		if (node->flags & flags[i].flag)
-			set_value(object, flags[i].name, json_true());
+			json_set(object, flags[i].name, json_true());
 }
 
 json_t *tree_node_json(const struct catalog *catalog,
@@ -133,21 +108,17 @@ json_t *tree_node_json(const struct catalog *catalog,
 		[TREE_GAP] = "gap",	  [TREE_WAIT] = "wait",
 	};
 	json_t *object = json_object();
-	u32 process = section->process;
 
-	set_number(object, "time_ns", node->start);
+	json_set_u64(object, "time_ns", node->start);
 	if (catalog->clocks.count)
-		set_number(object, "wall_ns",
-			   catalog_wall_time(catalog, node->start));
-	set_number(object, "pid",
-		   process < catalog->processes.count ?
-			   catalog->processes.items[process].pid :
-			   0);
-	set_number(object, "tid", section->tid);
-	set_value(object, "thread", json_text(section->name));
-	set_number(object, "depth", node->depth - 1);
-	set_value(object, "kind", json_string(kinds[node->kind]));
-	set_number(object, "count", node->count);
+		json_set_u64(object, "wall_ns",
+			     catalog_wall_time(catalog, node->start));
+	json_set_u64(object, "pid", catalog_pid(catalog, section->process));
+	json_set_u64(object, "tid", section->tid);
+	json_set(object, "thread", json_text(section->name));
+	json_set_u64(object, "depth", node->depth - 1);
+	json_set(object, "kind", json_string(kinds[node->kind]));
+	json_set_u64(object, "count", node->count);
 
 	if (node->kind == TREE_GAP)
 		add_gap(object, node);
