@@ -8,7 +8,7 @@
 #include "ctl/trace/format.h"
 #include "ctl/trace/reader.h"
 #include "ctl/util/log.h"
-#include "ctl/xray/log.h"
+#include "ctl/xray/xray.h"
 
 static int compare_places(const void *left, const void *right, void *context)
 {
@@ -67,15 +67,17 @@ static void symbolize_catalog(struct catalog *catalog)
 
 static int fail_to_open(const char *path)
 {
-	const char *advice = "";
-
 	if (errno == ENOENT)
-		advice =
-			"; record a trace with 'xtracectl attach PID', or name another file";
-	else if (errno == EACCES)
-		advice = "; a trace belongs to the user who recorded it";
-	return fail(-errno, "cannot open %s: %s%s", path, strerror(errno),
-		    advice);
+		return fail(
+			-ENOENT,
+			"cannot open %s: %s; record a trace with 'xtracectl attach PID', or name another file",
+			path, strerror(errno));
+	if (errno == EACCES)
+		return fail(
+			-EACCES,
+			"cannot open %s: %s; a trace belongs to the user who recorded it",
+			path, strerror(errno));
+	return fail_errno("cannot open %s", path);
 }
 
 /* On success @fd is taken care of. */

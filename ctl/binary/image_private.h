@@ -48,6 +48,8 @@ alias_rule_t alias_is_no_smaller;
 void symbols_name_functions(const struct symbols *symbols, alias_rule_t *better,
 			    struct image_function *functions, size_t count);
 
+/* For sorting struct image_function by address. */
+int compare_functions(const void *left, const void *right);
 /* The index of the one of the sorted @functions at @address, or -ENOENT. */
 int function_index(const struct image_function *functions, size_t count,
 		   u64 address);

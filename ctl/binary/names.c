@@ -24,22 +24,22 @@ bool alias_is_no_smaller(const struct symbol *symbol,
 	return symbol->size >= rival->size;
 }
 
+int compare_functions(const void *left, const void *right)
+{
+	const struct image_function *a = left, *b = right;
+
+	return cmp_int(a->address, b->address);
+}
+
 int function_index(const struct image_function *functions, size_t count,
 		   u64 address)
 {
-	size_t low = 0, high = count;
+	const struct image_function key = { .address = address }, *found = NULL;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (functions[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == count || functions[low].address != address)
-		return -ENOENT;
-	return (int)low;
+	if (count)
+		found = bsearch(&key, functions, count, sizeof(key),
+				compare_functions);
+	return found ? (int)(found - functions) : -ENOENT;
 }
 
 static bool names_code(const struct symbol *symbol)

@@ -47,13 +47,6 @@ static void add_functions(struct candidates *found, const struct elf_file *file,
 	}
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-	const struct image_function *a = left, *b = right;
-
-	return cmp_int(a->address, b->address);
-}
-
 /* The dynamic table goes first: it has the names that callers know. */
 static void find_functions(struct image *image, struct candidates *found)
 {
@@ -74,8 +67,7 @@ static void find_functions(struct image *image, struct candidates *found)
 	if (!found->list.count)
 		return;
 
-	qsort(found->list.items, found->list.count, sizeof(*found->list.items),
-	      compare_addresses);
+	vec_sort(&found->list, compare_functions);
 	for (size_t i = 0; i < count; i++)
 		symbols_name_functions(&tables[i], alias_is_plainer,
 				       found->list.items, found->list.count);
@@ -186,7 +178,7 @@ static bool is_plain_entry(Dwarf_Frame *frame)
 	       ops[1].number == -(Dwarf_Word)UPROBE_ENTRY_CFA;
 }
 
-/* The kernel takes it for granted, and would overwrite whatever is there. */
+/* A return probe overwrites the return address's place, whatever it holds. */
 static bool has_return_address(struct image_private *self, u64 address)
 {
 	Dwarf_Frame *frame;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/binary/sled_table.h"
 #include "ctl/util/log.h"
+#include "ctl/util/map.h"
 
 /* From this version on, an address is relative to its own field. */
 #define RELATIVE_VERSION 2
@@ -150,8 +151,8 @@ static int compare_sleds(const void *a, const void *b)
 	const struct image_sled *left = a, *right = b;
 
 	return cmp_int(left->address, right->address) ?:
-		       cmp_int((u64)left->function << 8 | left->kind,
-			       (u64)right->function << 8 | right->kind);
+		       cmp_int(map_key(left->function, left->kind),
+			       map_key(right->function, right->kind));
 }
 
 /* Linkers mostly leave a table in order. */

@@ -15,9 +15,6 @@
 #define NEIGHBOURHOOD (16 * 1024)
 /* The reader of the options, __xray_init(), and __xray_register_dso(). */
 #define STARTER_DEPTH 3
-/* .eh_frame_hdr as linkers write it: version 1, and 32-bit distances. */
-#define INDEX_FORMAT "\x01\x1b\x03\x3b"
-
 struct reference {
 	/* 0 for a pointer in data, or in the table of exported symbols. */
 	u64 from;
@@ -80,30 +77,14 @@ static void find_references(struct survey *survey, u64 start, u64 size)
 
 static void find_functions(struct survey *survey)
 {
-	const GElf_Phdr *index =
-		elf_file_segment(survey->file, PT_GNU_EH_FRAME);
-	struct {
-		char format[4];
-		s32 frames;
-		u32 count;
-	} header;
-	s32 entry[2];
+	size_t count;
+	u64 *starts = elf_file_unwind_starts(survey->file, &count);
 
-	if (!index ||
-	    elf_file_read(survey->file, index->p_vaddr, &header,
-			  sizeof(header)) != sizeof(header) ||
-	    memcmp(header.format, INDEX_FORMAT, sizeof(header.format)) != 0)
-		return;
-	for (u64 at = index->p_vaddr + sizeof(header);
-	     header.count-- && elf_file_read(survey->file, at, entry,
-					     sizeof(entry)) == sizeof(entry);
-	     at += sizeof(entry)) {
-		struct function function = { .start = index->p_vaddr +
-						      entry[0] };
-
-		if (function.start - survey->start < survey->size)
-			vec_push(&survey->functions, function);
-	}
+	for (size_t i = 0; i < count; i++)
+		if (starts[i] - survey->start < survey->size)
+			vec_push(&survey->functions,
+				 (struct function){ .start = starts[i] });
+	free(starts);
 }
 
 /* NULL outside the neighbourhood. */

@@ -4,7 +4,6 @@
 #include "ctl/commands/input.h"
 #include "ctl/commands/print/print.h"
 #include "ctl/commands/report.h"
-#include "ctl/record/policy/duration_filter.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
@@ -95,7 +94,7 @@ static int check_thread(const struct profile *profile)
 	if (profile->lacks_hidden)
 		pr_warn("calls under %s are left out for all but the first %d threads",
 			pretty_time(scope->catalog->min_duration_ns).text,
-			DURATION_FILTER_OWN_SUMMARIES);
+			SUMMARY_MAX_THREADS);
 	return 0;
 }
 

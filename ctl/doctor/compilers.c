@@ -46,32 +46,20 @@ static void search(const char *folder, struct names *names)
 		free((void *)entries);
 }
 
-static char *join(struct names *names)
-{
-	char *list = NULL;
-
-	vec_for_each(name, &names->all) {
-		char *longer = list ? format("%s, %s", list, *name) :
-				      xstrdup(*name);
-
-		free(list);
-		free(*name);
-		list = longer;
-	}
-	free((void *)names->all.items);
-	return list;
-}
-
 void check_compilers(struct doctor *doctor, const char *search_path)
 {
-	char *folders = xstrdup(search_path), *rest = folders, *list;
+	char *folders = xstrdup(search_path), *rest = folders, *list = NULL;
 	struct names names = {};
 
 	for (const char *folder; (folder = strsep(&rest, ":"));)
 		search(folder, &names);
 	free(folders);
 
-	list = join(&names);
+	vec_for_each(name, &names.all) {
+		append_listed(&list, *name);
+		free(*name);
+	}
+	vec_free(&names.all);
 	if (list)
 		doctor_note(doctor, "compilers", VERDICT_OK, NULL,
 			    "%s; 'xtracectl flags' says how to build with each",

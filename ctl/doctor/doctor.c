@@ -1,19 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "ctl/doctor/doctor.h"
 #include "ctl/process/process.h"
 
 void doctor_note(struct doctor *doctor, const char *name, enum verdict verdict,
 		 const char *fix, const char *detail, ...)
 {
-	struct finding finding = { name, verdict, NULL, fix };
+	struct finding finding = { name, verdict, NULL,
+				   fix ? xstrdup(fix) : NULL };
 	va_list args;
 
 	va_start(args, detail);
-	if (vasprintf(&finding.detail, detail, args) < 0)
-		out_of_memory();
+	finding.detail = vformat(detail, args);
 	va_end(args);
 	vec_push(&doctor->findings, finding);
 }
@@ -30,7 +27,9 @@ bool doctor_file_has(const struct doctor *doctor, const char *path,
 
 void doctor_release(struct doctor *doctor)
 {
-	vec_for_each(finding, &doctor->findings)
+	vec_for_each(finding, &doctor->findings) {
 		free(finding->detail);
+		free(finding->fix);
+	}
 	vec_free(&doctor->findings);
 }

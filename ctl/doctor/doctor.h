@@ -17,7 +17,7 @@ struct finding {
 	enum verdict verdict;
 	char *detail;
 	/* NULL if there is nothing to do. */
-	const char *fix;
+	char *fix;
 };
 
 struct doctor {

@@ -12,8 +12,6 @@
 #include "ctl/doctor/doctor.h"
 #include "ctl/util/log.h"
 
-#define YAMA_SCOPE "proc/sys/kernel/yama/ptrace_scope"
-
 static bool capable(unsigned int capability)
 {
 	struct __user_cap_header_struct header = {
@@ -30,11 +28,9 @@ bool check_yama(struct doctor *doctor)
 {
 	static const char lower[] =
 		"run as root, or 'sysctl kernel.yama.ptrace_scope=0'";
-	char *text = proc_read_file(doctor->root, YAMA_SCOPE);
-	long scope = text ? strtol(text, NULL, 10) : 0;
+	long scope = yama_scope(doctor->root, YAMA_SCOPE);
 	bool privileged = capable(CAP_SYS_PTRACE);
 
-	free(text);
 	if (scope >= 3)
 		doctor_note(
 			doctor, "yama", VERDICT_MISSING,
@@ -95,22 +91,27 @@ static int try_on_child(void)
 	return err;
 }
 
+/* Most of the backend's hints only point to the module, which may not be loaded. */
+static const char *fix_for(const struct error *error)
+{
+	if (error->hint[0] && !strstr(error->hint, "--backend kmod"))
+		return error->hint;
+	return "load the module; in a container, allow ptrace (--cap-add SYS_PTRACE)";
+}
+
 bool check_ptrace(struct doctor *doctor)
 {
-	int err = try_on_child();
-	struct error error = error_take(err);
-	char *why = error_text(&error);
+	struct error error = error_take(try_on_child());
 
-	if (err)
-		doctor_note(
-			doctor, "ptrace", VERDICT_MISSING,
-			"load the module; in a container, allow ptrace (--cap-add SYS_PTRACE)",
-			"%s", why);
-	else
+	if (!error.code)
 		doctor_note(doctor, "ptrace", VERDICT_OK, NULL,
 			    "the backend works on a test process");
-	free(why);
-	return !err;
+	else
+		doctor_note(doctor, "ptrace", VERDICT_MISSING, fix_for(&error),
+			    "%s",
+			    error.cause[0] ? error.cause :
+					     strerror(-error.code));
+	return !error.code;
 }
 
 void check_seccomp(struct doctor *doctor)

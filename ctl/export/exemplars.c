@@ -151,7 +151,7 @@ static int pick(struct exemplars *exemplars, struct export_job *job,
 }
 
 /* A thread's word is its innermost running exemplar, and a call's its own. */
-#define for_each_watcher(exemplar, call)                              \
+#define for_each_enclosing(exemplar, call)                            \
 	for (struct exemplar *exemplar = (call)->thread->user;        \
 	     exemplar && (call)->depth - exemplar->depth < MAX_DEPTH; \
 	     exemplar = exemplar->outer)
@@ -172,7 +172,7 @@ static void open_piece(const struct collector *collector, struct call *call,
 	if (args && call->thread->user)
 		text = signature_arguments_text(collector->catalog->machine,
 						signature, args);
-	for_each_watcher(exemplar, call)
+	for_each_enclosing(exemplar, call)
 	{
 		struct piece piece = {
 			.function = call->function,
@@ -235,7 +235,7 @@ static void close_piece(const struct collector *collector, struct call *call,
 	if (result && call->thread->user)
 		text = signature_result_text(collector->catalog->machine,
 					     signature, result);
-	for_each_watcher(exemplar, call)
+	for_each_enclosing(exemplar, call)
 	{
 		size_t index = exemplar->open.items[--exemplar->open.count];
 		struct piece *piece = &exemplar->pieces.items[index];
@@ -308,7 +308,7 @@ static void on_custom(void *context, struct call_thread *thread,
 {
 	if (!inside)
 		return;
-	for_each_watcher(exemplar, inside)
+	for_each_enclosing(exemplar, inside)
 	{
 		struct piece piece = {
 			.kind = PIECE_EVENT,
@@ -348,7 +348,7 @@ static void on_wait(void *context, struct call_thread *thread,
 
 	if (!inside)
 		return;
-	for_each_watcher(exemplar, inside)
+	for_each_enclosing(exemplar, inside)
 	{
 		struct piece piece = {
 			.kind = state == WAIT_FAULT   ? PIECE_FAULTS :

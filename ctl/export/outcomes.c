@@ -5,7 +5,7 @@
  */
 #include <unistd.h>
 
-#include "ctl/export/outcomes.h"
+#include "ctl/export/job.h"
 #include "ctl/util/log.h"
 
 #define WINDOW_SIZE (1U << 18)

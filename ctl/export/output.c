@@ -12,21 +12,21 @@
 #include "ctl/util/units.h"
 
 /* The temporary names that a fatal signal must not leave behind. */
-static const char *volatile doomed[4];
+static const char *volatile temporaries[4];
 
-static void remove_doomed(int number)
+static void remove_temporaries(int number)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(doomed); i++)
-		if (doomed[i])
-			unlink(doomed[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(temporaries); i++)
+		if (temporaries[i])
+			unlink(temporaries[i]);
 	raise(number);
 }
 
-static void replace_doomed(const char *old, const char *path)
+static void replace_temporaries(const char *old, const char *path)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(doomed); i++) {
-		if (doomed[i] == old) {
-			doomed[i] = path;
+	for (size_t i = 0; i < ARRAY_SIZE(temporaries); i++) {
+		if (temporaries[i] == old) {
+			temporaries[i] = path;
 			return;
 		}
 	}
@@ -35,7 +35,7 @@ static void replace_doomed(const char *old, const char *path)
 static void choose_temporary(struct output *output, const char *folder)
 {
 	static const int fatal[] = { SIGHUP, SIGINT, SIGTERM, SIGXFSZ };
-	struct sigaction old, action = { .sa_handler = remove_doomed,
+	struct sigaction old, action = { .sa_handler = remove_temporaries,
 					 .sa_flags = SA_RESETHAND };
 
 	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
@@ -44,7 +44,7 @@ static void choose_temporary(struct output *output, const char *folder)
 			sigaction(fatal[i], &action, NULL);
 	output->temporary = format("%s/.xtrace-export.%d.%" PRIx64, folder,
 				   getpid(), now_ns());
-	replace_doomed(NULL, output->temporary);
+	replace_temporaries(NULL, output->temporary);
 }
 
 /* A file without a name leaves nothing behind, even after kill -9. */
@@ -152,7 +152,7 @@ void output_close(struct output *output)
 		fclose(output->file);
 	if (output->temporary) {
 		unlink(output->temporary);
-		replace_doomed(output->temporary, NULL);
+		replace_temporaries(output->temporary, NULL);
 	}
 	free(output->temporary);
 	free(output->destination);

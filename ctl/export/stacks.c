@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/export/outcomes.h"
 #include "ctl/export/stacks.h"
 #include "ctl/util/log.h"
 

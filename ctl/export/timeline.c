@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/views/waits_text.h"
-#include "ctl/export/outcomes.h"
 #include "ctl/export/timeline.h"
 #include "ctl/util/text.h"
 

@@ -3,10 +3,10 @@
 #include <endian.h>
 
 #include "ctl/export/timeline.h"
-#include "ctl/export/xray_names.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 #include "ctl/xray/format.h"
+#include "ctl/xray/xray.h"
 
 /* Above every thread id that Linux gives out. */
 #define SPARE_TIDS (1U << 22)
@@ -143,6 +143,28 @@ static int write_log(struct export_job *job, struct xray *xray)
 	return 0;
 }
 
+/* Choose the functions' ids, and write the file beside the log that names them. */
+static int write_names(struct export_job *job, u32 *ids)
+{
+	struct xray_mapping mapping = {};
+	int err;
+
+	if (job->options->packed_ids) {
+		err = xray_pack_ids(job->catalog, ids, &mapping) ?:
+			      job_open_companion(job, XRAY_MAPPING_SUFFIX);
+		if (!err)
+			xray_mapping_write(&mapping, job->companion.file);
+		xray_mapping_release(&mapping);
+		return err;
+	}
+	for (size_t i = 0; i < job->catalog->functions.count; i++)
+		ids[i] = i + 1;
+	err = job_open_companion(job, ".elf");
+	if (!err)
+		xray_write_symbols(job->catalog, job->companion.file);
+	return err;
+}
+
 int export_xray(struct export_job *job)
 {
 	struct xray xray = {
@@ -150,11 +172,8 @@ int export_xray(struct export_job *job)
 		.spare_tid = SPARE_TIDS,
 		.ids = xcalloc(job->catalog->functions.count, sizeof(u32)),
 	};
-	int err = job->options->packed_ids ? xray_write_mapping(job, xray.ids) :
-					     xray_write_symbols(job, xray.ids);
+	int err = write_names(job, xray.ids) ?: write_log(job, &xray);
 
-	if (!err)
-		err = write_log(job, &xray);
 	map_release(&xray.tids, NULL);
 	free(xray.ids);
 	return err;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sys/resource.h>
 
-#include "ctl/binary/image.h"
 #include "ctl/process/arenas.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)
@@ -10,7 +9,7 @@
 #define LOWEST_ADDRESS MEBIBYTE
 /* Once brk() meets an arena, malloc() turns to mmap(). */
 #define HEAP_ROOM ((sizeof(long) == 8 ? 1024 : 256) * MEBIBYTE)
-/* Where a jump is too short for that. */
+/* On machines whose jumps do not reach past HEAP_ROOM. */
 #define LEAST_HEAP_ROOM (16 * MEBIBYTE)
 /*
  * The loader and the kernel ask for more than a library's size, to align it. With
@@ -183,7 +182,7 @@ static void search_gaps(const struct maps *maps, struct range heap, u64 limit,
 			end -= min(end, room_above);
 		consider(arena, start, min(end, heap.start));
 		consider(arena, max(start, heap.end), end);
-		/* A program that is linked lower has given up that margin. */
+		/* A program that is linked below LOWEST_ADDRESS gives up that margin. */
 		start = mapping->end;
 	}
 }
@@ -205,11 +204,10 @@ static void search_above_heap(const struct maps *maps, struct range heap,
 static bool may_call_brk(const struct process *process,
 			 const struct mapping *mapping)
 {
-	int fd = mapping_open(process, mapping);
-	struct image *image;
+	struct image *image = mapping_image(process, mapping);
 	bool may;
 
-	if (fd < 0 || image_open(fd, mapping->path, NULL, &image))
+	if (!image)
 		return true;
 	/* A static program does not tell who calls what. */
 	may = image_imports(image, "sbrk") || image_imports(image, "brk") ||

@@ -17,7 +17,7 @@
 #define DEAD_HOLDER_WAIT_NS (10 * NSEC_PER_SEC)
 #define RETRY_US	    2000
 
-/* Such locks name no owner, so the length of ours is our pid. */
+/* An open file's lock names no owner, so the holder makes its pid the length. */
 pid_t claim_holder(const struct process *process)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_len = 1 };

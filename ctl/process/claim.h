@@ -15,7 +15,7 @@ int claim_take(const struct process *process);
 /* The pid of the tracer that holds @process, if that is another; else 0. */
 pid_t claim_holder(const struct process *process);
 
-/* If not, its guard holds the claim while it cleans up. */
+/* A dead holder's guard keeps the claim while it cleans up. */
 bool claim_holder_is_alive(pid_t holder);
 
 /*

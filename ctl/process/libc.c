@@ -3,7 +3,6 @@
 #include <linux/rseq.h>
 
 #include "arch.h"
-#include "ctl/binary/image.h"
 #include "ctl/process/libc.h"
 #include "ctl/util/log.h"
 #include "uapi/xtrace.h"
@@ -47,11 +46,10 @@ static void find_symbol(struct image *image, u64 bias, const char *name,
 static void search(const struct process *process, const struct mapping *mapping,
 		   struct libc_symbols *symbols)
 {
-	int fd = mapping_open(process, mapping);
-	struct image *image;
+	struct image *image = mapping_image(process, mapping);
 	u64 bias;
 
-	if (fd < 0 || image_open(fd, mapping->path, NULL, &image))
+	if (!image)
 		return;
 	if (!image_load_bias(image, mapping->start, mapping->offset, &bias)) {
 		find_symbol(image, bias, "_thread_db_pthread_tid",

@@ -113,7 +113,7 @@ int maps_read(const struct process *process, struct maps *maps)
 {
 	int err = read_through_any_thread(process, maps);
 
-	/* After an exec, those were another program's. */
+	/* After an exec, the mappings just read are another program's. */
 	if (err == -ESRCH || process_memory_is_gone(process)) {
 		maps_release(maps);
 		return -ESRCH;
@@ -220,6 +220,16 @@ int mapping_open(const struct process *process, const struct mapping *mapping)
 	fd = open_through(dir, mapping);
 	close(dir);
 	return fd;
+}
+
+struct image *mapping_image(const struct process *process,
+			    const struct mapping *mapping)
+{
+	struct image *image;
+
+	error_take(image_open(mapping_open(process, mapping), mapping->path,
+			      NULL, &image));
+	return image;
 }
 
 bool mapping_is_program(const struct process *process,

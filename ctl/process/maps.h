@@ -3,6 +3,7 @@
 #ifndef XTRACE_PROCESS_MAPS_H
 #define XTRACE_PROCESS_MAPS_H
 
+#include "ctl/binary/image.h"
 #include "ctl/process/process.h"
 #include "ctl/util/alloc.h"
 
@@ -36,6 +37,9 @@ const struct mapping *maps_find(const struct maps *maps, u64 address);
  * another mount namespace; never another file of that name. Fails silently.
  */
 int mapping_open(const struct process *process, const struct mapping *mapping);
+/* The same as an image, for its symbols; NULL if it cannot be read. */
+struct image *mapping_image(const struct process *process,
+			    const struct mapping *mapping);
 /* Whether @mapping is of the process's main program. */
 bool mapping_is_program(const struct process *process,
 			const struct mapping *mapping);

@@ -2,7 +2,6 @@
 #include <dirent.h>
 #include <elf.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -211,58 +210,74 @@ static bool has_only_id(const char *status, const char *field, unsigned int id)
 	return true;
 }
 
-static long yama_scope(void)
+long yama_scope(int root, const char *path)
 {
-	char *text =
-		proc_read_file(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope");
+	char *text = proc_read_file(root, path);
 	long scope = text ? strtol(text, NULL, 10) : 0;
 
 	free(text);
 	return scope;
 }
 
-static const char *why_denied(const struct process *process)
+static int fail_denied(const struct process *process)
 {
 	char *status = proc_read_file(process->dir, "status");
 	bool same_user = status && has_only_id(status, "Uid", geteuid());
 	bool same_group = status && has_only_id(status, "Gid", getegid());
-	long scope = yama_scope();
+	long scope = yama_scope(AT_FDCWD, "/" YAMA_SCOPE);
 	struct stat memory;
 
 	free(status);
 	if (scope >= 3)
-		return "Yama forbids all tracing until the next boot (kernel.yama.ptrace_scope is 3)";
+		return fail(
+			-EPERM,
+			"Yama forbids all tracing until the next boot (kernel.yama.ptrace_scope is 3)");
 	if (!geteuid())
-		return "permission denied even to root; grant CAP_SYS_PTRACE, or check the security policy";
+		return fail(
+			-EPERM,
+			"permission denied even to root; grant CAP_SYS_PTRACE, or check the security policy");
 	if (!same_user)
-		return "it belongs to another user; run as that user or as root";
+		return fail(
+			-EPERM,
+			"it belongs to another user; run as that user or as root");
 	if (!same_group)
-		return "it runs with another group; run with that group or as root";
+		return fail(
+			-EPERM,
+			"it runs with another group; run with that group or as root");
 	/* The kernel gives a non-dumpable process's files to root. */
 	if (process->memory_dir >= 0 &&
 	    !fstatat(process->memory_dir, "mem", &memory, 0) &&
 	    memory.st_uid != geteuid())
-		return "it is not dumpable (it changed its credentials, or asked not to be); run as root";
+		return fail(
+			-EPERM,
+			"it is not dumpable (it changed its credentials, or asked not to be); run as root");
 	if (scope == 2)
-		return "Yama lets only root trace (kernel.yama.ptrace_scope is 2); run as root";
+		return fail(
+			-EPERM,
+			"Yama lets only root trace (kernel.yama.ptrace_scope is 2); run as root");
 	if (scope)
-		return "Yama lets you trace only your own children (kernel.yama.ptrace_scope is 1); use 'xtracectl run', or run as root";
-	return "it has capabilities that you lack, or a security policy protects it; run as root";
+		return fail(
+			-EPERM,
+			"Yama lets you trace only your own children (kernel.yama.ptrace_scope is 1); use 'xtracectl run', or run as root");
+	return fail(
+		-EPERM,
+		"it has capabilities that you lack, or a security policy protects it; run as root");
 }
 
-static int refuse(const struct process *process, int err, const char *why)
+/* Say whose failure @err is. Its cause and hint have just been given. */
+static int refuse(const struct process *process, int err)
 {
-	return fail(err, "cannot trace process %d (%s): %s", process->pid,
-		    process->comm, why);
+	return error_prefix(err, "cannot trace process %d (%s): ", process->pid,
+			    process->comm);
 }
 
 static int fail_to_open(const struct process *process, int err)
 {
 	if (err == -EACCES || err == -EPERM)
-		return refuse(process, -EPERM, why_denied(process));
+		return refuse(process, fail_denied(process));
 	if (err == -ENOENT || err == -ESRCH)
-		return refuse(process, -ESRCH, "it has exited");
-	return refuse(process, err, strerror(-err));
+		return refuse(process, fail(-ESRCH, "it has exited"));
+	return refuse(process, fail(err, "%s", strerror(-err)));
 }
 
 static int fail_to_find(pid_t pid, int err)
@@ -317,15 +332,19 @@ static int inspect(pid_t pid, struct process *process)
 	if (err)
 		return fail_to_find(pid, err);
 	if (process->pid == getpid())
-		return refuse(process, -EINVAL, "it is this tracer itself");
+		return refuse(process,
+			      fail(-EINVAL, "it is this tracer itself"));
 	if (is_kernel_thread(process))
-		return refuse(process, -EINVAL,
-			      "it is a kernel thread; use ftrace for those");
+		return refuse(
+			process,
+			fail(-EINVAL,
+			     "it is a kernel thread; use ftrace for those"));
 
 	process->memory_dir = process_open_live_thread(process);
 	if (process->memory_dir == -ESRCH)
-		return refuse(process, -ESRCH,
-			      "it has exited and is now a zombie");
+		return refuse(process,
+			      fail(-ESRCH,
+				   "it has exited and is now a zombie"));
 	if (process->memory_dir < 0)
 		return fail_to_open(process, process->memory_dir);
 
@@ -359,7 +378,6 @@ static int check_instruction_set(const struct process *process)
 	/* Both classes begin alike. */
 	Elf32_Ehdr header;
 	bool is_elf, is_64bit;
-	char *why;
 
 	if (fd < 0)
 		return 0;
@@ -374,19 +392,18 @@ static int check_instruction_set(const struct process *process)
 		return 0;
 
 	if (its)
-		why = format(
+		err = fail(
+			-ENOEXEC,
 			"it runs %s code, and this tracer is built for %s; use one that is built for %s",
 			its->name, ours->name, its->name);
 	else if (is_64bit != ours->is_64bit)
-		why = format(
-			"it is a %d-bit process, and this tracer is %d-bit",
-			is_64bit ? 64 : 32, is_64bit ? 32 : 64);
+		err = fail(-ENOEXEC,
+			   "it is a %d-bit process, and this tracer is %d-bit",
+			   is_64bit ? 64 : 32, is_64bit ? 32 : 64);
 	else
-		why = format("it runs another instruction set than %s",
-			     ours->name);
-	err = refuse(process, -ENOEXEC, why);
-	free(why);
-	return err;
+		err = fail(-ENOEXEC, "it runs another instruction set than %s",
+			   ours->name);
+	return refuse(process, err);
 }
 
 int process_open(pid_t pid, struct process *process)
@@ -416,13 +433,6 @@ void process_close(struct process *process)
 			close(*fds[i]);
 		*fds[i] = -1;
 	}
-}
-
-bool process_has_exited(const struct process *process)
-{
-	struct pollfd exit = { .fd = process->pidfd, .events = POLLIN };
-
-	return poll(&exit, 1, 0) > 0;
 }
 
 /* An address space that has ended reads as empty; a hole in one gives EIO. */

@@ -7,6 +7,8 @@
 
 #include "ctl/util/base.h"
 
+#define YAMA_SCOPE "proc/sys/kernel/yama/ptrace_scope"
+
 struct process {
 	pid_t pid;
 	int pidfd;
@@ -28,10 +30,9 @@ int process_open(pid_t pid, struct process *process);
 /* The same without its memory, which takes less privilege: for its maps. */
 int process_inspect(pid_t pid, struct process *process);
 void process_close(struct process *process);
-bool process_has_exited(const struct process *process);
 /* Whether the address space that was opened has ended, by exit or exec. */
 bool process_memory_is_gone(const struct process *process);
-/* Given that, whether it was by exit. */
+/* Once the address space is gone: whether that was by exit. */
 bool process_is_exiting(const struct process *process);
 /* A new descriptor like @memory_dir, whose thread may since have left. */
 int process_open_live_thread(const struct process *process);
@@ -55,6 +56,8 @@ u64 process_limit(const struct process *process, int resource);
 /* Its threads' ids in our pid namespace, for the caller to free. */
 int process_threads(const struct process *process, pid_t **tids, size_t *count);
 
+/* Yama's ptrace_scope, from the file @path under @root; 0 without Yama. */
+long yama_scope(int root, const char *path);
 /* Our own: each process and each library with sleds takes a few descriptors. */
 void raise_file_limit(void);
 

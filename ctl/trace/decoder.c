@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/trace/decoder.h"
+#include "ctl/trace/codec.h"
 
 void decoder_start(struct decoder *decoder, const u8 *payload, size_t size,
 		   u64 start)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/trace/coding.h"
-#include "ctl/trace/encoder.h"
+#include "ctl/trace/codec.h"
 #include "ctl/util/bytes.h"
 
 #define CHUNK_SMALLEST 256
@@ -286,7 +285,7 @@ void encoder_put(struct encoder *encoder, const struct round *round)
 		size_t quota = events / min(encoder->runs.count, 16) + 1;
 
 		if (!put_slice(encoder, cut_slice(encoder, quota))) {
-			/* That spoiled the guesses, so start afresh. */
+			/* The failed slice changed the guesses, so start a new chunk. */
 			end_chunk(encoder);
 			events /= 4;
 			continue;

@@ -35,7 +35,7 @@ enum event_kind {
 	EVENT_THREAD_END,
 	/* Data: struct hidden_calls, made by the thread's innermost call. */
 	EVENT_HIDDEN,
-	/* Data: the figures of a function's hidden calls; see summary.h. */
+	/* Data: the figures of a function's hidden calls; see stats.h. */
 	EVENT_SUMMARY,
 	/* From --waits; see scheduling.h. The thread falls asleep. */
 	EVENT_BLOCK,

@@ -2,11 +2,16 @@
 #include <unistd.h>
 
 #include "ctl/trace/catalog_io.h"
-#include "ctl/trace/decoder.h"
+#include "ctl/trace/codec.h"
 #include "ctl/trace/reader.h"
 #include "ctl/trace/scanner.h"
 #include "ctl/util/log.h"
 
+/*
+ * Opening reads the whole catalog and skips the events. Reading then decodes one
+ * chunk of events after another. Where a chunk is damaged or missing, the reader
+ * owes a gap, which it makes once the next sound chunk says when the gap ends.
+ */
 struct file_reader {
 	struct trace_reader base;
 	char *path;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/trace/catalog_io.h"
-#include "ctl/trace/encoder.h"
+#include "ctl/trace/codec.h"
 #include "ctl/trace/flight.h"
 #include "ctl/trace/output.h"
 
@@ -150,7 +150,7 @@ static void restate_conditions(const struct flight *flight, u64 start)
 		event.flags |= EVENT_RESTATED;
 		if (event.kind == EVENT_GAP)
 			event.aux = 0;
-		/* Nothing tells how many of them fall within the snapshot. */
+		/* How many of the lost events fall within the snapshot is unknown. */
 		data.gap.lost = 0;
 		encoder_put(encoder, &(struct round){ &batch, 1, start });
 	}

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The flight recorder: the newest events, encoded, in bounded memory. */
+/*
+ * The flight recorder: the newest events, encoded, in bounded memory. It records
+ * all the time, and has at most one snapshot: flight_save() starts it, a thread
+ * writes it, and flight_wait() collects it, after which another may start.
+ */
 #ifndef XTRACE_TRACE_FLIGHT_H
 #define XTRACE_TRACE_FLIGHT_H
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/trace/merge.h"
 
-/* Without a branch on the times, which would be a coin toss. */
+/* No branch depends on the times, since the CPU could not predict it. */
 static void merge_two(struct event *out, const struct batch *left,
 		      const struct batch *right)
 {

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "ctl/trace/output.h"
-#include "ctl/trace/writer.h"
 #include "ctl/trace/reader.h"
+#include "ctl/trace/writer.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
@@ -168,7 +168,7 @@ void trace_output_write(struct trace_output *output, const struct chunk *chunk)
 	pack(output, chunk);
 	if (output->size + output->stored.count > limit) {
 		output->is_full = true;
-		/* Later records may build on these. */
+		/* Later catalog records may build on the lost ones, so take none. */
 		if (!has_events)
 			output->max_size = output->size + END_SIZE;
 		return;

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The file that chunks are written to, within a size limit. */
+/*
+ * The file that chunks are written to, within a size limit. It takes every chunk
+ * until one does not fit. It is then full, and takes only the catalog's. After a
+ * failed write it takes none. The end chunk says which of these happened.
+ */
 #ifndef XTRACE_TRACE_OUTPUT_H
 #define XTRACE_TRACE_OUTPUT_H
 

@@ -6,10 +6,10 @@
 
 #include "ctl/util/log.h"
 #include "ctl/util/map.h"
-#include "ctl/xray/log.h"
 #include "ctl/xray/map.h"
 #include "ctl/xray/mapping.h"
 #include "ctl/xray/runs.h"
+#include "ctl/xray/xray.h"
 
 #define MAX_THREADS   (1U << 20)
 #define MAX_FUNCTIONS (1U << 22)

@@ -4,7 +4,6 @@
 
 #include "ctl/util/log.h"
 #include "ctl/xray/mapping.h"
-#include "ctl/xray/yaml_text.h"
 
 #define MAPPING_SIZE_LIMIT (16U << 20)
 #define NESTING_LIMIT	   32

@@ -61,4 +61,9 @@ static inline u32 xray_id_function(u32 object_bits, u32 packed)
 	return packed & UINT32_MAX >> object_bits;
 }
 
+/* A YAML scalar in double quotes. Bytes that are not UTF-8 are spelled as \xNN. */
+void yaml_print_quoted(FILE *out, const char *raw);
+/* The same with quotes only where LLVM's tools put them. */
+void yaml_print_scalar(FILE *out, const char *raw);
+
 #endif

@@ -3,7 +3,7 @@
 
 #include "ctl/util/alloc.h"
 #include "ctl/util/text.h"
-#include "ctl/xray/yaml_text.h"
+#include "ctl/xray/mapping.h"
 
 /* Controls, what YAML takes for line breaks, and what it forbids. */
 static bool needs_escape(u32 character)

@@ -9,7 +9,7 @@
 #include "ctl/commands/print/print.h"
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/catalog_io.h"
-#include "ctl/trace/encoder.h"
+#include "ctl/trace/codec.h"
 #include "selftests/fuzz/fuzz.h"
 #include "selftests/unit/history.h"
 

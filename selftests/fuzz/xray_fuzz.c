@@ -6,7 +6,7 @@
 #include "ctl/analysis/open.h"
 #include "ctl/export/export.h"
 #include "ctl/xray/format.h"
-#include "ctl/xray/log.h"
+#include "ctl/xray/xray.h"
 #include "selftests/fuzz/fuzz.h"
 #include "selftests/lib/files.h"
 #include "selftests/unit/history.h"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* --min-duration changes what is stored, and none of the figures. */
+#include "ctl/analysis/calls/stats.h"
 #include "ctl/analysis/open.h"
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/writer.h"
@@ -207,7 +208,7 @@ TEST(the_first_threads_have_their_own_summaries)
 		for (size_t i = 0; i < batch.count; i++)
 			if (batch.events[i].kind == EVENT_SUMMARY)
 				++*(batch.events[i].tid ? &own : &shared);
-	EXPECT_EQ(DURATION_FILTER_OWN_SUMMARIES, own);
+	EXPECT_EQ(SUMMARY_MAX_THREADS, own);
 	EXPECT_EQ(1, shared);
 }
 

@@ -15,7 +15,7 @@ struct calls *calls_new(const struct calls_ops *ops, void *context)
 	return calls;
 }
 
-/* Its frames may belong to a fiber that goes on elsewhere. */
+/* Open frames are suspended, not closed: a fiber may go on in another thread. */
 static void end_thread(struct calls *calls, struct thread *thread)
 {
 	thread_settle_tail(calls, thread);
@@ -75,7 +75,7 @@ static struct thread *start_thread(struct calls *calls, u32 process, u32 tid)
 
 	if (calls->threads.count >= CALLS_MAX_THREADS)
 		end_silent_threads(calls);
-	/* It may have been given the stack of one that died inside a call. */
+	/* The new thread may reuse the stack of one that died inside a call. */
 	frames_index_running(calls);
 
 	thread->public.process = process;
@@ -251,7 +251,7 @@ static void on_custom(struct calls *calls, const struct event *event,
 	struct thread *thread = thread_of(calls, event);
 
 	thread_settle_tail(calls, thread);
-	/* In a catch block, it is the first sign that callees were unwound. */
+	/* An event in a catch block is the first sign that callees were unwound. */
 	if (thread->top && event->function != NO_FUNCTION &&
 	    event->function != thread->top->call.function &&
 	    !frame_is_above(thread->top, event->stack)) {

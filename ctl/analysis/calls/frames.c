@@ -46,7 +46,7 @@ void frames_index_running(struct calls *calls)
 		(*thread)->unindexed = false;
 	}
 	calls->unindexed.count = 0;
-	/* It may go on without a thread switch, which is what lists it. */
+	/* Only a thread switch lists a thread, and the current one needs none. */
 	if (calls->current) {
 		calls->current->unindexed = true;
 		vec_push(&calls->unindexed, calls->current);
@@ -142,7 +142,7 @@ void frames_reuse(struct calls *calls, const struct event *entry)
 		struct call_thread *owner = frame->call.thread;
 
 		next = frame->next_indexed;
-		/* Half a stack pointer is no proof against a running call. */
+		/* Events hold half a stack pointer: too little to end a running call. */
 		if (!owner)
 			frames_unwind_suspended(calls, frame);
 		else if (owner != &calls->current->public)
@@ -254,7 +254,7 @@ static void resume_with_callers(struct calls *calls, struct thread *thread,
 	frames_pass_over(calls, thread, caller->call.stack);
 	thread_advance(thread, max(thread->public.last, frame->call.end));
 
-	/* It cannot have run in two places at once. */
+	/* The call cannot have run during time that this thread has counted. */
 	frame->unclaimed_ns =
 		min(frame->unclaimed_ns, thread->public.last - frame->call.end);
 	while (caller != frame) {

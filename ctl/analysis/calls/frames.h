@@ -2,6 +2,12 @@
 /*
  * The inside of the pairing pass: threads' stacks of frames. calls.c applies
  * events to them; frames.c has what only unwinding and fibers need.
+ *
+ * A frame is pushed at its call's entry, and is then running. Mostly the matching
+ * exit pops and closes it. When a caller records an event while its callee is
+ * still open, the callee is suspended: an exception may have unwound it, or it may
+ * be on another fiber's stack. It is resumed if its exit comes after all. It is
+ * closed as unwound if a new call takes its stack pointer, or the process ends.
  */
 #ifndef XTRACE_ANALYSIS_CALLS_FRAMES_H
 #define XTRACE_ANALYSIS_CALLS_FRAMES_H
@@ -24,7 +30,7 @@ struct frame {
 	struct frame *next_outermost;
 	/* In the outermost: the time that the function's total has so far. */
 	u64 counted;
-	/* That, and the thread's events, when the slice began. */
+	/* @counted and the thread's number of events, when the slice began. */
 	u64 counted_before;
 	u64 events_before;
 	/* The duration filter's own: the part of @counted that its output lacks. */
@@ -37,7 +43,7 @@ struct frame {
 	struct frame *next_indexed;
 	struct frame *older;
 	struct frame *newer;
-	/* Self time that it has earned if it turns out to be alive. */
+	/* Self time that counts only if the suspended call is resumed. */
 	u64 unclaimed_ns;
 
 	/* Set only with CALL_WAITED. */
@@ -81,7 +87,7 @@ struct calls {
 
 	/* A call that began before this may have lost events. */
 	u64 doubt_before;
-	/* The same in detail: for all, by process, and by its functions. */
+	/* @doubt_before in detail: for all processes, by process and by function. */
 	u64 loss_before;
 	VEC(u64) process_loss_before;
 	struct map switched_off;

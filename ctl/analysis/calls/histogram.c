@@ -119,7 +119,7 @@ struct histogram_bin *histogram_bins(const struct histogram *histogram)
 
 u64 histogram_quantile(const struct histogram *histogram, double quantile)
 {
-	/* Lest 0.99 * 100 come out a hair over 99. */
+	/* Rounding must not make 0.99 * 100 come out just over 99. */
 	double exact = quantile * (double)histogram->count * (1 - 1e-15);
 	u64 rank = (u64)ceil(exact), seen = 0, value;
 	struct histogram_bin *bins, *bin;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/calls/stats.h"
-#include "ctl/analysis/calls/summary.h"
 
 void function_stats_merge(struct function_stats *into,
 			  const struct function_stats *from)
@@ -100,7 +99,7 @@ static void on_other(void *context, const struct event *event,
 		stats->hidden += summary_add(
 			stats_function(stats, event->function), data);
 	else if (event->kind == EVENT_HIDDEN)
-		/* Their thread counts them, but the trace does not hold them. */
+		/* A thread counts its hidden events, but the trace does not hold them. */
 		stats->events -= hidden_calls_of(data).events;
 }
 

@@ -5,6 +5,7 @@
 
 #include "ctl/analysis/calls/calls.h"
 #include "ctl/analysis/calls/histogram.h"
+#include "ctl/util/bytes.h"
 
 /* How many unfinished calls and gaps are kept in full. All are counted. */
 #define STATS_MAX_LISTED 1000
@@ -114,5 +115,15 @@ static inline void function_stats_add(struct function_stats *stats,
 
 void function_stats_merge(struct function_stats *into,
 			  const struct function_stats *from);
+
+/* --min-duration sums up the hidden calls of later threads together. */
+#define SUMMARY_MAX_THREADS 16
+
+/* Give @emit the figures of hidden calls, as one EVENT_SUMMARY or several. */
+void summary_encode(const struct function_stats *stats,
+		    void (*emit)(void *context, const struct bytes *data),
+		    void *context);
+/* @data may hold anything. Returns how many calls it added to @stats. */
+u64 summary_add(struct function_stats *stats, const struct event_data *data);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/calls/summary.h"
+#include "ctl/analysis/calls/stats.h"
 
 static void put_figures(struct bytes *data, const struct function_stats *stats,
 			const struct histogram *durations)

@@ -2,6 +2,11 @@
 /*
  * A thread keeps running sums of its waits, and a call's share is by how much
  * they grew. Only frames that see a wait take part, so others cost nothing.
+ *
+ * A thread leaves its CPU with EVENT_BLOCK or EVENT_PREEMPT, and is back with
+ * EVENT_RUN, which ends the wait. An EVENT_WAKE in between splits it into a
+ * blocked part and a runnable one. A wait is pending until the thread's next call
+ * event shows which calls were still open, and then settled.
  */
 #include "ctl/analysis/calls/frames.h"
 
@@ -177,7 +182,7 @@ static void on_block(struct calls *calls, struct thread *thread, u32 reason)
 	waits->cause.reason = reason;
 }
 
-/* A thread that has made no call has none for its waits to be part of. */
+/* The waits of a thread that has made no call yet are ignored. */
 void waits_feed(struct calls *calls, const struct event *event,
 		const struct event_data *data)
 {

@@ -11,7 +11,7 @@ enum wait_state {
 	WAIT_WOKEN,
 	/* It could have gone on, but lost or gave up its CPU. */
 	WAIT_PREEMPTED,
-	/* Only a moment: handling it is time on the CPU. */
+	/* A page fault has no length: handling it is time on the CPU. */
 	WAIT_FAULT,
 	/* Never a thread's: the state of a fiber's calls while another runs. */
 	WAIT_SUSPENDED,
@@ -79,7 +79,7 @@ struct frame_waits {
 	struct call_waits public;
 	/* In the outermost: what the function's total has so far. */
 	struct wait_sums counted;
-	/* That, and the thread's sums, before the slice's first wait. */
+	/* @counted and the thread's sums, before the slice's first wait. */
 	struct wait_sums counted_before;
 	struct wait_sums before;
 	struct wait_sums in_callees;
@@ -94,7 +94,7 @@ struct thread_waits {
 	struct wait_cause waker;
 	u64 last_fault;
 
-	/* Waits count, as time does, only once the next event shows whose. */
+	/* A wait is pending until the next event shows which calls it was in. */
 	struct wait_sums settled;
 	struct wait_sums pending;
 	u64 pending_after;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/calls/summary.h"
+#include "ctl/analysis/calls/stats.h"
 #include "ctl/analysis/views/profile.h"
 
 /* A call is quiet if its own code has an event no more often than this. */
@@ -124,23 +124,6 @@ static void on_close(void *context, struct call *call,
 				   call);
 }
 
-static void on_orphan(void *context, struct call_thread *thread,
-		      const struct event *event,
-		      const struct event_data *result)
-{
-	struct profile *profile = context;
-
-	stats_ops.orphan(&profile->stats, thread, event, result);
-}
-
-static void on_gap(void *context, const struct event *event,
-		   const struct gap *gap)
-{
-	struct profile *profile = context;
-
-	stats_ops.gap(&profile->stats, event, gap);
-}
-
 static bool takes_summary(struct profile *profile, const struct event *event)
 {
 	const struct scope *scope = profile->scope;
@@ -193,10 +176,10 @@ static void find_idle_threads(struct profile *profile)
 
 int profile_read(struct profile *profile, struct trace_reader *reader)
 {
-	static const struct calls_ops ops = {
+	const struct calls_ops ops = {
 		.close = on_close,
-		.orphan = on_orphan,
-		.gap = on_gap,
+		.orphan = stats_ops.orphan,
+		.gap = stats_ops.gap,
 		.other = on_other,
 		.thread_start = on_thread_start,
 		.thread_end = on_thread_end,

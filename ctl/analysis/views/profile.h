@@ -23,11 +23,13 @@ struct profile_thread {
 };
 
 struct profile {
+	/* First, so that a profile can be the context of stats_ops. */
+	struct stats stats;
+
 	/* Set these two, and the rest to zero. */
 	const struct scope *scope;
 	bool by_thread;
 
-	struct stats stats;
 	u64 start;
 	u64 end;
 	enum trace_end why_ended;

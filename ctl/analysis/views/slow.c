@@ -117,7 +117,7 @@ static void on_enter(void *context, struct call *call,
 	on_resume(context, call);
 }
 
-/* Time that --min-duration hid stays with the caller, the nearest name. */
+/* The time of callees that --min-duration hid counts as the caller's. */
 static struct share share_so_far(const struct call *call, bool closed)
 {
 	return (struct share){
@@ -151,7 +151,7 @@ static void leave(struct comparison *comparison, struct call *call,
 	if (state) {
 		share.self_ns -= min(share.self_ns, state->credited.self_ns);
 		share.self_events -= state->credited.self_events;
-		/* It counts once in its own sample, and in each that it visits. */
+		/* A resumed call counts once in its own sample, but anew in outer ones. */
 		if (comparison->chosen[call->function])
 			share.calls -= state->credited.calls;
 	}

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/views/tree.h"
 
+/*
+ * One thread's tree as it is being built. Nodes gather until the pool is over its
+ * limit. They are then folded, and if that frees too little, every tree is shown
+ * as a section and cut back to its running calls.
+ */
 struct branch {
 	struct tree_section section;
 	/* The innermost running call that is shown, or the root. */
@@ -181,7 +186,7 @@ static void cut_off(struct tree *tree, struct branch *branch, u64 time)
 
 		branch->current = node->parent;
 		node->outcome = CALL_SPANS_LOSS;
-		tree_node_let_go(node);
+		tree_node_unbind(node);
 		if (time < tree->options.from &&
 		    !(node->flags & TREE_CONTINUED))
 			tree_node_remove(&tree->pool, node);
@@ -231,7 +236,7 @@ static void on_resume(void *context, struct call *call)
 	struct tree_node *node;
 
 	if (call->user)
-		tree_node_let_go(call->user);
+		tree_node_unbind(call->user);
 	node = push_call(context, call);
 	if (node)
 		node->flags |= TREE_RESUMED;
@@ -301,7 +306,7 @@ static void on_close(void *context, struct call *call,
 		node->self_ns = call->self_ns;
 	}
 	tree_node_keep(&tree->pool, &node->result, result);
-	tree_node_let_go(node);
+	tree_node_unbind(node);
 }
 
 /* Returns a leaf for @event, or NULL if it is left out. */

@@ -52,7 +52,7 @@ void tree_node_keep(struct tree_pool *pool, struct event_data **slot,
 	}
 }
 
-void tree_node_let_go(struct tree_node *node)
+void tree_node_unbind(struct tree_node *node)
 {
 	if (node->call)
 		node->call->user = NULL;
@@ -61,7 +61,7 @@ void tree_node_let_go(struct tree_node *node)
 
 static void free_leaf(struct tree_pool *pool, struct tree_node *node)
 {
-	tree_node_let_go(node);
+	tree_node_unbind(node);
 	tree_node_keep(pool, &node->data, NULL);
 	tree_node_keep(pool, &node->result, NULL);
 	pool->bytes -= sizeof(*node);

@@ -89,8 +89,8 @@ void tree_node_remove(struct tree_pool *pool, struct tree_node *node);
 /* Replace a node's data or result with a copy of @data, which may be NULL. */
 void tree_node_keep(struct tree_pool *pool, struct event_data **slot,
 		    const struct event_data *data);
-/* Part a node from its call. */
-void tree_node_let_go(struct tree_node *node);
+/* Clear the pointers between a node and its call. */
+void tree_node_unbind(struct tree_node *node);
 
 /* A wait's cause, less the peer if the folded waits had several. */
 struct wait_cause tree_wait_cause(const struct tree_node *node);

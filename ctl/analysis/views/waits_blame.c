@@ -6,20 +6,20 @@
 #include "ctl/analysis/views/waits_blame.h"
 
 /* Past this many kinds of wait, further ones lose their peers and functions. */
-#define MAX_DETAILED_EXPENSES 64
+#define MAX_DETAILED_COSTS 64
 /* Extra time on the CPU is blamed on faults if each explains no more than this. */
 #define LONGEST_FAULT_NS (50 * NSEC_PER_USEC)
 
 /* One open call of a chosen function. */
-struct bill {
+struct sample {
 	/* The one around it, while it runs. */
-	struct bill *outer;
+	struct sample *outer;
 	/* Since it was entered or resumed, and before that. */
-	struct expenses slice;
-	struct expenses earlier;
+	struct wait_costs slice;
+	struct wait_costs earlier;
 };
 
-struct inquiry {
+struct comparison {
 	struct blames *blames;
 	const bool *chosen;
 	u64 over_ns;
@@ -27,41 +27,41 @@ struct inquiry {
 	bool judging;
 	u64 nr_ordinary;
 	u64 ordinary_ns;
-	struct expenses ordinary;
+	struct wait_costs ordinary;
 };
 
-static struct expense *find_expense(const struct expenses *expenses,
-				    const struct expense *like)
+static struct wait_cost *find_cost(const struct wait_costs *costs,
+				   const struct wait_cost *like)
 {
-	vec_for_each(known, &expenses->list)
+	vec_for_each(known, &costs->list)
 		if (known->function == like->function &&
 		    !memcmp(&known->cause, &like->cause, sizeof(like->cause)))
 			return known;
 	return NULL;
 }
 
-static void add_expense(struct expenses *expenses, struct expense expense)
+static void add_cost(struct wait_costs *costs, struct wait_cost cost)
 {
-	struct expense *known = find_expense(expenses, &expense);
+	struct wait_cost *known = find_cost(costs, &cost);
 
-	if (!known && expenses->list.count >= MAX_DETAILED_EXPENSES) {
-		expense.cause.peer = (struct peer){};
-		expense.cause.peer_function = expense.function = NO_FUNCTION;
-		known = find_expense(expenses, &expense);
+	if (!known && costs->list.count >= MAX_DETAILED_COSTS) {
+		cost.cause.peer = (struct peer){};
+		cost.cause.peer_function = cost.function = NO_FUNCTION;
+		known = find_cost(costs, &cost);
 	}
 	if (known)
-		known->amount += expense.amount;
+		known->amount += cost.amount;
 	else
-		vec_push(&expenses->list, expense);
+		vec_push(&costs->list, cost);
 }
 
-static void add_expenses(struct expenses *into, const struct expenses *from)
+static void add_costs(struct wait_costs *into, const struct wait_costs *from)
 {
-	vec_for_each(expense, &from->list)
-		add_expense(into, *expense);
+	vec_for_each(cost, &from->list)
+		add_cost(into, *cost);
 }
 
-static enum blame_kind kind_of(const struct expense *expense)
+static enum blame_kind kind_of(const struct wait_cost *cost)
 {
 	static const enum blame_kind kinds[] = {
 		[WAIT_BLOCKED] = BLAME_BLOCKED,
@@ -71,78 +71,78 @@ static enum blame_kind kind_of(const struct expense *expense)
 		[WAIT_SUSPENDED] = BLAME_SUSPENDED,
 	};
 
-	return kinds[expense->cause.state];
+	return kinds[cost->cause.state];
 }
 
-static bool is_part_of(const struct expense *expense, const struct blame *blame)
+static bool is_part_of(const struct wait_cost *cost, const struct blame *blame)
 {
-	return kind_of(expense) == blame->kind &&
+	return kind_of(cost) == blame->kind &&
 	       (blame->kind != BLAME_BLOCKED ||
-		expense->cause.reason == blame->detail);
+		cost->cause.reason == blame->detail);
 }
 
-/* How much of @blame's cause there is in @expenses, which last @ns in all. */
-static u64 amount_in(const struct expenses *expenses, u64 ns,
+/* How much of @blame's cause there is in @costs, which last @ns in all. */
+static u64 amount_in(const struct wait_costs *costs, u64 ns,
 		     const struct blame *blame)
 {
 	u64 amount = 0;
 
-	vec_for_each(expense, &expenses->list) {
-		if (is_part_of(expense, blame))
-			amount += expense->amount;
-		if (kind_of(expense) != BLAME_FAULTS)
-			ns -= min(ns, expense->amount);
+	vec_for_each(cost, &costs->list) {
+		if (is_part_of(cost, blame))
+			amount += cost->amount;
+		if (kind_of(cost) != BLAME_FAULTS)
+			ns -= min(ns, cost->amount);
 	}
 	return blame->kind == BLAME_COMPUTING ? ns : amount;
 }
 
 /* Sets @blame's amount, and returns by how much that is over the ordinary. */
-static double weigh(const struct inquiry *inquiry, const struct expenses *spent,
-		    u64 ns, struct blame *blame)
+static double weigh(const struct comparison *comparison,
+		    const struct wait_costs *spent, u64 ns, struct blame *blame)
 {
-	u64 ordinary =
-		amount_in(&inquiry->ordinary, inquiry->ordinary_ns, blame);
+	u64 ordinary = amount_in(&comparison->ordinary, comparison->ordinary_ns,
+				 blame);
 
 	blame->amount = amount_in(spent, ns, blame);
 	return (double)blame->amount -
-	       (double)ordinary / (double)max(inquiry->nr_ordinary, 1);
+	       (double)ordinary / (double)max(comparison->nr_ordinary, 1);
 }
 
-static const struct expense *largest_part(const struct expenses *expenses,
-					  const struct blame *blame)
+static const struct wait_cost *largest_part(const struct wait_costs *costs,
+					    const struct blame *blame)
 {
-	const struct expense *largest = NULL;
+	const struct wait_cost *largest = NULL;
 
-	vec_for_each(expense, &expenses->list)
-		if (is_part_of(expense, blame) &&
-		    (!largest || expense->amount > largest->amount))
-			largest = expense;
+	vec_for_each(cost, &costs->list)
+		if (is_part_of(cost, blame) &&
+		    (!largest || cost->amount > largest->amount))
+			largest = cost;
 	return largest;
 }
 
-const struct expense *blame_main_expense(const struct blame *blame)
+const struct wait_cost *blame_main_cost(const struct blame *blame)
 {
-	return largest_part(&blame->expenses, blame);
+	return largest_part(&blame->costs, blame);
 }
 
-static struct blame main_cause(const struct inquiry *inquiry,
-			       const struct expenses *spent, u64 ns)
+static struct blame main_cause(const struct comparison *comparison,
+			       const struct wait_costs *spent, u64 ns)
 {
 	struct blame best = { .kind = BLAME_COMPUTING };
 	struct blame faults = { .kind = BLAME_FAULTS };
-	double most = weigh(inquiry, spent, ns, &best), extra_faults;
+	double most = weigh(comparison, spent, ns, &best), extra_faults;
 
-	vec_for_each(expense, &spent->list) {
-		struct blame rival = { .kind = kind_of(expense),
-				       .detail = expense->cause.reason };
-		double extra = weigh(inquiry, spent, ns, &rival);
+	vec_for_each(cost, &spent->list) {
+		struct blame rival = { .kind = kind_of(cost),
+				       .detail = cost->cause.reason };
+		double extra = weigh(comparison, spent, ns, &rival);
 
 		if (rival.kind != BLAME_FAULTS && extra > most) {
 			best = rival;
 			most = extra;
 		}
 	}
-	extra_faults = weigh(inquiry, spent, ns, &faults);
+	extra_faults = weigh(comparison, spent, ns, &faults);
 	best.faults = faults.faults = faults.amount;
 	if (best.kind != BLAME_COMPUTING || extra_faults < 0.5 ||
 	    extra_faults * LONGEST_FAULT_NS < most)
@@ -161,97 +161,98 @@ static struct blame *blame_like(struct blames *blames, const struct blame *like)
 	return &blames->list.items[blames->list.count - 1];
 }
 
-static void judge(struct inquiry *inquiry, const struct expenses *spent, u64 ns)
+static void judge(struct comparison *comparison, const struct wait_costs *spent,
+		  u64 ns)
 {
-	struct blame verdict = main_cause(inquiry, spent, ns);
-	struct blame *blame = blame_like(inquiry->blames, &verdict);
+	struct blame verdict = main_cause(comparison, spent, ns);
+	struct blame *blame = blame_like(comparison->blames, &verdict);
 
 	blame->calls++;
 	blame->excess_ns +=
-		ns - inquiry->ordinary_ns / max(inquiry->nr_ordinary, 1);
+		ns - comparison->ordinary_ns / max(comparison->nr_ordinary, 1);
 	blame->amount += verdict.amount;
 	blame->faults += verdict.faults;
-	vec_for_each(expense, &spent->list)
-		if (is_part_of(expense, blame))
-			add_expense(&blame->expenses, *expense);
+	vec_for_each(cost, &spent->list)
+		if (is_part_of(cost, blame))
+			add_cost(&blame->costs, *cost);
 }
 
 static void on_resume(void *context, struct call *call)
 {
-	struct bill *bill = call->user;
+	struct sample *sample = call->user;
 
-	if (!bill)
+	if (!sample)
 		return;
-	bill->outer = call->thread->user;
-	call->thread->user = bill;
+	sample->outer = call->thread->user;
+	call->thread->user = sample;
 }
 
 static void on_enter(void *context, struct call *call,
 		     const struct event *event, const struct event_data *args)
 {
-	struct inquiry *inquiry = context;
+	struct comparison *comparison = context;
 
-	if (unlikely(inquiry->chosen[call->function]))
-		call->user = xcalloc(1, sizeof(struct bill));
+	if (unlikely(comparison->chosen[call->function]))
+		call->user = xcalloc(1, sizeof(struct sample));
 	on_resume(context, call);
 }
 
 static void on_suspend(void *context, struct call *call)
 {
-	struct bill *bill = call->user;
+	struct sample *sample = call->user;
 
-	if (!bill)
+	if (!sample)
 		return;
-	add_expenses(&bill->earlier, &bill->slice);
-	if (bill->outer)
-		add_expenses(&bill->outer->slice, &bill->slice);
-	vec_free(&bill->slice.list);
-	call->thread->user = bill->outer;
+	add_costs(&sample->earlier, &sample->slice);
+	if (sample->outer)
+		add_costs(&sample->outer->slice, &sample->slice);
+	vec_free(&sample->slice.list);
+	call->thread->user = sample->outer;
 }
 
 static void on_close(void *context, struct call *call,
 		     const struct event_data *result)
 {
-	struct inquiry *inquiry = context;
-	struct bill *bill = call->user;
+	struct comparison *comparison = context;
+	struct sample *sample = call->user;
 	u64 ns = call_duration(call);
-	struct expense away = { .cause.state = WAIT_SUSPENDED,
-				.function = NO_FUNCTION };
+	struct wait_cost away = { .cause.state = WAIT_SUSPENDED,
+				  .function = NO_FUNCTION };
 
-	if (likely(!bill))
+	if (likely(!sample))
 		return;
 	away.amount = call_waits(call)->duration.suspended_ns;
 	if (!(call->flags & CALL_SUSPENDED))
 		on_suspend(context, call);
 	if (away.amount)
-		add_expense(&bill->earlier, away);
+		add_cost(&sample->earlier, away);
 
-	if (call_is_complete(call) && ns > inquiry->over_ns) {
-		if (inquiry->judging)
-			judge(inquiry, &bill->earlier, ns);
-	} else if (call_is_complete(call) && !inquiry->judging) {
-		inquiry->nr_ordinary++;
-		inquiry->ordinary_ns += ns;
-		add_expenses(&inquiry->ordinary, &bill->earlier);
+	if (call_is_complete(call) && ns > comparison->over_ns) {
+		if (comparison->judging)
+			judge(comparison, &sample->earlier, ns);
+	} else if (call_is_complete(call) && !comparison->judging) {
+		comparison->nr_ordinary++;
+		comparison->ordinary_ns += ns;
+		add_costs(&comparison->ordinary, &sample->earlier);
 	}
-	vec_free(&bill->earlier.list);
-	free(bill);
+	vec_free(&sample->earlier.list);
+	free(sample);
 }
 
 static void on_wait(void *context, struct call_thread *thread,
 		    struct call *inside, const struct wait *wait)
 {
-	struct expense expense = { wait->cause, NO_FUNCTION, 1 };
-	struct bill *bill = thread->user;
+	struct wait_cost cost = { wait->cause, NO_FUNCTION, 1 };
+	struct sample *sample = thread->user;
 
-	if (!bill)
+	if (!sample)
 		return;
-	/* Where a thread is preempted is chance. */
-	if (kind_of(&expense) != BLAME_RUNNABLE)
-		expense.function = inside->function;
-	if (kind_of(&expense) != BLAME_FAULTS)
-		expense.amount = wait->end - wait->start;
-	add_expense(&bill->slice, expense);
+	/* The function in which a thread is preempted is chance, so leave it out. */
+	if (kind_of(&cost) != BLAME_RUNNABLE)
+		cost.function = inside->function;
+	if (kind_of(&cost) != BLAME_FAULTS)
+		cost.amount = wait->end - wait->start;
+	add_cost(&sample->slice, cost);
 }
 
 static int compare_blames(const void *left, const void *right)
@@ -273,16 +274,16 @@ int blames_read(struct blames *blames, struct trace_reader *reader,
 		.resume = on_resume,
 		.wait = on_wait,
 	};
-	struct inquiry inquiry = { .blames = blames,
-				   .chosen = chosen,
-				   .over_ns = over_ns };
-	int err = trace_rewind(reader) ?: calls_read(reader, &ops, &inquiry);
+	struct comparison comparison = { .blames = blames,
+					 .chosen = chosen,
+					 .over_ns = over_ns };
+	int err = trace_rewind(reader) ?: calls_read(reader, &ops, &comparison);
 
-	inquiry.judging = true;
+	comparison.judging = true;
 	if (!err)
 		err = trace_rewind(reader) ?:
-					     calls_read(reader, &ops, &inquiry);
-	vec_free(&inquiry.ordinary.list);
+			      calls_read(reader, &ops, &comparison);
+	vec_free(&comparison.ordinary.list);
 	vec_sort(&blames->list, compare_blames);
 	return err;
 }
@@ -290,6 +291,6 @@ int blames_read(struct blames *blames, struct trace_reader *reader,
 void blames_release(struct blames *blames)
 {
 	vec_for_each(blame, &blames->list)
-		vec_free(&blame->expenses.list);
+		vec_free(&blame->costs.list);
 	vec_free(&blames->list);
 }

@@ -14,7 +14,7 @@ enum blame_kind {
 };
 
 /* What one or more calls spent on like waits. */
-struct expense {
+struct wait_cost {
 	struct wait_cause cause;
 	/* The innermost call meanwhile. */
 	u32 function;
@@ -22,8 +22,8 @@ struct expense {
 	u64 amount;
 };
 
-struct expenses {
-	VEC(struct expense) list;
+struct wait_costs {
+	VEC(struct wait_cost) list;
 };
 
 /* The slow calls that have the same main cause. */
@@ -35,9 +35,9 @@ struct blame {
 	/* By how much they outlasted an ordinary call, together. */
 	u64 excess_ns;
 	u64 faults;
-	/* Of this cause alone: as an expense's, and in detail. */
+	/* Of this cause alone: as a cost's, and in detail. */
 	u64 amount;
-	struct expenses expenses;
+	struct wait_costs costs;
 };
 
 /* The largest excess first. All zeroes is an empty list. */
@@ -53,7 +53,7 @@ int blames_read(struct blames *blames, struct trace_reader *reader,
 		const bool *chosen, u64 over_ns);
 void blames_release(struct blames *blames);
 
-/* The largest of a blame's expenses; NULL for BLAME_COMPUTING. */
-const struct expense *blame_main_expense(const struct blame *blame);
+/* The largest of a blame's costs; NULL for BLAME_COMPUTING. */
+const struct wait_cost *blame_main_cost(const struct blame *blame);
 
 #endif

@@ -320,10 +320,9 @@ static int explain_refusal(const struct hold *hold)
 	snprintf(path, sizeof(path), "/proc/%d/comm", tracer);
 	name = proc_read_file(AT_FDCWD, path) ?: xstrdup("a debugger");
 	name[strcspn(name, "\n")] = '\0';
-	log_message(
-		LOG_LEVEL_ERROR,
-		"cannot stop process %d (%s): %s (pid %d) holds it with ptrace; detach that first, or use the kernel module (--backend kmod)",
-		process->pid, process->comm, name, tracer);
+	fail(-EBUSY,
+	     "cannot stop process %d (%s): %s (pid %d) holds it with ptrace; detach that first, or use the kernel module (--backend kmod)",
+	     process->pid, process->comm, name, tracer);
 	free(name);
 	return -EBUSY;
 }
@@ -346,10 +345,11 @@ int hold_explain(const struct hold *hold, int err)
 			err,
 			"cannot stop process %d (%s): it sleeps in a transfer of data, which a stop would cut short; try again, or use the kernel module (--backend kmod)",
 			process->pid, process->comm);
-	return fail(
-		err, "cannot stop process %d (%s): %s", process->pid,
-		process->comm,
-		err == -ETIMEDOUT ?
-			"it is frozen, or stuck in the kernel; try again when it runs" :
-			strerror(-err));
+	if (err == -ETIMEDOUT)
+		return fail(
+			err,
+			"cannot stop process %d (%s): it is frozen, or stuck in the kernel; try again when it runs",
+			process->pid, process->comm);
+	return fail(err, "cannot stop process %d (%s): %s", process->pid,
+		    process->comm, strerror(-err));
 }

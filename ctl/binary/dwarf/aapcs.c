@@ -6,31 +6,11 @@
 #define NR_SINGLES  16
 #define SINGLE_SIZE 4
 
-static const struct placement not_captured = { .kind = PLACE_NOT_CAPTURED };
-static const struct placement in_part = { .kind = PLACE_NOT_CAPTURED,
-					  .overlaps = true };
-
-static struct placement lose_track(struct abi_state *state)
-{
-	state->lost = true;
-	return (struct placement){ .kind = PLACE_UNKNOWN };
-}
-
 /* Some values take registers and yet cannot be shown. */
 static struct placement if_shown(const struct type_layout *layout,
 				 struct placement place)
 {
 	return layout->kind == LAYOUT_FIELDS ? place : in_part;
-}
-
-static struct placement in_words(const struct abi *abi, u32 first, u64 size)
-{
-	struct placement place = { .kind = PLACE_REGISTERS };
-
-	for (u32 byte = 0; byte < size; byte += abi->word_size)
-		place_bytes(&place, byte, abi->word_size,
-			    first++ * CAPTURED_SIZE);
-	return place;
 }
 
 /* Whether it starts in an even register. DWARF does not say what is packed. */
@@ -60,18 +40,6 @@ static struct placement take_words(const struct abi *abi,
 	}
 	state->integers = first + count;
 	return if_shown(layout, in_words(abi, first, layout->size));
-}
-
-static struct placement take_address(const struct abi *abi,
-				     struct abi_state *state)
-{
-	struct placement place;
-
-	if (state->integers == abi->nr_integers)
-		return not_captured;
-	place = in_words(abi, state->integers++, abi->word_size);
-	place.kind = PLACE_INDIRECT;
-	return place;
 }
 
 /* The members are @step bytes apart in the data, from @at on. */

@@ -77,6 +77,40 @@ static inline bool abi_is_spread(const struct abi *abi, u32 at)
 	return abi->spreads_floats && at >= abi->nr_integers * CAPTURED_SIZE;
 }
 
+/* Steps that the conventions share. */
+static const struct placement not_captured = { .kind = PLACE_NOT_CAPTURED };
+static const struct placement in_part = { .kind = PLACE_NOT_CAPTURED,
+					  .overlaps = true };
+
+static inline struct placement lose_track(struct abi_state *state)
+{
+	state->lost = true;
+	return (struct placement){ .kind = PLACE_UNKNOWN };
+}
+
+static inline struct placement in_words(const struct abi *abi, u32 first,
+					u64 size)
+{
+	struct placement place = { .kind = PLACE_REGISTERS };
+
+	for (u32 byte = 0; byte < size; byte += abi->word_size)
+		place_bytes(&place, byte, abi->word_size,
+			    first++ * CAPTURED_SIZE);
+	return place;
+}
+
+static inline struct placement take_address(const struct abi *abi,
+					    struct abi_state *state)
+{
+	struct placement place;
+
+	if (state->integers == abi->nr_integers)
+		return not_captured;
+	place = in_words(abi, state->integers++, abi->word_size);
+	place.kind = PLACE_INDIRECT;
+	return place;
+}
+
 /* What the compiler says of a parameter. */
 struct location {
 	/* Its registers on entry, if it names them. */

@@ -53,19 +53,9 @@ static struct placement take_registers(struct abi_state *state,
 	    after.floats > NR_FLOATING_ARGUMENTS) {
 		/* But older clangs split an __int128 there. */
 		state->lost |= layout->fields[0].width > 64;
-		return (struct placement){ .kind = PLACE_NOT_CAPTURED };
+		return not_captured;
 	}
 	*state = after;
-	return place;
-}
-
-static struct placement take_address(struct abi_state *state)
-{
-	struct placement place = { .kind = PLACE_INDIRECT };
-
-	if (state->integers == NR_INTEGER_ARGUMENTS)
-		return (struct placement){ .kind = PLACE_NOT_CAPTURED };
-	place_bytes(&place, 0, 8, state->integers++ * CAPTURED_SIZE);
 	return place;
 }
 
@@ -74,37 +64,34 @@ static struct placement place_result(struct abi_state *state,
 {
 	switch (layout->kind) {
 	case LAYOUT_UNKNOWN:
-		state->lost = true;
-		return (struct placement){ .kind = PLACE_UNKNOWN };
+		return lose_track(state);
 	case LAYOUT_FIELDS:
 		return take_registers(&(struct abi_state){}, layout,
 				      NR_INTEGER_RESULTS);
 	case LAYOUT_MEMORY:
 	case LAYOUT_PINNED:
 		/* The address comes in the first argument, and goes in rax. */
-		return take_address(state);
+		return take_address(&sysv_abi, state);
 	default:
-		return (struct placement){ .kind = PLACE_NOT_CAPTURED };
+		return not_captured;
 	}
 }
 
 static struct placement place_argument(struct abi_state *state,
 				       const struct type_layout *layout)
 {
-	state->lost |= layout->kind == LAYOUT_UNKNOWN;
-	if (state->lost)
-		return (struct placement){ .kind = PLACE_UNKNOWN };
+	if (state->lost || layout->kind == LAYOUT_UNKNOWN)
+		return lose_track(state);
 	if (layout->kind == LAYOUT_FIELDS)
 		return take_registers(state, layout, NR_INTEGER_ARGUMENTS);
 	if (layout->kind == LAYOUT_PINNED)
-		return take_address(state);
+		return take_address(&sysv_abi, state);
 	if (layout->kind == LAYOUT_VECTOR &&
 	    state->floats < NR_FLOATING_ARGUMENTS) {
 		state->floats++;
-		return (struct placement){ PLACE_NOT_CAPTURED,
-					   .overlaps = true };
+		return in_part;
 	}
-	return (struct placement){ .kind = PLACE_NOT_CAPTURED };
+	return not_captured;
 }
 
 const struct abi sysv_abi = {

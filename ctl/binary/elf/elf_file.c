@@ -195,6 +195,34 @@ size_t elf_file_read(struct elf_file *file, u64 address, void *buffer,
 	return done;
 }
 
+u64 *elf_file_unwind_starts(struct elf_file *file, size_t *count)
+{
+	/* As linkers write it: version 1, and 32-bit distances. */
+	static const u8 usual[] = { 0x01, 0x1b, 0x03, 0x3b };
+	const GElf_Phdr *index = elf_file_segment(file, PT_GNU_EH_FRAME);
+	struct {
+		u8 format[4];
+		s32 frames;
+		u32 count;
+	} header;
+	VEC(u64) starts = {};
+	s32 row[2];
+
+	*count = 0;
+	if (!index ||
+	    elf_file_read(file, index->p_vaddr, &header, sizeof(header)) !=
+		    sizeof(header) ||
+	    memcmp(header.format, usual, sizeof(usual)) != 0)
+		return NULL;
+	for (u64 at = index->p_vaddr + sizeof(header);
+	     header.count-- &&
+	     elf_file_read(file, at, row, sizeof(row)) == sizeof(row);
+	     at += sizeof(row))
+		vec_push(&starts, index->p_vaddr + row[0]);
+	*count = starts.count;
+	return starts.items;
+}
+
 /* Returns false at the end of the segment, or of the file. */
 static bool read_block(const struct elf_file *file, const GElf_Phdr *segment,
 		       u64 start, u8 *bytes, struct elf_block *block)

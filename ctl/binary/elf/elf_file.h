@@ -50,6 +50,9 @@ bool elf_file_has_code(const struct elf_file *file, u64 address, u64 size);
 size_t elf_file_read(struct elf_file *file, u64 address, void *buffer,
 		     size_t size);
 
+/* Where .eh_frame_hdr says that functions start, in order. Free the array. */
+u64 *elf_file_unwind_starts(struct elf_file *file, size_t *count);
+
 /* This many bytes can be read around a block; past the segment they are zero. */
 #define ELF_BLOCK_MARGIN 64
 

@@ -15,26 +15,26 @@ static u64 per_call(const struct blame *blame, u64 sum)
 static const char *place_of(const struct blame *blame,
 			    const struct catalog *catalog, u32 function)
 {
-	const struct expense *expense = blame_main_expense(blame);
+	const struct wait_cost *cost = blame_main_cost(blame);
 
-	if (!expense || expense->function == NO_FUNCTION ||
-	    expense->function == function)
+	if (!cost || cost->function == NO_FUNCTION ||
+	    cost->function == function)
 		return NULL;
-	return catalog_name(catalog, expense->function);
+	return catalog_name(catalog, cost->function);
 }
 
 static char *describe_wait(const struct blame *blame,
 			   const struct catalog *catalog, const char *place)
 {
-	const struct expense *expense = blame_main_expense(blame);
-	char *title = wait_title(catalog, &expense->cause);
-	char *peer = wait_peer_text(catalog, &expense->cause);
+	const struct wait_cost *cost = blame_main_cost(blame);
+	char *title = wait_title(catalog, &cost->cause);
+	char *peer = wait_peer_text(catalog, &cost->cause);
 	const char *how_often = "", *comma = peer ? ", " : "";
 	char *text;
 
-	if (peer && expense->amount < blame->amount / 10 * 9)
-		how_often = expense->amount > blame->amount / 2 ? "mostly " :
-								  "partly ";
+	if (peer && cost->amount < blame->amount / 10 * 9)
+		how_often = cost->amount > blame->amount / 2 ? "mostly " :
+							       "partly ";
 	text = format(
 		"%s %s%s%s%s%s%s",
 		blame->kind == BLAME_RUNNABLE ? "waiting for a CPU" : title,
@@ -93,7 +93,7 @@ void blames_print(const struct blames *blames, const struct catalog *catalog,
 static void add_blame(json_t *object, const struct blame *blame,
 		      const struct catalog *catalog, u32 function)
 {
-	const struct expense *expense = blame_main_expense(blame);
+	const struct wait_cost *cost = blame_main_cost(blame);
 
 	json_set(object, "text",
 		 json_take_text(describe(blame, catalog, function)));
@@ -103,11 +103,11 @@ static void add_blame(json_t *object, const struct blame *blame,
 	json_set_u64(object, "page_faults", per_call(blame, blame->faults));
 	if (blame->kind != BLAME_FAULTS)
 		json_set_u64(object, "mean_ns", per_call(blame, blame->amount));
-	if (expense && blame->kind != BLAME_FAULTS)
-		wait_cause_to_json(object, catalog, &expense->cause);
-	if (expense && expense->function != NO_FUNCTION)
+	if (cost && blame->kind != BLAME_FAULTS)
+		wait_cause_to_json(object, catalog, &cost->cause);
+	if (cost && cost->function != NO_FUNCTION)
 		json_set(object, "function",
-			 json_text(catalog_name(catalog, expense->function)));
+			 json_text(catalog_name(catalog, cost->function)));
 }
 
 json_t *blames_json(const struct blames *blames, const struct catalog *catalog,

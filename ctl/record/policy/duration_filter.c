@@ -6,7 +6,7 @@
  * a loss) is stored, with the calls around it, so that the reader does the same.
  */
 #include "ctl/analysis/calls/frames.h"
-#include "ctl/analysis/calls/summary.h"
+#include "ctl/analysis/calls/stats.h"
 #include "ctl/record/policy/backlog.h"
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/merge.h"
@@ -197,9 +197,8 @@ static void on_thread_start(void *context, struct call_thread *owner)
 {
 	struct filter_thread *thread = xcalloc(1, sizeof(*thread));
 	struct duration_filter *filter = context;
-	u32 tid = filter->nr_threads_seen++ < DURATION_FILTER_OWN_SUMMARIES ?
-			  owner->tid :
-			  0;
+	u32 tid = filter->nr_threads_seen++ < SUMMARY_MAX_THREADS ? owner->tid :
+								    0;
 
 	thread->lane = xcalloc(1, sizeof(*thread->lane));
 	thread->summaries = get_or_add(&filter->summaries,

@@ -11,9 +11,6 @@
 /* How often to sum up: for a file, and for the flight recorder. */
 #define DURATION_FILTER_FILE_PERIOD   (10 * NSEC_PER_SEC)
 #define DURATION_FILTER_FLIGHT_PERIOD NSEC_PER_SEC
-/* Later threads than these share their process's summaries, with tid 0. */
-#define DURATION_FILTER_OWN_SUMMARIES 16
-
 struct duration_filter;
 
 /* Set the catalog's min_duration_ns too. */

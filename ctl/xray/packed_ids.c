@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Ids as XRay's runtime packs them, and the mapping of their objects. */
-#include "ctl/export/xray_names.h"
 #include "ctl/util/log.h"
-#include "ctl/xray/mapping.h"
+#include "ctl/xray/xray.h"
 
 #define MAX_OBJECTS	((1U << XRAY_OBJECT_BITS) - 1)
 #define MAX_FUNCTION_ID (UINT32_MAX >> XRAY_OBJECT_BITS)
@@ -45,23 +44,17 @@ static int pack_ids(const struct catalog *catalog, const u32 *numbers, u32 *ids)
 	return 0;
 }
 
-int xray_write_mapping(struct export_job *job, u32 *ids)
+int xray_pack_ids(const struct catalog *catalog, u32 *ids,
+		  struct xray_mapping *mapping)
 {
-	struct xray_mapping mapping = { .object_bits = XRAY_OBJECT_BITS };
-	const struct catalog *catalog = job->catalog;
 	u32 numbers[MAX_OBJECTS];
-	int err;
 
 	if (catalog->objects.count > MAX_OBJECTS)
 		return fail(
 			-ERANGE,
 			"the trace has %zu objects, and packed ids allow %u; export without --packed-ids, or record with --object",
 			catalog->objects.count, MAX_OBJECTS);
-	number_objects(catalog, numbers, &mapping);
-	err = pack_ids(catalog, numbers, ids) ?:
-		      job_open_companion(job, XRAY_MAPPING_SUFFIX);
-	if (!err)
-		xray_mapping_write(&mapping, job->companion.file);
-	xray_mapping_release(&mapping);
-	return err;
+	mapping->object_bits = XRAY_OBJECT_BITS;
+	number_objects(catalog, numbers, mapping);
+	return pack_ids(catalog, numbers, ids);
 }

@@ -6,8 +6,8 @@
 #include <elf.h>
 #include <endian.h>
 
-#include "ctl/export/xray_names.h"
 #include "ctl/util/text.h"
+#include "ctl/xray/xray.h"
 
 #define BASE_ADDRESS	   0x400000
 #define SLED_TABLE_VERSION 2
@@ -142,8 +142,7 @@ static u64 function_address(const Elf64_Shdr *sections, size_t function)
 	return sections[TEXT].sh_addr + function * sizeof(function_code);
 }
 
-static void put_sleds(struct output *out, const Elf64_Shdr *sections,
-		      size_t count)
+static void put_sleds(FILE *out, const Elf64_Shdr *sections, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		u64 at =
@@ -155,14 +154,14 @@ static void put_sleds(struct output *out, const Elf64_Shdr *sections,
 			.version = SLED_TABLE_VERSION,
 		};
 
-		output_write(out, &entry, sizeof(entry));
+		fwrite(&entry, sizeof(entry), 1, out);
 	}
 }
 
-static void put_symbols(struct output *out, const Elf64_Shdr *sections,
+static void put_symbols(FILE *out, const Elf64_Shdr *sections,
 			const struct catalog *catalog, size_t name)
 {
-	output_write(out, &(Elf64_Sym){}, sizeof(Elf64_Sym));
+	fwrite(&(Elf64_Sym){}, sizeof(Elf64_Sym), 1, out);
 	for (size_t i = 0; i < catalog->functions.count; i++) {
 		Elf64_Sym symbol = {
 			.st_name = name,
@@ -172,42 +171,33 @@ static void put_symbols(struct output *out, const Elf64_Shdr *sections,
 			.st_size = sizeof(function_code),
 		};
 
-		output_write(out, &symbol, sizeof(symbol));
+		fwrite(&symbol, sizeof(symbol), 1, out);
 		name += symbol_size(&catalog->functions.items[i]);
 	}
 }
 
-static void put_strings(struct output *out, const struct catalog *catalog)
+static void put_strings(FILE *out, const struct catalog *catalog)
 {
 	for (size_t i = 0; i < NR_SECTIONS; i++)
-		output_write(out, section_names[i],
-			     strlen(section_names[i]) + 1);
+		fwrite(section_names[i], strlen(section_names[i]) + 1, 1, out);
 	vec_for_each(function, &catalog->functions) {
 		char *symbol = symbol_of(function);
 
-		output_write(out, symbol, strlen(symbol) + 1);
+		fwrite(symbol, strlen(symbol) + 1, 1, out);
 		free(symbol);
 	}
 }
 
-int xray_write_symbols(struct export_job *job, u32 *ids)
+void xray_write_symbols(const struct catalog *catalog, FILE *out)
 {
-	const struct catalog *catalog = job->catalog;
-	struct output *out = &job->companion;
 	struct headers headers = {};
 	size_t first_name = lay_out_sections(headers.sections, catalog);
-	int err = job_open_companion(job, ".elf");
 
-	if (err)
-		return err;
 	describe_file(&headers);
-	output_write(out, &headers, sizeof(headers));
-	for (size_t i = 0; i < catalog->functions.count; i++) {
-		ids[i] = i + 1;
-		output_write(out, function_code, sizeof(function_code));
-	}
+	fwrite(&headers, sizeof(headers), 1, out);
+	for (size_t i = 0; i < catalog->functions.count; i++)
+		fwrite(function_code, sizeof(function_code), 1, out);
 	put_sleds(out, headers.sections, catalog->functions.count);
 	put_symbols(out, headers.sections, catalog, first_name);
 	put_strings(out, catalog);
-	return 0;
 }
