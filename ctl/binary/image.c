@@ -7,7 +7,6 @@
 #include "ctl/binary/elf/debug_file.h"
 #include "ctl/binary/image_private.h"
 #include "ctl/util/demangle.h"
-#include "ctl/util/log.h"
 #include "ctl/util/regular_file.h"
 
 #define FIRST_CLANG_WITH_WIDE_TYPES 17

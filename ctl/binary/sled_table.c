@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/binary/sled_table.h"
-#include "ctl/util/log.h"
 #include "ctl/util/map.h"
 
 /* From this version on, an address is relative to its own field. */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <ctype.h>
 #include <elf.h>
 #include <fcntl.h>
 #include <spawn.h>

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which compilers that can make sleds are installed. */
 #include <dirent.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "ctl/binary/isa.h"

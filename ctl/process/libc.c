@@ -4,7 +4,6 @@
 
 #include "arch.h"
 #include "ctl/process/libc.h"
-#include "ctl/util/log.h"
 #include "uapi/xtrace.h"
 
 /* No C library's thread block is larger. */

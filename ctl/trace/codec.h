@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The coding of events in chunks. The encoder and the decoder both guess each
- * event from the three before it, so that most need only the byte for their time.
+ * The coding of events and catalogs in chunks. The encoder and the decoder both
+ * guess each event from the three before it, so that most need only the byte for
+ * their time.
  */
 #ifndef XTRACE_TRACE_CODEC_H
 #define XTRACE_TRACE_CODEC_H
@@ -101,5 +102,27 @@ void decoder_start(struct decoder *decoder, const u8 *payload, size_t size,
  */
 int decoder_next(struct decoder *decoder, struct batch *batch);
 void decoder_release(struct decoder *decoder);
+
+/* How much of a catalog has been stored. All zeroes is none of it. */
+struct catalog_progress {
+	u32 info_checksum;
+	size_t objects;
+	size_t functions;
+	size_t processes;
+	size_t threads;
+	size_t clocks;
+	size_t described;
+};
+
+/* Give @sink what is new in @catalog, if anything. */
+void catalog_store(const struct catalog *catalog,
+		   struct catalog_progress *progress, chunk_sink_t *sink,
+		   void *context);
+
+/*
+ * Add a chunk's records, which may hold anything. Returns -EBADMSG, silently, if
+ * some make no sense or build on a chunk that is missing.
+ */
+int catalog_load(struct catalog *catalog, const u8 *payload, size_t size);
 
 #endif

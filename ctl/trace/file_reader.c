@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "ctl/trace/catalog_io.h"
 #include "ctl/trace/codec.h"
 #include "ctl/trace/reader.h"
 #include "ctl/trace/scanner.h"

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/trace/catalog_io.h"
 #include "ctl/trace/codec.h"
 #include "ctl/trace/output.h"
 #include "ctl/trace/writer.h"

@@ -6,7 +6,6 @@
 
 #include "ctl/util/log.h"
 #include "ctl/util/map.h"
-#include "ctl/xray/map.h"
 #include "ctl/xray/mapping.h"
 #include "ctl/xray/runs.h"
 #include "ctl/xray/xray.h"

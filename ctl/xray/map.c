@@ -4,8 +4,8 @@
 #include "ctl/util/log.h"
 #include "ctl/util/map.h"
 #include "ctl/util/regular_file.h"
-#include "ctl/xray/map.h"
 #include "ctl/xray/mapping.h"
+#include "ctl/xray/xray.h"
 
 struct mapped_object {
 	/* NULL if its path is unknown. */

@@ -38,4 +38,20 @@ struct xray_extract_options {
 /* Write the instrumentation map as llvm-xray does. A failure writes nothing. */
 int xray_extract(const struct xray_extract_options *options, FILE *out);
 
+/* From the ids in a log to a catalog's functions. */
+struct xray_map;
+
+/* @path is a binary or an object mapping. */
+int xray_map_open(const char *path, struct catalog *catalog,
+		  struct xray_map **result);
+
+/*
+ * Add the function with @id to the catalog. One that the map does not know is
+ * named "#id". Returns its index, or a negative errno.
+ */
+int xray_map_add(struct xray_map *map, u32 id);
+
+/* Warns if any id was unknown. */
+void xray_map_close(struct xray_map *map);
+
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <ctype.h>
 
-#include "ctl/util/alloc.h"
 #include "ctl/util/text.h"
 #include "ctl/xray/mapping.h"
 

@@ -8,7 +8,6 @@
 #include "ctl/analysis/views/tree.h"
 #include "ctl/commands/print/print.h"
 #include "ctl/record/policy/duration_filter.h"
-#include "ctl/trace/catalog_io.h"
 #include "ctl/trace/codec.h"
 #include "selftests/fuzz/fuzz.h"
 #include "selftests/unit/history.h"
