@@ -51,7 +51,7 @@ bool check_yama(struct doctor *doctor)
 }
 
 /* Stop a process, run code in it, and undo that. */
-static int try_backend(pid_t pid)
+static struct error try_backend(pid_t pid)
 {
 	static const struct xtrace_rings rings = {
 		.protocol = XTRACE_PROTOCOL_RSEQ,
@@ -60,35 +60,37 @@ static int try_backend(pid_t pid)
 	};
 	struct backend *backend;
 	struct process process;
-	int err = process_open(pid, &process);
+	struct error error = error_take(process_open(pid, &process));
 
-	if (err)
-		return err;
-	err = ptrace_backend.open(&process, &backend);
-	if (!err) {
-		err = ptrace_backend.map_rings(backend, &rings, 0);
+	if (error.code)
+		return error;
+	error = error_take(ptrace_backend.open(&process, &backend));
+	if (!error.code) {
+		error = error_take(
+			ptrace_backend.map_rings(backend, &rings, 0));
 		ptrace_backend.close(backend);
 	}
 	process_close(&process);
-	return err;
+	return error;
 }
 
-static int try_on_child(void)
+static struct error try_on_child(void)
 {
 	pid_t pid = fork();
-	int err;
+	struct error error;
 
 	if (pid < 0)
-		return fail_errno("cannot start a process to try it on");
+		return error_take(
+			fail_errno("cannot start a process to try it on"));
 	if (!pid) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		for (;;)
 			pause();
 	}
-	err = try_backend(pid);
+	error = try_backend(pid);
 	kill(pid, SIGKILL);
 	waitpid(pid, NULL, 0);
-	return err;
+	return error;
 }
 
 /* Most of the backend's hints only point to the module, which may not be loaded. */
@@ -101,7 +103,7 @@ static const char *fix_for(const struct error *error)
 
 bool check_ptrace(struct doctor *doctor)
 {
-	struct error error = error_take(try_on_child());
+	struct error error = try_on_child();
 
 	if (!error.code)
 		doctor_note(doctor, "ptrace", VERDICT_OK, NULL,

@@ -95,7 +95,9 @@ struct error error_take_last(void)
 
 int error_raise(const struct error *error)
 {
-	last = *error;
+	/* Clean-up that succeeds must not erase why it was needed. */
+	if (error->code)
+		last = *error;
 	return error->code;
 }
 
