@@ -144,9 +144,7 @@ void image_close(struct image *image)
 	if (!image)
 		return;
 	self = image_private(image);
-	for (u32 i = 0; self->names && i < image->nr_functions; i++)
-		free(self->names[i]);
-	free(self->names);
+	free_texts(self->names, image->nr_functions);
 	vec_free(&self->got);
 	debug_info_close(self->debug_info);
 	dwarf_cfi_end(self->unwind_table);

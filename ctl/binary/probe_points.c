@@ -126,9 +126,7 @@ u32 image_turn_to_probes(struct image *image)
 	find_usdt(&self->file, &found);
 	map_release(&found.taken, NULL);
 
-	for (u32 i = 0; self->names && i < image->nr_functions; i++)
-		free(self->names[i]);
-	free(self->names);
+	free_texts(self->names, image->nr_functions);
 	free(image->functions);
 	image->functions = found.list.items;
 	image->nr_functions = found.list.count;

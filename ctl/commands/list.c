@@ -269,9 +269,7 @@ static int run_list(int argc, char **argv)
 	vec_for_each(image, &listing.images)
 		image_close(*image);
 	vec_free(&listing.images);
-	vec_for_each(names, &listing.method_lists)
-		free(*names);
-	vec_free(&listing.method_lists);
+	free_texts(listing.method_lists.items, listing.method_lists.count);
 	scope_release(&listing.input.scope);
 	return status;
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/open.h"
-#include "ctl/analysis/views/choose.h"
 #include "ctl/commands/input.h"
 #include "ctl/commands/print/print.h"
 #include "ctl/commands/report.h"

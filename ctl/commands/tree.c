@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/views/choose.h"
 #include "ctl/commands/input.h"
 #include "ctl/commands/print/print.h"
 #include "ctl/util/log.h"

@@ -53,11 +53,9 @@ void check_compilers(struct doctor *doctor, const char *search_path)
 		search(folder, &names);
 	free(folders);
 
-	vec_for_each(name, &names.all) {
+	vec_for_each(name, &names.all)
 		append_listed(&list, *name);
-		free(*name);
-	}
-	vec_free(&names.all);
+	free_texts(names.all.items, names.all.count);
 	if (list)
 		doctor_note(doctor, "compilers", VERDICT_OK, NULL,
 			    "%s; 'xtracectl flags' says how to build with each",

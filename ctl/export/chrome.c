@@ -253,8 +253,6 @@ int export_chrome(struct export_job *job)
 			      "\"}}\n",
 			      job->start);
 
-	for (size_t i = 0; i < nr_functions; i++)
-		free(chrome.names[i]);
-	free(chrome.names);
+	free_texts(chrome.names, nr_functions);
 	return err;
 }

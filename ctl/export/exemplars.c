@@ -2,7 +2,6 @@
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
 #include "ctl/export/exemplars.h"
-#include "ctl/export/notes.h"
 
 /* A call with no more events than this is kept whole. */
 #define WHOLE_EVENTS 400

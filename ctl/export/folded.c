@@ -75,9 +75,7 @@ int export_folded(struct export_job *job)
 		vec_for_each(node, &stacks->nodes)
 			if (node->self_ns && !job->output.error)
 				put_line(&folded, node);
-		for (u32 i = 0; i < nr_frames; i++)
-			free(folded.names[i]);
-		free(folded.names);
+		free_texts(folded.names, nr_frames);
 	}
 	vec_free(&folded.path);
 	stacks_release(stacks);

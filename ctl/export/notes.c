@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/binary/signature.h"
-#include "ctl/export/notes.h"
+#include "ctl/export/job.h"
 #include "ctl/util/text.h"
 
 void notes_add(struct notes *notes, const char *key, char *value)

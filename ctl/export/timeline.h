@@ -7,7 +7,6 @@
 #define XTRACE_EXPORT_TIMELINE_H
 
 #include "ctl/export/job.h"
-#include "ctl/export/notes.h"
 
 #define EVERY_PROCESS UINT32_MAX
 

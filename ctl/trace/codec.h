@@ -8,7 +8,7 @@
 #define XTRACE_TRACE_CODEC_H
 
 #include "ctl/trace/catalog.h"
-#include "ctl/trace/chunk.h"
+#include "ctl/trace/format.h"
 #include "ctl/trace/merge.h"
 #include "ctl/util/bytes.h"
 

@@ -4,9 +4,10 @@
 #define XTRACE_TRACE_FORMAT_H
 
 #include <stddef.h>
+#include <stdatomic.h>
 #include <zlib.h>
 
-#include "ctl/util/base.h"
+#include "ctl/util/alloc.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 	       "trace files are little-endian, and read in place");
@@ -61,5 +62,41 @@ static inline u32 checksum(const void *data, size_t size)
 /* Both headers end with the checksum of what precedes it. */
 #define header_checksum(header) \
 	checksum(header, sizeof(*(header)) - sizeof(u32))
+
+/* A chunk in memory, on its way to one or several files. */
+struct chunk {
+	atomic_uint references;
+	enum chunk_type type;
+	/* The watermarks before and after its events. */
+	u64 start;
+	u64 end;
+	size_t size;
+	u8 payload[];
+};
+
+/* Takes over a reference to @chunk. */
+typedef void chunk_sink_t(void *context, struct chunk *chunk);
+
+static inline struct chunk *chunk_new(enum chunk_type type, const void *payload,
+				      size_t size)
+{
+	struct chunk *chunk = xmalloc(sizeof(*chunk) + size);
+
+	*chunk = (struct chunk){ .references = 1, .type = type, .size = size };
+	memcpy(chunk->payload, payload, size);
+	return chunk;
+}
+
+static inline struct chunk *chunk_get(struct chunk *chunk)
+{
+	atomic_fetch_add(&chunk->references, 1);
+	return chunk;
+}
+
+static inline void chunk_put(struct chunk *chunk)
+{
+	if (atomic_fetch_sub(&chunk->references, 1) == 1)
+		free(chunk);
+}
 
 #endif

@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <zstd.h>
 
-#include "ctl/trace/chunk.h"
+#include "ctl/trace/format.h"
 #include "ctl/util/bytes.h"
 
 struct trace_output {

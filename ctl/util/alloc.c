@@ -39,6 +39,13 @@ void append_listed(char **list, const char *item)
 	*list = longer;
 }
 
+void free_texts(char **texts, size_t count)
+{
+	for (size_t i = 0; texts && i < count; i++)
+		free(texts[i]);
+	free((void *)texts);
+}
+
 void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
 	size_t old = *capacity;

@@ -33,6 +33,9 @@ char *vformat(const char *fmt, va_list args) __printf(1, 0);
 /* Add @item to the allocated text *@list, which starts as NULL, after a comma. */
 void append_listed(char **list, const char *item);
 
+/* Free @texts, which may be NULL, and each of its @count elements. */
+void free_texts(char **texts, size_t count);
+
 /* A growing array. All zeroes is an empty one. */
 #define VEC(type)                \
 	struct {                 \

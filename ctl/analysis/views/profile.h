@@ -80,8 +80,6 @@ void profile_release(struct profile *profile);
 struct profile_rows profile_rows(const struct profile *profile,
 				 const struct profile_thread *thread,
 				 enum profile_key key);
-struct profile_row profile_row(const struct catalog_function *function,
-			       const struct function_stats *stats);
 
 /* The busiest first and the idle last, then NULL. Free the array. */
 struct profile_thread **profile_threads(const struct profile *profile);

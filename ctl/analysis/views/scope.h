@@ -41,4 +41,15 @@ static inline bool scope_has_time(const struct scope *scope, u64 time)
 	return time >= scope->from && time <= scope->to;
 }
 
+/*
+ * Set @chosen to an allocated flag for each of the catalog's functions, or to
+ * NULL if there are no @globs. A glob that matches nothing is an error, which
+ * gives the nearest names.
+ */
+int choose_functions(const struct catalog *catalog, const struct globs *globs,
+		     bool **chosen);
+/* The same for one glob. If it is some function's very name, only that. */
+int choose_function(const struct catalog *catalog, const char *glob,
+		    bool **chosen);
+
 #endif

@@ -5,7 +5,7 @@
  */
 #include <math.h>
 
-#include "ctl/analysis/views/choose.h"
+#include "ctl/analysis/views/scope.h"
 #include "ctl/analysis/views/slow.h"
 
 #define PSEC_PER_NSEC 1000.0

@@ -249,8 +249,5 @@ void event_print(struct event_printer *printer, const struct event *event,
 
 void event_printer_release(struct event_printer *printer)
 {
-	for (size_t i = 0;
-	     printer->names && i < printer->catalog->functions.count; i++)
-		free(printer->names[i]);
-	free((void *)printer->names);
+	free_texts(printer->names, printer->catalog->functions.count);
 }
