@@ -49,6 +49,24 @@ TEST(from_arm)
 	expect_as_stored(_metadata, "arm");
 }
 
+/*
+ * Release 76715ff recorded this, with --args, --waits and --min-duration, and
+ * printed the files beside it. It has every kind of event that release knew.
+ * Never record it again.
+ */
+TEST(with_every_kind_of_event)
+{
+	json_t *report = xtracectl_json("report", "--json",
+					stored("every-kind", "data"));
+
+	expect_as_stored(_metadata, "every-kind");
+	EXPECT_STREQ("complete", json_string_at(report, "end"));
+	EXPECT_TRUE(json_is_false(json_object_get(report, "damaged")));
+	/* The program made 5,000 calls of flood() while the recorder was stopped. */
+	EXPECT_EQ(2 * 5000, 2 * report_calls(report, "flood") +
+				    json_int_at(report, "lost"));
+}
+
 static void put_chunk(int fd, struct chunk_header header, u32 sequence)
 {
 	header.sequence = sequence;
