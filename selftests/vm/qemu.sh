@@ -9,8 +9,8 @@ choose_machine() {
 	case $arch in
 	x86_64)
 		machine=(qemu-system-x86_64 -M "pc,smm=off")
-		# Five-level paging and "rep movsb" are slow to emulate.
-		emulated_cpu=max,la57=off,erms=off,pku=off,mpx=off
+		# Five-level paging, "rep movsb" and "rep stosb" are slow to emulate.
+		emulated_cpu=max,la57=off,erms=off,fsrm=off,fsrs=off,pku=off,mpx=off
 		cmdline="console=ttyS0 tsc=reliable no_timer_check reboot=t"
 		;;
 	arm64)
