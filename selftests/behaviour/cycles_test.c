@@ -23,7 +23,6 @@ static size_t cycle(struct process *target)
 					      "64K", "-o", "cycle.data");
 	size_t patched = changed_text_bytes(target->pid);
 
-	refresh_emulated_text(target->pid);
 	ask(target, "progress", 1);
 	detach_cleanly(tracer, target->pid);
 	return patched;

@@ -43,11 +43,11 @@ static size_t count_differences(const char *a, const char *b, size_t size)
 }
 
 static size_t compare(int memory, unsigned long start, unsigned long end,
-		      const char *path, off_t offset, bool store)
+		      const char *path, off_t offset)
 {
 	char in_file[BLOCK_SIZE], in_memory[BLOCK_SIZE];
 	int file = open(path, O_RDONLY | O_CLOEXEC);
-	size_t changed = 0, found;
+	size_t changed = 0;
 
 	if (file < 0)
 		fail_test("cannot open %s: %m", path);
@@ -61,12 +61,7 @@ static size_t compare(int memory, unsigned long start, unsigned long end,
 			break;
 		if (size < 0 || pread(memory, in_memory, size, start) != size)
 			fail_test("cannot compare %s at %#lx: %m", path, start);
-		found = count_differences(in_file, in_memory, size);
-		if (found && store &&
-		    pwrite(memory, in_memory, size, start) != size)
-			fail_test("cannot store to %s at %#lx: %m", path,
-				  start);
-		changed += found;
+		changed += count_differences(in_file, in_memory, size);
 		start += size;
 		offset += size;
 	}
@@ -74,14 +69,14 @@ static size_t compare(int memory, unsigned long start, unsigned long end,
 	return changed;
 }
 
-static size_t compare_text(pid_t pid, bool store)
+size_t changed_text_bytes(pid_t pid)
 {
 	char *maps = read_maps(pid), *rest = maps, *line, name[32];
 	size_t changed = 0, compared = 0;
 	int memory;
 
 	snprintf(name, sizeof(name), "/proc/%d/mem", pid);
-	memory = open(name, (store ? O_RDWR : O_RDONLY) | O_CLOEXEC);
+	memory = open(name, O_RDONLY | O_CLOEXEC);
 	if (memory < 0)
 		fail_test("cannot open %s: %m", name);
 
@@ -94,7 +89,7 @@ static size_t compare_text(pid_t pid, bool store)
 			   &offset) != 4 ||
 		    mode[2] != 'x' || !path || strstr(path, " (deleted)"))
 			continue;
-		changed += compare(memory, start, end, path, offset, store);
+		changed += compare(memory, start, end, path, offset);
 		compared++;
 	}
 	/* A zombie maps nothing, and must not pass for an unharmed process. */
@@ -103,15 +98,4 @@ static size_t compare_text(pid_t pid, bool store)
 	close(memory);
 	free(maps);
 	return changed;
-}
-
-size_t changed_text_bytes(pid_t pid)
-{
-	return compare_text(pid, false);
-}
-
-void refresh_emulated_text(pid_t pid)
-{
-	if (getenv("XTRACE_MODULE"))
-		compare_text(pid, true);
 }

@@ -14,10 +14,4 @@ size_t count_mappings(pid_t pid, const char *part);
  */
 size_t changed_text_bytes(pid_t pid);
 
-/*
- * QEMU may keep its translation of code that is patched while it runs. In a
- * guest, this makes it drop that, by storing the bytes that are there already.
- */
-void refresh_emulated_text(pid_t pid);
-
 #endif
