@@ -7,8 +7,8 @@
 #define XTRACE_BPF_PROBES_H
 
 #include "ctl/binary/probe_points.h"
-#include "ctl/bpf/links.h"
 #include "ctl/record/source/binary.h"
+#include "ctl/record/source/uprobes/links.h"
 
 /* In one process. */
 #define MAX_PROBED_FUNCTIONS 20000

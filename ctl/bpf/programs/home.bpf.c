@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What all the programs share, and how they learn where the recorder lives. */
-#include "ctl/bpf/programs/members.h"
+#include "ctl/record/source/bpf/kernel/members.h"
 
 char LICENSE[] SEC("license") = "GPL";
 

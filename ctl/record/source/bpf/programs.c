@@ -3,10 +3,10 @@
 #include <programs.skel.h>
 #include <unistd.h>
 
-#include "ctl/bpf/buffer.h"
 #include "ctl/bpf/faults.h"
-#include "ctl/bpf/tap.h"
-#include "ctl/bpf/translate.h"
+#include "ctl/record/source/bpf/buffer.h"
+#include "ctl/record/source/bpf/programs.h"
+#include "ctl/record/source/uprobes/translate.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Placing uprobes in one process. The kernel removes them if we die. */
-#ifndef XTRACE_BPF_LINKS_H
-#define XTRACE_BPF_LINKS_H
+#ifndef XTRACE_RECORD_SOURCE_UPROBES_LINKS_H
+#define XTRACE_RECORD_SOURCE_UPROBES_LINKS_H
 
 #include <sys/types.h>
 

@@ -3,8 +3,8 @@
  * What the kernel sees of the traced processes. Its records become notes in
  * their streams, and so join the rings' events in time order.
  */
-#ifndef XTRACE_BPF_TAP_H
-#define XTRACE_BPF_TAP_H
+#ifndef XTRACE_RECORD_SOURCE_BPF_PROGRAMS_H
+#define XTRACE_RECORD_SOURCE_BPF_PROGRAMS_H
 
 #include "ctl/record/attachment.h"
 

@@ -4,10 +4,10 @@
  * still being written, so one preempted thread would make every other's records
  * too late for their round. This one goes past it, and comes back.
  */
-#ifndef XTRACE_BPF_BUFFER_H
-#define XTRACE_BPF_BUFFER_H
+#ifndef XTRACE_RECORD_SOURCE_BPF_BUFFER_H
+#define XTRACE_RECORD_SOURCE_BPF_BUFFER_H
 
-#include "ctl/bpf/programs/record.h"
+#include "ctl/record/source/bpf/kernel/record.h"
 #include "ctl/util/alloc.h"
 
 struct kernel_buffer {

@@ -3,8 +3,8 @@
  * The fields of the kernel's types that the programs read. libbpf finds each by
  * name in the running kernel's BTF, so neither order nor omissions matter.
  */
-#ifndef XTRACE_BPF_PROGRAMS_KERNEL_H
-#define XTRACE_BPF_PROGRAMS_KERNEL_H
+#ifndef XTRACE_RECORD_SOURCE_BPF_KERNEL_KERNEL_H
+#define XTRACE_RECORD_SOURCE_BPF_KERNEL_KERNEL_H
 
 #include <linux/bpf.h>
 #include <stdbool.h>
@@ -102,9 +102,9 @@ struct task_struct {
 #include <bpf/bpf_tracing.h>
 
 #ifdef __TARGET_ARCH_arm64
-#include "ctl/bpf/programs/arm64.h"
+#include "ctl/record/source/bpf/kernel/arm64.h"
 #else
-#include "ctl/bpf/programs/x86_64.h"
+#include "ctl/record/source/bpf/kernel/x86_64.h"
 #endif
 
 #endif

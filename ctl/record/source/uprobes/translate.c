@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/bpf/translate.h"
+#include "ctl/record/source/uprobes/translate.h"
 #include "ctl/trace/scheduling.h"
 
 /*

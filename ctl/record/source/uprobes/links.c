@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "ctl/bpf/links.h"
+#include "ctl/record/source/uprobes/links.h"
 #include "ctl/util/units.h"
 
 #define TRACE_UPROBE_MULTI  ((enum bpf_attach_type)48)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* When traced threads leave and regain a CPU, and when they fault. */
-#include "ctl/bpf/programs/members.h"
+#include "ctl/record/source/bpf/kernel/members.h"
 
 const volatile __s64 preempt_count_offset = 0;
 

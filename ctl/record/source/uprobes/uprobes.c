@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "ctl/bpf/programs/record.h"
-#include "ctl/bpf/tap.h"
+#include "ctl/record/source/bpf/kernel/record.h"
+#include "ctl/record/source/bpf/programs.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 #include "uprobe.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the BPF programs and the recorder tell each other. */
-#ifndef XTRACE_BPF_PROGRAMS_RECORD_H
-#define XTRACE_BPF_PROGRAMS_RECORD_H
+#ifndef XTRACE_RECORD_SOURCE_BPF_KERNEL_RECORD_H
+#define XTRACE_RECORD_SOURCE_BPF_KERNEL_RECORD_H
 
 #include <linux/types.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the programs need to know of AArch64 and its kernel: see x86_64.h. */
-#ifndef XTRACE_BPF_PROGRAMS_ARM64_H
-#define XTRACE_BPF_PROGRAMS_ARM64_H
+#ifndef XTRACE_RECORD_SOURCE_BPF_KERNEL_ARM64_H
+#define XTRACE_RECORD_SOURCE_BPF_KERNEL_ARM64_H
 
 #define NR_ARGUMENT_REGISTERS 8
 #define RETURN_POPS	      0

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* From the kernel's records of one process to events in its stream. */
-#ifndef XTRACE_BPF_TRANSLATE_H
-#define XTRACE_BPF_TRANSLATE_H
+#ifndef XTRACE_RECORD_SOURCE_UPROBES_TRANSLATE_H
+#define XTRACE_RECORD_SOURCE_UPROBES_TRANSLATE_H
 
-#include "ctl/bpf/programs/record.h"
 #include "ctl/record/drain/stream.h"
+#include "ctl/record/source/bpf/kernel/record.h"
 
 struct translator {
 	struct stream *stream;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Which tasks are traced, and the way of their records out of the kernel. */
-#ifndef XTRACE_BPF_PROGRAMS_MEMBERS_H
-#define XTRACE_BPF_PROGRAMS_MEMBERS_H
+#ifndef XTRACE_RECORD_SOURCE_BPF_KERNEL_MEMBERS_H
+#define XTRACE_RECORD_SOURCE_BPF_KERNEL_MEMBERS_H
 
-#include "ctl/bpf/programs/kernel.h"
-#include "ctl/bpf/programs/record.h"
+#include "ctl/record/source/bpf/kernel/kernel.h"
+#include "ctl/record/source/bpf/kernel/record.h"
 
 /* Weak, so that the linker makes one of each. */
 struct {

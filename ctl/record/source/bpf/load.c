@@ -4,7 +4,7 @@
 #include <programs.skel.h>
 #include <stdio.h>
 
-#include "ctl/bpf/links.h"
+#include "ctl/record/source/uprobes/links.h"
 #include "ctl/util/log.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Calls of functions without sleds, and USDT probes. */
-#include "ctl/bpf/programs/members.h"
+#include "ctl/record/source/bpf/kernel/members.h"
 
 #include <bpf/usdt.bpf.h>
 

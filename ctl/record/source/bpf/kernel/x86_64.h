@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the programs need to know of x86-64 and its kernel. */
-#ifndef XTRACE_BPF_PROGRAMS_X86_64_H
-#define XTRACE_BPF_PROGRAMS_X86_64_H
+#ifndef XTRACE_RECORD_SOURCE_BPF_KERNEL_X86_64_H
+#define XTRACE_RECORD_SOURCE_BPF_KERNEL_X86_64_H
 
 #define NR_ARGUMENT_REGISTERS 6
 /* What a return takes off the stack. */
