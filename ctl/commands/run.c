@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sys/wait.h>
 
-#include "ctl/backend/launch.h"
+#include "ctl/backend/ptrace/launch.h"
 #include "ctl/commands/session.h"
 #include "ctl/process/dotnet_environment.h"
 #include "ctl/util/log.h"

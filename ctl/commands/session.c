@@ -2,7 +2,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "ctl/backend/guard.h"
+#include "ctl/backend/ptrace/guard.h"
 #include "ctl/commands/live_line.h"
 #include "ctl/commands/session.h"
 #include "ctl/control/requests.h"

@@ -4,7 +4,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "ctl/backend/guard.h"
+#include "ctl/backend/ptrace/guard.h"
 #include "ctl/daemon/daemon.h"
 #include "ctl/util/log.h"
 #include "ctl/util/meanwhile.h"

@@ -7,11 +7,11 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "ctl/backend/guard.h"
+#include "ctl/backend/ptrace/guard.h"
 #include "ctl/daemon/daemon.h"
-#include "ctl/record/source/calibrate.h"
 #include "ctl/record/backend_choice.h"
 #include "ctl/record/options/table.h"
+#include "ctl/record/source/calibrate.h"
 #include "ctl/trace/writer.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"

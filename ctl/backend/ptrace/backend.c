@@ -2,7 +2,7 @@
 /* The backend for machines without the module. See Documentation/backends.rst. */
 #include <sys/random.h>
 
-#include "ctl/backend/guard.h"
+#include "ctl/backend/ptrace/guard.h"
 #include "ctl/backend/ptrace/mappings.h"
 #include "ctl/backend/ptrace/object.h"
 #include "ctl/backend/ptrace/rings.h"

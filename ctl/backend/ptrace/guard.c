@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/backend/guard.h"
+#include "ctl/backend/ptrace/guard.h"
 #include "ctl/backend/ptrace/leftovers.h"
 #include "ctl/process/claim.h"
 #include "ctl/record/restore.h"

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/backend/guard.h"
-#include "ctl/backend/launch.h"
+#include "ctl/backend/ptrace/guard.h"
+#include "ctl/backend/ptrace/launch.h"
 #include "ctl/backend/ptrace/startup.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
