@@ -7,17 +7,21 @@ static int record(struct record_options *options, const pid_t *pids,
 		  size_t count)
 {
 	struct session session;
+	const char *written;
 	char *trace = NULL;
 	int err;
 
-	err = session_open(&session, options) ?:
-		      session_attach(&session, pids, count);
+	err = session_open(&session, options);
+	for (size_t i = 0; i < count && !err; i++)
+		recorder_add(session.recorder, pids[i]);
+	if (!err)
+		err = session_start(&session);
 	if (!err) {
 		session_run(&session);
 		session_explain_end(&session);
 		err = session_finish(&session);
-		if (session.recorder->storage.last_written)
-			trace = xstrdup(session.recorder->storage.last_written);
+		written = recorder_status(session.recorder).last_written;
+		trace = written ? xstrdup(written) : NULL;
 	}
 	session_close(&session);
 

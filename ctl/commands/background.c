@@ -5,7 +5,7 @@
 #include "ctl/commands/background.h"
 #include "ctl/control/client.h"
 #include "ctl/control/options.h"
-#include "ctl/record/backend_choice.h"
+#include "ctl/record/recorder.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "ctl/util/text.h"
@@ -61,7 +61,7 @@ int attach_in_background(const struct record_options *options, pid_t pid)
 
 	if (options->backend == BACKEND_PTRACE && geteuid())
 		return usage_error("--background needs the module, or root");
-	if (options_to_json(options, &json))
+	if (options_to_json(options, FOR_BACKGROUND, &json))
 		return usage_error_from(-EINVAL);
 	if (process_open(pid, &process)) {
 		json_decref(json);
@@ -69,10 +69,8 @@ int attach_in_background(const struct record_options *options, pid_t pid)
 	}
 
 	/* Root needs no proof, and the daemon may use either backend for it. */
-	if (geteuid() && backend_choose(options->backend) == &kmod_backend) {
-		device = kmod_bind(&process);
-		err = min(device, 0);
-	}
+	if (geteuid())
+		err = recorder_bind(&process, options->backend, &device);
 	err = err ?: hand_over(json, options->output, &process, device);
 	json_decref(json);
 	close(device);

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/recording.h"
 #include "ctl/control/client.h"
-#include "ctl/process/claim.h"
-#include "ctl/record/backend_choice.h"
-#include "ctl/record/restore.h"
+#include "ctl/record/recorder.h"
 #include "ctl/util/log.h"
 
 static int clean_up(const struct process *process, enum backend_choice choice)
 {
-	int result = claim_take(process) ?:
-			     restore_leftovers(process, backend_choose(choice));
+	int result = recorder_clean_up(process, choice);
 
 	if (result > 0)
 		pr_info("process %d had no tracer; its code is restored",

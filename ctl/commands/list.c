@@ -1,21 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "ctl/binary/filter.h"
 #include "ctl/commands/input.h"
-#include "ctl/process/maps.h"
-#include "ctl/record/source/dotnet/dotnet.h"
-#include "ctl/util/log.h"
+#include "ctl/record/recorder.h"
 #include "ctl/util/text.h"
 
 struct listing {
 	struct input input;
-	/* Only those with sleds. */
 	VEC(struct image *) images;
 	size_t nr_printed;
-	/* The names in those images that are .NET assemblies. */
-	VEC(char *) method_lists;
 };
 
 static const char *const kind_names[] = {
@@ -102,8 +93,13 @@ static void print_image(struct listing *listing, struct image *image)
 	free(kinds);
 }
 
-static int print_listing(struct listing *listing)
+static int print_listing(void *context, const struct listed_image *images,
+			 size_t count)
 {
+	struct listing *listing = context;
+
+	for (size_t i = 0; i < count; i++)
+		vec_push(&listing->images, images[i].image);
 	vec_for_each(image, &listing->images)
 		if (filter_takes_object(&listing->input.scope.filter,
 					(*image)->path))
@@ -117,139 +113,15 @@ static int print_listing(struct listing *listing)
 	return 0;
 }
 
-static int add_file(struct listing *listing, const char *path)
+static int list(struct listing *listing, const char *operand)
 {
-	struct image *image;
-	int err = image_open_path(path, &image);
+	bool is_number = operand[0] && !operand[strspn(operand, "0123456789")];
+	long long pid = is_number ? strtoll(operand, NULL, 10) : 0;
 
-	if (err)
-		return err;
-	vec_push(&listing->images, image);
-	return image->nr_sleds ? 0 : image_fail_no_sleds(image);
-}
-
-static bool is_first_code_of_file(const struct maps *maps,
-				  const struct mapping *mapping)
-{
-	if (!mapping->executable || mapping->shared || !mapping->inode ||
-	    mapping->path[0] != '/')
-		return false;
-	for (const struct mapping *other = maps->mappings.items;
-	     other < mapping; other++)
-		if (other->executable && !other->shared &&
-		    other->inode == mapping->inode &&
-		    other->device == mapping->device)
-			return false;
-	return true;
-}
-
-/* NULL for what is not ELF, and after a message for what cannot be read. */
-static struct image *open_mapped(const struct process *process,
-				 const struct mapping *mapping)
-{
-	int fd = mapping_open(process, mapping);
-	struct image *image = NULL;
-	char root[32];
-
-	snprintf(root, sizeof(root), "/proc/%d/root", process->pid);
-	if (fd >= 0) {
-		int err = image_open(fd, mapping->path, root, &image);
-
-		if (err != -ENOEXEC)
-			error_report(err);
-	} else if (fd != -ENOEXEC) {
-		pr_warn("cannot read %s as process %d has it mapped: %s",
-			mapping->path, process->pid,
-			mapping->deleted ?
-				"it was deleted or replaced; run as root" :
-				strerror(-fd));
-	}
-	return image;
-}
-
-static int add_methods(struct listing *listing, pid_t pid)
-{
-	struct binaries binaries = {};
-	int err = dotnet_list(pid, &listing->input.scope.filter, &binaries);
-
-	vec_for_each(item, &binaries.files) {
-		struct binary *binary = *item;
-
-		if (!binary->listing)
-			continue;
-		vec_push(&listing->images, binary->image);
-		vec_push(&listing->method_lists, binary->listing);
-		binary->image = NULL;
-		binary->listing = NULL;
-	}
-	binaries_release(&binaries);
-	return err;
-}
-
-static int add_mapped(struct listing *listing, const struct process *process,
-		      const struct maps *maps)
-{
-	struct image *program = NULL;
-	int err = 0;
-
-	vec_for_each(mapping, &maps->mappings) {
-		struct image *image = is_first_code_of_file(maps, mapping) ?
-					      open_mapped(process, mapping) :
-					      NULL;
-
-		if (image && profiler_mailbox(image)) {
-			err = add_methods(listing, process->pid);
-			image_close(image);
-			if (err)
-				break;
-		} else if (image && image->nr_sleds) {
-			vec_push(&listing->images, image);
-		} else if (image && !program &&
-			   mapping_is_program(process, mapping)) {
-			program = image;
-		} else {
-			image_close(image);
-		}
-	}
-	if (!err && !listing->images.count && maps_have_dotnet(maps))
-		err = dotnet_fail_no_profiler(process->pid);
-	if (!err && !listing->images.count)
-		err = program ?
-			      image_fail_no_sleds(program) :
-			      fail(-ENODATA,
-				   "process %d (%s) has no sleds that can be read",
-				   process->pid, process->comm);
-	image_close(program);
-	return err;
-}
-
-static int add_process(struct listing *listing, pid_t pid)
-{
-	struct process process;
-	struct maps maps;
-	int err = process_inspect(pid, &process);
-
-	if (err)
-		return err;
-	err = maps_read(&process, &maps);
-	if (err == -ESRCH)
-		fail(err, "process %d has exited", pid);
-	if (!err)
-		err = add_mapped(listing, &process, &maps);
-	maps_release(&maps);
-	process_close(&process);
-	return err;
-}
-
-static int add_operand(struct listing *listing, const char *operand)
-{
-	long long pid = strtoll(operand, NULL, 10);
-
-	if (!operand[0] || operand[strspn(operand, "0123456789")])
-		return add_file(listing, operand);
-	if (pid > INT32_MAX)
+	if (is_number && (!pid || pid > INT32_MAX))
 		return fail(-ESRCH, "no such process: %s", operand);
-	return add_process(listing, (pid_t)pid);
+	return recorder_list((pid_t)pid, operand, &listing->input.scope.filter,
+			     print_listing, listing);
 }
 
 static int run_list(int argc, char **argv)
@@ -263,13 +135,10 @@ static int run_list(int argc, char **argv)
 
 	if (argc - optind != 1)
 		status = usage_error("give one process id or one ELF file");
-	else if (add_operand(&listing, argv[optind]) || print_listing(&listing))
+	else if (list(&listing, argv[optind]))
 		status = EXIT_FAILURE;
 
-	vec_for_each(image, &listing.images)
-		image_close(*image);
 	vec_free(&listing.images);
-	free_texts(listing.method_lists.items, listing.method_lists.count);
 	scope_release(&listing.input.scope);
 	return status;
 }

@@ -6,12 +6,14 @@
 #include "ctl/record/recorder.h"
 
 struct live_line {
-	const struct recorder *recorder;
+	struct recorder *recorder;
+	const struct record_options *options;
 	u64 shown_ns;
 	u64 shown_events;
 };
 
-void live_line_init(struct live_line *line, const struct recorder *recorder);
+void live_line_init(struct live_line *line, struct recorder *recorder,
+		    const struct record_options *options);
 void live_line_update(struct live_line *line);
 void live_line_finish(struct live_line *line);
 

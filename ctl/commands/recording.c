@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "ctl/commands/recording.h"
-#include "ctl/util/error.h"
+#include "ctl/record/recorder.h"
 
 /* What getopt returns for a row of the table that has no letter. */
 #define FIRST_ROW   0x1000
@@ -84,10 +84,13 @@ int next_record_option(int argc, char **argv, const char *letters,
 		err = option_set(options, found, NULL,
 				 found->value ? optarg : NULL);
 	}
-	err = err ?: record_options_finish(options);
-	if (err)
-		exit(error_report(usage_error_from(err)));
-	return -1;
+	record_options_finish(options);
+	if (!err)
+		err = recorder_check_options(options);
+	if (!err)
+		return -1;
+	error_report(err == -EINVAL ? usage_error_from(err) : err);
+	exit(err == -EINVAL ? EXIT_USAGE : EXIT_FAILURE);
 }
 
 void print_record_options(enum option_place place)

@@ -9,7 +9,7 @@
 /*
  * next_option() for a command that also takes the table's options for @place.
  * Those go into @options, and only the command's @own, if any, are returned. It
- * reports a bad value, or options that disagree, and then exits.
+ * reports a bad value, and then exits.
  */
 int next_record_option(int argc, char **argv, const char *letters,
 		       const struct option *own, enum option_place place,

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sys/wait.h>
 
-#include "ctl/backend/ptrace/launch.h"
 #include "ctl/commands/session.h"
-#include "ctl/process/dotnet_environment.h"
 #include "ctl/util/log.h"
 
 /* As shells have them. */
@@ -55,28 +53,26 @@ static int wait_for_child(struct run *run)
 static int run_command_line(struct run *run, char **argv)
 {
 	struct session *session = &run->session;
-	struct launch *launch;
 	int err, status;
 
-	err = launch_start(argv, &session->original_mask, &launch);
-	if (err)
-		return err == -ENOENT ? EXIT_NOT_FOUND :
-		       err == -EACCES ? EXIT_CANNOT_RUN :
-					EXIT_FAILURE;
-	run->child = launch_pid(launch);
+	run->child = recorder_launch(session->recorder, argv,
+				     &session->original_mask);
+	if (run->child == -ENOENT)
+		return EXIT_NOT_FOUND;
+	if (run->child < 0)
+		return run->child == -EACCES ? EXIT_CANNOT_RUN : EXIT_FAILURE;
 	session->take_signal = pass_signal_on;
 
-	if (session_attach(session, &run->child, 1)) {
-		recorder_finish(session->recorder);
-		launch_abort(launch);
+	if (session_start(session))
 		return EXIT_FAILURE;
-	}
-	err = launch_release(launch);
+	err = error_report(recorder_release_launched(session->recorder));
 	session_run(session);
-	if (session->recorder->last_end == END_EXEC)
+	if (recorder_status(session->recorder).last_end == END_EXEC)
 		pr_info("the command called exec, which ends the trace; --follow would go on");
 	err = session_finish(session) ?: err;
 
+	/* The command's own failure is not one of ours to explain. */
+	error_take_last();
 	status = wait_for_child(run);
 	return status ?: err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -92,9 +88,6 @@ static int run_main(int argc, char **argv)
 	next_record_option(argc, argv, "+", NULL, FOR_RUN, &options);
 	if (optind == argc)
 		status = usage_error("give a command to run, after --");
-	if (!status && options.dotnet &&
-	    dotnet_environment_export(options.follow))
-		status = EXIT_FAILURE;
 	if (!status) {
 		options.launched = true;
 		status = session_open(&run.session, &options) ?

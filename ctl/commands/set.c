@@ -1,53 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/recording.h"
 #include "ctl/control/client.h"
+#include "ctl/control/options.h"
 #include "ctl/util/log.h"
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
 
-/* In the order given: a later pattern overrides an earlier one. */
-static void describe(const struct record_options *options, json_t *request)
-{
-	vec_for_each(given, &options->given) {
-		const struct option_row *row = given->row;
-
-		if (row->repeats)
-			json_array_append_new(
-				json_object_get(request, "functions"),
-				json_pack("{so sb}", "pattern",
-					  json_text(given->text), "add",
-					  row->letter == 'f'));
-		else if (!strcmp(row->name, "args"))
-			json_object_set_new(request, "args",
-					    json_boolean(options->args));
-		else
-			json_object_set_new(
-				request, "first_arg",
-				json_boolean(!options->no_first_arg));
-	}
-}
-
-static int parse(int argc, char **argv, json_t *request, pid_t *pid)
+static int set_main(int argc, char **argv)
 {
 	struct record_options options = {};
+	json_t *result, *request, *change;
+	pid_t pid = 0;
+	u64 count;
 
 	next_record_option(argc, argv, "", NULL, FOR_SET, &options);
 	if (!options.given.count)
 		return usage_error(
 			"give something to change: -f, -x, --args or --first-arg");
-	describe(&options, request);
+	options_to_json(&options, FOR_SET, &change);
 	record_options_release(&options);
-	return parse_only_pid(argc, argv, pid);
-}
-
-static int set_main(int argc, char **argv)
-{
-	json_t *result,
-		*request = json_pack("{ss s[]}", "command", "set", "functions");
-	pid_t pid = 0;
-	u64 count;
-
-	if (parse(argc, argv, request, &pid)) {
+	request = json_pack("{ss so}", "command", "change", "options", change);
+	if (parse_only_pid(argc, argv, &pid)) {
 		json_decref(request);
 		return EXIT_USAGE;
 	}

@@ -2,7 +2,6 @@
 #include "ctl/commands/print/live.h"
 #include "ctl/commands/session.h"
 #include "ctl/commands/top_screen.h"
-#include "ctl/trace/merge.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
@@ -22,7 +21,7 @@ struct top {
 	bool json;
 
 	struct session session;
-	struct merger merger;
+	struct subscriber subscriber;
 	struct live live;
 	struct top_screen screen;
 	/* Every event up to this time has been fed. */
@@ -100,21 +99,44 @@ static int parse_options(int argc, char **argv, struct top *top, pid_t *pid)
 	return parse_only_pid(argc, argv, pid);
 }
 
-static void observe(void *context, const struct round *round)
+static struct top *to_top(struct subscriber *subscriber)
 {
-	struct top *top = context;
-	struct batch merged;
+	return container_of(subscriber, struct top, subscriber);
+}
 
-	merge_round(&top->merger, round, &merged);
-	live_feed(&top->live, &merged);
-	top->watermark = round->watermark;
+static void on_events(struct subscriber *self, const struct batch *batch,
+		      u64 watermark)
+{
+	live_add_events(&to_top(self)->live, batch);
+	to_top(self)->watermark = watermark;
+}
+
+static void on_close(struct subscriber *self, const struct call *call)
+{
+	live_add_call(&to_top(self)->live, call);
+}
+
+static void on_gap(struct subscriber *self, const struct gap *gap)
+{
+	live_add_gap(&to_top(self)->live, gap);
 }
 
 static bool take_signal(struct session *session, int signal, bool from_terminal)
 {
 	struct top *top = container_of(session, struct top, session);
+	bool is_taken;
 
-	return top_screen_take_signal(&top->screen, signal);
+	recorder_lock(session->recorder, NULL);
+	is_taken = top_screen_take_signal(&top->screen, signal);
+	recorder_unlock(session->recorder);
+	return is_taken;
+}
+
+static void show(struct session *session, enum log_level level,
+		 const char *text)
+{
+	top_screen_log(&container_of(session, struct top, session)->screen,
+		       level, text);
 }
 
 static void print_table(struct top *top)
@@ -126,33 +148,43 @@ static void print_table(struct top *top)
 		live_print_json(&top->live, catalog, &top->view);
 	else
 		live_print_text(&top->live, catalog, &top->view);
-	if (fflush(stdout) || ferror(stdout))
-		top->session.stop = true;
 }
 
 static void end_interval(struct top *top)
 {
+	struct recorder *recorder = top->session.recorder;
+	struct calls *calls;
+
 	if (top->live.current.stats.lost && !top->live.all.stats.lost)
 		top_screen_log(
 			&top->screen, LOG_LEVEL_WARNING,
 			"events were lost; trace fewer functions, or try --max-overhead 2%");
-	top->live.nr_dropped = top->session.recorder->budget.nr_dropped;
-	live_advance(&top->live, top->watermark);
+	top->live.nr_dropped = recorder_status(recorder).nr_dropped;
+	recorder_lock(recorder, &calls);
+	live_advance(&top->live, calls, top->watermark);
 	if (top->batch)
 		print_table(top);
 	else
 		top_screen_draw(&top->screen);
+	recorder_unlock(recorder);
+	if (top->batch && (fflush(stdout) || ferror(stdout)))
+		recorder_stop(recorder);
 }
 
 static void poll_keys(struct top *top)
 {
+	struct recorder *recorder = top->session.recorder;
 	u64 now = now_ns();
+	bool goes_on;
 
 	if (top->batch || now < top->next_poll_ns)
 		return;
 	top->next_poll_ns = now + KEY_POLL_NS;
-	if (!top_screen_poll(&top->screen))
-		top->session.stop = true;
+	recorder_lock(recorder, NULL);
+	goes_on = top_screen_poll(&top->screen);
+	recorder_unlock(recorder);
+	if (!goes_on)
+		recorder_stop(recorder);
 }
 
 static int watch(struct top *top)
@@ -160,8 +192,10 @@ static int watch(struct top *top)
 	struct session *session = &top->session;
 	int err;
 
-	top->live.start = top->watermark = session->start_ns;
+	top->live.start = recorder_status(session->recorder).start_ns;
+	recorder_lock(session->recorder, NULL);
 	top->batch = top->batch || !top_screen_open(&top->screen);
+	recorder_unlock(session->recorder);
 	while (session_turn(session, min(top->interval_ns, KEY_POLL_NS))) {
 		if (top->watermark >= top->live.start + top->interval_ns &&
 		    !top->screen.paused)
@@ -181,19 +215,20 @@ static int trace(struct top *top, pid_t pid)
 	struct session *session = &top->session;
 	int err = session_open(session, &top->options);
 
-	live_init(&top->live, 0);
 	if (!err) {
+		top->subscriber = (struct subscriber){ on_events, on_close,
+						       on_gap, NULL };
 		top->screen.live = &top->live;
 		top->screen.view = &top->view;
-		top->screen.catalog = &session->recorder->context.catalog;
+		top->screen.catalog =
+			recorder_subscribe(session->recorder, &top->subscriber);
 		session->take_signal = take_signal;
-		session->recorder->observe = observe;
-		session->recorder->observer = top;
-		err = session_attach(session, &pid, 1) ?: watch(top);
+		session->show = show;
+		recorder_add(session->recorder, pid);
+		err = session_start(session) ?: watch(top);
 	}
 	session_close(session);
 	live_release(&top->live);
-	merger_release(&top->merger);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -4,7 +4,7 @@
  * pid N listens on N.sock in its runtime directory. A connection carries one
  * request and one reply, each a JSON object in one packet:
  *
- *	{"version": 1, "command": "set", "pid": 12, ...}
+ *	{"version": 1, "command": "change", "pid": 12, ...}
  *	{"version": 1, "result": ..., "warning": "..."} or {"error": "..."}
  *
  * Unknown members are ignored, so only a change of meaning needs a new version.

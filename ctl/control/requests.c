@@ -1,124 +1,60 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
+#include "ctl/control/options.h"
 #include "ctl/control/requests.h"
-#include "ctl/record/members.h"
-#include "ctl/util/log.h"
 #include "ctl/util/text.h"
-#include "ctl/util/units.h"
 
-static int find_attachment(struct recorder *recorder,
-			   const struct request *request,
-			   struct attachment **attachment)
+static json_t *describe(const struct process_status *process,
+			const struct recorder_status *all)
 {
-	*attachment = recorder_find(recorder, request_pid(request));
-	if (*attachment)
-		return 0;
-	return fail(-ESRCH, "process %d is no longer traced",
-		    request_pid(request));
-}
-
-static json_t *describe(const struct recorder *recorder,
-			const struct attachment *attachment)
-{
-	const struct record_options *options = recorder->context.options;
-	const struct family *family = attachment->family;
-
 	return json_pack("{si so si si ss ss si sI sI sI sf si sb sb sb so}",
-			 "pid", attachment->process.pid, "name",
-			 json_text(attachment->process.comm), "root",
-			 family->pid, "tracer", getpid(), "backend",
-			 options->backend_ops->name, "protocol",
-			 attachment->plan.protocol == XTRACE_PROTOCOL_ATOMIC ?
-				 "atomic" :
-			 attachment->plan.protocol ? "rseq" :
-						     "none",
-			 "functions", attachment_count_live(attachment),
-			 "events", (json_int_t)attachment->stream.events,
-			 "lost", (json_int_t)attachment->stream.lost, "age_ns",
-			 (json_int_t)(now_ns() - attachment->opened_ns),
-			 "overhead", recorder->budget.estimate, "dropped",
-			 (int)family->selection.dropped.count, "args",
-			 family->selection.args, "first_arg",
-			 family->selection.first_arg, "flight",
-			 options->flight_size != 0, "output",
-			 json_text(recorder->storage.absolute_path));
+			 "pid", process->pid, "name", json_text(process->comm),
+			 "root", process->root, "tracer", getpid(), "backend",
+			 recorder_backend(), "protocol", process->protocol,
+			 "functions", process->nr_functions, "events",
+			 (json_int_t)process->events, "lost",
+			 (json_int_t)process->lost, "age_ns",
+			 (json_int_t)process->age_ns, "overhead", all->overhead,
+			 "dropped", process->nr_dropped, "args", process->args,
+			 "first_arg", process->first_arg, "flight",
+			 all->has_history, "output", json_text(all->output));
 }
 
 static int serve_status(struct recorder *recorder, struct request *request,
 			json_t **result)
 {
-	drain_run(&recorder->drain);
+	struct process_status processes[MAX_DESCRIBED];
+	size_t count = recorder_describe(recorder, request_pid(request),
+					 processes, MAX_DESCRIBED);
+	struct recorder_status all = recorder_status(recorder);
+
 	*result = json_array();
-	vec_for_each(attachment, &recorder->attachments) {
-		if (request_pid(request) &&
-		    request_pid(request) != (*attachment)->process.pid)
-			continue;
-		if (json_array_size(*result) < MAX_DESCRIBED)
-			json_array_append_new(*result,
-					      describe(recorder, *attachment));
-	}
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(*result, describe(&processes[i], &all));
 	return 0;
 }
 
-static int check_patterns(struct recorder *recorder, struct family *family,
-			  const json_t *changes)
+static int serve_change(struct recorder *recorder, struct request *request,
+			json_t **result)
 {
-	const json_t *change;
-	size_t i;
+	struct record_options change = {};
+	struct process_status process;
+	struct recorder_status all;
+	pid_t pid = request_pid(request);
+	int err = options_from_json(json_object_get(request->body, "options"),
+				    FOR_SET, &change);
 
-	json_array_foreach(changes, i, change) {
-		const char *pattern =
-			json_string_value(json_object_get(change, "pattern"));
-		int err;
-
-		if (!pattern)
-			return fail(-EINVAL, "a change has no pattern");
-		err = family_check_pattern(recorder, family, pattern);
-		if (err)
-			return err;
-	}
-	return 0;
-}
-
-static void take_switch(const json_t *body, const char *name, bool *value)
-{
-	if (json_is_boolean(json_object_get(body, name)))
-		*value = json_is_true(json_object_get(body, name));
-}
-
-static int serve_set(struct recorder *recorder, struct request *request,
-		     json_t **result)
-{
-	const json_t *changes = json_object_get(request->body, "functions"),
-		     *change;
-	struct attachment *attachment;
-	struct selection *selection;
-	size_t i;
-	int err;
-
-	err = find_attachment(recorder, request, &attachment);
+	if (!err)
+		err = recorder_change(recorder, pid, &change,
+				      &request->progress, &request->warning);
+	record_options_release(&change);
 	if (err)
 		return err;
-	attachment->must_scan = true;
-	attachment_poll(attachment);
-	err = check_patterns(recorder, attachment->family, changes);
-	if (err)
-		return err;
-
-	selection = &attachment->family->selection;
-	json_array_foreach(changes, i, change)
-		selection_amend(
-			selection, &recorder->context.catalog,
-			json_string_value(json_object_get(change, "pattern")),
-			json_is_true(json_object_get(change, "add")));
-	take_switch(request->body, "args", &selection->args);
-	take_switch(request->body, "first_arg", &selection->first_arg);
-	recorder_reselect(recorder, attachment->family, CHANGE_BY_USER);
-
-	if (attachment->end == END_FAILURE)
-		return -EIO;
-	*result = describe(recorder, attachment);
+	if (!recorder_describe(recorder, pid, &process, 1))
+		return fail(-ESRCH, "process %d is no longer traced", pid);
+	all = recorder_status(recorder);
+	*result = describe(&process, &all);
 	return 0;
 }
 
@@ -127,58 +63,36 @@ static int serve_snapshot(struct recorder *recorder, struct request *request,
 {
 	const char *path =
 		json_string_value(json_object_get(request->body, "output"));
-	struct storage *storage = &recorder->storage;
-	const struct snapshot *snapshot;
+	struct recorder_status status = recorder_status(recorder);
+	char *saved;
 	int err;
 
-	if (!request->progress) {
-		if (!recorder->context.options->flight_size)
-			return fail(
-				-EINVAL,
-				"process %d is not traced with --flight, so there is no history to save%s",
-				request_pid(request),
-				storage->absolute_path ?
-					"; its trace can be read as it grows" :
-					"");
-		drain_run(&recorder->drain);
-		err = storage_snapshot(storage, path, &request->progress);
-		if (err)
-			return err;
-	}
-	snapshot = snapshots_find(&storage->snapshots, request->progress);
-	if (!snapshot)
+	if (!status.has_history)
 		return fail(
-			-ESTALE,
-			"too many snapshots came after this one to tell how it went");
-	if (!snapshot->done)
-		return -EINPROGRESS;
-	if (snapshot->error)
-		return fail(snapshot->error, "cannot save %s: %s",
-			    snapshot->path, strerror(-snapshot->error));
-	*result = json_pack("{so}", "output", json_text(snapshot->path));
+			-EINVAL,
+			"process %d is not traced with --flight, so there is no history to save%s",
+			request_pid(request),
+			status.output ? "; its trace can be read as it grows" :
+					"");
+	err = recorder_snapshot(recorder, path, &request->progress, &saved);
+	if (err)
+		return err;
+	*result = json_pack("{so}", "output", json_text(saved));
+	free(saved);
 	return 0;
 }
 
-/* The reply waits until the code is restored and the trace complete. */
 static int serve_detach(struct recorder *recorder, struct request *request,
 			json_t **result)
 {
-	struct attachment *attachment =
-		recorder_find(recorder, request_pid(request));
+	int err = recorder_detach(recorder, request_pid(request),
+				  &request->progress);
 
-	if (attachment && attachment->process.pid == attachment->family->pid)
-		recorder_release(recorder, attachment->family);
-	else if (attachment)
-		attachment->end = END_DETACH;
-
-	if (attachment || (recorder_is_done(recorder) && recorder->started))
-		return -EINPROGRESS;
-	if (recorder->error)
-		return fail(
-			recorder->error,
-			"the tracer, process %d, met an error; see its messages",
-			getpid());
-	return 0;
+	if (!err || err == -EINPROGRESS)
+		return err;
+	return fail(err,
+		    "the tracer, process %d, met an error; see its messages",
+		    getpid());
 }
 
 int recorder_serve(struct recorder *recorder, struct request *request,
@@ -190,7 +104,7 @@ int recorder_serve(struct recorder *recorder, struct request *request,
 			     json_t **result);
 	} commands[] = {
 		{ "status", serve_status },
-		{ "set", serve_set },
+		{ "change", serve_change },
 		{ "snapshot", serve_snapshot },
 		{ "detach", serve_detach },
 	};

@@ -39,6 +39,7 @@ static void drop(struct request *request)
 		if (request->files[i] >= 0)
 			close(request->files[i]);
 	json_decref(request->body);
+	free(request->warning);
 	vec_remove(&server->requests, request);
 	free(request);
 }
@@ -81,6 +82,9 @@ static bool serve(struct request *request)
 		json_object_set_new(reply, "error", json_text(text));
 		free(text);
 	}
+	if (request->warning)
+		json_object_set_new(reply, "warning",
+				    json_text(request->warning));
 	if (result)
 		json_object_set_new(reply, "result", result);
 	control_send(request->watch.fd, reply, NULL);

@@ -17,6 +17,8 @@ struct request {
 	/* For the handler to keep its place by; zero at first. */
 	u64 progress;
 	void *subject;
+	/* For the client, if the handler sets it; freed with the request. */
+	char *warning;
 	u64 accepted_ns;
 };
 

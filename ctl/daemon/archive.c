@@ -21,9 +21,10 @@ struct stored {
 	u64 modified_ns;
 };
 
-char *archive_new_path(const char *state_dir, const char *rule)
+int archive_new_path(const char *state_dir, const char *rule, char **path)
 {
-	char *folder = format("%s/%s", state_dir, rule), *path = NULL;
+	char *folder = format("%s/%s", state_dir, rule);
+	int err = 0;
 	struct timespec now;
 	char stamp[32];
 	struct tm utc;
@@ -32,12 +33,12 @@ char *archive_new_path(const char *state_dir, const char *rule)
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S",
 		 gmtime_r(&now.tv_sec, &utc));
 	if (mkdir(folder, 0700) && errno != EEXIST)
-		fail_errno("cannot create %s", folder);
+		err = fail_errno("cannot create %s", folder);
 	else
-		path = format("%s/%s.%03dZ.data", folder, stamp,
-			      (int)(now.tv_nsec / NSEC_PER_MSEC));
+		*path = format("%s/%s.%03dZ.data", folder, stamp,
+			       (int)(now.tv_nsec / NSEC_PER_MSEC));
 	free(folder);
-	return path;
+	return err;
 }
 
 static int newest_first(const void *left, const void *right)

@@ -6,7 +6,7 @@
 #include "ctl/util/base.h"
 
 /* Create @state_dir/@rule if need be, and name a new file in it; NULL on failure. */
-char *archive_new_path(const char *state_dir, const char *rule);
+int archive_new_path(const char *state_dir, const char *rule, char **path);
 /* Delete the oldest snapshots beside @newest until the rest fit @limit bytes. */
 void archive_prune(const char *newest, u64 limit);
 

@@ -12,6 +12,7 @@
 #include "ctl/daemon/daemon.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
+#include "uapi/xtrace.h"
 
 #define MAX_JOBS_PER_USER 8
 #define MAX_HISTORY	  (UINT64_C(64) << 20)
@@ -57,7 +58,7 @@ static int vet_caller(struct job *job, struct request *request, u64 *id)
 	struct binding binding = { .request = request };
 	struct background_job *background = job->background;
 
-	if (job->daemon->backend == &kmod_backend &&
+	if (!strcmp(recorder_backend(), "kmod") &&
 	    is_device(request->files[FILE_DEVICE]))
 		module_list(find_binding, &binding);
 	*id = binding.id;
@@ -100,57 +101,42 @@ static int read_request(struct job *job, struct request *request)
 
 	job->output = format("/proc/self/fd/%d/%s", background->folder, name);
 	background->options.output = job->output;
-	background->options.backend_ops = job->daemon->backend;
-	return options_from_json(options, &background->options);
+	return options_from_json(options, FOR_BACKGROUND, &background->options);
 }
 
 static int start_recording(struct job *job, struct request *request, u64 id)
 {
-	struct attachment *attachment;
-	struct process process;
-	int err;
+	const struct identity *before = identity_assume(job_identity(job));
+	int err = job_open_recorder(job, &job->background->options);
 
-	job->recorder =
-		recorder_new(&job->background->options, &job->daemon->loop);
-	err = process_open(request_pid(request), &process) ?:
-		      recorder_add(job->recorder, &process);
-	if (err)
-		return err;
-
-	attachment = job->recorder->attachments.items[0];
-	if (id)
-		attachment->backend =
-			kmod_adopt(&attachment->process,
+	if (!err && id)
+		recorder_add_bound(job->recorder, request_pid(request),
 				   request_take_file(request, FILE_DEVICE), id);
-	/* A new binding would be the daemon's, and not the caller's. */
-	attachment->family->released = job->background->caller;
-	return recorder_start(job->recorder);
+	else if (!err)
+		recorder_add(job->recorder, request_pid(request));
+	if (!err)
+		recorder_start(job->recorder);
+	identity_assume(before);
+	return err;
 }
 
-int daemon_adopt(struct daemon *daemon, struct request *request,
-		 json_t **result)
+int daemon_adopt(struct daemon *daemon, struct request *request)
 {
 	struct job *job = job_new(daemon, NULL);
-	const struct identity *before;
 	u64 id = 0;
 	int err = read_request(job, request) ?: vet_caller(job, request, &id);
 
-	if (!err) {
-		before = identity_assume(job_identity(job));
+	if (!err && daemon->must_stop)
+		err = fail(
+			-ESHUTDOWN,
+			"xtraced is stopping; try again once it has restarted");
+	if (!err)
 		err = start_recording(job, request, id);
-		identity_assume(before);
-	}
 	if (err) {
 		job_free(job);
 		return err;
 	}
-
-	if (job->background->options.duration_ns)
-		job->background->deadline_ns =
-			now_ns() + job->background->options.duration_ns;
 	vec_push(&daemon->jobs, job);
-	*result = json_pack("{si ss}", "functions",
-			    recorder_totals(job->recorder, NULL).nr_functions,
-			    "backend", daemon->backend->name);
-	return 0;
+	request->subject = job;
+	return -EINPROGRESS;
 }

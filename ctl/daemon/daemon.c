@@ -4,16 +4,14 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/guard.h"
 #include "ctl/daemon/daemon.h"
 #include "ctl/util/log.h"
-#include "ctl/util/meanwhile.h"
 #include "ctl/util/units.h"
 
 struct job *daemon_find_job(const struct daemon *daemon, pid_t pid)
 {
 	vec_for_each(job, &daemon->jobs)
-		if ((*job)->recorder && recorder_find((*job)->recorder, pid))
+		if ((*job)->recorder && recorder_holds((*job)->recorder, pid))
 			return *job;
 	return NULL;
 }
@@ -22,17 +20,18 @@ static struct job *find_unchanged(const struct daemon *daemon,
 				  const struct rule *rule)
 {
 	vec_for_each(job, &daemon->jobs)
-		if ((*job)->rule && !strcmp((*job)->rule->name, rule->name) &&
+		if (!(*job)->is_retired &&
+		    !strcmp((*job)->rule->name, rule->name) &&
 		    !strcmp((*job)->rule->text, rule->text))
 			return *job;
 	return NULL;
 }
 
-static void end_job(struct daemon *daemon, struct job *job)
+static void retire(struct job *job)
 {
-	job_stop(job);
-	vec_remove(&daemon->jobs, job);
-	job_free(job);
+	job->is_retired = true;
+	if (job->recorder)
+		recorder_stop(job->recorder);
 }
 
 static bool is_among(const struct job *job, struct job *const *jobs,
@@ -57,13 +56,12 @@ static void apply_rules(struct daemon *daemon, struct rules *rules)
 		}
 		vec_push(&jobs, job);
 	}
-	for (size_t i = daemon->jobs.count; i--;) {
-		struct job *job = daemon->jobs.items[i];
-
-		if (job->background)
-			vec_push(&jobs, job);
-		else if (!is_among(job, jobs.items, jobs.count))
-			end_job(daemon, job);
+	vec_for_each(job, &daemon->jobs) {
+		if (is_among(*job, jobs.items, jobs.count))
+			continue;
+		if ((*job)->rule)
+			retire(*job);
+		vec_push(&jobs, *job);
 	}
 	vec_free(&daemon->jobs);
 	daemon->jobs = jobs;
@@ -78,33 +76,34 @@ int daemon_load_rules(struct daemon *daemon)
 	if (err)
 		return err;
 	apply_rules(daemon, &rules);
-	pr_info("%zu rule%s in force", rules.list.count,
-		plural(rules.list.count));
+	daemon->is_changing_rules = true;
 	rules_release(&rules);
 	return 0;
 }
 
-enum verdict daemon_offer(void *context, pid_t pid, struct subject *subject,
-			  u32 nr_tries)
+enum verdict daemon_offer(void *context, pid_t pid, struct subject *subject)
 {
 	struct daemon *daemon = context;
 	struct job *holder = daemon_find_job(daemon, pid);
+	struct process_status status;
 
-	if (pid == getpid() || pid == guard_pid())
+	if (recorder_is_own_process(pid))
 		return VERDICT_SETTLED;
-	/* A rule has its turn once the caller's recording is over. */
+	/* A rule has its turn once a caller's recording, or an old rule's, is over. */
+	if (holder && !holder->is_retired &&
+	    recorder_describe(holder->recorder, pid, &status, 1) &&
+	    !status.is_leaving)
+		return VERDICT_SETTLED;
 	if (holder)
-		return holder->background ||
-				       recorder_find(holder->recorder, pid)
-					       ->end ?
-			       VERDICT_LATER :
-			       VERDICT_SETTLED;
+		return VERDICT_LATER;
 
-	vec_for_each(job, &daemon->jobs)
-		if ((*job)->rule && rule_matches((*job)->rule, subject))
-			return job_admit(*job, pid, !nr_tries) ?
-				       VERDICT_LATER :
-				       VERDICT_SETTLED;
+	vec_for_each(job, &daemon->jobs) {
+		if (!(*job)->is_retired &&
+		    rule_matches((*job)->rule, subject)) {
+			job_admit(*job, pid);
+			return VERDICT_LATER;
+		}
+	}
 	return VERDICT_UNWANTED;
 }
 
@@ -117,6 +116,23 @@ static void reload(struct daemon *daemon)
 		pr_warn("the old rules stay in force");
 	else
 		discovery_reconsider(&daemon->discovery, 0);
+	if (!daemon->is_changing_rules)
+		sd_notify(0, "READY=1");
+}
+
+void daemon_announce_rules(struct daemon *daemon)
+{
+	size_t count = 0;
+
+	if (!daemon->is_changing_rules)
+		return;
+	vec_for_each(job, &daemon->jobs) {
+		if ((*job)->rule && (*job)->is_retired)
+			return;
+		count += !!(*job)->rule;
+	}
+	daemon->is_changing_rules = false;
+	pr_info("%zu rule%s in force", count, plural(count));
 	sd_notify(0, "READY=1");
 }
 
@@ -128,38 +144,22 @@ static void show_life(struct daemon *daemon)
 	daemon->next_watchdog_ns = now_ns() + daemon->watchdog_ns / 4;
 }
 
-/* While one target keeps us waiting, the others' events are still counted. */
-static void keep_up(void *context)
-{
-	struct daemon *daemon = context;
-	const struct identity *before = identity_assume(NULL);
-
-	vec_for_each(job, &daemon->jobs) {
-		if (!(*job)->recorder)
-			continue;
-		identity_assume(job_identity(*job));
-		recorder_keep_up((*job)->recorder);
-	}
-	identity_assume(NULL);
-	http_serve(&daemon->http);
-	show_life(daemon);
-	identity_assume(before);
-}
-
 /* Returns how long they can be left alone. */
-static u64 step_jobs(struct daemon *daemon, bool all)
+static u64 step_jobs(struct daemon *daemon)
 {
 	u64 next_ns = UINT64_MAX, now;
 
 	for (size_t i = daemon->jobs.count; i--;) {
 		struct job *job = daemon->jobs.items[i];
 
-		if (job->recorder && (all || now_ns() >= job->due_ns))
+		if (job->recorder && now_ns() >= job->due_ns)
 			job_step(job);
-		if (job->recorder)
+		if (job->recorder) {
 			next_ns = min(next_ns, job->due_ns);
-		else if (job->background)
-			end_job(daemon, job);
+		} else if (job->is_retired) {
+			vec_remove(&daemon->jobs, job);
+			job_free(job);
+		}
 	}
 	now = now_ns();
 	return next_ns > now ? next_ns - now : 0;
@@ -169,7 +169,6 @@ void daemon_run(struct daemon *daemon)
 {
 	u64 sleep_ns = 0;
 
-	meanwhile_do(keep_up, daemon);
 	while (!daemon->must_stop) {
 		u64 discovery_ns, jobs_ns;
 
@@ -177,8 +176,9 @@ void daemon_run(struct daemon *daemon)
 		if (daemon->must_reload)
 			reload(daemon);
 		discovery_ns = discovery_step(&daemon->discovery);
-		jobs_ns = step_jobs(daemon, daemon->server.requests.count);
+		jobs_ns = step_jobs(daemon);
 		server_resume(&daemon->server);
+		daemon_announce_rules(daemon);
 		show_life(daemon);
 
 		sleep_ns = min(min(discovery_ns, jobs_ns), NSEC_PER_SEC);
@@ -190,8 +190,15 @@ void daemon_run(struct daemon *daemon)
 
 void daemon_end_jobs(struct daemon *daemon)
 {
-	while (daemon->jobs.count)
-		end_job(daemon, daemon->jobs.items[0]);
+	u64 sleep_ns = 0;
+
+	daemon->must_stop = true;
+	vec_for_each(job, &daemon->jobs)
+		retire(*job);
+	while (daemon->jobs.count) {
+		loop_wait(&daemon->loop, min(sleep_ns, NSEC_PER_SEC));
+		sleep_ns = step_jobs(daemon);
+		server_resume(&daemon->server);
+	}
 	vec_free(&daemon->jobs);
-	meanwhile_do(NULL, NULL);
 }

@@ -12,7 +12,6 @@
 struct daemon {
 	const char *config_dir;
 	char *state_dir;
-	const struct backend_ops *backend;
 
 	struct loop loop;
 	struct watch signals;
@@ -20,10 +19,12 @@ struct daemon {
 	struct http http;
 	struct exporter exporter;
 	struct discovery discovery;
-	/* Those of rules come first, in the order in which they are tried. */
+	/* In the order in which their rules are tried; then the retired ones. */
 	VEC(struct job *) jobs;
 
 	bool rules_are_valid;
+	/* New rules have been read, and the user has yet to hear. */
+	bool is_changing_rules;
 	bool must_reload;
 	bool must_stop;
 	/* How often systemd wants a sign of life, or 0. */
@@ -33,18 +34,16 @@ struct daemon {
 
 /* Read the rules. If any is bad, those in force stay. */
 int daemon_load_rules(struct daemon *daemon);
+/* Say that they are in force, once the old ones' processes are restored. */
+void daemon_announce_rules(struct daemon *daemon);
 offer_t daemon_offer;
 request_handler_t daemon_serve;
-/* Take over the attachment that a request describes. */
-int daemon_adopt(struct daemon *daemon, struct request *request,
-		 json_t **result);
-
-/* Answer those who wait for @job, whose recording has ended. */
-void daemon_conclude(struct daemon *daemon, const struct job *job);
+/* Start the job that a request describes, and make it the request's subject. */
+int daemon_adopt(struct daemon *daemon, struct request *request);
 
 /* Until a signal says to stop. */
 void daemon_run(struct daemon *daemon);
-/* Restore every process. */
+/* Restore every process, and wait for that. */
 void daemon_end_jobs(struct daemon *daemon);
 
 /* The job that holds @pid, or NULL. */

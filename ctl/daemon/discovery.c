@@ -27,6 +27,7 @@ struct sighted {
 	u32 nr_tries;
 	u32 nr_looks;
 	bool settled;
+	bool was_refused;
 	/* It is in the list of those waiting, if only to be taken out. */
 	bool listed;
 };
@@ -59,7 +60,7 @@ static void start_afresh(struct discovery *discovery, pid_t pid, u64 delay_ns)
 {
 	struct sighted *process = find(discovery, pid);
 
-	process->settled = false;
+	process->settled = process->was_refused = false;
 	process->nr_tries = 0;
 	process->nr_looks = 0;
 	process->due_ns = 0;
@@ -74,6 +75,24 @@ void discovery_reconsider(struct discovery *discovery, pid_t pid)
 	}
 	map_for_each(slot, &discovery->processes)
 		start_afresh(discovery, (pid_t)slot->key, 0);
+}
+
+void discovery_settle(struct discovery *discovery, pid_t pid)
+{
+	struct sighted *process = map_get(&discovery->processes, pid);
+
+	if (process)
+		process->settled = true;
+}
+
+bool discovery_note_refusal(struct discovery *discovery, pid_t pid)
+{
+	struct sighted *process = map_get(&discovery->processes, pid);
+	bool is_first = !process || !process->was_refused;
+
+	if (process)
+		process->was_refused = true;
+	return is_first;
 }
 
 static void forget(struct discovery *discovery, pid_t pid)
@@ -206,12 +225,11 @@ static void make_offer(struct discovery *discovery, pid_t pid)
 	    process->exe_inode != subject.exe_inode) {
 		process->start_time = subject.start_time;
 		process->exe_inode = subject.exe_inode;
-		process->settled = false;
+		process->settled = process->was_refused = false;
 		process->nr_tries = 0;
 	}
 	if (!process->settled)
-		verdict = discovery->offer(discovery->context, pid, &subject,
-					   process->nr_tries);
+		verdict = discovery->offer(discovery->context, pid, &subject);
 	subject_close(&subject);
 
 	process->settled = verdict == VERDICT_SETTLED;

@@ -16,9 +16,7 @@ enum verdict {
 	VERDICT_LATER,
 };
 
-/* @nr_tries is how many times in a row the verdict has been "later". */
-typedef enum verdict offer_t(void *context, pid_t pid, struct subject *subject,
-			     u32 nr_tries);
+typedef enum verdict offer_t(void *context, pid_t pid, struct subject *subject);
 
 struct discovery {
 	offer_t *offer;
@@ -45,6 +43,10 @@ void discovery_close(struct discovery *discovery);
 
 /* Make the offers that are due. Returns how long it can then be left alone. */
 u64 discovery_step(struct discovery *discovery);
+/* A verdict of "later" on @pid has become "settled". */
+void discovery_settle(struct discovery *discovery, pid_t pid);
+/* Returns whether this is the first refusal of the program that @pid runs. */
+bool discovery_note_refusal(struct discovery *discovery, pid_t pid);
 /* Forget the verdict on @pid, or on all if that is 0. */
 void discovery_reconsider(struct discovery *discovery, pid_t pid);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
 #include <malloc.h>
 #include <unistd.h>
 
@@ -7,47 +8,29 @@
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
-/*
- * A recorder remembers every process, thread and binary that it has seen. Once
- * these are many, it is replaced, and its processes are attached anew.
- */
-#define MAX_REMEMBERED 20000
-#define MAX_BINARIES   1000
-
 struct job *job_new(struct daemon *daemon, struct rule *rule)
 {
 	struct job *job = xcalloc(1, sizeof(*job));
 
 	job->daemon = daemon;
 	job->rule = rule;
-	job->latencies.rule = rule;
+	job->is_retired = !rule;
+	latencies_init(&job->latencies, rule);
 	return job;
 }
 
-static void on_round(void *context, const struct round *round)
+/* Of a process that is still traced, and so still has that pid. */
+static char *container_of_process(const struct job *job, pid_t pid)
 {
-	struct job *job = context;
+	char *path = format("/proc/%d", pid), *id = NULL;
+	int dir = open(path, O_DIRECTORY | O_RDONLY | O_CLOEXEC);
 
-	latencies_feed(&job->latencies, round);
-}
-
-/* One that was detached on request, or that failed, is left alone. */
-static void on_left(void *context, pid_t pid, enum attachment_end end)
-{
-	struct job *job = context;
-
-	if (end == END_EXEC || end == END_RESTART)
-		discovery_reconsider(&job->daemon->discovery, pid);
-}
-
-static char *container_of_process(const struct job *job, u32 process)
-{
-	const struct recorder *recorder = job->recorder;
-	const struct attachment *attachment = recorder_find(
-		recorder,
-		(pid_t)recorder->context.catalog.processes.items[process].pid);
-
-	return attachment ? read_container_id(attachment->process.dir) : NULL;
+	if (dir >= 0 && recorder_holds(job->recorder, pid))
+		id = read_container_id(dir);
+	if (dir >= 0)
+		close(dir);
+	free(path);
+	return id;
 }
 
 static void export_call(struct job *job, const char *path,
@@ -61,176 +44,196 @@ static void export_call(struct job *job, const char *path,
 		.rule = xstrdup(job->rule->name),
 		.service = job->rule->service ? xstrdup(job->rule->service) :
 						NULL,
-		.container = container_of_process(job, call->process),
+		.container = container_of_process(job, (pid_t)call->pid),
 	};
 	exporter_add(&job->daemon->exporter, outlier);
 }
 
-static void on_saved(void *context, const struct snapshot *snapshot)
+static void on_saved(struct job *job, const struct notification *saved)
 {
-	struct job *job = context;
-
 	job->counters.snapshots++;
-	for (u64 i = 0; i < min(snapshot->firing.nr_calls, FIRING_CALLS); i++)
+	for (u32 i = 0; i < saved->nr_calls; i++)
 		if (exporter_is_on(&job->daemon->exporter))
-			export_call(job, snapshot->path,
-				    &snapshot->firing.longest[i]);
-	if (!strncmp(snapshot->path, job->output, strlen(job->output)))
-		archive_prune(snapshot->path, job->rule->max_disk);
+			export_call(job, saved->text, &saved->calls[i]);
+	if (!strncmp(saved->text, job->output, strlen(job->output)))
+		archive_prune(saved->text, job->rule->max_disk);
+}
+
+/* A process is tried again and again, but explained only once. */
+static void on_refused(struct job *job, pid_t pid, int err, const char *why)
+{
+	if (err == -ESRCH || !why ||
+	    !discovery_note_refusal(&job->daemon->discovery, pid))
+		return;
+	job->counters.refusals++;
+	/* A unit's shells and helpers have none, and may be many. */
+	if (err == -ENODATA && job->told_of_no_sleds)
+		return;
+	job->told_of_no_sleds |= err == -ENODATA;
+	pr_warn("rule %s, process %d: %s", job->rule->name, pid, why);
+}
+
+static void take_rule_notification(struct job *job,
+				   const struct notification *news)
+{
+	struct discovery *discovery = &job->daemon->discovery;
+
+	switch (news->kind) {
+	case NOTIFY_MESSAGE:
+		if (news->pid)
+			log_message(news->level, "rule %s, process %d: %s",
+				    job->rule->name, news->pid, news->text);
+		else
+			log_message(news->level, "%s", news->text);
+		break;
+	case NOTIFY_ADMITTED:
+		job->counters.attaches++;
+		discovery_settle(discovery, news->pid);
+		pr_info("tracing process %d (%s) for rule %s", news->pid,
+			news->text, job->rule->name);
+		break;
+	case NOTIFY_REFUSED:
+		on_refused(job, news->pid, news->error, news->text);
+		break;
+	case NOTIFY_LEFT:
+		/* One that was detached on request, or that failed, is left alone. */
+		if (news->end == END_EXEC || news->end == END_RESTART ||
+		    job->is_renewing || job->is_retired)
+			discovery_reconsider(discovery, news->pid);
+		break;
+	case NOTIFY_SAVED:
+		on_saved(job, news);
+		break;
+	}
+}
+
+static void take_notifications(struct job *job)
+{
+	struct background_job *background = job->background;
+	struct notification news;
+
+	while (recorder_take_notification(job->recorder, &news)) {
+		if (!background)
+			take_rule_notification(job, &news);
+		else if (news.kind == NOTIFY_MESSAGE)
+			log_message(news.level, "%s", news.text);
+		if (background && !background->warning &&
+		    news.kind == NOTIFY_MESSAGE && news.level != LOG_LEVEL_INFO)
+			background->warning = xstrdup(news.text);
+		free(news.text);
+	}
+}
+
+static void on_recorder_ready(struct watch *watch)
+{
+	container_of(watch, struct job, watch)->due_ns = 0;
+}
+
+static void free_recorder(struct job *job)
+{
+	loop_remove(&job->daemon->loop, &job->watch);
+	recorder_free(job->recorder);
+	job->recorder = NULL;
+	job->is_renewing = false;
+	latencies_follow(&job->latencies, NULL);
+	malloc_trim(0);
+}
+
+int job_open_recorder(struct job *job, const struct record_options *options)
+{
+	int err;
+
+	job->recorder = recorder_new(options);
+	job->watch =
+		(struct watch){ recorder_fd(job->recorder), on_recorder_ready };
+	job->due_ns = 0;
+	err = loop_add(&job->daemon->loop, &job->watch);
+	if (err)
+		free_recorder(job);
+	return err;
 }
 
 static int start_recorder(struct job *job)
 {
-	struct record_options *options = &job->rule->options;
-	struct recorder *recorder;
+	struct latencies *latencies = &job->latencies;
+	int err;
 
-	job->output = archive_new_path(job->daemon->state_dir, job->rule->name);
-	if (!job->output)
-		return -EIO;
-	options->output = job->output;
-	options->backend_ops = job->daemon->backend;
-
-	recorder = recorder_new(options, &job->daemon->loop);
-	job->recorder = recorder;
-	recorder->observe = on_round;
-	recorder->left = on_left;
-	recorder->observer = job;
-	latencies_follow(&job->latencies, &recorder->context.catalog);
-	if (recorder_start(recorder)) {
-		job_stop(job);
-		return -EIO;
-	}
-	recorder->storage.snapshots.saved = on_saved;
-	recorder->storage.snapshots.context = job;
+	free(job->output);
+	job->output = NULL;
+	err = archive_new_path(job->daemon->state_dir, job->rule->name,
+			       &job->output);
+	job->rule->options.output = job->output;
+	if (!err)
+		err = job_open_recorder(job, &job->rule->options);
+	if (err)
+		return err;
+	latencies_follow(latencies, recorder_subscribe(job->recorder,
+						       &latencies->subscriber));
+	recorder_start(job->recorder);
 	return 0;
 }
 
-static int check_room(struct job *job)
+static bool has_room(struct job *job)
 {
-	size_t count = job->recorder ? job->recorder->attachments.count : 0;
+	u32 count = recorder_count_held(job->recorder);
 
 	if (count < job->rule->max_processes)
-		return 0;
+		return true;
 	if (!job->told_of_limit)
-		pr_warn("rule %s has its %zu processes, and others must wait; raise max-processes",
+		pr_warn("rule %s has its %u processes, and others must wait; raise max-processes",
 			job->rule->name, count);
 	job->told_of_limit = true;
-	return -EMLINK;
+	return false;
 }
 
-static bool is_worth_telling(struct job *job, int err)
+void job_admit(struct job *job, pid_t pid)
 {
-	/* A unit's shells and helpers have none, and may be many. */
-	if (err == -ENODATA && job->told_of_no_sleds)
-		return false;
-	job->told_of_no_sleds |= err == -ENODATA;
-	return true;
-}
+	struct error error =
+		error_take(job->recorder ? 0 : start_recorder(job));
+	char *why = error_text(&error);
 
-int job_admit(struct job *job, pid_t pid, bool explain)
-{
-	struct error error;
-	struct process process;
-	int err = check_room(job);
-
-	if (err)
-		return err;
-	err = job->recorder ? 0 : start_recorder(job);
-	err = err				  ?:
-		      process_open(pid, &process) ?:
-		      recorder_admit(job->recorder, &process);
-	error = error_take(err);
-	job->due_ns = 0;
-
-	if (!err) {
-		job->counters.attaches++;
-		pr_info("tracing process %d (%s) for rule %s", pid,
-			process.comm, job->rule->name);
-	}
-	if (err == -ESRCH || !error.cause[0] || (err && !explain))
-		return err;
-	job->counters.refusals += !!err;
-	if (is_worth_telling(job, err))
-		pr_warn("rule %s, process %d: %s; %s", job->rule->name, pid,
-			error.cause, error.hint);
-	return err;
-}
-
-static bool is_worn(const struct recorder *recorder)
-{
-	const struct catalog *catalog = &recorder->context.catalog;
-	size_t live = recorder->attachments.count;
-
-	return catalog->processes.count + catalog->threads.count +
-			       catalog->clocks.count >
-		       MAX_REMEMBERED + 100 * live ||
-	       recorder->context.binaries.files.count >
-		       MAX_BINARIES + 10 * live;
-}
-
-static void renew(struct job *job)
-{
-	vec_for_each(attachment, &job->recorder->attachments)
-		discovery_reconsider(&job->daemon->discovery,
-				     (*attachment)->process.pid);
-	job_stop(job);
-}
-
-/* A child of its last process is sought a little longer. */
-static bool is_over(const struct recorder *recorder)
-{
-	return recorder_is_done(recorder) && !recorder->children.lineages.count;
+	if (error.code)
+		on_refused(job, pid, error.code, why);
+	else if (recorder_state(job->recorder) < RECORDER_STOPPING &&
+		 has_room(job))
+		recorder_admit(job->recorder, pid);
+	free(why);
 }
 
 void job_step(struct job *job)
 {
 	const struct identity *before = identity_assume(job_identity(job));
 	struct recorder *recorder = job->recorder;
-	u64 deadline_ns = job->background ? job->background->deadline_ns : 0;
+	bool has_finished;
 
 	job->due_ns = recorder_step(recorder);
 	job->due_ns += now_ns();
-	if (job->background ? recorder_is_done(recorder) ||
-				      (deadline_ns && now_ns() >= deadline_ns) :
-			      is_over(recorder))
-		job_stop(job);
-	else if (job->rule && is_worn(recorder))
-		renew(job);
+	has_finished = recorder_state(recorder) == RECORDER_FINISHED;
+	take_notifications(job);
+	if (has_finished) {
+		/* Those who wait for its start, a detach or a snapshot. */
+		server_conclude(&job->daemon->server, job);
+		job->counters = job_count(job);
+		free_recorder(job);
+	} else if (job->rule && recorder_is_worn(recorder)) {
+		job->is_renewing = true;
+		recorder_stop(recorder);
+	}
 	identity_assume(before);
 }
 
 struct job_counters job_count(const struct job *job)
 {
 	struct job_counters counters = job->counters;
-	struct recorder_totals totals;
+	struct recorder_status status;
 
 	if (!job->recorder)
 		return counters;
-	totals = recorder_totals(job->recorder, NULL);
-	counters.events += totals.events;
-	counters.lost += totals.lost;
-	counters.slow_calls += job->recorder->storage.triggers.nr_slow_calls;
+	status = recorder_status(job->recorder);
+	counters.events += status.events;
+	counters.lost += status.lost;
+	counters.slow_calls += status.slow_calls;
 	return counters;
-}
-
-void job_stop(struct job *job)
-{
-	const struct identity *before = identity_assume(job_identity(job));
-	struct recorder *recorder = job->recorder;
-
-	if (recorder) {
-		recorder_finish(recorder);
-		/* Those who wait for a detach or a snapshot. */
-		daemon_conclude(job->daemon, job);
-		job->counters = job_count(job);
-		job->recorder = NULL;
-		recorder_free(recorder);
-		latencies_follow(&job->latencies, NULL);
-		malloc_trim(0);
-	}
-	free(job->output);
-	job->output = NULL;
-	identity_assume(before);
 }
 
 static void free_background_job(struct background_job *background)
@@ -240,13 +243,14 @@ static void free_background_job(struct background_job *background)
 	if (background->caller)
 		vec_free(&background->caller->groups);
 	free(background->caller);
+	free(background->warning);
 	close(background->folder);
 	free(background);
 }
 
 void job_free(struct job *job)
 {
-	job_stop(job);
+	free(job->output);
 	latencies_release(&job->latencies);
 	if (job->rule)
 		rule_free(job->rule);

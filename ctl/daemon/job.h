@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One recording of the daemon's: all the processes of a rule, or a caller's one. */
+/*
+ * A job is one recording of the daemon's: all the processes of a rule, or a caller's
+ * one. A rule's job gets a recorder with its first process, and loses it once that
+ * has finished. Any other job is retired: it is freed with its recorder.
+ */
 #ifndef CTL_DAEMON_JOB_H
 #define CTL_DAEMON_JOB_H
 
@@ -9,6 +13,7 @@
 #include "ctl/daemon/latencies.h"
 #include "ctl/daemon/rules.h"
 #include "ctl/record/recorder.h"
+#include "ctl/util/loop.h"
 
 struct daemon;
 
@@ -32,8 +37,8 @@ struct background_job {
 	/* The output's folder, and the caller's name for that. */
 	int folder;
 	const char *folder_name;
-	/* 0 for no limit. */
-	u64 deadline_ns;
+	/* The first warning while it started, for the caller. */
+	char *warning;
 };
 
 struct job {
@@ -44,25 +49,31 @@ struct job {
 
 	/* NULL while a rule has no process. */
 	struct recorder *recorder;
+	struct watch watch;
 	char *output;
 	u64 due_ns;
 	struct latencies latencies;
 	/* The recorder's own are added when it ends. */
 	struct job_counters counters;
+	/* Its rule is no longer in force, or it never had one. */
+	bool is_retired;
+	/* Its recorder is being replaced, and its processes are to come back. */
+	bool is_renewing;
 	bool told_of_limit;
 	bool told_of_no_sleds;
 };
 
 /* Takes over @rule. */
 struct job *job_new(struct daemon *daemon, struct rule *rule);
+/* It must have no recorder. */
 void job_free(struct job *job);
 
-/* Trace @pid under the job's rule. Says why not, if @explain. */
-int job_admit(struct job *job, pid_t pid, bool explain);
+/* Give it a recorder, to be started with the job's identity. */
+int job_open_recorder(struct job *job, const struct record_options *options);
+/* Try to trace @pid under the job's rule. Discovery hears if that succeeds. */
+void job_admit(struct job *job, pid_t pid);
 /* Do what is due, and set @due_ns. */
 void job_step(struct job *job);
-/* Restore its processes and complete its output. */
-void job_stop(struct job *job);
 struct job_counters job_count(const struct job *job);
 
 static inline const struct identity *job_identity(const struct job *job)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/daemon/latencies.h"
 #include "ctl/daemon/rules.h"
-#include "ctl/record/policy/trigger.h"
 
 #define DECADE(ns) UINT64_C(ns), UINT64_C(ns) * 5 / 2, UINT64_C(ns) * 5
 
@@ -76,10 +75,10 @@ static struct series *assign_series(struct latencies *latencies, u32 index)
 	return series;
 }
 
-static void on_close(void *context, struct call *call,
-		     const struct event_data *result)
+static void on_close(struct subscriber *self, const struct call *call)
 {
-	struct latencies *latencies = context;
+	struct latencies *latencies =
+		container_of(self, struct latencies, subscriber);
 	struct series **known = &latencies->by_function.items[call->function];
 	u64 ns = call_duration(call);
 	size_t bucket = 0;
@@ -100,10 +99,10 @@ static void on_close(void *context, struct call *call,
 	(*known)->sum_ns += ns;
 }
 
-static void on_other(void *context, const struct event *event,
-		     const struct event_data *data)
+static void on_other(struct subscriber *self, const struct event *event)
 {
-	struct latencies *latencies = context;
+	struct latencies *latencies =
+		container_of(self, struct latencies, subscriber);
 	struct series *series;
 
 	if (event->kind != EVENT_FUNCTION_OFF &&
@@ -120,31 +119,32 @@ static void on_other(void *context, const struct event *event,
 	}
 }
 
-void latencies_follow(struct latencies *latencies,
-		      const struct catalog *catalog)
+static void on_events(struct subscriber *self, const struct batch *batch,
+		      u64 watermark)
 {
-	static const struct calls_ops ops = { .close = on_close,
-					      .other = on_other };
+	struct latencies *latencies =
+		container_of(self, struct latencies, subscriber);
 
-	if (latencies->calls)
-		calls_free(latencies->calls);
-	merger_release(&latencies->merger);
-	vec_free(&latencies->by_function);
-	latencies->catalog = catalog;
-	latencies->calls = catalog ? calls_new(&ops, latencies) : NULL;
-}
-
-void latencies_feed(struct latencies *latencies, const struct round *round)
-{
-	struct batch merged;
-
-	if (!round->nr_batches)
-		return;
 	vec_reserve(&latencies->by_function,
 		    latencies->catalog->functions.count);
 	latencies->by_function.count = latencies->catalog->functions.count;
-	merge_round(&latencies->merger, round, &merged);
-	calls_feed(latencies->calls, &merged);
+}
+
+void latencies_init(struct latencies *latencies, const struct rule *rule)
+{
+	*latencies = (struct latencies){
+		.subscriber = { .events = on_events,
+				.close = on_close,
+				.other = on_other },
+		.rule = rule,
+	};
+}
+
+void latencies_follow(struct latencies *latencies,
+		      const struct catalog *catalog)
+{
+	vec_free(&latencies->by_function);
+	latencies->catalog = catalog;
 }
 
 void latencies_release(struct latencies *latencies)

@@ -3,8 +3,7 @@
 #ifndef CTL_DAEMON_LATENCIES_H
 #define CTL_DAEMON_LATENCIES_H
 
-#include "ctl/analysis/calls/calls.h"
-#include "ctl/trace/merge.h"
+#include "ctl/record/recorder.h"
 
 /* The same on every machine and in every release, so that they add up. */
 #define NR_LATENCY_BOUNDS 25
@@ -20,6 +19,7 @@ struct series {
 };
 
 struct latencies {
+	struct subscriber subscriber;
 	const struct rule *rule;
 	VEC(struct series *) series;
 	/* Calls of the functions that there was no room for. */
@@ -29,15 +29,13 @@ struct latencies {
 
 	/* The rest belongs to one recorder. */
 	const struct catalog *catalog;
-	struct merger merger;
-	struct calls *calls;
 	VEC(struct series *) by_function;
 };
 
-/* Go on with the rounds of another recorder, or of none. */
+void latencies_init(struct latencies *latencies, const struct rule *rule);
+/* Go on with the calls of the recorder that has @catalog, or of none. */
 void latencies_follow(struct latencies *latencies,
 		      const struct catalog *catalog);
-void latencies_feed(struct latencies *latencies, const struct round *round);
 void latencies_release(struct latencies *latencies);
 
 #endif

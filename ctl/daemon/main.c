@@ -7,11 +7,8 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/guard.h"
 #include "ctl/daemon/daemon.h"
-#include "ctl/record/backend_choice.h"
 #include "ctl/record/options/table.h"
-#include "ctl/record/source/calibrate.h"
 #include "ctl/trace/writer.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
@@ -170,35 +167,29 @@ static char *render_metrics(void *daemon)
 static int start(struct daemon *daemon, const struct settings *settings)
 {
 	u64 watchdog_us = 0;
-	int err = counter_check();
+	int err = recorder_init(settings->backend);
 
 	if (err)
 		return err;
 	raise_file_limit();
 	trace_output_refuse_pipes();
-	daemon->backend = backend_choose(settings->backend);
-	if (!daemon->backend)
-		return -ENODEV;
-	err = daemon->backend == &ptrace_backend ? guard_start() : 0;
-	err = err				?:
-		      loop_open(&daemon->loop)	?:
-		      watch_signals(daemon)	?:
-		      daemon_load_rules(daemon) ?:
-		      prepare_state_dir(daemon->state_dir);
+	err = loop_open(&daemon->loop) ?: watch_signals(daemon);
+	if (!err)
+		err = daemon_load_rules(daemon) ?:
+			      prepare_state_dir(daemon->state_dir);
 	if (err)
 		return err;
 
-	/* Now, while we have our own rights. */
-	calibrate_event_cost(XTRACE_PROTOCOL_RSEQ);
-	calibrate_event_cost(XTRACE_PROTOCOL_ATOMIC);
 	if (sd_watchdog_enabled(0, &watchdog_us) > 0)
 		daemon->watchdog_ns = watchdog_us * NSEC_PER_USEC;
 
 	daemon->http =
 		(struct http){ .render = render_metrics, .context = daemon };
-	return exporter_open(&daemon->exporter) ?:
-		       http_open(&daemon->http, &daemon->loop, settings->listen) ?:
-		       server_open(&daemon->server, &daemon->loop, daemon_serve) ?:
+	err = exporter_open(&daemon->exporter) ?:
+		      http_open(&daemon->http, &daemon->loop, settings->listen);
+	if (err)
+		return err;
+	return server_open(&daemon->server, &daemon->loop, daemon_serve) ?:
 		       server_make_public(&daemon->server);
 }
 
@@ -221,18 +212,18 @@ int main(int argc, char **argv)
 	if (!err) {
 		discovery_open(&daemon.discovery, &daemon.loop, daemon_offer,
 			       &daemon);
-		pr_info("ready, with the %s backend", daemon.backend->name);
-		sd_notify(0, "READY=1");
+		daemon_announce_rules(&daemon);
+		pr_info("ready, with the %s backend", recorder_backend());
 		daemon_run(&daemon);
 		sd_notify(0, "STOPPING=1");
 	}
 
-	http_close(&daemon.http);
 	daemon_end_jobs(&daemon);
+	http_close(&daemon.http);
 	if (!err)
 		discovery_close(&daemon.discovery);
 	server_close(&daemon.server);
 	exporter_close(&daemon.exporter);
-	guard_stop();
+	recorder_exit();
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

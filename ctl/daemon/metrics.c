@@ -63,16 +63,15 @@ static void print_heading(FILE *out, const char *name, const char *type,
 static void measure(const struct job *job, double *values)
 {
 	struct job_counters counters = job_count(job);
-	const struct recorder *recorder = job->recorder;
 
-	if (recorder) {
-		struct recorder_totals totals = recorder_totals(recorder, NULL);
+	if (job->recorder) {
+		struct recorder_status status = recorder_status(job->recorder);
 
-		values[ATTACHMENTS] = totals.nr_processes;
-		values[FUNCTIONS] = totals.nr_functions;
-		values[DROPPED] = recorder->budget.nr_dropped;
-		values[OVERHEAD] = recorder->budget.estimate;
-		values[RING_BYTES] = (double)recorder->context.ring_bytes;
+		values[ATTACHMENTS] = status.nr_processes;
+		values[FUNCTIONS] = status.nr_functions;
+		values[DROPPED] = status.nr_dropped;
+		values[OVERHEAD] = status.overhead;
+		values[RING_BYTES] = (double)status.ring_bytes;
 	}
 	values[EVENTS] = (double)counters.events;
 	values[LOST] = (double)counters.lost;
@@ -184,12 +183,14 @@ static void print_exporter(FILE *out, const struct exporter *exporter)
 char *daemon_metrics(const struct daemon *daemon)
 {
 	struct job *const *jobs = daemon->jobs.items;
-	size_t size, nr_rules = 0;
+	size_t size, nr_rules = 0, nr_background = 0;
 	char *page;
 	FILE *out = must_alloc(open_memstream(&page, &size));
 
-	while (nr_rules < daemon->jobs.count && jobs[nr_rules]->rule)
-		nr_rules++;
+	vec_for_each(job, &daemon->jobs) {
+		nr_rules += !(*job)->is_retired;
+		nr_background += !(*job)->rule;
+	}
 
 	print_heading(out, HISTOGRAM, "histogram", "How long calls took.");
 	print_series(out, jobs, nr_rules, print_histogram);
@@ -202,8 +203,7 @@ char *daemon_metrics(const struct daemon *daemon)
 
 	print_heading(out, "xtrace_background_attachments", "gauge",
 		      "Attachments that users have handed over.");
-	fprintf(out, "xtrace_background_attachments %zu\n",
-		daemon->jobs.count - nr_rules);
+	fprintf(out, "xtrace_background_attachments %zu\n", nr_background);
 	print_heading(out, "xtrace_rules_valid", "gauge",
 		      "Whether the rule files could be read the last time.");
 	fprintf(out, "xtrace_rules_valid %d\n", daemon->rules_are_valid);
@@ -212,7 +212,7 @@ char *daemon_metrics(const struct daemon *daemon)
 	fprintf(out,
 		"xtrace_build_info{version=\"" XTRACE_VERSION
 		"\",backend=\"%s\"} 1\n",
-		daemon->backend->name);
+		recorder_backend());
 	fclose(out);
 	return must_alloc(page);
 }

@@ -39,7 +39,6 @@ static int serve_job(struct job *job, struct request *request, json_t **result)
 	size_t i;
 
 	identity_assume(before);
-	job->due_ns = 0;
 	rename_output(job, *result);
 	json_array_foreach(*result, i, item) {
 		rename_output(job, item);
@@ -48,6 +47,22 @@ static int serve_job(struct job *job, struct request *request, json_t **result)
 					    json_string(job->rule->name));
 	}
 	return err;
+}
+
+static int serve_start(struct job *job, struct request *request,
+		       json_t **result)
+{
+	int err = recorder_start_result(job->recorder);
+
+	if (err)
+		return err;
+	job->due_ns = 0;
+	if (job->background->warning)
+		request->warning = xstrdup(job->background->warning);
+	*result = json_pack("{si ss}", "functions",
+			    recorder_status(job->recorder).nr_functions,
+			    "backend", recorder_backend());
+	return 0;
 }
 
 static int serve_status(struct daemon *daemon, struct request *request,
@@ -100,10 +115,12 @@ int daemon_serve(struct server *server, struct request *request,
 	pid_t pid = request_pid(request);
 	struct job *job;
 
+	if (!strcmp(command, "attach"))
+		return request->subject ?
+			       serve_start(request->subject, request, result) :
+			       daemon_adopt(daemon, request);
 	if (request->subject)
 		return serve_job(request->subject, request, result);
-	if (!strcmp(command, "attach"))
-		return daemon_adopt(daemon, request, result);
 	if (!pid && !strcmp(command, "status"))
 		return serve_status(daemon, request, result);
 
@@ -115,13 +132,5 @@ int daemon_serve(struct server *server, struct request *request,
 			    "xtraced traces process %d for %s; ask as root",
 			    pid, job->rule ? "a rule" : "another user");
 	request->subject = job;
-	/* An earlier process's trouble is not this caller's. */
-	if (job->rule)
-		job->recorder->error = 0;
 	return aim_snapshot(request) ?: serve_job(job, request, result);
-}
-
-void daemon_conclude(struct daemon *daemon, const struct job *job)
-{
-	server_conclude(&daemon->server, job);
 }

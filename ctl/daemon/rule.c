@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "ctl/daemon/rules.h"
-#include "ctl/record/drain/ring_size.h"
+#include "ctl/process/process.h"
 #include "ctl/record/options/table.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"

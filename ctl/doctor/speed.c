@@ -7,7 +7,7 @@
 
 #include "ctl/binary/isa.h"
 #include "ctl/doctor/doctor.h"
-#include "ctl/record/drain/clock.h"
+#include "ctl/util/clock.h"
 
 #define RATE_SAMPLE_US 20000
 
@@ -44,15 +44,14 @@ void check_tsc(struct doctor *doctor)
 /* Its rate is constant by design, but may be low enough to matter. */
 static void check_generic_timer(struct doctor *doctor)
 {
-	struct time_window window;
+	struct clock_sample start, end;
 	double tick_ns;
 
-	window_init(&window);
+	sample_clocks(&start);
 	usleep(RATE_SAMPLE_US);
-	window_advance(&window);
-	tick_ns =
-		(double)(window.end.monotonic_ns - window.start.monotonic_ns) /
-		(double)window.ticks;
+	sample_clocks(&end);
+	tick_ns = (double)(end.monotonic_ns - start.monotonic_ns) /
+		  (double)(end.counter - start.counter);
 	doctor_note(doctor, "counter", VERDICT_OK, NULL,
 		    "it runs at %.1f MHz, so times come in steps of %.0f ns",
 		    1000 / tick_ns, max(tick_ns, 1));

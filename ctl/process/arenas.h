@@ -17,8 +17,6 @@ struct arenas {
 	VEC(struct known_arena) known;
 	/* No sled has had this number, or a higher one. */
 	u32 next_number;
-	/* The user vouches that whoever calls brk() can do without it. */
-	bool may_block_heap;
 };
 
 void arenas_find(const struct process *process, const struct maps *maps,

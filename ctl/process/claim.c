@@ -7,7 +7,6 @@
 #include "ctl/process/claim.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
-#include "ctl/util/meanwhile.h"
 #include "ctl/util/units.h"
 
 /* A parent's tracer holds a child briefly, to restore it. */
@@ -98,7 +97,6 @@ int claim_take(const struct process *process)
 		free(name);
 		if (err)
 			return err;
-		meanwhile();
 		usleep(RETRY_US);
 	}
 	return 0;

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "ctl/binary/isa.h"
 #include "ctl/process/dotnet_environment.h"
-#include "ctl/record/source/dotnet/dotnet.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
@@ -14,6 +14,16 @@
 #define ENV_ENABLE "CORECLR_ENABLE_PROFILING"
 #define ENV_GUID   "CORECLR_PROFILER"
 #define ENV_PATH   "CORECLR_PROFILER_PATH"
+
+int dotnet_check_machine(void)
+{
+	if (isa_native()->has_dotnet)
+		return 0;
+	return fail(
+		-EOPNOTSUPP,
+		".NET methods can be traced only on x86-64, and this is %s; native code with sleds can be traced in any process",
+		isa_native()->name);
+}
 
 static char *find_profiler(void)
 {
@@ -50,7 +60,7 @@ int dotnet_environment_export(bool descendants)
 	char *path = find_profiler(), pid[16];
 
 	if (!path)
-		return -ENOENT;
+		return -EINVAL;
 	snprintf(pid, sizeof(pid), "%d", getpid());
 	/* This one would overrule ENV_PATH. */
 	unsetenv(ENV_PATH "_64");

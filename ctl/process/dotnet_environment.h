@@ -10,5 +10,7 @@ char *dotnet_environment(void);
 
 /* Put it in our own, for a child that is to wait for us, or for @descendants. */
 int dotnet_environment_export(bool descendants);
+/* Fail if the profiler does not exist for this instruction set. */
+int dotnet_check_machine(void);
 
 #endif

@@ -13,6 +13,7 @@
 #include "ctl/process/process.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
+#include "uapi/xtrace_ring.h"
 
 #define PF_KTHREAD   0x00200000
 #define STAT_FLAGS   9
@@ -484,4 +485,22 @@ void raise_file_limit(void)
 		return;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+u32 count_cpus(void)
+{
+	char *list =
+		proc_read_file(AT_FDCWD, "/sys/devices/system/cpu/present");
+	u64 count = sysconf(_SC_NPROCESSORS_CONF);
+
+	if (list) {
+		const char *last = list;
+
+		for (const char *at = list; *at; at++)
+			if (*at == '-' || *at == ',')
+				last = at + 1;
+		count = strtoul(last, NULL, 10) + 1;
+	}
+	free(list);
+	return min(count, XTRACE_MAX_RINGS);
 }

@@ -58,6 +58,8 @@ int process_threads(const struct process *process, pid_t **tids, size_t *count);
 
 /* Yama's ptrace_scope, from the file @path under @root; 0 without Yama. */
 long yama_scope(int root, const char *path);
+/* One more than the highest CPU number, online or not. */
+u32 count_cpus(void);
 /* Our own: each process and each library with sleds takes a few descriptors. */
 void raise_file_limit(void);
 

@@ -1,224 +1,161 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The work that is done for one attachment. private.h shows its states. */
+#include <time.h>
+
 #include "ctl/process/claim.h"
-#include "ctl/record/attachment.h"
-#include "ctl/record/restore.h"
-#include "ctl/util/log.h"
-#include "ctl/util/units.h"
+#include "ctl/record/private.h"
 
 /* A library may replace another of the very same size. */
 #define POLLS_PER_SCAN	 50
 #define POLLS_PER_NAMING 50
+/* A followed process may call exec again while it is being opened. */
+#define OPEN_TRIES 100
+
+static struct attachment *to_attachment(struct work *work)
+{
+	return container_of(work, struct attachment, work);
+}
+
+void attachment_end(struct attachment *attachment, enum attachment_end end)
+{
+	attachment->end = attachment->end ?: end;
+}
 
 static void on_exit_of_process(struct watch *watch)
 {
-	struct attachment *attachment =
-		container_of(watch, struct attachment, exited);
-
-	if (!attachment->end)
-		attachment->end = END_EXIT;
+	attachment_end(container_of(watch, struct attachment, exited),
+		       END_EXIT);
 }
 
-static int take_stock(struct attachment *attachment)
+u64 attachment_read_cpu_time(struct attachment *attachment)
 {
-	const struct process *process = &attachment->process;
+	u64 ns = attachment->cpu_clock ? cpu_time_ns(attachment->cpu_clock) : 0;
+
+	attachment->cpu_ns = max(attachment->cpu_ns, ns);
+	return attachment->cpu_ns;
+}
+
+/* Nobody else holds the claim, so an arena that is armed has lost its tracer. */
+static int take_stock(const struct process *process, struct arenas *arenas)
+{
 	struct maps maps;
-	int err = maps_read(process, &maps);
+	int err = claim_take(process) ?: maps_read(process, &maps);
 
 	if (err)
 		return err;
-	arenas_find(process, &maps, &attachment->arenas);
+	arenas_find(process, &maps, arenas);
 	maps_release(&maps);
-
-	/* Nobody else holds the claim, so its tracer has vanished. */
-	if (arenas_armed(&attachment->arenas))
+	if (arenas_armed(arenas))
 		err = restore_leftovers(process, &ptrace_backend);
+	if (err < 0)
+		arenas_release(arenas);
 	return min(err, 0);
 }
 
-int attachment_open(struct attachment_context *context, struct family *family,
-		    struct process *process, struct attachment **result)
+static bool is_open_already(const struct recorder *recorder, pid_t pid)
 {
-	struct attachment *attachment = xmalloc(sizeof(*attachment));
-	struct ring_context rings = {
-		.sleds = &attachment->loaded.sleds,
-		.threads = &attachment->threads,
-	};
-	int err;
+	for_each_attachment(other, recorder)
+		if (other->is_open && other->pid == pid)
+			return true;
+	return false;
+}
 
-	*attachment = (struct attachment){
-		.context = context,
-		.family = family,
-		.process = *process,
-		.exited = { process->pidfd, on_exit_of_process },
-		.filling.fd = -1,
-		.must_scan = true,
-		.opened_ns = now_ns(),
-	};
-	loaded_init(&attachment->loaded, &context->binaries);
-	err = claim_take(process)	     ?:
-		      take_stock(attachment) ?:
-		      loop_add(context->loop, &attachment->exited);
-	if (err) {
-		attachment_close(attachment);
+/* Opening the process anew is the fresh permission check. */
+static int claim(struct attachment *attachment, struct arenas *arenas)
+{
+	struct workqueue *queue = attachment->recorder->context.queue;
+	struct process *process = &attachment->process;
+	int err = workqueue_unlocked(
+		queue, platform.open_process(attachment->pid, process));
+
+	if (err)
 		return err;
-	}
-
-	rings.process = catalog_add_process(&context->catalog, process->pid,
-					    process->comm);
-	attachment->threads.catalog = &context->catalog;
-	attachment->threads.process = rings.process;
-	stream_init(&attachment->stream, &rings);
-	*result = attachment;
-	return 0;
+	if (is_open_already(attachment->recorder, process->pid))
+		err = -EALREADY;
+	else
+		err = workqueue_unlocked(queue, take_stock(process, arenas));
+	if (err)
+		process_close(process);
+	return err == -ESRCH ? -ESTALE : err;
 }
 
-static void warn_of_overwriting(const struct attachment *attachment)
+int attachment_open(struct attachment *attachment)
 {
-	bool overwritten = attachment->backend->overwritten;
+	struct recorder *recorder = attachment->recorder;
+	struct record_context *context = &recorder->context;
+	struct process *process = &attachment->process;
+	struct tracee *tracee = &attachment->tracee;
+	int tries = attachment->is_followed ? OPEN_TRIES : 1, err;
+	struct arenas arenas;
 
-	for_each_object(object, &attachment->loaded)
-		overwritten |= object_was_overwritten(object);
-	if (overwritten)
-		pr_warn("a breakpoint or XRay's runtime has overwritten a patched sled of process %d, so calls may be missing; if a debugger puts the patch back, 'xtracectl detach %d' removes it",
-			attachment->process.pid, attachment->process.pid);
-}
+	do {
+		err = claim(attachment, &arenas);
+	} while (err == -ESTALE && --tries);
+	if (err == -ESTALE)
+		return fail(
+			-ESRCH,
+			"process %d exited or called exec during the attach",
+			attachment->pid);
+	if (err)
+		return err;
 
-static int close_backend(struct attachment *attachment)
-{
-	struct attachment_context *context = attachment->context;
-	struct backend *backend = attachment->backend;
-	int err = backend->ops->detach(backend);
+	/* The user may have named one of its threads. */
+	if (!attachment->is_followed)
+		attachment->family->pid = process->pid;
+	attachment->pid = process->pid;
+	tracee_init(tracee, context, &attachment->family->selection, process);
+	tracee->arenas = arenas;
+	tracee->threads.process = catalog_add_process(
+		&context->catalog, process->pid, process->comm);
+	tracee->stream.context.process = tracee->threads.process;
+	if (attachment->device >= 0)
+		tracee->backend = kmod_adopt(process, attachment->device,
+					     attachment->device_id);
+	attachment->device = -1;
+	drain_add(&recorder->drain, &tracee->stream);
 
-	warn_of_overwriting(attachment);
-	if (attachment->filling.fd >= 0)
-		loop_remove(context->loop, &attachment->filling);
-	if (attachment->stream.backend)
-		context->ring_bytes -=
-			xtrace_rings_size(&attachment->stream.context.shape);
-	context->longest_pause_ns =
-		max(context->longest_pause_ns, backend->longest_pause_ns);
-	backend->ops->close(backend);
-	return err == -ESRCH ? 0 : err;
-}
-
-int attachment_close(struct attachment *attachment)
-{
-	int err;
-
-	probes_release(&attachment->probes);
-	err = attachment->backend ? close_backend(attachment) : 0;
-	loop_remove(attachment->context->loop, &attachment->exited);
-	attachment->family->events += attachment->stream.events;
-	attachment->family->lost += attachment->stream.lost;
-	dotnet_release(attachment);
-	stream_release(&attachment->stream);
-	threads_release(&attachment->threads);
-	arenas_release(&attachment->arenas);
-	loaded_release(&attachment->loaded);
-	maps_release(&attachment->maps);
-	process_close(&attachment->process);
-	free(attachment);
-	return err;
-}
-
-/* Kilobytes of executable mappings: cheaper to ask for than the maps. */
-static u64 read_code_size(const struct process *process)
-{
-	char *status = proc_read_file(process->memory_dir, "status");
-	u64 program = 0, libraries = 0;
-
-	if (status) {
-		proc_status_number(status, "VmExe", &program);
-		proc_status_number(status, "VmLib", &libraries);
-	}
-	free(status);
-	return program + libraries;
-}
-
-static bool rings_are_mapped(const struct attachment *attachment)
-{
-	const struct xtrace_rings *rings = &attachment->stream.context.shape;
-	u64 end = rings->address + xtrace_rings_size(rings);
-
-	for (u64 at = rings->address; at < end;) {
-		const struct mapping *mapping =
-			maps_find(&attachment->maps, at);
-
-		if (!mapping || !mapping->writable ||
-		    !strstr(mapping->path, XTRACE_RINGS_NAME) ||
-		    mapping->offset != mapping->start - rings->address)
-			return false;
-		at = mapping->end;
-	}
-	return true;
-}
-
-static int read_maps(struct attachment *attachment)
-{
-	const struct process *process = &attachment->process;
-	struct gap gap = { .cause = GAP_DAMAGE, .object = NO_OBJECT };
-	u64 since = attachment->scanned_ns;
-	int err;
-
-	attachment->scanned_ns = now_ns();
-	attachment->code_size = read_code_size(process);
-	maps_release(&attachment->maps);
-	err = maps_read(process, &attachment->maps);
-	/* After an exec, those would be another program's maps. */
-	if (err || process_memory_is_gone(process))
-		return err ?: -ESRCH;
-	if (rings_are_mapped(attachment))
-		return 0;
-
-	gap.end = now_ns();
-	stream_note_gap(&attachment->stream, since, &gap);
-	return fail(
-		-EFAULT,
-		"process %d has unmapped or remapped its rings, so its trace is damaged and ends here",
-		process->pid);
+	attachment->is_open = true;
+	attachment->opened_ns = now_ns();
+	/* What it used before now does not count. */
+	clock_getcpuclockid(process->pid, &attachment->cpu_clock);
+	recorder->cpu_ns -= attachment_read_cpu_time(attachment);
+	children_learn(&recorder->children, attachment->lineage, process, NULL);
+	attachment->exited =
+		(struct watch){ process->pidfd, on_exit_of_process };
+	return loop_add(&context->loop, &attachment->exited);
 }
 
 /* A process cannot change while this stands still. */
 static u64 progress_of(const struct attachment *attachment)
 {
-	return attachment->cpu_ns + attachment->stream.events;
+	return attachment->cpu_ns + attachment->tracee.stream.events;
 }
 
 int attachment_scan(struct attachment *attachment)
 {
-	struct loaded *loaded = &attachment->loaded;
-	int err = read_maps(attachment);
-
-	if (err)
-		return err;
-	attachment->must_scan = false;
 	attachment->scanned_progress = progress_of(attachment);
-	loaded_scan(loaded, &attachment->process, &attachment->maps);
-	err = dotnet_scan(attachment);
-	if (err)
-		return err;
-	for_each_object(object, loaded) {
-		if (!object->mapped && object->registered)
-			object_unregister(object, attachment->backend);
-		if (object->mapped && !object->chosen)
-			object_choose(object, &attachment->family->selection);
-	}
-	return probes_scan(attachment);
+	return tracee_scan(&attachment->tracee);
 }
 
-static bool libraries_changed(struct attachment *attachment)
+int attachment_install(struct attachment *attachment)
 {
-	bool changed = read_code_size(&attachment->process) !=
-		       attachment->code_size;
+	int err = tracee_install(&attachment->tracee);
 
-	for_each_object(object, &attachment->loaded) {
-		if (!object_lost_its_text(object, &attachment->process))
-			continue;
-		object_unregister(object, attachment->backend);
-		loaded_doubt(&attachment->loaded, object);
-		changed = true;
+	children_learn(&attachment->recorder->children, attachment->lineage,
+		       &attachment->process, &attachment->tracee.first_arena);
+	return err;
+}
+
+static void take_error(struct attachment *attachment, int err)
+{
+	if (err == -ERESTART) {
+		attachment_end(attachment, END_RESTART);
+	} else if (err == -EAGAIN || err == -ESRCH) {
+		attachment->tracee.must_scan = true;
+	} else if (err) {
+		tracee_report(&attachment->tracee, err);
+		attachment->end = END_FAILURE;
 	}
-	return changed;
 }
 
 static void on_thread_end(void *stream, u32 tid)
@@ -228,136 +165,255 @@ static void on_thread_end(void *stream, u32 tid)
 
 static void refresh_threads(struct attachment *attachment)
 {
-	threads_refresh(&attachment->threads, &attachment->process,
-			on_thread_end, &attachment->stream);
-	attachment->next_naming_ns =
-		now_ns() + POLLS_PER_NAMING * attachment->context->poll_ns;
-}
+	struct tracee *tracee = &attachment->tracee;
 
-static void take_error(struct attachment *attachment, int err)
-{
-	if (err == -ERESTART)
-		attachment->end = END_RESTART;
-	else if (err == -EAGAIN || err == -ESRCH)
-		attachment->must_scan = true;
-	else if (err)
-		attachment->end = END_FAILURE;
+	threads_refresh(&tracee->threads, tracee->process, on_thread_end,
+			&tracee->stream);
+	attachment->next_naming_ns =
+		now_ns() + POLLS_PER_NAMING * attachment->recorder->poll_ns;
 }
 
 static bool scan_is_due(const struct attachment *attachment, u64 now)
 {
-	return attachment->must_scan ||
+	return attachment->tracee.must_scan ||
 	       (progress_of(attachment) != attachment->scanned_progress &&
-		now - attachment->scanned_ns >
-			POLLS_PER_SCAN * attachment->context->poll_ns);
+		now - attachment->tracee.scanned_ns >
+			POLLS_PER_SCAN * attachment->recorder->poll_ns);
 }
 
-static bool has_slept(struct attachment *attachment, u64 now)
+static bool has_slept(struct attachment *attachment)
 {
 	u64 before = attachment->polled_progress,
 	    since_ns = attachment->polled_ns;
+	struct tracee *tracee = &attachment->tracee;
 
 	attachment->polled_progress = progress_of(attachment);
-	attachment->polled_ns = now;
+	attachment->polled_ns = now_ns();
 	if (attachment->polled_progress != before || !attachment->cpu_ns ||
-	    scan_is_due(attachment, now))
+	    scan_is_due(attachment, attachment->polled_ns))
 		return false;
 	/* Not until now: a running thread's CPU time lags by a tick. */
-	attachment->complete_ns = max(attachment->complete_ns, since_ns);
+	tracee->complete_ns = max(tracee->complete_ns, since_ns);
 	return true;
 }
 
 /* Calls since the last poll that found all well may be missing. */
-static bool check_counter(struct attachment *attachment)
+static int check_counter(struct tracee *tracee)
 {
-	struct backend *backend = attachment->stream.backend;
 	struct gap gap = { now_ns(), 0, GAP_LOST, NO_OBJECT };
 
-	if (!backend || !backend->ops->lost_counter ||
-	    !backend->ops->lost_counter(backend))
-		return true;
-	stream_note_gap(&attachment->stream, attachment->complete_ns, &gap);
-	log_message(
-		LOG_LEVEL_ERROR,
+	if (!tracee->stream.backend || !tracee->backend->ops->lost_counter ||
+	    !tracee_call(tracee, lost_counter))
+		return 0;
+	stream_note_gap(&tracee->stream, tracee->complete_ns, &gap);
+	return fail(
+		-EOPNOTSUPP,
 		"process %d has turned off the cycle counter, with PR_SET_TSC or strict seccomp, so its trace ends here",
-		attachment->process.pid);
-	attachment->end = END_FAILURE;
-	return false;
+		tracee->process->pid);
 }
 
-void attachment_poll(struct attachment *attachment)
+static enum attachment_end find_end(const struct process *process)
 {
-	const struct process *process = &attachment->process;
+	if (!process_memory_is_gone(process))
+		return END_NOT_YET;
+	return process_is_exiting(process) ? END_EXIT : END_EXEC;
+}
+
+/* Keep up with libraries, threads and exec. This may set ->end. */
+static void keep_up(struct attachment *attachment)
+{
+	struct tracee *tracee = &attachment->tracee;
+	enum attachment_end end = END_NOT_YET;
 	u64 now = now_ns();
-	int err = 0;
+	int err = check_counter(tracee);
 
-	if (attachment->end || has_slept(attachment, now) ||
-	    !check_counter(attachment))
+	if (!err)
+		end = tracee_unlocked(tracee, find_end(tracee->process));
+	tracee->stream.may_have_strays = true;
+	attachment_end(attachment, end);
+	if (end)
 		return;
-	attachment->stream.may_have_strays = true;
-	if (process_memory_is_gone(process)) {
-		attachment->end = process_is_exiting(process) ? END_EXIT :
-								END_EXEC;
-		return;
+
+	if (!err && (tracee_poll(tracee) || scan_is_due(attachment, now))) {
+		err = attachment_scan(attachment) ?:
+			      attachment_install(attachment);
+		if (!err)
+			err = tracee_arm(tracee);
 	}
-
-	if (libraries_changed(attachment) || dotnet_has_news(attachment) ||
-	    scan_is_due(attachment, now))
-		err = attachment_scan(attachment)	     ?:
-			      attachment_install(attachment) ?:
-			      attachment_arm(attachment);
 	take_error(attachment, err);
 	if (!err)
-		attachment->complete_ns = now;
-
-	if (attachment->threads.has_news || now >= attachment->next_naming_ns)
+		tracee->complete_ns = now;
+	if (tracee->threads.has_news || now >= attachment->next_naming_ns)
 		refresh_threads(attachment);
 }
 
-void attachment_reselect(struct attachment *attachment,
-			 enum function_change why)
+static void poll_work(struct work *work)
 {
-	const struct selection *selection = &attachment->family->selection;
-	int err = 0;
+	struct attachment *attachment = to_attachment(work);
 
-	if (attachment->end)
-		return;
-	for_each_object(object, &attachment->loaded) {
-		object_choose(object, selection);
-		if (object->registered && !err)
-			err = object_switch(object, attachment->backend,
-					    selection, &attachment->stream,
-					    why);
-	}
-	probes_reselect(&attachment->probes);
-	site_map_reset(&attachment->loaded.sleds);
-	take_error(attachment, err);
-
-	/* Objects that had no function wanted until now. */
-	attachment->must_scan = true;
-	attachment->dotnet.why = why;
-	attachment_poll(attachment);
-	if (why == CHANGE_BY_USER && !attachment->end)
-		take_error(attachment, dotnet_settle(attachment));
+	keep_up(attachment);
+	if (attachment->end || attachment->must_reselect ||
+	    attachment->change ||
+	    attachment->recorder->context.messages.list.count)
+		recorder_wake(attachment->recorder);
 }
 
-void attachment_wind_up(struct attachment *attachment)
+static int admit(struct attachment *attachment)
 {
+	int err = attachment_open(attachment) ?: attachment_scan(attachment);
+
+	if (!err && !attachment->family->selection.dropped.count)
+		err = family_check(attachment);
+	if (!err)
+		err = attachment_install(attachment) ?:
+			      attachment_check_live(attachment);
+	if (!err)
+		err = tracee_arm(&attachment->tracee);
+	attachment->tracee.complete_ns = now_ns();
+	return err;
+}
+
+static void join_by_admission(struct attachment *attachment)
+{
+	struct recorder *recorder = attachment->recorder;
+	struct notification result = { .kind = NOTIFY_ADMITTED,
+				       .pid = attachment->pid };
+	struct error error = recorder->start_error;
+
+	if (!error.code)
+		error = error_take(attachment->end ? -ECANCELED :
+						     admit(attachment));
+	if (error.code) {
+		attachment->end = END_REFUSAL;
+		result.kind = NOTIFY_REFUSED;
+		result.error = error.code;
+		result.text = error.cause[0] ? error_text(&error) : NULL;
+	} else {
+		result.text = xstrdup(attachment->process.comm);
+	}
+	recorder_notify(recorder, result);
+}
+
+static void join_by_descent(struct attachment *attachment)
+{
+	struct recorder *recorder = attachment->recorder;
+	int err;
+
+	if (!attachment->lineage || attachment->family->released) {
+		restore_child(recorder, attachment->pid);
+		return;
+	}
+	err = attachment_open(attachment);
+	warn_of_child(recorder, attachment->pid, err, "follow");
+	if (err) {
+		attachment->end = END_REFUSAL;
+		return;
+	}
+	attachment->tracee.complete_ns = attachment->since_ns;
+	keep_up(attachment);
+}
+
+static void join_work(struct work *work)
+{
+	struct attachment *attachment = to_attachment(work);
+
+	if (attachment->is_followed)
+		join_by_descent(attachment);
+	else
+		join_by_admission(attachment);
+	attachment->state = attachment->is_open ? ATTACHMENT_TRACED :
+						  ATTACHMENT_CLOSED;
+	recorder_wake(attachment->recorder);
+}
+
+static void change_work(struct work *work)
+{
+	struct attachment *attachment = to_attachment(work);
+
+	/* A pattern may be meant for a library that has only just been loaded. */
+	attachment->tracee.must_scan = true;
+	keep_up(attachment);
+	change_apply(attachment);
+	recorder_wake(attachment->recorder);
+}
+
+static void reselect_work(struct work *work)
+{
+	struct attachment *attachment = to_attachment(work);
+	struct tracee *tracee = &attachment->tracee;
+	enum function_change why = attachment->why;
+
+	attachment->must_reselect = false;
+	attachment->is_reselecting = true;
+	take_error(attachment, tracee_reselect(tracee, why));
+	/* Objects that had no function wanted until now. */
+	tracee->must_scan = true;
+	if (!attachment->end)
+		keep_up(attachment);
+	if (why == CHANGE_BY_USER && !attachment->end)
+		take_error(attachment, tracee_settle(tracee));
+	attachment->is_reselecting = false;
+	recorder_wake(attachment->recorder);
+}
+
+/* Say the last things, so that the next drain of the stream is its last. */
+static void wind_up_work(struct work *work)
+{
+	struct attachment *attachment = to_attachment(work);
+	struct tracee *tracee = &attachment->tracee;
+
 	if (attachment->end != END_FAILURE)
-		check_counter(attachment);
-	if (attachment->end == END_DETACH && attachment->stream.backend &&
-	    read_maps(attachment) == -EFAULT)
-		attachment->end = END_FAILURE;
+		take_error(attachment, check_counter(tracee));
+	if (attachment->end == END_DETACH && tracee->stream.backend &&
+	    tracee_read_maps(tracee) == -EFAULT)
+		take_error(attachment, -EFAULT);
 	if (attachment->end != END_EXIT && attachment->end != END_EXEC)
 		refresh_threads(attachment);
-	attachment->stream.ending = true;
+	tracee->stream.ending = true;
+	attachment->state = ATTACHMENT_ENDING;
+	recorder_wake(attachment->recorder);
 }
 
-u32 attachment_count_live(const struct attachment *attachment)
+static void close_work(struct work *work)
 {
-	u32 count = probes_count_live(&attachment->probes);
+	struct attachment *attachment = to_attachment(work);
+	struct recorder *recorder = attachment->recorder;
+	struct tracee *tracee = &attachment->tracee;
 
-	for_each_object(object, &attachment->loaded)
-		count += object->binary->mailbox ? 0 : object->nr_live;
-	return count;
+	loop_remove(&recorder->context.loop, &attachment->exited);
+	recorder->cpu_ns += attachment_read_cpu_time(attachment);
+	recorder->events += tracee->stream.events;
+	recorder->lost += tracee->stream.lost;
+	attachment->is_open = false;
+
+	recorder_fail(recorder, attachment->pid, tracee_close(tracee));
+	if (attachment->end == END_FAILURE &&
+	    attachment->pid == attachment->family->pid)
+		recorder->nr_failures++;
+	process_close(&attachment->process);
+	attachment->state = ATTACHMENT_CLOSED;
+	recorder_wake(recorder);
+}
+
+void attachment_advance(struct attachment *attachment, bool poll)
+{
+	void (*run)(struct work *work) = NULL;
+
+	if (attachment->work.is_pending)
+		return;
+	if (attachment->state == ATTACHMENT_NEW)
+		run = join_work;
+	else if (attachment->state == ATTACHMENT_ENDING)
+		run = close_work;
+	else if (attachment->end)
+		run = wind_up_work;
+	else if (attachment->change && !attachment->change->is_checked)
+		run = change_work;
+	else if (attachment->must_reselect)
+		run = reselect_work;
+	else if (poll && !has_slept(attachment))
+		run = poll_work;
+	if (run)
+		workqueue_add(attachment->recorder->context.queue,
+			      &attachment->work, run);
 }

@@ -28,70 +28,63 @@ static pid_t read_last_pid(void)
 	return pid;
 }
 
-void children_init(struct children *children,
-		   void (*found)(struct children *children,
-				 struct family *family, pid_t pid,
-				 u64 since_ns))
+void children_init(struct children *children, const struct children_ops *ops,
+		   struct workqueue *queue)
 {
 	*children = (struct children){
-		.found = found,
+		.ops = ops,
+		.queue = queue,
 		.wary_looks = WARY_LOOKS,
 		.last_pid = read_last_pid(),
 		.looked_ns = now_ns(),
 	};
 }
 
+static void forget(struct children *children, struct lineage *lineage)
+{
+	children->ops->forgotten(children, lineage->family);
+	free(lineage);
+}
+
 void children_release(struct children *children)
 {
+	vec_for_each(lineage, &children->lineages)
+		forget(children, *lineage);
 	vec_free(&children->lineages);
 	vec_free(&children->candidates);
 }
 
-void children_watch(struct children *children,
-		    const struct attachment *attachment)
+struct lineage *children_watch(struct children *children, struct family *family,
+			       pid_t pid)
 {
-	struct lineage lineage = {
-		.attachment = attachment,
-		.family = attachment->family,
-		.pid = attachment->process.pid,
-	};
+	struct lineage *lineage = xmalloc(sizeof(*lineage));
 
-	/* Now, as a process that becomes a daemon may be gone by the first look. */
-	proc_stat_field(attachment->process.memory_dir, "stat",
-			STAT_START_STACK, &lineage.start_stack);
+	*lineage = (struct lineage){ .family = family, .pid = pid };
 	vec_push(&children->lineages, lineage);
+	return lineage;
 }
 
-static void update(struct lineage *lineage)
+void children_learn(struct children *children, struct lineage *lineage,
+		    const struct process *process,
+		    const struct known_arena *arena)
 {
-	const struct attachment *attachment = lineage->attachment;
+	u64 start_stack = lineage->start_stack;
 
-	if (!attachment || lineage->arena.address)
-		return;
-	for_each_object(object, &attachment->loaded) {
-		for_each_part(part, object) {
-			if (!part->registered || lineage->arena.address)
-				continue;
-			lineage->arena.address = part->placed.arena.address;
-			lineage->arena.header = part->placed.arena.header;
-		}
-	}
-	if (lineage->arena.address && !lineage->start_stack)
-		proc_stat_field(attachment->process.memory_dir, "stat",
-				STAT_START_STACK, &lineage->start_stack);
+	lineage->pid = process->pid;
+	if (arena)
+		lineage->arena = *arena;
+	if (!start_stack)
+		workqueue_unlocked(children->queue,
+				   proc_stat_field(process->memory_dir, "stat",
+						   STAT_START_STACK,
+						   &start_stack));
+	lineage->start_stack = start_stack;
 }
 
-void children_retire(struct children *children,
-		     const struct attachment *attachment)
+void children_retire(struct children *children, struct lineage *lineage)
 {
-	vec_for_each(lineage, &children->lineages) {
-		if (lineage->attachment != attachment)
-			continue;
-		update(lineage);
-		lineage->attachment = NULL;
-		lineage->looks_left = LOOKS_AFTER_END;
-		children->wary_looks = WARY_LOOKS;
-	}
+	lineage->looks_left = LOOKS_AFTER_END;
+	children->wary_looks = WARY_LOOKS;
 }
 
 enum relation {
@@ -125,33 +118,43 @@ static enum relation compare_arena(int dir, const struct known_arena *arena)
 static bool is_known(const struct children *children, pid_t pid)
 {
 	vec_for_each(lineage, &children->lineages)
-		if (lineage->pid == pid)
+		if ((*lineage)->pid == pid)
 			return true;
 	return false;
+}
+
+/* False for a thread, which has no exit signal. */
+static bool read_descent(int dir, u64 *parent, u64 *start_stack)
+{
+	u64 exit_signal;
+
+	return !proc_stat_field(dir, "stat", STAT_EXIT_SIGNAL, &exit_signal) &&
+	       (s64)exit_signal >= 0 &&
+	       !proc_stat_field(dir, "stat", STAT_PPID, parent) &&
+	       !proc_stat_field(dir, "stat", STAT_START_STACK, start_stack);
 }
 
 static enum relation relate(struct children *children, int dir,
 			    struct family **family)
 {
-	u64 parent, start_stack, exit_signal;
+	u64 parent, start_stack;
 
-	/* Threads have none. */
-	if (proc_stat_field(dir, "stat", STAT_EXIT_SIGNAL, &exit_signal) ||
-	    (s64)exit_signal < 0 ||
-	    proc_stat_field(dir, "stat", STAT_PPID, &parent) ||
-	    proc_stat_field(dir, "stat", STAT_START_STACK, &start_stack))
+	if (!workqueue_unlocked(children->queue,
+				read_descent(dir, &parent, &start_stack)))
 		return UNRELATED;
 
-	vec_for_each(lineage, &children->lineages) {
+	/* By index and by copy, as both may change while the lock is dropped. */
+	for (size_t i = 0; i < children->lineages.count; i++) {
+		struct lineage lineage = *children->lineages.items[i];
 		enum relation relation = UNRELATED;
 
-		update(lineage);
-		if (lineage->arena.address &&
-		    lineage->start_stack == start_stack)
-			relation = compare_arena(dir, &lineage->arena);
-		if (relation == UNRELATED && (u64)lineage->pid == parent)
+		if (lineage.arena.address && lineage.start_stack == start_stack)
+			relation = workqueue_unlocked(
+				children->queue,
+				compare_arena(dir, &lineage.arena));
+		if (relation == UNRELATED && (u64)lineage.pid == parent)
 			relation = FORKED;
-		*family = lineage->family;
+		*family = lineage.family;
 		if (relation != UNRELATED)
 			return relation;
 	}
@@ -185,8 +188,8 @@ static void try_candidate(struct children *children, struct candidate candidate)
 		vec_push(&children->candidates,
 			 (struct candidate){ candidate.pid, true });
 	else if (relation == FORKED)
-		children->found(children, family, candidate.pid,
-				children->looked_ns);
+		children->ops->found(children, family, candidate.pid,
+				     children->looked_ns);
 	if (relation == FORKED)
 		children->met_ns = now_ns();
 }
@@ -223,23 +226,25 @@ static void age_lineages(struct children *children)
 {
 	size_t kept = 0;
 
-	vec_for_each(lineage, &children->lineages) {
-		update(lineage);
-		if (lineage->attachment || --lineage->looks_left)
-			children->lineages.items[kept++] = *lineage;
+	vec_for_each(item, &children->lineages) {
+		struct lineage *lineage = *item;
+
+		if (lineage->is_aging && !--lineage->looks_left)
+			forget(children, lineage);
+		else
+			children->lineages.items[kept++] = lineage;
 	}
 	children->lineages.count = kept;
 }
 
-void children_look_if_stirred(struct children *children, u64 cpu_ns)
+bool children_are_stirred(struct children *children, u64 cpu_ns)
 {
 	if (cpu_ns != children->cpu_ns)
 		children->wary_looks = WARY_LOOKS;
 	children->cpu_ns = cpu_ns;
 	if (children->wary_looks) {
 		children->wary_looks--;
-		children_look(children);
-		return;
+		return true;
 	}
 
 	/* One look behind, since a running thread's CPU time lags by a tick. */
@@ -247,9 +252,10 @@ void children_look_if_stirred(struct children *children, u64 cpu_ns)
 	children->looked_ns = children->newest_ns;
 	children->newest_ns = now_ns();
 	if (++children->nr_skips % SKIPS_PER_READING)
-		return;
+		return false;
 	children->last_pid = children->newest_pid;
 	children->newest_pid = read_last_pid();
+	return false;
 }
 
 void children_look(struct children *children)
@@ -258,6 +264,8 @@ void children_look(struct children *children)
 	u64 now = now_ns();
 	pid_t last = read_last_pid();
 
+	vec_for_each(lineage, &children->lineages)
+		(*lineage)->is_aging = (*lineage)->looks_left;
 	memset(&children->candidates, 0, sizeof(children->candidates));
 	if (last < children->last_pid ||
 	    last - children->last_pid > MAX_NEW_PIDS) {
@@ -279,13 +287,15 @@ void children_look_last(struct children *children)
 {
 	bool met = now_ns() - children->met_ns < BIRTH_NS;
 
+	children->is_last_look = true;
 	vec_for_each(lineage, &children->lineages)
-		lineage->looks_left = WARY_LOOKS + 1;
+		(*lineage)->looks_left = WARY_LOOKS + 1;
 	for (int i = 0; i < WARY_LOOKS && (!i || met); i++) {
 		u64 before_ns = children->met_ns;
 
 		if (met)
-			usleep(BIRTH_NS / NSEC_PER_USEC);
+			workqueue_unlocked(children->queue,
+					   usleep(BIRTH_NS / NSEC_PER_USEC));
 		children_look(children);
 		met = children->met_ns != before_ns;
 	}

@@ -1,23 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Finding the children of traced processes, with no help from the kernel but
- * /proc. Each look tries the pids that were handed out since the last.
+ * Finding the children of traced processes, with no help from the kernel but /proc.
+ * Each look tries the pids that were handed out since the last. A pid that is not
+ * visible yet, or still runs in its parent's memory, is a candidate for the next.
+ *
+ * Looks are skipped while no traced process uses the CPU, but only after a few
+ * "wary" ones, since CPU time shows late.
  */
 #ifndef XTRACE_RECORD_CHILDREN_H
 #define XTRACE_RECORD_CHILDREN_H
 
-#include "ctl/record/attachment.h"
+#include "ctl/process/arenas.h"
+#include "ctl/util/workqueue.h"
 
-/* What identifies the children of an attachment, also once it has ended. */
+struct children;
+struct family;
+
+/* What identifies the children of a process, also for a while after it has left. */
 struct lineage {
-	const struct attachment *attachment;
 	struct family *family;
 	pid_t pid;
 	/* Fork keeps the stack's address and the arenas; reparenting too. */
 	u64 start_stack;
 	struct known_arena arena;
-	/* Looks left, once @attachment is NULL. */
+	/* 0 until it is retired. */
 	u32 looks_left;
+	/* It was retired before the present look began. */
+	bool is_aging;
 };
 
 struct candidate {
@@ -25,11 +34,19 @@ struct candidate {
 	bool last_try;
 };
 
-struct children {
+struct children_ops {
+	/* It was born after @since_ns. */
 	void (*found)(struct children *children, struct family *family,
 		      pid_t pid, u64 since_ns);
-	VEC(struct lineage) lineages;
-	/* Not yet visible, or still in their parent's memory. */
+	/* One of @family's lineages is gone. */
+	void (*forgotten)(struct children *children, struct family *family);
+};
+
+struct children {
+	const struct children_ops *ops;
+	/* Whose lock is held for each call here. A look drops it to read /proc. */
+	struct workqueue *queue;
+	VEC(struct lineage *) lineages;
 	VEC(struct candidate) candidates;
 	pid_t last_pid;
 	u64 looked_ns;
@@ -41,26 +58,28 @@ struct children {
 	u32 nr_skips;
 	/* When a child was last dealt with. */
 	u64 met_ns;
+	bool is_last_look;
 };
 
-void children_init(struct children *children,
-		   void (*found)(struct children *children,
-				 struct family *family, pid_t pid,
-				 u64 since_ns));
+void children_init(struct children *children, const struct children_ops *ops,
+		   struct workqueue *queue);
 void children_release(struct children *children);
 
-void children_watch(struct children *children,
-		    const struct attachment *attachment);
-/* @attachment is about to close. Its children are sought a little longer. */
-void children_retire(struct children *children,
-		     const struct attachment *attachment);
+/* The lineage lasts until a few looks after it is retired. */
+struct lineage *children_watch(struct children *children, struct family *family,
+			       pid_t pid);
+/* Complete @lineage from its @process, and from its first @arena if it has one. */
+void children_learn(struct children *children, struct lineage *lineage,
+		    const struct process *process,
+		    const struct known_arena *arena);
+void children_retire(struct children *children, struct lineage *lineage);
 
-/* Look at the new processes, or at all that there are. */
+/* Whether a look is due, given the total @cpu_ns of the traced processes. */
+bool children_are_stirred(struct children *children, u64 cpu_ns);
+/* Look at the new processes, or at all that there are. One look at a time. */
 void children_look(struct children *children);
 void children_look_at_all(struct children *children);
 /* After the last detach, for children that were still being born. */
 void children_look_last(struct children *children);
-/* Sleepers do not fork: look only if the members' total @cpu_ns has grown lately. */
-void children_look_if_stirred(struct children *children, u64 cpu_ns);
 
 #endif

@@ -1,200 +1,174 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <time.h>
+/* The list of a recorder's attachments: how processes get onto it, and off it. */
+#include <unistd.h>
 
-#include "ctl/bpf/tap.h"
-#include "ctl/process/claim.h"
-#include "ctl/record/members.h"
-#include "ctl/record/restore.h"
-#include "ctl/util/log.h"
-#include "ctl/util/units.h"
+#include "ctl/record/private.h"
 
-#define FOLLOW_TRIES 100
-
-static u64 read_cpu_time(struct attachment *attachment)
+static struct attachment *new_attachment(struct recorder *recorder,
+					 struct family *family, pid_t pid)
 {
-	struct timespec time;
+	struct attachment *attachment = xmalloc(sizeof(*attachment));
 
-	if (!attachment->cpu_clock)
-		clock_getcpuclockid(attachment->process.pid,
-				    &attachment->cpu_clock);
-	if (attachment->cpu_clock &&
-	    !clock_gettime(attachment->cpu_clock, &time))
-		attachment->cpu_ns =
-			max(attachment->cpu_ns,
-			    time.tv_sec * NSEC_PER_SEC + time.tv_nsec);
-	return attachment->cpu_ns;
+	*attachment = (struct attachment){
+		.recorder = recorder,
+		.family = family,
+		.pid = pid,
+		.state = ATTACHMENT_NEW,
+		.device = -1,
+	};
+	family->nr_users++;
+	*recorder->last_attachment = attachment;
+	recorder->last_attachment = &attachment->next;
+	recorder->nr_attachments++;
+	return attachment;
+}
+
+static void watch_children(struct attachment *attachment)
+{
+	attachment->family->nr_users++;
+	attachment->lineage = children_watch(&attachment->recorder->children,
+					     attachment->family,
+					     attachment->pid);
+}
+
+static void put_family(struct recorder *recorder, struct family *family)
+{
+	if (--family->nr_users)
+		return;
+	vec_remove(&recorder->families, family);
+	selection_release(&family->selection);
+	free(family);
+}
+
+struct attachment *members_add(struct recorder *recorder, pid_t pid)
+{
+	struct family *family = xcalloc(1, sizeof(*family));
+	struct attachment *attachment = new_attachment(recorder, family, pid);
+
+	family->pid = pid;
+	selection_init(&family->selection, recorder->context.options);
+	/* What the budget could not afford in the others. */
+	if (recorder->families.count)
+		map_for_each(slot,
+			     &recorder->families.items[0]->selection.dropped)
+			selection_drop(&family->selection, slot->key);
+	vec_push(&recorder->families, family);
+	watch_children(attachment);
+	return attachment;
+}
+
+void recorder_admit(struct recorder *recorder, pid_t pid)
+{
+	recorder_lock(recorder, NULL);
+	members_add(recorder, pid);
+	recorder_wake(recorder);
+	recorder_unlock(recorder);
+}
+
+struct attachment *members_find(const struct recorder *recorder, pid_t pid)
+{
+	for_each_attachment(attachment, recorder)
+		if (attachment->pid == pid)
+			return attachment;
+	return NULL;
+}
+
+static void follow(struct recorder *recorder, struct family *family, pid_t pid,
+		   u64 since_ns, bool is_traced)
+{
+	struct attachment *attachment = new_attachment(recorder, family, pid);
+
+	attachment->is_followed = true;
+	attachment->since_ns = since_ns;
+	if (is_traced)
+		watch_children(attachment);
+	if (recorder->state == RECORDER_STARTING)
+		attachment->state = ATTACHMENT_STARTING;
+}
+
+static void on_child(struct children *children, struct family *family,
+		     pid_t pid, u64 since_ns)
+{
+	struct recorder *recorder =
+		container_of(children, struct recorder, children);
+
+	if (children->is_last_look)
+		restore_child(recorder, pid);
+	else if (!members_find(recorder, pid))
+		follow(recorder, family, pid, since_ns,
+		       recorder->context.options->follow && !family->released);
+}
+
+static void on_forgotten(struct children *children, struct family *family)
+{
+	put_family(container_of(children, struct recorder, children), family);
+}
+
+const struct children_ops members_children_ops = { on_child, on_forgotten };
+
+void members_release(struct recorder *recorder, struct family *family)
+{
+	vec_for_each(item, &recorder->families)
+		(*item)->released |= !family || *item == family;
+	for_each_attachment(attachment, recorder)
+		if (!family || attachment->family == family)
+			attachment_end(attachment, END_DETACH);
+}
+
+static void reap(struct recorder *recorder, struct attachment *attachment)
+{
+	enum attachment_end end = attachment->end;
+	struct family *family = attachment->family;
+
+	if (attachment->lineage)
+		children_retire(&recorder->children, attachment->lineage);
+	if (attachment->opened_ns) {
+		if (recorder->state == RECORDER_RECORDING)
+			recorder->last_end = end;
+		recorder_notify(recorder,
+				(struct notification){ .kind = NOTIFY_LEFT,
+						       .pid = attachment->pid,
+						       .end = end });
+		/* A daemon's parent exits at once, and its child must not be missed. */
+		recorder->must_look = true;
+	}
+	if (!family->released &&
+	    (end == END_RESTART ||
+	     (end == END_EXEC && recorder->context.options->follow)))
+		follow(recorder, family, attachment->pid,
+		       attachment->tracee.complete_ns, true);
+
+	if (attachment->device >= 0)
+		close(attachment->device);
+	change_free(attachment->change);
+	put_family(recorder, family);
+	free(attachment);
+}
+
+void members_advance(struct recorder *recorder, bool poll)
+{
+	struct attachment **link = &recorder->attachments, *attachment;
+
+	while ((attachment = *link)) {
+		if (attachment->state != ATTACHMENT_CLOSED) {
+			attachment_advance(attachment, poll);
+			link = &attachment->next;
+			continue;
+		}
+		*link = attachment->next;
+		if (!*link)
+			recorder->last_attachment = link;
+		recorder->nr_attachments--;
+		reap(recorder, attachment);
+	}
 }
 
 u64 members_cpu_time(struct recorder *recorder)
 {
 	u64 ns = recorder->cpu_ns;
 
-	vec_for_each(attachment, &recorder->attachments)
-		ns += read_cpu_time(*attachment);
+	for_each_attachment(attachment, recorder)
+		if (attachment->is_open)
+			ns += attachment_read_cpu_time(attachment);
 	return ns;
-}
-
-int members_join(struct recorder *recorder, struct family *family,
-		 struct process *process, struct attachment **result)
-{
-	struct attachment *attachment;
-	int err = attachment_open(&recorder->context, family, process,
-				  &attachment);
-
-	if (err)
-		return err;
-	/* What it used before now does not count. */
-	recorder->cpu_ns -= read_cpu_time(attachment);
-	vec_push(&recorder->attachments, attachment);
-	drain_add(&recorder->drain, &attachment->stream);
-	children_watch(&recorder->children, attachment);
-	*result = attachment;
-	return 0;
-}
-
-/* A process that has gone meanwhile is no news. */
-static void warn_unless_gone(int err, const char *what, pid_t pid)
-{
-	if (err < 0 && err != -ESRCH && err != -ENOENT)
-		error_warn(
-			error_prefix(err, "cannot %s process %d: ", what, pid));
-}
-
-/* Opening the process anew is the fresh permission check. */
-static void follow(struct recorder *recorder, struct family *family, pid_t pid,
-		   u64 since_ns)
-{
-	struct attachment *attachment;
-	struct process process;
-	int err;
-
-	err = process_open(pid, &process);
-	for (int tries = 1; !err; tries++) {
-		err = members_join(recorder, family, &process, &attachment);
-		/* It may not have exited, but called exec once more. */
-		if (err != -ESRCH || tries == FOLLOW_TRIES)
-			break;
-		err = process_open(pid, &process);
-	}
-	warn_unless_gone(err, "follow", pid);
-	if (err)
-		return;
-
-	if (recorder->started) {
-		attachment->complete_ns = since_ns;
-		attachment_poll(attachment);
-	}
-}
-
-static void restore_child(struct recorder *recorder, pid_t pid)
-{
-	struct attachment_context *context = &recorder->context;
-	struct process process;
-	int err;
-
-	err = process_open(pid, &process);
-	if (!err) {
-		/* Another tracer adopts what the child has inherited. */
-		if (!claim_holder(&process) && !claim_take(&process))
-			err = restore_with(&process,
-					   context->options->backend_ops,
-					   &context->binaries);
-		if (process_memory_is_gone(&process))
-			err = 0;
-		process_close(&process);
-		warn_unless_gone(err, "restore the code of child", pid);
-	}
-}
-
-void members_found_child(struct children *children, struct family *family,
-			 pid_t pid, u64 since_ns)
-{
-	struct recorder *recorder =
-		container_of(children, struct recorder, children);
-
-	if (recorder->context.options->follow && !family->released)
-		follow(recorder, family, pid, since_ns);
-	else
-		restore_child(recorder, pid);
-}
-
-static void leave(struct recorder *recorder, struct attachment *attachment)
-{
-	enum attachment_end end = attachment->end;
-	struct family *family = attachment->family;
-	u64 since_ns = attachment->complete_ns;
-	pid_t pid = attachment->process.pid;
-	int err;
-
-	recorder->cpu_ns += read_cpu_time(attachment);
-	recorder->last_end = end;
-	children_retire(&recorder->children, attachment);
-	vec_remove(&recorder->attachments, attachment);
-
-	err = attachment_close(attachment);
-	if (end == END_FAILURE && pid == family->pid)
-		err = err ?: -EIO;
-	recorder->error = recorder->error ?: err;
-
-	if (!family->released &&
-	    (end == END_RESTART ||
-	     (end == END_EXEC && recorder->context.options->follow)))
-		follow(recorder, family, pid, since_ns);
-	if (recorder->left && !recorder_find(recorder, pid))
-		recorder->left(recorder->observer, pid, end);
-}
-
-void members_reap(struct recorder *recorder)
-{
-	VEC(struct attachment *) ended = {};
-
-	vec_for_each(attachment, &recorder->attachments)
-		if ((*attachment)->end)
-			vec_push(&ended, *attachment);
-	if (!ended.count)
-		return;
-
-	/* The first pass shows which threads there are to say goodbye to. */
-	drain_run(&recorder->drain);
-	vec_for_each(attachment, &ended)
-		attachment_wind_up(*attachment);
-	drain_run(&recorder->drain);
-
-	vec_for_each(attachment, &ended) {
-		tap_leave(recorder->context.tap, *attachment);
-		drain_remove(&recorder->drain, &(*attachment)->stream);
-	}
-	vec_for_each(attachment, &ended)
-		leave(recorder, *attachment);
-	vec_free(&ended);
-
-	/* A daemon's parent exits at once, and its child must not be missed. */
-	children_look(&recorder->children);
-}
-
-void members_forget_families(struct recorder *recorder)
-{
-	struct map known = {};
-	size_t kept = 0;
-
-	if (recorder->families.count <= recorder->attachments.count)
-		return;
-
-	/* A lineage outlasts its attachment. */
-	vec_for_each(lineage, &recorder->children.lineages)
-		map_put(&known, (uintptr_t)lineage->family, lineage);
-	vec_for_each(item, &recorder->families) {
-		struct family *family = *item;
-
-		if (map_get(&known, (uintptr_t)family)) {
-			recorder->families.items[kept++] = family;
-			continue;
-		}
-		recorder->past.events += family->events;
-		recorder->past.lost += family->lost;
-		selection_release(&family->selection);
-		free(family);
-	}
-	recorder->families.count = kept;
-	map_release(&known, NULL);
 }

@@ -1,215 +1,196 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* A recorder's life, and the step that its owner's thread takes. */
+#include <sys/eventfd.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "ctl/backend/monitor.h"
-#include "ctl/bpf/tap.h"
-#include "ctl/record/members.h"
-#include "ctl/record/source/calibrate.h"
-#include "ctl/util/log.h"
-#include "ctl/util/meanwhile.h"
-#include "ctl/util/units.h"
+#include "ctl/backend/ptrace/launch.h"
+#include "ctl/record/private.h"
 
 #define CLOCK_SAMPLE_NS (10 * NSEC_PER_SEC)
-/* How long a program that is just starting gets to set up its C library. */
-#define STARTUP_WAIT_NS	 (2 * NSEC_PER_SEC)
-#define STARTUP_RETRY_US 2000
+/* How long one stuck process may keep the budget from judging the others. */
+#define RESELECT_WAIT_NS (5 * NSEC_PER_SEC)
 
 static int take_round(void *context, const struct round *round)
 {
 	struct recorder *recorder = context;
 
-	if (!recorder->started)
-		return 0;
-	if (recorder->context.options->max_overhead)
-		budget_count(&recorder->budget, round);
-	if (recorder->observe)
-		recorder->observe(recorder->observer, round);
-	storage_put(&recorder->storage, round);
+	if (recorder->is_storing)
+		storage_put(&recorder->storage, round,
+			    pairing_feed(&recorder->pairing, round));
 	return 0;
 }
 
-static void describe_machine(struct catalog *catalog, const char *backend)
+static u64 fetch_events(void *context, const struct time_window *window)
+{
+	struct record_context *shared = &((struct recorder *)context)->context;
+	u64 interval_ns = UINT64_MAX;
+
+	for (size_t i = 0; shared->sources[i]; i++) {
+		const struct source_ops *ops = shared->sources[i];
+		u64 due_ns = shared->shared[i] && ops->look ?
+				     ops->look(shared->shared[i], window) :
+				     UINT64_MAX;
+
+		interval_ns = min(interval_ns, due_ns);
+	}
+	return interval_ns;
+}
+
+static void describe_machine(struct catalog *catalog)
 {
 	struct utsname names = {};
 
 	uname(&names);
 	catalog->machine = xstrdup(isa_native()->machine);
 	catalog->hostname = xstrdup(names.nodename);
-	catalog->backend = xstrdup(backend);
+	catalog->backend = xstrdup(platform.backend->name);
 }
 
-struct recorder *recorder_new(const struct record_options *options,
-			      struct loop *loop)
+static int open_loop(struct recorder *recorder)
+{
+	int err = loop_open(&recorder->context.loop);
+
+	recorder->wake.fd = err ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (err)
+		return err;
+	if (recorder->wake.fd < 0)
+		return fail_errno("cannot create an event loop");
+	return loop_add(&recorder->context.loop, &recorder->wake);
+}
+
+struct recorder *recorder_new(const struct record_options *options)
 {
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
-	struct attachment_context *context = &recorder->context;
+	struct record_context *context = &recorder->context;
 
 	context->options = options;
-	context->loop = loop;
-	context->poll_ns = options->poll_ns ?: DEFAULT_POLL_NS;
+	context->backend = platform.backend;
+	context->sources = platform.sources;
+	context->queue = workqueue_new();
 	context->binaries.catalog = &context->catalog;
 	context->catalog.min_duration_ns = options->min_duration_ns;
-	context->catalog.has_waits = options->waits;
-	describe_machine(&context->catalog, options->backend_ops->name);
-	recorder->budget.options = options;
-	recorder->budget.catalog = &context->catalog;
-	children_init(&recorder->children, members_found_child);
+	describe_machine(&context->catalog);
+	recorder->start_error = error_take(open_loop(recorder));
+	recorder->last_attachment = &recorder->attachments;
+	recorder->poll_ns = options->poll_ns ?: DEFAULT_POLL_NS;
+	budget_init(&recorder->budget, context, &recorder->pairing);
+	children_init(&recorder->children, &members_children_ops,
+		      context->queue);
 	drain_init(&recorder->drain, take_round, recorder);
+	recorder->drain.fetch = fetch_events;
 	/* Who holds hundreds of processes polls rarely, and wants few wake-ups too. */
 	recorder->drain.max_interval_ns =
-		max(recorder->drain.max_interval_ns, context->poll_ns / 4);
+		max(recorder->drain.max_interval_ns, recorder->poll_ns / 4);
 	return recorder;
 }
 
-static struct family *add_family(struct recorder *recorder, pid_t pid)
+void recorder_free(struct recorder *recorder)
 {
-	struct family *family = xcalloc(1, sizeof(*family));
+	struct record_context *context = &recorder->context;
+	struct notification notification;
 
-	family->pid = pid;
-	selection_init(&family->selection, recorder->context.options);
-	vec_push(&recorder->families, family);
-	return family;
+	while (recorder_take_notification(recorder, &notification))
+		free(notification.text);
+	vec_free(&recorder->notifications);
+	workqueue_free(context->queue);
+	for (size_t i = 0; context->sources[i]; i++)
+		if (context->shared[i] && context->sources[i]->close)
+			context->sources[i]->close(context->shared[i]);
+	if (recorder->monitor)
+		monitor_close(recorder->monitor);
+	close(recorder->wake.fd);
+	loop_close(&context->loop);
+	children_release(&recorder->children);
+	vec_free(&recorder->families);
+	storage_release(&recorder->storage);
+	budget_release(&recorder->budget);
+	pairing_release(&recorder->pairing);
+	drain_release(&recorder->drain);
+	binaries_release(&context->binaries);
+	catalog_release(&context->catalog);
+	free(recorder);
 }
 
-int recorder_add(struct recorder *recorder, struct process *process)
+int recorder_fd(const struct recorder *recorder)
 {
-	struct attachment *attachment;
+	return recorder->context.loop.epoll;
+}
 
-	if (recorder_find(recorder, process->pid)) {
-		process_close(process);
-		return 0;
+void recorder_wake(struct recorder *recorder)
+{
+	eventfd_write(recorder->wake.fd, 1);
+}
+
+void recorder_lock(struct recorder *recorder, struct calls **calls)
+{
+	workqueue_lock(recorder->context.queue);
+	if (calls)
+		*calls = recorder->pairing.calls;
+}
+
+void recorder_unlock(struct recorder *recorder)
+{
+	workqueue_unlock(recorder->context.queue);
+}
+
+const struct catalog *recorder_subscribe(struct recorder *recorder,
+					 struct subscriber *subscriber)
+{
+	pairing_subscribe(&recorder->pairing, subscriber);
+	return &recorder->context.catalog;
+}
+
+/* Whoever waits for a change hears of the first trouble with it. */
+void recorder_collect_messages(struct recorder *recorder)
+{
+	vec_for_each(message, &recorder->context.messages.list) {
+		struct attachment *about = members_find(recorder, message->pid);
+
+		if (about && about->change && !about->change->warning)
+			about->change->warning = xstrdup(message->text);
+		vec_push(&recorder->notifications,
+			 (struct notification){ .kind = NOTIFY_MESSAGE,
+						.pid = message->pid,
+						.text = message->text,
+						.level = message->level });
 	}
-	return members_join(recorder, add_family(recorder, process->pid),
-			    process, &attachment);
+	vec_free(&recorder->context.messages.list);
 }
 
-static void take_notice(void *context, const struct notice *notice)
+void recorder_notify(struct recorder *recorder,
+		     struct notification notification)
 {
-	struct recorder *recorder = context;
-
-	vec_for_each(item, &recorder->attachments) {
-		struct attachment *attachment = *item;
-
-		if (notice->kind != NOTICE_OVERRUN &&
-		    (!attachment->backend ||
-		     attachment->backend->id != notice->id))
-			continue;
-		attachment->must_scan |= notice->kind == NOTICE_MAPPINGS ||
-					 notice->kind == NOTICE_OVERRUN;
-		/* Not at once: a library takes several mappings, and many children call exec. */
-		recorder->next_poll_ns =
-			min(recorder->next_poll_ns,
-			    now_ns() + recorder->context.poll_ns / 4);
-	}
+	recorder_collect_messages(recorder);
+	vec_push(&recorder->notifications, notification);
 }
 
-static void on_notices(struct watch *watch)
+bool recorder_take_notification(struct recorder *recorder,
+				struct notification *notification)
 {
-	struct recorder *recorder =
-		container_of(watch, struct recorder, notices);
+	bool any;
 
-	monitor_read(recorder->monitor, take_notice, recorder);
+	recorder_lock(recorder, NULL);
+	recorder_collect_messages(recorder);
+	any = recorder->next_notification < recorder->notifications.count;
+	if (any)
+		*notification = recorder->notifications
+					.items[recorder->next_notification++];
+	else
+		recorder->next_notification = recorder->notifications.count = 0;
+	recorder_unlock(recorder);
+	return any;
 }
 
-static int listen_to_module(struct recorder *recorder)
+void recorder_fail(struct recorder *recorder, pid_t pid, int err)
 {
-	if (recorder->context.options->backend_ops == &kmod_backend)
-		recorder->monitor = monitor_open();
-	if (!recorder->monitor)
-		return 0;
-	recorder->notices =
-		(struct watch){ monitor_fd(recorder->monitor), on_notices };
-	return loop_add(recorder->context.loop, &recorder->notices);
+	messages_add_error(&recorder->context.messages, LOG_LEVEL_ERROR, pid,
+			   err);
+	recorder->nr_failures += !!err;
 }
 
-static int install_patiently(struct attachment *attachment)
-{
-	u64 deadline = now_ns() + STARTUP_WAIT_NS;
-	int err = attachment_install(attachment);
-
-	while (err == -EAGAIN && now_ns() < deadline) {
-		meanwhile();
-		usleep(STARTUP_RETRY_US);
-		err = attachment_scan(attachment) ?:
-			      attachment_install(attachment);
-	}
-	if (err == -EAGAIN)
-		return fail(
-			err,
-			"cannot find where process %d keeps its threads' ids; xtrace knows glibc and musl",
-			attachment->process.pid);
-	return err;
-}
-
-static int check_live(struct attachment *attachment)
-{
-	u64 nr_wanted = 0, nr_out_of_reach = 0;
-
-	for_each_object(object, &attachment->loaded) {
-		nr_wanted += object->mapped ? object->nr_wanted : 0;
-		nr_out_of_reach += object->nr_out_of_reach;
-	}
-	if (!nr_wanted || attachment_count_live(attachment))
-		return 0;
-	if (nr_out_of_reach == nr_wanted)
-		return fail(
-			-ENOSPC,
-			"none of the chosen functions of process %d is within a branch's range of free addresses; choose others",
-			attachment->process.pid);
-	return fail(
-		-EBUSY,
-		"none of the chosen functions of process %d can be patched; remove what has changed their sleds",
-		attachment->process.pid);
-}
-
-/* A descendant may well exit meanwhile; the next poll sees to that. */
-static int for_each_member(struct recorder *recorder,
-			   int (*action)(struct attachment *attachment))
-{
-	vec_for_each(item, &recorder->attachments) {
-		pid_t pid = (*item)->process.pid;
-		int err = (*item)->end ? 0 : action(*item);
-
-		if (err && pid != (*item)->family->pid)
-			(*item)->end = END_FAILURE;
-		else if (err == -ESRCH)
-			return fail(
-				err,
-				"process %d exited or called exec during the attach",
-				pid);
-		else if (err)
-			return err;
-	}
-	return 0;
-}
-
-static int open_tap(struct recorder *recorder)
-{
-	struct attachment_context *context = &recorder->context;
-	int err = tap_open(context->options, &context->tap);
-
-	recorder->drain.tap = context->tap;
-	return err;
-}
-
-static int prepare(struct recorder *recorder)
-{
-	int err;
-
-	if (recorder->context.options->follow)
-		children_look_at_all(&recorder->children);
-	err = for_each_member(recorder, attachment_scan);
-	vec_for_each(family, &recorder->families)
-		err = err ?: family_check(recorder, *family);
-	err = err ?: open_tap(recorder);
-	return err						    ?:
-		       listen_to_module(recorder)		    ?:
-		       for_each_member(recorder, install_patiently) ?:
-		       for_each_member(recorder, check_live);
-}
-
-static void sample_clock(struct recorder *recorder)
+void recorder_sample_clock(struct recorder *recorder)
 {
 	vec_push(&recorder->context.catalog.clocks, recorder->drain.window.end);
 	recorder->next_clock_ns = now_ns() + CLOCK_SAMPLE_NS;
@@ -217,107 +198,33 @@ static void sample_clock(struct recorder *recorder)
 
 static u64 count_all_events(const struct recorder *recorder)
 {
-	struct recorder_totals totals = recorder_totals(recorder, NULL);
+	u64 count = recorder->events + recorder->lost;
 
-	return totals.events + totals.lost;
+	for_each_attachment(attachment, recorder)
+		if (attachment->is_open)
+			count += attachment->tracee.stream.events +
+				 attachment->tracee.stream.lost;
+	return count;
 }
 
-/* Where sleds and uprobes mix, the lesser cost overstates neither. */
-static void calibrate_probes(struct attachment_context *context, bool has_sleds,
-			     bool has_returns)
+void recorder_restart_budget(struct recorder *recorder)
 {
-	context->probe_call_ns =
-		links_measure_call(tap_programs(context->tap), has_returns);
-	if (!has_sleds)
-		context->catalog.event_cost_ps =
-			context->probe_call_ns * 1000 / (1 + has_returns);
-}
-
-/* A trace has one cost, so take that of the dearer protocol in use. */
-static void calibrate(struct recorder *recorder)
-{
-	enum xtrace_protocol protocol = XTRACE_PROTOCOL_RSEQ;
-	bool has_sleds = false, has_returns = false;
-
-	vec_for_each(attachment, &recorder->attachments) {
-		if ((*attachment)->plan.protocol == XTRACE_PROTOCOL_ATOMIC)
-			protocol = XTRACE_PROTOCOL_ATOMIC;
-		has_sleds |= (*attachment)->loaded.objects.count > 0;
-		has_returns |= (*attachment)->probes.has_returns;
-	}
-	recorder->context.catalog.event_cost_ps =
-		calibrate_event_cost(protocol);
-	if (recorder->context.options->uprobes)
-		calibrate_probes(&recorder->context, has_sleds, has_returns);
-}
-
-int recorder_start(struct recorder *recorder)
-{
-	struct attachment_context *context = &recorder->context;
-	int err = prepare(recorder);
-
-	if (err)
-		return err;
-	calibrate(recorder);
-	if (!context->catalog.event_cost_ps && context->options->max_overhead)
-		return fail(
-			-EPERM,
-			"cannot measure what an event costs, as this process may not patch itself; leave out --max-overhead");
-
-	drain_run(&recorder->drain);
-	context->catalog.start_ns = recorder->drain.watermark;
-	sample_clock(recorder);
-	err = storage_open(&recorder->storage, context->options,
-			   &context->binaries);
-	if (err)
-		return err;
-
-	recorder->started = true;
-	err = for_each_member(recorder, attachment_arm);
-	vec_for_each(attachment, &recorder->attachments)
-		(*attachment)->complete_ns = now_ns();
-	budget_restart(&recorder->budget, members_cpu_time(recorder), 0);
-	return err;
-}
-
-int recorder_admit(struct recorder *recorder, struct process *process)
-{
-	struct family *family = add_family(recorder, process->pid);
-	struct attachment *attachment;
-	int err = members_join(recorder, family, process, &attachment);
-
-	if (err)
-		return err;
-	/* What the budget could not afford in the others. */
-	map_for_each(slot, &recorder->families.items[0]->selection.dropped)
-		selection_drop(&family->selection, slot->key);
-
-	err = attachment_scan(attachment);
-	if (!err && !family->selection.dropped.count)
-		err = family_check(recorder, family);
-	err = err				     ?:
-		      attachment_install(attachment) ?:
-		      check_live(attachment)	     ?:
-						       attachment_arm(attachment);
-	attachment->complete_ns = now_ns();
-	if (err)
-		attachment->end = END_REFUSAL;
-	else
-		calibrate(recorder);
-	return err;
+	budget_restart(&recorder->budget, members_cpu_time(recorder),
+		       count_all_events(recorder));
 }
 
 void recorder_reselect(struct recorder *recorder, const struct family *family,
 		       enum function_change why)
 {
-	/* What is in the rings was recorded under the old selection. */
-	drain_run(&recorder->drain);
-	vec_for_each(attachment, &recorder->attachments)
-		if (!family || (*attachment)->family == family)
-			attachment_reselect(*attachment, why);
-	drain_run(&recorder->drain);
-	budget_restart(&recorder->budget, members_cpu_time(recorder),
-		       count_all_events(recorder));
+	for_each_attachment(attachment, recorder) {
+		if (family && attachment->family != family)
+			continue;
+		/* The user's change is the one that somebody waits for. */
+		if (!attachment->must_reselect || why == CHANGE_BY_USER)
+			attachment->why = why;
+		attachment->must_reselect = true;
+	}
+	recorder->reselect_deadline_ns = now_ns() + RESELECT_WAIT_NS;
 }
 
 static void drop_function(void *context, u32 function)
@@ -328,133 +235,161 @@ static void drop_function(void *context, u32 function)
 		selection_drop(&(*family)->selection, function);
 }
 
-static void poll_members(struct recorder *recorder)
+static bool is_reselecting(const struct recorder *recorder)
 {
-	u64 cpu_ns = members_cpu_time(recorder);
-
-	if (budget_review(&recorder->budget, cpu_ns, count_all_events(recorder),
-			  drop_function, recorder))
-		recorder_reselect(recorder, NULL, CHANGE_BY_BUDGET);
-	vec_for_each(attachment, &recorder->attachments)
-		attachment_poll(*attachment);
-	children_look_if_stirred(&recorder->children, cpu_ns);
-	members_forget_families(recorder);
+	for_each_attachment(attachment, recorder)
+		if (attachment->must_reselect || attachment->is_reselecting)
+			return now_ns() < recorder->reselect_deadline_ns;
+	return false;
 }
 
-static void release_all(struct recorder *recorder)
+static void review_budget(struct recorder *recorder, u64 cpu_ns)
 {
-	vec_for_each(family, &recorder->families)
-		recorder_release(recorder, *family);
+	u64 events = count_all_events(recorder);
+
+	if (recorder->reselect_deadline_ns && !is_reselecting(recorder)) {
+		/* What came before was recorded under the old selection. */
+		budget_restart(&recorder->budget, cpu_ns, events);
+		recorder->reselect_deadline_ns = 0;
+	}
+	if (!recorder->reselect_deadline_ns &&
+	    budget_review(&recorder->budget, cpu_ns, events, drop_function,
+			  recorder))
+		recorder_reselect(recorder, NULL, CHANGE_BY_BUDGET);
+}
+
+static void look_for_children(struct work *work)
+{
+	struct recorder *recorder = container_of(work, struct recorder, work);
+	u32 count = recorder->nr_attachments;
+
+	children_look(&recorder->children);
+	if (!recorder->nr_attachments || recorder->nr_attachments != count ||
+	    recorder->must_stop || recorder->must_look)
+		recorder_wake(recorder);
+}
+
+static void finish(struct work *work)
+{
+	struct recorder *recorder = container_of(work, struct recorder, work);
+
+	recorder->detach_ns = now_ns() - recorder->stopped_ns;
+	children_look_last(&recorder->children);
+	if (recorder->launch && recorder->start_error.code)
+		launch_abort(recorder->launch);
+	if (recorder->is_storing) {
+		recorder_sample_clock(recorder);
+		recorder->is_storing = false;
+		recorder_fail(recorder, 0, storage_close(&recorder->storage));
+	}
+	recorder->state = RECORDER_FINISHED;
+	recorder_wake(recorder);
+}
+
+/* Without named processes, it waits for one that has called exec to be admitted again. */
+static bool has_run_out(const struct recorder *recorder)
+{
+	return !recorder->nr_attachments && !recorder->must_look &&
+	       !recorder->work.is_pending &&
+	       (recorder->has_named || !recorder->children.lineages.count);
+}
+
+static void step_recording(struct recorder *recorder)
+{
+	u64 now = now_ns();
+	/* A little early is better than waking twice. */
+	bool poll = now + recorder->poll_ns / 8 >= recorder->next_poll_ns;
+
+	if (poll) {
+		u64 cpu_ns = members_cpu_time(recorder);
+
+		review_budget(recorder, cpu_ns);
+		if (!recorder->work.is_pending)
+			recorder->must_look |= children_are_stirred(
+				&recorder->children, cpu_ns);
+		recorder->next_poll_ns = now + recorder->poll_ns;
+	}
+	if (now >= recorder->next_clock_ns)
+		recorder_sample_clock(recorder);
+	storage_tend(&recorder->storage, recorder->drain.watermark);
+	if (recorder->storage.error)
+		members_release(recorder, NULL);
+
+	recorder->must_stop |= recorder->deadline_ns &&
+			       now >= recorder->deadline_ns;
+	if (recorder->must_stop) {
+		recorder->last_end = END_NOT_YET;
+	} else {
+		members_advance(recorder, poll);
+		if (recorder->must_look && !recorder->work.is_pending) {
+			recorder->must_look = false;
+			workqueue_add(recorder->context.queue, &recorder->work,
+				      look_for_children);
+		}
+	}
+	if (recorder->must_stop || has_run_out(recorder)) {
+		recorder->state = RECORDER_STOPPING;
+		recorder->stopped_ns = now;
+	}
+}
+
+static void step_stopping(struct recorder *recorder)
+{
+	members_release(recorder, NULL);
+	members_advance(recorder, false);
+	if (!recorder->nr_attachments && !recorder->work.is_pending)
+		workqueue_add(recorder->context.queue, &recorder->work, finish);
+}
+
+static u64 time_until_due(const struct recorder *recorder)
+{
+	const struct drain *drain = &recorder->drain;
+	u64 due = drain->window.end.monotonic_ns + drain->interval_ns,
+	    now = now_ns();
+
+	if (!recorder->is_storing)
+		return recorder->poll_ns;
+	if (recorder->state == RECORDER_RECORDING)
+		due = min(due, min(recorder->next_poll_ns,
+				   recorder->deadline_ns ?: UINT64_MAX));
+	return due > now ? due - now : 0;
 }
 
 u64 recorder_step(struct recorder *recorder)
 {
-	struct drain *drain = &recorder->drain;
-	u64 now, due;
+	u64 sleep_ns, tend_ns;
+	bool has_more;
 
-	drain_run(drain);
-	now = now_ns();
-	/* A little early is better than waking twice. */
-	if (now + recorder->context.poll_ns / 8 >= recorder->next_poll_ns) {
-		poll_members(recorder);
-		recorder->next_poll_ns = now + recorder->context.poll_ns;
-	}
-	if (now >= recorder->next_clock_ns)
-		sample_clock(recorder);
-
-	storage_tend(&recorder->storage, drain->watermark);
-	if (recorder->storage.error)
-		release_all(recorder);
-	members_reap(recorder);
-
-	due = min(drain->window.end.monotonic_ns + drain->interval_ns,
-		  recorder->next_poll_ns);
-	now = now_ns();
-	return due > now ? due - now : 0;
-}
-
-void recorder_keep_up(struct recorder *recorder)
-{
-	if (recorder->started)
+	recorder_lock(recorder, NULL);
+	has_more = loop_wait(&recorder->context.loop, 0);
+	if (recorder->is_storing || recorder->state == RECORDER_STOPPING)
 		drain_run(&recorder->drain);
-}
-
-void recorder_release(struct recorder *recorder, struct family *family)
-{
-	family->released = true;
-	vec_for_each(attachment, &recorder->attachments)
-		if ((*attachment)->family == family && !(*attachment)->end)
-			(*attachment)->end = END_DETACH;
-}
-
-void recorder_detach(struct recorder *recorder)
-{
-	release_all(recorder);
-	members_reap(recorder);
-}
-
-int recorder_finish(struct recorder *recorder)
-{
-	recorder_detach(recorder);
-	children_look_last(&recorder->children);
-	if (!recorder->started)
-		return recorder->error;
-
-	sample_clock(recorder);
-	recorder->started = false;
-	return storage_close(&recorder->storage) ?: recorder->error;
-}
-
-void recorder_free(struct recorder *recorder)
-{
-	recorder_finish(recorder);
-	if (recorder->monitor) {
-		loop_remove(recorder->context.loop, &recorder->notices);
-		monitor_close(recorder->monitor);
+	if (recorder->must_suspend &&
+	    workqueue_is_idle(recorder->context.queue)) {
+		recorder->must_suspend = false;
+		raise(SIGSTOP);
 	}
-	vec_for_each(family, &recorder->families) {
-		selection_release(&(*family)->selection);
-		free(*family);
-	}
-	vec_free(&recorder->families);
-	vec_free(&recorder->attachments);
-	storage_release(&recorder->storage);
-	budget_release(&recorder->budget);
-	tap_close(recorder->context.tap);
-	drain_release(&recorder->drain);
-	children_release(&recorder->children);
-	binaries_release(&recorder->context.binaries);
-	catalog_release(&recorder->context.catalog);
-	free(recorder);
+	if (recorder->state == RECORDER_RECORDING &&
+	    (recorder->start_is_known || !recorder->has_named))
+		step_recording(recorder);
+	if (recorder->state == RECORDER_STOPPING)
+		step_stopping(recorder);
+	tend_ns = workqueue_tend(recorder->context.queue);
+	sleep_ns = has_more ? 0 : time_until_due(recorder);
+	recorder_unlock(recorder);
+	return min(sleep_ns, tend_ns);
 }
 
-struct attachment *recorder_find(const struct recorder *recorder, pid_t pid)
+void recorder_stop(struct recorder *recorder)
 {
-	vec_for_each(attachment, &recorder->attachments)
-		if ((*attachment)->process.pid == pid)
-			return *attachment;
-	return NULL;
+	recorder_lock(recorder, NULL);
+	if (!recorder->must_stop)
+		recorder_wake(recorder);
+	recorder->must_stop = true;
+	recorder_unlock(recorder);
 }
 
-struct recorder_totals recorder_totals(const struct recorder *recorder,
-				       const struct family *family)
+void recorder_suspend(struct recorder *recorder)
 {
-	struct recorder_totals totals = family ? (struct recorder_totals){} :
-						 recorder->past;
-
-	vec_for_each(item, &recorder->families) {
-		if (family && *item != family)
-			continue;
-		totals.events += (*item)->events;
-		totals.lost += (*item)->lost;
-	}
-	vec_for_each(item, &recorder->attachments) {
-		if (family && (*item)->family != family)
-			continue;
-		totals.events += (*item)->stream.events;
-		totals.lost += (*item)->stream.lost;
-		totals.nr_functions += attachment_count_live(*item);
-		totals.nr_processes++;
-	}
-	return totals;
+	recorder->must_suspend = true;
 }

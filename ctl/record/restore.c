@@ -1,84 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Undoing patches in a process that is not being recorded. */
 #include "ctl/process/claim.h"
-#include "ctl/record/restore.h"
-#include "ctl/record/source/sleds/loaded.h"
-
-static int restore_through(struct object *object, struct object_part *part,
-			   struct backend *backend,
-			   const struct known_arena *known)
-{
-	const struct selection nothing = {};
-	int err = object_reuse(object, part, backend, known);
-
-	if (err)
-		return err;
-	err = object_switch(object, backend, &nothing, NULL, CHANGE_BY_USER);
-	object_unregister(object, backend);
-	return err;
-}
-
-/* It has an arena for each write protocol that it was traced with. */
-static int restore_part(struct object *object, struct object_part *part,
-			struct backend *backend, const struct arenas *arenas)
-{
-	const struct xtrace_arena_header *planned = &part->placed.arena.header;
-	int restored = 0;
-
-	vec_for_each(known, &arenas->known) {
-		const struct xtrace_arena_header *header = &known->header;
-		int err;
-
-		if (header->nr_sleds != planned->nr_sleds)
-			continue;
-		if (planned->protocol != header->protocol &&
-		    object_plan(object, header))
-			continue;
-		if (planned->digest != header->digest)
-			continue;
-		err = restore_through(object, part, backend, known);
-		if (err && err != -ESTALE && err != -ENXIO)
-			return err;
-		restored |= !err;
-	}
-	return restored;
-}
-
-static int restore_object(struct object *object, struct backend *backend,
-			  const struct arenas *arenas)
-{
-	int restored = 0;
-
-	for_each_part(part, object) {
-		int result = restore_part(object, part, backend, arenas);
-
-		if (result < 0)
-			return result;
-		restored |= result;
-	}
-	return restored;
-}
-
-static int restore_objects(const struct process *process,
-			   const struct backend_ops *ops, struct loaded *loaded,
-			   const struct arenas *arenas)
-{
-	struct backend *backend;
-	int err, count = 0;
-
-	err = ops->open(process, &backend);
-	if (err)
-		return err;
-	for_each_object(object, loaded) {
-		err = restore_object(object, backend, arenas);
-		if (err < 0)
-			break;
-		count += err;
-	}
-	if (err >= 0)
-		err = ops->detach(backend);
-	ops->close(backend);
-	return err ?: count;
-}
+#include "ctl/record/private.h"
 
 /* A tracer may die after it maps the rings and before the first arena. */
 static bool has_rings(const struct maps *maps, const char *name)
@@ -89,40 +12,65 @@ static bool has_rings(const struct maps *maps, const char *name)
 	return false;
 }
 
-int restore_with(const struct process *process, const struct backend_ops *ops,
-		 struct binaries *binaries)
+static void find_arenas(struct tracee *tracee)
 {
-	struct loaded loaded;
-	struct arenas arenas;
-	struct maps maps;
-	int result = maps_read(process, &maps);
+	tracee_unlock(tracee);
+	arenas_find(tracee->process, &tracee->maps, &tracee->arenas);
+	tracee_lock(tracee);
+}
+
+static int restore(struct tracee *tracee)
+{
+	int result = tracee_read_maps(tracee), count = 0;
 
 	if (result)
 		return result;
-	arenas_find(process, &maps, &arenas);
-	if (arenas.known.count || has_rings(&maps, XTRACE_RINGS_NAME)) {
-		loaded_init(&loaded, binaries);
-		loaded_scan(&loaded, process, &maps);
-		result = restore_objects(process, ops, &loaded, &arenas);
-		loaded_release(&loaded);
+	find_arenas(tracee);
+	if (!tracee->arenas.known.count &&
+	    !has_rings(&tracee->maps, XTRACE_RINGS_NAME))
+		return 0;
+
+	result = tracee_scan_files(tracee) ?: tracee_open_backend(tracee);
+	for_each_source(source, tracee) {
+		if (result >= 0 && source->ops->restore) {
+			result = source->ops->restore(source);
+			count += result;
+		}
 	}
-	arenas_release(&arenas);
-	maps_release(&maps);
-	return result;
+	return result < 0 ? result : count;
 }
 
-int restore_process(const struct process *process,
-		    const struct backend_ops *ops)
+static int restore_process(struct record_context *context,
+			   const struct process *process)
 {
-	struct binaries binaries = {};
-	int result = restore_with(process, ops, &binaries);
+	struct tracee tracee;
+	struct error error;
+	int result, err;
 
-	binaries_release(&binaries);
+	tracee_init(&tracee, context, NULL, process);
+	result = restore(&tracee);
+	error = error_take(min(result, 0));
+	err = tracee_close(&tracee);
+	return error_raise(&error) ?: err ?: result;
+}
+
+int restore_through(const struct process *process,
+		    const struct backend_ops *backend)
+{
+	static const struct record_options defaults;
+	struct record_context context = { .options = &defaults,
+					  .backend = backend,
+					  .sources = platform.sources };
+	int result = restore_process(&context, process);
+
+	messages_print(&context.messages);
+	binaries_release(&context.binaries);
 	return result;
 }
 
+/* Only the ptrace backend leaves armed arenas or a memfd, and can remove them. */
 int restore_leftovers(const struct process *process,
-		      const struct backend_ops *ops)
+		      const struct backend_ops *backend)
 {
 	const struct known_arena *armed;
 	struct arenas arenas;
@@ -136,8 +84,45 @@ int restore_leftovers(const struct process *process,
 	if (armed)
 		err = claim_check_owner(process, &armed->control);
 	if (armed || has_rings(&maps, "/memfd:" XTRACE_RINGS_NAME))
-		ops = &ptrace_backend;
+		backend = &ptrace_backend;
 	arenas_release(&arenas);
 	maps_release(&maps);
-	return err ?: restore_process(process, ops);
+	return err ?: restore_through(process, backend);
+}
+
+void warn_of_child(struct recorder *recorder, pid_t pid, int err,
+		   const char *what)
+{
+	if (err < 0 && err != -ESRCH && err != -ENOENT)
+		messages_add_error(
+			&recorder->context.messages, LOG_LEVEL_WARNING, 0,
+			error_prefix(err, "cannot %s process %d: ", what, pid));
+}
+
+/* Another tracer adopts what the child has inherited. */
+static bool claim_child(pid_t pid, struct process *process)
+{
+	if (platform.open_process(pid, process))
+		return false;
+	if (!claim_holder(process) && !claim_take(process))
+		return true;
+	process_close(process);
+	return false;
+}
+
+/* One that cannot be opened has called exec, or will run on unharmed. */
+void restore_child(struct recorder *recorder, pid_t pid)
+{
+	struct record_context *context = &recorder->context;
+	struct process process;
+	int result;
+
+	if (workqueue_unlocked(context->queue, claim_child(pid, &process))) {
+		result = restore_process(context, &process);
+		if (result < 0 && !process_memory_is_gone(&process))
+			warn_of_child(recorder, pid, result,
+				      "restore the code of child");
+		process_close(&process);
+	}
+	recorder->children.met_ns = now_ns();
 }

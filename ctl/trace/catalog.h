@@ -7,6 +7,7 @@
 #define XTRACE_TRACE_CATALOG_H
 
 #include "ctl/util/alloc.h"
+#include "ctl/util/clock.h"
 #include "ctl/util/map.h"
 
 /* One ELF file, shared by all the processes that map it. */
@@ -46,12 +47,6 @@ struct catalog_thread {
 	u32 process;
 	u32 tid;
 	char *name;
-};
-
-struct clock_sample {
-	u64 counter;
-	u64 monotonic_ns;
-	u64 realtime_ns;
 };
 
 struct catalog {

@@ -77,6 +77,8 @@ int error_prefix(int code, const char *fmt, ...)
 
 struct error error_take(int code)
 {
+	if (!code)
+		return (struct error){};
 	if (last.code != code) {
 		last.code = code;
 		last.cause[0] = last.hint[0] = '\0';
@@ -97,7 +99,8 @@ int error_raise(const struct error *error)
 {
 	/* Clean-up that succeeds must not erase why it was needed. */
 	if (error->code)
-		last = *error;
+		if (error->code)
+			last = *error;
 	return error->code;
 }
 

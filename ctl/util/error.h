@@ -38,7 +38,7 @@ int fail_errno(const char *fmt, ...) __printf(1, 2);
 /* Put words before the cause of failure @code, if it has one. Returns @code. */
 int error_prefix(int code, const char *fmt, ...) __printf(2, 3);
 
-/* Remove the thread's description, and return it if it is that of @code. */
+/* Remove the thread's description, and return it if it is that of @code, unless 0. */
 struct error error_take(int code);
 /* The same whatever its code, which is 0 if there is none. */
 struct error error_take_last(void);

@@ -57,7 +57,7 @@ int loop_add_signals(struct loop *loop, struct watch *watch,
 	return loop_add(loop, watch);
 }
 
-void loop_wait(struct loop *loop, u64 timeout_ns)
+bool loop_wait(struct loop *loop, u64 timeout_ns)
 {
 	struct timespec timeout = { (time_t)(timeout_ns / NSEC_PER_SEC),
 				    (long)(timeout_ns % NSEC_PER_SEC) };
@@ -65,14 +65,16 @@ void loop_wait(struct loop *loop, u64 timeout_ns)
 	struct epoll_event event;
 
 	if (ppoll(&any, 1, &timeout, NULL) <= 0)
-		return;
+		return false;
 	/* One at a time, as serving one may free another. */
 	for (int i = 0; i < MAX_SERVED; i++) {
 		struct watch *watch;
 
 		if (epoll_wait(loop->epoll, &event, 1, 0) != 1)
-			break;
+			return false;
 		watch = event.data.ptr;
-		watch->ready(watch);
+		if (watch->ready)
+			watch->ready(watch);
 	}
+	return true;
 }

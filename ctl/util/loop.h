@@ -10,6 +10,7 @@
 /* Embed it, and find the owner with container_of(). */
 struct watch {
 	int fd;
+	/* NULL if it is enough to end the wait. */
 	void (*ready)(struct watch *watch);
 };
 
@@ -28,7 +29,10 @@ void loop_usual_signals(sigset_t *mask);
 int loop_add_signals(struct loop *loop, struct watch *watch,
 		     const sigset_t *mask, sigset_t *old_mask);
 
-/* Wait, and serve the ready watches. They may add and remove watches. */
-void loop_wait(struct loop *loop, u64 timeout_ns);
+/*
+ * Wait, and serve the ready watches. They may add and remove watches. Returns
+ * whether more may be ready.
+ */
+bool loop_wait(struct loop *loop, u64 timeout_ns);
 
 #endif

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
@@ -148,12 +147,4 @@ struct pretty pretty_count(u64 count)
 	static const char *const names[] = { "", "k", "M", "G", NULL };
 
 	return pretty_scaled(count, 1000, names);
-}
-
-u64 now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
 }

@@ -3,7 +3,7 @@
 #ifndef XTRACE_UTIL_UNITS_H
 #define XTRACE_UTIL_UNITS_H
 
-#include "ctl/util/base.h"
+#include "ctl/util/clock.h"
 
 /* Each names @what ("--duration") in its error. */
 int parse_time(const char *what, const char *text, u64 *ns);
@@ -24,8 +24,5 @@ static inline const char *plural(u64 count)
 {
 	return count == 1 ? "" : "s";
 }
-
-/* CLOCK_MONOTONIC. */
-u64 now_ns(void);
 
 #endif

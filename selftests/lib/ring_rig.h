@@ -66,7 +66,7 @@ static inline void rig_open(struct ring_rig *rig, u32 protocol,
 						      rig_function_at };
 	static const struct backend_ops ops = { .count_strays =
 							rig_count_strays };
-	struct ring_context rings = { .sleds = &rig->sleds,
+	struct ring_context rings = { .sites = &rig->sleds,
 				      .threads = &rig->threads };
 
 	*rig = (struct ring_rig){

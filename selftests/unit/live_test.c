@@ -7,17 +7,40 @@
 #define MS NSEC_PER_MSEC
 
 static struct synth *synth;
+static struct calls *calls;
 static struct live live;
 static struct live_view view = { .order = LIVE_SELF };
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	live_add_call(&live, call);
+}
+
+static void on_gap(void *context, const struct event *event,
+		   const struct gap *gap)
+{
+	live_add_gap(&live, gap);
+}
+
+static void start(void)
+{
+	static const struct calls_ops ops = { .close = on_close,
+					      .gap = on_gap };
+
+	calls = calls_new(&ops, NULL);
+	live.start = SYNTH_START;
+}
 
 /* Feed what has been described since the last time, and end the interval. */
 static void advance(u64 time)
 {
 	struct batch batch = synth_batch(synth);
 
-	live_feed(&live, &batch);
+	live_add_events(&live, &batch);
+	calls_feed(calls, &batch);
 	synth->events.count = 0;
-	live_advance(&live, SYNTH_START + time);
+	live_advance(&live, calls, SYNTH_START + time);
 }
 
 static bool table_is(const char *expected)
@@ -45,7 +68,7 @@ static bool table_is(const char *expected)
 static void play_first_interval(void)
 {
 	synth = synth_new();
-	live_init(&live, SYNTH_START);
+	start();
 	for (u64 i = 1; i <= 3; i++)
 		synth_call(synth, 100 * i, 110 * i, "tick");
 	synth_call(synth, MS, 6 * MS, "Slow\033");

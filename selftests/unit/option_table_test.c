@@ -63,7 +63,8 @@ static struct record_options *with(const struct option_row *row)
 
 static char *refusal(const char *json)
 {
-	int err = options_from_json(json_loads(json, 0, NULL), defaults());
+	int err = options_from_json(json_loads(json, 0, NULL), FOR_BACKGROUND,
+				    defaults());
 
 	if (err != -EINVAL)
 		fail_test("%s gave %d", json, err);
@@ -77,9 +78,9 @@ TEST(an_option_for_the_background_arrives_whole)
 		char *expected;
 		json_t *json;
 
-		ASSERT_EQ(0, record_options_finish(sent));
-		ASSERT_EQ(0, options_to_json(sent, &json));
-		ASSERT_EQ(0, options_from_json(json, received));
+		record_options_finish(sent);
+		ASSERT_EQ(0, options_to_json(sent, FOR_BACKGROUND, &json));
+		ASSERT_EQ(0, options_from_json(json, FOR_BACKGROUND, received));
 		json_decref(json);
 		expected = spell(sent);
 		EXPECT_STREQ(expected, spell(received));
@@ -99,10 +100,13 @@ TEST(any_other_is_refused_by_name)
 			     refusal(strf("[[\"%s\", \"%s\"]]", row->name,
 					  example(row) ?: "on")));
 		if (row->places & FOR_CLIENT) {
-			ASSERT_EQ(0, options_to_json(with(row), &json));
+			ASSERT_EQ(0, options_to_json(with(row), FOR_BACKGROUND,
+						     &json));
 			EXPECT_STREQ("[]", json_dumps(json, 0));
 		} else {
-			EXPECT_EQ(-EINVAL, options_to_json(with(row), &json));
+			EXPECT_EQ(-EINVAL,
+				  options_to_json(with(row), FOR_BACKGROUND,
+						  &json));
 			EXPECT_STREQ(expected,
 				     strf("%s", error_take(-EINVAL).cause));
 		}

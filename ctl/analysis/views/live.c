@@ -7,39 +7,24 @@
 const char *const live_column_names[] = { "rate", "self", "total",   "p50",
 					  "p99",  "max",  "running", "name" };
 
-static void on_close(void *context, struct call *call,
-		     const struct event_data *result)
+void live_add_call(struct live *live, const struct call *call)
 {
-	struct live *live = context;
-
 	function_stats_add(stats_function(&live->current.stats, call->function),
 			   call);
 }
 
-static void on_gap(void *context, const struct event *event,
-		   const struct gap *gap)
+void live_add_gap(struct live *live, const struct gap *gap)
 {
-	struct live *live = context;
-
 	live->current.stats.lost += gap->lost;
 	if (gap->cause != GAP_LATE)
 		live->last_loss = max(live->last_loss, gap->end);
 }
 
-void live_init(struct live *live, u64 time)
-{
-	struct calls_ops ops = { .close = on_close, .gap = on_gap };
-
-	*live = (struct live){ .start = time };
-	live->calls = calls_new(&ops, live);
-}
-
-void live_feed(struct live *live, const struct batch *batch)
+void live_add_events(struct live *live, const struct batch *batch)
 {
 	for (size_t i = 0; i < batch->count; i++)
 		live->current.stats.events +=
 			event_is_from_target(&batch->events[i]);
-	calls_feed(live->calls, batch);
 }
 
 static void note_running(void *context, struct call *call)
@@ -64,7 +49,7 @@ static void add_period(struct live_period *into, const struct live_period *from)
 				     &from->stats.functions.items[i]);
 }
 
-void live_advance(struct live *live, u64 time)
+void live_advance(struct live *live, struct calls *calls, u64 time)
 {
 	time = max(time, live->start);
 	live->current.ns = time - live->start;
@@ -75,7 +60,7 @@ void live_advance(struct live *live, u64 time)
 	live->current = (struct live_period){};
 
 	vec_free(&live->running);
-	calls_for_each_open(live->calls, note_running, live);
+	calls_for_each_open(calls, note_running, live);
 }
 
 u64 per_second(u64 count, u64 ns)
@@ -153,7 +138,6 @@ void live_arrange(struct live *live, const struct catalog *catalog,
 
 void live_release(struct live *live)
 {
-	calls_free(live->calls);
 	stats_release(&live->current.stats);
 	stats_release(&live->last.stats);
 	stats_release(&live->all.stats);

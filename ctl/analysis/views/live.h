@@ -45,7 +45,6 @@ struct live_period {
 };
 
 struct live {
-	struct calls *calls;
 	/* When the current period began. */
 	u64 start;
 	/* A call that is older may have ended unseen. */
@@ -60,10 +59,12 @@ struct live {
 	u32 nr_dropped;
 };
 
-void live_init(struct live *live, u64 time);
-void live_feed(struct live *live, const struct batch *batch);
-/* End the interval at @time, up to which every event has been fed. */
-void live_advance(struct live *live, u64 time);
+/* A zeroed one is fed from a pairing pass: its events, gaps and closed calls. */
+void live_add_events(struct live *live, const struct batch *batch);
+void live_add_gap(struct live *live, const struct gap *gap);
+void live_add_call(struct live *live, const struct call *call);
+/* End the interval at @time, up to which @calls has paired every event. */
+void live_advance(struct live *live, struct calls *calls, u64 time);
 /* Fill live->rows. */
 void live_arrange(struct live *live, const struct catalog *catalog,
 		  const struct live_view *view);

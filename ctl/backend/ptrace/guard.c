@@ -11,7 +11,6 @@
 #include "ctl/backend/ptrace/guard.h"
 #include "ctl/backend/ptrace/leftovers.h"
 #include "ctl/process/claim.h"
-#include "ctl/record/restore.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/map.h"
@@ -29,7 +28,8 @@ struct order {
 
 static pid_t guard;
 static int orders = -1;
-static size_t nr_watched;
+static _Atomic size_t nr_watched;
+static guard_restore_t *restore;
 
 static u64 start_time_of(const struct process *process)
 {
@@ -62,7 +62,7 @@ static void restore_all(const struct map *watched)
 		if (!reclaim(slot->value, &process))
 			continue;
 		leftovers_remove_from(&process);
-		err = restore_process(&process, &ptrace_backend);
+		err = restore(&process);
 		if (err < 0 && err != -ESRCH)
 			error_report(err);
 		process_close(&process);
@@ -140,12 +140,13 @@ static int fork_guard(int tracer)
 	return err;
 }
 
-int guard_start(void)
+int guard_start(guard_restore_t *how)
 {
 	int self, err;
 
 	if (guard)
 		return 0;
+	restore = how;
 	self = (int)syscall(SYS_pidfd_open, getpid(), 0);
 	err = self < 0 ? -errno : fork_guard(self);
 	if (self >= 0)

@@ -8,8 +8,11 @@
 
 #include "ctl/process/process.h"
 
+/* Called in the guard, which holds the claim. Returns a negative errno or not. */
+typedef int guard_restore_t(const struct process *process);
+
 /* Fork the guard. Call it once, before any thread starts. */
-int guard_start(void);
+int guard_start(guard_restore_t *restore);
 /* Its pid, or 0. */
 pid_t guard_pid(void);
 /* Let it go, and wait for it. */

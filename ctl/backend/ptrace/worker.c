@@ -9,7 +9,6 @@
 
 #include "ctl/backend/ptrace/thread.h"
 #include "ctl/backend/ptrace/worker.h"
-#include "ctl/util/meanwhile.h"
 #include "ctl/util/units.h"
 
 #define WORKER_NAME   "xtrace-worker"
@@ -198,10 +197,8 @@ int worker_run(struct worker *worker, worker_job_t *job, void *context)
 	worker->job = job;
 	worker->context = context;
 	sem_post(&worker->asked);
-	while (!worker->killed && !await_answer(worker)) {
+	while (!worker->killed && !await_answer(worker))
 		reap_dead_threads(worker);
-		meanwhile();
-	}
 	if (!worker->killed)
 		return error_raise(&worker->result);
 	return fail(

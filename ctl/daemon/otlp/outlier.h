@@ -4,7 +4,7 @@
 #define CTL_DAEMON_OTLP_OUTLIER_H
 
 #include "ctl/daemon/otlp/endpoint.h"
-#include "ctl/record/policy/trigger.h"
+#include "ctl/record/recorder.h"
 #include "ctl/util/protobuf.h"
 
 /* A larger tree keeps its longest calls. */

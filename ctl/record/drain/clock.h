@@ -7,18 +7,8 @@
 #ifndef XTRACE_RECORD_DRAIN_CLOCK_H
 #define XTRACE_RECORD_DRAIN_CLOCK_H
 
-#include "ctl/trace/catalog.h"
+#include "ctl/util/clock.h"
 #include "uapi/xtrace_ring.h"
-
-#define COUNTER_FAULT \
-	"programs cannot read the CPU's counter, which times events"
-#define COUNTER_FIX \
-	"use a CPU with ARM's generic timer, such as a Cortex-A7, A15 or later, and a kernel with CONFIG_ARM_ARCH_TIMER"
-
-/* Ask before anything reads the counter, or patches a program to. */
-bool counter_is_readable(void);
-/* The same, but says why not. */
-int counter_check(void);
 
 struct time_window {
 	struct clock_sample start;

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/bpf/tap.h"
 #include "ctl/record/drain/drain.h"
 
 /* Looking more often than this takes cache lines from the writers. */
@@ -32,9 +31,14 @@ void drain_add(struct drain *drain, struct stream *stream)
 	drain->interval_ns = MIN_INTERVAL_NS;
 }
 
-void drain_remove(struct drain *drain, struct stream *stream)
+static void remove_ended(struct drain *drain)
 {
-	vec_remove(&drain->streams, stream);
+	size_t kept = 0;
+
+	vec_for_each(stream, &drain->streams)
+		if (!(*stream)->ending)
+			drain->streams.items[kept++] = *stream;
+	drain->streams.count = kept;
 }
 
 /* When a ring that filled by @bytes during the window will be worth a look. */
@@ -58,8 +62,8 @@ static size_t look(struct drain *drain)
 	size_t nr_batches = 0;
 
 	window_advance(&drain->window);
-	if (drain->tap) {
-		u64 due = tap_look(drain->tap, &drain->window);
+	if (drain->fetch) {
+		u64 due = drain->fetch(drain->context, &drain->window);
 
 		interval = min(interval, due);
 	}
@@ -108,5 +112,6 @@ int drain_run(struct drain *drain)
 	do {
 		err = run_round(drain, max(limit, MIN_BUFFER_EVENTS), &more);
 	} while (more && !err);
+	remove_ended(drain);
 	return err;
 }

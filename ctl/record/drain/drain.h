@@ -14,8 +14,8 @@ struct drain {
 	round_sink_t *sink;
 	void *context;
 	VEC(struct stream *) streams;
-	/* May be NULL. It adds notes to the streams at each look. */
-	struct tap *tap;
+	/* Optional: adds notes at each look, and says how long the next can wait. */
+	u64 (*fetch)(void *context, const struct time_window *window);
 	struct time_window window;
 	u64 watermark;
 	/* How long the rings can be left alone. */
@@ -26,8 +26,8 @@ struct drain {
 
 void drain_init(struct drain *drain, round_sink_t *sink, void *context);
 void drain_release(struct drain *drain);
+/* The stream leaves by itself, in the first run after it is ->ending. */
 void drain_add(struct drain *drain, struct stream *stream);
-void drain_remove(struct drain *drain, struct stream *stream);
 
 /* Hand the sink everything up to now. Stops at its first error. */
 int drain_run(struct drain *drain);

@@ -226,7 +226,7 @@ static bool take_values(struct ring_reader *reader, struct event *event,
 	u32 type = xtrace_record_type(record->head.info);
 	u32 size = xtrace_record_number(record->head.info) - sizeof(*record);
 	u32 payload = min(record->length, XTRACE_MAX_PAYLOAD);
-	struct site_map *sleds = reader->context->sleds;
+	struct site_map *sites = reader->context->sites;
 
 	if (size != count_values(type) * sizeof(u64) + payload)
 		return false;
@@ -237,7 +237,7 @@ static bool take_values(struct ring_reader *reader, struct event *event,
 		event->flags |= EVENT_TRUNCATED;
 
 	if (type == XTRACE_RECORD_TAIL_TO)
-		event->aux = sleds->ops->function_at(sleds, record->values[0]);
+		event->aux = sites->ops->function_at(sites, record->values[0]);
 	else if (type == XTRACE_RECORD_CUSTOM_EVENT)
 		attach_data(reader, event, record->values + 1, payload);
 	else
@@ -275,7 +275,7 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	    record.fields.number >= XTRACE_MAX_SLEDS)
 		return -EBADMSG;
 
-	meaning = site_map_get(reader->context->sleds,
+	meaning = site_map_get(reader->context->sites,
 			       type << 24 | record.fields.number);
 	if (!meaning)
 		return -EBADMSG;
@@ -294,7 +294,7 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 	const struct time_window window = *shared;
 	const u8 *data = (const u8 *)word_at(reader, 0);
 	const u32 mask = reader->context->shape.ring_size - 1;
-	struct site_map *sleds = reader->context->sleds;
+	struct site_map *sites = reader->context->sites;
 	struct event *event = reader->events, *end = event + limit;
 	u32 position = reader->cursor, head = reader->head;
 	u64 time = reader->last_time;
@@ -331,7 +331,7 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 		event->tid = true_tid;
 
 		if (likely((s32)record.info >= 0)) {
-			meaning = site_map_get(sleds, record.info);
+			meaning = site_map_get(sites, record.info);
 			if (unlikely(!meaning))
 				goto damaged;
 			describe(event++, meaning, record.stack);

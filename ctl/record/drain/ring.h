@@ -15,7 +15,7 @@
 /* What all the rings of an attachment have in common. */
 struct ring_context {
 	struct xtrace_rings shape;
-	struct site_map *sleds;
+	struct site_map *sites;
 	struct threads *threads;
 	u32 process;
 };

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -16,24 +15,6 @@
 /* Enough for a thread that calls flat out while the reader sleeps. */
 #define LARGEST_DEFAULT	 (32U << 20)
 #define SMALLEST_DEFAULT (128U << 10)
-
-u32 count_cpus(void)
-{
-	char *list =
-		proc_read_file(AT_FDCWD, "/sys/devices/system/cpu/present");
-	u64 count = sysconf(_SC_NPROCESSORS_CONF);
-
-	if (list) {
-		const char *last = list;
-
-		for (const char *at = list; *at; at++)
-			if (*at == '-' || *at == ',')
-				last = at + 1;
-		count = strtoul(last, NULL, 10) + 1;
-	}
-	free(list);
-	return min(count, XTRACE_MAX_RINGS);
-}
 
 static u64 address_space(void)
 {

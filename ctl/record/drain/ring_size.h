@@ -13,7 +13,5 @@
  */
 int rings_choose_shape(const struct process *process, bool may_lock,
 		       u32 requested, u64 in_use, struct xtrace_rings *rings);
-/* One more than the highest CPU number, online or not. */
-u32 count_cpus(void);
 
 #endif

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the sled numbers in a ring mean, worked out on first sight. */
+/*
+ * What the numbers in a ring's records mean, worked out on first sight. A site is a
+ * place in the code that writes records, such as a sled.
+ */
 #ifndef XTRACE_RECORD_DRAIN_SITE_MAP_H
 #define XTRACE_RECORD_DRAIN_SITE_MAP_H
 
@@ -23,7 +26,7 @@ struct site_meaning {
 struct site_map;
 
 struct site_map_ops {
-	/* Fill in all but the info. False if no such sled writes that type. */
+	/* Fill in all but the info. False if no such site writes that type. */
 	bool (*explain)(struct site_map *map, u32 number, u32 type,
 			struct site_meaning *meaning);
 	/* The function that starts at @address, or NO_FUNCTION. */

@@ -43,16 +43,30 @@ static struct note *add_note(struct stream *stream, u64 time,
 					.process = stream->context.process,
 					.cpu = NO_CPU,
 					.kind = kind } };
-	struct note *at;
 
+	note.order = stream->nr_notes_added++;
+	if (stream->notes.count &&
+	    stream->notes.items[stream->notes.count - 1].event.time > time)
+		stream->notes_are_mixed = true;
 	vec_push(&stream->notes, note);
-	at = &stream->notes.items[stream->notes.count - 1];
-	for (; at > stream->notes.items + stream->next_note &&
-	       at[-1].event.time > time;
-	     at--)
-		at[0] = at[-1];
-	*at = note;
-	return at;
+	return &stream->notes.items[stream->notes.count - 1];
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct note *a = left, *b = right;
+
+	return cmp_int(a->event.time, b->event.time) ?:
+		       cmp_int(a->order, b->order);
+}
+
+static void sort_notes(struct stream *stream)
+{
+	if (stream->notes_are_mixed)
+		qsort(stream->notes.items + stream->next_note,
+		      stream->notes.count - stream->next_note,
+		      sizeof(struct note), by_time);
+	stream->notes_are_mixed = false;
 }
 
 void stream_note_gap(struct stream *stream, u64 start, const struct gap *gap)
@@ -127,8 +141,9 @@ u32 stream_look(struct stream *stream, const struct time_window *window)
 		fullest = max(fullest, reader->head - reader->cursor);
 	}
 	/* That takes a system call, and in a quiet spell they spoil no call. */
-	if (stream->backend &&
-	    (fullest || stream->may_have_strays || stream->ending))
+	stream->may_have_strays |= fullest || stream->ending;
+	if (stream->backend && stream->may_have_strays &&
+	    !stream->backend_is_busy)
 		note_strays(stream, start);
 	if (stream->ending)
 		add_note(stream, window->end.monotonic_ns, EVENT_PROCESS_END);
@@ -161,6 +176,7 @@ u64 stream_fill(struct stream *stream, const struct time_window *window,
 		if (ring_has_more(reader))
 			complete = min(complete, reader->last_time);
 	}
+	sort_notes(stream);
 	if (stream->notes.count - stream->next_note > limit) {
 		struct note *last =
 			&stream->notes.items[stream->next_note + limit - 1];

@@ -12,6 +12,8 @@ struct note {
 	struct event event;
 	/* Of its data. */
 	u64 size;
+	/* Keeps the order of notes that have the same time. */
+	u64 order;
 	union {
 		struct gap gap;
 		u64 words[8];
@@ -23,9 +25,11 @@ struct stream {
 	/* These two are NULL until it has rings. */
 	struct backend *backend;
 	struct ring_reader *readers;
-	/* In time order; those before @next_note have been taken. */
+	/* Those before @next_note have been taken. The rest are sorted first. */
 	VEC(struct note) notes;
 	size_t next_note;
+	u64 nr_notes_added;
+	bool notes_are_mixed;
 	VEC(struct event) note_events;
 	VEC(u64) note_data;
 
@@ -33,6 +37,8 @@ struct stream {
 	bool ending;
 	/* The process has run, so count its strays even if the rings are empty. */
 	bool may_have_strays;
+	/* Another thread may be using the backend, or waiting for the process. */
+	bool backend_is_busy;
 
 	u64 events;
 	u64 lost;

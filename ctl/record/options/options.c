@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "ctl/record/options/table.h"
-#include "ctl/util/error.h"
 
 void record_options_init(struct record_options *options)
 {
@@ -24,28 +23,7 @@ int option_set(struct record_options *options, const struct option_row *row,
 			  (char *)options + row->member);
 }
 
-static int check_uprobes(const struct record_options *options)
-{
-	if (!options->uprobes && (options->entry_only || options->returns))
-		return fail(
-			-EINVAL,
-			"--entry-only, --returns and --force-returns go with --uprobes");
-	if (options->entry_only && options->returns)
-		return fail(
-			-EINVAL,
-			"--entry-only goes with neither --returns nor --force-returns");
-	if (options->uprobes && !options->filter.functions.patterns.count)
-		return fail(
-			-EINVAL,
-			"--uprobes costs microseconds a call, so choose functions with -f");
-	if (options->uprobes && options->max_overhead)
-		return fail(
-			-EINVAL,
-			"--max-overhead knows only the cost of sleds, and cannot go with --uprobes");
-	return 0;
-}
-
-int record_options_finish(struct record_options *options)
+void record_options_finish(struct record_options *options)
 {
 	options->returns |= options->force_returns;
 	if (options->flight_size && !options->triggers.count)
@@ -53,7 +31,6 @@ int record_options_finish(struct record_options *options)
 	if (!options->flight_size &&
 	    (options->final_snapshot || options->triggers.count))
 		options->flight_size = DEFAULT_FLIGHT_SIZE;
-	return check_uprobes(options);
 }
 
 u64 trigger_limit(const struct record_options *options,

@@ -34,7 +34,6 @@ struct trigger {
 struct record_options {
 	struct filter filter;
 	enum backend_choice backend;
-	const struct backend_ops *backend_ops;
 	/* Of each ring; 0 to choose one. */
 	u32 ring_size;
 	bool args;
@@ -79,8 +78,8 @@ struct record_options {
 
 /* The command line's defaults, with no output. */
 void record_options_init(struct record_options *options);
-/* Once all are set: add what they imply, and check that they agree. */
-int record_options_finish(struct record_options *options);
+/* Once all are set: add what they imply. */
+void record_options_finish(struct record_options *options);
 void record_options_release(struct record_options *options);
 
 /* The lowest limit that a trigger sets for @function, or NO_TRIGGER. */

@@ -20,31 +20,39 @@ struct suspect {
 	double heat;
 };
 
-void budget_count(struct budget *budget, const struct round *round)
+static void count_events(struct subscriber *self, const struct batch *batch,
+			 u64 watermark)
 {
-	budget->loads.count = budget->catalog->functions.count;
+	struct budget *budget = container_of(self, struct budget, subscriber);
+
+	budget->loads.count = budget->context->catalog.functions.count;
 	vec_reserve(&budget->loads, budget->loads.count);
 
-	for (size_t b = 0; b < round->nr_batches; b++) {
-		const struct batch *batch = &round->batches[b];
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct event *event = &batch->events[i];
+		s64 time = (s64)(event->time - budget->start_ns);
+		struct function_load *load;
+		s32 step;
 
-		for (size_t i = 0; i < batch->count; i++) {
-			const struct event *event = &batch->events[i];
-			s64 time = (s64)(event->time - budget->start_ns);
-			struct function_load *load;
-			s32 step;
-
-			if (!event_is_from_target(event))
-				continue;
-			load = &budget->loads.items[event->function];
-			step = event->kind == EVENT_ENTER ?
-				       !(event->flags & EVENT_ENTRY_ONLY) :
-				       -(event->kind <= EVENT_TAIL);
-			load->events++;
-			load->open += step;
-			load->ns -= step * time;
-		}
+		if (!event_is_from_target(event))
+			continue;
+		load = &budget->loads.items[event->function];
+		step = event->kind == EVENT_ENTER ?
+			       !(event->flags & EVENT_ENTRY_ONLY) :
+			       -(event->kind <= EVENT_TAIL);
+		load->events++;
+		load->open += step;
+		load->ns -= step * time;
 	}
+}
+
+void budget_init(struct budget *budget, struct record_context *context,
+		 struct pairing *pairing)
+{
+	*budget = (struct budget){ .subscriber.events = count_events,
+				   .context = context };
+	if (context->options->max_overhead)
+		pairing_subscribe(pairing, &budget->subscriber);
 }
 
 /* Calls per period over mean duration: the hottest, shortest come out highest. */
@@ -65,8 +73,9 @@ static int by_falling_heat(const void *a, const void *b)
 
 static bool is_protected(const struct budget *budget, u32 function)
 {
-	return trigger_limit(budget->options,
-			     &budget->catalog->functions.items[function]) !=
+	return trigger_limit(
+		       budget->context->options,
+		       &budget->context->catalog.functions.items[function]) !=
 	       NO_TRIGGER;
 }
 
@@ -135,13 +144,15 @@ static double protected_cost(const struct budget *budget)
 static bool enforce(struct budget *budget, u64 period_ns, budget_drop_t *drop,
 		    void *context)
 {
-	double limit = budget->options->max_overhead;
+	double limit = budget->context->options->max_overhead;
 
 	if (!limit || budget->estimate <= limit)
 		return false;
 	if (!budget->warned && protected_cost(budget) > limit) {
 		budget->warned = true;
-		pr_warn("the triggers' functions alone cost over --max-overhead, and are never dropped; trigger on a function that is called less often");
+		messages_add(
+			&budget->context->messages, LOG_LEVEL_WARNING, 0,
+			"the triggers' functions alone cost over --max-overhead, and are never dropped; trigger on a function that is called less often");
 	}
 	return shed(budget, limit * HEADROOM / budget->estimate, period_ns,
 		    drop, context);
@@ -168,7 +179,7 @@ bool budget_review(struct budget *budget, u64 cpu_ns, u64 events,
 		return false;
 	cpu = (double)(cpu_ns - budget->cpu_ns);
 	cost = (double)(events - budget->events) *
-	       budget->catalog->event_cost_ps / 1000;
+	       budget->context->catalog.event_cost_ps / 1000;
 	budget->estimate = slowdown(cost, cpu);
 	budget->all_cost_ns += cost;
 	budget->all_cpu_ns += cpu;

@@ -7,9 +7,8 @@
 #ifndef XTRACE_RECORD_POLICY_BUDGET_H
 #define XTRACE_RECORD_POLICY_BUDGET_H
 
-#include "ctl/record/options/options.h"
-#include "ctl/trace/catalog.h"
-#include "ctl/trace/event.h"
+#include "ctl/record/drain/pairing.h"
+#include "ctl/record/source/tracee.h"
 
 /* One function's share of a period. */
 struct function_load {
@@ -20,8 +19,8 @@ struct function_load {
 };
 
 struct budget {
-	const struct record_options *options;
-	const struct catalog *catalog;
+	struct subscriber subscriber;
+	struct record_context *context;
 	/* Where this period began. */
 	u64 start_ns;
 	u64 cpu_ns;
@@ -38,8 +37,9 @@ struct budget {
 
 typedef void budget_drop_t(void *context, u32 function);
 
-/* Needed only with a limit. */
-void budget_count(struct budget *budget, const struct round *round);
+/* With a limit, it subscribes to @pairing. */
+void budget_init(struct budget *budget, struct record_context *context,
+		 struct pairing *pairing);
 
 /*
  * End the period if it is long enough to judge. @cpu_ns and @events, which

@@ -14,6 +14,7 @@ static void release_snapshot(struct snapshot *snapshot)
 {
 	free(snapshot->path);
 	free(snapshot->reason);
+	free(snapshot->failure);
 }
 
 static char *next_path(struct snapshots *snapshots)
@@ -62,18 +63,26 @@ static void complete(struct snapshots *snapshots, int error)
 
 	snapshot->done = true;
 	snapshot->error = error;
-	if (error)
+	if (error) {
+		struct error failure = error_take(error);
+
+		snapshot->failure = error_text(&failure);
+		messages_add(snapshots->messages, LOG_LEVEL_ERROR, 0, "%s",
+			     snapshot->failure);
 		return;
+	}
 
 	free(snapshots->last_saved);
 	snapshots->last_saved = xstrdup(snapshot->path);
 	if (snapshots->saved)
 		snapshots->saved(snapshots->context, snapshot);
 	if (!snapshot->reason) {
-		pr_info("saved %s", snapshot->path);
+		messages_add(snapshots->messages, LOG_LEVEL_INFO, 0, "saved %s",
+			     snapshot->path);
 		return;
 	}
-	pr_info("saved %s: %s", snapshot->path, snapshot->reason);
+	messages_add(snapshots->messages, LOG_LEVEL_INFO, 0, "saved %s: %s",
+		     snapshot->path, snapshot->reason);
 	if (!stat(snapshot->path, &status))
 		snapshots->triggered_bytes += status.st_size;
 }

@@ -5,6 +5,7 @@
 
 #include "ctl/record/policy/trigger.h"
 #include "ctl/trace/flight.h"
+#include "ctl/util/messages.h"
 
 #define SNAPSHOT_QUEUE 32
 
@@ -17,10 +18,13 @@ struct snapshot {
 	struct firing firing;
 	bool done;
 	int error;
+	/* Its text, if there is one. */
+	char *failure;
 };
 
 struct snapshots {
 	struct flight *flight;
+	struct messages *messages;
 	/* Those without a path of their own become BASE, BASE.1 and so on. */
 	const char *base;
 	u64 nr_numbered;

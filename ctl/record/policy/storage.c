@@ -24,7 +24,8 @@ static int check_folder(const char *path)
 	return err;
 }
 
-static int open_flight(struct storage *storage, const struct catalog *catalog)
+static int open_flight(struct storage *storage, const struct catalog *catalog,
+		       struct pairing *pairing)
 {
 	const struct record_options *options = storage->options;
 	int err = check_folder(options->output);
@@ -32,15 +33,20 @@ static int open_flight(struct storage *storage, const struct catalog *catalog)
 	if (err)
 		return err;
 	storage->snapshots.flight = flight_open(options->flight_size, catalog);
+	storage->snapshots.messages = storage->messages;
 	storage->snapshots.base = storage->absolute_path;
-	trigger_watch_init(&storage->triggers, options, catalog);
+	trigger_watch_init(&storage->triggers, options, catalog, pairing);
 	return 0;
 }
 
-int storage_open(struct storage *storage, const struct record_options *options,
-		 struct binaries *binaries)
+int storage_open(struct storage *storage, struct record_context *context,
+		 struct pairing *pairing)
 {
-	*storage = (struct storage){ .options = options, .binaries = binaries };
+	const struct record_options *options = context->options;
+
+	*storage = (struct storage){ .options = options,
+				     .binaries = &context->binaries,
+				     .messages = &context->messages };
 	if (!options->output)
 		return 0;
 
@@ -51,9 +57,9 @@ int storage_open(struct storage *storage, const struct record_options *options,
 			options->flight_size ? DURATION_FILTER_FLIGHT_PERIOD :
 					       DURATION_FILTER_FILE_PERIOD);
 	if (options->flight_size)
-		return open_flight(storage, binaries->catalog);
+		return open_flight(storage, &context->catalog, pairing);
 	return trace_writer_open(options->output, options->max_size,
-				 binaries->catalog, &storage->writer);
+				 &context->catalog, &storage->writer);
 }
 
 static void store(struct storage *storage, const struct round *round)
@@ -64,12 +70,15 @@ static void store(struct storage *storage, const struct round *round)
 		storage->error = trace_writer_put(storage->writer, round);
 }
 
-void storage_put(struct storage *storage, const struct round *round)
+void storage_put(struct storage *storage, const struct round *round,
+		 const struct batch *merged)
 {
-	trigger_watch_feed(&storage->triggers, round);
-	store(storage, storage->filter ?
-			       duration_filter_put(storage->filter, round) :
-			       round);
+	struct round in_order = { merged, 1, round->watermark };
+
+	if (storage->filter)
+		round = duration_filter_put(storage->filter,
+					    merged ? &in_order : round);
+	store(storage, round);
 }
 
 /* Store all that a reader of the trace will need. */
@@ -198,7 +207,9 @@ int storage_close(struct storage *storage)
 	else if (storage->writer)
 		err = close_file(storage);
 	if (storage->error == -EFBIG && !err)
-		pr_info("stopped at %s of output; --max-size allows more, and --min-duration stores less",
+		messages_add(
+			storage->messages, LOG_LEVEL_INFO, 0,
+			"stopped at %s of output; --max-size allows more, and --min-duration stores less",
 			pretty_size(storage->options->max_size).text);
 	return err;
 }

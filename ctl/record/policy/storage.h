@@ -5,11 +5,12 @@
 
 #include "ctl/record/policy/snapshots.h"
 #include "ctl/record/policy/trigger.h"
-#include "ctl/record/source/binary.h"
+#include "ctl/record/source/tracee.h"
 
 struct storage {
 	const struct record_options *options;
 	struct binaries *binaries;
+	struct messages *messages;
 	char *absolute_path;
 	struct duration_filter *filter;
 	struct trace_writer *writer;
@@ -21,9 +22,11 @@ struct storage {
 	const char *last_written;
 };
 
-int storage_open(struct storage *storage, const struct record_options *options,
-		 struct binaries *binaries);
-void storage_put(struct storage *storage, const struct round *round);
+int storage_open(struct storage *storage, struct record_context *context,
+		 struct pairing *pairing);
+/* @merged has the same events in one batch, or is NULL. */
+void storage_put(struct storage *storage, const struct round *round,
+		 const struct batch *merged);
 /* Start and collect snapshots. Every event before @watermark has been put. */
 void storage_tend(struct storage *storage, u64 watermark);
 

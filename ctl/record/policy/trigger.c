@@ -6,10 +6,15 @@
 #define HISTORY_BEFORE_NS NSEC_PER_SEC
 #define HISTORY_AFTER_NS  (100 * NSEC_PER_MSEC)
 
-static void rank(struct firing *firing, const struct call *call)
+static void rank(struct firing *firing, const struct call *call, u32 pid)
 {
-	struct slow_call new = { call->start,	call->end, call->function,
-				 call->process, call->tid, call->stack };
+	struct slow_call new = { call->start,
+				 call->end,
+				 call->function,
+				 call->process,
+				 call->tid,
+				 call->stack,
+				 pid };
 
 	for (int i = 0; i < FIRING_CALLS; i++) {
 		struct slow_call old = firing->longest[i];
@@ -38,13 +43,26 @@ static void fire(struct trigger_watch *watch, const struct call *call)
 					watch->options->trigger_interval_ns);
 	}
 	firing->from_ns = min(firing->from_ns, from);
-	rank(firing, call);
+	rank(firing, call, watch->catalog->processes.items[call->process].pid);
 }
 
-static void on_close(void *context, struct call *call,
-		     const struct event_data *result)
+static void learn_limits(struct subscriber *self, const struct batch *batch,
+			 u64 watermark)
 {
-	struct trigger_watch *watch = context;
+	struct trigger_watch *watch =
+		container_of(self, struct trigger_watch, subscriber);
+	const struct catalog *catalog = watch->catalog;
+
+	for (size_t i = watch->limits.count; i < catalog->functions.count; i++)
+		vec_push(&watch->limits,
+			 trigger_limit(watch->options,
+				       &catalog->functions.items[i]));
+}
+
+static void on_close(struct subscriber *self, const struct call *call)
+{
+	struct trigger_watch *watch =
+		container_of(self, struct trigger_watch, subscriber);
 
 	if (unlikely(call_duration(call) >
 		     watch->limits.items[call->function]) &&
@@ -54,38 +72,20 @@ static void on_close(void *context, struct call *call,
 
 void trigger_watch_init(struct trigger_watch *watch,
 			const struct record_options *options,
-			const struct catalog *catalog)
+			const struct catalog *catalog, struct pairing *pairing)
 {
-	static const struct calls_ops ops = { .close = on_close };
-
-	*watch = (struct trigger_watch){ .options = options,
-					 .catalog = catalog };
+	*watch = (struct trigger_watch){
+		.subscriber = { .events = learn_limits, .close = on_close },
+		.options = options,
+		.catalog = catalog,
+	};
 	if (options->triggers.count)
-		watch->calls = calls_new(&ops, watch);
+		pairing_subscribe(pairing, &watch->subscriber);
 }
 
 void trigger_watch_release(struct trigger_watch *watch)
 {
-	if (watch->calls)
-		calls_free(watch->calls);
-	merger_release(&watch->merger);
 	vec_free(&watch->limits);
-}
-
-void trigger_watch_feed(struct trigger_watch *watch, const struct round *round)
-{
-	const struct catalog *catalog = watch->catalog;
-	struct batch merged;
-
-	if (!watch->calls || !round->nr_batches)
-		return;
-	while (watch->limits.count < catalog->functions.count)
-		vec_push(&watch->limits,
-			 trigger_limit(watch->options,
-				       &catalog->functions
-						.items[watch->limits.count]));
-	merge_round(&watch->merger, round, &merged);
-	calls_feed(watch->calls, &merged);
 }
 
 bool trigger_watch_take(struct trigger_watch *watch, u64 time,

@@ -3,20 +3,9 @@
 #ifndef XTRACE_RECORD_POLICY_TRIGGER_H
 #define XTRACE_RECORD_POLICY_TRIGGER_H
 
-#include "ctl/analysis/calls/calls.h"
+#include "ctl/record/drain/pairing.h"
 #include "ctl/record/options/options.h"
-#include "ctl/trace/merge.h"
-
-#define FIRING_CALLS 8
-
-struct slow_call {
-	u64 start;
-	u64 end;
-	u32 function;
-	u32 process;
-	u32 tid;
-	u32 stack;
-};
+#include "ctl/record/policy/slow_call.h"
 
 /* The slow calls that one snapshot is to hold. */
 struct firing {
@@ -30,10 +19,9 @@ struct firing {
 };
 
 struct trigger_watch {
+	struct subscriber subscriber;
 	const struct record_options *options;
 	const struct catalog *catalog;
-	struct merger merger;
-	struct calls *calls;
 	/* By function. */
 	VEC(u64) limits;
 	struct firing pending;
@@ -43,9 +31,8 @@ struct trigger_watch {
 
 void trigger_watch_init(struct trigger_watch *watch,
 			const struct record_options *options,
-			const struct catalog *catalog);
+			const struct catalog *catalog, struct pairing *pairing);
 void trigger_watch_release(struct trigger_watch *watch);
-void trigger_watch_feed(struct trigger_watch *watch, const struct round *round);
 
 /*
  * Take the firing that is due at @time, if there is one. Calls that come too

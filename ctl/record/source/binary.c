@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <unistd.h>
-
-#include "ctl/binary/probe_points.h"
 #include "ctl/record/source/binary.h"
-#include "ctl/record/source/dotnet/dotnet.h"
 #include "ctl/trace/event.h"
 
 #define DESCRIBED_SOURCE    BIT(0)
@@ -20,7 +16,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 static u64 make_cookie(const struct binary *binary)
 {
 	const struct timespec *changed = &binary->status.st_mtim;
-	const char *id = binary->image->build_id;
+	const char *id = binary->build_id;
 	u64 cookie = binary->status.st_ino;
 
 	if (!*id)
@@ -42,16 +38,6 @@ static bool shares_memory(struct image *image)
 	return false;
 }
 
-static struct image *open_image(const char *path, int fd, pid_t pid)
-{
-	char *root = format("/proc/%d/root", pid);
-	struct image *image;
-	int err = image_open(fd, path, root, &image);
-
-	free(root);
-	return err ? NULL : image;
-}
-
 static void take_image(struct binary *binary, struct image *image)
 {
 	binary->image = image;
@@ -59,104 +45,102 @@ static void take_image(struct binary *binary, struct image *image)
 	binary->described = xcalloc(image->nr_functions, sizeof(u8));
 }
 
-static void read_image(struct binary *binary, int fd, pid_t pid)
+void binary_adopt(struct binary *binary, struct image *image)
 {
-	struct image *image = open_image(binary->path, fd, pid);
-
-	if (!image)
-		return;
+	binary->is_elf = true;
+	binary->build_id = xstrdup(image->build_id);
 	binary->risks = image_risks(image, binary->is_program);
-	if (!image->nr_sleds && !binary->is_program) {
-		image_close(image);
-		return;
-	}
-	take_image(binary, image);
 	binary->cookie = make_cookie(binary);
-	binary->shares_memory = image->nr_sleds && shares_memory(image);
-	binary->mailbox = profiler_mailbox(image);
+	binary->shares_memory = shares_memory(image);
+	binary->opens_libraries = image_imports(image, "dlopen");
+	if (image->nr_sleds || binary->is_program)
+		take_image(binary, image);
+	else
+		image_close(image);
 }
 
-struct binary *binaries_get(struct binaries *binaries,
-			    const struct process *process,
-			    const struct mapping *mapping)
+int binary_read(struct binary *binary, int fd, const char *root)
 {
-	int fd = mapping_open(process, mapping);
-	struct binary *binary;
-	struct stat status;
-
-	if (fd < 0)
-		return NULL;
-	if (fstat(fd, &status)) {
-		close(fd);
-		return NULL;
-	}
-	vec_for_each(known, &binaries->files) {
-		if (is_same_file(&(*known)->status, &status) &&
-		    !strcmp((*known)->path, mapping->path)) {
-			close(fd);
-			return *known;
-		}
-	}
-
-	binary = xcalloc(1, sizeof(*binary));
-	binary->path = xstrdup(mapping->path);
-	binary->status = status;
-	binary->is_program = mapping_is_program(process, mapping);
-	binary->catalog = binaries->catalog;
-	read_image(binary, fd, process->pid);
-	vec_push(&binaries->files, binary);
-	return binary;
-}
-
-struct binary *binaries_get_probed(struct binaries *binaries,
-				   const struct process *process,
-				   const struct mapping *mapping)
-{
-	struct binary *plain = binaries_get(binaries, process, mapping),
-		      *probed;
 	struct image *image;
+	int err = image_open(fd, binary->path, root, &image);
 
-	if (!plain || plain->sought_probes)
-		return plain ? plain->probed : NULL;
-	plain->sought_probes = true;
-	image = open_image(plain->path, mapping_open(process, mapping),
-			   process->pid);
-	if (!image)
-		return NULL;
+	if (!err)
+		binary_adopt(binary, image);
+	return err == -ENOEXEC ? 0 : err;
+}
 
-	probed = plain->probed = xcalloc(1, sizeof(*probed));
-	probed->path = xstrdup(plain->path);
-	probed->is_program = plain->is_program;
-	probed->catalog = plain->catalog;
-	probed->object = binary_has_sleds(plain) ? binary_object(plain) + 1 : 0;
-	probed->first_usdt = image_turn_to_probes(image);
-	take_image(probed, image);
-	vec_push(&binaries->files, probed);
-	return probed;
+void binary_free(struct binary *binary)
+{
+	if (binary->free_data)
+		binary->free_data(binary->data);
+	image_close(binary->image);
+	free(binary->described);
+	free(binary->functions);
+	free(binary->build_id);
+	free(binary->path);
+	free(binary);
+}
+
+struct binary *binaries_find(const struct binaries *binaries, const char *path,
+			     const struct stat *status)
+{
+	vec_for_each(known, &binaries->all)
+		if (!(*known)->owner &&
+		    is_same_file(&(*known)->status, status) &&
+		    !strcmp((*known)->path, path))
+			return *known;
+	return NULL;
+}
+
+void binaries_add(struct binaries *binaries, struct binary *binary)
+{
+	binary->catalog = binaries->catalog;
+	vec_push(&binaries->all, binary);
+}
+
+struct binary *binaries_find_view(const struct binaries *binaries,
+				  const struct source_ops *owner,
+				  const struct binary *file)
+{
+	vec_for_each(known, &binaries->all)
+		if ((*known)->owner == owner && (*known)->file == file)
+			return *known;
+	return NULL;
+}
+
+struct binary *binaries_add_view(struct binaries *binaries,
+				 const struct source_ops *owner,
+				 struct binary *file, struct image *image)
+{
+	struct binary *view = xmalloc(sizeof(*view));
+
+	*view = (struct binary){
+		.path = xstrdup(image->path),
+		.build_id = xstrdup(image->build_id),
+		.is_program = file && file->is_program,
+		.owner = owner,
+		.file = file,
+	};
+	take_image(view, image);
+	binaries_add(binaries, view);
+	return view;
 }
 
 void binaries_release(struct binaries *binaries)
 {
-	vec_for_each(item, &binaries->files) {
-		struct binary *binary = *item;
-
-		if (binary->image)
-			image_close(binary->image);
-		free(binary->listing);
-		free(binary->described);
-		free(binary->functions);
-		free(binary->path);
-		free(binary);
-	}
-	vec_free(&binaries->files);
+	vec_for_each(binary, &binaries->all)
+		binary_free(*binary);
+	vec_free(&binaries->all);
 }
 
 u32 binary_object(struct binary *binary)
 {
+	if (!binary->object && binary->file)
+		binary->object = 1 + binary_object(binary->file);
 	if (!binary->object)
 		binary->object = 1 + catalog_add_object(binary->catalog,
 							binary->path,
-							binary->image->build_id,
+							binary->build_id,
 							binary->is_program);
 	return binary->object - 1;
 }
@@ -196,7 +180,7 @@ void binary_describe_signature(struct binary *binary, u32 function)
 
 	if (!first_lookup(binary, function, DESCRIBED_SIGNATURE))
 		return;
-	signature = binary->listing ?
+	signature = binary->signatures_follow_symbols ?
 			    xstrdup(symbol + strlen(symbol) + 1) :
 			    image_function_signature(binary->image, function);
 	if (signature)
@@ -225,7 +209,7 @@ static void describe_sources(struct binary *binary)
 
 void binaries_describe(struct binaries *binaries)
 {
-	vec_for_each(binary, &binaries->files)
-		if ((*binary)->object && !(*binary)->listing)
+	vec_for_each(binary, &binaries->all)
+		if ((*binary)->object && (*binary)->image)
 			describe_sources(*binary);
 }

@@ -1,35 +1,43 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The ELF files that traced processes map, each read once. */
+/*
+ * The code that traced processes map, each file read once, and its entries in
+ * the catalog. A file's own binary has the functions of its sled table. A source
+ * that finds functions in another way adds a view: a binary with its own image.
+ */
 #ifndef XTRACE_RECORD_SOURCE_BINARY_H
 #define XTRACE_RECORD_SOURCE_BINARY_H
 
 #include <sys/stat.h>
 
 #include "ctl/binary/risks.h"
-#include "ctl/process/maps.h"
 #include "ctl/trace/catalog.h"
 
+struct source_ops;
+
 struct binary {
-	/* NULL for a library without sleds, or a file that is not ELF. */
+	/* NULL for a file that is not ELF, is damaged, or is a library without sleds. */
 	struct image *image;
 	char *path;
+	char *build_id;
 	struct stat status;
+	bool is_elf;
+	bool is_program;
 	/* Tells it from other files, for as long as it is not rebuilt. */
 	u64 cookie;
-	bool is_program;
 	/* It can start a child that shares its memory but not its rseq area. */
 	bool shares_memory;
+	bool opens_libraries;
 	/* A bit for each enum risk. */
 	u32 risks;
-	/* The same file as uprobes see it, once asked for; and its first USDT probe. */
-	struct binary *probed;
-	bool sought_probes;
-	u32 first_usdt;
-	/* For the .NET profiler, its mailbox as linked; otherwise 0. */
-	u64 mailbox;
-	/* For a .NET assembly, what the profiler says of it; otherwise NULL. */
-	char *listing;
-	size_t listing_size;
+
+	/* For a view: who made it, and of which file; or of none. */
+	const struct source_ops *owner;
+	struct binary *file;
+	/* There is no DWARF: each function's signature follows its symbol. */
+	bool signatures_follow_symbols;
+	/* The owner's own, and what frees that; both may be NULL. */
+	void *data;
+	void (*free_data)(void *data);
 
 	struct catalog *catalog;
 	/* Its index there and its functions', each plus 1; 0 until needed. */
@@ -40,27 +48,36 @@ struct binary {
 };
 
 struct binaries {
-	/* May be NULL, if no index is ever asked for. */
 	struct catalog *catalog;
-	VEC(struct binary *) files;
+	VEC(struct binary *) all;
 };
 
-/* The file that @mapping maps; NULL if that cannot be opened. */
-struct binary *binaries_get(struct binaries *binaries,
-			    const struct process *process,
-			    const struct mapping *mapping);
-/* The same, with the functions that have no sleds; NULL too if it is not ELF. */
-struct binary *binaries_get_probed(struct binaries *binaries,
-				   const struct process *process,
-				   const struct mapping *mapping);
+/* The file that was read before with this @status and @path, or NULL. */
+struct binary *binaries_find(const struct binaries *binaries, const char *path,
+			     const struct stat *status);
+/*
+ * Fill in a zeroed @binary's facts from @fd, which this closes. It touches nothing
+ * shared. After a failure the binary is valid, and has no image.
+ */
+int binary_read(struct binary *binary, int fd, const char *root);
+/* The same from an @image, which this takes over. */
+void binary_adopt(struct binary *binary, struct image *image);
+/* Takes over @binary, which has its path and status. */
+void binaries_add(struct binaries *binaries, struct binary *binary);
+void binary_free(struct binary *binary);
+
+/* @owner's view of @file, or NULL. */
+struct binary *binaries_find_view(const struct binaries *binaries,
+				  const struct source_ops *owner,
+				  const struct binary *file);
+/* Takes over @image, whose functions are final. @file may be NULL. */
+struct binary *binaries_add_view(struct binaries *binaries,
+				 const struct source_ops *owner,
+				 struct binary *file, struct image *image);
+
 /* Give the catalog the file and line of each function that it has. */
 void binaries_describe(struct binaries *binaries);
 void binaries_release(struct binaries *binaries);
-
-static inline bool binary_has_sleds(const struct binary *binary)
-{
-	return binary->image && binary->image->nr_sleds;
-}
 
 /* Indexes into the catalog, which gains the entry on first use. */
 u32 binary_object(struct binary *binary);

@@ -123,18 +123,24 @@ static u32 measure_in(const struct process *self, u32 protocol)
 	return cost;
 }
 
-u32 calibrate_event_cost(enum xtrace_protocol protocol)
+static u32 costs[XTRACE_PROTOCOL_ATOMIC + 1];
+
+void calibrate(void)
 {
-	/* Each measurement leaves an arena behind. */
-	static u32 costs[XTRACE_PROTOCOL_ATOMIC + 1];
 	struct process self;
 
-	if (!__rseq_size)
-		protocol = XTRACE_PROTOCOL_ATOMIC;
-	if (!costs[protocol] && !process_open_self(&self)) {
-		costs[protocol] = measure_in(&self, protocol);
+	if (!process_open_self(&self)) {
+		costs[XTRACE_PROTOCOL_ATOMIC] =
+			measure_in(&self, XTRACE_PROTOCOL_ATOMIC);
+		costs[XTRACE_PROTOCOL_RSEQ] =
+			__rseq_size ? measure_in(&self, XTRACE_PROTOCOL_RSEQ) :
+				      costs[XTRACE_PROTOCOL_ATOMIC];
 		process_close(&self);
 	}
 	error_take_last();
+}
+
+u32 event_cost_ps(enum xtrace_protocol protocol)
+{
 	return costs[protocol];
 }

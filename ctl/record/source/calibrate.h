@@ -6,7 +6,9 @@
 #include "uapi/xtrace_ring.h"
 #include "ctl/util/base.h"
 
-/* In picoseconds; 0, silently, if this process may not patch itself. */
-u32 calibrate_event_cost(enum xtrace_protocol protocol);
+/* Call it once, before any thread starts. It leaves two arenas behind. */
+void calibrate(void);
+/* In picoseconds; 0 if this process may not patch itself. */
+u32 event_cost_ps(enum xtrace_protocol protocol);
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef XTRACE_RECORD_SOURCE_SELECTION_H
 #define XTRACE_RECORD_SOURCE_SELECTION_H
 
+#include "ctl/backend/backend.h"
 #include "ctl/record/options/options.h"
 #include "ctl/record/source/binary.h"
 #include "ctl/util/map.h"

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Linked into a program, records it: the recorder runs on a second thread. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "ctl/backend/self.h"
-#include "ctl/record/recorder.h"
-#include "ctl/util/units.h"
+#include "ctl/record/private.h"
 
 static const struct record_options options = {
-	.backend_ops = &self_backend,
 	.output = "xtrace.data",
 	.max_size = DEFAULT_MAX_SIZE,
 };
@@ -18,40 +18,49 @@ static struct recorder *recorder;
 static pthread_t thread;
 static atomic_bool stopping;
 
-static void *record(void *unused)
+/* The ptrace backend, linked in but idle, would import it and so rule out rseq. */
+int clone(int (*run)(void *), void *stack, int flags, void *argument, ...)
 {
-	while (!stopping)
-		loop_wait(&loop, recorder_step(recorder));
-	return NULL;
+	abort();
 }
 
-/* The ptrace backend, linked in but idle, is what imports clone(). */
-static int allow_rseq(struct attachment *attachment)
+static int open_self(pid_t pid, struct process *process)
 {
-	int err = attachment_scan(attachment);
+	return process_open_self(process);
+}
 
-	if (!err)
-		attachment->loaded.program->shares_memory = false;
-	return err;
+static void *record(void *unused)
+{
+	while (recorder_state(recorder) != RECORDER_FINISHED) {
+		if (stopping)
+			recorder_stop(recorder);
+		loop_wait(&loop, recorder_step(recorder));
+	}
+	return NULL;
 }
 
 static void __attribute__((constructor)) begin(void)
 {
-	struct process process;
+	static struct watch watch;
+	int err;
 
-	if (loop_open(&loop) || process_open_self(&process))
+	platform.backend = &self_backend;
+	platform.open_process = open_self;
+	recorder = recorder_new(&options);
+	watch.fd = recorder_fd(recorder);
+	if (loop_open(&loop) || loop_add(&loop, &watch))
 		_Exit(EXIT_FAILURE);
-	recorder = recorder_new(&options, &loop);
-	if (recorder_add(recorder, &process) ||
-	    allow_rseq(recorder->attachments.items[0]) ||
-	    recorder_start(recorder) ||
-	    pthread_create(&thread, NULL, record, NULL))
+	recorder_add(recorder, getpid());
+	recorder_start(recorder);
+	while ((err = recorder_start_result(recorder)) == -EINPROGRESS)
+		loop_wait(&loop, recorder_step(recorder));
+	if (error_report(err) || pthread_create(&thread, NULL, record, NULL))
 		_Exit(EXIT_FAILURE);
 }
 
 static void __attribute__((destructor)) end(void)
 {
 	stopping = true;
-	if (pthread_join(thread, NULL) || recorder_finish(recorder))
+	if (pthread_join(thread, NULL) || recorder_status(recorder).nr_failures)
 		_Exit(EXIT_FAILURE);
 }

@@ -1,25 +1,50 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * What the kernel sees of the traced processes. Its records become notes in
- * their streams, and so join the rings' events in time order.
+ * For sources that run BPF programs. Such a source has one NAME.bpf.c, which
+ * includes kernel/members.h, and from which the build makes NAME.skel.h. The
+ * programs record only for the processes that have joined. Their records become
+ * notes in those processes' streams, and so meet the rings' events in time order.
  */
 #ifndef XTRACE_RECORD_SOURCE_BPF_PROGRAMS_H
 #define XTRACE_RECORD_SOURCE_BPF_PROGRAMS_H
 
-#include "ctl/record/attachment.h"
+#include "ctl/record/source/bpf/buffer.h"
+#include "ctl/record/source/source.h"
 
-struct tap;
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
-/* Leaves @result alone if @options have no use for one. */
-int tap_open(const struct record_options *options, struct tap **result);
-const struct programs *tap_programs(const struct tap *tap);
+/* A source's shared state starts with this, or is NULL. Set the first two. */
+struct programs {
+	/* What needs them, for errors: an option, for example. */
+	const char *user;
+	/* Turn @record into events. @event has its time, thread and CPU. */
+	void (*take)(struct source *source, const struct kernel_record *record,
+		     struct event *event);
 
-/* These three do nothing for a NULL @tap. */
-void tap_close(struct tap *tap);
-int tap_join(struct tap *tap, struct attachment *attachment);
-void tap_leave(struct tap *tap, struct attachment *attachment);
+	/* The generated skeleton, which starts with a pointer to libbpf's. */
+	void *skeleton;
+	/* Links of the source's own making, to be closed with the rest. */
+	VEC(struct bpf_link *) links;
+	struct kernel_buffer buffer;
+	int members_map;
+	const __u64 *losses;
+	/* How far our time namespace is ahead of the kernel's clock. */
+	u64 clock_offset;
+	/* By index in the catalog. */
+	struct map members;
+	bool slot_taken[KERNEL_MAX_PROCESSES];
+};
 
-/* Read all up to @window's end. Returns how long the next look can wait. */
-u64 tap_look(struct tap *tap, const struct time_window *window);
+/* Refuse a machine that has no BPF programs, with @hint. */
+int programs_check_machine(const char *user, const char *hint);
+/* Take over an open @skeleton, load it, and attach what names its own hook. */
+int programs_load(struct programs *programs, void *skeleton,
+		  const __u64 *losses, const struct record_options *options);
+
+/* For the operations arm, release, look and close of struct source_ops. */
+int programs_join(struct source *source);
+void programs_leave(struct source *source);
+u64 programs_look(void *shared, const struct time_window *window);
+void programs_close(void *shared);
 
 #endif

@@ -56,24 +56,20 @@ struct binary *binaries_get_assembly(struct binaries *binaries, char *listing,
 		free(listing);
 		return NULL;
 	}
-	vec_for_each(known, &binaries->files) {
-		if ((*known)->listing_size == size &&
-		    !memcmp((*known)->listing, listing, size)) {
+	vec_for_each(known, &binaries->all) {
+		if ((*known)->owner == &dotnet_source &&
+		    (*known)->status.st_size == (off_t)size &&
+		    !memcmp((*known)->data, listing, size)) {
 			free(listing);
 			return *known;
 		}
 	}
 
-	binary = xmalloc(sizeof(*binary));
-	*binary = (struct binary){
-		.image = make_image(listing, nr_methods),
-		.path = xstrdup(listing),
-		.listing = listing,
-		.listing_size = size,
-		.catalog = binaries->catalog,
-		.functions = xcalloc(nr_methods, sizeof(u32)),
-		.described = xcalloc(nr_methods, sizeof(u8)),
-	};
-	vec_push(&binaries->files, binary);
+	binary = binaries_add_view(binaries, &dotnet_source, NULL,
+				   make_image(listing, nr_methods));
+	binary->status.st_size = (off_t)size;
+	binary->signatures_follow_symbols = true;
+	binary->data = listing;
+	binary->free_data = free;
 	return binary;
 }

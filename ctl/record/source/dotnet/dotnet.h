@@ -3,8 +3,6 @@
  * The tracer's side of trampolines/dotnet/mailbox.h. Each assembly is an object
  * with three sleds for each method, so choosing and naming work as for native
  * code. No backend has it: the profiler switches its sleds.
- *
- * All of these do nothing for a process that lacks the profiler.
  */
 #ifndef XTRACE_RECORD_SOURCE_DOTNET_DOTNET_H
 #define XTRACE_RECORD_SOURCE_DOTNET_DOTNET_H
@@ -12,7 +10,7 @@
 #include "ctl/record/source/sleds/object.h"
 #include "trampolines/dotnet/mailbox.h"
 
-struct attachment;
+#define RUNTIME_FILE "libcoreclr.so"
 
 struct assembly {
 	struct object *object;
@@ -25,7 +23,11 @@ struct assembly {
 };
 
 struct dotnet {
+	struct source source;
+	struct tracee *tracee;
 	bool has_runtime;
+	/* The profiler, whose one sled is the gate, and then the assemblies. */
+	struct objects objects;
 	struct object *profiler;
 	/* The mailbox's place, and its content as last read. */
 	u64 address;
@@ -43,30 +45,27 @@ struct dotnet {
 	enum function_change why;
 };
 
-/* Find the profiler among the loaded objects, and add its assemblies to them. */
-int dotnet_scan(struct attachment *attachment);
+static inline struct dotnet *to_dotnet(const struct source *source)
+{
+	return container_of(source, struct dotnet, source);
+}
+
+/* The linked address of the mailbox if @binary is the profiler, or else 0. */
+u64 profiler_mailbox(const struct binary *binary);
+
+/* Find the profiler among the tracee's files, and read its assemblies. */
+int dotnet_scan(struct source *source);
 /* Whether it takes a scan to keep up with the profiler. */
-bool dotnet_has_news(struct attachment *attachment);
-/* Ask for the methods that are wanted, once the profiler is registered. */
-int dotnet_switch(struct attachment *attachment);
+bool dotnet_has_news(struct source *source);
+/* Ask for the methods that are wanted, once the gate is open. */
+int dotnet_switch(struct source *source);
 /* Wait until all that is wanted is in force. */
-int dotnet_settle(struct attachment *attachment);
-void dotnet_release(struct attachment *attachment);
-
-/* Give @binaries the assemblies of process @pid that @filter would search. */
-int dotnet_list(pid_t pid, const struct filter *filter,
-		struct binaries *binaries);
-
-bool maps_have_dotnet(const struct maps *maps);
-/* The linked address of the mailbox if @image is the profiler, or else 0. */
-u64 profiler_mailbox(struct image *image);
-/* Say what to set. Returns -ENODATA. */
-int dotnet_fail_no_profiler(pid_t pid);
-/* Fail if the profiler does not exist for this instruction set. */
-int dotnet_check_machine(void);
+int dotnet_settle(struct source *source);
 
 /* The binary for a @listing of @size bytes, which it takes over; NULL if bad. */
 struct binary *binaries_get_assembly(struct binaries *binaries, char *listing,
 				     size_t size, u32 nr_methods);
+
+extern const struct source_ops dotnet_source;
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From a record's sled number and type to an event's function and kind. */
-#include "ctl/record/source/sleds/loaded.h"
+#include "ctl/record/source/sleds/object.h"
 
 #define ENTRY_SLEDS                                                  \
 	(BIT(SLED_ENTRY) | BIT(SLED_ENTRY_LOG_ARG) | BIT(SLED_PAD) | \
@@ -38,23 +38,18 @@ static u32 traced_function(struct object *object, u64 address)
 	return binary_function(object->binary, function);
 }
 
-static u32 function_at(struct site_map *map, u64 address)
+u32 objects_function_at(struct objects *objects, const struct tracee *tracee,
+			u64 address)
 {
-	struct loaded *loaded = container_of(map, struct loaded, sleds);
-	size_t low = 0, high = loaded->sightings.count;
-	struct object *object;
+	const struct binary *binary = tracee_binary_at(tracee, address);
+	u32 function = NO_FUNCTION;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (loaded->sightings.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	object = low ? loaded->sightings.items[low - 1].object : NULL;
-	return object ? traced_function(object, address - object->bias) :
-			NO_FUNCTION;
+	for_each_object(object, objects)
+		if (function == NO_FUNCTION && object->mapped &&
+		    object->binary == binary)
+			function =
+				traced_function(object, address - object->bias);
+	return function;
 }
 
 static u32 function_named(struct object *object, const char *symbol)
@@ -67,7 +62,17 @@ static u32 function_named(struct object *object, const char *symbol)
 	return traced_function(object, address);
 }
 
-static u32 tail_callee(struct loaded *loaded, struct object *caller, u32 sled)
+u32 objects_function_named(struct objects *objects, const char *symbol)
+{
+	u32 function = NO_FUNCTION;
+
+	for_each_object(object, objects)
+		if (function == NO_FUNCTION)
+			function = function_named(object, symbol);
+	return function;
+}
+
+static u32 tail_callee(struct tracee *tracee, struct object *caller, u32 sled)
 {
 	const char *symbol;
 	u64 address;
@@ -76,18 +81,17 @@ static u32 tail_callee(struct loaded *loaded, struct object *caller, u32 sled)
 	if (!image_tail_target(caller->binary->image, sled, &address, &symbol))
 		return NO_FUNCTION;
 	if (!symbol)
-		return traced_function(caller, address);
+		return tracee_function_at(tracee, address + caller->bias);
 
 	callee = function_named(caller, symbol);
-	for_each_object(object, loaded)
-		if (callee == NO_FUNCTION)
-			callee = function_named(object, symbol);
-	return callee;
+	return callee != NO_FUNCTION ? callee :
+				       tracee_function_named(tracee, symbol);
 }
 
-static struct object *object_with(struct loaded *loaded, u32 number, u32 *sled)
+static struct object *object_with(struct objects *objects, u32 number,
+				  u32 *sled)
 {
-	for_each_object(object, loaded) {
+	for_each_object(object, objects) {
 		for_each_part(part, object) {
 			const struct xtrace_arena_header *header =
 				&part->placed.arena.header;
@@ -101,14 +105,13 @@ static struct object *object_with(struct loaded *loaded, u32 number, u32 *sled)
 	return NULL;
 }
 
-static bool explain(struct site_map *map, u32 number, u32 type,
-		    struct site_meaning *meaning)
+bool objects_explain_record(struct objects *objects, struct tracee *tracee,
+			    u32 number, u32 type, struct site_meaning *meaning)
 {
-	struct loaded *loaded = container_of(map, struct loaded, sleds);
 	const struct record_type *about = &record_types[type];
 	const struct image_sled *sled;
 	u32 index;
-	struct object *object = object_with(loaded, number, &index);
+	struct object *object = object_with(objects, number, &index);
 
 	if (!object)
 		return false;
@@ -121,7 +124,7 @@ static bool explain(struct site_map *map, u32 number, u32 type,
 	meaning->stack_correction = (s16)sled->stack_correction;
 	meaning->flags = sled->kind >= SLED_PAD ? EVENT_ENTRY_ONLY : 0;
 	if (about->kind == EVENT_TAIL)
-		meaning->callee = tail_callee(loaded, object, index);
+		meaning->callee = tail_callee(tracee, object, index);
 	if (about->kind == EVENT_TYPED)
 		meaning->type_bits = __builtin_popcountll(
 			image_event_type_mask(object->binary->image));
@@ -129,8 +132,3 @@ static bool explain(struct site_map *map, u32 number, u32 type,
 		binary_describe_signature(object->binary, sled->function);
 	return true;
 }
-
-const struct site_map_ops loaded_sled_ops = {
-	.explain = explain,
-	.function_at = function_at,
-};

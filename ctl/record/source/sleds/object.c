@@ -21,7 +21,7 @@ struct object *object_new(struct binary *binary, u64 bias, u64 inode)
 	return object;
 }
 
-void object_free(struct object *object)
+static void object_free(struct object *object)
 {
 	for_each_part(part, object)
 		free(part->placed.arena.sites);
@@ -55,9 +55,6 @@ void object_choose(struct object *object, const struct selection *selection)
 	bool taken = selection_takes_binary(selection, binary);
 
 	object->chosen = true;
-	/* The profiler's gate is not the user's to choose. */
-	if (binary->mailbox)
-		return;
 	object->nr_wanted = 0;
 	for (u32 i = 0; i < binary->image->nr_functions; i++) {
 		object->functions[i] &= ~FUNCTION_WANTED;
@@ -69,17 +66,6 @@ void object_choose(struct object *object, const struct selection *selection)
 	describe_early(object, selection);
 }
 
-bool object_lost_its_text(const struct object *object,
-			  const struct process *process)
-{
-	u64 bytes;
-
-	if (!object->sentinel)
-		return false;
-	return process_read(process, object->sentinel, &bytes, sizeof(bytes)) ||
-	       bytes != object->sentinel_bytes;
-}
-
 static bool is_live(const struct object *object, u32 sled)
 {
 	u32 function = object->binary->image->sleds[sled].function;
@@ -88,7 +74,8 @@ static bool is_live(const struct object *object, u32 sled)
 	       object->functions[function] & FUNCTION_LIVE;
 }
 
-bool object_was_overwritten(const struct object *object)
+/* The ptrace backend leaves the results of its detach in the sites. */
+static bool was_overwritten(const struct object *object)
 {
 	for_each_part(part, object) {
 		const struct xtrace_arena *arena = &part->placed.arena;
@@ -100,4 +87,35 @@ bool object_was_overwritten(const struct object *object)
 				return true;
 	}
 	return false;
+}
+
+struct object *objects_get(struct objects *objects,
+			   const struct mapped_file *file)
+{
+	struct binary *binary = file->binary;
+	struct object *found = NULL;
+	u64 bias;
+
+	if (!binary || !binary->image || !binary->image->nr_sleds ||
+	    image_load_bias(binary->image, file->start, file->offset, &bias))
+		return NULL;
+	for_each_object(object, objects)
+		if (object->binary == binary && object->bias == bias)
+			found = object;
+	if (!found) {
+		found = object_new(binary, bias, file->inode);
+		vec_push(&objects->list, found);
+	}
+	found->mapped = true;
+	return found;
+}
+
+void objects_release(struct objects *objects, struct tracee *tracee)
+{
+	for_each_object(object, objects) {
+		if (was_overwritten(object))
+			tracee->backend->overwritten = true;
+		object_free(object);
+	}
+	vec_free(&objects->list);
 }

@@ -1,15 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A binary at one address in one process, and the state of its sleds. It is kept
- * when the library is unloaded: the rings may still name its sleds, and the
- * library may come back.
+ * An object is a binary at one address in one process, with the state of its
+ * sleds. It goes through these steps:
+ *
+ *	mapped		a scan has found it
+ *	chosen		its functions are marked as wanted or not
+ *	due		something is wanted, so the next install takes it
+ *	registered	the backend has it, and its sleds can be switched
+ *	refused		instead: it cannot be traced, and the user has been told
+ *
+ * Unloading a library unregisters it. The object is kept, since the rings may still
+ * name its sleds, and the library may come back.
  */
 #ifndef XTRACE_RECORD_SOURCE_SLEDS_OBJECT_H
 #define XTRACE_RECORD_SOURCE_SLEDS_OBJECT_H
 
-#include "ctl/process/arenas.h"
-#include "ctl/record/drain/stream.h"
-#include "ctl/record/source/selection.h"
+#include "ctl/record/source/source.h"
 
 #define FUNCTION_WANTED BIT(0)
 #define FUNCTION_LIVE	BIT(1)
@@ -41,17 +47,14 @@ struct object {
 	struct binary *binary;
 	u64 bias;
 	bool mapped;
-	/* What is wanted of it has been worked out. */
 	bool chosen;
-	/* It is about to be registered; it has been, and is not yet armed. */
 	bool due;
-	bool awaits_arming;
+	bool registered;
+	bool refused;
+	/* It has been registered since the last arming. */
+	bool is_new;
 	/* How often in a row the backend has not found it mapped. */
 	u8 nr_misses;
-	/* The backend has those of its parts that there was room for. */
-	bool registered;
-	/* It cannot be traced, and the user has been told. */
-	bool refused;
 	/* A part has no arena because that might stop the heap from growing. */
 	bool spares_heap;
 	/* At least one, and they never move. */
@@ -70,9 +73,17 @@ struct object {
 	u64 sentinel_bytes;
 };
 
-struct object *object_new(struct binary *binary, u64 bias, u64 inode);
-void object_free(struct object *object);
+struct objects {
+	VEC(struct object *) list;
+};
 
+#define for_each_object(object, objects)                                     \
+	for (struct object **__at = (objects)->list.items, *object;          \
+	     __at && __at < (objects)->list.items + (objects)->list.count && \
+	     (object = *__at);                                               \
+	     __at++)
+
+struct object *object_new(struct binary *binary, u64 bias, u64 inode);
 /* Work out which functions are wanted. This may be slow, and changes no text. */
 void object_choose(struct object *object, const struct selection *selection);
 
@@ -80,36 +91,35 @@ void object_choose(struct object *object, const struct selection *selection);
 void object_divide(struct object *object, u64 inode);
 /* Lay out the arenas for the protocol and the offsets in @like. */
 int object_plan(struct object *object, const struct xtrace_arena_header *like);
-
-/* Fail if process @pid has too few sled numbers left for it. */
-int object_check_numbers(const struct object *object,
-			 const struct arenas *arenas, pid_t pid);
-
-/* Hand a planned @part to the backend, with @known for its arena. */
-int object_reuse(struct object *object, struct object_part *part,
-		 struct backend *backend, const struct known_arena *known);
-/* The same for each part that one of @arenas, or a new one, is in reach of. */
-int object_register(struct object *object, struct backend *backend,
-		    struct arenas *arenas, struct maps *maps);
-void object_unregister(struct object *object, struct backend *backend);
+/* Hand the backend each planned part that an arena can be in reach of. */
+int object_register(struct object *object, struct tracee *tracee);
+void object_unregister(struct object *object, struct tracee *tracee);
+/* Close the sleds that another tracer left open. Returns 1 if it had an arena. */
+int object_restore(struct object *object, struct tracee *tracee);
 
 /*
  * Bring the sleds in line with what is wanted. @stream is NULL until the object
  * is armed, and from then on hears of each change and @why it was made.
  */
-int object_switch(struct object *object, struct backend *backend,
-		  const struct selection *selection, struct stream *stream,
-		  enum function_change why);
-
+int object_switch(struct object *object, struct tracee *tracee,
+		  struct stream *stream, enum function_change why);
 /* Take the functions that are wanted for live, and tell @stream as above. */
 void object_note_changes(struct object *object, struct stream *stream,
 			 enum function_change why);
 
-/* Whether the patched text has been unmapped, or mapped afresh. */
-bool object_lost_its_text(const struct object *object,
-			  const struct process *process);
+/* The object that @file maps, which this marks as mapped; NULL if none. */
+struct object *objects_get(struct objects *objects,
+			   const struct mapped_file *file);
+/* Plan, register and switch the objects that are due. */
+int objects_install(struct objects *objects, struct tracee *tracee);
+/* After the backend's detach. */
+void objects_release(struct objects *objects, struct tracee *tracee);
 
-/* After a detach that used the object's own sites: whether a live one resisted. */
-bool object_was_overwritten(const struct object *object);
+/* As the operations of struct source_ops with these names. */
+bool objects_explain_record(struct objects *objects, struct tracee *tracee,
+			    u32 number, u32 type, struct site_meaning *meaning);
+u32 objects_function_at(struct objects *objects, const struct tracee *tracee,
+			u64 address);
+u32 objects_function_named(struct objects *objects, const char *symbol);
 
 #endif

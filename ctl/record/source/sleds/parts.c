@@ -5,8 +5,6 @@
 
 /* Leaves nearly all of a jump's range for finding room. */
 #define PART_SPAN (XTRACE_JUMP_RANGE / 16)
-/* The target may map something between our look and our request. */
-#define PLACEMENT_TRIES 8
 
 static u32 count_sleds(const struct object_part *part)
 {
@@ -75,103 +73,39 @@ int object_plan(struct object *object, const struct xtrace_arena_header *like)
 	return 0;
 }
 
-static int add_to_backend(struct object *object, struct object_part *part,
-			  struct backend *backend)
+static void mark_registered(struct object *object, struct object_part *part)
 {
-	int err = backend->ops->add_object(backend, &part->placed);
-
-	if (err)
-		return err;
 	part->registered = true;
 	part->numbered = true;
 	/* An earlier tracer, or a parent's, may have left any sled live. */
 	memset(object->modes + part->first,
 	       part->placed.reuse ? XTRACE_MODE_KEEP : XTRACE_MODE_OFF,
 	       count_sleds(part));
-	return 0;
-}
-
-int object_reuse(struct object *object, struct object_part *part,
-		 struct backend *backend, const struct known_arena *known)
-{
-	part->placed.reuse = true;
-	part->placed.arena.address = known->address;
-	part->placed.arena.header.first_number = known->header.first_number;
-	return add_to_backend(object, part, backend);
-}
-
-static int check_numbers(const struct object *object, u32 count,
-			 const struct arenas *arenas, pid_t pid)
-{
-	if (count <= XTRACE_MAX_SLEDS - arenas->next_number)
-		return 0;
-	return fail(
-		-E2BIG,
-		"cannot trace %s: process %d has used up its %u sled numbers; only a restart frees them",
-		object->binary->path, pid, XTRACE_MAX_SLEDS);
-}
-
-int object_check_numbers(const struct object *object,
-			 const struct arenas *arenas, pid_t pid)
-{
-	return check_numbers(object, object->binary->image->nr_sleds, arenas,
-			     pid);
 }
 
 /* Finding no room is no error: the part is just not registered. */
-static int add_new_arena(struct object *object, struct object_part *part,
-			 struct backend *backend, struct arenas *arenas,
-			 struct maps *maps)
-{
-	const struct process *process = backend->process;
-	struct xtrace_arena *arena = &part->placed.arena;
-	int err =
-		check_numbers(object, count_sleds(part), arenas, process->pid);
-
-	if (err)
-		return err;
-	part->placed.reuse = false;
-	part->numbered = false;
-	arena->header.first_number = arenas->next_number;
-
-	for (int i = 0; i < PLACEMENT_TRIES; i++) {
-		err = arena_place(process, maps, arena, arenas->may_block_heap);
-		object->spares_heap |= err == -EPERM;
-		if (err)
-			break;
-		err = add_to_backend(object, part, backend);
-		if (!err)
-			arenas_add(arenas, arena);
-		if (err != -EEXIST)
-			return err;
-		maps_release(maps);
-		err = maps_read(process, maps);
-		if (err)
-			return err;
-	}
-	/* The search also fails in a process that dies meanwhile. */
-	return process_memory_is_gone(process) ? -ESRCH : 0;
-}
-
 static int register_part(struct object *object, struct object_part *part,
-			 struct backend *backend, struct arenas *arenas,
-			 struct maps *maps)
+			 struct tracee *tracee)
 {
 	const struct image_sled *sleds =
 		object->binary->image->sleds + part->first;
-	const struct known_arena *known =
-		arenas_match(arenas, &part->placed.arena.header);
-	int err = known ? object_reuse(object, part, backend, known) : -ESTALE;
+	int err =
+		tracee_add_object(tracee, &part->placed, object->binary->path);
 
-	if (err == -ESTALE)
-		err = add_new_arena(object, part, backend, arenas, maps);
-	for (u32 i = 0; !part->registered && i < count_sleds(part); i++)
+	if (!err) {
+		mark_registered(object, part);
+		return 0;
+	}
+	part->numbered &= part->placed.reuse;
+	if (err != -ERANGE && err != -ENOBUFS)
+		return err;
+	object->spares_heap |= err == -ENOBUFS;
+	for (u32 i = 0; i < count_sleds(part); i++)
 		object->functions[sleds[i].function] |= FUNCTION_OUT_OF_REACH;
-	return err;
+	return 0;
 }
 
-int object_register(struct object *object, struct backend *backend,
-		    struct arenas *arenas, struct maps *maps)
+int object_register(struct object *object, struct tracee *tracee)
 {
 	struct object_part *middle =
 		object->parts.items + object->parts.count / 2;
@@ -181,23 +115,17 @@ int object_register(struct object *object, struct backend *backend,
 	for (size_t i = 0; i < object->parts.count && !err; i++)
 		err = register_part(object,
 				    i % 2 ? middle - 1 - i / 2 : middle + i / 2,
-				    backend, arenas, maps);
-	if (!err && object->binary->mailbox && !middle->registered)
-		err = fail(
-			-ENOSPC,
-			"cannot trace .NET: process %d has no free addresses within jump range of the profiler; restart it",
-			backend->process->pid);
-	if (err)
-		object_unregister(object, backend);
-	object->registered = !err;
+				    tracee);
+	object->registered = true;
 	return err;
 }
 
-void object_unregister(struct object *object, struct backend *backend)
+void object_unregister(struct object *object, struct tracee *tracee)
 {
 	for_each_part(part, object) {
 		if (part->registered)
-			backend->ops->remove_object(backend, &part->placed);
+			tracee_report(tracee, tracee_call(tracee, remove_object,
+							  &part->placed));
 		part->registered = false;
 	}
 	object->registered = false;
@@ -206,4 +134,44 @@ void object_unregister(struct object *object, struct backend *backend)
 	for (u32 i = 0; i < object->binary->image->nr_functions; i++)
 		object->functions[i] &=
 			~(FUNCTION_FOREIGN | FUNCTION_OUT_OF_REACH);
+}
+
+static bool fits(struct object *object, const struct object_part *part,
+		 const struct xtrace_arena_header *found)
+{
+	const struct xtrace_arena_header *planned = &part->placed.arena.header;
+
+	if (found->nr_sleds != planned->nr_sleds)
+		return false;
+	if (planned->protocol != found->protocol && object_plan(object, found))
+		return false;
+	return planned->digest == found->digest;
+}
+
+/* It has an arena for each write protocol that it was traced with. */
+int object_restore(struct object *object, struct tracee *tracee)
+{
+	int restored = 0;
+
+	for_each_part(part, object) {
+		vec_for_each(known, &tracee->arenas.known) {
+			int err;
+
+			if (!fits(object, part, &known->header))
+				continue;
+			err = tracee_reuse_arena(tracee, &part->placed, known);
+			if (err == -ESTALE || err == -ENXIO)
+				continue;
+			if (err)
+				return err;
+			mark_registered(object, part);
+			err = object_switch(object, tracee, NULL,
+					    CHANGE_BY_USER);
+			if (err)
+				return err;
+			object_unregister(object, tracee);
+			restored = 1;
+		}
+	}
+	return restored;
 }

@@ -12,8 +12,7 @@
 struct switching {
 	struct object *object;
 	struct image *image;
-	struct backend *backend;
-	const struct selection *selection;
+	struct tracee *tracee;
 	u8 *requests;
 	u8 *results;
 	/* Of the sleds that were left alone: how many, and one's function. */
@@ -43,7 +42,8 @@ static bool make_requests(struct switching *work, u32 first, u32 end,
 	for (u32 i = first; i < end; i++) {
 		const struct image_sled *sled = &work->image->sleds[i];
 		bool live = should_be_live(object->functions[sled->function]);
-		u8 mode = live ? selection_mode(work->selection, sled->kind) :
+		u8 mode = live ? selection_mode(work->tracee->selection,
+						sled->kind) :
 				 XTRACE_MODE_OFF;
 
 		if (mode == object->modes[i] ||
@@ -75,14 +75,12 @@ static int apply_to_part(struct switching *work, struct object_part *part,
 {
 	u32 first = part->first,
 	    end = first + part->placed.arena.header.nr_sleds;
-	struct backend *backend = work->backend;
 	int err;
 
 	if (!part->registered || !make_requests(work, first, end, early_only))
 		return 0;
-	err = backend->ops->patch(backend, &part->placed,
-				  work->requests + first,
-				  work->results + first);
+	err = tracee_call(work->tracee, patch, &part->placed,
+			  work->requests + first, work->results + first);
 	for (u32 i = first; !err && i < end; i++)
 		if (work->requests[i] != XTRACE_MODE_KEEP)
 			take_result(work, i);
@@ -116,7 +114,7 @@ void object_note_changes(struct object *object, struct stream *stream,
 	}
 }
 
-static void post_sentinel(struct object *object, const struct process *process)
+static void post_sentinel(struct object *object, struct tracee *tracee)
 {
 	const struct image *image = object->binary->image;
 
@@ -129,8 +127,8 @@ static void post_sentinel(struct object *object, const struct process *process)
 			continue;
 		object->sentinel = address;
 		/* If the library is being replaced already, notice that next. */
-		if (process_read(process, address, &object->sentinel_bytes,
-				 sizeof(object->sentinel_bytes)) ||
+		if (tracee_read(tracee, address, &object->sentinel_bytes,
+				sizeof(object->sentinel_bytes)) ||
 		    !xtrace_sled_is_live(image->sleds[i].kind,
 					 &object->sentinel_bytes))
 			object->sentinel_bytes = 0;
@@ -164,8 +162,7 @@ static const char *how_to_make_room(const struct object *object)
 	return "have it loaded before threads start, and split a large library";
 }
 
-static void report_out_of_reach(struct object *object,
-				const struct process *process)
+static void report_out_of_reach(struct object *object, struct tracee *tracee)
 {
 	const u8 missed = FUNCTION_WANTED | FUNCTION_OUT_OF_REACH;
 	struct image *image = object->binary->image;
@@ -183,26 +180,26 @@ static void report_out_of_reach(struct object *object,
 		last = i;
 	}
 	if (count)
-		pr_warn("left %u function%s of %s alone, %s%s%s: process %d has no room for trampolines within a branch's %s of %s, clear of its heap and stack; %s",
+		tracee_warn(
+			tracee,
+			"left %u function%s of %s alone, %s%s%s: process %d has no room for trampolines within a branch's %s of %s, clear of its heap and stack; %s",
 			count, plural(count), image->path,
 			image_function_name(image, first),
 			count > 1 ? " to " : "",
 			count > 1 ? image_function_name(image, last) : "",
-			process->pid,
+			tracee->process->pid,
 			pretty_size(round_up(XTRACE_JUMP_RANGE, 1U << 20)).text,
 			count > 1 ? "them" : "it", how_to_make_room(object));
 }
 
-int object_switch(struct object *object, struct backend *backend,
-		  const struct selection *selection, struct stream *stream,
-		  enum function_change why)
+int object_switch(struct object *object, struct tracee *tracee,
+		  struct stream *stream, enum function_change why)
 {
 	struct image *image = object->binary->image;
 	struct switching work = {
 		.object = object,
 		.image = image,
-		.backend = backend,
-		.selection = selection,
+		.tracee = tracee,
 		.requests = xmalloc(image->nr_sleds),
 		.results = xmalloc(image->nr_sleds),
 	};
@@ -210,10 +207,12 @@ int object_switch(struct object *object, struct backend *backend,
 
 	free(work.results);
 	free(work.requests);
-	post_sentinel(object, backend->process);
-	report_out_of_reach(object, backend->process);
+	post_sentinel(object, tracee);
+	report_out_of_reach(object, tracee);
 	if (work.nr_foreign)
-		pr_warn("left %u sled%s of %s alone, such as in %s: something else has changed the code, such as a breakpoint or XRay's runtime",
+		tracee_warn(
+			tracee,
+			"left %u sled%s of %s alone, such as in %s: something else has changed the code, such as a breakpoint or XRay's runtime",
 			work.nr_foreign, plural(work.nr_foreign), image->path,
 			image_function_name(image, work.example));
 	return err;

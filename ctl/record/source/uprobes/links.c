@@ -6,9 +6,10 @@
  */
 #include <bpf/bpf.h>
 #include <link.h>
-#include <programs.skel.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <uprobes.skel.h>
 
 #include "ctl/record/source/uprobes/links.h"
 #include "ctl/util/units.h"
@@ -18,6 +19,9 @@
 
 #define MEASURED_BURSTS 8
 #define BURST_CALLS	16
+
+/* libbpf keeps one table for all USDT links, and does not lock it. */
+static pthread_mutex_t usdt_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The start of union bpf_attr, for BPF_LINK_CREATE. */
 struct batch_request {
@@ -77,7 +81,7 @@ static bool kernel_has_batches(void)
 	return has;
 }
 
-void links_prepare(struct programs *programs)
+void links_prepare(struct uprobes_bpf *programs)
 {
 	if (!kernel_has_batches())
 		return;
@@ -149,10 +153,12 @@ int links_add_usdt(struct links *links, const char *symbol, u64 cookie)
 	int err;
 
 	*name++ = '\0';
+	pthread_mutex_lock(&usdt_lock);
 	err = keep_single(
 		links, bpf_program__attach_usdt(links->programs->progs.on_usdt,
 						links->pid, links->path,
 						provider, name, &options));
+	pthread_mutex_unlock(&usdt_lock);
 	free(provider);
 	return err;
 }
@@ -160,8 +166,11 @@ int links_add_usdt(struct links *links, const char *symbol, u64 cookie)
 /* The last first, so that entries go before their returns. */
 void links_close(struct links *links)
 {
-	while (links->singles.count)
+	while (links->singles.count) {
+		pthread_mutex_lock(&usdt_lock);
 		bpf_link__destroy(links->singles.items[--links->singles.count]);
+		pthread_mutex_unlock(&usdt_lock);
+	}
 	while (links->batches.count)
 		close(links->batches.items[--links->batches.count]);
 	vec_free(&links->singles);
@@ -206,7 +215,7 @@ static u64 time_exemplar(void)
 	return least / BURST_CALLS;
 }
 
-u64 links_measure_call(const struct programs *programs, bool with_return)
+u64 links_measure_call(const struct uprobes_bpf *programs, bool with_return)
 {
 	struct links links = { .programs = programs,
 			       .path = "/proc/self/exe",

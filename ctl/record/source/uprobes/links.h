@@ -5,7 +5,10 @@
 
 #include <sys/types.h>
 
-#include "ctl/bpf/load.h"
+#include "ctl/util/alloc.h"
+
+/* uprobes.skel.h has its members. */
+struct uprobes_bpf;
 
 struct probe_list {
 	VEC(u64) offsets;
@@ -14,7 +17,7 @@ struct probe_list {
 
 /* Set the first three, and the rest to zero. */
 struct links {
-	const struct programs *programs;
+	const struct uprobes_bpf *programs;
 	const char *path;
 	pid_t pid;
 
@@ -23,7 +26,7 @@ struct links {
 };
 
 /* Before loading: have the programs use one link for many probes, if they can. */
-void links_prepare(struct programs *programs);
+void links_prepare(struct uprobes_bpf *programs);
 
 /* These fail silently. The first takes @count probes from @first on. */
 int links_add(struct links *links, const struct probe_list *list, size_t first,
@@ -34,6 +37,6 @@ bool links_are_single(const struct links *links);
 void links_close(struct links *links);
 
 /* The least that a call of a probed function costs; 0 if it cannot be found. */
-u64 links_measure_call(const struct programs *programs, bool with_return);
+u64 links_measure_call(const struct uprobes_bpf *programs, bool with_return);
 
 #endif

@@ -4,7 +4,7 @@
 #define XTRACE_RECORD_SOURCE_UPROBES_TRANSLATE_H
 
 #include "ctl/record/drain/stream.h"
-#include "ctl/record/source/bpf/kernel/record.h"
+#include "ctl/record/source/uprobes/record.h"
 
 struct translator {
 	struct stream *stream;
@@ -12,9 +12,7 @@ struct translator {
 	struct map open;
 };
 
-/* @time is the record's, on our clock. */
-void translate(struct translator *translator,
-	       const struct kernel_record *record, u64 time);
-void translator_release(struct translator *translator);
+void translate(struct translator *translator, struct event *event,
+	       const struct kernel_probe_record *record);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Calls of functions without sleds, and USDT probes. */
 #include "ctl/record/source/bpf/kernel/members.h"
+#include "ctl/record/source/uprobes/record.h"
 
 #include <bpf/usdt.bpf.h>
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* When traced threads leave and regain a CPU, and when they fault. */
 #include "ctl/record/source/bpf/kernel/members.h"
+#include "ctl/record/source/waits/record.h"
 
 const volatile __s64 preempt_count_offset = 0;
 

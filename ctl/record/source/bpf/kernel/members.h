@@ -6,27 +6,42 @@
 #include "ctl/record/source/bpf/kernel/kernel.h"
 #include "ctl/record/source/bpf/kernel/record.h"
 
-/* Weak, so that the linker makes one of each. */
+char LICENSE[] SEC("license") = "GPL";
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, KERNEL_MAX_PROCESSES);
 	__type(key, __u32);
 	__type(value, struct kernel_member);
-} members SEC(".maps") __weak;
+} members SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} records SEC(".maps") __weak;
+} records SEC(".maps");
 
-extern __u64 losses[KERNEL_MAX_PROCESSES];
+__u64 losses[KERNEL_MAX_PROCESSES];
 /* The recorder's pid namespace, and how deeply it is nested. */
-extern __u64 home_namespace;
-extern __u32 home_level;
+__u64 home_namespace;
+__u32 home_level;
 
 static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
 {
 	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
 	       level * bpf_core_type_size(struct upid);
+}
+
+/* Never attached: the recorder runs it once. */
+SEC("raw_tp")
+int find_home(void *context)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *upid;
+
+	home_level = BPF_CORE_READ(pid, level);
+	upid = upid_at(pid, home_level);
+	home_namespace = (__u64)BPF_CORE_READ(upid, ns);
+	return 0;
 }
 
 /* As the recorder numbers the thread, or 0 if it cannot see it. */

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Whoever wants a recording's events or calls while it runs. */
+#ifndef XTRACE_RECORD_DRAIN_SUBSCRIBER_H
+#define XTRACE_RECORD_DRAIN_SUBSCRIBER_H
+
+#include "ctl/analysis/calls/calls.h"
+
+/*
+ * Embed it. Each callback is optional, runs on the thread that owns the recorder,
+ * and must not call the recorder. The last three are as in struct calls_ops.
+ */
+struct subscriber {
+	/* All events up to @watermark, merged, before any of them is paired. */
+	void (*events)(struct subscriber *self, const struct batch *batch,
+		       u64 watermark);
+	void (*close)(struct subscriber *self, const struct call *call);
+	void (*gap)(struct subscriber *self, const struct gap *gap);
+	void (*other)(struct subscriber *self, const struct event *event);
+};
+
+#endif

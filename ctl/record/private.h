@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The inside of a recorder. The workqueue's lock guards all of it.
+ *
+ * The owner's thread, in recorder_step(), reads the rings and decides what is due.
+ * Everything that touches a process is work on the queue: the start, one piece at
+ * a time for each attachment, the search for children, and the finish.
+ */
+#ifndef XTRACE_RECORD_PRIVATE_H
+#define XTRACE_RECORD_PRIVATE_H
+
+#include "ctl/record/children.h"
+#include "ctl/record/drain/drain.h"
+#include "ctl/record/drain/pairing.h"
+#include "ctl/record/policy/budget.h"
+#include "ctl/record/policy/storage.h"
+#include "ctl/record/recorder.h"
+#include "ctl/record/source/source.h"
+
+/* What recorders run on. recorder_init() sets it, and tests may instead. */
+struct platform {
+	const struct backend_ops *backend;
+	const struct source_ops *const *sources;
+	int (*open_process)(pid_t pid, struct process *process);
+};
+
+extern struct platform platform;
+/* Up to a NULL. */
+extern const struct source_ops *const all_sources[];
+
+/* A process that the user named, and those that were followed from it. */
+struct family {
+	pid_t pid;
+	struct selection selection;
+	/* It takes in no more children, and no member is attached again. */
+	bool released;
+	/* How many attachments and lineages refer to it. */
+	u32 nr_users;
+};
+
+/*
+ * An attachment is one tracer's hold on one address space. Each arrow is a piece
+ * of work, and a step starts it when no other is pending for that attachment:
+ *
+ *	NEW ----> TRACED ----> ENDING ----> CLOSED
+ *	    join   |  ^   wind up     close
+ *		   +--+ poll, change or reselect
+ *
+ * The recorder's start does the joining of the first processes, all together.
+ * Whoever sets @end has it wound up. One drain of the rings passes in ENDING. A join
+ * that never opens the process, or only restores a child, leads to CLOSED.
+ */
+enum attachment_state {
+	ATTACHMENT_STARTING,
+	ATTACHMENT_NEW,
+	ATTACHMENT_TRACED,
+	ATTACHMENT_ENDING,
+	ATTACHMENT_CLOSED,
+};
+
+/* What "xtracectl set" asks of a family, and how that went. */
+struct change {
+	u64 ticket;
+	VEC(struct amendment) amendments;
+	/* Negative to leave it as it is. */
+	int args;
+	int first_arg;
+	bool is_checked;
+	struct error error;
+	char *warning;
+};
+
+struct attachment {
+	struct attachment *next;
+	struct recorder *recorder;
+	struct family *family;
+	pid_t pid;
+	enum attachment_state state;
+	enum attachment_end end;
+	struct work work;
+	/* It descends from its family's process, or is that one after an exec. */
+	bool is_followed;
+	/* If so, it may have run untraced since then. */
+	u64 since_ns;
+	/* NULL for a child that is only to be restored. */
+	struct lineage *lineage;
+	/* From recorder_add_bound(), or -1. */
+	int device;
+	u64 device_id;
+
+	/* The rest holds while it is open. */
+	bool is_open;
+	struct process process;
+	struct tracee tracee;
+	struct watch exited;
+	u64 opened_ns;
+	u64 next_naming_ns;
+
+	struct change *change;
+	bool must_reselect;
+	bool is_reselecting;
+	enum function_change why;
+
+	/* The process's CPU time, as last read. */
+	u64 cpu_ns;
+	clockid_t cpu_clock;
+	/* That plus its events, at the last poll and the last scan. */
+	u64 polled_progress;
+	u64 scanned_progress;
+	u64 polled_ns;
+};
+
+struct recorder {
+	struct record_context context;
+	_Atomic enum recorder_state state;
+	VEC(struct family *) families;
+	/* Oldest first. Work may add to the list; only a step removes from it. */
+	struct attachment *attachments, **last_attachment;
+	_Atomic u32 nr_attachments;
+	struct children children;
+	struct drain drain;
+	struct pairing pairing;
+	struct budget budget;
+	struct storage storage;
+	VEC(struct notification) notifications;
+	size_t next_notification;
+
+	/* The start, a search for children, or the finish. */
+	struct work work;
+	/* An eventfd, by which work tells the owner to take a step. */
+	struct watch wake;
+	struct monitor *monitor;
+	struct watch notices;
+	struct launch *launch;
+
+	/* Processes were added before the start. */
+	bool has_named;
+	/* Events go to the output and the subscribers. */
+	bool is_storing;
+	bool must_stop;
+	bool must_suspend;
+	bool must_look;
+	/* The owner has heard how the start went. Until then, no process leaves. */
+	bool start_is_known;
+	struct error start_error;
+	u64 poll_ns;
+	u64 next_poll_ns;
+	u64 next_clock_ns;
+	/* 0 for none. */
+	u64 deadline_ns;
+	/* The budget waits for its last change to be made, but only until then. */
+	u64 reselect_deadline_ns;
+	u64 last_ticket;
+
+	/* Of the attachments that have ended. */
+	u64 cpu_ns;
+	u64 events;
+	u64 lost;
+	u64 nr_failures;
+	enum attachment_end last_end;
+	u64 stopped_ns;
+	u64 detach_ns;
+};
+
+#define for_each_attachment(item, recorder)                           \
+	for (struct attachment *item = (recorder)->attachments; item; \
+	     item = item->next)
+
+static inline bool attachment_is_traced(const struct attachment *attachment)
+{
+	return attachment->state == ATTACHMENT_TRACED && attachment->is_open &&
+	       attachment->end != END_REFUSAL;
+}
+
+/* recorder.c */
+void recorder_wake(struct recorder *recorder);
+/* Turn the context's messages into notifications. */
+void recorder_collect_messages(struct recorder *recorder);
+/* Takes over its text. */
+void recorder_notify(struct recorder *recorder,
+		     struct notification notification);
+/* Take failure @err, tell the user of it, and count it. */
+void recorder_fail(struct recorder *recorder, pid_t pid, int err);
+void recorder_sample_clock(struct recorder *recorder);
+/* Have @family, or all if that is NULL, apply its selection again. */
+void recorder_reselect(struct recorder *recorder, const struct family *family,
+		       enum function_change why);
+void recorder_restart_budget(struct recorder *recorder);
+
+/* members.c */
+struct attachment *members_add(struct recorder *recorder, pid_t pid);
+struct attachment *members_find(const struct recorder *recorder, pid_t pid);
+void members_release(struct recorder *recorder, struct family *family);
+/* Start the work that is due, and free the attachments that are closed. */
+void members_advance(struct recorder *recorder, bool poll);
+/* The CPU time that all members, past and present, have used. */
+u64 members_cpu_time(struct recorder *recorder);
+extern const struct children_ops members_children_ops;
+
+/* attachment.c. Opening returns -EALREADY, silently, for a process that is open. */
+int attachment_open(struct attachment *attachment);
+int attachment_scan(struct attachment *attachment);
+int attachment_install(struct attachment *attachment);
+/* Have it wound up, unless it has a reason for that already. */
+void attachment_end(struct attachment *attachment, enum attachment_end end);
+u64 attachment_read_cpu_time(struct attachment *attachment);
+/* Queue the work that is due, if none is pending. */
+void attachment_advance(struct attachment *attachment, bool poll);
+
+/* check.c: say why, if the options leave @root's family with nothing to trace. */
+int family_check(struct attachment *root);
+/* The same for one @pattern. */
+int family_check_pattern(struct attachment *root, const char *pattern);
+/* Fail if it has functions that are wanted, and none could be installed. */
+int attachment_check_live(struct attachment *attachment);
+
+/* requests.c: check the attachment's change, and amend its family's selection. */
+void change_apply(struct attachment *attachment);
+void change_free(struct change *change);
+
+/*
+ * restore.c: undo what a dead tracer left in a claimed process. These return how
+ * many objects had been patched, or a negative errno. The second refuses if that
+ * tracer may be alive after all.
+ */
+int restore_through(const struct process *process,
+		    const struct backend_ops *backend);
+int restore_leftovers(const struct process *process,
+		      const struct backend_ops *backend);
+/* Undo the patches that child @pid has inherited. */
+void restore_child(struct recorder *recorder, pid_t pid);
+/* Warn that we cannot do @what to a child, unless @err says that it has gone. */
+void warn_of_child(struct recorder *recorder, pid_t pid, int err,
+		   const char *what);
+
+#endif

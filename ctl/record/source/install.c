@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What every source needs that runs code in a tracee: rings, and arenas. */
+#include "ctl/process/libc.h"
+#include "ctl/record/drain/ring_size.h"
+#include "ctl/record/source/calibrate.h"
+#include "ctl/record/source/tracee.h"
+
+/* The process may map something between our look and our request. */
+#define PLACEMENT_TRIES 8
+
+static int check_risks(const struct tracee *tracee)
+{
+	const struct backend_ops *ops = tracee->context->backend;
+	const char *const *risks = tracee->risks;
+	pid_t pid = tracee->process->pid;
+
+	if (tracee->context->options->force_sleds)
+		return 0;
+	if (risks[RISK_PATCHES_ITSELF])
+		return fail(
+			-EPERM,
+			"tracing could crash process %d, since %s can call __xray_patch() or a function like it, which write over live sleds; link it without XRay's runtime, as 'xtracectl flags' does, or give --force-sleds if it will not patch meanwhile",
+			pid, risks[RISK_PATCHES_ITSELF]);
+	if (risks[RISK_STOPS_COUNTER] &&
+	    !(ops->guards_counter && ops->guards_counter()))
+		return fail(
+			-EPERM,
+			"tracing could crash process %d, since %s can turn off the cycle counter, with PR_SET_TSC or strict seccomp; use the module on a kernel with kprobes, or give --force-sleds if it will not do so meanwhile",
+			pid, risks[RISK_STOPS_COUNTER]);
+	return 0;
+}
+
+int tracee_open_backend(struct tracee *tracee)
+{
+	const struct backend_ops *ops = tracee->context->backend;
+	struct backend *backend;
+	int err;
+
+	if (tracee->backend)
+		return 0;
+	err = tracee_unlocked(tracee, ops->open(tracee->process, &backend));
+	if (!err)
+		tracee->backend = backend;
+	return err;
+}
+
+static int choose_protocol(struct tracee *tracee)
+{
+	struct catalog *catalog = &tracee->context->catalog;
+	struct xtrace_arena_header *plan = &tracee->plan;
+	struct thread_layout layout;
+	u64 pointer;
+	u32 tid;
+	int err;
+
+	err = tracee_call(tracee, sample_thread, &pointer, &tid);
+	if (err)
+		return err;
+	err = tracee_unlocked(tracee,
+			      thread_layout_find(tracee->process, &tracee->maps,
+						 pointer, tid, &layout));
+	if (err)
+		return err;
+
+	tracee->threads.stale_tid = layout.stale_tid;
+	tracee->threads.true_tid = tid;
+	plan->tid_offset = layout.tid_offset;
+	plan->protocol = XTRACE_PROTOCOL_ATOMIC;
+	if (layout.has_rseq && !tracee->needs_atomics) {
+		plan->protocol = XTRACE_PROTOCOL_RSEQ;
+		plan->rseq_offset = layout.rseq_offset;
+	}
+	/* A trace has one cost, so take that of the dearest protocol in use. */
+	catalog->event_cost_ps =
+		max(catalog->event_cost_ps, event_cost_ps(plan->protocol));
+	return 0;
+}
+
+int tracee_connect(struct tracee *tracee)
+{
+	int err = check_risks(tracee) ?: tracee_open_backend(tracee);
+
+	if (err)
+		return err;
+	if (!tracee->plan.protocol)
+		return choose_protocol(tracee);
+	if (tracee->plan.protocol == XTRACE_PROTOCOL_RSEQ &&
+	    tracee->needs_atomics)
+		return -ERESTART;
+	return 0;
+}
+
+/* Each backend uses only its own again, and the module's are shared. */
+static u64 find_parked_rings(const struct tracee *tracee, u64 size)
+{
+	bool shared = tracee->backend->ops == &kmod_backend;
+
+	vec_for_each(mapping, &tracee->maps.mappings)
+		if (strstr(mapping->path, XTRACE_PARKED_NAME) &&
+		    mapping->shared == shared &&
+		    mapping->end - mapping->start - size < XTRACE_ARENA_PAGE)
+			return mapping->start;
+	return 0;
+}
+
+int tracee_map_rings(struct tracee *tracee)
+{
+	struct xtrace_rings rings = { .protocol = tracee->plan.protocol };
+	struct record_context *context = tracee->context;
+	const struct record_options *options = context->options;
+	u64 size;
+	int err;
+
+	if (tracee->stream.backend)
+		return 0;
+	err = rings_choose_shape(
+		tracee->process,
+		tracee->risks[RISK_LOCKS_ALL] && !options->force_sleds,
+		options->ring_size, context->ring_bytes, &rings);
+	if (err)
+		return err;
+	size = xtrace_rings_size(&rings);
+	if (rings.protocol == XTRACE_PROTOCOL_ATOMIC)
+		rings.address = find_parked_rings(tracee, size);
+
+	/* Counted first, as another tracee may choose its shape meanwhile. */
+	context->ring_bytes += size;
+	err = tracee_call(tracee, map_rings, &rings, rings.ring_size / 4);
+	if (err) {
+		context->ring_bytes -= size;
+		return err;
+	}
+	stream_connect(&tracee->stream, tracee->backend);
+	tracee->filling.fd = tracee->backend->wake_fd;
+	return tracee->filling.fd < 0 ?
+		       0 :
+		       loop_add(&context->loop, &tracee->filling);
+}
+
+void tracee_begin_batch(struct tracee *tracee)
+{
+	tracee->in_batch = tracee->backend->ops->begin_batch;
+	if (tracee->in_batch)
+		tracee->backend->ops->begin_batch(tracee->backend);
+}
+
+void tracee_end_batch(struct tracee *tracee)
+{
+	if (!tracee->in_batch)
+		return;
+	tracee->in_batch = false;
+	tracee_unlock(tracee);
+	tracee->backend->ops->end_batch(tracee->backend);
+	tracee_lock(tracee);
+}
+
+static int add_to_backend(struct tracee *tracee, struct backend_object *object)
+{
+	int err = tracee_call(tracee, add_object, object);
+
+	if (err)
+		return err;
+	tracee->must_arm = true;
+	if (!tracee->first_arena.address) {
+		tracee->first_arena.address = object->arena.address;
+		tracee->first_arena.header = object->arena.header;
+	}
+	return 0;
+}
+
+int tracee_reuse_arena(struct tracee *tracee, struct backend_object *object,
+		       const struct known_arena *known)
+{
+	object->reuse = true;
+	object->arena.address = known->address;
+	object->arena.header.first_number = known->header.first_number;
+	return add_to_backend(tracee, object);
+}
+
+int tracee_check_numbers(const struct tracee *tracee, u32 count,
+			 const char *path)
+{
+	if (count <= XTRACE_MAX_SLEDS - tracee->arenas.next_number)
+		return 0;
+	return fail(
+		-E2BIG,
+		"cannot trace %s: process %d has used up its %u sled numbers; only a restart frees them",
+		path, tracee->process->pid, XTRACE_MAX_SLEDS);
+}
+
+static int place_arena(struct tracee *tracee, struct xtrace_arena *arena)
+{
+	const struct process *process = tracee->process;
+	int err = tracee_unlocked(
+		tracee, arena_place(process, &tracee->maps, arena,
+				    tracee->context->options->force_sleds));
+
+	if (!err)
+		return 0;
+	/* The search also fails in a process that dies meanwhile. */
+	if (tracee_unlocked(tracee, process_memory_is_gone(process)))
+		return -ESRCH;
+	return err == -EPERM ? -ENOBUFS : -ERANGE;
+}
+
+static int add_new_arena(struct tracee *tracee, struct backend_object *object)
+{
+	struct xtrace_arena *arena = &object->arena;
+
+	object->reuse = false;
+	arena->header.first_number = tracee->arenas.next_number;
+	for (int i = 0; i < PLACEMENT_TRIES; i++) {
+		int err = place_arena(tracee, arena) ?:
+				  add_to_backend(tracee, object);
+
+		if (!err)
+			arenas_add(&tracee->arenas, arena);
+		if (err != -EEXIST)
+			return err;
+		tracee->must_scan = true;
+		err = tracee_read_maps(tracee);
+		if (err)
+			return err;
+	}
+	return -ERANGE;
+}
+
+int tracee_add_object(struct tracee *tracee, struct backend_object *object,
+		      const char *path)
+{
+	const struct xtrace_arena_header *header = &object->arena.header;
+	const struct known_arena *known = arenas_match(&tracee->arenas, header);
+	int err = known ? tracee_reuse_arena(tracee, object, known) : -ESTALE;
+
+	if (err != -ESTALE)
+		return err;
+	return tracee_check_numbers(tracee, header->nr_sleds, path) ?:
+		       add_new_arena(tracee, object);
+}

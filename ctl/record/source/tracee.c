@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A tracee's life, and passing each operation on to its sources. */
+#include <unistd.h>
+
+#include "ctl/record/source/source.h"
+
+#define LOCK_TRIES    10
+#define LOCK_RETRY_US 50
+
+/* Call each source's @operation until one fails. */
+#define call_sources(tracee, operation, ...)                                   \
+	({                                                                     \
+		int __err = 0;                                                 \
+		for_each_source(source, tracee)                                \
+			if (!__err && source->ops->operation)                  \
+				__err = source->ops->operation(source,         \
+							       ##__VA_ARGS__); \
+		__err;                                                         \
+	})
+
+void tracee_unlock(struct tracee *tracee)
+{
+	tracee->stream.backend_is_busy = true;
+	if (tracee->context->queue)
+		workqueue_unlock(tracee->context->queue);
+}
+
+/* A stopped process must not have to wait long for the lock too. */
+static void lock_in_batch(struct tracee *tracee)
+{
+	struct workqueue *queue = tracee->context->queue;
+	struct backend *backend = tracee->backend;
+
+	for (int i = 0; i < LOCK_TRIES; i++) {
+		if (workqueue_trylock(queue))
+			return;
+		usleep(LOCK_RETRY_US);
+	}
+	backend->ops->end_batch(backend);
+	backend->ops->begin_batch(backend);
+	workqueue_lock(queue);
+}
+
+void tracee_lock(struct tracee *tracee)
+{
+	if (tracee->in_batch)
+		lock_in_batch(tracee);
+	else if (tracee->context->queue)
+		workqueue_lock(tracee->context->queue);
+	tracee->stream.backend_is_busy = false;
+}
+
+int tracee_read(struct tracee *tracee, u64 address, void *buffer, size_t size)
+{
+	return tracee_unlocked(tracee, process_read(tracee->process, address,
+						    buffer, size));
+}
+
+int tracee_write(struct tracee *tracee, u64 address, const void *buffer,
+		 size_t size)
+{
+	return tracee_unlocked(tracee, process_write(tracee->process, address,
+						     buffer, size));
+}
+
+void tracee_sleep(struct tracee *tracee, u64 ns)
+{
+	tracee_unlocked(tracee, usleep(ns / NSEC_PER_USEC));
+}
+
+void tracee_report(struct tracee *tracee, int err)
+{
+	messages_add_error(&tracee->context->messages, LOG_LEVEL_ERROR,
+			   tracee->process->pid, err);
+}
+
+static bool explain_record(struct site_map *map, u32 number, u32 type,
+			   struct site_meaning *meaning)
+{
+	return call_sources(container_of(map, struct tracee, sites),
+			    explain_record, number, type, meaning);
+}
+
+u32 tracee_function_at(struct tracee *tracee, u64 address)
+{
+	u32 function = NO_FUNCTION;
+
+	for_each_source(source, tracee)
+		if (function == NO_FUNCTION && source->ops->function_at)
+			function = source->ops->function_at(source, address);
+	return function;
+}
+
+u32 tracee_function_named(struct tracee *tracee, const char *symbol)
+{
+	u32 function = NO_FUNCTION;
+
+	for_each_source(source, tracee)
+		if (function == NO_FUNCTION && source->ops->function_named)
+			function = source->ops->function_named(source, symbol);
+	return function;
+}
+
+static u32 function_at(struct site_map *map, u64 address)
+{
+	return tracee_function_at(container_of(map, struct tracee, sites),
+				  address);
+}
+
+bool tracee_is_taken(const struct source *source, const struct binary *file,
+		     u64 address)
+{
+	for_each_source(earlier, source->tracee) {
+		if (earlier == source)
+			break;
+		if (earlier->ops->takes &&
+		    earlier->ops->takes(earlier, file, address))
+			return true;
+	}
+	return false;
+}
+
+void tracee_init(struct tracee *tracee, struct record_context *context,
+		 const struct selection *selection,
+		 const struct process *process)
+{
+	static const struct site_map_ops site_ops = { explain_record,
+						      function_at };
+
+	*tracee = (struct tracee){
+		.context = context,
+		.selection = selection,
+		.process = process,
+		.stream.context = { .sites = &tracee->sites,
+				    .threads = &tracee->threads },
+		.threads.catalog = &context->catalog,
+		.sites.ops = &site_ops,
+		.filling.fd = -1,
+		.must_scan = true,
+	};
+	for (size_t i = 0; context->sources[i]; i++) {
+		const struct source_ops *ops = context->sources[i];
+
+		tracee->sources[i] = xcalloc(1, ops->size);
+		*tracee->sources[i] =
+			(struct source){ ops, tracee, context->shared[i] };
+	}
+}
+
+int tracee_close(struct tracee *tracee)
+{
+	struct record_context *context = tracee->context;
+	struct backend *backend = tracee->backend;
+	int err = backend ? tracee_call(tracee, detach) : 0;
+	struct error error = {};
+
+	if (err && err != -ESRCH)
+		error = error_take(err);
+	for_each_source(source, tracee)
+		if (source->ops->release)
+			source->ops->release(source);
+	if (backend && backend->overwritten)
+		tracee_warn(
+			tracee,
+			"a breakpoint or XRay's runtime has overwritten a patched sled of process %d, so calls may be missing; if a debugger puts the patch back, 'xtracectl detach %d' removes it",
+			tracee->process->pid, tracee->process->pid);
+	if (tracee->filling.fd >= 0)
+		loop_remove(&context->loop, &tracee->filling);
+	if (tracee->stream.backend)
+		context->ring_bytes -= xtrace_rings_size(&backend->rings);
+	if (backend) {
+		context->longest_pause_ns = max(context->longest_pause_ns,
+						backend->longest_pause_ns);
+		tracee->backend = NULL;
+		tracee_unlock(tracee);
+		backend->ops->close(backend);
+		tracee_lock(tracee);
+	}
+
+	for_each_source(source, tracee)
+		free(source);
+	tracee->sources[0] = NULL;
+	stream_release(&tracee->stream);
+	threads_release(&tracee->threads);
+	site_map_reset(&tracee->sites);
+	arenas_release(&tracee->arenas);
+	maps_release(&tracee->maps);
+	vec_free(&tracee->files);
+	return error.code ? error_raise(&error) : 0;
+}
+
+int tracee_scan(struct tracee *tracee)
+{
+	return tracee_scan_files(tracee) ?: call_sources(tracee, scan);
+}
+
+int tracee_install(struct tracee *tracee)
+{
+	/* A library that is not traced may bring a risk to those that are. */
+	int err = tracee->backend ? tracee_connect(tracee) : 0;
+
+	if (!err)
+		err = call_sources(tracee, install);
+	site_map_reset(&tracee->sites);
+	return err;
+}
+
+int tracee_arm(struct tracee *tracee)
+{
+	int err = tracee->must_arm ? tracee_call(tracee, arm) : 0;
+
+	if (err)
+		return err;
+	tracee->must_arm = false;
+	return call_sources(tracee, arm);
+}
+
+int tracee_reselect(struct tracee *tracee, enum function_change why)
+{
+	int err = call_sources(tracee, reselect, why);
+
+	site_map_reset(&tracee->sites);
+	return err;
+}
+
+int tracee_settle(struct tracee *tracee)
+{
+	return call_sources(tracee, settle);
+}
+
+bool tracee_poll(struct tracee *tracee)
+{
+	bool changed = tracee_code_size_changed(tracee);
+
+	for_each_source(source, tracee)
+		changed |= source->ops->poll && source->ops->poll(source);
+	return changed;
+}
+
+u32 tracee_count_live(const struct tracee *tracee)
+{
+	u32 count = 0;
+
+	for_each_source(source, tracee)
+		if (source->ops->count_live)
+			count += source->ops->count_live(source);
+	return count;
+}
+
+void tracee_note_late(struct tracee *tracee, struct binary *binary)
+{
+	struct gap gap = { now_ns(), 0, GAP_LATE, binary_object(binary) };
+
+	if (tracee->complete_ns)
+		stream_note_gap(&tracee->stream, tracee->complete_ns, &gap);
+}

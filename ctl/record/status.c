@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the owner can learn about a recorder. */
+#include "ctl/record/private.h"
+
+/* A recorder remembers every process, thread and binary that it has seen. */
+#define MAX_REMEMBERED 20000
+#define MAX_BINARIES   1000
+
+enum recorder_state recorder_state(struct recorder *recorder)
+{
+	return recorder->state;
+}
+
+bool recorder_holds(struct recorder *recorder, pid_t pid)
+{
+	bool holds;
+
+	recorder_lock(recorder, NULL);
+	holds = members_find(recorder, pid);
+	recorder_unlock(recorder);
+	return holds;
+}
+
+u32 recorder_count_held(const struct recorder *recorder)
+{
+	return recorder->nr_attachments;
+}
+
+bool recorder_is_worn(struct recorder *recorder)
+{
+	const struct catalog *catalog = &recorder->context.catalog;
+	size_t live;
+	bool is_worn;
+
+	recorder_lock(recorder, NULL);
+	live = recorder->nr_attachments;
+	is_worn = catalog->processes.count + catalog->threads.count +
+				  catalog->clocks.count >
+			  MAX_REMEMBERED + 100 * live ||
+		  recorder->context.binaries.all.count >
+			  MAX_BINARIES + 10 * live;
+	recorder_unlock(recorder);
+	return is_worn;
+}
+
+struct recorder_status recorder_status(struct recorder *recorder)
+{
+	const struct record_context *context = &recorder->context;
+	struct recorder_status status;
+
+	recorder_lock(recorder, NULL);
+	status = (struct recorder_status){
+		.subject = context->subject,
+		.events = recorder->events,
+		.lost = recorder->lost,
+		.slow_calls = recorder->storage.triggers.nr_slow_calls,
+		.start_ns = context->catalog.start_ns,
+		.overhead = recorder->budget.estimate,
+		.average_overhead = budget_average(&recorder->budget),
+		.nr_dropped = recorder->budget.nr_dropped,
+		.event_cost_ps = context->catalog.event_cost_ps,
+		.longest_pause_ns = context->longest_pause_ns,
+		.ring_bytes = context->ring_bytes,
+		.stored_bytes = storage_size(&recorder->storage),
+		.has_history = context->options->flight_size,
+		.output = recorder->storage.absolute_path,
+		.last_end = recorder->last_end,
+		.last_written = recorder->storage.last_written,
+		.detach_ns = recorder->detach_ns,
+		.nr_failures = recorder->nr_failures,
+	};
+	for_each_attachment(attachment, recorder) {
+		if (!attachment->is_open)
+			continue;
+		status.events += attachment->tracee.stream.events;
+		status.lost += attachment->tracee.stream.lost;
+		if (!attachment_is_traced(attachment))
+			continue;
+		status.nr_processes++;
+		status.nr_functions += tracee_count_live(&attachment->tracee);
+	}
+	recorder_unlock(recorder);
+	return status;
+}
+
+static struct process_status describe(const struct attachment *attachment)
+{
+	static const char *const protocols[] = {
+		"none", [XTRACE_PROTOCOL_RSEQ] = "rseq",
+		[XTRACE_PROTOCOL_ATOMIC] = "atomic"
+	};
+	const struct tracee *tracee = &attachment->tracee;
+	struct process_status status = {
+		.pid = attachment->pid,
+		.root = attachment->family->pid,
+		.protocol = protocols[tracee->plan.protocol],
+		.nr_functions = tracee_count_live(tracee),
+		.nr_dropped = tracee->selection->dropped.count,
+		.events = tracee->stream.events,
+		.lost = tracee->stream.lost,
+		.age_ns = now_ns() - attachment->opened_ns,
+		.args = tracee->selection->args,
+		.first_arg = tracee->selection->first_arg,
+		.is_leaving = attachment->end,
+	};
+
+	memcpy(status.comm, attachment->process.comm, sizeof(status.comm));
+	return status;
+}
+
+size_t recorder_describe(struct recorder *recorder, pid_t pid,
+			 struct process_status *statuses, size_t room)
+{
+	size_t count = 0;
+
+	recorder_lock(recorder, NULL);
+	/* The counts are to include all that has happened so far. */
+	if (recorder->is_storing)
+		drain_run(&recorder->drain);
+	for_each_attachment(attachment, recorder)
+		if (count < room && attachment_is_traced(attachment) &&
+		    (!pid || pid == attachment->pid))
+			statuses[count++] = describe(attachment);
+	recorder_unlock(recorder);
+	return count;
+}

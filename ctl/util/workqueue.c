@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <pthread.h>
+#include <signal.h>
+
+#include "ctl/util/alloc.h"
+#include "ctl/util/units.h"
+#include "ctl/util/workqueue.h"
+
+#define STALL_NS (10 * NSEC_PER_MSEC)
+
+struct workqueue {
+	/* Guards the rest, and is never held for long. */
+	pthread_mutex_t mutex;
+	/* The lock proper is a ticket lock. */
+	pthread_cond_t turn;
+	u64 next_ticket;
+	u64 serving;
+
+	pthread_cond_t news;
+	struct work *first, **last;
+	/* When work was last taken, or added to an empty queue. */
+	u64 moved_ns;
+	u32 nr_threads;
+	u32 nr_idle;
+	bool is_closing;
+	/* Guarded by the lock proper. */
+	u32 nr_pending;
+};
+
+struct workqueue *workqueue_new(void)
+{
+	struct workqueue *queue = xcalloc(1, sizeof(*queue));
+
+	pthread_mutex_init(&queue->mutex, NULL);
+	pthread_cond_init(&queue->turn, NULL);
+	pthread_cond_init(&queue->news, NULL);
+	queue->last = &queue->first;
+	return queue;
+}
+
+void workqueue_free(struct workqueue *queue)
+{
+	pthread_mutex_lock(&queue->mutex);
+	queue->is_closing = true;
+	pthread_cond_broadcast(&queue->news);
+	while (queue->nr_threads)
+		pthread_cond_wait(&queue->turn, &queue->mutex);
+	pthread_mutex_unlock(&queue->mutex);
+	free(queue);
+}
+
+void workqueue_lock(struct workqueue *queue)
+{
+	pthread_mutex_lock(&queue->mutex);
+	for (u64 ticket = queue->next_ticket++; ticket != queue->serving;)
+		pthread_cond_wait(&queue->turn, &queue->mutex);
+	pthread_mutex_unlock(&queue->mutex);
+}
+
+bool workqueue_trylock(struct workqueue *queue)
+{
+	bool is_free;
+
+	pthread_mutex_lock(&queue->mutex);
+	is_free = queue->next_ticket == queue->serving;
+	queue->next_ticket += is_free;
+	pthread_mutex_unlock(&queue->mutex);
+	return is_free;
+}
+
+void workqueue_unlock(struct workqueue *queue)
+{
+	pthread_mutex_lock(&queue->mutex);
+	queue->serving++;
+	pthread_cond_broadcast(&queue->turn);
+	pthread_mutex_unlock(&queue->mutex);
+}
+
+bool workqueue_is_idle(const struct workqueue *queue)
+{
+	return !queue->nr_pending;
+}
+
+void workqueue_add(struct workqueue *queue, struct work *work,
+		   void (*run)(struct work *work))
+{
+	*work = (struct work){ .run = run, .is_pending = true };
+	queue->nr_pending++;
+	pthread_mutex_lock(&queue->mutex);
+	if (!queue->first)
+		queue->moved_ns = now_ns();
+	*queue->last = work;
+	queue->last = &work->next;
+	pthread_mutex_unlock(&queue->mutex);
+}
+
+/* NULL if the thread is to end. One idle thread stays. */
+static struct work *take(struct workqueue *queue)
+{
+	struct work *work;
+
+	pthread_mutex_lock(&queue->mutex);
+	while (!queue->first && !queue->nr_idle && !queue->is_closing) {
+		queue->nr_idle++;
+		pthread_cond_wait(&queue->news, &queue->mutex);
+		queue->nr_idle--;
+	}
+	work = queue->first;
+	if (work) {
+		queue->first = work->next;
+		if (!queue->first)
+			queue->last = &queue->first;
+		queue->moved_ns = now_ns();
+	} else {
+		queue->nr_threads--;
+		pthread_cond_broadcast(&queue->turn);
+	}
+	pthread_mutex_unlock(&queue->mutex);
+	return work;
+}
+
+static void *serve(void *context)
+{
+	struct workqueue *queue = context;
+	struct work *work;
+
+	while ((work = take(queue))) {
+		workqueue_lock(queue);
+		work->run(work);
+		work->is_pending = false;
+		queue->nr_pending--;
+		workqueue_unlock(queue);
+	}
+	return NULL;
+}
+
+/* If no thread can be had, the next call tries again. */
+static void start_thread(struct workqueue *queue)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	pthread_attr_setsigmask_np(&attributes, &all);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	queue->nr_threads +=
+		!pthread_create(&thread, &attributes, serve, queue);
+	pthread_attr_destroy(&attributes);
+	queue->moved_ns = now_ns();
+}
+
+/* Threads that only wait for our lock will move on without help. */
+static bool is_stalled(const struct workqueue *queue)
+{
+	return now_ns() - queue->moved_ns >= STALL_NS &&
+	       queue->next_ticket == queue->serving + 1;
+}
+
+u64 workqueue_tend(struct workqueue *queue)
+{
+	bool has_work;
+
+	pthread_mutex_lock(&queue->mutex);
+	has_work = queue->first;
+	if (has_work && queue->nr_idle)
+		pthread_cond_signal(&queue->news);
+	else if (has_work && (!queue->nr_threads || is_stalled(queue)))
+		start_thread(queue);
+	pthread_mutex_unlock(&queue->mutex);
+	return has_work ? STALL_NS : UINT64_MAX;
+}
