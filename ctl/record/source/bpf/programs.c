@@ -11,6 +11,11 @@ struct member {
 	u64 losses_seen;
 };
 
+static bool is_loaded(const struct programs *programs)
+{
+	return programs && programs->buffer.producer;
+}
+
 static u64 read_losses(const struct programs *programs, u32 slot)
 {
 	return __atomic_load_n(&programs->losses[slot], __ATOMIC_RELAXED);
@@ -27,7 +32,7 @@ int programs_join(struct source *source)
 	u64 losses;
 	int err;
 
-	if (!programs || map_get(&programs->members, entry.process))
+	if (!is_loaded(programs) || map_get(&programs->members, entry.process))
 		return 0;
 	while (entry.slot < KERNEL_MAX_PROCESSES &&
 	       programs->slot_taken[entry.slot])
@@ -59,7 +64,7 @@ void programs_leave(struct source *source)
 	u32 pid = source->tracee->process->pid;
 	struct member *member;
 
-	if (!programs)
+	if (!is_loaded(programs))
 		return;
 	member = map_remove(&programs->members,
 			    source->tracee->stream.context.process);
@@ -109,7 +114,7 @@ u64 programs_look(void *shared, const struct time_window *window)
 	u64 elapsed = min(window->end.monotonic_ns - start, NSEC_PER_SEC);
 	struct programs *programs = shared;
 
-	if (!programs)
+	if (!is_loaded(programs))
 		return UINT64_MAX;
 	kernel_buffer_read(&programs->buffer, take_record, programs);
 	map_for_each(slot, &programs->members)

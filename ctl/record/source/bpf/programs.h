@@ -41,7 +41,10 @@ int programs_check_machine(const char *user, const char *hint);
 int programs_load(struct programs *programs, void *skeleton,
 		  const __u64 *losses, const struct record_options *options);
 
-/* For the operations arm, release, look and close of struct source_ops. */
+/*
+ * For the operations arm, release, look and close of struct source_ops. The first
+ * three do nothing until the programs are loaded.
+ */
 int programs_join(struct source *source);
 void programs_leave(struct source *source);
 u64 programs_look(void *shared, const struct time_window *window);
