@@ -47,12 +47,19 @@ static __u64 mix(__u64 digest, __u64 value)
 	return digest ^ digest >> 29;
 }
 
-static __u64 digest_of(const struct xtrace_arena *arena, __u64 cookie)
+static __u64 digest_code(__u64 cookie)
 {
 	__u64 digest = mix(XTRACE_ARENA_MAGIC, cookie);
 
 	for (__u32 i = 0; i < XTRACE_CODE_SIZE; i++)
 		digest = mix(digest, xtrace_code[i]);
+	return digest;
+}
+
+static __u64 digest_sleds(const struct xtrace_arena *arena, __u64 cookie)
+{
+	__u64 digest = digest_code(cookie);
+
 	for (__u32 i = 0; i < arena->header.nr_sleds; i++) {
 		digest = mix(digest, arena->sites[i].address);
 		digest = mix(digest, arena->sites[i].kind);
@@ -106,6 +113,14 @@ static __u32 drop_stub(__u32 *heights, __u32 column, __u32 size)
 	return row;
 }
 
+static void seal(struct xtrace_arena_header *header, __u64 digest, __u64 size)
+{
+	header->magic = XTRACE_ARENA_MAGIC;
+	header->digest = digest;
+	header->size = (size + XTRACE_ARENA_PAGE - 1) &
+		       ~(XTRACE_ARENA_PAGE - 1ULL);
+}
+
 int xtrace_arena_plan(struct xtrace_arena *arena, __u64 cookie)
 {
 	struct xtrace_arena_header *header = &arena->header;
@@ -141,18 +156,38 @@ int xtrace_arena_plan(struct xtrace_arena *arena, __u64 cookie)
 			size = site->stub + shape->stub_size;
 	}
 
-	header->magic = XTRACE_ARENA_MAGIC;
-	header->digest = digest_of(arena, cookie);
-	header->size = (size + XTRACE_ARENA_PAGE - 1) &
-		       ~(XTRACE_ARENA_PAGE - 1ULL);
-	header->reserved = 0;
+	arena->low = arena->sites[0].address;
+	arena->high = arena->sites[header->nr_sleds - 1].address;
+	header->nr_detours = 0;
+	header->inode = 0;
+	seal(header, digest_sleds(arena, cookie), size);
+	return 0;
+}
+
+int xtrace_arena_plan_detours(struct xtrace_arena *arena, __u64 cookie)
+{
+	struct xtrace_arena_header *header = &arena->header;
+	__u64 size = XTRACE_ARENA_STUBS + arena->stubs_size +
+		     (__u64)header->nr_detours * sizeof(*arena->detours);
+	int err = check_header(header);
+
+	if (!XTRACE_HAS_DETOURS)
+		return -EOPNOTSUPP;
+	if (err)
+		return err;
+	if (!header->nr_detours || !arena->stubs_size ||
+	    arena->stubs_size % XTRACE_CODE_UNIT)
+		return -EINVAL;
+	if (header->nr_detours > XTRACE_MAX_DETOURS ||
+	    size > XTRACE_JUMP_RANGE / 2)
+		return -E2BIG;
+	seal(header, digest_code(cookie), size);
 	return 0;
 }
 
 bool xtrace_arena_reaches(const struct xtrace_arena *arena, __u64 address)
 {
-	__u64 low = arena->sites[0].address;
-	__u64 high = arena->sites[arena->header.nr_sleds - 1].address;
+	__u64 low = arena->low, high = arena->high;
 
 	if (!address || !is_user_address(address, XTRACE_ARENA_PAGE))
 		return false;

@@ -6,6 +6,9 @@
  *	code	 header and trampolines	 r-x, private, of a file XTRACE_ARENA_NAME
  *	control	 where the rings are	 rw-, anonymous, wiped by fork
  *	stubs	 one per sled		 r-x, anonymous, written when first needed
+ *
+ * An arena of detours has the tracer's stubs instead, and ends with its table of
+ * struct xtrace_detour, from which anyone can restore the text.
  */
 #ifndef XTRACE_ARENA_H
 #define XTRACE_ARENA_H
@@ -26,15 +29,18 @@
 /* Every release reads other releases' headers, to keep sled numbers unique. */
 struct xtrace_arena_header {
 	__u64 magic;
-	/* Of the sleds, the caller's cookie and the trampolines' code. */
+	/* Of the caller's cookie, the trampolines' code and any sleds. */
 	__u64 digest;
 	__u64 size;
 	__u32 first_number;
+	/* How many numbers its records use, whether of sleds or of detours. */
 	__u32 nr_sleds;
 	__u32 protocol;
 	__s32 rseq_offset;
 	__s32 tid_offset;
-	__u32 reserved;
+	/* Both are 0 in an arena of sleds. */
+	__u32 nr_detours;
+	__u64 inode;
 };
 
 /*
@@ -61,7 +67,10 @@ struct xtrace_control {
 	__u64 strays;
 };
 
-/* A registered sled. Its first two fields are a struct xtrace_sled's. */
+/*
+ * What is switched as one: a sled, whose first two fields are a struct
+ * xtrace_sled's, or a group of detours, which has no address, kind or stub.
+ */
 struct xtrace_site {
 	__u64 address;
 	__u8 kind;
@@ -78,9 +87,36 @@ struct xtrace_site {
 struct xtrace_arena {
 	struct xtrace_arena_header header;
 	__u64 address;
-	/* header.nr_sleds of them. */
+	/* The lowest and the highest address that its jumps must reach. */
+	__u64 low;
+	__u64 high;
+	/* xtrace_arena_sites() of them. */
 	struct xtrace_site *sites;
+
+	/* Only with detours: header.nr_detours of them, and their stubs. */
+	struct xtrace_detour *detours;
+	__u32 nr_groups;
+	__u32 stubs_size;
+	__u8 *stubs;
 };
+
+static inline bool xtrace_arena_has_detours(const struct xtrace_arena *arena)
+{
+	return arena->header.nr_detours;
+}
+
+static inline __u32 xtrace_arena_sites(const struct xtrace_arena *arena)
+{
+	return xtrace_arena_has_detours(arena) ? arena->nr_groups :
+						 arena->header.nr_sleds;
+}
+
+/* Where in the arena the table of detours starts. */
+static inline __u64 xtrace_arena_table(const struct xtrace_arena_header *header)
+{
+	return header->size -
+	       (__u64)header->nr_detours * sizeof(struct xtrace_detour);
+}
 
 /*
  * Check a sled table and lay out its stubs. The caller has set each site's
@@ -89,7 +125,14 @@ struct xtrace_arena {
  */
 int xtrace_arena_plan(struct xtrace_arena *arena, __u64 cookie);
 
-/* Whether jumps span the sleds and an arena at @address. */
+/*
+ * Size an arena of detours, before there are any bytes. The caller has set
+ * ->stubs_size, ->low, ->high, and all of the header but for the magic, the
+ * digest and the size. Returns -EOPNOTSUPP on ARM32, or fails as above.
+ */
+int xtrace_arena_plan_detours(struct xtrace_arena *arena, __u64 cookie);
+
+/* Whether jumps span ->low, ->high and an arena at @address. */
 bool xtrace_arena_reaches(const struct xtrace_arena *arena, __u64 address);
 
 /* Write the XTRACE_CODE_SIZE bytes that start the arena. */

@@ -9,6 +9,7 @@
  * XTRACE_SLED_MAX	   the largest sled, with its lookahead
  * XTRACE_STUB_MAX	   the largest stub
  * XTRACE_STUB_ROW	   stubs are packed in rows of this many bytes
+ * XTRACE_HAS_DETOURS	   whether it has the part of detour.h that writes code
  * XTRACE_ATOMIC_WIDTH	   how many bytes the atomic protocol swaps at once
  * XTRACE_ATOMIC_KNOWS_CPU whether that protocol picks rings by CPU
  */

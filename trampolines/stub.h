@@ -32,11 +32,15 @@ static inline __u32 xtrace_exit_type(const struct xtrace_edit *edit)
 	return XTRACE_RECORD_EXIT;
 }
 
+static inline __u32 xtrace_info(const struct xtrace_arena *arena, __u32 type,
+				__u32 index)
+{
+	return type << 24 | (arena->header.first_number + index);
+}
+
 static inline __u32 xtrace_stub_info(const struct xtrace_edit *edit, __u32 type)
 {
-	__u32 index = edit->site - edit->arena->sites;
-
-	return type << 24 | (edit->arena->header.first_number + index);
+	return xtrace_info(edit->arena, type, edit->site - edit->arena->sites);
 }
 
 /*

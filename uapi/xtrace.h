@@ -153,6 +153,100 @@ struct xtrace_add_object {
 	__aligned_u64 arena_size;
 };
 
+enum xtrace_detour_kind {
+	/* A live instruction whose stub records the function's entry. */
+	XTRACE_DETOUR_ENTRY = 0,
+	/* Any other live instruction. These open before entries, and close after. */
+	XTRACE_DETOUR_EXIT = 1,
+	/*
+	 * A jump to a stub, in padding, for a short jump to land on. A thread may
+	 * be asleep on it, so it stays. It replaces another arena's if the four
+	 * bytes before both stubs are the same. Only x86-64 has these.
+	 */
+	XTRACE_DETOUR_ISLAND = 2,
+	/* Bytes that a stub copies or relies on. Compared before opening. */
+	XTRACE_DETOUR_CHECK = 3,
+};
+
+/* Entries in one object's table. */
+#define XTRACE_MAX_DETOURS 0x1000000U
+/* No detour but a check crosses a multiple of this. */
+#define XTRACE_DETOUR_BOUNDARY 4096U
+
+/**
+ * struct xtrace_detour - a few bytes of a function's text
+ * @address: where they are
+ * @group: a group is switched as a whole
+ * @kind: an enum xtrace_detour_kind
+ * @size: how many bytes: 2 to 8 on x86-64, and 4 on AArch64. They start an
+ *	instruction, and no other starts among them that could ever run. A check
+ *	has 1 to 16
+ * @reserved: zero
+ * @original: the file's bytes
+ * @patched: what takes their place
+ * @expected: a check's bytes
+ */
+struct xtrace_detour {
+	__aligned_u64 address;
+	__u32 group;
+	__u8 kind;
+	__u8 size;
+	__u16 reserved;
+	union {
+		struct {
+			__u8 original[8];
+			__u8 patched[8];
+		};
+		__u8 expected[16];
+	};
+};
+
+/**
+ * struct xtrace_add_detours - register detours for one mapped file
+ * @size: of this struct
+ * @flags: XTRACE_OBJECT_*
+ * @detours: points to struct xtrace_detour, in rising order and not overlapping
+ * @stubs: points to the code that they lead to. With XTRACE_OBJECT_REUSE it may
+ *	be 0, for an object that is only to be restored
+ * @nr_detours: how many
+ * @nr_groups: each detour's group is below this, which is @nr_detours at most
+ * @stubs_size: in bytes
+ * @first_number: the lowest number that the stubs put into records
+ * @nr_numbers: how many they use. They count as sled numbers
+ * @protocol: as in struct xtrace_add_object, like all that follow
+ * @rseq_offset: from the thread pointer to the thread's struct rseq
+ * @tid_offset: from the thread pointer to the thread's 32-bit id
+ * @inode: of the file
+ * @cookie: any value that tells this plan from others
+ * @arena: a free, page-aligned address within jump range of every detour
+ * @arena_size: out: how many bytes it takes
+ * @object: out: names the object in PATCH, which then takes a mode for each
+ *	group, and in REMOVE_OBJECT
+ * @reserved: zero
+ *
+ * It fails as ADD_OBJECT does, and with EOPNOTSUPP on ARM32. No text changes yet.
+ */
+struct xtrace_add_detours {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 detours;
+	__aligned_u64 stubs;
+	__u32 nr_detours;
+	__u32 nr_groups;
+	__u32 stubs_size;
+	__u32 first_number;
+	__u32 nr_numbers;
+	__u32 protocol;
+	__s32 rseq_offset;
+	__s32 tid_offset;
+	__aligned_u64 inode;
+	__aligned_u64 cookie;
+	__aligned_u64 arena;
+	__aligned_u64 arena_size;
+	__u32 object;
+	__u32 reserved;
+};
+
 /* Restore an object's text, if it is still mapped, and forget it (ENOENT). */
 struct xtrace_remove_object {
 	__u32 size;
@@ -268,5 +362,7 @@ struct xtrace_status {
 #define XTRACE_IOC_ARM	  _IOW(XTRACE_IOC_TYPE, 6, struct xtrace_command)
 #define XTRACE_IOC_STATUS _IOWR(XTRACE_IOC_TYPE, 7, struct xtrace_status)
 #define XTRACE_IOC_DETACH _IOW(XTRACE_IOC_TYPE, 8, struct xtrace_command)
+#define XTRACE_IOC_ADD_DETOURS \
+	_IOWR(XTRACE_IOC_TYPE, 9, struct xtrace_add_detours)
 
 #endif /* _UAPI_XTRACE_H */

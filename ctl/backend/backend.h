@@ -7,9 +7,22 @@
 #ifndef XTRACE_BACKEND_BACKEND_H
 #define XTRACE_BACKEND_BACKEND_H
 
-#include "ctl/process/process.h"
-#include "trampolines/arena.h"
+#include "ctl/process/arenas.h"
 
+/*
+ * One arena's sleds, or its detours. To add detours:
+ *
+ *  1. Fill in the arena as xtrace_arena_plan_detours() asks, and call that. The
+ *     cookie must tell this plan from every other: by file, load address,
+ *     functions and mode.
+ *  2. Take the address and the first number from arenas_match(), and set @reuse;
+ *     or else from arena_place() and ->next_number.
+ *  3. Emit ->stubs, which run at XTRACE_ARENA_STUBS into the arena, and
+ *     ->detours, sorted by address. Set ->nr_groups, and give ->sites as many
+ *     zeroed elements.
+ *  4. Call add_object(), after which ->stubs may be freed. On -ESTALE or -EEXIST
+ *     place it anew, and emit again.
+ */
 struct backend_object {
 	/* Planned and placed by the caller. */
 	struct xtrace_arena arena;
@@ -61,7 +74,12 @@ struct backend_ops {
 	/* Disarm it, restore its text if it is still mapped, and forget it. */
 	int (*remove_object)(struct backend *backend,
 			     struct backend_object *object);
-	/* A byte for every sled: enum xtrace_mode in, xtrace_result out. */
+	/*
+	 * A byte for every sled or group of detours: enum xtrace_mode in,
+	 * xtrace_result out. For a group, all live modes are one. Its entry opens
+	 * last and closes first, and if any of its bytes are foreign it stays as
+	 * it was. Close a function in one arena before opening it in another.
+	 */
 	int (*patch)(struct backend *backend, struct backend_object *object,
 		     const u8 *modes, u8 *results);
 	/* Start recording in all the objects added so far. */
@@ -88,6 +106,14 @@ struct backend_ops {
 
 extern const struct backend_ops kmod_backend;
 extern const struct backend_ops ptrace_backend;
+
+/*
+ * Restore the text that @known, an arena of detours which @backend does not
+ * hold, has patched. Needs nothing but the arena. Returns 1 if its file is still
+ * mapped, 0 if not or if it is no such arena, or a negative errno.
+ */
+int backend_restore_detours(struct backend *backend,
+			    const struct known_arena *known);
 
 /* A descriptor of the device that is bound to @process, for passing on. */
 int kmod_bind(const struct process *process);

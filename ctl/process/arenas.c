@@ -139,7 +139,7 @@ static u64 fit(const struct xtrace_arena *arena, struct range gap)
 	gap.end = round_down(gap.end, XTRACE_ARENA_PAGE);
 	if (gap.end < gap.start + size)
 		return 0;
-	address = gap.end <= arena->sites[0].address ? gap.end - size :
+	address = gap.end <= arena->low ? gap.end - size :
 						       gap.start;
 	return xtrace_arena_reaches(arena, address) ? address : 0;
 }
@@ -150,7 +150,7 @@ static void consider(struct xtrace_arena *arena, u64 start, u64 end)
 	u64 address = start < end ? fit(arena, (struct range){ start, end }) :
 				    0;
 
-	if (address && (!arena->address || address < arena->sites[0].address))
+	if (address && (!arena->address || address < arena->low))
 		arena->address = address;
 }
 
@@ -191,7 +191,7 @@ static void search_gaps(const struct maps *maps, struct range heap, u64 limit,
 static void search_above_heap(const struct maps *maps, struct range heap,
 			      u64 limit, struct xtrace_arena *arena)
 {
-	u64 end = min(arena->sites[0].address + XTRACE_JUMP_RANGE, limit);
+	u64 end = min(arena->low + XTRACE_JUMP_RANGE, limit);
 	u64 size = arena->header.size, address;
 
 	end = min(end, heap_room(maps, heap, HEAP_ROOM).end);
@@ -233,7 +233,7 @@ int arena_place(const struct process *process, struct maps *maps,
 {
 	struct range heap = heap_so_far(process, maps);
 	struct range spared = heap_room(maps, heap, HEAP_ROOM);
-	const struct mapping *text = maps_find(maps, arena->sites[0].address);
+	const struct mapping *text = maps_find(maps, arena->low);
 	u64 limit = stack_floor(process, maps);
 
 	arena->address = 0;

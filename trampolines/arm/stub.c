@@ -14,6 +14,7 @@
  * branch then have that condition, so only a function that leaves is recorded.
  */
 #include "instruction.h"
+#include "trampolines/detour.h"
 #include "trampolines/word_sled.h"
 
 #define ENTRY_STUB_SIZE 24
@@ -107,4 +108,12 @@ bool xtrace_stub_emit(struct word_stub *stub)
 		return emit_exit(stub);
 	emit_call(stub, xtrace_entry_type(stub->edit), ARM_ALWAYS);
 	return true;
+}
+
+/* ARM32 has no detours. */
+__u32 xtrace_event_emit(const struct xtrace_arena *arena,
+			const struct xtrace_event *event, __u64 address,
+			__u8 code[XTRACE_EVENT_MAX])
+{
+	return 0;
 }

@@ -11,4 +11,12 @@
 #define FRAME_X0   32
 #define FRAME_SIZE 80
 
+/*
+ * Tracers write these offsets, and the frame's size, into the stubs of their
+ * detours. So no release may change them.
+ */
+#define DETOUR_RSEQ    192
+#define DETOUR_ATOMIC  2040
+#define DETOUR_TAIL_TO 2044
+
 #endif

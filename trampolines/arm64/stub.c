@@ -10,10 +10,12 @@
  *	.word	<info>
  *
  * The branches are direct, so BTI asks for no landing pad. The function leaves
- * by its own instruction, with x30 and sp as it signed them.
+ * by its own instruction, with x30 and sp as it signed them. A detour's event is
+ * the same, but branches over the info word to whatever follows.
  */
 #include "frame.h"
 #include "instruction.h"
+#include "trampolines/detour.h"
 #include "trampolines/word_sled.h"
 
 #define CUSTOM_EVENT_SIZE 24
@@ -183,4 +185,40 @@ bool xtrace_stub_emit(struct word_stub *stub)
 		emit_call_and_resume(stub, xtrace_entry_type(stub->edit));
 		return true;
 	}
+}
+
+static __u32 write_event(__u8 *code, __u64 address, __u32 operand,
+			 __u64 trampoline, __u32 info)
+{
+	const __u32 words[] = {
+		store_pair(STP_PRE_INDEX, X30, operand, -FRAME_SIZE),
+		arm64_branch(ARM64_BL, address + 4, trampoline),
+		LDR_POST_INDEX | FRAME_SIZE << 12 | X30,
+		xtrace_branch(0, 8),
+		info,
+	};
+
+	memcpy(code, words, sizeof(words));
+	return sizeof(words);
+}
+
+__u32 xtrace_event_emit(const struct xtrace_arena *arena,
+			const struct xtrace_event *event, __u64 address,
+			__u8 code[XTRACE_EVENT_MAX])
+{
+	bool rseq = arena->header.protocol == XTRACE_PROTOCOL_RSEQ;
+	__u32 trampoline = rseq ? DETOUR_RSEQ : DETOUR_ATOMIC;
+	__u32 operand = XZR, jump;
+
+	if (event->depth)
+		return 0;
+	if (event->type == XTRACE_RECORD_TAIL_TO) {
+		memcpy(&jump, event->jump, sizeof(jump));
+		if (arm64_decode_exit(jump) != ARM64_EXIT_REGISTER)
+			return 0;
+		operand = arm64_exit_register(jump);
+		trampoline = DETOUR_TAIL_TO;
+	}
+	return write_event(code, address, operand, arena->address + trampoline,
+			   xtrace_info(arena, event->type, event->index));
 }

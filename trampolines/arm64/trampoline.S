@@ -79,6 +79,7 @@ xtrace_code:
 	.org	.Lcode + ARENA_DATA_SIZE
 
 /* The common case; anything else starts again below. */
+	.org	.Lcode + DETOUR_RSEQ
 .Lrseq_call:
 	SCRATCH	stp
 	RSEQ_TRY .Lfast
@@ -196,6 +197,10 @@ xtrace_code:
 	SCRATCH	ldp
 	ret
 
+	.org	.Lcode + DETOUR_ATOMIC
+	b	.Lany_call
+	.org	.Lcode + DETOUR_TAIL_TO
+	b	.Ltail_to
 	.org	.Lcode + XTRACE_CODE_SIZE
 
 	.subsection 1

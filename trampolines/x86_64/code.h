@@ -10,8 +10,13 @@
 #define FIXUP_ARENA 3
 #define FIXUP_RDPID 4
 
-/* An event sled's stub leaves the red zone alone. */
+/* The stubs of detours and of event sleds leave the red zone alone. */
 #define RED_ZONE 128
+
+/* Tracers write these offsets into their stubs, so no release may move them. */
+#define DETOUR_RSEQ    64
+#define DETOUR_ATOMIC  4080
+#define DETOUR_TAIL_TO 4088
 
 #ifndef __ASSEMBLER__
 

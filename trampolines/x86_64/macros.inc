@@ -20,12 +20,20 @@
 	or	%rdx, %rax
 .endm
 
-/* A record's stack pointer, into eax: \given, or else \depth up our own. */
+/*
+ * A record's stack pointer, into eax: \given, or else \depth up our own. There a
+ * detour's stub has put how much further up it is, past the red zone.
+ */
 .macro LOAD_STACK depth, given
 	.ifb	\given
 	lea	\depth(%rsp), %eax
 	.else
+	.ifc	\given, detour
+	lea	\depth + 8 + RED_ZONE(%rsp), %eax
+	add	\depth(%rsp), %eax
+	.else
 	mov	\given, %eax
+	.endif
 	.endif
 .endm
 

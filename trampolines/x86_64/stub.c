@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * A stub pushes its record's info word, goes to a trampoline, and comes back to
- * the end of its sled.
+ * the end of its sled. A detour's event does the same, and falls through.
  */
 #include "code.h"
+#include "trampolines/detour.h"
 #include "trampolines/stub.h"
 
 #define OP_PUSH_REGISTER 0x50
@@ -33,6 +34,7 @@ enum {
 struct stub {
 	const struct xtrace_edit *edit;
 	const struct xtrace_trampolines *trampolines;
+	__u64 address;
 	__u8 bytes[XTRACE_STUB_MAX];
 	__u32 size;
 	__u32 type_at;
@@ -40,7 +42,7 @@ struct stub {
 
 static __u64 here(const struct stub *stub)
 {
-	return xtrace_stub_address(stub->edit) + stub->size;
+	return stub->address + stub->size;
 }
 
 static void emit(struct stub *stub, const void *bytes, __u32 size)
@@ -62,12 +64,23 @@ static void emit_branch(struct stub *stub, __u8 opcode, __u64 target)
 	emit(stub, &distance, sizeof(distance));
 }
 
+static void emit_push(struct stub *stub, __u32 value)
+{
+	emit_byte(stub, OP_PUSH_IMM32);
+	emit(stub, &value, sizeof(value));
+}
+
+static void emit_skip_red_zone(struct stub *stub)
+{
+	/* lea -RED_ZONE(%rsp), %rsp */
+	static const __u8 lea[] = { 0x48, 0x8d, 0x64, 0x24, 0x100 - RED_ZONE };
+
+	emit(stub, lea, sizeof(lea));
+}
+
 static void emit_info(struct stub *stub, __u32 type)
 {
-	__u32 info = xtrace_stub_info(stub->edit, type);
-
-	emit_byte(stub, OP_PUSH_IMM32);
-	emit(stub, &info, sizeof(info));
+	emit_push(stub, xtrace_stub_info(stub->edit, type));
 	stub->type_at = stub->size - 1;
 }
 
@@ -98,11 +111,21 @@ static __u32 operand_size(const __u8 *modrm)
 	return 1 + sib + (mod == 1);
 }
 
-/* If @jump is "jmp *operand", emit "push operand". */
-static bool emit_push_target(struct stub *stub, const __u8 *jump)
+static const __u8 *skip_notrack(const __u8 *jump)
 {
-	const __u8 *start = jump + (jump[0] == PREFIX_NOTRACK);
-	const __u8 *modrm = start + ((start[0] & 0xf0) == REX) + 1;
+	return jump + (jump[0] == PREFIX_NOTRACK);
+}
+
+static bool is_rex(__u8 byte)
+{
+	return (byte & 0xf0) == REX;
+}
+
+/* If @jump, from @address, is "jmp *operand", emit "push operand". */
+static bool emit_push_target(struct stub *stub, const __u8 *jump, __u64 address)
+{
+	const __u8 *start = skip_notrack(jump);
+	const __u8 *modrm = start + is_rex(start[0]) + 1;
 	__u32 size = modrm - start + operand_size(modrm);
 	__u8 *copy = stub->bytes + stub->size;
 
@@ -112,8 +135,7 @@ static bool emit_push_target(struct stub *stub, const __u8 *jump)
 	memcpy(copy, start, size);
 	copy[modrm - start] ^= (GROUP5_JMP ^ GROUP5_PUSH) << 3;
 	if ((modrm[0] & 0xc7) == RBP) {
-		__s64 distance = xtrace_sled_end(stub->edit) + (start - jump) -
-				 here(stub);
+		__s64 distance = address + (start - jump) - here(stub);
 		__s32 displacement;
 
 		/* Relative to the instruction pointer, which has moved. */
@@ -151,7 +173,7 @@ static bool emit_tail(struct stub *stub)
 		emit_exit(stub);
 		return true;
 	}
-	if (emit_push_target(stub, next)) {
+	if (emit_push_target(stub, next, xtrace_sled_end(stub->edit))) {
 		emit_call_and_resume(stub, XTRACE_RECORD_TAIL_TO,
 				     stub->trampolines->tail_to);
 		return true;
@@ -206,9 +228,6 @@ static bool find_event_operands(const __u8 *sled, __u32 count, __u8 *sources)
 
 static bool emit_event(struct stub *stub, const __u8 *pristine)
 {
-	/* lea -RED_ZONE(%rsp), %rsp */
-	static const __u8 skip_red_zone[] = { 0x48, 0x8d, 0x64, 0x24,
-					      0x100 - RED_ZONE };
 	bool typed = stub->edit->site->kind == XTRACE_SLED_TYPED_EVENT;
 	__u32 count = 2 + typed;
 	__u8 sources[3];
@@ -216,7 +235,7 @@ static bool emit_event(struct stub *stub, const __u8 *pristine)
 	if (!find_event_operands(pristine, count, sources))
 		return false;
 
-	emit(stub, skip_red_zone, sizeof(skip_red_zone));
+	emit_skip_red_zone(stub);
 	while (count--) {
 		if (sources[count] & 8)
 			emit_byte(stub, REX | REX_B);
@@ -275,9 +294,47 @@ bool xtrace_stub_update(struct xtrace_edit *edit, const __u8 *pristine)
 {
 	struct stub stub = {
 		.edit = edit,
+		.address = xtrace_stub_address(edit),
 		.trampolines = trampolines_of(edit->arena),
 	};
 
 	return emit_stub(&stub, pristine) &&
 	       xtrace_stub_store(edit, stub.bytes, stub.size, stub.type_at);
+}
+
+/* Whether the operand of "jmp *operand" changes with the stack pointer. */
+static bool jump_uses_stack(const __u8 *jump)
+{
+	const __u8 *start = skip_notrack(jump);
+	const __u8 *modrm = start + is_rex(start[0]) + 1;
+
+	if ((is_rex(start[0]) && start[0] & REX_B) || (modrm[0] & 7) != RSP)
+		return false;
+	return modrm[0] >> 6 == 3 || (modrm[1] & 7) == RSP;
+}
+
+__u32 xtrace_event_emit(const struct xtrace_arena *arena,
+			const struct xtrace_event *event, __u64 address,
+			__u8 code[XTRACE_EVENT_MAX])
+{
+	bool rseq = arena->header.protocol == XTRACE_PROTOCOL_RSEQ;
+	__u32 trampoline = rseq ? DETOUR_RSEQ : DETOUR_ATOMIC;
+	struct stub stub = { .address = address };
+
+	emit_skip_red_zone(&stub);
+	if (event->type == XTRACE_RECORD_TAIL_TO) {
+		if (event->depth || jump_uses_stack(event->jump) ||
+		    !emit_push_target(&stub, event->jump, event->jump_address))
+			return 0;
+		trampoline = DETOUR_TAIL_TO;
+	} else if (event->depth < 0x80) {
+		emit_byte(&stub, OP_PUSH_IMM8);
+		emit_byte(&stub, event->depth);
+	} else {
+		emit_push(&stub, event->depth);
+	}
+	emit_push(&stub, xtrace_info(arena, event->type, event->index));
+	emit_branch(&stub, OP_CALL, arena->address + trampoline);
+	memcpy(code, stub.bytes, stub.size);
+	return stub.size;
 }

@@ -9,6 +9,11 @@
  *	tail_to	 as tail; the jump's target is pushed before the info word
  *	event	 as tail; the red zone, length, payload and type come before it
  *
+ * A detour's stub skips the red zone, and calls one of these, which are as tail:
+ *
+ *	detour		 the function's depth of stack comes before the info word
+ *	detour_tail_to	 the jump's target does
+ *
  * Each pops what the stub pushed. None makes a system call, waits, or touches a
  * vector or x87 register, and any stack alignment will do.
  *
@@ -60,9 +65,13 @@
 	pop	%rax
 .endm
 
+/* The page has no room to start every path on a cache line. */
+.set .LRSEQ_ALIGN, 64
+.set .LATOMIC_ALIGN, 16
+
 /* The common case; anything else starts again in any_record. */
 .macro FAST_PATH name, protocol, called, flags
-	.balign	64, 0xcc
+	.balign	.L\protocol\()_ALIGN, 0xcc
 \name:
 	push	%rax
 	.if	\flags
@@ -88,7 +97,7 @@
 .endm
 
 .macro METHOD_PATH name, protocol
-	.balign	64, 0xcc
+	.balign	.L\protocol\()_ALIGN, 0xcc
 \name:
 	push	%r10
 	push	%rax
@@ -101,6 +110,20 @@
 	FAST_POP \protocol, 0
 	call	.Lmethod_record
 	ret
+.endm
+
+.macro DETOUR_PATH name, protocol
+	.balign	.L\protocol\()_ALIGN, 0xcc
+\name:
+	push	%rax
+	PUSH_FLAGS
+	\protocol\()_TRY \name, 24, detour
+	FAST_POP \protocol, 1
+	ret	$16 + RED_ZONE
+
+	\protocol\()_ABORT \name
+	FAST_POP \protocol, 1
+	jmp	.Ldetour_record
 .endm
 
 .macro FAST_PATHS protocol
@@ -134,11 +157,22 @@ xtrace_code:
 .Lcode:
 	.skip	ARENA_HEADER_SIZE
 
+	.org	.Lcode + DETOUR_RSEQ
+	DETOUR_PATH .LRSEQ_detour, RSEQ
 	FAST_PATHS RSEQ
 	FAST_PATHS ATOMIC
+	DETOUR_PATH .LATOMIC_detour, ATOMIC
 
 /* Build on the stack whatever record the info word asks for, and write it. */
 	.balign	16, 0xcc
+.Ldetour_record:
+	push	8(%rsp)
+	call	7f
+	ret	$16 + RED_ZONE
+7:	SAVE
+	lea	ABOVE_INFO + 24 + RED_ZONE(%rbp), %r11d
+	add	ABOVE_INFO + 16(%rbp), %r11d
+	jmp	6f
 .Lmethod_record:
 	SAVE
 	jmp	6f
@@ -185,6 +219,13 @@ xtrace_code:
 	lea	ABOVE_INFO + 8(%rbp), %edx
 	call	.Lwrite_values
 	RESTORE_AND_RETURN 16
+
+.Ldetour_tail_to:
+	SAVE
+	push	ABOVE_INFO(%rbp)
+	lea	ABOVE_INFO + 8 + RED_ZONE(%rbp), %edx
+	call	.Lwrite_values
+	RESTORE_AND_RETURN (16+RED_ZONE)
 
 /* Only the length's low half counts: older compilers pass no more. */
 .Lmethod_event:
@@ -262,6 +303,10 @@ xtrace_code:
 .Lreturn:
 	ret
 
+	.org	.Lcode + DETOUR_ATOMIC, 0xcc
+	jmp	.LATOMIC_detour
+	.org	.Lcode + DETOUR_TAIL_TO, 0xcc
+	jmp	.Ldetour_tail_to
 	.org	.Lcode + XTRACE_CODE_SIZE, 0xcc
 
 	.subsection 1
