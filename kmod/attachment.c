@@ -26,6 +26,12 @@ void xtrace_attachment_exit(void)
 	destroy_workqueue(teardown_queue);
 }
 
+/* For an attachment's own work, while it is in the registry. */
+void xtrace_attachment_defer(struct work_struct *work)
+{
+	queue_work(teardown_queue, work);
+}
+
 static int claim(struct xtrace_attachment *attachment, u32 *holder)
 {
 	int err;
@@ -205,6 +211,7 @@ static void tear_down(struct work_struct *work)
 	set_bit(XTRACE_DETACHED, &attachment->flags);
 	xtrace_registry_remove(attachment);
 	mutex_unlock(&attachment->lock);
+	cancel_work_sync(&attachment->yield);
 
 	wake_up_interruptible_all(&attachment->readers);
 	complete_all(&attachment->torn_down);
@@ -262,6 +269,7 @@ struct xtrace_attachment *xtrace_attachment_create(void)
 	xa_init_flags(&attachment->objects, XA_FLAGS_ALLOC1);
 	init_waitqueue_head(&attachment->readers);
 	init_completion(&attachment->torn_down);
+	INIT_WORK(&attachment->yield, xtrace_yield_to_uprobes);
 	INIT_WORK(&attachment->teardown, tear_down);
 	INIT_WORK(&attachment->late_free, free_late);
 	return attachment;

@@ -7,6 +7,7 @@
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/sched.h>
+#include <linux/sched/coredump.h>
 #include <linux/version.h>
 #include <net/genetlink.h>
 
@@ -74,6 +75,10 @@ hrtimer_setup(struct hrtimer *timer,
 
 #if BEFORE_LINUX(6, 17)
 #define vfs_mmap(file, vma) call_mmap(file, vma)
+#endif
+
+#if BEFORE_LINUX(6, 18)
+#define mm_flags_test(flag, mm) test_bit(flag, &(mm)->flags)
 #endif
 
 #if BEFORE_LINUX(6, 19)

@@ -13,6 +13,7 @@ union request {
 	struct xtrace_bind bind;
 	struct xtrace_map_rings map_rings;
 	struct xtrace_add_object add_object;
+	struct xtrace_add_detours add_detours;
 	struct xtrace_remove_object remove_object;
 	struct xtrace_patch patch;
 	struct xtrace_status status;
@@ -22,7 +23,7 @@ union request {
 static const unsigned int commands[] = {
 	XTRACE_IOC_BIND,	  XTRACE_IOC_MAP_RINGS, XTRACE_IOC_ADD_OBJECT,
 	XTRACE_IOC_REMOVE_OBJECT, XTRACE_IOC_PATCH,	XTRACE_IOC_ARM,
-	XTRACE_IOC_STATUS,	  XTRACE_IOC_DETACH,
+	XTRACE_IOC_STATUS,	  XTRACE_IOC_DETACH,	XTRACE_IOC_ADD_DETOURS,
 };
 
 /* The command as we number it, whatever size the caller knows it by; or 0. */
@@ -50,8 +51,11 @@ static int copy_request(union request *request, unsigned int command,
 	if (err)
 		return err;
 
-	if (command == XTRACE_IOC_ADD_OBJECT)
+	if (command == XTRACE_IOC_ADD_OBJECT ||
+	    command == XTRACE_IOC_ADD_DETOURS)
 		known_flags = XTRACE_OBJECT_QUERY | XTRACE_OBJECT_REUSE;
+	if (command == XTRACE_IOC_ADD_DETOURS && request->add_detours.reserved)
+		return -EINVAL;
 	if (command == XTRACE_IOC_REMOVE_OBJECT &&
 	    request->remove_object.reserved)
 		return -EINVAL;
@@ -66,6 +70,8 @@ static int run_on_target(struct xtrace_attachment *attachment,
 		return xtrace_map_rings(attachment, &request->map_rings);
 	case XTRACE_IOC_ADD_OBJECT:
 		return xtrace_add_object(attachment, &request->add_object);
+	case XTRACE_IOC_ADD_DETOURS:
+		return xtrace_add_detours(attachment, &request->add_detours);
 	case XTRACE_IOC_PATCH:
 		return xtrace_patch(attachment, &request->patch);
 	case XTRACE_IOC_ARM:
@@ -111,6 +117,9 @@ static int run(struct xtrace_attachment *attachment, unsigned int command,
 	if (command == XTRACE_IOC_ADD_OBJECT &&
 	    request->header.flags & XTRACE_OBJECT_QUERY)
 		return xtrace_query_object(&request->add_object);
+	if (command == XTRACE_IOC_ADD_DETOURS &&
+	    request->header.flags & XTRACE_OBJECT_QUERY)
+		return xtrace_query_detours(&request->add_detours);
 	if (command == XTRACE_IOC_DETACH)
 		return test_bit(XTRACE_BOUND, &attachment->flags) ?
 			       xtrace_detach(attachment) :

@@ -91,9 +91,12 @@ static int create_arena(void *argument)
 		vm_munmap(stubs, end - stubs);
 		goto put_code;
 	}
-	err = pin_control(object, current->mm) ?:
-	      xtrace_map_at(code, start, control - start,
-			    PROT_READ | PROT_EXEC);
+	err = pin_control(object, current->mm);
+	if (!err && xtrace_arena_has_detours(&object->arena))
+		err = xtrace_text_fill(object, current->mm);
+	if (!err)
+		err = xtrace_map_at(code, start, control - start,
+				    PROT_READ | PROT_EXEC);
 	if (err)
 		vm_munmap(control, end - control);
 put_code:
@@ -119,6 +122,33 @@ static bool has_arena_mappings(struct xtrace_arena *arena, struct mm_struct *mm)
 	return true;
 }
 
+static bool arena_holds(struct installation *installation, u64 offset,
+			const void *wanted, size_t size)
+{
+	u8 __user *from = u64_to_user_ptr(installation->object->arena.address);
+
+	for (size_t done = 0, part; done < size; done += part) {
+		part = min(size - done, sizeof(installation->found));
+		if (copy_from_user(installation->found, from + offset + done,
+				   part) ||
+		    memcmp(installation->found, wanted + done, part))
+			return false;
+		cond_resched();
+	}
+	return true;
+}
+
+static bool has_detours(struct installation *installation)
+{
+	struct xtrace_arena *arena = &installation->object->arena;
+
+	return arena_holds(installation, XTRACE_ARENA_STUBS, arena->stubs,
+			   arena->stubs_size) &&
+	       arena_holds(installation, xtrace_arena_table(&arena->header),
+			   arena->detours,
+			   arena->header.nr_detours * sizeof(*arena->detours));
+}
+
 static int adopt_arena(void *argument)
 {
 	struct installation *installation = argument;
@@ -131,10 +161,9 @@ static int adopt_arena(void *argument)
 	mmap_read_unlock(mm);
 
 	if (!plausible ||
-	    copy_from_user(installation->found,
-			   u64_to_user_ptr(object->arena.address),
-			   XTRACE_CODE_SIZE) ||
-	    memcmp(installation->found, installation->code, XTRACE_CODE_SIZE))
+	    !arena_holds(installation, 0, installation->code, XTRACE_CODE_SIZE))
+		return -ESTALE;
+	if (object->arena.stubs && !has_detours(installation))
 		return -ESTALE;
 	return pin_control(object, mm);
 }
@@ -152,7 +181,7 @@ static void inherit(struct xtrace_object *object, struct mm_struct *mm)
 		xtrace_control_disarm(object);
 		xtrace_fence_writers(mm);
 	}
-	for (u32 i = 0; i < object->arena.header.nr_sleds; i++)
+	for (u32 i = 0; i < xtrace_arena_sites(&object->arena); i++)
 		object->arena.sites[i].touched = true;
 }
 

@@ -5,7 +5,7 @@
  *	attachment->lock, or buffer->read_lock
  *	  the registry's lock
  *	  any mmap_lock, the target's or the caller's
- *	    attachment->arm_lock
+ *	    attachment->arm_lock, or the lock of the pokes
  *
  * So mmap(), like poll(), the timer, the probes and netlink, does without
  * attachment->lock. They use only what stays the same once it is published, and
@@ -63,10 +63,21 @@ struct xtrace_object {
 	struct page *control;
 	u64 earlier_strays;
 	bool armed;
-	/* A bit for each sled that is switched on. */
+	/* A bit for each sled or group that is switched on. */
 	unsigned long *live;
+	/* Only with detours. Allocated early, so that restoring cannot lack it. */
+	struct xtrace_poke *poke;
 	kuid_t payer;
 	size_t charged;
+};
+
+/* Instructions to replace, and their pages, pinned unless a change is missed. */
+struct xtrace_poke {
+	struct mm_struct *mm;
+	struct list_head link;
+	u32 count;
+	struct xtrace_change changes[XTRACE_MAX_CHANGES];
+	struct page *pages[XTRACE_MAX_CHANGES];
 };
 
 enum xtrace_flag {
@@ -110,6 +121,7 @@ struct xtrace_attachment {
 	wait_queue_head_t readers;
 	struct xtrace_watch *watch;
 
+	struct work_struct yield;
 	struct work_struct teardown;
 	struct completion torn_down;
 	int teardown_error;
@@ -160,6 +172,7 @@ int xtrace_attachment_init(void);
 void xtrace_attachment_exit(void);
 struct xtrace_attachment *xtrace_attachment_create(void);
 void xtrace_attachment_close(struct xtrace_attachment *attachment);
+void xtrace_attachment_defer(struct work_struct *work);
 int xtrace_bind(struct xtrace_attachment *attachment, struct xtrace_bind *bind);
 int xtrace_arm(struct xtrace_attachment *attachment);
 void xtrace_halt(struct xtrace_attachment *attachment, enum xtrace_flag cause);
@@ -209,10 +222,19 @@ void xtrace_announce(struct xtrace_attachment *attachment,
 int xtrace_query_object(struct xtrace_add_object *request);
 int xtrace_add_object(struct xtrace_attachment *attachment,
 		      struct xtrace_add_object *request);
+int xtrace_query_detours(struct xtrace_add_detours *request);
+int xtrace_add_detours(struct xtrace_attachment *attachment,
+		       struct xtrace_add_detours *request);
 int xtrace_remove_object(struct xtrace_attachment *attachment, u32 handle);
 int xtrace_remove_all_objects(struct xtrace_attachment *attachment);
 int xtrace_patch(struct xtrace_attachment *attachment,
 		 struct xtrace_patch *request);
+
+/* poke.c */
+int xtrace_poke_init(void);
+void xtrace_poke_exit(void);
+/* Call it with the mmap_lock of @poke->mm held for writing. */
+void xtrace_poke_and_unlock(struct xtrace_poke *poke);
 
 /* probes.c */
 int xtrace_probes_init(void);
@@ -255,7 +277,20 @@ void xtrace_fence_writers(struct mm_struct *mm);
 /* text.c */
 int xtrace_text_locate(struct xtrace_object *object, struct mm_struct *mm,
 		       u64 inode);
-int xtrace_text_apply(struct xtrace_object *object, struct mm_struct *mm);
+int xtrace_text_fill(struct xtrace_object *object, struct mm_struct *mm);
+int xtrace_text_apply(struct xtrace_object *object,
+		      struct xtrace_attachment *attachment);
+int xtrace_text_yield(struct xtrace_object *object,
+		      struct xtrace_attachment *attachment);
+void xtrace_store_code(struct page *page, size_t offset, const u8 *from,
+		       size_t size);
+void xtrace_sync_cpus(struct mm_struct *mm);
+
+/* uprobes.c */
+void xtrace_uprobes_init(void);
+void xtrace_uprobes_exit(void);
+bool xtrace_traps_are_uprobes(struct xtrace_attachment *attachment);
+void xtrace_yield_to_uprobes(struct work_struct *work);
 
 /* watch.c */
 int xtrace_watch_create(struct xtrace_attachment *attachment);

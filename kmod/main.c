@@ -23,6 +23,10 @@ static int __init xtrace_init(void)
 	err = xtrace_attachment_init();
 	if (err)
 		goto exit_probes;
+	err = xtrace_poke_init();
+	if (err)
+		goto exit_attachment;
+	xtrace_uprobes_init();
 	xtrace_counter_init();
 	err = xtrace_device_init();
 	if (err)
@@ -31,6 +35,9 @@ static int __init xtrace_init(void)
 
 exit_counter:
 	xtrace_counter_exit();
+	xtrace_uprobes_exit();
+	xtrace_poke_exit();
+exit_attachment:
 	xtrace_attachment_exit();
 exit_probes:
 	xtrace_probes_exit();
@@ -47,7 +54,9 @@ static void __exit xtrace_exit(void)
 {
 	xtrace_device_exit();
 	xtrace_counter_exit();
+	xtrace_uprobes_exit();
 	xtrace_attachment_exit();
+	xtrace_poke_exit();
 	mmu_notifier_synchronize();
 	xtrace_probes_exit();
 	xtrace_netlink_exit();

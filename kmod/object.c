@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A mapped file's sleds: registering them, switching them and restoring them. */
+/* A mapped file's sleds or detours: registering them, switching them and restoring them. */
 #include <linux/bitmap.h>
 #include <linux/delay.h>
 #include <linux/file.h>
@@ -10,6 +10,7 @@
 #include <linux/uaccess.h>
 
 #include "kmod/kmod.h"
+#include "trampolines/detour.h"
 
 /* Our worker is exempt from vm.mmap_min_addr; this is its usual value. */
 #define LOWEST_ARENA SZ_64K
@@ -32,7 +33,9 @@ static void free_object(struct xtrace_object *object)
 		unpin_user_pages_dirty_lock(&object->control, 1, true);
 	if (object->file)
 		fput(object->file);
+	kvfree(object->poke);
 	kvfree(object->live);
+	kvfree(object->arena.detours);
 	kvfree(object->arena.sites);
 	xtrace_quota_refund(object->payer, object->charged);
 	kfree(object);
@@ -58,27 +61,33 @@ static int copy_sites(struct xtrace_site *sites, const void __user *sleds,
 	return 0;
 }
 
-static int plan(struct xtrace_object *object, struct xtrace_add_object *request)
+static int allocate_sites(struct xtrace_object *object, u32 count)
+{
+	size_t sites_size = count * sizeof(*object->arena.sites);
+	size_t live_size = BITS_TO_LONGS(count) * sizeof(long);
+	int err = charge(object, sizeof(*object) + sites_size + live_size);
+
+	if (err)
+		return err;
+	object->arena.sites = kvmalloc(sites_size, XTRACE_GFP_LARGE);
+	object->live = kvmalloc(live_size, XTRACE_GFP_LARGE);
+	return object->arena.sites && object->live ? 0 : -ENOMEM;
+}
+
+static int plan_sleds(struct xtrace_object *object,
+		      struct xtrace_add_object *request)
 {
 	struct xtrace_arena *arena = &object->arena;
 	u32 count = request->nr_sleds;
-	size_t sites_size, live_size;
 	int err;
 
 	if (!count)
 		return -EINVAL;
 	if (count > XTRACE_MAX_SLEDS)
 		return -E2BIG;
-
-	sites_size = count * sizeof(*arena->sites);
-	live_size = BITS_TO_LONGS(count) * sizeof(long);
-	err = charge(object, sizeof(*object) + sites_size + live_size);
+	err = allocate_sites(object, count);
 	if (err)
 		return err;
-	arena->sites = kvmalloc(sites_size, XTRACE_GFP_LARGE);
-	object->live = kvmalloc(live_size, XTRACE_GFP_LARGE);
-	if (!arena->sites || !object->live)
-		return -ENOMEM;
 
 	arena->address = request->arena;
 	arena->header = (struct xtrace_arena_header){
@@ -95,33 +104,77 @@ static int plan(struct xtrace_object *object, struct xtrace_add_object *request)
 	return err;
 }
 
-static struct xtrace_object *create_object(struct xtrace_add_object *request,
-					   kuid_t payer)
+static int plan_detours(struct xtrace_arena *arena,
+			struct xtrace_add_detours *request)
 {
-	struct xtrace_object *object;
 	int err;
 
-	object = kzalloc(sizeof(*object), GFP_KERNEL_ACCOUNT);
-	if (!object)
-		return ERR_PTR(-ENOMEM);
-	object->payer = payer;
+	arena->address = request->arena;
+	arena->nr_groups = request->nr_groups;
+	arena->stubs_size = request->stubs_size;
+	arena->header = (struct xtrace_arena_header){
+		.first_number = request->first_number,
+		.nr_sleds = request->nr_numbers,
+		.protocol = request->protocol,
+		.rseq_offset = request->rseq_offset,
+		.tid_offset = request->tid_offset,
+		.nr_detours = request->nr_detours,
+		.inode = request->inode,
+	};
+	err = xtrace_arena_plan_detours(arena, request->cookie);
+	request->arena_size = arena->header.size;
+	return err;
+}
 
-	err = plan(object, request);
-	if (!err)
-		return object;
-	free_object(object);
-	return ERR_PTR(err);
+static int copy_detours(struct xtrace_object *object, const void __user *table)
+{
+	struct xtrace_arena *arena = &object->arena;
+	size_t size = arena->header.nr_detours * sizeof(*arena->detours);
+	int err = charge(object, size + sizeof(*object->poke));
+
+	if (err)
+		return err;
+	object->poke = kvmalloc(sizeof(*object->poke), XTRACE_GFP_LARGE);
+	arena->detours = kvmalloc(size, XTRACE_GFP_LARGE);
+	if (!object->poke || !arena->detours)
+		return -ENOMEM;
+	if (copy_from_user(arena->detours, table, size))
+		return -EFAULT;
+	if (!xtrace_detours_valid(arena))
+		return -EINVAL;
+
+	arena->low = arena->detours[0].address;
+	arena->high = arena->detours[arena->header.nr_detours - 1].address;
+	return allocate_sites(object, arena->nr_groups);
+}
+
+static struct xtrace_object *create_object(kuid_t payer)
+{
+	struct xtrace_object *object;
+
+	object = kzalloc(sizeof(*object), GFP_KERNEL_ACCOUNT);
+	if (object)
+		object->payer = payer;
+	return object;
 }
 
 int xtrace_query_object(struct xtrace_add_object *request)
 {
-	struct xtrace_object *object;
+	struct xtrace_object *object = create_object(xtrace_quota_payer());
+	int err;
 
-	object = create_object(request, xtrace_quota_payer());
-	if (IS_ERR(object))
-		return PTR_ERR(object);
+	if (!object)
+		return -ENOMEM;
+	err = plan_sleds(object, request);
 	free_object(object);
-	return 0;
+	return err;
+}
+
+int xtrace_query_detours(struct xtrace_add_detours *request)
+{
+	struct xtrace_arena arena = {};
+
+	return plan_detours(&arena, request);
 }
 
 static int check_place(struct xtrace_attachment *attachment,
@@ -157,48 +210,34 @@ static struct xtrace_object *erase(struct xtrace_attachment *attachment,
 }
 
 static int install(struct xtrace_attachment *attachment,
-		   struct xtrace_object *object,
-		   struct xtrace_add_object *request)
+		   struct xtrace_object *object, u64 inode, u32 flags,
+		   u32 *handle)
 {
-	bool reuse = request->flags & XTRACE_OBJECT_REUSE;
+	bool reuse = flags & XTRACE_OBJECT_REUSE;
 	struct mm_struct *mm = attachment->mm;
 	int err;
 
-	err = xtrace_text_locate(object, mm, request->inode) ?:
-	      check_place(attachment, &object->arena) ?:
-	      charge(object, object->arena.header.size);
+	if (attachment->nr_objects == XTRACE_MAX_OBJECTS)
+		return -E2BIG;
+	err = xtrace_text_locate(object, mm, inode);
+	if (!err)
+		err = check_place(attachment, &object->arena);
+	if (!err)
+		err = charge(object, object->arena.header.size);
 	if (!err && !reuse)
 		err = xtrace_check_room(attachment, object->arena.header.size);
 	if (err)
 		return err;
 
 	/* An arena stays for good, so nothing may fail after it is there. */
-	err = xa_alloc_cyclic(&attachment->objects, &request->object, object,
+	err = xa_alloc_cyclic(&attachment->objects, handle, object,
 			      xa_limit_31b, &attachment->next_object,
 			      GFP_KERNEL_ACCOUNT);
 	if (err < 0)
 		return err;
 	err = xtrace_arena_install(object, mm, reuse);
-	if (err)
-		erase(attachment, request->object);
-	return err;
-}
-
-int xtrace_add_object(struct xtrace_attachment *attachment,
-		      struct xtrace_add_object *request)
-{
-	struct xtrace_object *object;
-	int err;
-
-	if (attachment->nr_objects == XTRACE_MAX_OBJECTS)
-		return -E2BIG;
-	object = create_object(request, attachment->payer);
-	if (IS_ERR(object))
-		return PTR_ERR(object);
-
-	err = install(attachment, object, request);
 	if (err) {
-		free_object(object);
+		erase(attachment, *handle);
 		return err;
 	}
 	WRITE_ONCE(attachment->nr_objects, attachment->nr_objects + 1);
@@ -206,20 +245,89 @@ int xtrace_add_object(struct xtrace_attachment *attachment,
 	return 0;
 }
 
-static int restore(struct xtrace_object *object, struct mm_struct *mm)
+int xtrace_add_object(struct xtrace_attachment *attachment,
+		      struct xtrace_add_object *request)
+{
+	struct xtrace_object *object = create_object(attachment->payer);
+	int err;
+
+	if (!object)
+		return -ENOMEM;
+	err = plan_sleds(object, request);
+	if (!err)
+		err = install(attachment, object, request->inode, request->flags,
+			      &request->object);
+	if (err)
+		free_object(object);
+	return err;
+}
+
+/* Our copy of the stubs is needed only until they are in the arena. */
+static int install_with_stubs(struct xtrace_attachment *attachment,
+			      struct xtrace_object *object,
+			      struct xtrace_add_detours *request)
+{
+	struct xtrace_arena *arena = &object->arena;
+	int err = xtrace_quota_charge(object->payer, arena->stubs_size);
+
+	if (err)
+		return err;
+	arena->stubs = kvmalloc(arena->stubs_size, XTRACE_GFP_LARGE);
+	if (!arena->stubs)
+		err = -ENOMEM;
+	else if (copy_from_user(arena->stubs, u64_to_user_ptr(request->stubs),
+				arena->stubs_size))
+		err = -EFAULT;
+	else
+		err = install(attachment, object, request->inode, request->flags,
+			      &request->object);
+	kvfree(arena->stubs);
+	arena->stubs = NULL;
+	xtrace_quota_refund(object->payer, arena->stubs_size);
+	return err;
+}
+
+int xtrace_add_detours(struct xtrace_attachment *attachment,
+		       struct xtrace_add_detours *request)
+{
+	struct xtrace_object *object = create_object(attachment->payer);
+	int err;
+
+	if (!object)
+		return -ENOMEM;
+	err = plan_detours(&object->arena, request);
+	if (!err)
+		err = copy_detours(object, u64_to_user_ptr(request->detours));
+	if (err)
+		goto free;
+
+	if (!request->stubs && request->flags & XTRACE_OBJECT_REUSE)
+		err = install(attachment, object, request->inode, request->flags,
+			      &request->object);
+	else
+		err = install_with_stubs(attachment, object, request);
+	if (!err)
+		return 0;
+free:
+	free_object(object);
+	return err;
+}
+
+static int restore(struct xtrace_object *object,
+		   struct xtrace_attachment *attachment)
 {
 	int attempts = RESTORE_ATTEMPTS, err;
 
-	if (!mmget_not_zero(mm))
+	if (!mmget_not_zero(attachment->mm))
 		return 0;
 	for (;;) {
 		xtrace_patch_request_restore(&object->arena);
-		err = xtrace_text_apply(object, mm);
+		err = xtrace_text_apply(object, attachment);
 		if (err != -ENOMEM || !--attempts)
 			break;
 		msleep(RESTORE_PAUSE_MS);
 	}
-	mmput(mm);
+	mmput(attachment->mm);
 	return err;
 }
 
@@ -228,7 +336,7 @@ static bool was_overwritten(struct xtrace_object *object)
 {
 	unsigned long i;
 
-	for_each_set_bit(i, object->live, object->arena.header.nr_sleds)
+	for_each_set_bit(i, object->live, xtrace_arena_sites(&object->arena))
 		if (object->arena.sites[i].result == XTRACE_RESULT_FOREIGN)
 			return true;
 	return false;
@@ -237,7 +345,7 @@ static bool was_overwritten(struct xtrace_object *object)
 static void forget(struct xtrace_attachment *attachment, u32 handle)
 {
 	struct xtrace_object *object = erase(attachment, handle);
-	u32 live = bitmap_weight(object->live, object->arena.header.nr_sleds);
+	u32 live = bitmap_weight(object->live, xtrace_arena_sites(&object->arena));
 
 	if (was_overwritten(object))
 		set_bit(XTRACE_OVERWRITTEN, &attachment->flags);
@@ -255,7 +363,7 @@ int xtrace_remove_object(struct xtrace_attachment *attachment, u32 handle)
 
 	if (!object)
 		return -ENOENT;
-	err = restore(object, attachment->mm);
+	err = restore(object, attachment);
 	if (!err)
 		forget(attachment, handle);
 	return err;
@@ -273,7 +381,7 @@ int xtrace_remove_all_objects(struct xtrace_attachment *attachment)
 		xtrace_control_disarm(object);
 
 	xa_for_each(&attachment->objects, handle, object) {
-		err = restore(object, attachment->mm) ?: err;
+		err = restore(object, attachment) ?: err;
 		forget(attachment, handle);
 	}
 	return err;
@@ -315,7 +423,7 @@ int xtrace_patch(struct xtrace_attachment *attachment,
 	object = xa_load(&attachment->objects, request->object);
 	if (!object)
 		return -ENOENT;
-	if (count > object->arena.header.nr_sleds)
+	if (count > xtrace_arena_sites(&object->arena))
 		return -EINVAL;
 	modes = vmemdup_user(u64_to_user_ptr(request->modes), count);
 	if (IS_ERR(modes))
@@ -324,7 +432,7 @@ int xtrace_patch(struct xtrace_attachment *attachment,
 	err = xtrace_patch_request(&object->arena, request->first, count, modes);
 	if (err)
 		goto free_modes;
-	err = xtrace_text_apply(object, attachment->mm);
+	err = xtrace_text_apply(object, attachment);
 	tally(attachment, object, request, modes);
 	if (!err && request->results &&
 	    copy_to_user(u64_to_user_ptr(request->results), modes, count))

@@ -8,15 +8,16 @@
 #include <linux/highmem.h>
 #include <linux/hugetlb_inline.h>
 #include <linux/sched/signal.h>
+#include <linux/sizes.h>
 #include <linux/smp.h>
 
 #include "kmod/cpu.h"
 #include "kmod/kmod.h"
-#include "trampolines/sled.h"
 
 #define NR_WINDOWS 16
 /* The target's mmap() and fork() wait for no more sleds than this. */
 #define SLEDS_PER_LOCK 256
+#define FILL_PER_LOCK  SZ_64K
 
 struct window {
 	unsigned long address;
@@ -79,7 +80,7 @@ static int learn_mapping(struct xtrace_object *object,
 	return is_text_of(object, vma) ? 0 : -ENXIO;
 }
 
-/* Check that every sled is in the code of the file @inode, and note where. */
+/* Check that every sled or detour is in the code of the file @inode, and note where. */
 int xtrace_text_locate(struct xtrace_object *object, struct mm_struct *mm,
 		       u64 inode)
 {
@@ -91,14 +92,13 @@ int xtrace_text_locate(struct xtrace_object *object, struct mm_struct *mm,
 	if (err)
 		return err;
 
-	for (u32 i = 0; i < arena->header.nr_sleds && !err; i++) {
-		struct xtrace_site *site = &arena->sites[i];
-		u64 end = site->address + xtrace_sled_shape(site->kind)->size;
+	for (u32 i = 0; i < xtrace_arena_spans(arena) && !err; i++) {
+		struct xtrace_span span = xtrace_arena_span(arena, i);
 
-		while (checked < end && !err) {
+		while (checked < span.end && !err) {
 			struct vm_area_struct *vma;
 
-			vma = vma_lookup(mm, max(checked, site->address));
+			vma = vma_lookup(mm, max(checked, span.start));
 			err = learn_mapping(object, vma, inode);
 			if (!err)
 				checked = vma->vm_end;
@@ -132,40 +132,54 @@ static void close_window(struct window *window)
 	window->page = NULL;
 }
 
-static int open_window(struct remote_text *remote, struct window *window,
-		       unsigned long address, bool write)
+static int lock_for_reading(struct remote_text *remote)
 {
-	struct page *page;
+	if (!remote->locked && mmap_read_lock_killable(remote->mm))
+		return -EINTR;
+	remote->locked = true;
+	return 0;
+}
+
+/* The page is pinned for a @write, and else only referenced. */
+static int get_text_page(struct mm_struct *mm, unsigned long address, bool write,
+			 struct page **page)
+{
 	long got;
 
-	close_window(window);
-	if (!remote->locked) {
-		if (mmap_read_lock_killable(remote->mm))
-			return -EINTR;
-		remote->locked = true;
-	}
-	if (!is_ours(remote, address))
-		return -ENXIO;
-
 	if (write)
-		got = pin_user_pages_remote(remote->mm, address, 1,
-					    FOLL_FORCE | FOLL_WRITE, &page,
-					    NULL);
+		got = pin_user_pages_remote(mm, address, 1,
+					    FOLL_FORCE | FOLL_WRITE, page, NULL);
 	else
-		got = get_user_pages_remote(remote->mm, address, 1, FOLL_FORCE,
-					    &page, NULL);
+		got = get_user_pages_remote(mm, address, 1, FOLL_FORCE, page,
+					    NULL);
 	/* Past the end of a file that has been cut short. */
 	if (got == -EFAULT)
 		return -ENXIO;
 	if (got != 1)
 		return got ?: -EIO;
-
-	*window = (struct window){ address, page, write };
 	return 0;
 }
 
+static int open_window(struct remote_text *remote, struct window *window,
+		       unsigned long address, bool write)
+{
+	struct page *page;
+	int err;
+
+	close_window(window);
+	err = lock_for_reading(remote);
+	if (err)
+		return err;
+	if (!is_ours(remote, address))
+		return -ENXIO;
+	err = get_text_page(remote->mm, address, write, &page);
+	if (!err)
+		*window = (struct window){ address, page, write };
+	return err;
+}
+
 /* Threads are running this code, so no unit may be torn. */
-static void store_code(struct page *page, size_t offset, const u8 *from,
+void xtrace_store_code(struct page *page, size_t offset, const u8 *from,
 		       size_t size)
 {
 	u8 *code = kmap_local_page(page) + offset;
@@ -200,7 +214,8 @@ static int transfer(struct remote_text *remote, unsigned long address, u8 *to,
 
 		part = min_t(size_t, size - done, PAGE_SIZE - offset);
 		if (from)
-			store_code(window->page, offset, from + done, part);
+			xtrace_store_code(window->page, offset, from + done,
+					  part);
 		else
 			memcpy_from_page(to + done, window->page, offset, part);
 	}
@@ -240,16 +255,100 @@ static int text_pause(struct xtrace_text *text)
 	return fatal_signal_pending(current) ? -EINTR : 0;
 }
 
+void xtrace_sync_cpus(struct mm_struct *mm)
+{
+	/* Pairs with switch_mm(), which serialises a CPU that we miss. */
+	smp_mb();
+	on_each_cpu_mask(xtrace_cpus_of(mm), xtrace_cpu_refetch, NULL, true);
+}
+
 static int text_sync(struct xtrace_text *text)
 {
 	struct remote_text *remote = to_remote(text);
 
 	let_go(remote);
-	/* Pairs with switch_mm(), which serialises a CPU that we miss. */
-	smp_mb();
-	on_each_cpu_mask(xtrace_cpus_of(remote->mm), xtrace_cpu_refetch, NULL,
-			 true);
+	xtrace_sync_cpus(remote->mm);
 	return 0;
+}
+
+static int text_peek(struct xtrace_text *text, u64 address, void *bytes,
+		     size_t size)
+{
+	struct remote_text *remote = to_remote(text);
+	int err = lock_for_reading(remote);
+
+	for (size_t done = 0, part; done < size && !err; done += part) {
+		struct vm_area_struct *vma;
+		struct page *page;
+
+		vma = vma_lookup(remote->mm, address + done);
+		if (!vma || !xtrace_vma_is_anonymous(vma, VM_EXEC))
+			return -ENXIO;
+		err = get_text_page(remote->mm, address + done, false, &page);
+		if (err)
+			return err;
+		part = min_t(size_t, size - done,
+			     PAGE_SIZE - offset_in_page(address + done));
+		memcpy_from_page(bytes + done, page,
+				 offset_in_page(address + done), part);
+		put_page(page);
+	}
+	return err;
+}
+
+static bool shares_page(const struct xtrace_poke *poke, u32 index)
+{
+	return index && !((poke->changes[index].address ^
+			   poke->changes[index - 1].address) >> PAGE_SHIFT);
+}
+
+static void unpin_changes(struct xtrace_poke *poke)
+{
+	for (u32 i = 0; i < poke->count; i++)
+		if (poke->pages[i] && !shares_page(poke, i))
+			unpin_user_pages_dirty_lock(&poke->pages[i], 1, true);
+}
+
+/* Raises the poke's count to as many of @count as it has dealt with. */
+static int pin_changes(struct remote_text *remote, u32 count)
+{
+	struct xtrace_poke *poke = remote->object->poke;
+
+	for (poke->count = 0; poke->count < count; poke->count++) {
+		struct xtrace_change *change = &poke->changes[poke->count];
+		struct page **page = &poke->pages[poke->count];
+		int err = 0;
+
+		*page = NULL;
+		if (shares_page(poke, poke->count))
+			*page = page[-1];
+		else if (is_ours(remote, change->address))
+			err = get_text_page(remote->mm, change->address, true,
+					    page);
+		if (err && err != -ENXIO)
+			return err;
+		change->missed = !*page;
+	}
+	return 0;
+}
+
+/* The engine has just read these pages, so the process waits for no disk. */
+static int text_replace(struct xtrace_text *text, struct xtrace_change *changes,
+			u32 count)
+{
+	struct remote_text *remote = to_remote(text);
+	int err;
+
+	let_go(remote);
+	if (mmap_write_lock_killable(remote->mm))
+		return -EINTR;
+	err = pin_changes(remote, count);
+	if (err)
+		mmap_write_unlock(remote->mm);
+	else
+		xtrace_poke_and_unlock(remote->object->poke);
+	unpin_changes(remote->object->poke);
+	return err;
 }
 
 static const struct xtrace_text_ops text_ops = {
@@ -257,18 +356,82 @@ static const struct xtrace_text_ops text_ops = {
 	.write = text_write,
 	.pause = text_pause,
 	.sync = text_sync,
+	.replace = text_replace,
+	.peek = text_peek,
 };
 
-/* Carry out what has been requested of @object's sleds. */
-int xtrace_text_apply(struct xtrace_object *object, struct mm_struct *mm)
+static void open_remote(struct remote_text *remote, struct xtrace_object *object,
+			struct mm_struct *mm)
 {
-	struct remote_text remote = {
+	*remote = (struct remote_text){
 		.text.ops = &text_ops,
 		.object = object,
 		.mm = mm,
 	};
-	int err = xtrace_patch_apply(&object->arena, &remote.text);
+}
 
+static int fill(struct remote_text *remote, u64 offset, const void *bytes,
+		size_t size)
+{
+	u64 address = remote->object->arena.address + offset;
+	int err = 0;
+
+	for (size_t done = 0, part; done < size && !err; done += part) {
+		part = min_t(size_t, size - done, FILL_PER_LOCK);
+		err = text_write(&remote->text, address + done, bytes + done,
+				 part);
+		let_go(remote);
+		cond_resched();
+	}
+	return err;
+}
+
+/* Write the stubs and the table of @object's detours into its new arena. */
+int xtrace_text_fill(struct xtrace_object *object, struct mm_struct *mm)
+{
+	struct xtrace_arena *arena = &object->arena;
+	struct remote_text remote;
+	int err;
+
+	open_remote(&remote, object, mm);
+	err = fill(&remote, XTRACE_ARENA_STUBS, arena->stubs, arena->stubs_size);
+	if (!err)
+		err = fill(&remote, xtrace_arena_table(&arena->header),
+			   arena->detours,
+			   arena->header.nr_detours * sizeof(*arena->detours));
+	xtrace_sync_cpus(mm);
+	return err;
+}
+
+/* Carry out what has been requested of @object's sleds or groups. */
+int xtrace_text_apply(struct xtrace_object *object,
+		      struct xtrace_attachment *attachment)
+{
+	struct remote_text remote;
+	int err;
+
+	open_remote(&remote, object, attachment->mm);
+	if (object->poke) {
+		object->poke->mm = attachment->mm;
+		remote.text.changes = object->poke->changes;
+		remote.text.traps_are_uprobes =
+			xtrace_traps_are_uprobes(attachment);
+	}
+	err = xtrace_patch_apply(&object->arena, &remote.text);
 	let_go(&remote);
 	return err;
+}
+
+/* As xtrace_detours_yield(). */
+int xtrace_text_yield(struct xtrace_object *object,
+		      struct xtrace_attachment *attachment)
+{
+	struct remote_text remote;
+	int result;
+
+	open_remote(&remote, object, attachment->mm);
+	remote.text.traps_are_uprobes = xtrace_traps_are_uprobes(attachment);
+	result = xtrace_detours_yield(&object->arena, &remote.text);
+	let_go(&remote);
+	return result;
 }

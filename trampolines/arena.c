@@ -47,19 +47,12 @@ static __u64 mix(__u64 digest, __u64 value)
 	return digest ^ digest >> 29;
 }
 
-static __u64 digest_code(__u64 cookie)
+static __u64 digest_of(const struct xtrace_arena *arena, __u64 cookie)
 {
 	__u64 digest = mix(XTRACE_ARENA_MAGIC, cookie);
 
 	for (__u32 i = 0; i < XTRACE_CODE_SIZE; i++)
 		digest = mix(digest, xtrace_code[i]);
-	return digest;
-}
-
-static __u64 digest_sleds(const struct xtrace_arena *arena, __u64 cookie)
-{
-	__u64 digest = digest_code(cookie);
-
 	for (__u32 i = 0; i < arena->header.nr_sleds; i++) {
 		digest = mix(digest, arena->sites[i].address);
 		digest = mix(digest, arena->sites[i].kind);
@@ -71,12 +64,6 @@ static bool thread_offset_valid(__s32 offset)
 {
 	return offset > -MAX_THREAD_OFFSET && offset < MAX_THREAD_OFFSET &&
 	       !(offset & 3);
-}
-
-static bool is_user_address(__u64 address, __u32 alignment)
-{
-	return address == (unsigned long)address && !(address >> 63) &&
-	       !(address & (alignment - 1));
 }
 
 static int check_header(const struct xtrace_arena_header *header)
@@ -138,7 +125,7 @@ int xtrace_arena_plan(struct xtrace_arena *arena, __u64 cookie)
 
 		shape = xtrace_sled_shape(site->kind);
 		if (!shape || site->address < free_from ||
-		    !is_user_address(site->address, XTRACE_CODE_UNIT))
+		    !xtrace_is_user_address(site->address, XTRACE_CODE_UNIT))
 			return -EINVAL;
 		free_from = site->address + shape->size;
 
@@ -160,7 +147,7 @@ int xtrace_arena_plan(struct xtrace_arena *arena, __u64 cookie)
 	arena->high = arena->sites[header->nr_sleds - 1].address;
 	header->nr_detours = 0;
 	header->inode = 0;
-	seal(header, digest_sleds(arena, cookie), size);
+	seal(header, digest_of(arena, cookie), size);
 	return 0;
 }
 
@@ -181,15 +168,30 @@ int xtrace_arena_plan_detours(struct xtrace_arena *arena, __u64 cookie)
 	if (header->nr_detours > XTRACE_MAX_DETOURS ||
 	    size > XTRACE_JUMP_RANGE / 2)
 		return -E2BIG;
-	seal(header, digest_code(cookie), size);
+	seal(header, cookie, size);
 	return 0;
+}
+
+struct xtrace_span xtrace_arena_span(const struct xtrace_arena *arena,
+				     __u32 index)
+{
+	__u64 start, size;
+
+	if (xtrace_arena_has_detours(arena)) {
+		start = arena->detours[index].address;
+		size = arena->detours[index].size;
+	} else {
+		start = arena->sites[index].address;
+		size = xtrace_sled_shape(arena->sites[index].kind)->size;
+	}
+	return (struct xtrace_span){ start, start + size };
 }
 
 bool xtrace_arena_reaches(const struct xtrace_arena *arena, __u64 address)
 {
 	__u64 low = arena->low, high = arena->high;
 
-	if (!address || !is_user_address(address, XTRACE_ARENA_PAGE))
+	if (!address || !xtrace_is_user_address(address, XTRACE_ARENA_PAGE))
 		return false;
 	if (address < low)
 		low = address;

@@ -29,7 +29,10 @@
 /* Every release reads other releases' headers, to keep sled numbers unique. */
 struct xtrace_arena_header {
 	__u64 magic;
-	/* Of the caller's cookie, the trampolines' code and any sleds. */
+	/*
+	 * Of the sleds, the caller's cookie and the trampolines' code. With
+	 * detours, it is the cookie itself.
+	 */
 	__u64 digest;
 	__u64 size;
 	__u32 first_number;
@@ -73,7 +76,11 @@ struct xtrace_control {
  */
 struct xtrace_site {
 	__u64 address;
-	__u8 kind;
+	union {
+		__u8 kind;
+		/* What detour.c has found of a group's bytes. */
+		__u8 findings;
+	};
 	/* The enum xtrace_mode asked for and not yet reached, or KEEP. */
 	__u8 goal;
 	/* An enum xtrace_result, of the last request. */
@@ -98,6 +105,8 @@ struct xtrace_arena {
 	__u32 nr_groups;
 	__u32 stubs_size;
 	__u8 *stubs;
+	/* The sites' goals come from xtrace_patch_request_restore(). */
+	bool restoring;
 };
 
 static inline bool xtrace_arena_has_detours(const struct xtrace_arena *arena)
@@ -109,6 +118,26 @@ static inline __u32 xtrace_arena_sites(const struct xtrace_arena *arena)
 {
 	return xtrace_arena_has_detours(arena) ? arena->nr_groups :
 						 arena->header.nr_sleds;
+}
+
+/* The stretches of text that its sleds or detours cover, in rising order. */
+struct xtrace_span {
+	__u64 start;
+	__u64 end;
+};
+
+static inline __u32 xtrace_arena_spans(const struct xtrace_arena *arena)
+{
+	return arena->header.nr_detours ?: arena->header.nr_sleds;
+}
+
+struct xtrace_span xtrace_arena_span(const struct xtrace_arena *arena,
+				     __u32 index);
+
+static inline bool xtrace_is_user_address(__u64 address, __u32 alignment)
+{
+	return address == (unsigned long)address && !(address >> 63) &&
+	       !(address & (alignment - 1));
 }
 
 /* Where in the arena the table of detours starts. */

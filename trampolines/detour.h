@@ -64,6 +64,13 @@ static inline __u32 xtrace_event_size(const struct xtrace_event *event)
 #define XTRACE_TAG_SIZE 4
 
 /*
+ * A jump to itself. Who cannot catch a trap puts it over an instruction's first
+ * bytes while the others change.
+ */
+#define XTRACE_GATE	 "\xeb\xfe"
+#define XTRACE_GATE_SIZE 2
+
+/*
  * Whether a live instruction or an island may be written at @address. Its first
  * two bytes must share a cache line, and all of them a page.
  */
@@ -71,6 +78,13 @@ static inline bool xtrace_detour_fits(__u64 address, __u32 size)
 {
 	return address % 64 != 63 &&
 	       address % XTRACE_DETOUR_BOUNDARY + size <= XTRACE_DETOUR_BOUNDARY;
+}
+
+/* Whether threads run its bytes when it is closed, too. */
+static inline bool xtrace_detour_is_live_kind(const struct xtrace_detour *detour)
+{
+	return detour->kind == XTRACE_DETOUR_ENTRY ||
+	       detour->kind == XTRACE_DETOUR_EXIT;
 }
 
 /* Whether the arena's table is as uapi/xtrace.h says. */

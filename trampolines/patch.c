@@ -15,12 +15,13 @@ struct pass {
 int xtrace_patch_request(struct xtrace_arena *arena, __u32 first, __u32 count,
 			 const __u8 *modes)
 {
-	if ((__u64)first + count > arena->header.nr_sleds)
+	if ((__u64)first + count > xtrace_arena_sites(arena))
 		return -EINVAL;
 	for (__u32 i = 0; i < count; i++)
 		if (modes[i] > XTRACE_MODE_VALUES)
 			return -EINVAL;
 
+	arena->restoring = false;
 	for (__u32 i = 0; i < count; i++) {
 		arena->sites[first + i].goal = modes[i];
 		arena->sites[first + i].result = XTRACE_RESULT_OK;
@@ -30,10 +31,12 @@ int xtrace_patch_request(struct xtrace_arena *arena, __u32 first, __u32 count,
 
 void xtrace_patch_request_restore(struct xtrace_arena *arena)
 {
-	for (__u32 i = 0; i < arena->header.nr_sleds; i++) {
+	arena->restoring = true;
+	for (__u32 i = 0; i < xtrace_arena_sites(arena); i++) {
 		struct xtrace_site *site = &arena->sites[i];
 
 		site->goal = site->touched ? XTRACE_MODE_OFF : XTRACE_MODE_KEEP;
+		site->result = XTRACE_RESULT_OK;
 	}
 }
 
@@ -156,6 +159,9 @@ static int run_pass(struct pass *pass)
 int xtrace_patch_apply(struct xtrace_arena *arena, struct xtrace_text *text)
 {
 	int err = 0;
+
+	if (xtrace_arena_has_detours(arena))
+		return xtrace_detours_apply(arena, text);
 
 	for (int i = 0; i < MAX_PASSES && !err; i++) {
 		struct pass pass = { .arena = arena, .text = text };

@@ -10,6 +10,19 @@
 
 struct xtrace_text;
 
+/* One instruction to replace. It lies within a page. */
+struct xtrace_change {
+	__u64 address;
+	__u32 group;
+	__u8 size;
+	/* Out: it was left alone, since @from was no longer there. */
+	bool missed;
+	__u8 from[8];
+	__u8 to[8];
+};
+
+#define XTRACE_MAX_CHANGES 256
+
 /*
  * read() and write() take a few bytes of the object's text or of its stubs, and
  * return -ENXIO if something else is mapped there now. Nothing may remap that
@@ -26,10 +39,23 @@ struct xtrace_text_ops {
 	int (*pause)(struct xtrace_text *text);
 	/* Make every thread fetch instructions afresh. */
 	int (*sync)(struct xtrace_text *text);
+	/*
+	 * For detours: make @changes, which are in rising order, such that no
+	 * thread runs a part of one. They too may be held back until sync().
+	 */
+	int (*replace)(struct xtrace_text *text, struct xtrace_change *changes,
+		       __u32 count);
+	/* For detours: read a few bytes of any arena's stubs. */
+	int (*peek)(struct xtrace_text *text, __u64 address, void *bytes,
+		    size_t size);
 };
 
 struct xtrace_text {
 	const struct xtrace_text_ops *ops;
+	/* For detours: room for XTRACE_MAX_CHANGES. */
+	struct xtrace_change *changes;
+	/* No debugger holds the process, so any breakpoint is a uprobe's. */
+	bool traps_are_uprobes;
 };
 
 /* Ask for @modes from site @first on. Returns -EINVAL having asked nothing. */
@@ -43,5 +69,14 @@ void xtrace_patch_request_restore(struct xtrace_arena *arena);
  * run at every moment, also after an error.
  */
 int xtrace_patch_apply(struct xtrace_arena *arena, struct xtrace_text *text);
+/* What that does in an arena of detours. */
+int xtrace_detours_apply(struct xtrace_arena *arena, struct xtrace_text *text);
+
+/*
+ * A uprobe that is removed puts back the file's first byte, whatever it found. So
+ * restore the other bytes of each jump that has come under one, while nothing can
+ * run them. Returns 1 if there was any.
+ */
+int xtrace_detours_yield(struct xtrace_arena *arena, struct xtrace_text *text);
 
 #endif

@@ -169,7 +169,7 @@ enum xtrace_detour_kind {
 };
 
 /* Entries in one object's table. */
-#define XTRACE_MAX_DETOURS 0x1000000U
+#define XTRACE_MAX_DETOURS 0x400000U
 /* No detour but a check crosses a multiple of this. */
 #define XTRACE_DETOUR_BOUNDARY 4096U
 
