@@ -215,8 +215,7 @@ static int kmod_map_rings(struct backend *backend,
 	return 0;
 }
 
-static int kmod_add_object(struct backend *backend,
-			   struct backend_object *object)
+static int add_sleds(struct backend *backend, struct backend_object *object)
 {
 	const struct xtrace_arena *arena = &object->arena;
 	u32 count = arena->header.nr_sleds;
@@ -243,6 +242,46 @@ static int kmod_add_object(struct backend *backend,
 	free(sleds);
 
 	object->handle = request.object;
+	return err;
+}
+
+static int add_detours(struct backend *backend, struct backend_object *object)
+{
+	const struct xtrace_arena *arena = &object->arena;
+	struct xtrace_add_detours request = {
+		.flags = object->reuse ? XTRACE_OBJECT_REUSE : 0,
+		.detours = (uintptr_t)arena->detours,
+		.stubs = (uintptr_t)arena->stubs,
+		.nr_detours = arena->header.nr_detours,
+		.nr_groups = arena->nr_groups,
+		.stubs_size = arena->stubs_size,
+		.first_number = arena->header.first_number,
+		.nr_numbers = arena->header.nr_sleds,
+		.protocol = arena->header.protocol,
+		.rseq_offset = arena->header.rseq_offset,
+		.tid_offset = arena->header.tid_offset,
+		.inode = object->inode,
+		.cookie = object->cookie,
+		.arena = arena->address,
+	};
+	int err = command(backend, XTRACE_IOC_ADD_DETOURS, &request);
+
+	object->handle = request.object;
+	return err;
+}
+
+static int kmod_add_object(struct backend *backend,
+			   struct backend_object *object)
+{
+	int err = xtrace_arena_has_detours(&object->arena) ?
+			  add_detours(backend, object) :
+			  add_sleds(backend, object);
+
+	if (err == -ENOTTY)
+		return fail(
+			err,
+			"cannot trace process %d without sleds: the loaded module is too old; reload it, or use --backend ptrace",
+			backend->process->pid);
 	if (err == -EEXIST || err == -ESTALE || err == -ENXIO)
 		return err;
 	return explain(backend, err, "put trampolines into");
@@ -263,7 +302,7 @@ static int kmod_patch(struct backend *backend, struct backend_object *object,
 {
 	struct xtrace_patch request = {
 		.object = object->handle,
-		.count = object->arena.header.nr_sleds,
+		.count = xtrace_arena_sites(&object->arena),
 		.modes = (uintptr_t)modes,
 		.results = (uintptr_t)results,
 	};

@@ -13,6 +13,7 @@
 struct self {
 	struct backend backend;
 	struct xtrace_text text;
+	struct xtrace_change changes[XTRACE_MAX_CHANGES];
 	VEC(struct backend_object *) objects;
 };
 
@@ -86,12 +87,26 @@ static int text_sync(struct xtrace_text *text)
 	return 0;
 }
 
+/* No other thread runs the code that we measure. */
+static int text_replace(struct xtrace_text *text, struct xtrace_change *changes,
+			__u32 count)
+{
+	int err = 0;
+
+	for (u32 i = 0; i < count && !err; i++)
+		err = text_write(text, changes[i].address, changes[i].to,
+				 changes[i].size);
+	return err;
+}
+
 static int self_open(const struct process *process, struct backend **backend)
 {
 	static const struct xtrace_text_ops text_ops = {
 		.read = text_read,
 		.write = text_write,
 		.sync = text_sync,
+		.replace = text_replace,
+		.peek = text_read,
 	};
 	struct self *self = xmalloc(sizeof(*self));
 
@@ -99,7 +114,7 @@ static int self_open(const struct process *process, struct backend **backend)
 		.backend = { .ops = &self_backend,
 			     .process = process,
 			     .wake_fd = -1 },
-		.text.ops = &text_ops,
+		.text = { .ops = &text_ops, .changes = self->changes },
 	};
 	*backend = &self->backend;
 	return 0;
@@ -161,6 +176,10 @@ static int self_add_object(struct backend *backend,
 	xtrace_arena_render(arena, code);
 	err = self_write_code(backend->process, arena->address, code,
 			      sizeof(code));
+	if (!err && xtrace_arena_has_detours(arena))
+		err = self_write_code(backend->process,
+				      arena->address + XTRACE_ARENA_STUBS,
+				      arena->stubs, arena->stubs_size);
 	if (!err && mprotect(control_of(object), XTRACE_ARENA_PAGE,
 			     PROT_READ | PROT_WRITE))
 		err = -errno;
@@ -190,15 +209,16 @@ static int self_patch(struct backend *backend, struct backend_object *object,
 		      const u8 *modes, u8 *results)
 {
 	struct xtrace_arena *arena = &object->arena;
-	int err =
-		xtrace_patch_request(arena, 0, arena->header.nr_sleds, modes) ?:
-			xtrace_patch_apply(arena,
-					   &to_self(backend, backend)->text);
+	u32 count = xtrace_arena_sites(arena);
+	int err = xtrace_patch_request(arena, 0, count, modes);
 
+	if (!err)
+		err = xtrace_patch_apply(arena,
+					 &to_self(backend, backend)->text);
 	if (err)
 		return fail(err, "cannot patch our own code: %s",
 			    strerror(-err));
-	for (u32 i = 0; i < arena->header.nr_sleds; i++)
+	for (u32 i = 0; i < count; i++)
 		results[i] = arena->sites[i].result;
 	return 0;
 }

@@ -139,8 +139,7 @@ static u64 fit(const struct xtrace_arena *arena, struct range gap)
 	gap.end = round_down(gap.end, XTRACE_ARENA_PAGE);
 	if (gap.end < gap.start + size)
 		return 0;
-	address = gap.end <= arena->low ? gap.end - size :
-						       gap.start;
+	address = gap.end <= arena->low ? gap.end - size : gap.start;
 	return xtrace_arena_reaches(arena, address) ? address : 0;
 }
 

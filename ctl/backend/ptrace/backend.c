@@ -7,6 +7,7 @@
 #include "ctl/backend/ptrace/object.h"
 #include "ctl/backend/ptrace/rings.h"
 #include "ctl/util/units.h"
+#include "trampolines/detour.h"
 #include "trampolines/patch.h"
 
 struct tracer {
@@ -160,10 +161,11 @@ static int add_job(void *context)
 	if (err)
 		return err;
 	if (object->shared->reuse)
-		return object_has_arena(object, pause->process) ? 0 : -ESTALE;
-	return pause_borrow(pause, NULL) ?:
-					   remote_map_arena(&pause->injector,
-							    &object->shared->arena);
+		return object_adopt(object, pause->process);
+	err = pause_borrow(pause, NULL);
+	return err   ?:
+		       remote_map_arena(&pause->injector,
+					&object->shared->arena);
 }
 
 static void free_object(void *memory)
@@ -178,10 +180,20 @@ static int ptrace_add_object(struct backend *backend,
 			     struct backend_object *shared)
 {
 	struct tracer *tracer = to_tracer(backend);
-	struct object *object = xcalloc(1, sizeof(*object));
-	int err = note_attachment(tracer);
+	const struct xtrace_arena *arena = &shared->arena;
+	struct object *object;
+	int err;
 
+	if (xtrace_arena_has_detours(arena) &&
+	    (!xtrace_detours_valid(arena) || (!arena->stubs && !shared->reuse)))
+		return fail(
+			-EINVAL,
+			"cannot put detours into process %d: their table makes no sense",
+			backend->process->pid);
+
+	object = xcalloc(1, sizeof(*object));
 	object->shared = shared;
+	err = note_attachment(tracer);
 	err = err ?: run(add_job, &(struct job){ tracer, object, 0, 0 });
 	if (err) {
 		free_object(object);
@@ -195,8 +207,15 @@ static int ptrace_add_object(struct backend *backend,
 	return 0;
 }
 
-#define UNLOADABLE \
-	"it could be unloaded meanwhile, as a debugger, a seccomp filter or a transfer keeps a thread from being stopped"
+#define UNSTOPPABLE \
+	"a debugger, a seccomp filter or a transfer keeps a thread from being stopped"
+
+static const char *why_unsafe(const struct job *job)
+{
+	if (xtrace_arena_has_detours(&job->object->shared->arena))
+		return "its instructions could be in use meanwhile, as " UNSTOPPABLE;
+	return "it could be unloaded meanwhile, as " UNSTOPPABLE;
+}
 
 static const char *library_name(const struct job *job)
 {
@@ -217,9 +236,9 @@ static int patch_job(void *context)
 		return err;
 	return fail(
 		err,
-		"cannot patch %s in process %d: " UNLOADABLE
-		"; try again, leave it out with --object, or use the kernel module (--backend kmod)",
-		library_name(job), job->tracer->pause.process->pid);
+		"cannot patch %s in process %d: %s; try again, leave it out with --object, or use the kernel module (--backend kmod)",
+		library_name(job), job->tracer->pause.process->pid,
+		why_unsafe(job));
 }
 
 static int ptrace_patch(struct backend *backend, struct backend_object *shared,
@@ -234,10 +253,10 @@ static int ptrace_patch(struct backend *backend, struct backend_object *shared,
 	int err;
 
 	if (!job.object ||
-	    xtrace_patch_request(arena, 0, arena->header.nr_sleds, modes))
+	    xtrace_patch_request(arena, 0, xtrace_arena_sites(arena), modes))
 		return fail(-EINVAL, "cannot patch: no such object or mode");
 	err = run(patch_job, &job);
-	for (u32 i = 0; results && i < arena->header.nr_sleds; i++)
+	for (u32 i = 0; results && i < xtrace_arena_sites(arena); i++)
 		results[i] = arena->sites[i].result;
 	return err;
 }
@@ -253,9 +272,9 @@ static int restore_job(void *context)
 	if (err != -EBUSY)
 		return err;
 	/* Its arena is disarmed, so this is no error. */
-	worker_warn(format("%s keeps its idle patches: " UNLOADABLE
-			   "; 'xtracectl detach %d' removes them later",
-			   library_name(job), pid));
+	worker_warn(format(
+		"%s keeps its idle patches: %s; 'xtracectl detach %d' removes them later",
+		library_name(job), why_unsafe(job), pid));
 	return 0;
 }
 

@@ -262,6 +262,20 @@ int hold_need_thread(struct hold *hold)
 	return extend(hold, has_usable_thread, 1);
 }
 
+static bool spares_only_transfers(const struct hold *hold)
+{
+	vec_for_each(thread, &hold->threads)
+		if ((*thread)->state == THREAD_SPARED &&
+		    (*thread)->cost != COSTS_DATA)
+			return false;
+	return true;
+}
+
+int hold_stop_sleepers(struct hold *hold)
+{
+	return extend(hold, spares_only_transfers, SIZE_MAX);
+}
+
 int hold_tighten(struct hold *hold)
 {
 	return extend(hold, hold_is_tight, SIZE_MAX);

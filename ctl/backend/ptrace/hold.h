@@ -30,6 +30,8 @@ int hold_take(struct hold *hold);
 bool hold_is_tight(const struct hold *hold);
 /* Make sure of a stopped thread that can run code. */
 int hold_need_thread(struct hold *hold);
+/* Stop all threads but those that sleep in a transfer, without waiting. */
+int hold_stop_sleepers(struct hold *hold);
 /* Make it tight, unless a transfer is in the way. */
 int hold_tighten(struct hold *hold);
 /* Returns for how long threads were stopped. */

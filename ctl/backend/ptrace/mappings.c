@@ -144,6 +144,20 @@ static s64 map_code(struct injector *injector, const struct xtrace_arena *arena)
 	return result;
 }
 
+static int write_detours(const struct process *process,
+			 const struct xtrace_arena *arena)
+{
+	int err = process_write(process, arena->address + XTRACE_ARENA_STUBS,
+				arena->stubs, arena->stubs_size);
+
+	if (err)
+		return err;
+	return process_write(
+		process, arena->address + xtrace_arena_table(&arena->header),
+		arena->detours,
+		arena->header.nr_detours * sizeof(*arena->detours));
+}
+
 /*
  * No page is ever writable and executable, or becomes executable later, which
  * MDWE would refuse. The code comes last: an arena with a name is whole.
@@ -166,6 +180,8 @@ int remote_map_arena(struct injector *injector,
 		result = inject(injector, madvise, control, PAGE,
 				MADV_WIPEONFORK);
 	}
+	if (!result && xtrace_arena_has_detours(arena))
+		result = write_detours(injector->thread->process, arena);
 	result = result ?: map_code(injector, arena);
 	if (result && lowest < end)
 		inject(injector, munmap, lowest, end - lowest);

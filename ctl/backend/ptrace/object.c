@@ -3,7 +3,6 @@
 
 #include "ctl/backend/ptrace/object.h"
 #include "ctl/process/claim.h"
-#include "trampolines/sled.h"
 
 #define CONTROL_FIELD(arena, field)       \
 	((arena) + XTRACE_ARENA_CONTROL + \
@@ -35,12 +34,12 @@ int object_locate(struct object *object, const struct maps *maps)
 	const struct xtrace_arena *arena = &object->shared->arena;
 	int err = 0;
 
-	for (u32 i = 0; i < arena->header.nr_sleds && !err; i++) {
-		const struct xtrace_site *site = &arena->sites[i];
-		u64 end = site->address + xtrace_sled_shape(site->kind)->size;
+	for (u32 i = 0; i < xtrace_arena_spans(arena) && !err; i++) {
+		struct xtrace_span span = xtrace_arena_span(arena, i);
 
-		err = cover(object, maps, site->address) ?:
-			      cover(object, maps, end - 1);
+		err = cover(object, maps, span.start);
+		if (!err)
+			err = cover(object, maps, span.end - 1);
 	}
 	return err;
 }
@@ -59,15 +58,51 @@ bool object_has_text_at(const struct object *object, const struct maps *maps,
 	return false;
 }
 
+static bool holds(const struct process *process, u64 address,
+		  const void *wanted, size_t size)
+{
+	void *found = xmalloc(size);
+	bool same = !process_read(process, address, found, size) &&
+		    !memcmp(found, wanted, size);
+
+	free(found);
+	return same;
+}
+
 bool object_has_arena(const struct object *object,
 		      const struct process *process)
 {
 	const struct xtrace_arena *arena = &object->shared->arena;
-	u8 wanted[XTRACE_CODE_SIZE], found[XTRACE_CODE_SIZE];
+	u8 code[XTRACE_CODE_SIZE];
 
-	xtrace_arena_render(arena, wanted);
-	return !process_read(process, arena->address, found, sizeof(found)) &&
-	       !memcmp(found, wanted, sizeof(found));
+	xtrace_arena_render(arena, code);
+	return holds(process, arena->address, code, sizeof(code));
+}
+
+static bool has_detours(const struct xtrace_arena *arena,
+			const struct process *process)
+{
+	return holds(process, arena->address + XTRACE_ARENA_STUBS, arena->stubs,
+		     arena->stubs_size) &&
+	       holds(process,
+		     arena->address + xtrace_arena_table(&arena->header),
+		     arena->detours,
+		     arena->header.nr_detours * sizeof(*arena->detours));
+}
+
+int object_adopt(struct object *object, const struct process *process)
+{
+	struct xtrace_arena *arena = &object->shared->arena;
+
+	if (!object_has_arena(object, process))
+		return -ESTALE;
+	if (!xtrace_arena_has_detours(arena))
+		return 0;
+	if (arena->stubs && !has_detours(arena, process))
+		return -ESTALE;
+	for (u32 i = 0; i < arena->nr_groups; i++)
+		arena->sites[i].touched = true;
+	return 0;
 }
 
 /* Copy the fields of @control from offset @from up to offset @to. */

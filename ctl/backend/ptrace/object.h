@@ -30,6 +30,9 @@ bool object_has_text_at(const struct object *object, const struct maps *maps,
 bool object_has_arena(const struct object *object,
 		      const struct process *process);
 
+/* Take its arena over from an earlier tracer. Returns -ESTALE if it differs. */
+int object_adopt(struct object *object, const struct process *process);
+
 int object_arm(struct object *object, const struct process *process,
 	       const struct xtrace_rings *rings);
 int arena_disarm(const struct process *process, u64 arena);
@@ -38,7 +41,7 @@ u64 object_take_strays(struct object *object, const struct process *process);
 
 /*
  * Carry out what was asked of its sites. A job for pause_run() calls this. Returns
- * -EBUSY, silently, for a library that could be unloaded meanwhile.
+ * -EBUSY, silently, if that is unsafe since some thread cannot be stopped.
  */
 int object_patch(struct object *object, struct pause *pause);
 

@@ -71,16 +71,26 @@ int pause_settle(struct pause *pause)
 	return pause_renew(pause) ?: pause_read_maps(pause);
 }
 
-int pause_tighten(struct pause *pause)
+static int extend_hold(struct pause *pause, int (*extend)(struct hold *hold))
 {
-	int err = pause->refusal ?: hold_tighten(&pause->hold);
+	int err = pause->refusal ?: extend(&pause->hold);
 
 	/* Threads that it has not seen may be running. */
 	if (err && err != -EINPROGRESS) {
 		pause->refusal = err;
 		release(pause);
 	}
-	return err ?: pause_read_maps(pause);
+	return err;
+}
+
+int pause_stop_sleepers(struct pause *pause)
+{
+	return extend_hold(pause, hold_stop_sleepers);
+}
+
+int pause_tighten(struct pause *pause)
+{
+	return extend_hold(pause, hold_tighten) ?: pause_read_maps(pause);
 }
 
 int pause_insist(struct pause *pause)

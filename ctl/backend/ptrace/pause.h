@@ -42,6 +42,8 @@ int pause_settle(struct pause *pause);
 int pause_renew(struct pause *pause);
 /* As pause_settle(), but say why if they cannot be stopped or none can run code. */
 int pause_insist(struct pause *pause);
+/* Stop every thread that is not asleep in a transfer. Fails silently. */
+int pause_stop_sleepers(struct pause *pause);
 /* Stop every thread, and read ->maps. Fails silently. */
 int pause_tighten(struct pause *pause);
 /* As pause_insist(), and set up ->injector: with @thread, or with any. */

@@ -5,11 +5,14 @@
 
 #include "ctl/backend/ptrace/libraries.h"
 #include "ctl/backend/ptrace/object.h"
+#include "trampolines/detour.h"
 #include "trampolines/patch.h"
 #include "trampolines/sled.h"
 
 /* No mapping starts or ends inside one, whatever the size of real pages. */
 #define PAGE 4096U
+
+#define CACHE_LINE 64U
 
 /* A thread is interrupted at least this often, by the timer tick. */
 #define LONGEST_TICK_US 10000
@@ -30,6 +33,7 @@ struct cache {
 	bool is_steady;
 	struct map pages;
 	VEC(struct page *) dirty;
+	struct xtrace_change changes[XTRACE_MAX_CHANGES];
 };
 
 static struct cache *to_cache(struct xtrace_text *text)
@@ -167,30 +171,139 @@ static int cache_sync(struct xtrace_text *text)
 	return err;
 }
 
+/* The kernel copies two bytes one by one, but four at once. */
+static int store_head(struct cache *cache, u64 address, const void *head)
+{
+	u64 start = min(address, round_up(address + 1, CACHE_LINE) - 4);
+	const struct process *process = cache->pause->process;
+	u8 word[4];
+	int err = process_read(process, start, word, sizeof(word));
+
+	if (err)
+		return err;
+	memcpy(word + (address - start), head, XTRACE_GATE_SIZE);
+	return process_write(process, start, word, sizeof(word));
+}
+
+static int take_step(struct cache *cache, const struct xtrace_change *change,
+		     int step)
+{
+	const u32 head = XTRACE_GATE_SIZE;
+
+	if (step == 2)
+		return store_head(cache, change->address, change->to);
+	if (change->size == head)
+		return 0;
+	if (step == 0)
+		return store_head(cache, change->address, XTRACE_GATE);
+	return process_write(cache->pause->process, change->address + head,
+			     change->to + head, change->size - head);
+}
+
+/*
+ * For threads that may wake at any time: close the gate, change what is behind it,
+ * and put the new first bytes in its place. A thread that meets a gate spins, so no
+ * failure keeps the other changes from being finished.
+ */
+static int replace_in_steps(struct cache *cache, struct xtrace_change *changes,
+			    u32 count)
+{
+	int err = cache_sync(&cache->text);
+
+	if (err)
+		return err;
+	for (int step = 0; step < 3; step++) {
+		int sync_err;
+
+		for (u32 i = 0; i < count; i++)
+			if (!changes[i].missed)
+				changes[i].missed =
+					take_step(cache, &changes[i], step);
+		sync_err = cache_sync(&cache->text);
+		err = err ?: sync_err;
+	}
+	return err;
+}
+
+/*
+ * A page is written whole or not at all, even if we are killed. So while no thread
+ * can run, that is all it takes.
+ */
+static int cache_replace(struct xtrace_text *text,
+			 struct xtrace_change *changes, __u32 count)
+{
+	struct cache *cache = to_cache(text);
+	struct pause *pause = cache->pause;
+	int err = pause_stop_sleepers(pause);
+
+	if (!err && !pause_is_tight(pause)) {
+		if (XTRACE_CODE_UNIT == 1)
+			return replace_in_steps(cache, changes, count);
+		err = pause_tighten(pause);
+	}
+	if (err)
+		return err == -ESRCH ? err : -EBUSY;
+
+	for (u32 i = 0; i < count && !err; i++)
+		err = cache_write(text, changes[i].address, changes[i].to,
+				  changes[i].size);
+	return err;
+}
+
+static int cache_peek(struct xtrace_text *text, __u64 address, void *bytes,
+		      size_t size)
+{
+	return process_read(to_cache(text)->pause->process, address, bytes,
+			    size);
+}
+
 static const struct xtrace_text_ops cache_ops = {
 	.read = cache_read,
 	.write = cache_write,
 	.sync = cache_sync,
+	.replace = cache_replace,
+	.peek = cache_peek,
 };
 
-/* Whether a sled is to be opened, or an open one closed. */
+static bool sled_has_work(const struct xtrace_site *site,
+			  const struct process *process)
+{
+	u64 bytes;
+
+	if (site->goal != XTRACE_MODE_OFF)
+		return site->goal != XTRACE_MODE_KEEP;
+	return process_read(process, site->address, &bytes, sizeof(bytes)) ||
+	       xtrace_sled_is_live(site->kind, &bytes);
+}
+
+static bool detour_has_work(const struct xtrace_detour *detour, u8 goal,
+			    const struct process *process)
+{
+	u8 bytes[sizeof(detour->original)];
+
+	if (goal != XTRACE_MODE_OFF)
+		return goal != XTRACE_MODE_KEEP;
+	return xtrace_detour_is_live_kind(detour) &&
+	       (process_read(process, detour->address, bytes, detour->size) ||
+		memcmp(bytes, detour->original, detour->size) != 0);
+}
+
+/* Whether anything is to be opened, or anything open closed. */
 static bool has_work(const struct object *object, const struct process *process)
 {
 	const struct xtrace_arena *arena = &object->shared->arena;
+	const struct xtrace_detour *detours = arena->detours;
+	bool any = false;
 
-	for (u32 i = 0; i < arena->header.nr_sleds; i++) {
-		const struct xtrace_site *site = &arena->sites[i];
-		u64 bytes;
-
-		if (site->goal == XTRACE_MODE_KEEP)
-			continue;
-		if (site->goal != XTRACE_MODE_OFF ||
-		    process_read(process, site->address, &bytes,
-				 sizeof(bytes)) ||
-		    xtrace_sled_is_live(site->kind, &bytes))
-			return true;
+	for (u32 i = 0; i < xtrace_arena_spans(arena) && !any; i++) {
+		if (xtrace_arena_has_detours(arena))
+			any = detour_has_work(
+				&detours[i],
+				arena->sites[detours[i].group].goal, process);
+		else
+			any = sled_has_work(&arena->sites[i], process);
 	}
-	return false;
+	return any;
 }
 
 /* An address in what is still mapped of its text, or 0. */
@@ -228,7 +341,7 @@ int object_patch(struct object *object, struct pause *pause)
 {
 	const struct process *process = pause->process;
 	struct cache cache = {
-		.text.ops = &cache_ops,
+		.text = { .ops = &cache_ops, .changes = cache.changes },
 		.object = object,
 		.pause = pause,
 	};
@@ -239,11 +352,12 @@ int object_patch(struct object *object, struct pause *pause)
 	if (err)
 		return err;
 	cache.has_arena = object_has_arena(object, process);
+	cache.text.traps_are_uprobes = pause->held;
 	err = xtrace_patch_apply(&object->shared->arena, &cache.text);
 	map_release(&cache.pages, free);
 	vec_free(&cache.dirty);
 
-	if (!err || err == -ESRCH)
+	if (!err || err == -ESRCH || err == -EBUSY)
 		return err;
 	return fail(err, "cannot write the code of process %d (%s): %s",
 		    process->pid, process->comm, strerror(-err));
