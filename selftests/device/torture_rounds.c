@@ -11,8 +11,6 @@
 #include "selftests/lib/xtracectl.h"
 
 #define SECOND_CPU "/sys/devices/system/cpu/cpu1/online"
-/* Spinners that rest this long seldom fill a ring. */
-#define REST_US 10000
 
 unsigned int torture_random(struct torture *torture, unsigned int limit)
 {
@@ -31,14 +29,17 @@ void torture_replace_puppet(struct torture *torture)
 	torture->puppet = puppet_start();
 }
 
-void torture_check_count(struct torture *torture, struct tracer *tracer,
-			 long calls)
+void torture_check_numbers(struct torture *torture, struct tracer *tracer,
+			   long calls, __u32 entry, __u32 exit)
 {
-	const struct table *program = &torture->puppet->program;
-	long entries = tracer_witnessed(tracer, program);
-	long exits = tracer->seen[program->witness_exit];
-	struct xtrace_status status = tracer_status(tracer);
-	long missed = tracer->lost + status.strays;
+	struct xtrace_status status;
+	long entries, exits, missed;
+
+	MUST_WORK(tracer_read(tracer));
+	status = tracer_status(tracer);
+	entries = tracer->seen[entry];
+	exits = tracer->seen[exit];
+	missed = tracer->lost + status.strays;
 
 	if (tracer->lost != status.lost)
 		fail_test("read() told of %llu losses, and STATUS of %llu",
@@ -50,6 +51,15 @@ void torture_check_count(struct torture *torture, struct tracer *tracer,
 			calls, entries, exits, missed);
 	torture->exact_counts += !missed;
 	torture->bounded_counts += !!missed;
+}
+
+void torture_check_count(struct torture *torture, struct tracer *tracer,
+			 long calls)
+{
+	const struct table *program = &torture->puppet->program;
+
+	torture_check_numbers(torture, tracer, calls, program->witness_entry,
+			      program->witness_exit);
 }
 
 static struct tracer *attach(struct torture *torture)

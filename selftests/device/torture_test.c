@@ -2,9 +2,9 @@
 /*
  * usage: torture_test [SECONDS CYCLES SEED]
  *
- * Random rounds of abuse, for at least so long and so many patch cycles. The
- * seed fixes the rounds, but not their timing. The guest's runner watches for
- * kernel warnings and leaks.
+ * Random rounds of abuse, for at least so long and so many cycles each of sleds
+ * and of detours. The seed fixes the rounds, but not their timing. The guest's
+ * runner watches for kernel warnings and leaks.
  */
 #include <kselftest.h>
 
@@ -30,6 +30,11 @@ static struct round {
 	{ "hotplug", round_hotplug, .weight = 1 },
 	{ "reload", round_reload, .weight = 1 },
 	{ "xtracectl", round_xtracectl, .weight = 1 },
+#if XTRACE_HAS_DETOURS
+	{ "detours", round_detours, .weight = 8 },
+	{ "kill_detourer", round_kill_detourer, .weight = 2 },
+	{ "detoured_library", round_detoured_library, .weight = 2 },
+#endif
 	{ "faults", round_faults, .weight = 4 },
 };
 
@@ -85,9 +90,10 @@ static void play(struct round *round)
 static void show_progress(long seconds)
 {
 	ksft_print_msg(
-		"%ld s: %lu patch cycles, %lu exact and %lu bounded counts, %lu failed allocations\n",
-		seconds, torture.cycles, torture.exact_counts,
-		torture.bounded_counts, torture.failed_allocations);
+		"%ld s: %lu patch cycles, %lu detour cycles, %lu exact and %lu bounded counts, %lu failed allocations\n",
+		seconds, torture.cycles, torture.detour_cycles,
+		torture.exact_counts, torture.bounded_counts,
+		torture.failed_allocations);
 }
 
 int main(int argc, char **argv)
@@ -116,7 +122,8 @@ int main(int argc, char **argv)
 	torture_replace_puppet(&torture);
 	for (size_t i = 0; i < nr_kinds; i++)
 		play(&rounds[i]);
-	while (time(NULL) - start < seconds || torture.cycles < cycles) {
+	while (time(NULL) - start < seconds || torture.cycles < cycles ||
+	       (XTRACE_HAS_DETOURS && torture.detour_cycles < cycles)) {
 		play(choose_round());
 		if (time(NULL) - start >= shown + PROGRESS_SECONDS) {
 			shown = time(NULL) - start;

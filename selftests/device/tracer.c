@@ -196,6 +196,63 @@ int tracer_patch(struct tracer *tracer, const struct table *table, __u32 object,
 	return tracer_patch_each(tracer, table, object, modes);
 }
 
+struct detours *detours_prepare(const struct detoured *code,
+				enum xtrace_protocol protocol, bool values)
+{
+	struct detours *detours = calloc(1, sizeof(*detours));
+	struct xtrace_arena *arena = &detours->arena;
+
+	detoured_plan(code, protocol, values, arena);
+	arena->address = (code->text - (2 + values) * ARENA_DISTANCE) &
+			 -ARENA_STEP;
+	detoured_emit(code, values, arena);
+	detours->request = (struct xtrace_add_detours){
+		.size = sizeof(detours->request),
+		.detours = (unsigned long)arena->detours,
+		.stubs = (unsigned long)arena->stubs,
+		.nr_detours = arena->header.nr_detours,
+		.nr_groups = arena->nr_groups,
+		.stubs_size = arena->stubs_size,
+		.first_number = arena->header.first_number,
+		.nr_numbers = arena->header.nr_sleds,
+		.protocol = protocol,
+		.rseq_offset = arena->header.rseq_offset,
+		.tid_offset = arena->header.tid_offset,
+		.inode = code->inode,
+		.cookie = values,
+		.arena = arena->address,
+	};
+	return detours;
+}
+
+int tracer_add_detours(struct tracer *tracer, struct detours *detours)
+{
+	struct xtrace_add_detours *request = &detours->request;
+	int err;
+
+	request->flags = XTRACE_OBJECT_REUSE;
+	err = device_ioctl(tracer->fd, XTRACE_IOC_ADD_DETOURS, request);
+	request->flags = 0;
+	if (err != -ESTALE)
+		return err;
+	return device_ioctl(tracer->fd, XTRACE_IOC_ADD_DETOURS, request);
+}
+
+int tracer_switch(struct tracer *tracer, const struct detours *detours,
+		  __u32 first, __u32 count, enum xtrace_mode mode)
+{
+	__u8 modes[NR_DETOURED];
+	struct xtrace_patch request = {
+		.object = detours->request.object,
+		.first = first,
+		.count = count,
+		.modes = (unsigned long)memset(modes, mode, sizeof(modes)),
+	};
+	int err = device_command(tracer->fd, XTRACE_IOC_PATCH, &request);
+
+	return !err && request.nr_failed ? -ENXIO : err;
+}
+
 int tracer_arm(struct tracer *tracer)
 {
 	return device_command(tracer->fd, XTRACE_IOC_ARM,
@@ -226,7 +283,7 @@ static void count_record(struct tracer *tracer,
 
 	if (type == XTRACE_RECORD_LOSS)
 		tracer->lost += record->values[0];
-	else if (number >= 2 * MAX_TABLE)
+	else if (number >= NR_NUMBERS)
 		fail_test("record %#x is of sled %u", record->head.info,
 			  number);
 	else if (type != XTRACE_RECORD_CPU)

@@ -9,10 +9,11 @@
 #include <errno.h>
 
 #include "selftests/device/puppet.h"
-#include "uapi/xtrace_ring.h"
+#include "selftests/lib/detoured.h"
 
-#define NR_RINGS  2
-#define RING_SIZE (1U << 18)
+#define NR_RINGS   2
+#define RING_SIZE  (1U << 18)
+#define NR_NUMBERS (DETOURED_FIRST_NUMBER + DETOURED_NUMBERS)
 
 #define MUST_WORK(call) must_work(call, #call)
 void must_work(int err, const char *what);
@@ -36,7 +37,7 @@ struct tracer {
 	__u32 object;
 
 	/* What tracer_read() has seen: records by sled number, and losses. */
-	__u64 seen[2 * MAX_TABLE];
+	__u64 seen[NR_NUMBERS];
 	__u64 lost;
 };
 
@@ -65,6 +66,22 @@ int tracer_patch_each(struct tracer *tracer, const struct table *table,
 		      __u32 object, const __u8 *modes);
 int tracer_patch(struct tracer *tracer, const struct table *table, __u32 object,
 		 enum xtrace_mode mode);
+
+/* Hand-written detours, emitted for a place that depends on @values alone. */
+struct detours {
+	struct xtrace_arena arena;
+	/* A valid one for a new arena; and once they are added, their handle. */
+	struct xtrace_add_detours request;
+};
+
+struct detours *detours_prepare(const struct detoured *code,
+				enum xtrace_protocol protocol, bool values);
+/* Reuses their arena, if it is there. */
+int tracer_add_detours(struct tracer *tracer, struct detours *detours);
+/* Switches @count groups from @first on. None may fail. */
+int tracer_switch(struct tracer *tracer, const struct detours *detours,
+		  __u32 first, __u32 count, enum xtrace_mode mode);
+
 int tracer_arm(struct tracer *tracer);
 int tracer_detach(struct tracer *tracer);
 struct xtrace_status tracer_status(struct tracer *tracer);

@@ -19,3 +19,8 @@ UNTRACED long library_calls(long count)
 		MUST(witness(i) == i + 7);
 	return count;
 }
+
+UNTRACED long library_detoured(long unused)
+{
+	return tell_detoured();
+}

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/rseq.h>
@@ -21,10 +22,14 @@
 #define BURST	    20
 #define ROAMED_SIZE (512 << 10)
 #define TICK_US	    20000
+#define WRITE_SIZE  (1 << 20)
 
 static pthread_t spinners[NR_SPINNERS];
 static atomic_long nr_witnessed;
 static atomic_bool stopping;
+static bool using_detoured;
+static pthread_t writer;
+static int writers_pipe[2];
 static char **arguments;
 static void *library;
 
@@ -45,10 +50,46 @@ __attribute__((noinline)) static long relay(long value)
 	__attribute__((musttail)) return bystander(value + 1);
 }
 
+UNTRACED static const void *detoured(long index)
+{
+	return detoured_text + index * DETOURED_SIZE;
+}
+
+UNTRACED static void call_leaf(long index, long value)
+{
+	long (*leaf)(long) = detoured(index);
+
+	MUST(leaf(value) == value + DETOURED_ADDEND);
+}
+
+UNTRACED static long call_leaves(long count)
+{
+	for (long i = 0; i < count * NR_LEAVES; i++)
+		call_leaf(i % NR_LEAVES, i);
+	return count;
+}
+
+/* Through the relay to the first leaf. */
+UNTRACED static long call_relay(long value)
+{
+	long (*function)(long, const void *) = detoured(DETOURED_RELAY);
+
+	return function(value, detoured(0));
+}
+
+/* From now on the first leaf is called with witness(), and others in a burst. */
+UNTRACED static long use_detoured(long unused)
+{
+	using_detoured = true;
+	return tell_detoured();
+}
+
 UNTRACED static long calls(long count)
 {
 	for (long i = 0; i < count; i++)
 		MUST(witness(i) == i + 3);
+	for (long i = 0; i < count && using_detoured; i++)
+		call_leaf(0, i);
 	nr_witnessed += count;
 	return count;
 }
@@ -57,6 +98,10 @@ UNTRACED static void *burst(void *unused)
 {
 	for (long i = 0; i < BURST; i++)
 		MUST(relay(i) == i + 6);
+	for (long i = 0; i < BURST && using_detoured; i++)
+		call_leaf(1 + (i % 2 ? i / 2 % 4 :
+				       (nr_witnessed + i) % (NR_LEAVES - 1)),
+			  i);
 	calls(BURST);
 	return NULL;
 }
@@ -225,14 +270,24 @@ UNTRACED static long exec(long unused)
 	return execv(arguments[0], arguments);
 }
 
-UNTRACED static long load(long unused)
+UNTRACED static long load_and_call(const char *name)
 {
 	long (*tell)(long);
 
 	library = dlopen(arguments[1], RTLD_NOW);
 	MUST(library);
-	tell = dlsym(library, "library_table");
+	tell = dlsym(library, name);
 	return tell(0);
+}
+
+UNTRACED static long load(long unused)
+{
+	return load_and_call("library_table");
+}
+
+UNTRACED static long load_detoured(long unused)
+{
+	return load_and_call("library_detoured");
 }
 
 UNTRACED static long call_library(long count)
@@ -247,14 +302,62 @@ UNTRACED static long unload(long unused)
 	return dlclose(library);
 }
 
-UNTRACED static long describe(long unused)
+UNTRACED static long rseq_offset(long unused)
+{
+	return __rseq_offset;
+}
+
+UNTRACED static long tid_offset(long unused)
 {
 	char *tid;
 
 	MUST(!prctl(PR_GET_TID_ADDRESS, &tid));
-	printf("%td\n%td\n", __rseq_offset,
-	       tid - (char *)__builtin_thread_pointer());
+	return tid - (char *)__builtin_thread_pointer();
+}
+
+UNTRACED static long describe(long unused)
+{
+	printf("%ld\n%ld\n", rseq_offset(0), tid_offset(0));
 	return tell_table(witness);
+}
+
+UNTRACED static void *write_at_once(void *unused)
+{
+	static const char bytes[WRITE_SIZE];
+	sigset_t all;
+	long written;
+
+	sigfillset(&all);
+	MUST(!pthread_sigmask(SIG_BLOCK, &all, NULL));
+	written = write(writers_pipe[1], bytes, sizeof(bytes));
+	close(writers_pipe[1]);
+	return (void *)written;
+}
+
+/* Leaves a thread in the middle of a write(), and returns its size. */
+UNTRACED static long start_writing(long unused)
+{
+	int queued = 0;
+
+	MUST(!pipe(writers_pipe));
+	MUST(!pthread_create(&writer, NULL, write_at_once, NULL));
+	while (queued < fcntl(writers_pipe[0], F_GETPIPE_SZ)) {
+		usleep(1000);
+		MUST(!ioctl(writers_pipe[0], FIONREAD, &queued));
+	}
+	return WRITE_SIZE;
+}
+
+/* Returns what that call returned. */
+UNTRACED static long finish_writing(long unused)
+{
+	char bytes[4096];
+	void *written;
+
+	while (read(writers_pipe[0], bytes, sizeof(bytes)) > 0)
+		;
+	MUST(!pthread_join(writer, &written));
+	return (long)written;
 }
 
 UNTRACED static long pin(long cpu)
@@ -325,7 +428,15 @@ static long hand_over(long unused);
 
 static const struct request requests[] = {
 	REQUEST(describe),
+	REQUEST(rseq_offset),
+	REQUEST(tid_offset),
 	REQUEST(calls),
+	REQUEST(use_detoured),
+	REQUEST(load_detoured),
+	REQUEST(call_leaves),
+	REQUEST(call_relay),
+	REQUEST(start_writing),
+	REQUEST(finish_writing),
 	REQUEST(witnessed),
 	REQUEST(start_spinning),
 	REQUEST(stop_spinning),

@@ -6,7 +6,10 @@
 #include <dlfcn.h>
 #include <sys/stat.h>
 
+#include "selftests/targets/detoured.h"
 #include "selftests/targets/serve.h"
+
+asm(DETOURED_TEXT(NR_LEAVES));
 
 struct xray_sled {
 	long address;
@@ -18,6 +21,7 @@ struct xray_sled {
 #pragma GCC visibility push(hidden)
 extern const struct xray_sled table_start[] asm("__start_xray_instr_map");
 extern const struct xray_sled table_end[] asm("__stop_xray_instr_map");
+extern const char detoured_text[];
 #pragma GCC visibility pop
 
 /* Says the inode, the base, the count and the sleds; returns 0. */
@@ -35,6 +39,17 @@ UNTRACED static inline long tell_table(long (*witness)(long))
 		       sled->kind,
 		       (long)&sled->function + sled->function == (long)witness);
 	return 0;
+}
+
+/* Says the inode; returns where the functions without sleds are. */
+UNTRACED static inline long tell_detoured(void)
+{
+	struct stat status;
+	Dl_info info;
+
+	MUST(dladdr(table_start, &info) && !stat(info.dli_fname, &status));
+	printf("%llu\n", (unsigned long long)status.st_ino);
+	return (long)detoured_text;
 }
 
 #endif
