@@ -17,6 +17,12 @@
 /* A thread is interrupted at least this often, by the timer tick. */
 #define LONGEST_TICK_US 10000
 
+enum step {
+	STORE_GATE,
+	STORE_REST,
+	STORE_HEAD,
+};
+
 struct page {
 	u64 address;
 	u32 dirty_start;
@@ -174,30 +180,29 @@ static int cache_sync(struct xtrace_text *text)
 /* The kernel copies two bytes one by one, but four at once. */
 static int store_head(struct cache *cache, u64 address, const void *head)
 {
-	u64 start = min(address, round_up(address + 1, CACHE_LINE) - 4);
-	const struct process *process = cache->pause->process;
-	u8 word[4];
-	int err = process_read(process, start, word, sizeof(word));
+	u64 word = min(address, round_up(address + 1, CACHE_LINE) - 4);
+	struct page *page;
+	int err = get_page(cache, address, &page);
 
 	if (err)
 		return err;
-	memcpy(word + (address - start), head, XTRACE_GATE_SIZE);
-	return process_write(process, start, word, sizeof(word));
+	memcpy(page->bytes + address % PAGE, head, XTRACE_GATE_SIZE);
+	return write_through(cache, page, word % PAGE, 4);
 }
 
 static int take_step(struct cache *cache, const struct xtrace_change *change,
-		     int step)
+		     enum step step)
 {
 	const u32 head = XTRACE_GATE_SIZE;
 
-	if (step == 2)
+	if (step == STORE_HEAD)
 		return store_head(cache, change->address, change->to);
 	if (change->size == head)
 		return 0;
-	if (step == 0)
+	if (step == STORE_GATE)
 		return store_head(cache, change->address, XTRACE_GATE);
-	return process_write(cache->pause->process, change->address + head,
-			     change->to + head, change->size - head);
+	return cache_write(&cache->text, change->address + head,
+			   change->to + head, change->size - head);
 }
 
 /*
@@ -212,7 +217,7 @@ static int replace_in_steps(struct cache *cache, struct xtrace_change *changes,
 
 	if (err)
 		return err;
-	for (int step = 0; step < 3; step++) {
+	for (enum step step = STORE_GATE; step <= STORE_HEAD; step++) {
 		int sync_err;
 
 		for (u32 i = 0; i < count; i++)
