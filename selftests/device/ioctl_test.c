@@ -20,6 +20,7 @@ static const struct {
 	{ XTRACE_IOC_ARM, 0x4008bc06 },
 	{ XTRACE_IOC_STATUS, 0xc040bc07 },
 	{ XTRACE_IOC_DETACH, 0x4008bc08 },
+	{ XTRACE_IOC_ADD_DETOURS, 0xc060bc09 },
 };
 
 #define for_each_command(number)                                          \
@@ -55,6 +56,7 @@ TEST(numbers_are_as_shipped)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		EXPECT_EQ(commands[i].shipped_as, commands[i].number);
 	EXPECT_EQ(16, sizeof(struct xtrace_sled));
+	EXPECT_EQ(32, sizeof(struct xtrace_detour));
 	EXPECT_EQ(128, offsetof(struct xtrace_ring, head));
 	EXPECT_EQ(256, offsetof(struct xtrace_ring, tail));
 }
@@ -66,7 +68,7 @@ TEST(unknown_commands)
 	EXPECT_EQ(-ENOTTY,
 		  send_blank(fd, _IOW(XTRACE_IOC_TYPE, 0, long), 8, 0));
 	EXPECT_EQ(-ENOTTY,
-		  send_blank(fd, _IOW(XTRACE_IOC_TYPE, 9, long), 8, 0));
+		  send_blank(fd, _IOW(XTRACE_IOC_TYPE, 10, long), 8, 0));
 	for_each_command(number)
 	{
 		EXPECT_EQ(-ENOTTY, send_plain(fd, number ^ IOC_OUT));
@@ -86,6 +88,8 @@ TEST(wrong_sizes_flags_and_addresses)
 	for_each_command(number)
 	{
 		__u32 size = _IOC_SIZE(number), longer[32] = { sizeof(longer) };
+		bool adds = number == XTRACE_IOC_ADD_OBJECT ||
+			    number == XTRACE_IOC_ADD_DETOURS;
 
 		EXPECT_EQ(-EINVAL, send_blank(fd, number, 0, 0));
 		EXPECT_EQ(-EINVAL, send_blank(fd, number, size - 1, 0));
@@ -94,8 +98,7 @@ TEST(wrong_sizes_flags_and_addresses)
 		longer[31] = 1;
 		EXPECT_EQ(-E2BIG, device_ioctl(fd, number, longer));
 
-		for (int bit = number == XTRACE_IOC_ADD_OBJECT ? 2 : 0;
-		     bit < 32; bit++)
+		for (int bit = adds ? 2 : 0; bit < 32; bit++)
 			EXPECT_EQ(-EINVAL,
 				  send_blank(fd, number, size, 1U << bit));
 

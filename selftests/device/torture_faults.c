@@ -172,8 +172,53 @@ static void attach_with_faults(struct torture *torture)
 		close(victims.files[--victims.count]);
 }
 
+static struct detours *detours;
+
+static int step_add_detours(struct tracer *tracer)
+{
+	return tracer_add_detours(tracer, detours);
+}
+
+static int step_switch(struct tracer *tracer)
+{
+	return tracer_switch(tracer, detours, 0, NR_DETOURED, XTRACE_MODE_ON);
+}
+
+static void detour_with_faults(struct torture *torture)
+{
+	struct puppet *puppet = torture->puppet;
+	struct detoured code = detoured_in_program(puppet->process);
+	struct tracer *tracer = tracer_bind(puppet, torture->protocol);
+	struct victims victims = {};
+	long calls;
+
+	detours = detours_prepare(&code, torture->protocol, false);
+	if (torture_random(torture, 2))
+		add_victim(&victims, "/proc/thread-self");
+	else
+		add_workers(&victims);
+
+	MUST_WORK(tracer_map_rings(tracer));
+	TRY(step_add_detours);
+	TRY(step_switch);
+	MUST_WORK(tracer_arm(tracer));
+	calls = puppet_ask(puppet, "calls", torture_random(torture, 1000));
+	puppet_ask(puppet, "run_child", 0);
+	TRY(tracer_detach);
+	torture_check_numbers(torture, tracer, calls, DETOURED_FIRST_NUMBER,
+			      DETOURED_FIRST_NUMBER + 1);
+	detoured_check_closed(puppet->pid, &detours->arena);
+
+	tracer_close(tracer);
+	while (victims.count)
+		close(victims.files[--victims.count]);
+	torture_replace_puppet(torture);
+}
+
 void round_faults(struct torture *torture)
 {
 	for (int i = 0; i < ATTACHMENTS; i++)
 		attach_with_faults(torture);
+	for (int i = 0; i < ATTACHMENTS / 4 && XTRACE_HAS_DETOURS; i++)
+		detour_with_faults(torture);
 }
