@@ -20,17 +20,22 @@ LIBRARY_CFLAGS	:= $(patsubst -I%,-isystem %,$(shell \
 		   $(PKG_CONFIG) --cflags-only-I $(LIBRARIES) 2>/dev/null))
 LIBRARY_LDLIBS	:= $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null)
 
+# Only x86-64 needs a library to decode its instructions.
+ldlibs.x86_64	:= -lZydis
+X86_SOURCES	:= ctl/binary/plan/x86_decode.c
+
 XT_CPPFLAGS	= -D_GNU_SOURCE $(cppflags.$(ARCH)) -I. -Itrampolines/$(ARCH) \
 		  -isystem $(O)/bpf $(LIBRARY_CFLAGS) $(CPPFLAGS)
 XT_CFLAGS	= -std=gnu11 -pthread $(SYSROOT_FLAGS) $(WARNINGS) $(CFLAGS)
 XT_LDFLAGS	= -Wl,--as-needed -Wl,-z,noexecstack $(SYSROOT_LDFLAGS) $(LDFLAGS)
-XT_LDLIBS	= $(LIBRARY_LDLIBS) -liberty -lm $(LDLIBS)
+XT_LDLIBS	= $(LIBRARY_LDLIBS) $(ldlibs.$(ARCH)) -liberty -lm $(LDLIBS)
 
 # Tests call the printers too, so ctl/commands/print is part of the library.
 CTL_SOURCES	:= $(wildcard ctl/commands/*.c)
 # A file that is named after an architecture is built only for that one.
 LIB_SOURCES	:= $(filter-out $(CTL_SOURCES) ctl/daemon/% %.bpf.c \
-			$(foreach arch,$(OTHER_ARCHES),%/$(arch).c), \
+			$(foreach arch,$(OTHER_ARCHES),%/$(arch).c) \
+			$(if $(filter x86_64,$(ARCH)),,$(X86_SOURCES)), \
 			$(call find,ctl,%.c %.S)) \
 		   $(wildcard trampolines/*.c trampolines/$(ARCH)/*.[cS])
 

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Files, and ranges of code, that would notice a patch or could not bear one. */
+#include "ctl/binary/elf/symbols.h"
+#include "ctl/binary/plan/planner.h"
+
+static const char is_go[] =
+	"its file is Go, whose runtime must know every address that runs";
+static const char checks_itself[] = "its file checks its own code";
+static const char small_stacks[] =
+	"its file's stacks have no room to spare for an event";
+
+struct sign {
+	const char *name;
+	const char *refusal;
+};
+
+static const struct sign section_signs[] = {
+	{ ".go.buildinfo", is_go },
+	{ ".gopclntab", is_go },
+	{ ".note.go.buildid", is_go },
+};
+
+static const struct sign symbol_signs[] = {
+	{ "BORINGSSL_bcm_text_start", checks_itself },
+	{ "BORINGSSL_integrity_test", checks_itself },
+	{ "FIPS_incore_fingerprint", checks_itself },
+	{ "FIPS_text_start", checks_itself },
+	{ "wolfCrypt_GetCoreHash_fips", checks_itself },
+	{ "__morestack", small_stacks },
+	{ "caml_call_gc", small_stacks },
+};
+
+/*
+ * BoringSSL and AWS-LC are often linked in and stripped, but this message stays.
+ * It is in two pieces so that xtrace does not hold it.
+ */
+static bool has_fips_message(const struct text *text)
+{
+	static const char head[] = "FIPS integrity", tail[] = " test";
+
+	vec_for_each(segment, &text->segments) {
+		const u8 *at = segment->bytes, *end = at + segment->size;
+
+		while ((at = memmem(at, end - at, head, strlen(head)))) {
+			at += strlen(head);
+			if ((size_t)(end - at) >= strlen(tail) &&
+			    !memcmp(at, tail, strlen(tail)))
+				return true;
+		}
+	}
+	return false;
+}
+
+static const char *refusal_by_symbols(const struct symbols *symbols)
+{
+	struct symbol symbol;
+
+	for (int i = 0; symbols_get(symbols, i, &symbol); i++)
+		for (size_t j = 0; j < ARRAY_SIZE(symbol_signs); j++)
+			if (symbol.defined &&
+			    symbol.name[0] == symbol_signs[j].name[0] &&
+			    !strcmp(symbol.name, symbol_signs[j].name))
+				return symbol_signs[j].refusal;
+	return NULL;
+}
+
+static bool has_text_relocations(const struct text *text,
+				 const struct elf_file *file)
+{
+	const GElf_Phdr *dynamic = elf_file_segment(file, PT_DYNAMIC);
+	const u8 *bytes;
+	Elf64_Dyn entry;
+	size_t size;
+
+	if (!dynamic)
+		return false;
+	bytes = text_at(text, dynamic->p_vaddr, &size);
+	size = min(size, dynamic->p_filesz);
+	for (size_t at = 0; at + sizeof(entry) <= size; at += sizeof(entry)) {
+		memcpy(&entry, bytes + at, sizeof(entry));
+		if (entry.d_tag == DT_TEXTREL ||
+		    (entry.d_tag == DT_FLAGS && entry.d_un.d_val & DF_TEXTREL))
+			return true;
+	}
+	return false;
+}
+
+static const char *refusal_by_contents(const struct text *text,
+				       const struct elf_file *file)
+{
+	if (has_text_relocations(text, file))
+		return "its file has text relocations";
+	vec_for_each(segment, &text->segments)
+		if (segment->flags & PF_X && segment->flags & PF_W)
+			return "its file's code is writable";
+	return has_fips_message(text) ? checks_itself : NULL;
+}
+
+static void refuse_range(struct planner *planner, u64 address, u64 size,
+			 const char *refusal)
+{
+	const struct unwind *unwind = &planner->unwind;
+	struct fde *fde = unwind_fde_before(unwind, address) ?: unwind->fdes.items;
+
+	for (; fde < unwind->fdes.items + unwind->fdes.count &&
+	       fde->address < address + size;
+	     fde++) {
+		if (fde_end(fde) > address)
+			fde->refusal = refusal;
+		if (fde_end(fde) + fde->padding > address)
+			fde->padding = 0;
+	}
+}
+
+/* V8 copies its built-in code next to the code that it generates. */
+static void refuse_v8_blob(struct planner *planner,
+			   const struct symbols *symbols)
+{
+	struct symbol start, length;
+	const u8 *bytes;
+	size_t size;
+
+	if (!symbols_find(symbols, "v8_Default_embedded_blob_code_", true,
+			  &start) ||
+	    !symbols_find(symbols, "v8_Default_embedded_blob_code_size_", true,
+			  &length))
+		return;
+	bytes = text_at(&planner->text, length.address, &size);
+	refuse_range(planner, start.address, xtrace_code_word(bytes, size, 0),
+		     "it is built-in code that V8 copies");
+}
+
+/* Code that asks where a section starts and ends may well read all of it. */
+static void refuse_measured_sections(struct planner *planner)
+{
+	const struct text *text = &planner->text;
+
+	vec_for_each(section, &text->sections) {
+		u64 end = section->address + section->size;
+
+		if (text_marks(text, section->address) & MARK_TAKEN &&
+		    text_marks(text, end) & MARK_TAKEN)
+			refuse_range(planner, section->address, section->size,
+				     "its file measures the section that it is in");
+	}
+}
+
+static const char *refusal_of_file(struct planner *planner,
+				   const struct elf_file *file)
+{
+	static const u32 tables[] = { SHT_DYNSYM, SHT_SYMTAB };
+	const char *refusal;
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < ARRAY_SIZE(section_signs); i++)
+		if (elf_file_section(file, section_signs[i].name, &header))
+			return section_signs[i].refusal;
+	if (!planner->functions.count)
+		return NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		struct symbols symbols;
+
+		if (!symbols_load(&symbols, file, tables[i]))
+			continue;
+		refusal = refusal_by_symbols(&symbols);
+		if (refusal)
+			return refusal;
+		refuse_v8_blob(planner, &symbols);
+	}
+	refuse_measured_sections(planner);
+	return refusal_by_contents(&planner->text, file);
+}
+
+void find_refusals(struct planner *planner, const struct elf_file *file)
+{
+	planner->refusal = refusal_of_file(planner, file) ?: planner->refusal;
+}
