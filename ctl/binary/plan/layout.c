@@ -19,6 +19,10 @@ enum means {
 	 * removing one writes the file's byte back, which tears a live patch.
 	 */
 	MAY_CHANGE_FIRST = BIT(3),
+	/* Leave the padding behind an instruction for islands. */
+	SPARE_PADDING = BIT(4),
+	/* Let nothing in a suffix write to a result register. */
+	KEEP_RESULT = BIT(5),
 };
 
 static const struct insn *insn_of(const struct layout *layout, u32 index)
@@ -101,8 +105,14 @@ static bool patch_as(struct layout *layout, u32 index, enum patch_form form,
 	if (!size || !xtrace_detour_fits(insn->address, size))
 		return false;
 	if (size > insn->length &&
-	    !padding_find_behind(layout->padding, insn_end(insn),
-				 size - insn->length, &behind))
+	    (means & SPARE_PADDING ||
+	     !padding_find_behind(layout->padding, insn_end(insn),
+				  size - insn->length, &behind)))
+		return false;
+	/* A long NOP takes a patch or an island, but not both. */
+	if (insn->flags & INSN_HOLLOW &&
+	    !padding_find_behind(layout->padding, insn_end(insn) - isa->island_size,
+				 isa->island_size, &behind))
 		return false;
 	if (form == PATCH_SHORT) {
 		u64 address = padding_find_island(layout->padding, end,
@@ -198,48 +208,65 @@ static bool can_record_at(const struct layout *layout, s64 depth)
 	return depth >= 0 && depth <= layout->body->planner->isa->max_depth;
 }
 
-/*
- * Record an exit's event a few instructions early, and let those run in place.
- * That takes straight code which leaves the result alone, and a certain exit.
- */
+static bool leave_in_place(struct layout *layout, u32 index, unsigned int means,
+			   u32 reach);
+
+static bool close_before(struct layout *layout, u32 source, u32 index,
+			 unsigned int means, u32 reach)
+{
+	const struct insn *insn = insn_of(layout, source);
+
+	if (can_record_at(layout, node_of(layout, index)->depth) &&
+	    cover(layout, source, means, MAX_SLIDE))
+		return true;
+	if (means & KEEP_RESULT &&
+	    insn->writes & layout->body->planner->isa->results)
+		return false;
+	return reach && insn->flags & INSN_BRIEF && insn->flow != FLOW_BRANCH &&
+	       leave_in_place(layout, source, means, reach - 1);
+}
+
+/* Put an instruction in the suffix. */
+static bool leave_in_place(struct layout *layout, u32 index, unsigned int means,
+			   u32 reach)
+{
+	if (node_of(layout, index)->pinned || index == layout->body->entry ||
+	    !spend(layout))
+		return false;
+	add_roles(layout, index, ROLE_SUFFIX);
+	if (body_falls_into(layout->body, index) &&
+	    !close_before(layout, index - 1, index, means, reach))
+		return false;
+	for_each_jump_to(source, layout, index)
+		if (!spend(layout) || !close_before(layout, source, index, means, reach))
+			return false;
+	return true;
+}
+
+/* Give a suffix to an exit that is certain to leave. Changes nothing if it fails. */
 static bool close_early(struct layout *layout, u32 exit, unsigned int means)
 {
-	const struct body *body = layout->body;
+	struct savepoint before = save(layout);
 	u8 flow = insn_of(layout, exit)->flow;
-	u64 results = flow == FLOW_RETURN ? body->planner->isa->results : 0;
 
-	if (flow == FLOW_BRANCH || (flow == FLOW_INDIRECT && body->has_labels))
+	if (flow == FLOW_BRANCH ||
+	    (flow == FLOW_INDIRECT && layout->body->has_labels))
 		return false;
-	for (u32 first = exit; exit - first < MAX_SUFFIX; first--) {
-		const struct node *node = node_of(layout, first);
-		const struct insn *last;
-
-		if (node->pinned || node->first_source != NO_NODE ||
-		    first == body->entry || !body_falls_into(body, first))
-			return false;
-		if (can_record_at(layout, node->depth) &&
-		    cover_exit(layout, first - 1, means)) {
-			add_roles(layout, first - 1, ROLE_CLOSES);
-			while (first <= exit)
-				add_roles(layout, first++, ROLE_SUFFIX);
-			return true;
-		}
-		last = insn_of(layout, first - 1);
-		if (last->flow != FLOW_NEXT || !(last->flags & INSN_BRIEF) ||
-		    last->writes & results)
-			return false;
-	}
+	if (flow == FLOW_RETURN)
+		means |= KEEP_RESULT;
+	layout->budget = BUDGET;
+	if (leave_in_place(layout, exit, means, MAX_SUFFIX))
+		return true;
+	roll_back(layout, before);
 	return false;
 }
 
-static bool close_exit(struct layout *layout, u32 exit)
+static bool close_exit(struct layout *layout, u32 exit, unsigned int means)
 {
-	const unsigned int most = MAY_ISLAND | MAY_BRANCH;
-
-	return cover_exit(layout, exit, MAY_ISLAND) ||
-	       cover_exit(layout, exit, most) || close_early(layout, exit, most) ||
-	       cover_exit(layout, exit, most | MAY_CHANGE_FIRST) ||
-	       close_early(layout, exit, most | MAY_CHANGE_FIRST);
+	means |= MAY_ISLAND;
+	return cover_exit(layout, exit, means) ||
+	       cover_exit(layout, exit, means | MAY_BRANCH) ||
+	       close_early(layout, exit, means | MAY_BRANCH);
 }
 
 /* Record the entry event at this instruction, if it has a patch or can take one. */
@@ -391,13 +418,15 @@ static const char *open_cheaply(struct layout *layout)
 void layout_begin(struct layout *layout)
 {
 	vec_for_each(exit, &layout->body->exits)
-		cover_exit(layout, *exit, 0);
+		if (!cover_exit(layout, *exit, SPARE_PADDING))
+			cover_exit(layout, *exit, 0);
 }
 
 const char *layout_complete(struct layout *layout)
 {
 	vec_for_each(exit, &layout->body->exits) {
-		if (close_exit(layout, *exit))
+		if (close_exit(layout, *exit, 0) ||
+		    close_exit(layout, *exit, MAY_CHANGE_FIRST))
 			continue;
 		if (!can_copy(layout, *exit))
 			return give_up(layout,

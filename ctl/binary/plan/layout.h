@@ -3,8 +3,10 @@
  * Which of a function's instructions are patched, and which its stub copies.
  *
  * An instruction is *covered* if only its copy ever runs: either it is patched,
- * or everything that leads to it is covered. Every exit must be covered, so that
- * the stub can record an event before it.
+ * or everything that leads to it is covered. An exit is covered, so that the
+ * stub can record an event before it. Failing that, the exit and a few
+ * instructions before it run in place, as its *suffix*. Everything that leads into
+ * a suffix is covered, and records the event on the way.
  *
  * The entry event is recorded at the first patch on each path from the start.
  * What runs before that is the *prefix*. Every loop back to the prefix or to such
@@ -22,12 +24,9 @@ enum role {
 	ROLE_PREFIX = BIT(3),
 	/* Its patch leads to the entry event. */
 	ROLE_OPENS = BIT(4),
-	/* Its copy is followed by the event of the next exit, which cannot move. */
-	ROLE_CLOSES = BIT(5),
-	/* It runs in place after that event. The last of these is the exit. */
-	ROLE_SUFFIX = BIT(6),
+	ROLE_SUFFIX = BIT(5),
 	/* The search is in the middle of it. */
-	ROLE_BUSY = BIT(7),
+	ROLE_BUSY = BIT(6),
 };
 
 /* What becomes of one instruction. */

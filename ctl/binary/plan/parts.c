@@ -16,6 +16,8 @@ struct member {
 	u32 parent;
 	/* The last FDE seen to jump to its start. */
 	u32 jumper;
+	/* The last FDE seen to jump to anywhere in it. */
+	u32 visitor;
 	/* Its start is reached by more than conditional jumps from one FDE. */
 	bool is_tail_called;
 	/* Something outside its group refers to its start. */
@@ -65,6 +67,21 @@ static u32 destination(const struct grouping *grouping,
 	    grouping->fdes[crossing->from].kind == FDE_FOREIGN)
 		return NO_MEMBER;
 	return fde - grouping->fdes;
+}
+
+/*
+ * A block that cannot be reached has no code, but compilers still jump to it. At
+ * the end of a cold part, that looks like a jump to the next function's.
+ */
+static bool leads_nowhere(const struct grouping *grouping,
+			  const struct crossing *crossing, u32 to)
+{
+	const struct fde *fde = &grouping->fdes[to];
+
+	return to && fde->kind == FDE_FRAGMENT && fde[-1].kind == FDE_FRAGMENT &&
+	       fde_end(fde - 1) == crossing->target &&
+	       (crossing->from == to - 1 ||
+		crossing->from == grouping->members[to - 1].visitor);
 }
 
 static void note_crossing(const struct grouping *grouping,
@@ -139,9 +156,16 @@ static void form_groups(const struct grouping *grouping,
 		destinations[i] = destination(grouping, &crossings->items[i]);
 		if (destinations[i] == NO_MEMBER)
 			text_mark(text, crossings->items[i].target, MARK_ENTERED);
-		else
-			note_crossing(grouping, &crossings->items[i],
-				      destinations[i]);
+		else if (!leads_nowhere(grouping, &crossings->items[i], destinations[i]))
+			grouping->members[destinations[i]].visitor =
+				crossings->items[i].from;
+	}
+	for (size_t i = 0; i < crossings->count; i++) {
+		const struct crossing *crossing = &crossings->items[i];
+
+		if (destinations[i] != NO_MEMBER &&
+		    !leads_nowhere(grouping, crossing, destinations[i]))
+			note_crossing(grouping, crossing, destinations[i]);
 	}
 	adopt_frameless_parts(grouping);
 
@@ -220,6 +244,7 @@ void find_functions(struct planner *planner, const struct crossings *crossings)
 	for (u32 i = 0; i < count; i++) {
 		grouping.members[i].parent = i;
 		grouping.members[i].jumper = NO_MEMBER;
+		grouping.members[i].visitor = NO_MEMBER;
 	}
 	form_groups(&grouping, crossings);
 

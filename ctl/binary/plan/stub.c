@@ -60,47 +60,63 @@ static struct step *add_step(struct builder *builder, enum step_kind kind,
 	return step;
 }
 
-/* Until the labels are known, a step in the stub is named by its instruction. */
-static void add_jump(struct builder *builder, enum step_kind kind, u32 from,
-		     u32 to)
+static int compare_indexes(const void *a, const void *b)
 {
-	struct step *step = add_step(builder, kind, from);
-
-	step->to_step = has_role(builder, to, ROLE_COPIED);
-	step->target = step->to_step ? to : builder->body->insns.items[to].address;
+	return cmp_int(*(const u32 *)a, *(const u32 *)b);
 }
 
 static void add_exit_event(struct builder *builder, u32 exit, u32 depth)
 {
-	struct plan *plan = builder->plan;
-	struct plan_site site = body_exit_site(builder->body, exit);
+	const struct body *body = builder->body;
+	const u32 *found = bsearch(&exit, body->exits.items, body->exits.count,
+				   sizeof(exit), compare_indexes);
 	struct step *step = add_step(builder, STEP_EVENT, exit);
 
-	/* Ahead of the jump, its target is not known yet. */
-	if (site.kind == PLAN_TAIL_TO && has_role(builder, exit, ROLE_SUFFIX))
-		site.kind = PLAN_TAIL;
 	step->depth = depth;
-	step->site = plan->nr_sites;
-	plan->sites[plan->nr_sites++] = site;
+	step->site = 1 + (found - body->exits.items);
+}
+
+/* Go on with instruction @to, wherever that runs. */
+static void add_jump(struct builder *builder, enum step_kind kind, u32 to, u32 from)
+{
+	const struct node *nodes = builder->body->nodes.items;
+	struct step *step;
+
+	if (has_role(builder, to, ROLE_SUFFIX)) {
+		u32 exit = to;
+
+		while (!nodes[exit].exits)
+			exit = nodes[exit].falls ? exit + 1 : nodes[exit].jumps_to;
+		if (kind == STEP_IF)
+			add_step(builder, STEP_UNLESS, from)->to_step = true;
+		add_exit_event(builder, exit, nodes[to].depth);
+		kind = STEP_JUMP;
+	}
+	/* Until the labels are known, a step is named by its instruction. */
+	step = add_step(builder, kind, from);
+	step->to_step = has_role(builder, to, ROLE_COPIED);
+	step->target = step->to_step ? to : builder->body->insns.items[to].address;
 }
 
 static void add_copy(struct builder *builder, u32 index)
 {
 	const struct insn *insn = &builder->body->insns.items[index];
 	const struct node *node = &builder->body->nodes.items[index];
-	enum step_kind jump = insn->flow == FLOW_JUMP ? STEP_JUMP : STEP_IF;
+	enum step_kind kind = STEP_COPY;
 
+	if (insn_is_direct_jump(insn))
+		kind = insn->flow == FLOW_JUMP ? STEP_JUMP : STEP_IF;
 	if (node->jumps_to != NO_NODE) {
-		add_jump(builder, jump, index, node->jumps_to);
-	} else if (node->exits) {
-		if (insn->flow == FLOW_BRANCH)
-			add_step(builder, STEP_UNLESS, index)->to_step = true;
-		add_exit_event(builder, index, 0);
-		add_step(builder, insn_is_direct_jump(insn) ? STEP_JUMP : STEP_COPY,
-			 index);
-	} else {
-		add_step(builder, insn_is_direct_jump(insn) ? jump : STEP_COPY, index);
+		add_jump(builder, kind, node->jumps_to, index);
+		return;
 	}
+	if (node->exits && kind == STEP_IF) {
+		add_step(builder, STEP_UNLESS, index)->to_step = true;
+		kind = STEP_JUMP;
+	}
+	if (node->exits)
+		add_exit_event(builder, index, 0);
+	add_step(builder, kind, index);
 }
 
 static bool has_island(const struct builder *builder, u32 index)
@@ -109,18 +125,11 @@ static bool has_island(const struct builder *builder, u32 index)
 	       builder->layout->choices[index].form == PATCH_SHORT;
 }
 
-static void add_way_on(struct builder *builder, u32 index)
+/* Whether nothing is put before an instruction's copy. */
+static bool starts_with_copy(const struct builder *builder, u32 index)
 {
-	u32 next = index + 1, exit = next;
-
-	if (has_role(builder, index, ROLE_CLOSES)) {
-		while (!builder->body->nodes.items[exit].exits)
-			exit++;
-		add_exit_event(builder, exit, builder->body->nodes.items[next].depth);
-	}
-	if (!has_role(builder, next, ROLE_COPIED) ||
-	    has_role(builder, next, ROLE_OPENS) || has_island(builder, next))
-		add_jump(builder, STEP_JUMP, index, next);
+	return has_role(builder, index, ROLE_COPIED) &&
+	       !has_role(builder, index, ROLE_OPENS) && !has_island(builder, index);
 }
 
 static void add_instruction(struct builder *builder, u32 index)
@@ -140,8 +149,9 @@ static void add_instruction(struct builder *builder, u32 index)
 		return;
 	}
 	add_copy(builder, index);
-	if (builder->body->nodes.items[index].falls)
-		add_way_on(builder, index);
+	if (builder->body->nodes.items[index].falls &&
+	    !starts_with_copy(builder, index + 1))
+		add_jump(builder, STEP_JUMP, index + 1, index);
 }
 
 struct xtrace_event stub_event(const struct plan *plan, const struct step *step,
@@ -298,6 +308,26 @@ static void add_detours(struct builder *builder)
 	}
 }
 
+static void add_sites(struct builder *builder)
+{
+	const struct body *body = builder->body;
+	struct plan *plan = builder->plan;
+
+	plan->sites = xcalloc(1 + body->exits.count, sizeof(*plan->sites));
+	plan->sites[plan->nr_sites++] = (struct plan_site){
+		.address = body->function->address,
+		.kind = PLAN_ENTRY,
+	};
+	vec_for_each(exit, &body->exits) {
+		struct plan_site site = body_exit_site(body, *exit);
+
+		/* Ahead of the jump, its target is not known yet. */
+		if (site.kind == PLAN_TAIL_TO && has_role(builder, *exit, ROLE_SUFFIX))
+			site.kind = PLAN_TAIL;
+		plan->sites[plan->nr_sites++] = site;
+	}
+}
+
 void layout_to_plan(const struct layout *layout, struct plan *plan)
 {
 	const struct body *body = layout->body;
@@ -314,13 +344,9 @@ void layout_to_plan(const struct layout *layout, struct plan *plan)
 					    .low = UINT64_MAX };
 	*plan = (struct plan){
 		.whole_arguments = layout->whole_arguments,
-		.nr_sites = 1,
-		.sites = xcalloc(body->exits.count + 1, sizeof(struct plan_site)),
 		.stub = builder.stub,
 	};
-	plan->sites[0] = (struct plan_site){ .address = body->function->address,
-					     .kind = PLAN_ENTRY };
-
+	add_sites(&builder);
 	for (u32 i = 0; i < body->insns.count; i++)
 		if (has_role(&builder, i, ROLE_PATCHED | ROLE_COPIED))
 			add_instruction(&builder, i);

@@ -274,7 +274,7 @@ static bool describe_nop(const ZydisDecodedInstruction *nop, struct insn *insn)
 	insn->flags = INSN_FILLER | INSN_MOVABLE | INSN_BRIEF;
 	/* An index byte and a 32-bit displacement, neither of which matters. */
 	if (nop->raw.modrm.mod == 2 && nop->raw.modrm.rm == 4)
-		insn->flags |= INSN_HOLLOW | INSN_STAYS;
+		insn->flags |= INSN_HOLLOW;
 	return true;
 }
 
