@@ -14,7 +14,7 @@ WARNINGS	:= -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wvla \
 SANITIZE	:= -O1 -fsanitize=address,undefined -fno-sanitize-recover=all \
 		   -fno-omit-frame-pointer
 
-LIBRARIES	:= libelf libdw libzstd zlib jansson yaml-0.1 libnl-genl-3.0 \
+LIBRARIES	:= libelf libdw liblzma libzstd zlib jansson yaml-0.1 libnl-genl-3.0 \
 		   ncursesw libbpf libseccomp
 LIBRARY_CFLAGS	:= $(patsubst -I%,-isystem %,$(shell \
 		   $(PKG_CONFIG) --cflags-only-I $(LIBRARIES) 2>/dev/null))

@@ -35,10 +35,12 @@ static void name_functions(struct catalog *catalog, const u32 *indexes,
 	for (size_t i = 0; i < count; i++)
 		functions[i].address = entries[indexes[i]].address;
 	image_name_functions(image, functions, count);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		if (functions[i].symbol)
 			catalog_name_function(catalog, indexes[i],
 					      functions[i].symbol);
+		catalog_add_aliases(catalog, indexes[i], functions[i].aliases);
+	}
 	free(functions);
 	image_close(image);
 }

@@ -7,9 +7,7 @@ static bool globs_match_function(const struct globs *globs, struct image *image,
 				 u32 function)
 {
 	vec_for_each(pattern, &globs->patterns)
-		if (glob_matches_function(*pattern,
-					  image_function_name(image, function),
-					  image->functions[function].symbol))
+		if (image_function_matches(image, function, *pattern))
 			return true;
 	return false;
 }

@@ -2,11 +2,9 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "ctl/binary/elf/debug_file.h"
 #include "ctl/binary/image_private.h"
-#include "ctl/util/demangle.h"
 #include "ctl/util/regular_file.h"
 
 #define FIRST_CLANG_WITH_WIDE_TYPES 17
@@ -131,7 +129,7 @@ struct image *image_without_file(const char *path)
 {
 	struct image_private *self = xcalloc(1, sizeof(*self));
 
-	self->sought_debug_file = true;
+	self->sought_debug_file = self->sought_mini_debug = true;
 	self->image.path = xstrdup(path);
 	self->image.build_id = xstrdup("");
 	return &self->image;
@@ -145,9 +143,14 @@ void image_close(struct image *image)
 		return;
 	self = image_private(image);
 	free_texts(self->names, image->nr_functions);
+	vec_for_each(memory, &self->owned)
+		free(*memory);
+	vec_free(&self->owned);
+	vec_free(&self->ifuncs.all);
 	vec_free(&self->got);
 	debug_info_close(self->debug_info);
 	dwarf_cfi_end(self->unwind_table);
+	elf_file_close(&self->mini_debug);
 	elf_file_close(&self->debug_file);
 	elf_file_close(&self->file);
 	free(self->root);
@@ -180,61 +183,9 @@ const struct elf_file *image_debug_file(struct image *image)
 	return self->debug_file.elf ? &self->debug_file : NULL;
 }
 
-static bool load_full_symbols(struct image *image, struct symbols *symbols)
-{
-	const struct elf_file *debug;
-
-	if (symbols_load(symbols, &image_private(image)->file, SHT_SYMTAB))
-		return true;
-	debug = image_debug_file(image);
-	return debug && symbols_load(symbols, debug, SHT_SYMTAB);
-}
-
-static void image_name_functions_by(struct image *image, alias_rule_t *better,
-				    struct image_function *functions,
-				    size_t count)
-{
-	struct symbols symbols;
-
-	if (!count)
-		return;
-	if (load_full_symbols(image, &symbols) ||
-	    symbols_load(&symbols, &image_private(image)->file, SHT_DYNSYM))
-		symbols_name_functions(&symbols, better, functions, count);
-}
-
-void image_name_functions(struct image *image, struct image_function *functions,
-			  size_t count)
-{
-	image_name_functions_by(image, alias_is_plainer, functions, count);
-}
-
-void image_name_functions_as_llvm(struct image *image)
-{
-	for (u32 i = 0; i < image->nr_functions; i++)
-		image->functions[i].symbol = NULL;
-	image_name_functions_by(image, alias_is_no_smaller, image->functions,
-				image->nr_functions);
-}
-
 int image_read_sled_table(struct image *image, struct sled_table *table)
 {
 	return sled_table_read(table, &image_private(image)->file, image->path);
-}
-
-const char *image_function_name(struct image *image, u32 function)
-{
-	const struct image_function *entry = &image->functions[function];
-	struct image_private *self = image_private(image);
-
-	if (entry->symbol && entry->symbol[0] != '_')
-		return entry->symbol;
-	if (!self->names)
-		self->names = xcalloc(image->nr_functions, sizeof(char *));
-	if (!self->names[function])
-		self->names[function] = function_name(
-			entry->symbol, image->path, entry->address);
-	return self->names[function];
 }
 
 int image_function_at(const struct image *image, u64 address)
@@ -296,17 +247,8 @@ int image_find_section(struct image *image, const char *name, u64 *address,
 
 int image_load_bias(struct image *image, u64 start, u64 offset, u64 *bias)
 {
-	u64 page = sysconf(_SC_PAGESIZE);
-
-	vec_for_each(segment, &image_private(image)->file.segments) {
-		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
-		    offset < round_down(segment->p_offset, page) ||
-		    offset >= segment->p_offset + segment->p_filesz)
-			continue;
-		*bias = start - (segment->p_vaddr + offset - segment->p_offset);
-		return 0;
-	}
-	return -ENOENT;
+	return elf_file_load_bias(&image_private(image)->file, start, offset,
+				  bias);
 }
 
 u64 image_event_type_mask(struct image *image)

@@ -4,6 +4,7 @@
 #define XTRACE_BINARY_IMAGE_H
 
 #include "ctl/binary/isa.h"
+#include "ctl/util/glob.h"
 
 /* XRay's own numbers, then the kinds that only xtrace knows. */
 enum sled_kind {
@@ -33,7 +34,11 @@ struct image_function {
 	u64 address;
 	/* Mangled; NULL without a symbol. */
 	const char *symbol;
+	/* Its other symbols, and the ifuncs that it implements. */
+	struct alias *aliases;
 	u32 xray_id;
+	/* For naming: how poor a name @symbol is. */
+	u16 rank;
 	/* Its symbol lets other objects and files call it. */
 	bool is_global;
 	/* Another definition could have taken its place. */
@@ -78,6 +83,9 @@ void image_close(struct image *image);
 
 /* The function's demangled name, or one made from its address. */
 const char *image_function_name(struct image *image, u32 function);
+/* Whether the glob @pattern matches any of the function's names. */
+bool image_function_matches(struct image *image, u32 function,
+			    const char *pattern);
 /* The index of the function that starts at @address, or -ENOENT. */
 int image_function_at(const struct image *image, u64 address);
 
@@ -90,11 +98,21 @@ bool image_tail_target(struct image *image, u32 sled, u64 *address,
 		       const char **symbol);
 
 /*
- * Give those of @functions, which are sorted by address, that have no symbol the
- * one that starts there. The symbols live as long as the image.
+ * Name @functions, which are sorted by address, from all the symbol tables that
+ * can be found. Each gets its best-known symbol, and the rest as aliases. They
+ * live as long as the image.
  */
 void image_name_functions(struct image *image, struct image_function *functions,
 			  size_t count);
+
+/* Drop the sleds, take over the sorted @functions, and name them. */
+void image_set_functions(struct image *image, struct image_function *functions,
+			 size_t count);
+/*
+ * If many of the functions have no name, a sentence that says so and how to get
+ * their symbols, for the caller to free; otherwise NULL.
+ */
+char *image_symbols_advice(struct image *image);
 
 /* Name the functions anew, choosing among aliases as LLVM's tools do. */
 void image_name_functions_as_llvm(struct image *image);

@@ -5,6 +5,7 @@
 
 #include "ctl/binary/dwarf/die.h"
 #include "ctl/binary/elf/symbols.h"
+#include "ctl/binary/ifuncs.h"
 #include "ctl/binary/sled_table.h"
 
 #define PAD_SECTION "__patchable_function_entries"
@@ -22,6 +23,12 @@ struct image_private {
 	/* The rest is filled in on first use. */
 	bool sought_debug_file;
 	struct elf_file debug_file;
+	bool sought_mini_debug;
+	struct elf_file mini_debug;
+	/* Aliases and made-up symbols. */
+	VEC(void *) owned;
+	bool read_ifuncs;
+	struct ifuncs ifuncs;
 	/* One for each function. */
 	char **names;
 	bool read_got;
@@ -36,17 +43,18 @@ static inline struct image_private *image_private(struct image *image)
 	return container_of(image, struct image_private, image);
 }
 
-/* Whether @symbol names its address better than the earlier @rival does. */
-typedef bool alias_rule_t(const struct symbol *symbol,
-			  const struct symbol *rival);
-/* The name that the programmer most likely wrote. */
-alias_rule_t alias_is_plainer;
-/* LLVM's choice: the last of the largest. */
-alias_rule_t alias_is_no_smaller;
-
-/* Name those of the sorted @functions that have no symbol yet. */
-void symbols_name_functions(const struct symbols *symbols, alias_rule_t *better,
-			    struct image_function *functions, size_t count);
+/* .dynsym, and then .symtab, or else MiniDebugInfo's and the debug file's. */
+#define MAX_SYMBOL_TABLES 3
+size_t image_symbol_tables(struct image *image,
+			   struct symbols tables[MAX_SYMBOL_TABLES]);
+/* How poor a name it is for a function: lower is better, and 0 is none. */
+u16 symbol_rank(const struct symbols *table, const struct symbol *symbol);
+/* Added to that for an ifunc's name on its implementation, and on its resolver. */
+#define RANK_IMPLEMENTATION BIT(12)
+#define RANK_RESOLVER	    BIT(13)
+/* Returns whether @symbol became the function's own, and not an alias. */
+bool image_offer_name(struct image *image, struct image_function *function,
+		      const char *symbol, u16 rank);
 
 /* For sorting struct image_function by address. */
 int compare_functions(const void *left, const void *right);

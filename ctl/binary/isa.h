@@ -25,6 +25,8 @@ struct isa {
 	bool is_64bit;
 	/* The relocations that fill the GOT with a function's address. */
 	u32 slot_relocations[2];
+	/* The one that fills it with what the resolver at its addend returns. */
+	u32 ifunc_relocation;
 
 	struct register_names arguments;
 	struct register_names results;

@@ -47,17 +47,12 @@ static void add_functions(struct candidates *found, const struct elf_file *file,
 	}
 }
 
-/* The dynamic table goes first: it has the names that callers know. */
 static void find_functions(struct image *image, struct candidates *found)
 {
-	const struct elf_file *file = &image_private(image)->file, *debug;
-	struct symbols tables[2];
-	size_t count = symbols_load(&tables[0], file, SHT_DYNSYM);
+	const struct elf_file *file = &image_private(image)->file;
+	struct symbols tables[MAX_SYMBOL_TABLES];
+	size_t count = image_symbol_tables(image, tables);
 
-	if (symbols_load(&tables[count], file, SHT_SYMTAB) ||
-	    ((debug = image_debug_file(image)) &&
-	     symbols_load(&tables[count], debug, SHT_SYMTAB)))
-		count++;
 	for (u32 i = 0; i < image->nr_functions; i++)
 		map_put(&found->taken, image->functions[i].address, found);
 	for (size_t i = 0; i < count; i++)
@@ -68,9 +63,7 @@ static void find_functions(struct image *image, struct candidates *found)
 		return;
 
 	vec_sort(&found->list, compare_functions);
-	for (size_t i = 0; i < count; i++)
-		symbols_name_functions(&tables[i], alias_is_plainer,
-				       found->list.items, found->list.count);
+	image_name_functions(image, found->list.items, found->list.count);
 }
 
 static void add_usdt(struct candidates *found, size_t first, const char *note,

@@ -2,6 +2,9 @@
 #include "ctl/trace/catalog.h"
 #include "ctl/util/demangle.h"
 
+/* A linker may fold thousands of functions into one, and a record is bounded. */
+#define ALIAS_BYTES_LIMIT 8192
+
 static void replace_string(char **string, const char *text)
 {
 	char *copy = xstrdup(text);
@@ -71,6 +74,34 @@ void catalog_describe_function(struct catalog *catalog, u32 function,
 	vec_push(&catalog->described, function);
 }
 
+void catalog_add_aliases(struct catalog *catalog, u32 function,
+			 const struct alias *aliases)
+{
+	struct alias **end = &catalog->functions.items[function].aliases;
+	size_t used = 0;
+
+	for (; *end; end = &(*end)->next)
+		used += strlen((*end)->symbol) + 1;
+	for (; aliases; aliases = aliases->next) {
+		size_t size = strlen(aliases->symbol) + 1;
+
+		if (used + size > ALIAS_BYTES_LIMIT)
+			continue;
+		used += size;
+		*end = xcalloc(1, sizeof(**end) + size);
+		(*end)->symbol = memcpy(*end + 1, aliases->symbol, size);
+		end = &(*end)->next;
+	}
+}
+
+bool catalog_function_matches(const struct catalog_function *function,
+			      const char *pattern)
+{
+	return glob_matches_function(pattern, function->name,
+				     function->symbol) ||
+	       glob_matches_alias(pattern, function->aliases);
+}
+
 void catalog_name_function(struct catalog *catalog, u32 function,
 			   const char *symbol)
 {
@@ -113,6 +144,11 @@ void catalog_release(struct catalog *catalog)
 		free(object->build_id);
 	}
 	vec_for_each(function, &catalog->functions) {
+		for (struct alias *next; function->aliases;
+		     function->aliases = next) {
+			next = function->aliases->next;
+			free(function->aliases);
+		}
 		free(function->symbol);
 		free(function->name);
 		free(function->file);

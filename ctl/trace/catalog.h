@@ -8,6 +8,7 @@
 
 #include "ctl/util/alloc.h"
 #include "ctl/util/clock.h"
+#include "ctl/util/glob.h"
 #include "ctl/util/map.h"
 
 /* One ELF file, shared by all the processes that map it. */
@@ -29,6 +30,8 @@ struct catalog_function {
 	char *symbol;
 	/* Demangled, or made from the address. Derived, never stored. */
 	char *name;
+	/* Its other symbols, which choose it too. */
+	struct alias *aliases;
 	/* The next three may be filled in after the function's first event. */
 	char *file;
 	u32 line;
@@ -88,6 +91,12 @@ void catalog_name_thread(struct catalog *catalog, u32 process, u32 tid,
 void catalog_describe_function(struct catalog *catalog, u32 function,
 			       const char *file, u32 line,
 			       const char *signature);
+/* Copy @aliases, up to a limit. Only those given before it is stored are kept. */
+void catalog_add_aliases(struct catalog *catalog, u32 function,
+			 const struct alias *aliases);
+/* Whether the glob @pattern matches any of the function's names. */
+bool catalog_function_matches(const struct catalog_function *function,
+			      const char *pattern);
 /* Give a symbol to a function that had none. */
 void catalog_name_function(struct catalog *catalog, u32 function,
 			   const char *symbol);

@@ -95,6 +95,9 @@ static void store_function(struct store *store, const struct catalog *catalog,
 	number(store, function->xray_id);
 	number(store, function->address);
 	string(store, function->symbol);
+	for (struct alias *alias = function->aliases; alias;
+	     alias = alias->next)
+		string(store, alias->symbol);
 	end_record(store, RECORD_FUNCTION);
 }
 
@@ -212,6 +215,13 @@ static bool load_function(struct catalog *catalog, struct cursor *record)
 	if (valid)
 		catalog_add_function(catalog, object, xray_id, address, symbol);
 	free(symbol);
+	/* The list ends with the record, or at a null string before later fields. */
+	while (valid && cursor_has_more(record) &&
+	       (symbol = cursor_string(record))) {
+		catalog_add_aliases(catalog, index,
+				    &(struct alias){ .symbol = symbol });
+		free(symbol);
+	}
 	return valid;
 }
 

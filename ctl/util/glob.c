@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "ctl/util/demangle.h"
 #include "ctl/util/glob.h"
 
 #define OPERATOR	       "operator"
@@ -127,6 +128,31 @@ bool glob_matches_function(const char *pattern, const char *name,
 	bare = bare_function_name(name);
 	found = matches(pattern, bare) || matches_stem(pattern, bare);
 	free(bare);
+	return found;
+}
+
+/* A mangled name spells out the identifier of a function in no namespace. */
+bool glob_rules_out(const char *pattern, const char *symbol)
+{
+	for (const char *at = pattern; *at; at++)
+		if (!isalnum((u8)*at) && *at != '_')
+			return false;
+	return !strstr(symbol, pattern);
+}
+
+bool glob_matches_alias(const char *pattern, const struct alias *aliases)
+{
+	bool found = false;
+
+	for (; aliases && !found; aliases = aliases->next) {
+		char *name;
+
+		if (glob_rules_out(pattern, aliases->symbol))
+			continue;
+		name = demangle(aliases->symbol);
+		found = glob_matches_function(pattern, name, aliases->symbol);
+		free(name);
+	}
 	return found;
 }
 

@@ -18,6 +18,17 @@ char *bare_function_name(const char *name);
  */
 bool glob_matches_function(const char *pattern, const char *name,
 			   const char *symbol);
+
+/* One of a function's other symbols. */
+struct alias {
+	struct alias *next;
+	const char *symbol;
+};
+
+/* The same for any of @aliases, which may be NULL. */
+bool glob_matches_alias(const char *pattern, const struct alias *aliases);
+/* A quick test that spares demangling: true if @pattern cannot match @symbol. */
+bool glob_rules_out(const char *pattern, const char *symbol);
 /* Matches the whole path or the file name. */
 bool globs_match_object(const struct globs *globs, const char *path);
 

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Where the names and types of a stripped program are sought. */
+#include <net/if.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 
 #include "ctl/binary/image.h"
 #include "selftests/lib/harness.h"
@@ -70,6 +73,28 @@ TEST(another_builds_file_is_not_believed)
 	EXPECT_TRUE(is_named("a"));
 	keep_symbols(SAMPLE, "a.debug");
 	EXPECT_FALSE(is_named("a"));
+}
+
+TEST(mini_debug_info)
+{
+	size_t size;
+	char *packed;
+
+	must_run("objcopy", "--only-keep-debug", sample_path(SAMPLE), "mini");
+	must_run("strip", "--strip-debug", "mini");
+	must_run("xz", "mini");
+	strip(SAMPLE);
+	EXPECT_FALSE(is_named("a"));
+	must_run("objcopy", "--add-section", ".gnu_debugdata=mini.xz", "a",
+		 "whole");
+	EXPECT_STREQ(output_of("list", sample_path(SAMPLE)),
+		     output_of("list", "whole"));
+
+	packed = file_read("mini.xz", &size);
+	file_write("mini.xz", packed, size / 2);
+	must_run("objcopy", "--add-section", ".gnu_debugdata=mini.xz", "a",
+		 "cut");
+	EXPECT_FALSE(is_named("cut"));
 }
 
 TEST(debuginfod_is_asked_only_where_configured)
@@ -171,6 +196,73 @@ TEST(debuginfod_over_http)
 	EXPECT_FALSE(is_named("a"));
 	EXPECT_FALSE(is_called(server, 0));
 	EXPECT_NE(0, access("cache", F_OK));
+}
+
+/* The port is free once the socket is closed. */
+static struct process *start_debuginfod(const char *folder)
+{
+	struct process *server;
+	char *url;
+
+	close(open_server(&url));
+	server = process_start(ARGV("debuginfod", "-d", ":memory:", "-p",
+				    strrchr(url, ':') + 1, "-F", folder));
+	setenv("DEBUGINFOD_URLS", url, 1);
+	return server;
+}
+
+static bool is_named_afresh(const char *path)
+{
+	must_run("rm", "-rf", "cache");
+	return is_named(path);
+}
+
+/* The server listens on every address, so it gets a network of its own. */
+TEST(a_real_debuginfod)
+{
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	struct process *server;
+
+	if (unshare(CLONE_NEWNET) && unshare(CLONE_NEWUSER | CLONE_NEWNET))
+		SKIP(return, "needs a network namespace");
+	ASSERT_EQ(0, ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCSIFFLAGS,
+			   &loopback));
+	strip(SAMPLE);
+	keep_symbols(SAMPLE, "served/symbols");
+	setenv("DEBUGINFOD_CACHE_PATH", scratch_path("cache"), 1);
+	EXPECT_FALSE(is_named("a"));
+	server = start_debuginfod("served");
+	WAIT_UNTIL(is_named_afresh("a"));
+
+	process_stop(server, SIGKILL);
+	EXPECT_TRUE(is_named("a"));
+	EXPECT_FALSE(is_named_afresh("a"));
+}
+
+/* The server takes the connection, and never answers. */
+TEST(a_silent_server_is_given_up_for_a_process)
+{
+	struct process *list, *target;
+	char *url;
+	int server = open_server(&url);
+
+	strip(SAMPLE);
+	keep_symbols(SAMPLE, "served");
+	target = copy_start("./a");
+	setenv("DEBUGINFOD_CACHE_PATH", scratch_path("cache"), 1);
+	setenv("DEBUGINFOD_URLS", url, 1);
+	setenv("DEBUGINFOD_TIMEOUT", "100000", 1);
+	list = xtracectl("list", strf("%d", target->pid));
+	EXPECT_EQ(0, list->status);
+	EXPECT_CONTAINS(list->out, " a+0x");
+	EXPECT_CONTAINS(list->err, "debuginfod is too slow");
+
+	/* Giving up is not remembered as a miss. */
+	while (is_called(server, 0))
+		close(accept(server, NULL, NULL));
+	list = xtracectl_start("list", "a");
+	answer_request(server, "served");
+	EXPECT_CONTAINS(checked_output(process_finish(list)), " leaf\n");
 }
 
 /* Its file and line, and its signature. */

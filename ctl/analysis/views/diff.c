@@ -40,8 +40,7 @@ static bool is_wanted(const struct globs *globs,
 		      const struct catalog_function *function)
 {
 	vec_for_each(glob, &globs->patterns)
-		if (glob_matches_function(*glob, function->name,
-					  function->symbol))
+		if (catalog_function_matches(function, *glob))
 			return true;
 	return !globs->patterns.count;
 }

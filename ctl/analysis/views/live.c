@@ -116,7 +116,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 static bool passes(const char *filter, const struct catalog_function *function)
 {
 	return strcasestr(function->name, filter) ||
-	       glob_matches_function(filter, function->name, function->symbol);
+	       catalog_function_matches(function, filter);
 }
 
 void live_arrange(struct live *live, const struct catalog *catalog,

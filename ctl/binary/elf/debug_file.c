@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -113,34 +112,6 @@ static bool try_directories(const struct debug_query *query,
 	return found;
 }
 
-/* Loaded on demand: it brings in libcurl, which would slow every start. */
-static int ask_debuginfod(const char *build_id)
-{
-	const char *urls = secure_getenv("DEBUGINFOD_URLS");
-	int (*find)(void *client, const char *id, int size, char **path);
-	void *library, *client;
-	void (*end)(void *client);
-	void *(*begin)(void);
-	int fd;
-
-	if (!urls || !urls[0] || !build_id[0])
-		return -ENOENT;
-	library = dlopen("libdebuginfod.so.1", RTLD_NOW);
-	if (!library)
-		return -ENOENT;
-	begin = dlsym(library, "debuginfod_begin");
-	find = dlsym(library, "debuginfod_find_debuginfo");
-	end = dlsym(library, "debuginfod_end");
-	client = begin && find && end ? begin() : NULL;
-	if (!client)
-		return -ENOENT;
-
-	/* A size of 0 says that the id is in hex. */
-	fd = find(client, build_id, 0, NULL);
-	end(client);
-	return fd;
-}
-
 int debug_file_open(const struct debug_query *query, struct elf_file *file)
 {
 	char *usual_name = format("%s.debug", basename(query->path));
@@ -155,7 +126,7 @@ int debug_file_open(const struct debug_query *query, struct elf_file *file)
 		found = try_link(&named, "", "", file) ||
 			try_link(&named, "", ".debug/", file) ||
 			try_directories(&named, file) ||
-			try_fd(&named, ask_debuginfod(id), file);
+			try_fd(&named, debuginfod_fetch(query), file);
 	free(usual_name);
 	return found ? 0 : -ENOENT;
 }

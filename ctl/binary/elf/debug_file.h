@@ -19,5 +19,9 @@ struct debug_query {
 
 /* Only ever opens a file that belongs to that very build. Fails silently. */
 int debug_file_open(const struct debug_query *query, struct elf_file *file);
+/* Unpack the MiniDebugInfo in @object's .gnu_debugdata. Fails silently. */
+int mini_debug_open(const struct elf_file *object, struct elf_file *file);
+/* A descriptor of the file from $DEBUGINFOD_URLS. Fails silently. */
+int debuginfod_fetch(const struct debug_query *query);
 
 #endif

@@ -150,6 +150,22 @@ bool elf_file_has_code(const struct elf_file *file, u64 address, u64 size)
 	       size <= segment->p_filesz - (address - segment->p_vaddr);
 }
 
+int elf_file_load_bias(const struct elf_file *file, u64 start, u64 offset,
+		       u64 *bias)
+{
+	u64 page = sysconf(_SC_PAGESIZE);
+
+	vec_for_each(segment, &file->segments) {
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+		    offset < round_down(segment->p_offset, page) ||
+		    offset >= segment->p_offset + segment->p_filesz)
+			continue;
+		*bias = start - (segment->p_vaddr + offset - segment->p_offset);
+		return 0;
+	}
+	return -ENOENT;
+}
+
 static const struct cache_block *cached_block(struct elf_file *file, u64 offset)
 {
 	u64 number = offset / CACHE_BLOCK_SIZE;

@@ -46,6 +46,9 @@ void *elf_file_load(const struct elf_file *file, const GElf_Shdr *header);
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, u32 type);
 /* Whether the file holds executable code for all of this range. */
 bool elf_file_has_code(const struct elf_file *file, u64 address, u64 size);
+/* The load bias, given that file offset @offset is executable at @start. */
+int elf_file_load_bias(const struct elf_file *file, u64 start, u64 offset,
+		       u64 *bias);
 /* Read what loads at @address, up to its segment's end. Returns how much. */
 size_t elf_file_read(struct elf_file *file, u64 address, void *buffer,
 		     size_t size);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/binary/elf/symbols.h"
 
+#define VERSION_HIDDEN 0x8000
+
 bool symbols_load(struct symbols *symbols, const struct elf_file *file,
 		  u32 type)
 {
@@ -25,6 +27,12 @@ bool symbols_load(struct symbols *symbols, const struct elf_file *file,
 		return false;
 
 	symbols->entries = elf_getdata(table, NULL);
+	symbols->is_dynamic = type == SHT_DYNSYM;
+	if (symbols->is_dynamic)
+		symbols->versions = elf_getdata(
+			elf_file_next_section(file, NULL, SHT_GNU_versym,
+					      &header),
+			NULL);
 	symbols->names = names->d_buf;
 	symbols->names_size = last + 1 - symbols->names;
 	return symbols->entries;
@@ -33,6 +41,7 @@ bool symbols_load(struct symbols *symbols, const struct elf_file *file,
 bool symbols_get(const struct symbols *symbols, int index,
 		 struct symbol *symbol)
 {
+	GElf_Versym version;
 	GElf_Sym entry;
 
 	if (!gelf_getsym(symbols->entries, index, &entry))
@@ -46,6 +55,9 @@ bool symbols_get(const struct symbols *symbols, int index,
 		.type = GELF_ST_TYPE(entry.st_info),
 		.binding = GELF_ST_BIND(entry.st_info),
 		.defined = entry.st_shndx != SHN_UNDEF,
+		.is_old_version =
+			gelf_getversym(symbols->versions, index, &version) &&
+			version & VERSION_HIDDEN,
 	};
 	return true;
 }

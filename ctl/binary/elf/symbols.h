@@ -10,6 +10,9 @@ struct symbols {
 	Elf_Data *entries;
 	const char *names;
 	size_t names_size;
+	bool is_dynamic;
+	/* A dynamic table's version numbers, or NULL. */
+	Elf_Data *versions;
 };
 
 struct symbol {
@@ -19,6 +22,8 @@ struct symbol {
 	u8 type;
 	u8 binding;
 	bool defined;
+	/* Only programs that were linked against an older version get it. */
+	bool is_old_version;
 };
 
 /* Load the table of @type, SHT_SYMTAB or SHT_DYNSYM. False if there is none. */

@@ -39,8 +39,7 @@ u64 trigger_limit(const struct record_options *options,
 	u64 limit = NO_TRIGGER;
 
 	vec_for_each(trigger, &options->triggers)
-		if (glob_matches_function(trigger->pattern, function->name,
-					  function->symbol))
+		if (catalog_function_matches(function, trigger->pattern))
 			limit = min(limit, trigger->limit_ns);
 	return limit;
 }

@@ -155,14 +155,16 @@ u32 binary_function(struct binary *binary, u32 function)
 {
 	const struct image_function *about =
 		&binary->image->functions[function];
+	u32 index = binary_known_function(binary, function);
 
-	if (!binary->functions[function])
-		binary->functions[function] =
-			1 + catalog_add_function(binary->catalog,
-						 binary_object(binary),
-						 about->xray_id, about->address,
-						 about->symbol);
-	return binary->functions[function] - 1;
+	if (index != NO_FUNCTION)
+		return index;
+	index = catalog_add_function(binary->catalog, binary_object(binary),
+				     about->xray_id, about->address,
+				     about->symbol);
+	catalog_add_aliases(binary->catalog, index, about->aliases);
+	binary->functions[function] = index + 1;
+	return index;
 }
 
 static bool first_lookup(struct binary *binary, u32 function, u8 detail)

@@ -37,8 +37,7 @@ void selection_amend(struct selection *selection, const struct catalog *catalog,
 			&catalog->functions.items[i];
 
 		if (map_get(&selection->dropped, i) &&
-		    glob_matches_function(pattern, function->name,
-					  function->symbol))
+		    catalog_function_matches(function, pattern))
 			map_remove(&selection->dropped, i);
 	}
 }
@@ -50,9 +49,7 @@ void selection_drop(struct selection *selection, u32 function)
 
 bool pattern_matches(const char *pattern, struct image *image, u32 function)
 {
-	return glob_matches_function(pattern,
-				     image_function_name(image, function),
-				     image->functions[function].symbol);
+	return image_function_matches(image, function, pattern);
 }
 
 bool selection_takes_binary(const struct selection *selection,
