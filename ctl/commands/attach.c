@@ -41,7 +41,8 @@ static int attach_main(int argc, char **argv)
 	options.output = DEFAULT_TRACE;
 	next_record_option(argc, argv, "", NULL, FOR_ATTACH, &options);
 	if (optind == argc)
-		status = usage_error("give the id of a process to trace");
+		status = usage_error(
+			"give the id or the name of a process to trace");
 	for (int i = optind; i < argc && !status; i++)
 		status = parse_pid(argv[i], &pids[i - optind]);
 	if (!status && options.background)
@@ -58,7 +59,7 @@ static int attach_main(int argc, char **argv)
 const struct command attach_command = {
 	.name = "attach",
 	.summary = "Record running processes",
-	.help = "Usage: xtracectl attach [OPTION...] PID...\n\n"
+	.help = "Usage: xtracectl attach [OPTION...] PID|NAME...\n\n"
 		"Record the calls of running processes until Ctrl-C, --duration or their exit.\n"
 		"Then restore their code and print a short report.\n\n",
 	.place = FOR_ATTACH,

@@ -41,7 +41,7 @@ static int detach_main(int argc, char **argv)
 const struct command detach_command = {
 	.name = "detach",
 	.summary = "End an attachment, or clean up after one",
-	.help = "Usage: xtracectl detach [OPTION...] PID\n\n"
+	.help = "Usage: xtracectl detach [OPTION...] PID|NAME\n\n"
 		"End the attachment to PID and the children that it follows. If its tracer has\n"
 		"vanished, restore the code that it left patched.\n\n",
 	.place = FOR_DETACH,

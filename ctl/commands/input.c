@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/open.h"
 #include "ctl/commands/input.h"
+#include "ctl/process/find.h"
 #include "ctl/trace/timestamp.h"
 #include "ctl/util/units.h"
 
@@ -8,6 +9,10 @@ static int take_pid(struct scope *scope)
 {
 	u64 pid;
 
+	scope->comm = looks_like_pid(optarg) ? NULL : optarg;
+	scope->pid = 0;
+	if (scope->comm)
+		return 0;
 	if (parse_count("--pid", optarg, INT32_MAX, &pid))
 		return EXIT_USAGE;
 	scope->pid = pid;

@@ -47,7 +47,7 @@ enum {
 	"  -x, --exclude GLOB      leave out these functions (repeatable)\n"             \
 	"      --object GLOB       only functions of these objects (repeatable)\n"       \
 	"  -t, --thread THREAD     only this thread id, or names that match this glob\n" \
-	"  -p, --pid PID           only this process\n"                                  \
+	"  -p, --pid PID|NAME      only this process, or those of this name\n"           \
 	"      --from WHEN         only what began at a time since recording began\n"    \
 	"                          (1.5s) or a time of day (14:03:07.25), or later\n"    \
 	"      --to WHEN           only what began by then\n"

@@ -4,6 +4,8 @@
 
 #include "ctl/commands/recording.h"
 #include "ctl/record/recorder.h"
+#include "ctl/process/find.h"
+#include "ctl/util/error.h"
 
 /* What getopt returns for a row of the table that has no letter. */
 #define FIRST_ROW   0x1000
@@ -14,10 +16,13 @@ int parse_pid(const char *text, pid_t *pid)
 	char *end;
 	long value = strtol(text, &end, 10);
 
+	if (!looks_like_pid(text)) {
+		if (error_report(process_find(text, pid)))
+			exit(EXIT_FAILURE);
+		return 0;
+	}
 	if (*end || value <= 0 || value > INT_MAX)
-		return usage_error(
-			"'%s' is not a process id; find one with 'pidof NAME'",
-			text);
+		return usage_error("'%s' is not a process id or a name", text);
 	*pid = (pid_t)value;
 	return 0;
 }
@@ -25,7 +30,7 @@ int parse_pid(const char *text, pid_t *pid)
 int parse_only_pid(int argc, char **argv, pid_t *pid)
 {
 	if (argc - optind != 1)
-		return usage_error("give one process id");
+		return usage_error("give one process id or name");
 	return parse_pid(argv[optind], pid);
 }
 

@@ -16,7 +16,10 @@ int next_record_option(int argc, char **argv, const char *letters,
 		       struct record_options *options);
 void print_record_options(enum option_place place);
 
-/* These report bad usage, and return an exit status. */
+/*
+ * These take an id or a name, report bad usage, and return an exit status. They
+ * exit if a name does not lead to one process.
+ */
 int parse_pid(const char *text, pid_t *pid);
 /* The one operand that is left. */
 int parse_only_pid(int argc, char **argv, pid_t *pid);

@@ -36,7 +36,7 @@ static int set_main(int argc, char **argv)
 const struct command set_command = {
 	.name = "set",
 	.summary = "Change what a live attachment records",
-	.help = "Usage: xtracectl set PID OPTION...\n\n"
+	.help = "Usage: xtracectl set PID|NAME OPTION...\n\n"
 		"Change a live attachment, and the children that it follows. Every thread obeys\n"
 		"the change by the time this returns.\n\n",
 	.place = FOR_SET,

@@ -55,7 +55,7 @@ static int snapshot_main(int argc, char **argv)
 const struct command snapshot_command = {
 	.name = "snapshot",
 	.summary = "Save a flight recorder's history",
-	.help = "Usage: xtracectl snapshot [OPTION...] PID\n\n"
+	.help = "Usage: xtracectl snapshot [OPTION...] PID|NAME\n\n"
 		"Save the history of a process that is traced with --flight or --trigger, and\n"
 		"print the file's name. The recording goes on.\n\n"
 		"  -o, --output FILE       where to write (default: the attachment's FILE,\n"

@@ -117,7 +117,7 @@ static int status_main(int argc, char **argv)
 const struct command status_command = {
 	.name = "status",
 	.summary = "Show what is being traced",
-	.help = "Usage: xtracectl status [--json] [PID]\n\n"
+	.help = "Usage: xtracectl status [--json] [PID|NAME]\n\n"
 		"Show your attachments with their counters, or as root everyone's.\n\n"
 		"      --json              print JSON\n",
 	.run = status_main,

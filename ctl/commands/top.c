@@ -248,7 +248,7 @@ static int run_top(int argc, char **argv)
 const struct command top_command = {
 	.name = "top",
 	.summary = "Show a live table of a process's functions",
-	.help = "Usage: xtracectl top [OPTION...] PID\n"
+	.help = "Usage: xtracectl top [OPTION...] PID|NAME\n"
 		"\n"
 		"Trace a running process, and show each function's call rate, self time and\n"
 		"percentiles, afresh for each interval. Nothing is stored. Without a terminal,\n"

@@ -124,7 +124,7 @@ const struct command tree_command = {
 		"      --min-duration TIME leave out shorter calls\n"
 		"  -D, --depth N           show N levels of calls\n"
 		"  -t, --thread THREAD     only this thread id, or names that match this glob\n"
-		"  -p, --pid PID           only this process\n"
+		"  -p, --pid PID|NAME      only this process, or those of this name\n"
 		"      --from WHEN         only calls that overlap a time since recording began\n"
 		"                          (1.5s) or a time of day (14:03:07.25) and later\n"
 		"      --to WHEN           only calls that began by then\n"

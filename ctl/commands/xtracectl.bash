@@ -57,7 +57,8 @@ _xtracectl_value() {
 		_xtracectl_offer < <(sed -n 's/^  \([a-z]\+\)  .*/\1/p' <<< "$help")
 		;;
 	*PID*)
-		_xtracectl_offer < <(cd /proc && printf '%s\n' [0-9]*)
+		_xtracectl_offer < <(cd /proc && printf '%s\n' [0-9]* &&
+			cat [0-9]*/comm 2> /dev/null | sort -u)
 		;;&
 	*FILE* | *ELF* | OUT | DIR)
 		_xtracectl_files

@@ -7,6 +7,10 @@
 
 #include "ctl/util/base.h"
 
+/* The comms of the processes that a tracer starts for itself. */
+#define GUARD_NAME  "xtrace-guard"
+#define WORKER_NAME "xtrace-worker"
+
 #define YAMA_SCOPE "proc/sys/kernel/yama/ptrace_scope"
 
 struct process {

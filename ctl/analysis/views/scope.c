@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "ctl/analysis/views/scope.h"
+#include "ctl/process/find.h"
 #include "ctl/trace/timestamp.h"
 #include "ctl/util/log.h"
 #include "ctl/util/nearest.h"
@@ -35,8 +36,7 @@ static bool mark_matches(const struct catalog *catalog, const char *glob,
 			&catalog->functions.items[i];
 
 		if (exactly ? !strcmp(glob, function->name) :
-			      glob_matches_function(glob, function->name,
-						    function->symbol))
+			      catalog_function_matches(function, glob))
 			any = chosen[i] = true;
 	}
 	return any;
@@ -97,6 +97,11 @@ static int check_pid(const struct scope *scope)
 	for (size_t i = 0; i < scope->catalog->processes.count; i++)
 		if (scope_has_process(scope, i))
 			return 0;
+	if (scope->comm)
+		return fail(
+			-ENOENT,
+			"the trace has no process named '%s'; 'xtracectl report --threads' lists them",
+			scope->comm);
 	if (!scope->pid)
 		return 0;
 	return fail(
@@ -152,6 +157,10 @@ void scope_release(struct scope *scope)
 
 bool scope_has_process(const struct scope *scope, u32 process)
 {
+	if (scope->comm)
+		return !strncmp(scope->comm,
+				scope->catalog->processes.items[process].comm,
+				COMM_LENGTH);
 	return !scope->pid ||
 	       catalog_pid(scope->catalog, process) == scope->pid;
 }

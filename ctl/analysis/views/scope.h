@@ -14,7 +14,9 @@ struct scope {
 	const char *thread;
 	const char *from_text;
 	const char *to_text;
+	/* A process by its id, or processes by their name. */
 	u32 pid;
+	const char *comm;
 
 	/* What scope_resolve() makes of that. */
 	const struct catalog *catalog;

@@ -15,8 +15,6 @@
 #include "ctl/util/log.h"
 #include "ctl/util/map.h"
 
-#define GUARD_NAME "xtrace-guard"
-
 #define STAT_START_TIME 22
 
 /* The start time tells a process from a later one with its pid. */

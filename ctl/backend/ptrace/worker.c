@@ -11,7 +11,6 @@
 #include "ctl/backend/ptrace/worker.h"
 #include "ctl/util/units.h"
 
-#define WORKER_NAME   "xtrace-worker"
 #define STACK_SIZE    (256 << 10)
 #define REAP_INTERVAL (20 * NSEC_PER_MSEC)
 /* Our threads may have died holding a lock that it needs, such as malloc's. */
