@@ -103,9 +103,10 @@ include $(sort $(wildcard selftests/*/*.mk))
 
 # Running them
 
-# Asking for places, or for programs, runs each program in every place.
+# Asking for places, or for programs, runs each program in every place. Guests
+# start in the order of ON, so the slowest is first.
 SHARE_OUT	:= $(if $(ON)$(ONLY),,yes)
-ON		?= native sanitized 6.1 6.12 $(if $(SHARE_OUT),arm64 arm)
+ON		?= native sanitized 6.12 6.1 $(if $(SHARE_OUT),arm arm64)
 HOST_PLACES	:= $(filter-out arm%,$(ON))
 TEST_NAMES	:= $(if $(filter bench,$(MAKECMDGOALS)),,$(ONLY))
 CHOSEN		:= $(if $(TEST_NAMES),$(sort $(foreach word,$(TEST_NAMES),$(or \
@@ -125,13 +126,14 @@ TEST_NEEDS	+= $(patsubst %,$(TEST_OUT)/%.sanitized,$(filter unit/%,$(CHOSEN))) \
 			$(O)/sanitized/xtracectl $(O)/sanitized/xtraced)
 endif
 
-# What "make check" runs: much cover for little time, and no program that needs a
-# guest, root, or more than the packages of "make deps" and clang.
+# What "make check" runs: much cover for little time. None of these needs a guest,
+# the network, or a download beyond kselftest's header.
 QUICK_TESTS	:= unit \
 		   $(addprefix tools/,diff layers recorded report rules slow story \
-			tree version1) \
-		   $(addprefix behaviour/,children control counts exec flight \
-			libraries options refusals run stored)
+			tree version1 waits) \
+		   $(addprefix behaviour/,children control counter counts daemon \
+			damage economy exec flight libraries options platform \
+			refusals registers run signals skew stored unwind)
 
 .PHONY: check test test-newest test-debug build-tests run-tests
 
@@ -139,7 +141,7 @@ QUICK_TESTS	:= unit \
 check:
 	$(Q)$(MAKE) run-tests ON=native ONLY='$(QUICK_TESTS)'
 
-## test           run the tests; ONLY=suite|program and ON=place narrow them
+## test           run all tests; ONLY=suite|program and ON=place narrow them
 test:
 	$(call need,build test vm $(if $(PORTS),test-arm vm-arm $(PORTS:%=cross-%)))
 	$(Q)$(MAKE) run-tests
