@@ -66,8 +66,10 @@ struct backend_ops {
 		     const u8 *modes, u8 *results);
 	/* Start recording in all the objects added so far. */
 	int (*arm)(struct backend *backend);
-	/* The strays of this attachment so far. Cheap, and never falls. */
+	/* The strays of this attachment so far. It never waits, and never falls. */
 	u64 (*count_strays)(struct backend *backend);
+	/* Optional: update that count, where reading it may wait for the target. */
+	int (*fetch_strays)(struct backend *backend);
 	/* Disarm, restore all text, and take the rings out of the process. */
 	int (*detach)(struct backend *backend);
 	/* Detach, if that is still to do, and free everything. */

@@ -167,8 +167,8 @@ static void refresh_threads(struct attachment *attachment)
 {
 	struct tracee *tracee = &attachment->tracee;
 
-	threads_refresh(&tracee->threads, tracee->process, on_thread_end,
-			&tracee->stream);
+	threads_refresh(&tracee->threads, tracee->process,
+			tracee->context->queue, on_thread_end, &tracee->stream);
 	attachment->next_naming_ns =
 		now_ns() + POLLS_PER_NAMING * attachment->recorder->poll_ns;
 }
@@ -198,11 +198,14 @@ static bool has_slept(struct attachment *attachment)
 }
 
 /* Calls since the last poll that found all well may be missing. */
-static int check_counter(struct tracee *tracee)
+static int check_losses(struct tracee *tracee)
 {
 	struct gap gap = { now_ns(), 0, GAP_LOST, NO_OBJECT };
+	const struct backend *backend = tracee->stream.backend;
 
-	if (!tracee->stream.backend || !tracee->backend->ops->lost_counter ||
+	if (backend && backend->ops->fetch_strays)
+		tracee_call(tracee, fetch_strays);
+	if (!backend || !backend->ops->lost_counter ||
 	    !tracee_call(tracee, lost_counter))
 		return 0;
 	stream_note_gap(&tracee->stream, tracee->complete_ns, &gap);
@@ -225,7 +228,7 @@ static void keep_up(struct attachment *attachment)
 	struct tracee *tracee = &attachment->tracee;
 	enum attachment_end end = END_NOT_YET;
 	u64 now = now_ns();
-	int err = check_counter(tracee);
+	int err = check_losses(tracee);
 
 	if (!err)
 		end = tracee_unlocked(tracee, find_end(tracee->process));
@@ -363,7 +366,7 @@ static void wind_up_work(struct work *work)
 	struct tracee *tracee = &attachment->tracee;
 
 	if (attachment->end != END_FAILURE)
-		take_error(attachment, check_counter(tracee));
+		take_error(attachment, check_losses(tracee));
 	if (attachment->end == END_DETACH && tracee->stream.backend &&
 	    tracee_read_maps(tracee) == -EFAULT)
 		take_error(attachment, -EFAULT);

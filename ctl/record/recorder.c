@@ -238,7 +238,8 @@ static void drop_function(void *context, u32 function)
 static bool is_reselecting(const struct recorder *recorder)
 {
 	for_each_attachment(attachment, recorder)
-		if (attachment->must_reselect || attachment->is_reselecting)
+		if (attachment_is_traced(attachment) &&
+		    (attachment->must_reselect || attachment->is_reselecting))
 			return now_ns() < recorder->reselect_deadline_ns;
 	return false;
 }

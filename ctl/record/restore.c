@@ -119,7 +119,9 @@ void restore_child(struct recorder *recorder, pid_t pid)
 
 	if (workqueue_unlocked(context->queue, claim_child(pid, &process))) {
 		result = restore_process(context, &process);
-		if (result < 0 && !process_memory_is_gone(&process))
+		if (result < 0 &&
+		    !workqueue_unlocked(context->queue,
+					process_memory_is_gone(&process)))
 			warn_of_child(recorder, pid, result,
 				      "restore the code of child");
 		process_close(&process);

@@ -300,14 +300,19 @@ static int ptrace_arm(struct backend *backend)
 	return 0;
 }
 
-static u64 ptrace_count_strays(struct backend *backend)
+static int ptrace_fetch_strays(struct backend *backend)
 {
 	struct tracer *tracer = to_tracer(backend);
 
 	map_for_each(slot, &tracer->objects)
 		tracer->strays +=
 			object_take_strays(slot->value, backend->process);
-	return tracer->strays;
+	return 0;
+}
+
+static u64 ptrace_count_strays(struct backend *backend)
+{
+	return to_tracer(backend)->strays;
 }
 
 /* One failure must not keep the rest from being undone. */
@@ -352,7 +357,6 @@ static int ptrace_detach(struct backend *backend)
 		empty_rings(tracer);
 	err = run(detach_job, &(struct job){ .tracer = tracer });
 	resume(tracer);
-	ptrace_count_strays(backend);
 	map_release(&tracer->objects, free_object);
 	if (tracer->attached)
 		guard_forget(backend->process);
@@ -382,6 +386,7 @@ const struct backend_ops ptrace_backend = {
 	.patch = ptrace_patch,
 	.arm = ptrace_arm,
 	.count_strays = ptrace_count_strays,
+	.fetch_strays = ptrace_fetch_strays,
 	.detach = ptrace_detach,
 	.close = ptrace_close,
 	.begin_batch = ptrace_begin_batch,

@@ -131,6 +131,7 @@ static bool list(struct threads *threads, const struct process *process)
 }
 
 void threads_refresh(struct threads *threads, const struct process *process,
+		     struct workqueue *queue,
 		     void (*ended)(void *context, u32 tid), void *context)
 {
 	struct map alive = {};
@@ -147,7 +148,7 @@ void threads_refresh(struct threads *threads, const struct process *process,
 
 	/* List again, lest a new thread was skipped. An exit ends them all. */
 	if (missing.count && list(threads, process) &&
-	    !process_memory_is_gone(process)) {
+	    !workqueue_unlocked(queue, process_memory_is_gone(process))) {
 		sweep(threads, process, &alive);
 		vec_for_each(tid, &missing) {
 			if (map_get(&alive, *tid))

@@ -6,6 +6,7 @@
 #include "ctl/process/process.h"
 #include "ctl/trace/catalog.h"
 #include "ctl/util/map.h"
+#include "ctl/util/workqueue.h"
 
 struct threads {
 	struct catalog *catalog;
@@ -28,6 +29,7 @@ u32 threads_notice(struct threads *threads, u32 tid);
 
 /* Name the threads in the catalog, and pass each that has gone to @ended. */
 void threads_refresh(struct threads *threads, const struct process *process,
+		     struct workqueue *queue,
 		     void (*ended)(void *context, u32 tid), void *context);
 void threads_release(struct threads *threads);
 
