@@ -80,8 +80,9 @@ static void follow(struct recorder *recorder, struct family *family, pid_t pid,
 
 	attachment->is_followed = true;
 	attachment->since_ns = since_ns;
-	if (is_traced)
-		watch_children(attachment);
+	if (!is_traced)
+		return;
+	watch_children(attachment);
 	if (recorder->state == RECORDER_STARTING)
 		attachment->state = ATTACHMENT_STARTING;
 }
