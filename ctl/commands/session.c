@@ -11,6 +11,7 @@
 static void act_on_signal(struct session *session, int signal)
 {
 	struct recorder *recorder = session->recorder;
+	struct error error;
 	char *saved = NULL;
 	u64 ticket = 0;
 
@@ -24,9 +25,11 @@ static void act_on_signal(struct session *session, int signal)
 		break;
 	case SIGUSR1:
 	case SIGUSR2:
-		/* The recorder says when it is saved, or why not. */
-		if (session->options->flight_size)
-			recorder_snapshot(recorder, NULL, &ticket, &saved);
+		/* Once it is queued, the recorder says how it went. */
+		error = error_take(
+			recorder_snapshot(recorder, NULL, &ticket, &saved));
+		if (error.code == -EBUSY)
+			error_print(&error);
 		free(saved);
 		break;
 	default:

@@ -99,8 +99,7 @@ int error_raise(const struct error *error)
 {
 	/* Clean-up that succeeds must not erase why it was needed. */
 	if (error->code)
-		if (error->code)
-			last = *error;
+		last = *error;
 	return error->code;
 }
 

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "ctl/util/alloc.h"
+#include "ctl/util/error.h"
 #include "ctl/util/units.h"
 #include "ctl/util/workqueue.h"
 
@@ -127,6 +128,8 @@ static void *serve(void *context)
 	while ((work = take(queue))) {
 		workqueue_lock(queue);
 		work->run(work);
+		/* Or a silent failure of other work would take its description. */
+		error_take_last();
 		work->is_pending = false;
 		queue->nr_pending--;
 		workqueue_unlock(queue);
