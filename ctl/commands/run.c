@@ -44,7 +44,7 @@ static int wait_for_child(struct run *run)
 	int status = 0;
 
 	while (!has_exited(run->child))
-		loop_wait(&run->session.loop, 20 * NSEC_PER_MSEC);
+		session_turn(&run->session, 20 * NSEC_PER_MSEC);
 	waitpid(run->child, &status, 0);
 	return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) :
 				     WEXITSTATUS(status);
