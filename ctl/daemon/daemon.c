@@ -97,13 +97,9 @@ enum verdict daemon_offer(void *context, pid_t pid, struct subject *subject)
 	if (holder)
 		return VERDICT_LATER;
 
-	vec_for_each(job, &daemon->jobs) {
-		if (!(*job)->is_retired &&
-		    rule_matches((*job)->rule, subject)) {
-			job_admit(*job, pid);
-			return VERDICT_LATER;
-		}
-	}
+	vec_for_each(job, &daemon->jobs)
+		if (!(*job)->is_retired && rule_matches((*job)->rule, subject))
+			return job_admit(*job, pid);
 	return VERDICT_UNWANTED;
 }
 

@@ -233,6 +233,8 @@ static void make_offer(struct discovery *discovery, pid_t pid)
 	subject_close(&subject);
 
 	process->settled = verdict == VERDICT_SETTLED;
+	if (verdict == VERDICT_SOON)
+		schedule(discovery, pid, SETTLE_NS);
 	if (verdict != VERDICT_LATER)
 		return;
 	schedule(discovery, pid,

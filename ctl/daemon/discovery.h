@@ -14,6 +14,8 @@ enum verdict {
 	VERDICT_SETTLED,
 	/* Offer it again, after a longer wait each time. */
 	VERDICT_LATER,
+	/* It was not even tried, so its wait is not to grow. */
+	VERDICT_SOON,
 };
 
 typedef enum verdict offer_t(void *context, pid_t pid, struct subject *subject);

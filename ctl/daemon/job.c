@@ -173,31 +173,38 @@ static int start_recorder(struct job *job)
 	return 0;
 }
 
-static bool has_room(struct job *job)
+static enum verdict turn_away(struct job *job)
 {
-	u32 count = recorder_count_held(job->recorder);
+	u32 count = recorder_status(job->recorder).nr_processes;
 
+	/* Some of those that it holds may be about to be refused. */
 	if (count < job->rule->max_processes)
-		return true;
+		return VERDICT_SOON;
 	if (!job->told_of_limit)
 		pr_warn("rule %s has its %u processes, and others must wait; raise max-processes",
 			job->rule->name, count);
 	job->told_of_limit = true;
-	return false;
+	return VERDICT_LATER;
 }
 
-void job_admit(struct job *job, pid_t pid)
+enum verdict job_admit(struct job *job, pid_t pid)
 {
 	struct error error =
 		error_take(job->recorder ? 0 : start_recorder(job));
-	char *why = error_text(&error);
 
-	if (error.code)
+	if (error.code) {
+		char *why = error_text(&error);
+
 		on_refused(job, pid, error.code, why);
-	else if (recorder_state(job->recorder) < RECORDER_STOPPING &&
-		 has_room(job))
-		recorder_admit(job->recorder, pid);
-	free(why);
+		free(why);
+		return VERDICT_LATER;
+	}
+	if (recorder_state(job->recorder) >= RECORDER_STOPPING)
+		return VERDICT_SOON;
+	if (recorder_count_held(job->recorder) >= job->rule->max_processes)
+		return turn_away(job);
+	recorder_admit(job->recorder, pid);
+	return VERDICT_LATER;
 }
 
 void job_step(struct job *job)

@@ -9,6 +9,7 @@
 
 #include <jansson.h>
 
+#include "ctl/daemon/discovery.h"
 #include "ctl/daemon/identity.h"
 #include "ctl/daemon/latencies.h"
 #include "ctl/daemon/rules.h"
@@ -71,7 +72,7 @@ void job_free(struct job *job);
 /* Give it a recorder, to be started with the job's identity. */
 int job_open_recorder(struct job *job, const struct record_options *options);
 /* Try to trace @pid under the job's rule. Discovery hears if that succeeds. */
-void job_admit(struct job *job, pid_t pid);
+enum verdict job_admit(struct job *job, pid_t pid);
 /* Do what is due, and set @due_ns. */
 void job_step(struct job *job);
 struct job_counters job_count(const struct job *job);
