@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* xtraced: its rules, its metrics and its snapshots. */
+#include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -181,6 +183,23 @@ TEST(series_and_processes_are_bounded)
 	xtraced_await(daemon, second);
 }
 
+/* As a service's wrapper script does, the one without sleds comes first. */
+TEST(a_refused_process_does_not_take_the_last_place)
+{
+	struct process *shop;
+	struct xtraced *daemon;
+
+	run_command("cp", "/bin/cat", "wrapper");
+	process_ask(process_start(ARGV(scratch_path("wrapper"))), "ready");
+	shop = start_shop("shop");
+	daemon = xtraced_start(shop_rule(
+		strf("exe = %s\nmax-processes = 1", scratch_path("wrapper"))));
+
+	xtraced_await(daemon, shop);
+	EXPECT_EQ(1, (int)METRIC("xtrace_attaches_total"));
+	EXPECT_EQ(NULL, strstr(daemon->process->err, "others must wait"));
+}
+
 TEST(the_default_budget_drops_a_hot_function)
 {
 	struct xtraced *daemon = xtraced_start(
@@ -214,6 +233,75 @@ TEST(stopped_and_hostile_targets_do_not_hold_up_the_others)
 	WAIT_UNTIL(xtraced_calls(daemon, "shop", "order") == 50);
 	EXPECT_EQ(0, process_stop(daemon->process, SIGTERM));
 	EXPECT_EQ(0, changed_text_bytes(stopped->pid));
+}
+
+/* Claim @target as the guard of a dead tracer does. An attach waits ten seconds. */
+static int hold_claim(const struct process *target)
+{
+	struct flock lock = { .l_type = F_WRLCK, .l_len = INT32_MAX };
+	int fd = open(strf("/proc/%d/mem", target->pid), O_RDWR | O_CLOEXEC);
+
+	if (fd < 0 || fcntl(fd, F_OFD_SETLK, &lock))
+		fail_test("cannot claim process %d", target->pid);
+	return fd;
+}
+
+static bool has_opened(const struct xtraced *daemon,
+		       const struct process *target)
+{
+	char *memory = strf("/proc/%d/mem", target->pid), path[PATH_MAX];
+	bool found = false;
+	glob_t fds;
+
+	glob(strf("/proc/%d/fd/*", daemon->process->pid), 0, NULL, &fds);
+	for (size_t i = 0; i < fds.gl_pathc; i++)
+		found |= realpath(fds.gl_pathv[i], path) &&
+			 !strcmp(path, memory);
+	globfree(&fds);
+	return found;
+}
+
+TEST(a_stuck_attach_delays_nothing_else)
+{
+	struct process *stuck = start_shop("shop"), *shop;
+	int claim = hold_claim(stuck);
+	struct xtraced *daemon = xtraced_start(shop_rule("functions = order"));
+	json_t *traced;
+
+	WAIT_UNTIL(has_opened(daemon, stuck));
+	shop = start_traced_shop(daemon);
+	ask(shop, "quick_orders", 50);
+	WAIT_UNTIL(xtraced_calls(daemon, "shop", "order") == 50);
+	traced = json_object_get(xtracectl_json("status", "--json"),
+				 "attachments");
+	ASSERT_EQ(1, json_array_size(traced));
+	EXPECT_EQ(shop->pid, json_int_at(json_array_get(traced, 0), "pid"));
+
+	/* The first attach has neither succeeded nor given up. */
+	EXPECT_EQ(1, (int)METRIC("xtrace_attaches_total"));
+	EXPECT_EQ(0, (int)METRIC("xtrace_attach_failures_total"));
+
+	close(claim);
+	xtraced_await(daemon, stuck);
+	ask(stuck, "quick_orders", 5);
+	WAIT_UNTIL(xtraced_calls(daemon, "shop", "order") == 55);
+}
+
+/* Only --dotnet refuses a process that has sleds, and .NET without the profiler. */
+TEST(the_background_gets_the_option_dotnet)
+{
+	char *runtime = private_target("libplugin.so", "libcoreclr.so");
+	struct process *shop = served_await(process_start(ARGV(
+		"env", strf("LD_PRELOAD=%s", runtime), target_path("shop"))));
+	struct process *attach;
+
+	xtraced_start("");
+	attach = process_finish(
+		attach_spawn(shop->pid, "--background", "--dotnet"));
+	EXPECT_EQ(1, attach->status);
+	EXPECT_CONTAINS(attach->err, ".NET");
+	EXPECT_EQ(0, changed_text_bytes(shop->pid));
+	EXPECT_EQ(0, process_wait(attach_spawn(shop->pid, "--background")));
 }
 
 TEST(an_attachment_goes_to_the_background)
