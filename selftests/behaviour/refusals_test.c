@@ -3,6 +3,8 @@
  * What cannot be traced is refused with the cause, and left as it was. Those
  * cases that change the machine's settings are in device/machine_test.c.
  */
+#include <sys/resource.h>
+
 #include "selftests/lib/hazard.h"
 #include "selftests/lib/observe.h"
 
@@ -138,6 +140,21 @@ TEST(a_thread_id_stands_for_its_process)
 TEST(a_process_whose_first_thread_has_ended_is_no_zombie)
 {
 	trace_by_thread_id(_metadata, true);
+}
+
+TEST(a_failure_to_write_is_told_once)
+{
+	struct process *target = served_start("workers");
+	struct process *tracer = attach_start(target->pid);
+	const char *told;
+
+	ASSERT_EQ(0, prlimit(tracer->pid, RLIMIT_FSIZE,
+			     &(struct rlimit){ 1, 1 }, NULL));
+	WAIT_UNTIL(ask(target, "calls", 10) && !process_alive(tracer));
+	EXPECT_EQ(1, process_wait(tracer));
+	told = strstr(tracer->err, "cannot write");
+	ASSERT_NE(NULL, told);
+	EXPECT_EQ(NULL, strstr(told + 1, "cannot write"));
 }
 
 TEST_HARNESS_MAIN

@@ -113,6 +113,19 @@ TEST(the_program_outlives_the_duration)
 	EXPECT_EQ(0, process_wait(tracer));
 }
 
+TEST(ctrl_z_works_after_the_recording_has_ended)
+{
+	struct process *tracer = served_await(
+		xtracectl_start("run", "--backend", test_backend(), "-v", "-d",
+				"1ms", "--", target_path("workers")));
+
+	process_await_stderr(tracer, "detach took");
+	kill(tracer->pid, SIGTSTP);
+	WAIT_UNTIL(state_of(tracer->pid) == 'T');
+	kill(tracer->pid, SIGCONT);
+	EXPECT_EQ(0, process_wait(tracer));
+}
+
 TEST(what_cannot_be_run_is_refused_as_a_shell_would)
 {
 	struct process *missing = run("./missing"), *plain;

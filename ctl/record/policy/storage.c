@@ -62,12 +62,15 @@ int storage_open(struct storage *storage, struct record_context *context,
 				 &context->catalog, &storage->writer);
 }
 
+/* A failure to write is described again on closing. */
 static void store(struct storage *storage, const struct round *round)
 {
 	if (storage->snapshots.flight)
 		flight_put(storage->snapshots.flight, round);
 	else if (storage->writer && !storage->error)
-		storage->error = trace_writer_put(storage->writer, round);
+		storage->error =
+			error_take(trace_writer_put(storage->writer, round))
+				.code;
 }
 
 void storage_put(struct storage *storage, const struct round *round,
