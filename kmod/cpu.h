@@ -6,7 +6,6 @@
  * xtrace_cpu_thread_pointer()	that task's, or 0
  * xtrace_cpu_clean_code()	let instruction fetches see a unit just stored
  * xtrace_cpu_refetch()		discard what this CPU has fetched ahead
- * xtrace_cpu_refetch_everywhere()	on ARM, the same for all, which are stopped
  * xtrace_cpus_of()		the CPUs that may hold an address space's code
  */
 #ifndef XTRACE_KMOD_CPU_H
@@ -106,13 +105,6 @@ static inline void xtrace_cpu_refetch(void *unused)
 	isb();
 }
 
-static inline void xtrace_cpu_refetch_everywhere(void)
-{
-	asm volatile("ic ialluis" : : : "memory");
-	dsb(ish);
-	isb();
-}
-
 /* mm_cpumask() is not kept up here. */
 static inline const struct cpumask *xtrace_cpus_of(struct mm_struct *mm)
 {
@@ -121,7 +113,6 @@ static inline const struct cpumask *xtrace_cpus_of(struct mm_struct *mm)
 
 #elif defined(CONFIG_ARM)
 #include <asm/arch_timer.h>
-#include <asm/cacheflush.h>
 #include <asm/cputype.h>
 #include <asm/hwcap.h>
 
@@ -158,13 +149,6 @@ static inline void xtrace_cpu_refetch(void *unused)
 	asm volatile("mcr p15, 0, %0, c7, c5, 0\n\t"
 		     "mcr p15, 0, %0, c7, c5, 6" : : "r"(0) : "memory");
 	dsb(nsh);
-	isb();
-}
-
-static inline void xtrace_cpu_refetch_everywhere(void)
-{
-	__flush_icache_all();
-	dsb(ish);
 	isb();
 }
 

@@ -146,6 +146,7 @@ void xtrace_poke_and_unlock(struct xtrace_poke *poke)
 /*
  * ARM lets only a few kinds of instruction change under a running thread, and most
  * that detours replace are of none. So, as for a kprobe, every CPU waits.
+ * ARM32 refuses detours, and never gets here.
  */
 int __init xtrace_poke_init(void)
 {
@@ -163,7 +164,11 @@ static int replace_words(void *argument)
 	compare(poke);
 	for (u32 i = 0; i < poke->count; i++)
 		store(poke, i, 0, poke->changes[i].to, poke->changes[i].size);
-	xtrace_cpu_refetch_everywhere();
+#ifdef CONFIG_ARM64
+	/* The other CPUs fetch afresh when they return to the process. */
+	asm volatile("ic ialluis" : : : "memory");
+	dsb(ish);
+#endif
 	return 0;
 }
 

@@ -154,17 +154,20 @@ int xtrace_arena_plan(struct xtrace_arena *arena, __u64 cookie)
 int xtrace_arena_plan_detours(struct xtrace_arena *arena, __u64 cookie)
 {
 	struct xtrace_arena_header *header = &arena->header;
-	__u64 size = XTRACE_ARENA_STUBS + arena->stubs_size +
-		     (__u64)header->nr_detours * sizeof(*arena->detours);
-	int err = check_header(header);
+	__u64 size;
+	int err;
 
 	if (!XTRACE_HAS_DETOURS)
 		return -EOPNOTSUPP;
+	err = check_header(header);
 	if (err)
 		return err;
 	if (!header->nr_detours || !arena->stubs_size ||
 	    arena->stubs_size % XTRACE_CODE_UNIT)
 		return -EINVAL;
+
+	size = XTRACE_ARENA_STUBS + arena->stubs_size +
+	       (__u64)header->nr_detours * sizeof(*arena->detours);
 	if (header->nr_detours > XTRACE_MAX_DETOURS ||
 	    size > XTRACE_JUMP_RANGE / 2)
 		return -E2BIG;

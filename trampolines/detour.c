@@ -100,7 +100,7 @@ static bool is_torn(const struct xtrace_detour *detour, const __u8 *bytes)
 {
 	__u32 size = detour->size;
 
-	if (!BYTEWISE)
+	if (size <= XTRACE_CODE_UNIT)
 		return false;
 	if (bytes[0] == detour->original[0] &&
 	    same_from(bytes, detour->patched, 1, size))

@@ -38,8 +38,8 @@ struct xtrace_event {
 };
 
 /*
- * Write the code that records @event and falls through, to run at @address in
- * @arena. Of the arena it needs the address, the protocol and the first number.
+ * Write the code that records @event and goes on after its end, to run at @address
+ * in @arena. It needs the arena's address, protocol and first number.
  * Returns the size, or 0 if there can be no such code: the jump's operand uses
  * the stack pointer, is signed, or is out of reach.
  */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * A stub pushes its record's info word, goes to a trampoline, and comes back to
- * the end of its sled. A detour's event does the same, and falls through.
+ * the end of its sled. A detour's event does the same, but in line.
  */
 #include "code.h"
 #include "trampolines/detour.h"
