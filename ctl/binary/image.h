@@ -105,6 +105,11 @@ bool image_tail_target(struct image *image, u32 sled, u64 *address,
 void image_name_functions(struct image *image, struct image_function *functions,
 			  size_t count);
 
+/*
+ * Drop the sleds, and list all that the unwind table or a symbol says is code. Some
+ * of that is no function, such as a PLT or the cold part of another.
+ */
+void image_find_all_functions(struct image *image);
 /* Drop the sleds, take over the sorted @functions, and name them. */
 void image_set_functions(struct image *image, struct image_function *functions,
 			 size_t count);

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/stat.h>
+
 #include "ctl/commands/input.h"
+#include "ctl/process/find.h"
 #include "ctl/record/recorder.h"
 #include "ctl/util/text.h"
 
 struct listing {
 	struct input input;
-	VEC(struct image *) images;
+	/* Of the images that have something to show: how many, and if all have sleds. */
+	size_t nr_shown;
+	bool has_only_sleds;
 	size_t nr_printed;
 };
 
@@ -35,7 +40,7 @@ static u32 *collect_kinds(const struct image *image)
 }
 
 static void print_json(struct listing *listing, struct image *image,
-		       u32 function, u32 kinds)
+		       u32 function, u32 kinds, struct listed_function how)
 {
 	const struct image_function *entry = &image->functions[function];
 	json_t *sleds = json_array();
@@ -44,84 +49,143 @@ static void print_json(struct listing *listing, struct image *image,
 		if (kinds & BIT(kind))
 			json_array_append_new(sleds,
 					      json_string(kind_names[kind]));
+
 	fputs(listing->nr_printed ? "," : "{\"functions\":[\n", stdout);
 	json_print(stdout,
-		   json_pack("{sosososososo}", "name",
+		   json_pack("{sososososososs ss*}", "name",
 			     json_text(image_function_name(image, function)),
 			     "symbol", json_text(entry->symbol), "object",
 			     json_text(image->path), "address",
-			     json_hex(entry->address), "id",
+			     json_sprintf("0x%" PRIx64, entry->address), "id",
 			     entry->xray_id ? json_integer(entry->xray_id) :
 					      json_null(),
-			     "sleds", sleds));
+			     "sleds", sleds, "method", how.method, "reason",
+			     how.reason));
 }
 
 static void print_row(struct listing *listing, struct image *image,
-		      u32 function, u32 kinds)
+		      u32 function, u32 kinds, struct listed_function how)
 {
 	int width = 0;
 
 	if (!listing->nr_printed)
-		printf("%10s  %-16s %s\n", "ADDRESS", "SLEDS",
-		       listing->images.count > 1 ? "OBJECT: FUNCTION" :
-						   "FUNCTION");
+		printf("%10s  %-16s %s\n", "ADDRESS",
+		       listing->has_only_sleds ? "SLEDS" : "METHOD",
+		       listing->nr_shown > 1 ? "OBJECT: FUNCTION" : "FUNCTION");
+
 	printf("%#10" PRIx64 "  ", image->functions[function].address);
+	if (!listing->has_only_sleds)
+		width = printf("%s%s", how.method, kinds ? " " : "");
 	for (size_t kind = 0; kind < ARRAY_SIZE(kind_names); kind++)
 		if (kinds & BIT(kind))
-			width += printf("%s%s", width ? "," : "",
+			width += printf("%s%s",
+					kinds & (BIT(kind) - 1) ? "," : "",
 					kind_names[kind]);
 	printf("%*s ", max(16 - width, 0), "");
-	if (listing->images.count > 1)
-		text_printf("%s: ", basename(image->path));
-	text_printf("%s\n", image_function_name(image, function));
+	if (listing->nr_shown > 1) {
+		text_print(stdout, basename(image->path));
+		fputs(": ", stdout);
+	}
+	text_print(stdout, image_function_name(image, function));
+	if (how.reason)
+		printf("  (no detour: %s)", how.reason);
+	putchar('\n');
 }
 
-static void print_image(struct listing *listing, struct image *image)
+static void print_image(struct listing *listing,
+			const struct listed_image *listed)
 {
+	struct image *image = listed->image;
 	u32 *kinds = collect_kinds(image);
 
 	for (u32 i = 0; i < image->nr_functions; i++) {
-		if (!filter_takes_function(&listing->input.scope.filter, image,
+		struct listed_function how = { "sled", NULL };
+
+		if (listed->functions)
+			how = listed->functions[i];
+		if (!how.method ||
+		    !filter_takes_function(&listing->input.scope.filter, image,
 					   i))
 			continue;
 		if (listing->input.json)
-			print_json(listing, image, i, kinds[i]);
+			print_json(listing, image, i, kinds[i], how);
 		else
-			print_row(listing, image, i, kinds[i]);
+			print_row(listing, image, i, kinds[i], how);
 		listing->nr_printed++;
 	}
 	free(kinds);
+}
+
+static bool shows_any(const struct listed_image *listed)
+{
+	for (u32 i = 0; listed->functions && i < listed->image->nr_functions;
+	     i++)
+		if (listed->functions[i].method)
+			return true;
+	return !listed->functions;
 }
 
 static int print_listing(void *context, const struct listed_image *images,
 			 size_t count)
 {
 	struct listing *listing = context;
+	const struct filter *filter = &listing->input.scope.filter;
+	VEC(struct image *) all = {};
+	int err = 0;
 
+	listing->has_only_sleds = true;
+	for (size_t i = 0; i < count; i++) {
+		vec_push(&all, images[i].image);
+		if (!shows_any(&images[i]))
+			continue;
+		listing->nr_shown++;
+		listing->has_only_sleds &= !images[i].functions;
+	}
 	for (size_t i = 0; i < count; i++)
-		vec_push(&listing->images, images[i].image);
-	vec_for_each(image, &listing->images)
-		if (filter_takes_object(&listing->input.scope.filter,
-					(*image)->path))
-			print_image(listing, *image);
+		if (filter_takes_object(filter, images[i].image->path))
+			print_image(listing, &images[i]);
 	if (!listing->nr_printed)
-		return filter_fail_no_match(&listing->input.scope.filter,
-					    listing->images.items,
-					    listing->images.count);
-	if (listing->input.json)
+		err = filter_fail_no_match(filter, all.items, all.count);
+	else if (listing->input.json)
 		puts("]}");
-	return 0;
+	vec_free(&all);
+	return err;
+}
+
+/* Leaves @pid 0 for a file. */
+static int find_operand(const char *operand, pid_t *pid)
+{
+	long long number = strtoll(operand, NULL, 10);
+	struct stat status;
+	bool exists;
+	int err;
+
+	if (operand[0] && !operand[strspn(operand, "0123456789")]) {
+		*pid = (pid_t)number;
+		return number && number <= INT32_MAX ?
+			       0 :
+			       fail(-ESRCH, "no such process: %s", operand);
+	}
+	exists = !stat(operand, &status);
+	if (!operand[0] || strchr(operand, '/') ||
+	    (exists && !S_ISDIR(status.st_mode)))
+		return 0;
+	err = process_find(operand, pid);
+	if (err != -ESRCH)
+		return err;
+	*pid = 0;
+	return exists ? 0 :
+			error_prefix(err, "cannot open %s: %s, and ", operand,
+				     strerror(ENOENT));
 }
 
 static int list(struct listing *listing, const char *operand)
 {
-	bool is_number = operand[0] && !operand[strspn(operand, "0123456789")];
-	long long pid = is_number ? strtoll(operand, NULL, 10) : 0;
+	pid_t pid = 0;
 
-	if (is_number && (!pid || pid > INT32_MAX))
-		return fail(-ESRCH, "no such process: %s", operand);
-	return recorder_list((pid_t)pid, operand, &listing->input.scope.filter,
-			     print_listing, listing);
+	return find_operand(operand, &pid) ?:
+		       recorder_list(pid, operand, &listing->input.scope.filter,
+				     print_listing, listing);
 }
 
 static int run_list(int argc, char **argv)
@@ -134,11 +198,11 @@ static int run_list(int argc, char **argv)
 	int status = input_parse(&listing.input, &ops, argc, argv);
 
 	if (argc - optind != 1)
-		status = usage_error("give one process id or one ELF file");
+		status = usage_error(
+			"give one process name, one process id or one ELF file");
 	else if (list(&listing, argv[optind]))
 		status = EXIT_FAILURE;
 
-	vec_free(&listing.images);
 	scope_release(&listing.input.scope);
 	return status;
 }
@@ -146,13 +210,14 @@ static int run_list(int argc, char **argv)
 const struct command list_command = {
 	.name = "list",
 	.summary = "List the functions that can be traced",
-	.help = "Usage: xtracectl list [OPTION...] PID|ELF\n"
+	.help = "Usage: xtracectl list [OPTION...] PID|NAME|ELF\n"
 		"\n"
-		"List the functions that have sleds, in a process and its libraries or in one\n"
-		"file. The process is not disturbed. Addresses are as linked. Write ./123 for\n"
-		"a file whose name is a number.\n"
+		"List the functions that 'xtracectl attach' would choose from, in a process and\n"
+		"its libraries or in one file, and how each would be traced. The process is not\n"
+		"disturbed. Addresses are as linked. Write ./123 for a file whose name is a\n"
+		"number. A file wins over a process of the same name.\n"
 		"\n"
-		"  -f, --function GLOB  only these functions, by demangled or raw name\n"
+		"  -f, --function GLOB  only these functions, by any demangled or raw name\n"
 		"  -x, --exclude GLOB   not these functions\n"
 		"      --object GLOB    only these objects, by path or file name\n"
 		"      --json           print JSON\n"

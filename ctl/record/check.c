@@ -64,14 +64,15 @@ static int check_pattern(const struct survey *survey, const char *pattern)
 	struct filter filter = {
 		.objects = survey->root->selection->filter->objects
 	};
-	struct survey unmatched = *survey;
 
 	if (matches_any(survey, pattern))
 		return 0;
 	filter.functions.patterns.items = &pattern;
 	filter.functions.patterns.count = 1;
-	unmatched.nr_wanted = 0;
-	return fail_nothing(&unmatched, &filter);
+	if (survey->images.count && !survey->is_final)
+		return filter_fail_no_match(&filter, survey->images.items,
+					    survey->images.count);
+	return fail_nothing(survey, &filter);
 }
 
 int family_check_pattern(struct attachment *root, const char *pattern)

@@ -2,15 +2,26 @@
 /* Asking the sources what they could trace, in a process or in a file. */
 #include "ctl/record/private.h"
 
-static int list_file(struct listing *listing, struct binary *file)
+static bool is_first_mapping(const struct mapped_file *files, size_t index)
 {
-	const struct source_ops *const *sources = listing->context->sources;
-	int result = 0;
+	for (size_t i = 0; i < index; i++)
+		if (files[i].binary == files[index].binary)
+			return false;
+	return files[index].binary;
+}
 
-	for (size_t i = 0; sources[i] && !result; i++)
-		if (sources[i]->list)
-			result = sources[i]->list(listing, file);
-	return min(result, 0);
+static int list_files(struct listing *listing, struct mapped_file *files,
+		      size_t count)
+{
+	int err = 0;
+
+	for (const struct source_ops *const *ops = listing->context->sources;
+	     *ops; ops++)
+		for (size_t i = 0; i < count && !err; i++)
+			if ((*ops)->list && !files[i].is_taken &&
+			    is_first_mapping(files, i))
+				err = (*ops)->list(listing, &files[i]);
+	return err;
 }
 
 static int list_path(struct listing *listing, const char *path)
@@ -25,17 +36,7 @@ static int list_path(struct listing *listing, const char *path)
 	if (err)
 		return err;
 	binary_adopt(file, image);
-	return list_file(listing, file);
-}
-
-static bool is_first_mapping(const struct tracee *tracee,
-			     const struct mapped_file *file)
-{
-	for (const struct mapped_file *other = tracee->files.items;
-	     other < file; other++)
-		if (other->binary == file->binary)
-			return false;
-	return true;
+	return list_files(listing, &(struct mapped_file){ .binary = file }, 1);
 }
 
 static int list_mapped(struct listing *listing, struct tracee *tracee)
@@ -46,13 +47,13 @@ static int list_mapped(struct listing *listing, struct tracee *tracee)
 	if (err == -ESRCH)
 		return fail(err, "process %d has exited", process->pid);
 	listing->tracee = tracee;
-	vec_for_each(file, &tracee->files)
-		if (!err && file->binary && is_first_mapping(tracee, file))
-			err = list_file(listing, file->binary);
+	if (!err)
+		err = list_files(listing, tracee->files.items,
+				 tracee->files.count);
 	if (!err && !listing->why_empty.code)
 		listing->why_empty = error_take(
 			fail(-ENODATA,
-			     "process %d (%s) has no sleds that can be read",
+			     "process %d (%s) has no code that can be read",
 			     process->pid, process->comm));
 	listing->tracee = NULL;
 	return err;
@@ -60,18 +61,15 @@ static int list_mapped(struct listing *listing, struct tracee *tracee)
 
 static int list_process(struct listing *listing, pid_t pid)
 {
-	struct selection selection;
 	struct process process;
 	struct tracee tracee;
 	int err = process_inspect(pid, &process);
 
 	if (err)
 		return err;
-	selection_init(&selection, listing->context->options);
-	tracee_init(&tracee, listing->context, &selection, &process);
+	tracee_init(&tracee, listing->context, listing->selection, &process);
 	err = list_mapped(listing, &tracee);
 	tracee_close(&tracee);
-	selection_release(&selection);
 	process_close(&process);
 	return err;
 }
@@ -84,9 +82,12 @@ int recorder_list(pid_t pid, const char *path, const struct filter *filter,
 	struct record_options options = { .filter = *filter };
 	struct record_context shared = { .options = &options,
 					 .sources = platform.sources };
-	struct listing listing = { .context = &shared };
+	struct selection selection;
+	struct listing listing = { .context = &shared,
+				   .selection = &selection };
 	int err;
 
+	selection_init(&selection, &options);
 	shared.binaries.catalog = &shared.catalog;
 	err = pid ? list_process(&listing, pid) : list_path(&listing, path);
 	messages_print(&shared.messages);
@@ -94,7 +95,10 @@ int recorder_list(pid_t pid, const char *path, const struct filter *filter,
 		err = show(context, listing.images.items, listing.images.count);
 	else if (!err)
 		err = error_raise(&listing.why_empty);
+	vec_for_each(listed, &listing.images)
+		free(listed->functions);
 	vec_free(&listing.images);
+	selection_release(&selection);
 	binaries_release(&shared.binaries);
 	catalog_release(&shared.catalog);
 	return err;

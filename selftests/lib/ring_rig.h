@@ -63,7 +63,7 @@ static inline void rig_open(struct ring_rig *rig, u32 protocol,
 			    round_sink_t *sink, void *context)
 {
 	static const struct site_map_ops sled_ops = { rig_explain,
-						      rig_function_at };
+						      rig_function_at, NULL };
 	static const struct backend_ops ops = { .count_strays =
 							rig_count_strays };
 	struct ring_context rings = { .sites = &rig->sleds,

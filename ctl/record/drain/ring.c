@@ -260,6 +260,7 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 		       u32 position, u32 info)
 {
 	u32 span = xtrace_record_span(info), type = xtrace_record_type(info);
+	struct site_map *sites = reader->context->sites;
 	const struct site_meaning *meaning;
 	union long_record record;
 
@@ -275,10 +276,13 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	    record.fields.number >= XTRACE_MAX_SLEDS)
 		return -EBADMSG;
 
-	meaning = site_map_get(reader->context->sites,
-			       type << 24 | record.fields.number);
+	meaning = site_map_get(sites, type << 24 | record.fields.number);
 	if (!meaning)
 		return -EBADMSG;
+	if (meaning->may_stay &&
+	    sites->ops->jump_stays(sites, record.fields.number,
+				   record.fields.values[0]))
+		return 0;
 	describe(event, meaning, record.fields.head.stack);
 	if (meaning->kind == EVENT_TYPED && meaning->type_bits < 64)
 		record.fields.values[0] &=

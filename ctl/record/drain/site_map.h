@@ -18,7 +18,9 @@ struct site_meaning {
 		/* For a typed event: how many bits of its type mean something. */
 		u32 type_bits;
 	};
-	s16 stack_correction;
+	s8 stack_correction;
+	/* An indirect jump that is no tail call if jump_stays() says so. */
+	bool may_stay;
 	u8 kind;
 	u8 flags;
 };
@@ -31,6 +33,8 @@ struct site_map_ops {
 			struct site_meaning *meaning);
 	/* The function that starts at @address, or NO_FUNCTION. */
 	u32 (*function_at)(struct site_map *map, u64 address);
+	/* Whether site @number's jump to @target stays inside its function. */
+	bool (*jump_stays)(struct site_map *map, u32 number, u64 target);
 };
 
 struct site_map {

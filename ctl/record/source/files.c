@@ -234,7 +234,9 @@ int tracee_scan_files(struct tracee *tracee)
 			next++;
 		if (next < nr_old && is_same(&old[next], &file))
 			file.binary = old[next].binary;
-		else if (!look_into(tracee, mapping, &file))
+		else if (look_into(tracee, mapping, &file))
+			file.is_new = true;
+		else
 			continue;
 		vec_push(&files, file);
 	}

@@ -154,9 +154,13 @@ void tracee_end_batch(struct tracee *tracee)
 	tracee_lock(tracee);
 }
 
-static int add_to_backend(struct tracee *tracee, struct backend_object *object)
+typedef int emit_t(struct backend_object *object);
+
+static int add_to_backend(struct tracee *tracee, struct backend_object *object,
+			  emit_t *emit)
 {
-	int err = tracee_call(tracee, add_object, object);
+	int err = (emit ? emit(object) : 0) ?:
+			  tracee_call(tracee, add_object, object);
 
 	if (err)
 		return err;
@@ -168,13 +172,19 @@ static int add_to_backend(struct tracee *tracee, struct backend_object *object)
 	return 0;
 }
 
-int tracee_reuse_arena(struct tracee *tracee, struct backend_object *object,
+static void take_arena(struct backend_object *object,
 		       const struct known_arena *known)
 {
 	object->reuse = true;
 	object->arena.address = known->address;
 	object->arena.header.first_number = known->header.first_number;
-	return add_to_backend(tracee, object);
+}
+
+int tracee_reuse_arena(struct tracee *tracee, struct backend_object *object,
+		       const struct known_arena *known)
+{
+	take_arena(object, known);
+	return add_to_backend(tracee, object, NULL);
 }
 
 int tracee_check_numbers(const struct tracee *tracee, u32 count,
@@ -203,7 +213,8 @@ static int place_arena(struct tracee *tracee, struct xtrace_arena *arena)
 	return err == -EPERM ? -ENOBUFS : -ERANGE;
 }
 
-static int add_new_arena(struct tracee *tracee, struct backend_object *object)
+static int add_new_arena(struct tracee *tracee, struct backend_object *object,
+			 emit_t *emit)
 {
 	struct xtrace_arena *arena = &object->arena;
 
@@ -211,7 +222,7 @@ static int add_new_arena(struct tracee *tracee, struct backend_object *object)
 	arena->header.first_number = tracee->arenas.next_number;
 	for (int i = 0; i < PLACEMENT_TRIES; i++) {
 		int err = place_arena(tracee, arena) ?:
-				  add_to_backend(tracee, object);
+				  add_to_backend(tracee, object, emit);
 
 		if (!err)
 			arenas_add(&tracee->arenas, arena);
@@ -226,14 +237,18 @@ static int add_new_arena(struct tracee *tracee, struct backend_object *object)
 }
 
 int tracee_add_object(struct tracee *tracee, struct backend_object *object,
-		      const char *path)
+		      const char *path, emit_t *emit)
 {
 	const struct xtrace_arena_header *header = &object->arena.header;
 	const struct known_arena *known = arenas_match(&tracee->arenas, header);
-	int err = known ? tracee_reuse_arena(tracee, object, known) : -ESTALE;
+	int err = -ESTALE;
 
+	if (known) {
+		take_arena(object, known);
+		err = add_to_backend(tracee, object, emit);
+	}
 	if (err != -ESTALE)
 		return err;
 	return tracee_check_numbers(tracee, header->nr_sleds, path) ?:
-		       add_new_arena(tracee, object);
+		       add_new_arena(tracee, object, emit);
 }

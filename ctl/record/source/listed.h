@@ -5,8 +5,17 @@
 
 #include "ctl/binary/image.h"
 
+struct listed_function {
+	/* "detour", "uprobe" or "none"; NULL if it is not to be shown. */
+	const char *method;
+	/* Why it has no detour, or NULL. */
+	const char *reason;
+};
+
 struct listed_image {
 	struct image *image;
+	/* One for each of its functions; NULL if they all have sleds. */
+	struct listed_function *functions;
 };
 
 #endif

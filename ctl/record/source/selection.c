@@ -58,13 +58,23 @@ bool selection_takes_binary(const struct selection *selection,
 	return filter_takes_object(selection->filter, binary->path);
 }
 
+bool selection_has_dropped(const struct selection *selection,
+			   const struct binary *binary, u32 function)
+{
+	return map_get(&selection->dropped,
+		       binary_known_function(binary, function));
+}
+
 bool selection_takes(const struct selection *selection, struct binary *binary,
 		     u32 function)
 {
-	if (map_get(&selection->dropped,
-		    binary_known_function(binary, function)))
-		return false;
+	return !selection_has_dropped(selection, binary, function) &&
+	       selection_chooses(selection, binary, function, true);
+}
 
+bool selection_chooses(const struct selection *selection, struct binary *binary,
+		       u32 function, bool by_default)
+{
 	for (size_t i = selection->amendments.count; i--;) {
 		const struct amendment *amendment =
 			&selection->amendments.items[i];
@@ -73,6 +83,8 @@ bool selection_takes(const struct selection *selection, struct binary *binary,
 				    function))
 			return amendment->add;
 	}
+	if (!by_default && !selection->filter->functions.patterns.count)
+		return false;
 	return filter_takes_function(selection->filter, binary->image,
 				     function);
 }

@@ -34,6 +34,12 @@ void selection_drop(struct selection *selection, u32 function);
 
 bool selection_takes_binary(const struct selection *selection,
 			    const struct binary *binary);
+/* Whether the user asks for it. Without -f, that is so only @by_default. */
+bool selection_chooses(const struct selection *selection, struct binary *binary,
+		       u32 function, bool by_default);
+bool selection_has_dropped(const struct selection *selection,
+			   const struct binary *binary, u32 function);
+/* Chosen by default, and not dropped. */
 bool selection_takes(const struct selection *selection, struct binary *binary,
 		     u32 function);
 /* The mode of a chosen function's sleds of @kind. */

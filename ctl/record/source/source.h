@@ -62,8 +62,11 @@ static inline void survey_add(struct survey *survey,
 struct listing {
 	struct record_context *context;
 	/* NULL when a file is listed. It is open without its memory. */
-	const struct tracee *tracee;
+	struct tracee *tracee;
+	const struct selection *selection;
 	VEC(struct listed_image) images;
+	/* As in struct tracee. */
+	bool is_instrumented;
 	/* What to say if there are none. */
 	struct error why_empty;
 };
@@ -116,6 +119,8 @@ struct source_ops {
 	/* Quick. Fill in @meaning, if site @number is its own and writes @type. */
 	bool (*explain_record)(struct source *source, u32 number, u32 type,
 			       struct site_meaning *meaning);
+	/* Quick. For a site that it has marked ->may_stay: see site_map.h. */
+	bool (*jump_stays)(struct source *source, u32 number, u64 target);
 	/*
 	 * Quick. For tail calls: the catalog's function that starts at @address in
 	 * the process, or has @symbol, if it is traced in full; else NO_FUNCTION.
@@ -128,8 +133,8 @@ struct source_ops {
 	 * there was no scan; the backend is open. Returns how many objects it found, or an error.
 	 */
 	int (*restore)(struct source *source);
-	/* Add what it can trace in @file. Return 1 to hide it from later sources. */
-	int (*list)(struct listing *listing, struct binary *file);
+	/* Add what it can trace in @file, of which only the binary need be set. */
+	int (*list)(struct listing *listing, struct mapped_file *file);
 };
 
 #define for_each_source(item, tracee)                                 \

@@ -81,6 +81,12 @@ static bool explain_record(struct site_map *map, u32 number, u32 type,
 			    explain_record, number, type, meaning);
 }
 
+static bool jump_stays(struct site_map *map, u32 number, u64 target)
+{
+	return call_sources(container_of(map, struct tracee, sites), jump_stays,
+			    number, target);
+}
+
 u32 tracee_function_at(struct tracee *tracee, u64 address)
 {
 	u32 function = NO_FUNCTION;
@@ -125,7 +131,7 @@ void tracee_init(struct tracee *tracee, struct record_context *context,
 		 const struct process *process)
 {
 	static const struct site_map_ops site_ops = { explain_record,
-						      function_at };
+						      function_at, jump_stays };
 
 	*tracee = (struct tracee){
 		.context = context,
@@ -162,7 +168,7 @@ int tracee_close(struct tracee *tracee)
 	if (backend && backend->overwritten)
 		tracee_warn(
 			tracee,
-			"a breakpoint or XRay's runtime has overwritten a patched sled of process %d, so calls may be missing; if a debugger puts the patch back, 'xtracectl detach %d' removes it",
+			"a breakpoint or XRay's runtime has overwritten patched code of process %d, so calls may be missing; if a debugger puts the patch back, 'xtracectl detach %d' removes it",
 			tracee->process->pid, tracee->process->pid);
 	if (tracee->filling.fd >= 0)
 		loop_remove(&context->loop, &tracee->filling);
@@ -197,11 +203,15 @@ int tracee_scan(struct tracee *tracee)
 int tracee_install(struct tracee *tracee)
 {
 	/* A library that is not traced may bring a risk to those that are. */
-	int err = tracee->backend ? tracee_connect(tracee) : 0;
+	int err = tracee->plan.protocol ? tracee_connect(tracee) : 0;
 
 	if (!err)
 		err = call_sources(tracee, install);
-	site_map_reset(&tracee->sites);
+	/* A tail call's meaning depends on whether its callee is live. */
+	if (tracee->must_arm ||
+	    tracee->nr_explained != tracee_count_live(tracee))
+		site_map_reset(&tracee->sites);
+	tracee->nr_explained = tracee_count_live(tracee);
 	return err;
 }
 
@@ -219,7 +229,8 @@ int tracee_reselect(struct tracee *tracee, enum function_change why)
 {
 	int err = call_sources(tracee, reselect, why);
 
-	site_map_reset(&tracee->sites);
+	/* Have the install that follows reset the sites. */
+	tracee->nr_explained = UINT32_MAX;
 	return err;
 }
 

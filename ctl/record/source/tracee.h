@@ -49,6 +49,8 @@ struct mapped_file {
 	struct binary *binary;
 	/* Set by the scan of a source that keeps the file from later ones. */
 	bool is_taken;
+	/* The last scan was the first to find it. */
+	bool is_new;
 };
 
 struct tracee {
@@ -71,6 +73,8 @@ struct tracee {
 	u64 scanned_ns;
 	/* A source may set this to have the next poll scan again. */
 	bool must_scan;
+	/* Set by a source's scan: later ones trace only what the user names. */
+	bool is_instrumented;
 	/* Set by a source's scan: traced code may run in a vfork() child. */
 	bool needs_atomics;
 	/*
@@ -89,6 +93,8 @@ struct tracee {
 	struct watch filling;
 	bool must_arm;
 	bool in_batch;
+	/* How many functions were live when @sites was last reset. */
+	u32 nr_explained;
 	/* How many kilobytes of code it had mapped at the last scan. */
 	u64 code_size;
 };
@@ -138,10 +144,12 @@ int tracee_map_rings(struct tracee *tracee);
  * Give a planned @object numbers and an arena, a new one unless an earlier tracer
  * has left one that fits, and register it with the backend. Returns, silently,
  * -ENXIO if the file is not mapped there, -ERANGE if there is no room in reach,
- * and -ENOBUFS if the only room is where the heap may grow.
+ * and -ENOBUFS if the only room is where the heap may grow. @emit, if not NULL, makes
+ * the code once the arena's place and numbers are known.
  */
 int tracee_add_object(struct tracee *tracee, struct backend_object *object,
-		      const char *path);
+		      const char *path,
+		      int (*emit)(struct backend_object *object));
 /* Register @object with the arena @known. Returns -ESTALE, silently, if unfit. */
 int tracee_reuse_arena(struct tracee *tracee, struct backend_object *object,
 		       const struct known_arena *known);

@@ -151,18 +151,18 @@ static int list_assemblies(struct listing *listing, struct process *process)
 
 	if (err)
 		return err;
-	tracee_init(&tracee, listing->context, listing->tracee->selection,
-		    process);
+	tracee_init(&tracee, listing->context, listing->selection, process);
 	err = tracee_scan(&tracee);
 	tracee_close(&tracee);
 	vec_for_each(binary, &listing->context->binaries.all)
 		if ((*binary)->owner == &dotnet_source)
 			vec_push(&listing->images,
-				 (struct listed_image){ (*binary)->image });
+				 (struct listed_image){ (*binary)->image,
+							NULL });
 	return err;
 }
 
-static int dotnet_list(struct listing *listing, struct binary *file)
+static int dotnet_list(struct listing *listing, struct mapped_file *file)
 {
 	struct process process;
 	pid_t pid;
@@ -171,16 +171,19 @@ static int dotnet_list(struct listing *listing, struct binary *file)
 	if (!listing->tracee)
 		return 0;
 	pid = listing->tracee->process->pid;
-	if (!strcmp(basename(file->path), RUNTIME_FILE))
+	if (!strcmp(basename(file->binary->path), RUNTIME_FILE)) {
 		listing->why_empty = error_take(fail_no_profiler(pid));
-	if (!profiler_mailbox(file))
+		listing->is_instrumented = true;
+	}
+	if (!profiler_mailbox(file->binary))
 		return 0;
+	file->is_taken = true;
 	err = process_open(pid, &process);
 	if (err)
 		return err;
 	err = list_assemblies(listing, &process);
 	process_close(&process);
-	return err ?: 1;
+	return err;
 }
 
 const struct source_ops dotnet_source = {

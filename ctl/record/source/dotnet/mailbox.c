@@ -242,6 +242,8 @@ int dotnet_scan(struct source *source)
 
 	dotnet->tracee = source->tracee;
 	err = find_profiler(dotnet);
+	source->tracee->is_instrumented |=
+		dotnet->has_runtime || source->tracee->context->options->dotnet;
 	if (err || !dotnet->profiler)
 		return err;
 

@@ -121,7 +121,7 @@ bool objects_explain_record(struct objects *objects, struct tracee *tracee,
 
 	meaning->function = binary_function(object->binary, sled->function);
 	meaning->kind = about->kind;
-	meaning->stack_correction = (s16)sled->stack_correction;
+	meaning->stack_correction = sled->stack_correction;
 	meaning->flags = sled->kind >= SLED_PAD ? EVENT_ENTRY_ONLY : 0;
 	if (about->kind == EVENT_TAIL)
 		meaning->callee = tail_callee(tracee, object, index);

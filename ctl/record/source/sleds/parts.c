@@ -89,8 +89,8 @@ static int register_part(struct object *object, struct object_part *part,
 {
 	const struct image_sled *sleds =
 		object->binary->image->sleds + part->first;
-	int err =
-		tracee_add_object(tracee, &part->placed, object->binary->path);
+	int err = tracee_add_object(tracee, &part->placed, object->binary->path,
+				    NULL);
 
 	if (!err) {
 		mark_registered(object, part);

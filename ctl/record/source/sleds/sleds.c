@@ -39,6 +39,9 @@ static int sleds_scan(struct source *source)
 	struct tracee *tracee = source->tracee;
 
 	find_objects(source);
+	/* A program whose sled table is damaged was built to be traced by it. */
+	tracee->is_instrumented |= objects_of(source)->list.count ||
+				   (tracee->program && !tracee->program->image);
 	for_each_object(object, objects_of(source)) {
 		if (!object->mapped && object->registered)
 			object_unregister(object, tracee);
@@ -132,9 +135,7 @@ static int sleds_explain_nothing(const struct source *source,
 	pid_t pid = tracee->process->pid;
 
 	for_each_object(object, objects_of(source)) {
-		nr_wanted += object->mapped && survey->nr_wanted ?
-				     object->nr_wanted :
-				     0;
+		nr_wanted += object->mapped ? object->nr_wanted : 0;
 		nr_out_of_reach += object->nr_out_of_reach;
 	}
 	if (nr_wanted && nr_out_of_reach == nr_wanted)
@@ -192,14 +193,17 @@ static int sleds_restore(struct source *source)
 	return count;
 }
 
-static int sleds_list(struct listing *listing, struct binary *file)
+static int sleds_list(struct listing *listing, struct mapped_file *file)
 {
-	if (file->image && file->image->nr_sleds)
+	struct image *image = file->binary->image;
+
+	if (image && image->nr_sleds) {
 		vec_push(&listing->images,
-			 (struct listed_image){ file->image });
-	else if (file->image && !listing->why_empty.code)
-		listing->why_empty =
-			error_take(image_fail_no_sleds(file->image));
+			 (struct listed_image){ image, NULL });
+		listing->is_instrumented = true;
+	} else if (image && !listing->why_empty.code) {
+		listing->why_empty = error_take(image_fail_no_sleds(image));
+	}
 	return 0;
 }
 

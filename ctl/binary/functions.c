@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Finding all of a file's functions without reading its code. */
+#include "ctl/binary/image_private.h"
+#include "ctl/binary/plan/plan.h"
+
+struct functions {
+	VEC(struct image_function) list;
+};
+
+static void add(struct functions *found, u64 address)
+{
+	vec_push(&found->list, (struct image_function){ .address = address });
+}
+
+/* A static program has an unwind table, but often no index to it. */
+static void add_unindexed(struct functions *found, const struct elf_file *file)
+{
+	struct planner *planner = planner_open(file);
+	size_t count;
+	const struct plan_function *functions =
+		planner_functions(planner, &count);
+
+	for (size_t i = 0; i < count; i++)
+		add(found, functions[i].address);
+	planner_close(planner);
+}
+
+static void add_named(struct functions *found, struct image *image)
+{
+	const struct elf_file *file = &image_private(image)->file;
+	struct symbols tables[MAX_SYMBOL_TABLES];
+	size_t count = image_symbol_tables(image, tables);
+	struct symbol symbol;
+
+	for (size_t table = 0; table < count; table++)
+		for (int i = 1; symbols_get(&tables[table], i, &symbol); i++)
+			if (symbol.defined && symbol.type == STT_FUNC &&
+			    elf_file_has_code(file, symbol.address, 1))
+				add(found, symbol.address);
+}
+
+void image_find_all_functions(struct image *image)
+{
+	struct elf_file *file = &image_private(image)->file;
+	struct functions found = {};
+	size_t count = 0, kept = 0;
+	u64 *starts = elf_file_unwind_starts(file, &count);
+
+	for (size_t i = 0; i < count; i++)
+		add(&found, starts[i]);
+	free(starts);
+	if (!count)
+		add_unindexed(&found, file);
+	add_named(&found, image);
+
+	vec_sort(&found.list, compare_functions);
+	vec_for_each(function, &found.list)
+		if (!kept ||
+		    function->address != found.list.items[kept - 1].address)
+			found.list.items[kept++] = *function;
+	image_set_functions(image, found.list.items, kept);
+}

@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "ctl/binary/probe_points.h"
+#include "ctl/record/source/detours/code.h"
+
+static const char no_unwind_table[] = "it has no unwind information";
+
+static void close_planner(struct planner *planner, struct elf_file *file)
+{
+	planner_close(planner);
+	if (file)
+		elf_file_close(file);
+	free(file);
+}
+
+static void free_plan(struct plan *plan)
+{
+	if (plan)
+		plan_free(plan);
+	free(plan);
+}
+
+static void free_code(void *data)
+{
+	struct code *code = data;
+
+	for (u32 i = 0; i < code->nr_functions; i++)
+		free_plan(code->plans[i]);
+	free(code->plans);
+	close_planner(code->planner, code->file);
+	free(code);
+}
+
+/* posix_spawn() runs the C library's code in such a child. A static program holds one. */
+static bool has_c_library(struct image *image, bool is_program)
+{
+	u64 address;
+
+	return is_program ? !image->has_interpreter :
+			    !image_find_symbol(image, "vfork", &address);
+}
+
+struct binary *code_add_view(struct binaries *binaries, struct binary *file,
+			     struct image *image)
+{
+	struct binary *view =
+		binaries_add_view(binaries, &detours_source, file, image);
+	struct code *code = xcalloc(1, sizeof(*code));
+
+	code->nr_functions = image->nr_functions;
+	code->plans = xcalloc(image->nr_functions, sizeof(struct plan *));
+	code->shares_memory = file->shares_memory ||
+			      has_c_library(image, file->is_program);
+	view->opens_libraries = file->opens_libraries;
+	view->data = code;
+	view->free_data = free_code;
+	return view;
+}
+
+struct binary *code_get_view(struct tracee *tracee,
+			     const struct mapped_file *file)
+{
+	struct binaries *binaries = &tracee->context->binaries;
+	struct binary *view =
+		binaries_find_view(binaries, &detours_source, file->binary);
+	struct image *image = view ? NULL : tracee_open_image(tracee, file);
+
+	if (!image)
+		return view;
+	tracee_unlock(tracee);
+	image_find_all_functions(image);
+	tracee_lock(tracee);
+
+	/* Another tracee may have done the same meanwhile. */
+	view = binaries_find_view(binaries, &detours_source, file->binary);
+	if (view)
+		image_close(image);
+	return view ?: code_add_view(binaries, file->binary, image);
+}
+
+/* Every call into these is short or a wait, and tells little about the program. */
+static bool is_runtime(const char *path)
+{
+	static const char *const names[] = {
+		"ld-*",
+		"ld.so*",
+		"libc.*",
+		"libc-[0-9]*",
+		"libm.so*",
+		"libm-[0-9]*",
+		"libmvec[.-]*",
+		"libpthread[.-]*",
+		"libdl[.-]*",
+		"librt[.-]*",
+		"libutil[.-]*",
+		"libanl[.-]*",
+		"libresolv[.-]*",
+		"libnss_files[.-]*",
+		"libnss_dns[.-]*",
+		"libnss_compat[.-]*",
+		"libstdc++.so*",
+		"libgcc_s.so*",
+		"libatomic.so*",
+		"libc++.so*",
+		"libc++abi.so*",
+		"libunwind.so*",
+		"lib[ahltu]*san.so*",
+		"libclang_rt.*",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!fnmatch(names[i], basename(path), 0))
+			return true;
+	return strstr(path, "/gconv/");
+}
+
+bool code_is_default(const struct selection *selection,
+		     const struct binary *file, bool is_instrumented)
+{
+	if (file->image && file->image->nr_sleds)
+		return false;
+	if (selection->filter->objects.patterns.count)
+		return true;
+	return !is_instrumented &&
+	       (file->is_program || !is_runtime(file->path));
+}
+
+bool code_is_searched(const struct selection *selection,
+		      const struct binary *file, bool by_default)
+{
+	bool has_patterns = selection->filter->functions.patterns.count;
+
+	vec_for_each(amendment, &selection->amendments)
+		has_patterns |= amendment->add;
+	return file->is_elf && (by_default || has_patterns) &&
+	       selection_takes_binary(selection, file);
+}
+
+static void unlock(struct workqueue *queue)
+{
+	if (queue)
+		workqueue_unlock(queue);
+}
+
+static void lock(struct workqueue *queue)
+{
+	if (queue)
+		workqueue_lock(queue);
+}
+
+/* With a file of its own, as libelf's handles are not for several threads. */
+static void open_planner(struct binary *view, struct workqueue *queue)
+{
+	int fd = fcntl(image_descriptor(view->image), F_DUPFD_CLOEXEC, 0);
+	struct elf_file *file = xmalloc(sizeof(*file));
+	struct code *code = code_of(view);
+	struct planner *planner = NULL;
+
+	unlock(queue);
+	if (!elf_file_open(fd, file))
+		planner = planner_open(file);
+	lock(queue);
+	if (!planner) {
+		free(file);
+	} else if (code->planner) {
+		close_planner(planner, file);
+	} else {
+		code->planner = planner;
+		code->file = file;
+	}
+}
+
+static struct plan *refused_plan(const char *why)
+{
+	struct plan *plan = xcalloc(1, sizeof(*plan));
+
+	plan->refusal = why;
+	return plan;
+}
+
+/* NULL if it is none. Gives the function its refusal, if that is known already. */
+static const struct plan_function *find_function(struct binary *view, u32 index)
+{
+	const struct image_function *function = &view->image->functions[index];
+	struct code *code = code_of(view);
+	const char *refusal = code->planner ? planner_refusal(code->planner) :
+					      "its file cannot be read";
+	const struct plan_function *found =
+		code->planner ?
+			planner_function_at(code->planner, function->address) :
+			NULL;
+
+	if (found && found->address != function->address)
+		return NULL;
+	/* Without a name, it is a PLT or the like. */
+	if (!found && !refusal && function->symbol)
+		refusal = no_unwind_table;
+	if (!refusal)
+		return found;
+	code->plans[index] = refused_plan(refusal);
+	return NULL;
+}
+
+void code_plan(struct binary *view, struct function_list *list,
+	       struct workqueue *queue)
+{
+	VEC(const struct plan_function *) functions = {};
+	struct code *code = code_of(view);
+	struct function_list unplanned = {};
+	struct plan *plans;
+	size_t kept = 0;
+
+	if (list->all.count && !code->planner)
+		open_planner(view, queue);
+	vec_for_each(index, &list->all) {
+		const struct plan_function *function =
+			code->plans[*index] ? NULL :
+					      find_function(view, *index);
+
+		if (function) {
+			vec_push(&functions, function);
+			vec_push(&unplanned.all, *index);
+		}
+		if (function || code->plans[*index])
+			list->all.items[kept++] = *index;
+	}
+	list->all.count = kept;
+	if (!functions.count)
+		return;
+
+	plans = xcalloc(functions.count, sizeof(*plans));
+	unlock(queue);
+	planner_plan(code->planner, functions.items, functions.count, 0, plans);
+	lock(queue);
+	for (size_t i = 0; i < functions.count; i++) {
+		struct plan **slot = &code->plans[unplanned.all.items[i]];
+
+		if (*slot)
+			plan_free(&plans[i]);
+		else
+			*slot = memcpy(xmalloc(sizeof(*plans)), &plans[i],
+				       sizeof(*plans));
+	}
+	free(plans);
+	vec_free(&unplanned.all);
+	vec_free(&functions);
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A file's code at one address in one process, and the state of its detours.
+ *
+ * Stubs cannot be added to an arena, so the functions that are chosen at one time
+ * make a bundle with an arena of its own. Choosing more functions, or asking for
+ * their arguments, makes another. A function is in at most one bundle for each
+ * mode, and live in at most one. Bundles are kept when their library is unloaded,
+ * since the rings may still name their sites, and the library may come back.
+ */
+#ifndef XTRACE_RECORD_SOURCE_DETOURS_LOADED_H
+#define XTRACE_RECORD_SOURCE_DETOURS_LOADED_H
+
+#include "ctl/record/source/detours/code.h"
+
+enum {
+	/* The filter takes it, and it has a plan. */
+	DETOUR_CHOSEN = BIT(0),
+	/* And the budget has not dropped it. */
+	DETOUR_WANTED = BIT(1),
+	DETOUR_LIVE = BIT(2),
+	/* Its bytes in the process are not the file's. */
+	DETOUR_FOREIGN = BIT(3),
+	DETOUR_IN_PLAIN_BUNDLE = BIT(4),
+	DETOUR_IN_VALUES_BUNDLE = BIT(5),
+};
+
+struct bundle {
+	struct backend_object placed;
+	struct tracee *tracee;
+	/* Group N of the arena is the view's function @functions[N]. */
+	struct plan_set set;
+	VEC(const struct plan *) plans;
+	VEC(u32) functions;
+	/* By group: the index of its first site, and its enum xtrace_mode. */
+	VEC(u32) first_sites;
+	u8 *modes;
+	bool registered;
+	/* Its sites have had numbers, which the arena's header holds. */
+	bool numbered;
+};
+
+struct loaded {
+	struct binary *view;
+	u64 bias;
+	u64 inode;
+	/* DETOUR_* by function. */
+	u8 *functions;
+	VEC(struct bundle *) bundles;
+	/* Whether its functions are traced when no -f says which. */
+	bool by_default;
+	/* Whether arguments are recorded, where a plan allows it. */
+	bool has_values;
+
+	bool mapped;
+	bool chosen;
+	/* What is live is not what is wanted. */
+	bool due;
+	/* It cannot be traced, and the user has been told. */
+	bool refused;
+	/* It has been mapped since the last arming, and so may have missed calls. */
+	bool is_new;
+	/* How often in a row the backend has not found it mapped. */
+	u8 nr_misses;
+	u32 nr_wanted;
+	u32 nr_live;
+	/* The chosen functions that have no detour, and one of them. */
+	u32 nr_refused;
+	u32 example;
+
+	/* A live patch, which a fresh mapping would lack; NULL if there is no need. */
+	const struct xtrace_detour *sentinel;
+	enum {
+		UNKNOWN_LIFE,
+		PERMANENT,
+		UNLOADABLE
+	} life;
+};
+
+struct detours {
+	struct source source;
+	VEC(struct loaded *) loaded;
+	enum function_change why;
+	/* The arenas that it had before this tracer have been seen to. */
+	bool is_clean;
+};
+
+#define for_each_loaded(item, of) \
+	vec_for_each(item, &container_of(of, struct detours, source)->loaded)
+
+/* Put the chosen functions that are in no bundle into new ones, and size all. */
+int loaded_plan(struct loaded *loaded, struct tracee *tracee);
+/* Whether one of its bundles is about to use the arena @known. */
+bool loaded_will_reuse(const struct loaded *loaded, const struct tracee *tracee,
+		       const struct known_arena *known);
+/* Bring the text in line with what is wanted. Fails as tracee_add_object() does. */
+int loaded_switch(struct loaded *loaded, struct tracee *tracee,
+		  enum function_change why);
+void loaded_unregister(struct loaded *loaded, struct tracee *tracee);
+/* After the backend's detach. */
+void loaded_free(struct loaded *loaded, struct tracee *tracee);
+
+/* The operations of struct source_ops that tell what records mean. */
+bool detours_explain_record(struct source *source, u32 number, u32 type,
+			    struct site_meaning *meaning);
+bool detours_jump_stays(struct source *source, u32 number, u64 target);
+u32 detours_function_at(struct source *source, u64 address);
+u32 detours_function_named(struct source *source, const char *symbol);
+
+#endif
