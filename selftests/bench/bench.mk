@@ -26,6 +26,10 @@ $(BENCH): $(call objects,$(O),$(sort $(wildcard selftests/bench/*.c))) \
 		$(O)/obj/selftests/bench.a $(O)/libxtrace.a | $(O)/source
 	$(link)
 
+$(PROGRAMS)/planned:
+	$(Q)scripts/fetch-plan-subjects
+	$(Q)mkdir -p $(@D) && ln -sfn $(XTRACE_CACHE)/planned $@
+
 compared = $(patsubst %,$(PROGRAMS)/$(1)-%,plain sleds runtime pg $(2))
 
 # What a benchmark needs besides $(BENCH_BASICS).
@@ -38,6 +42,7 @@ bench-needs.dormant	= $(bench-needs.budget) \
 bench-needs.attach	= $(TEST_OUT)/targets/samples/crowd-clang19-nodebug
 bench-needs.daemon	= $(O)/xtraced $(TEST_OUT)/targets/shop
 bench-needs.churn	= $(bench-needs.daemon)
+bench-needs.planner	= $(PROGRAMS)/planned
 
 BENCH_BASICS	= $(BENCH) $(O)/xtracectl $(PROGRAMS)/tiny-sleds \
 		  $(PROGRAMS)/lua-sleds

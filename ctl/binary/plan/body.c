@@ -279,7 +279,7 @@ static bool is_end_of_part(const struct body *body, u64 address)
 {
 	const struct fde *next = unwind_fde_at(&body->planner->unwind, address);
 
-	return is_own(body, address - 1) && (!next || next->function != NO_FUNCTION);
+	return is_own(body, address - 1) && (!next || next->function != NO_OWNER);
 }
 
 static const char *check_jump_out(struct body *body, u32 index)

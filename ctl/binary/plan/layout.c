@@ -428,7 +428,8 @@ const char *layout_complete(struct layout *layout)
 		if (close_exit(layout, *exit, 0) ||
 		    close_exit(layout, *exit, MAY_CHANGE_FIRST))
 			continue;
-		if (!can_copy(layout, *exit))
+		if (insn_of(layout, *exit)->flow == FLOW_INDIRECT &&
+		    !can_copy(layout, *exit))
 			return give_up(layout,
 				       "it leaves by a jump that might fault");
 		return give_up(layout,

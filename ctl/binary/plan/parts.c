@@ -222,7 +222,7 @@ static void add_parts(const struct grouping *grouping)
 
 		if (group->nr_heads == 1)
 			fde->function = grouping->fdes[group->head].function;
-		if (fde->function == NO_FUNCTION)
+		if (fde->function == NO_OWNER)
 			continue;
 		function = &planner->functions.items[fde->function];
 		part = function->parts - planner->parts + function->nr_parts++;

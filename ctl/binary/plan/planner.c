@@ -84,7 +84,7 @@ const struct plan_function *planner_function_at(const struct planner *planner,
 {
 	const struct fde *fde = unwind_fde_at(&planner->unwind, address);
 
-	if (!fde || fde->function == NO_FUNCTION)
+	if (!fde || fde->function == NO_OWNER)
 		return NULL;
 	return &planner->functions.items[fde->function];
 }

@@ -93,6 +93,9 @@ static const char *refusal_by_contents(const struct text *text,
 	vec_for_each(segment, &text->segments)
 		if (segment->flags & PF_X && segment->flags & PF_W)
 			return "its file's code is writable";
+	/* That is etext, whose other end is the start of the file. */
+	if (text_marks(text, text->start + text->size) & MARK_TAKEN)
+		return "its file measures its own code";
 	return has_fips_message(text) ? checks_itself : NULL;
 }
 

@@ -60,7 +60,8 @@ static enum destination follow_entry(struct search *search, u64 target)
 			       TO_DEAD_END :
 			       TO_NONSENSE;
 	/* A table is a guess, which is not enough to make this a part. */
-	if (fde->kind == FDE_FRAGMENT && fde->function == NO_FUNCTION) {
+	if (fde->kind == FDE_FRAGMENT &&
+	    (fde->function == NO_OWNER || fde->address == target)) {
 		if (fde->leaves)
 			search->doubt = "a jump table leads out of it";
 		return TO_DEAD_END;

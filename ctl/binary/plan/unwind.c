@@ -351,7 +351,7 @@ static int compare_with_cie(const void *key, const void *item)
 static bool read_fde(struct unwind *unwind, const struct text *text,
 		     u64 cie_address, struct reader *entry)
 {
-	struct fde fde = { .function = NO_FUNCTION };
+	struct fde fde = { .function = NO_OWNER };
 	const struct code_section *section;
 	const struct cie *cie = NULL;
 	u64 size;

@@ -17,7 +17,7 @@
 #define DEPTH_FRAMED  (-1)
 #define DEPTH_UNKNOWN (-2)
 
-#define NO_FUNCTION UINT32_MAX
+#define NO_OWNER UINT32_MAX
 
 enum fde_kind {
 	/* It starts as a call leaves the stack. */
@@ -42,7 +42,7 @@ struct fde {
 	/* Why nothing about it can be trusted, or NULL. */
 	const char *doubt;
 
-	/* The planner fills in the rest. */
+	/* The planner fills in the rest. This is an index, or NO_OWNER. */
 	u32 function;
 	/* How much follows it, if all up to the next code is padding. */
 	u32 padding;

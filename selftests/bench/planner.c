@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* How much of Debian's own programs the planner covers, and how soon. */
+#include <sched.h>
+
+#include "ctl/util/units.h"
+#include "selftests/bench/bench.h"
+#include "selftests/lib/check.h"
+#include "selftests/lib/files.h"
+#include "selftests/lib/plans.h"
+
+#ifdef __x86_64__
+static const struct subject {
+	const char *name;
+	const char *path;
+	/* The least percentage of its functions that must have a plan. */
+	double floor;
+} subjects[] = {
+	{ "lua5.4", "usr/bin/lua5.4", 81.0 },
+	{ "redis-server", "usr/bin/redis-check-rdb", 94.4 },
+	{ "nginx", "usr/sbin/nginx", 92.6 },
+	{ "postgres", "usr/lib/postgresql/15/bin/postgres", 87.9 },
+	{ "libsqlite3", "usr/lib/x86_64-linux-gnu/libsqlite3.so.0", 90.9 },
+	{ "python3.11", "usr/bin/python3.11", 62.1 },
+	{ "libc", "lib/x86_64-linux-gnu/libc.so.6", 91.3 },
+	{ "libstdc++", "usr/lib/x86_64-linux-gnu/libstdc++.so.6", 86.5 },
+	{ "mariadbd", "usr/sbin/mariadbd", 83.5 },
+};
+
+static struct planned *open_subject(const struct subject *subject,
+				    unsigned int flags)
+{
+	char *path = build_path(strf("programs/planned/%s", subject->path));
+	struct planned *planned = planned_open(path, flags);
+
+	if (!planned || !planned->count)
+		fail_test("%s has no functions", path);
+	return planned;
+}
+
+static double coverage(const struct planned *planned)
+{
+	return 100.0 * (double)planned->covered.count / (double)planned->count;
+}
+
+static double planning_ms(const struct subject *subject)
+{
+	double times[RUNS];
+
+	for (int run = 0; run < RUNS; run++) {
+		u64 start = now_ns();
+		struct planned *planned = open_subject(subject, 0);
+
+		times[run] = (double)(now_ns() - start) / NSEC_PER_MSEC;
+		planned_close(planned);
+	}
+	return median(times);
+}
+
+static void use_both_cpus(void)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(subject_cpu, &cpus);
+	CPU_SET(tracer_cpu, &cpus);
+	if (sched_setaffinity(0, sizeof(cpus), &cpus))
+		fail_test("cannot use two CPUs: %m");
+}
+
+BENCHMARK(planner, "Planning detours for Debian's programs, on two CPUs")
+{
+	use_both_cpus();
+	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
+		const struct subject *subject = &subjects[i];
+		struct planned *plain = open_subject(subject, 0);
+		struct planned *whole = open_subject(subject, PLAN_WHOLE_ARGUMENTS);
+
+		at_least(strf("%s: covered of %zu functions", subject->name,
+			      plain->count),
+			 "%.1f%%", coverage(plain), subject->floor);
+		figure("  with whole arguments", "%.1f%%", coverage(whole));
+		figure("  reading and planning all", "%.0f ms", planning_ms(subject));
+		planned_close(plain);
+		planned_close(whole);
+	}
+}
+#endif
