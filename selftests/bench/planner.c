@@ -73,13 +73,15 @@ BENCHMARK(planner, "Planning detours for Debian's programs, on two CPUs")
 	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
 		const struct subject *subject = &subjects[i];
 		struct planned *plain = open_subject(subject, 0);
-		struct planned *whole = open_subject(subject, PLAN_WHOLE_ARGUMENTS);
+		struct planned *whole =
+			open_subject(subject, PLAN_WHOLE_ARGUMENTS);
 
 		at_least(strf("%s: covered of %zu functions", subject->name,
 			      plain->count),
 			 "%.1f%%", coverage(plain), subject->floor);
 		figure("  with whole arguments", "%.1f%%", coverage(whole));
-		figure("  reading and planning all", "%.0f ms", planning_ms(subject));
+		figure("  reading and planning all", "%.0f ms",
+		       planning_ms(subject));
 		planned_close(plain);
 		planned_close(whole);
 	}

@@ -5,10 +5,10 @@
 #include "selftests/lib/plans.h"
 #include "trampolines/detour.h"
 
-#define SEED(name)                                          \
-	extern const char name##_start[], name##_end[];     \
-	asm(".pushsection .rodata\n" #name "_start:\n"      \
-	    ".incbin \"" #name ".so\"\n" #name "_end:\n"    \
+#define SEED(name)                                       \
+	extern const char name##_start[], name##_end[];  \
+	asm(".pushsection .rodata\n" #name "_start:\n"   \
+	    ".incbin \"" #name ".so\"\n" #name "_end:\n" \
 	    ".popsection")
 
 SEED(x86_64);
@@ -16,8 +16,10 @@ SEED(aarch64);
 
 void fuzz_set_up(void)
 {
-	fuzz_add_seed(x86_64_start, (uintptr_t)x86_64_end - (uintptr_t)x86_64_start);
-	fuzz_add_seed(aarch64_start, (uintptr_t)aarch64_end - (uintptr_t)aarch64_start);
+	fuzz_add_seed(x86_64_start,
+		      (uintptr_t)x86_64_end - (uintptr_t)x86_64_start);
+	fuzz_add_seed(aarch64_start,
+		      (uintptr_t)aarch64_end - (uintptr_t)aarch64_start);
 }
 
 static void check_plan(const struct planned *planned, size_t index)
@@ -28,7 +30,8 @@ static void check_plan(const struct planned *planned, size_t index)
 	const char *doubt = planner_exits(planned->planner, function, &exits);
 	u32 nr_entries = 0, nr_exits = 0;
 
-	assert(planner_function_at(planned->planner, function->address) == function);
+	assert(planner_function_at(planned->planner, function->address) ==
+	       function);
 	vec_for_each(site, &exits)
 		nr_exits += site->kind != PLAN_LOOP;
 	vec_free(&exits);
@@ -47,8 +50,9 @@ static void check_plan(const struct planned *planned, size_t index)
 
 static void check_arena(const struct planned *planned)
 {
-	const struct plan_set set = { planned->covered.items, planned->covered.count,
-				      1 << 24, XTRACE_MODE_VALUES };
+	const struct plan_set set = { planned->covered.items,
+				      planned->covered.count, 1 << 24,
+				      XTRACE_MODE_VALUES };
 	struct xtrace_arena arena = {};
 
 	assert(!plans_measure(&set, &arena));
@@ -63,8 +67,8 @@ static void check_arena(const struct planned *planned)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	struct planned *planned = planned_open(fuzz_file(data, size),
-					       size % 2 ? PLAN_WHOLE_ARGUMENTS : 0);
+	struct planned *planned = planned_open(
+		fuzz_file(data, size), size % 2 ? PLAN_WHOLE_ARGUMENTS : 0);
 
 	if (!planned)
 		return 0;

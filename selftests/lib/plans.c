@@ -13,13 +13,15 @@ struct planned *planned_open(const char *path, unsigned int flags)
 		return NULL;
 	}
 	planned->planner = planner_open(&planned->file);
-	planned->functions = planner_functions(planned->planner, &planned->count);
+	planned->functions =
+		planner_functions(planned->planner, &planned->count);
 	planned->plans = xcalloc(planned->count, sizeof(*planned->plans));
 
 	chosen = xcalloc(planned->count, sizeof(struct plan_function *));
 	for (size_t i = 0; i < planned->count; i++)
 		chosen[i] = &planned->functions[i];
-	planner_plan(planned->planner, chosen, planned->count, flags, planned->plans);
+	planner_plan(planned->planner, chosen, planned->count, flags,
+		     planned->plans);
 	free(chosen);
 
 	for (size_t i = 0; i < planned->count; i++)

@@ -8,7 +8,7 @@
 
 /* The alignment gives islands even to builds that would have no padding. */
 #define APART __attribute__((noinline, aligned(64), visibility("protected")))
-#define CASE(name)                            \
+#define CASE(name)                               \
 	APART long case_##name(long n, long *p); \
 	long case_##name(long n, long *p)
 

@@ -35,7 +35,8 @@ static const struct syntax x86_64 = {
 	.rooted = "call|^(sys|int|ud2|hlt|i?div|lock|rep\t+[^r]|cpuid|f|cvt|"
 		  "(add|sub|mul|u?comi)[sp][sd]\t|loop|jrcxz|xbegin)",
 	.landing = "^endbr64",
-	.memory = "^([^ln]|l[^e]|n[^o]|not).*(\\(|%[fg]s:|[\t ]0x[0-9a-f]+(,|$))",
+	.memory =
+		"^([^ln]|l[^e]|n[^o]|not).*(\\(|%[fg]s:|[\t ]0x[0-9a-f]+(,|$))",
 	.safe_memory = "\\(%r(sp|bp|ip)\\)|%fs:-?0x[0-9a-f]+(,|$)|^j[a-z]+\t0x",
 };
 
@@ -45,7 +46,8 @@ static const struct syntax aarch64 = {
 	.ret = "^ret",
 	.jump = "^(b|br|b\\.[a-z]+|[ct]bn?z)\t",
 	.stop = "^(ret|b\t|br\t)",
-	.rooted = "^(blr?\t|svc|brk|udf|ld[a-z]*x[rp]|st[a-z]*x[rp]|aut|msr|dc\t)",
+	.rooted =
+		"^(blr?\t|svc|brk|udf|ld[a-z]*x[rp]|st[a-z]*x[rp]|aut|msr|dc\t)",
 	.landing = "^(bti|paci[ab]sp)",
 	.memory = ", \\[|^ld",
 	.safe_memory = "\\[sp(, #-?0x[0-9a-f]+)?\\]",
@@ -75,7 +77,8 @@ static bool matches(const struct line *line, const char *pattern)
 
 	for (item = known; item->pattern && item->pattern != pattern; item++)
 		;
-	if (!item->pattern && regcomp(&item->regex, pattern, REG_EXTENDED | REG_NOSUB))
+	if (!item->pattern &&
+	    regcomp(&item->regex, pattern, REG_EXTENDED | REG_NOSUB))
 		fail_test("bad pattern: %s", pattern);
 	item->pattern = pattern;
 	return !regexec(&item->regex, line->text, 0, NULL, 0);
@@ -111,7 +114,8 @@ static const struct line *line_at(const struct listing *listing, u64 address)
 	const struct line *line = find_line(listing, address);
 
 	if (!line || line->address != address)
-		fail_test("%s: no instruction starts at %" PRIx64, listing->path, address);
+		fail_test("%s: no instruction starts at %" PRIx64,
+			  listing->path, address);
 	return line;
 }
 
@@ -150,7 +154,8 @@ static void disassemble(struct listing *listing)
 		process_fail(objdump, "cannot disassemble");
 	for (char *rest = objdump->out, *row; (row = strsep(&rest, "\n"));)
 		add_line(listing, row);
-	vec_push(&listing->lines, (struct line){ UINT64_MAX, UINT64_MAX, "", 0, false });
+	vec_push(&listing->lines,
+		 (struct line){ UINT64_MAX, UINT64_MAX, "", 0, false });
 
 	vec_for_each(line, &listing->lines) {
 		struct line *target = find_line(listing, line->target);
@@ -160,13 +165,15 @@ static void disassemble(struct listing *listing)
 	}
 }
 
-static void check_movable(const struct listing *listing, const struct line *line)
+static void check_movable(const struct listing *listing,
+			  const struct line *line)
 {
 	const struct syntax *syntax = listing->syntax;
 
 	require(listing, line, !matches(line, syntax->rooted), "this is moved");
 	require(listing, line,
-		!matches(line, syntax->memory) || matches(line, syntax->safe_memory),
+		!matches(line, syntax->memory) ||
+			matches(line, syntax->safe_memory),
 		"this is moved, and may fault");
 }
 
@@ -175,10 +182,12 @@ static void check_dead(const struct listing *listing, u64 address, u32 size)
 {
 	const struct line *line = find_line(listing, address + size - 1);
 
-	for (; line->address > address || matches(line, listing->syntax->filler);
+	for (;
+	     line->address > address || matches(line, listing->syntax->filler);
 	     line--)
 		require(listing, line,
-			matches(line, listing->syntax->filler) && !line->is_jumped_to,
+			matches(line, listing->syntax->filler) &&
+				!line->is_jumped_to,
 			"this is taken for dead padding");
 	require(listing, line,
 		line->end <= address && matches(line, listing->syntax->stop),
@@ -198,7 +207,8 @@ static void check_island(const struct listing *listing,
 }
 
 static void check_patch(const struct listing *listing,
-			const struct xtrace_detour *patch, const struct link *link)
+			const struct xtrace_detour *patch,
+			const struct link *link)
 {
 	const struct line *line = line_at(listing, patch->address);
 	u64 end = patch->address + patch->size;
@@ -207,7 +217,8 @@ static void check_patch(const struct listing *listing,
 		"a landing pad is patched");
 	if (link->form == PATCH_CALL)
 		require(listing, line,
-			matches(line, listing->syntax->call) && end == line->end,
+			matches(line, listing->syntax->call) &&
+				end == line->end,
 			"this is retargeted");
 	else
 		check_movable(listing, line);
@@ -228,7 +239,8 @@ static void check_step(const struct listing *listing, const struct step *step)
 static bool is_inside(const struct plan_function *function, u64 address)
 {
 	for (u32 i = 0; i < function->nr_parts; i++)
-		if (address - function->parts[i].address < function->parts[i].size)
+		if (address - function->parts[i].address <
+		    function->parts[i].size)
 			return true;
 	return false;
 }
@@ -248,7 +260,8 @@ static bool check_exit(const struct listing *listing,
 
 	if (!site || site->address != line->address) {
 		require(listing, line,
-			!returns && (!jumps_out || ends_part(function, line->target)),
+			!returns && (!jumps_out ||
+				     ends_part(function, line->target)),
 			"this exit has no site");
 		return false;
 	}
@@ -262,7 +275,8 @@ static bool check_exit(const struct listing *listing,
 }
 
 static void check_exits(const struct listing *listing,
-			const struct plan_function *function, const struct plan *plan)
+			const struct plan_function *function,
+			const struct plan *plan)
 {
 	u32 next = 1;
 
@@ -272,10 +286,12 @@ static void check_exits(const struct listing *listing,
 		for (const struct line *line = line_at(listing, part->address);
 		     line->address < part->address + part->size; line++)
 			next += check_exit(listing, function, line,
-					   next < plan->nr_sites ? &plan->sites[next] : NULL);
+					   next < plan->nr_sites ?
+						   &plan->sites[next] :
+						   NULL);
 	}
-	require(listing, line_at(listing, function->address), next == plan->nr_sites,
-		"this function has a site too many");
+	require(listing, line_at(listing, function->address),
+		next == plan->nr_sites, "this function has a site too many");
 }
 
 /* Returns how many in a hundred functions have a plan that was checked. */
@@ -290,7 +306,8 @@ static size_t check_file(const char *path, const struct syntax *syntax)
 	disassemble(&listing);
 	vec_for_each(covered, &planned->covered) {
 		const struct plan *plan = *covered;
-		const struct line *first = find_line(&listing, plan->sites[0].address);
+		const struct line *first =
+			find_line(&listing, plan->sites[0].address);
 
 		/* Data before a function puts the listing out of step. */
 		if (!first || first->address != plan->sites[0].address)
@@ -300,11 +317,13 @@ static size_t check_file(const char *path, const struct syntax *syntax)
 			if (plan->detours[i].kind == XTRACE_DETOUR_ISLAND)
 				check_island(&listing, &plan->detours[i]);
 			else if (plan->detours[i].kind != XTRACE_DETOUR_CHECK)
-				check_patch(&listing, &plan->detours[i], &plan->stub->links[i]);
+				check_patch(&listing, &plan->detours[i],
+					    &plan->stub->links[i]);
 		}
 		vec_for_each(step, &plan->stub->steps)
 			check_step(&listing, step);
-		check_exits(&listing, &planned->functions[plan - planned->plans], plan);
+		check_exits(&listing,
+			    &planned->functions[plan - planned->plans], plan);
 	}
 	return 100 * checked / planned->count;
 }
@@ -322,7 +341,9 @@ TEST(the_c_library)
 
 TEST(the_cxx_library)
 {
-	EXPECT_GE(check_file("/usr/lib/x86_64-linux-gnu/libstdc++.so.6", &x86_64), 86);
+	EXPECT_GE(check_file("/usr/lib/x86_64-linux-gnu/libstdc++.so.6",
+			     &x86_64),
+		  86);
 }
 
 /* Profile-guided, with many cold parts, and linked at a fixed address. */
@@ -334,7 +355,9 @@ TEST(python)
 /* Much of it is hand-written, with data among the code. */
 TEST(libgcrypt)
 {
-	EXPECT_GE(check_file("/usr/lib/x86_64-linux-gnu/libgcrypt.so.20", &x86_64), 80);
+	EXPECT_GE(check_file("/usr/lib/x86_64-linux-gnu/libgcrypt.so.20",
+			     &x86_64),
+		  80);
 }
 #define AARCH64_LIBRARIES "/usr/aarch64-linux-gnu/lib/"
 #else

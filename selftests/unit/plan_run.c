@@ -69,8 +69,9 @@ static void open_rings(struct rig *rig)
 	rig->rings.address = (uintptr_t)rig->memory;
 	for (u32 i = 0; i < rig->rings.nr_rings; i++)
 		xtrace_ring_init(&rig->rings, rig->memory, i);
-	xtrace_control_init(pointer_to(rig->arena.address + XTRACE_ARENA_CONTROL),
-			    &rig->rings);
+	xtrace_control_init(
+		pointer_to(rig->arena.address + XTRACE_ARENA_CONTROL),
+		&rig->rings);
 }
 
 static void write_detour(const struct xtrace_detour *detour)
@@ -98,7 +99,8 @@ static void patch(struct rig *rig)
 		.protocol = XTRACE_PROTOCOL_ATOMIC,
 		.tid_offset = (char *)&tid - (char *)__builtin_thread_pointer(),
 	};
-	if (plans_measure(&rig->set, arena) || xtrace_arena_plan_detours(arena, 0))
+	if (plans_measure(&rig->set, arena) ||
+	    xtrace_arena_plan_detours(arena, 0))
 		fail_test("cannot size the arena");
 	map_arena(arena);
 	if (plans_emit(&rig->set, arena) || !xtrace_detours_valid(arena))
@@ -144,10 +146,12 @@ static u32 type_of(const struct plan_site *site, enum xtrace_mode mode)
 	bool values = mode == XTRACE_MODE_VALUES;
 
 	if (site->kind == PLAN_ENTRY)
-		return values ? XTRACE_RECORD_ENTER_VALUES : XTRACE_RECORD_ENTER;
+		return values ? XTRACE_RECORD_ENTER_VALUES :
+				XTRACE_RECORD_ENTER;
 	if (site->kind == PLAN_RETURN)
 		return values ? XTRACE_RECORD_EXIT_VALUES : XTRACE_RECORD_EXIT;
-	return site->kind == PLAN_TAIL ? XTRACE_RECORD_TAIL : XTRACE_RECORD_TAIL_TO;
+	return site->kind == PLAN_TAIL ? XTRACE_RECORD_TAIL :
+					 XTRACE_RECORD_TAIL_TO;
 }
 
 /* What the function at @address has recorded since the last time. */
@@ -158,11 +162,13 @@ static size_t take_records(const struct rig *rig, u64 address,
 	size_t count = 0;
 
 	for (u32 i = 0; i < rig->rings.nr_rings; i++) {
-		struct xtrace_ring *ring = xtrace_ring_at(&rig->rings, rig->memory, i);
+		struct xtrace_ring *ring =
+			xtrace_ring_at(&rig->rings, rig->memory, i);
 
 		while (ring->tail != ring->head) {
 			const struct xtrace_long_record *record =
-				(void *)((u8 *)ring + XTRACE_RING_DATA + ring->tail);
+				(void *)((u8 *)ring + XTRACE_RING_DATA +
+					 ring->tail);
 			u32 type = xtrace_record_type(record->head.info);
 			const struct plan_site *site = own_site(
 				rig,
@@ -173,10 +179,13 @@ static size_t take_records(const struct rig *rig, u64 address,
 
 			ring->tail += xtrace_record_span(record->head.info);
 			if (site && type != type_of(site, rig->set.mode))
-				fail_test("%#" PRIx64 " records type %#x", address, type);
+				fail_test("%#" PRIx64 " records type %#x",
+					  address, type);
 			if (!site ||
 			    (site->kind == PLAN_TAIL_TO &&
-			     planner_function_at(planner, record->values[0] - rig->set.bias) ==
+			     planner_function_at(planner,
+						 record->values[0] -
+							 rig->set.bias) ==
 				     planner_function_at(planner, address)))
 				continue;
 			if (count < 2)
@@ -224,26 +233,32 @@ static const char *check_call(const struct rig *rig, u64 address, long input,
 void run_planned(const struct planned *planned, const char *path,
 		 enum xtrace_mode mode, const u64 *addresses, size_t count)
 {
-	struct outcome *outcomes = xcalloc(count * NR_INPUTS, sizeof(*outcomes));
+	struct outcome *outcomes =
+		xcalloc(count * NR_INPUTS, sizeof(*outcomes));
 	struct rig rig = { .planned = planned };
 	void *library = dlopen(path, RTLD_NOW);
 	struct link_map *map;
 
 	if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map))
 		fail_test("%s", dlerror());
-	rig.set = (struct plan_set){ planned->covered.items, planned->covered.count,
-				     map->l_addr, mode };
+	rig.set = (struct plan_set){ planned->covered.items,
+				     planned->covered.count, map->l_addr,
+				     mode };
 	for (size_t i = 0; i < count * NR_INPUTS; i++)
-		outcomes[i] = call(&rig, addresses[i / NR_INPUTS], (long)(i % NR_INPUTS));
+		outcomes[i] = call(&rig, addresses[i / NR_INPUTS],
+				   (long)(i % NR_INPUTS));
 
 	patch(&rig);
 	for (size_t i = 0; i < count * NR_INPUTS; i++) {
 		const char *fault = check_call(&rig, addresses[i / NR_INPUTS],
-					       (long)(i % NR_INPUTS), &outcomes[i]);
+					       (long)(i % NR_INPUTS),
+					       &outcomes[i]);
 
 		if (fault)
-			fail_test("%s: the function at %#" PRIx64 " %s, given %zu", path,
-				  addresses[i / NR_INPUTS], fault, i % NR_INPUTS);
+			fail_test("%s: the function at %#" PRIx64
+				  " %s, given %zu",
+				  path, addresses[i / NR_INPUTS], fault,
+				  i % NR_INPUTS);
 	}
 	dlclose(library);
 	free(rig.arena.stubs);

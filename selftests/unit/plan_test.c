@@ -66,7 +66,8 @@ static u64 address_of(const struct planned *planned, const char *name)
 	return symbol.address;
 }
 
-static void add_line(struct description *description, u64 address, const char *text)
+static void add_line(struct description *description, u64 address,
+		     const char *text)
 {
 	vec_push(&description->lines, (struct line){ address, xstrdup(text) });
 }
@@ -88,7 +89,8 @@ static char *show(struct description *description)
 		      sizeof(struct line), compare_lines);
 	vec_for_each(line, &description->lines)
 		text = strf("%s\n%+5d %s", text,
-			    (int)(line->address - description->address), line->text);
+			    (int)(line->address - description->address),
+			    line->text);
 	return text;
 }
 
@@ -107,10 +109,14 @@ static struct cases read_cases(const struct planned *planned)
 		u64 address = header.sh_addr + at + *(s32 *)(bytes + at);
 
 		if (!strncmp(text, "case ", 5))
-			vec_push(&cases.all, (struct description){
-						     .name = text + 5, .address = address_of(planned, text + 5) });
+			vec_push(&cases.all,
+				 (struct description){
+					 .name = text + 5,
+					 .address = address_of(planned,
+							       text + 5) });
 		else if (cases.all.count)
-			add_line(&cases.all.items[cases.all.count - 1], address, text);
+			add_line(&cases.all.items[cases.all.count - 1], address,
+				 text);
 		at += round_up(4 + strlen(text) + 1, 4);
 	}
 	return cases;
@@ -129,7 +135,8 @@ static const char *name_at(const struct planned *planned, u64 address)
 }
 
 static void describe_site(struct description *description,
-			  const struct planned *planned, const struct plan_site *site)
+			  const struct planned *planned,
+			  const struct plan_site *site)
 {
 	static const char *const kinds[] = { [PLAN_RETURN] = "return",
 					     [PLAN_TAIL] = "tail",
@@ -140,11 +147,13 @@ static void describe_site(struct description *description,
 	if (!callee && site->callee && site->kind == PLAN_TAIL)
 		callee = name_at(planned, site->callee);
 	add_line(description, site->address,
-		 strf("%s%s%s%s", kinds[site->kind], site->conditional ? " if" : "",
-		      callee ? " " : "", callee ?: ""));
+		 strf("%s%s%s%s", kinds[site->kind],
+		      site->conditional ? " if" : "", callee ? " " : "",
+		      callee ?: ""));
 }
 
-static char *show_plan(const struct planned *planned, const char *name, u64 address)
+static char *show_plan(const struct planned *planned, const char *name,
+		       u64 address)
 {
 	const struct plan *plan = plan_at(planned, address);
 	struct description seen = { .name = name, .address = address };
@@ -163,14 +172,16 @@ static char *show_plan(const struct planned *planned, const char *name, u64 addr
 		else if (detour->kind != XTRACE_DETOUR_CHECK)
 			add_line(&seen, detour->address,
 				 strf("%s %u",
-				      detour->kind == XTRACE_DETOUR_ENTRY ? "entry" : "exit",
+				      detour->kind == XTRACE_DETOUR_ENTRY ?
+					      "entry" :
+					      "exit",
 				      detour->size));
 	}
 	for (u32 i = 1; i < plan->nr_sites; i++)
 		describe_site(&seen, planned, &plan->sites[i]);
 
-	planner_exits(planned->planner, &planned->functions[plan - planned->plans],
-		      &exits);
+	planner_exits(planned->planner,
+		      &planned->functions[plan - planned->plans], &exits);
 	vec_for_each(site, &exits)
 		if (plan->refusal || site->kind == PLAN_LOOP)
 			describe_site(&seen, planned, site);
@@ -283,12 +294,8 @@ TEST(compiled_functions_run_as_before)
 		{ "clang-O2", "computed_goto " },
 		{ "clang-Os", "computed_goto " },
 #else
-		{ "gcc-O0", "" },
-		{ "gcc-O2", "" },
-		{ "gcc-Os", "" },
-		{ "clang-O0", "" },
-		{ "clang-O2", "" },
-		{ "clang-Os", "" },
+		{ "gcc-O0", "" },   { "gcc-O2", "" },	{ "gcc-Os", "" },
+		{ "clang-O0", "" }, { "clang-O2", "" }, { "clang-Os", "" },
 #endif
 	};
 
@@ -326,7 +333,8 @@ static bool emit_alike(const struct plan *first, const struct plan *second)
 	return a.stubs_size == b.stubs_size &&
 	       a.header.nr_detours == b.header.nr_detours &&
 	       !memcmp(a.stubs, b.stubs, a.stubs_size) &&
-	       !memcmp(a.detours, b.detours, a.header.nr_detours * sizeof(*a.detours));
+	       !memcmp(a.detours, b.detours,
+		       a.header.nr_detours * sizeof(*a.detours));
 }
 
 TEST(a_plan_is_the_same_whatever_else_is_chosen)
@@ -347,7 +355,8 @@ TEST(a_plan_is_the_same_whatever_else_is_chosen)
 TEST(plans_never_overlap)
 {
 	struct planned *all = planned_open(c_library(), 0);
-	struct xtrace_arena arena = emit(all->covered.items, all->covered.count);
+	struct xtrace_arena arena =
+		emit(all->covered.items, all->covered.count);
 
 	EXPECT_TRUE(xtrace_detours_valid(&arena));
 }
@@ -358,7 +367,8 @@ TEST(an_arena_out_of_reach_is_an_error)
 	const struct plan *plan = plan_at(
 		planned, address_of(planned, "one_patch_serves_both_ends"));
 	const struct plan_set set = { &plan, 1, 0, XTRACE_MODE_ON };
-	struct xtrace_arena arena = { .address = XTRACE_JUMP_RANGE + (1ULL << 20) };
+	struct xtrace_arena arena = { .address = XTRACE_JUMP_RANGE +
+						 (1ULL << 20) };
 
 	ASSERT_EQ(0, plans_measure(&set, &arena));
 	EXPECT_EQ(-ERANGE, plans_emit(&set, &arena));
@@ -377,14 +387,17 @@ TEST(whole_arguments_can_be_insisted_on)
 {
 	struct planned *planned = open_named("x86_64", PLAN_WHOLE_ARGUMENTS);
 
-	EXPECT_STREQ("\nf:\n   +0 entry 5\n   +5 exit 5\n   +5 tail helper",
-		     show_plan(planned, "f",
-			       address_of(planned,
-					  "first_byte_matters_more_than_arguments")));
-	EXPECT_STREQ("it overwrites an argument before there is room for a jump",
-		     plan_at(planned,
-			     address_of(planned, "argument_is_lost_for_want_of_room"))
-			     ->refusal);
+	EXPECT_STREQ(
+		"\nf:\n   +0 entry 5\n   +5 exit 5\n   +5 tail helper",
+		show_plan(planned, "f",
+			  address_of(planned,
+				     "first_byte_matters_more_than_arguments")));
+	EXPECT_STREQ(
+		"it overwrites an argument before there is room for a jump",
+		plan_at(planned,
+			address_of(planned,
+				   "argument_is_lost_for_want_of_room"))
+			->refusal);
 }
 
 static int compare_places(const void *a, const void *b)
@@ -394,7 +407,8 @@ static int compare_places(const void *a, const void *b)
 	return cmp_int(left->address, right->address);
 }
 
-static u32 tag_of(const struct xtrace_arena *arena, const struct xtrace_detour *island)
+static u32 tag_of(const struct xtrace_arena *arena,
+		  const struct xtrace_detour *island)
 {
 	s32 distance;
 	u32 tag;
@@ -415,11 +429,14 @@ static void check_islands(struct __test_metadata *_metadata,
 	for (u32 i = 0; i < first->header.nr_detours; i++) {
 		const struct xtrace_detour *island = &first->detours[i];
 
-		for (int at = -7; island->kind == XTRACE_DETOUR_ISLAND && at < 5; at++) {
-			const struct xtrace_detour key = { .address = island->address + at };
-			const struct xtrace_detour *other =
-				bsearch(&key, next->detours, next->header.nr_detours,
-					sizeof(key), compare_places);
+		for (int at = -7;
+		     island->kind == XTRACE_DETOUR_ISLAND && at < 5; at++) {
+			const struct xtrace_detour key = {
+				.address = island->address + at
+			};
+			const struct xtrace_detour *other = bsearch(
+				&key, next->detours, next->header.nr_detours,
+				sizeof(key), compare_places);
 
 			if (!other || at + other->size <= 0)
 				continue;
@@ -434,8 +451,10 @@ TEST(islands_are_the_same_with_and_without_arguments)
 {
 	struct planned *plain = planned_open(c_library(), 0);
 	struct planned *whole = planned_open(c_library(), PLAN_WHOLE_ARGUMENTS);
-	struct xtrace_arena a = emit(plain->covered.items, plain->covered.count);
-	struct xtrace_arena b = emit(whole->covered.items, whole->covered.count);
+	struct xtrace_arena a =
+		emit(plain->covered.items, plain->covered.count);
+	struct xtrace_arena b =
+		emit(whole->covered.items, whole->covered.count);
 
 	check_islands(_metadata, &a, &b);
 	check_islands(_metadata, &b, &a);
@@ -444,7 +463,8 @@ TEST(islands_are_the_same_with_and_without_arguments)
 TEST(another_machines_plans_are_not_emitted)
 {
 	struct planned *planned = open_named("aarch64", 0);
-	const struct plan_set set = { planned->covered.items, 1, 0, XTRACE_MODE_ON };
+	const struct plan_set set = { planned->covered.items, 1, 0,
+				      XTRACE_MODE_ON };
 	struct xtrace_arena arena = {};
 
 	ASSERT_EQ(0, plans_measure(&set, &arena));
@@ -455,7 +475,8 @@ static const char *refusal_of(const char *variant, const char *function)
 {
 	struct planned *planned = open_named(strf("refused-%s", variant), 0);
 
-	return plan_at(planned, address_of(planned, function))->refusal ?: "none";
+	return plan_at(planned, address_of(planned, function))->refusal ?:
+									  "none";
 }
 
 TEST(files_that_would_notice_are_refused)
@@ -469,11 +490,13 @@ TEST(files_that_would_notice_are_refused)
 		{ "message", "its file checks its own code" },
 		{ "textrel", "its file has text relocations" },
 		{ "writable", "its file's code is writable" },
-		{ "go", "its file is Go, whose runtime must know every address that runs" },
+		{ "go",
+		  "its file is Go, whose runtime must know every address that runs" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(refusals); i++)
-		EXPECT_STREQ(refusals[i][1], refusal_of(refusals[i][0], "bystander"));
+		EXPECT_STREQ(refusals[i][1],
+			     refusal_of(refusals[i][0], "bystander"));
 }
 
 TEST(a_known_range_is_refused_alone)
@@ -481,7 +504,8 @@ TEST(a_known_range_is_refused_alone)
 	EXPECT_STREQ("its file measures the section that it is in",
 		     refusal_of("bounds", "victim"));
 	EXPECT_STREQ("none", refusal_of("bounds", "bystander"));
-	EXPECT_STREQ("it is built-in code that V8 copies", refusal_of("v8", "victim"));
+	EXPECT_STREQ("it is built-in code that V8 copies",
+		     refusal_of("v8", "victim"));
 	EXPECT_STREQ("none", refusal_of("v8", "bystander"));
 }
 #endif

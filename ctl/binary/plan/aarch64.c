@@ -51,7 +51,8 @@ static u32 find_count(const struct insn *block, const struct insn *load)
  */
 static enum jump_kind find_table(const struct insn *first,
 				 const struct insn *block,
-				 const struct insn *jump, struct jump_table *table)
+				 const struct insn *jump,
+				 struct jump_table *table)
 {
 	const struct insn *sum = insn_writer(block, jump, jump->sources), *load;
 	u32 add, ldr;
@@ -72,7 +73,8 @@ static enum jump_kind find_table(const struct insn *first,
 		.count = find_count(block, load),
 		.entry_size = 1 << (ldr >> 30),
 		.shift = a64_field(add, 10, extends ? 3 : 6),
-		.is_signed = a64_field(ldr, 23, 1) || (extends && a64_field(add, 15, 1)),
+		.is_signed = a64_field(ldr, 23, 1) ||
+			     (extends && a64_field(add, 15, 1)),
 	};
 	return table->address && table->base ? JUMP_BY_TABLE : JUMP_TO_SUM;
 }
@@ -97,7 +99,8 @@ static bool write_branch(u8 *code, u64 at, u64 to)
 	return arm64_branch_target(word, at) == to;
 }
 
-static bool write_patch(struct xtrace_detour *detour, enum patch_form form, u64 to)
+static bool write_patch(struct xtrace_detour *detour, enum patch_form form,
+			u64 to)
 {
 	return write_branch(detour->patched, detour->address, to);
 }
@@ -121,9 +124,11 @@ static bool write_address(u8 *code, u32 word, u64 at, u64 to)
 	u64 pages = (to >> 12) - (at >> 12);
 	u32 rd = a64_rd(word);
 
-	write_word(code, ADRP | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5 | rd);
+	write_word(code,
+		   ADRP | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5 | rd);
 	if (a64_is_adr(word))
-		write_word(code + A64_SIZE, ADD | (to & 0xfff) << 10 | rd << 5 | rd);
+		write_word(code + A64_SIZE,
+			   ADD | (to & 0xfff) << 10 | rd << 5 | rd);
 	return pages + BIT(20) < BIT(21);
 }
 

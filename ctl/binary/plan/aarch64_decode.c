@@ -65,7 +65,8 @@ static void decode_immediate(const struct decoder *decoder, struct insn *insn,
 			     u32 word)
 {
 	u32 group = a64_field(word, 23, 3), operation = a64_field(word, 29, 2);
-	s32 amount = (s32)a64_field(word, 10, 12) << 12 * a64_field(word, 22, 1);
+	s32 amount = (s32)a64_field(word, 10, 12)
+		     << 12 * a64_field(word, 22, 1);
 	bool names_sp = a64_rd(word) == SP;
 
 	insn->flags = HARMLESS;
@@ -79,7 +80,8 @@ static void decode_immediate(const struct decoder *decoder, struct insn *insn,
 		else if (names_sp)
 			insn->grows = GROWS_UNKNOWN;
 		else if (!operation)
-			add_page(decoder, insn, a64_rn(word), amount, INSN_TAKES);
+			add_page(decoder, insn, a64_rn(word), amount,
+				 INSN_TAKES);
 	} else if (group == 3 || (group == 4 && operation != 3)) {
 		/* Memory tags, which a CPU may lack, and logic without flags. */
 		insn->flags = group == 3 ? INSN_BRIEF : HARMLESS;
@@ -107,7 +109,8 @@ static void decode_registers(struct insn *insn, u32 word)
 	/* With one source, pointer authentication; with two, all but / and <<. */
 	if ((word & 0x5fe00000) == 0x5ac00000 && a64_rm(word))
 		insn->flags = INSN_BRIEF;
-	if ((word & 0x5fe00000) == 0x1ac00000 && opcode / 2 != 1 && opcode / 4 != 2)
+	if ((word & 0x5fe00000) == 0x1ac00000 && opcode / 2 != 1 &&
+	    opcode / 4 != 2)
 		insn->flags = INSN_BRIEF;
 }
 
@@ -119,7 +122,8 @@ static void decode_vector(struct insn *insn, u32 word)
 	insn->writes = vector(a64_rd(word)) | general(a64_rd(word));
 	/* fmov, movi and mov raise no exception. */
 	if (between_banks || (word & 0xffbffc00) == 0x1e204000 ||
-	    (word & 0x9ff80c00) == 0x0f000400 || (word & 0xbfe0fc00) == 0x0ea01c00) {
+	    (word & 0x9ff80c00) == 0x0f000400 ||
+	    (word & 0xbfe0fc00) == 0x0ea01c00) {
 		insn->flags = HARMLESS;
 		if (between_banks && !a64_field(word, 16, 1))
 			insn->writes = general(a64_rd(word));
@@ -182,7 +186,8 @@ static void decode_single(const struct decoder *decoder, struct insn *insn,
 
 		access_at(insn, word, offset, false);
 		if (loads)
-			add_page(decoder, insn, a64_rn(word), offset, INSN_READS);
+			add_page(decoder, insn, a64_rn(word), offset,
+				 INSN_READS);
 	} else if (!a64_is_indexed(word)) {
 		access_at(insn, word, signed_field(word, 12, 9),
 			  a64_field(word, 10, 1));
@@ -198,7 +203,8 @@ static void decode_other_access(struct insn *insn, u32 word)
 			    (word >> 31 || !a64_field(word, 21, 1));
 	u32 base = a64_rn(word);
 
-	insn->writes = 3ULL * general(a64_rd(word)) | 3ULL * general(a64_rm(word)) |
+	insn->writes = 3ULL * general(a64_rd(word)) |
+		       3ULL * general(a64_rm(word)) |
 		       general(a64_field(word, 10, 5)) | general(base);
 	insn->writes &= ~BIT(SP) & UINT32_MAX;
 	if (a64_field(word, 26, 1))
@@ -206,7 +212,8 @@ static void decode_other_access(struct insn *insn, u32 word)
 	if (base == SP)
 		insn->grows = GROWS_UNKNOWN;
 	if (is_exclusive)
-		insn->flags = a64_field(word, 22, 1) ? INSN_LOCKS : INSN_UNLOCKS;
+		insn->flags = a64_field(word, 22, 1) ? INSN_LOCKS :
+						       INSN_UNLOCKS;
 	/* The instructions that copy and set memory take any time. */
 	if ((word & 0xfb200c00) == 0x19000400)
 		insn->flags = 0;
@@ -279,7 +286,8 @@ static void decode_control(struct insn *insn, u32 word)
 		/* "Always" has no opposite. */
 		if (!a64_is_b_cond(word) || a64_field(word, 0, 4) < 14)
 			insn->flags = HARMLESS;
-		set_target(insn, 4 * signed_field(word, 5, a64_is_tbz(word) ? 14 : 19));
+		set_target(insn, 4 * signed_field(word, 5,
+						  a64_is_tbz(word) ? 14 : 19));
 	} else if ((word & 0xfe000000) == 0xd6000000) {
 		decode_to_register(insn, word);
 	} else if ((word & 0xffc00000) == 0xd5000000) {
@@ -294,7 +302,8 @@ static void decode_control(struct insn *insn, u32 word)
 		insn->writes = CALLER_SAVED;
 }
 
-static void decode_word(const struct decoder *decoder, struct insn *insn, u32 word)
+static void decode_word(const struct decoder *decoder, struct insn *insn,
+			u32 word)
 {
 	u32 group = a64_field(word, 25, 4);
 

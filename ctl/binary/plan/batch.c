@@ -30,8 +30,8 @@ struct batch {
 	struct padding padding;
 };
 
-#define for_each_hopeful(candidate, batch)                     \
-	for (struct candidate *candidate = (batch)->items;     \
+#define for_each_hopeful(candidate, batch)                             \
+	for (struct candidate *candidate = (batch)->items;             \
 	     candidate < (batch)->items + (batch)->count; candidate++) \
 		if (!candidate->refusal)
 
@@ -56,8 +56,7 @@ static void read_batch(struct batch *batch, const struct planner *planner,
 
 static void lay_out(struct batch *batch, unsigned int flags)
 {
-	for_each_hopeful(candidate, batch)
-		layout_begin(&candidate->layout);
+	for_each_hopeful(candidate, batch) layout_begin(&candidate->layout);
 	for_each_hopeful(candidate, batch)
 		candidate->refusal = layout_complete(&candidate->layout);
 	for_each_hopeful(candidate, batch)
@@ -65,7 +64,8 @@ static void lay_out(struct batch *batch, unsigned int flags)
 	if (!(flags & PLAN_WHOLE_ARGUMENTS))
 		return;
 
-	for_each_hopeful(candidate, batch) {
+	for_each_hopeful(candidate, batch)
+	{
 		layout_insist(&candidate->layout);
 		if (!candidate->layout.whole_arguments)
 			candidate->refusal =
@@ -107,9 +107,11 @@ void planner_plan(const struct planner *planner,
 	if (planner->refusal)
 		return;
 
-	request.plans = xcalloc(planner->functions.count, sizeof(struct plan *));
+	request.plans =
+		xcalloc(planner->functions.count, sizeof(struct plan *));
 	for (size_t i = 0; i < count; i++)
-		request.plans[functions[i] - planner->functions.items] = &plans[i];
+		request.plans[functions[i] - planner->functions.items] =
+			&plans[i];
 	for (size_t i = 0; i < planner->functions.count; i++) {
 		if (!request.plans[i])
 			continue;

@@ -11,7 +11,8 @@
 
 static const char holds_data[] = "it may hold data among its code";
 static const char wrong_depth[] = "its unwind table does not follow its stack";
-static const char lands_within[] = "a jump lands within one of its instructions";
+static const char lands_within[] =
+	"a jump lands within one of its instructions";
 static const char second_entry[] = "it has more than one entry";
 
 static void refuse(struct body *body, const char *refusal)
@@ -56,7 +57,8 @@ static const char *decode_part(struct body *body, const struct fde *fde,
 
 		others = text_marks_in(&planner->text, address + 1,
 				       insn->length - 1);
-		doubt = first | others ? check_marks(body, first, others) : NULL;
+		doubt = first | others ? check_marks(body, first, others) :
+					 NULL;
 		if (doubt)
 			return doubt;
 		while (row + 1 < rows->items + rows->count &&
@@ -67,7 +69,8 @@ static const char *decode_part(struct body *body, const struct fde *fde,
 					.jumps_to = NO_NODE,
 					.first_source = NO_NODE,
 					.marks = first,
-					.ends_part = at + insn->length == fde->size,
+					.ends_part = at + insn->length ==
+						     fde->size,
 					.fixed = first & MARK_PROBE });
 	}
 	return NULL;
@@ -82,12 +85,14 @@ static const char *decode(struct body *body)
 	vec_reserve(&body->insns, function->size / 3);
 	vec_reserve(&body->nodes, function->size / 3);
 	for (u32 i = 0; i < function->nr_parts && !doubt; i++) {
-		const struct fde *fde = part_fde(body->planner, &function->parts[i]);
+		const struct fde *fde =
+			part_fde(body->planner, &function->parts[i]);
 
 		if (fde->address == function->address)
 			body->entry = body->insns.count;
 		refuse(body, fde->refusal);
-		doubt = fde->doubt ?: unwind_rows(&body->planner->unwind, fde, &rows);
+		doubt = fde->doubt ?:
+				unwind_rows(&body->planner->unwind, fde, &rows);
 		if (!doubt)
 			doubt = decode_part(body, fde, &rows);
 	}
@@ -217,7 +222,8 @@ static void add_references(struct body *body, bool jumps_indirectly)
 			node->live |= marks & MARK_POINTED && !is_filler;
 			body->has_labels = true;
 		} else if (marks & MARK_TAKEN) {
-			refuse(body, "the address of some of its code is taken");
+			refuse(body,
+			       "the address of some of its code is taken");
 		} else if (!node->depth && !is_filler) {
 			refuse(body, second_entry);
 		}
@@ -232,7 +238,8 @@ static const char *add_roots(struct body *body)
 	body->nodes.items[body->entry].live = true;
 	for (u32 i = 0; i < function->nr_parts; i++)
 		if (!unwind_landing_pads(&body->planner->text,
-					 part_fde(body->planner, &function->parts[i]),
+					 part_fde(body->planner,
+						  &function->parts[i]),
 					 add_landing_pad, body))
 			return "its exception table leads outside it";
 
@@ -279,13 +286,15 @@ static bool is_end_of_part(const struct body *body, u64 address)
 {
 	const struct fde *next = unwind_fde_at(&body->planner->unwind, address);
 
-	return is_own(body, address - 1) && (!next || next->function != NO_OWNER);
+	return is_own(body, address - 1) &&
+	       (!next || next->function != NO_OWNER);
 }
 
 static const char *check_jump_out(struct body *body, u32 index)
 {
 	u64 target = body->insns.items[index].target;
-	const struct fde *fde = unwind_fde_before(&body->planner->unwind, target);
+	const struct fde *fde =
+		unwind_fde_before(&body->planner->unwind, target);
 	struct node *node = &body->nodes.items[index];
 
 	if (node->depth)
@@ -329,8 +338,9 @@ static const char *check_node(struct body *body, u32 index)
 	case FLOW_BRANCH:
 		if (node->jumps_to == NO_NODE)
 			return check_jump_out(body, index);
-		return depths_agree(node, 0, &nodes[node->jumps_to]) ? NULL :
-								       wrong_depth;
+		return depths_agree(node, 0, &nodes[node->jumps_to]) ?
+			       NULL :
+			       wrong_depth;
 	default:
 		return NULL;
 	}
@@ -380,7 +390,8 @@ struct plan_site body_exit_site(const struct body *body, u32 index)
 		site.symbol = import_by_plt(body->planner, insn->target);
 	} else {
 		if (insn->field)
-			site.symbol = import_in_slot(body->planner, insn->target);
+			site.symbol =
+				import_in_slot(body->planner, insn->target);
 		if (!site.symbol)
 			site.kind = PLAN_TAIL_TO;
 	}
@@ -403,12 +414,12 @@ const char *planner_exits(const struct planner *planner,
 		if (body.nodes.items[i].exits)
 			vec_push(sites, body_exit_site(&body, i));
 		else if (body.nodes.items[i].jumps_to == body.entry)
-			vec_push(sites,
-				 (struct plan_site){
-					 .address = insn->address,
-					 .callee = insn->target,
-					 .kind = PLAN_LOOP,
-					 .conditional = insn->flow == FLOW_BRANCH });
+			vec_push(sites, (struct plan_site){
+						.address = insn->address,
+						.callee = insn->target,
+						.kind = PLAN_LOOP,
+						.conditional = insn->flow ==
+							       FLOW_BRANCH });
 	}
 	body_free(&body);
 	return doubt;

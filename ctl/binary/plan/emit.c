@@ -36,9 +36,10 @@ int plans_measure(const struct plan_set *set, struct xtrace_arena *arena)
 	}
 	if (nr_sites > XTRACE_MAX_DETOURS || nr_detours > XTRACE_MAX_DETOURS ||
 	    size > INT32_MAX)
-		return fail(-E2BIG,
-			    "%zu functions are too many to detour in one file; choose fewer",
-			    set->count);
+		return fail(
+			-E2BIG,
+			"%zu functions are too many to detour in one file; choose fewer",
+			set->count);
 
 	arena->header.nr_sleds = nr_sites;
 	arena->header.nr_detours = nr_detours;
@@ -88,9 +89,10 @@ static bool emit_step(const struct place *place, const struct plan *plan,
 		return true;
 	}
 	if (step->to_step)
-		to = stub_address(place, stub->steps.items[step->target].offset);
-	return stub->isa->write_step(step, stub_address(place, step->offset), to,
-				     code);
+		to = stub_address(place,
+				  stub->steps.items[step->target].offset);
+	return stub->isa->write_step(step, stub_address(place, step->offset),
+				     to, code);
 }
 
 static bool emit_plan(const struct place *place, const struct plan *plan)
@@ -103,8 +105,9 @@ static bool emit_plan(const struct place *place, const struct plan *plan)
 		struct xtrace_detour *detour =
 			&place->arena->detours[place->first_detour + i];
 		const struct link *link = &plan->stub->links[i];
-		u64 to = link->form == PATCH_SHORT ? link->to + place->set->bias :
-						     stub_address(place, link->to);
+		u64 to = link->form == PATCH_SHORT ?
+				 link->to + place->set->bias :
+				 stub_address(place, link->to);
 
 		*detour = plan->detours[i];
 		detour->address += place->set->bias;
@@ -131,13 +134,15 @@ static int emit_plans(const struct plan_set *set, struct xtrace_arena *arena)
 		const struct plan *plan = set->plans[place.group];
 
 		if (plan->stub->isa->machine != HOST_MACHINE)
-			return fail(-ENOEXEC, "the file is for another machine");
+			return fail(-ENOEXEC,
+				    "the file is for another machine");
 		if (!emit_plan(&place, plan))
-			return fail(-ERANGE,
-				    "stubs at %#" PRIx64
-				    " are out of reach of the function at %#" PRIx64,
-				    stub_address(&place, 0),
-				    plan->sites[0].address + set->bias);
+			return fail(
+				-ERANGE,
+				"stubs at %#" PRIx64
+				" are out of reach of the function at %#" PRIx64,
+				stub_address(&place, 0),
+				plan->sites[0].address + set->bias);
 		place.first_site += plan->nr_sites;
 		place.first_detour += plan->nr_detours;
 		place.stub_offset += plan->stub_size;
@@ -152,7 +157,8 @@ int plans_emit(const struct plan_set *set, struct xtrace_arena *arena)
 	int err;
 
 	arena->stubs = xcalloc(arena->stubs_size, 1);
-	arena->detours = xcalloc(arena->header.nr_detours, sizeof(*arena->detours));
+	arena->detours =
+		xcalloc(arena->header.nr_detours, sizeof(*arena->detours));
 	err = emit_plans(set, arena);
 	if (err) {
 		free(arena->stubs);

@@ -50,7 +50,8 @@ static void add_roles(struct layout *layout, u32 index, u8 roles)
 
 static struct savepoint save(const struct layout *layout)
 {
-	return (struct savepoint){ layout->changes.count, layout->claims.count };
+	return (struct savepoint){ layout->changes.count,
+				   layout->claims.count };
 }
 
 static void roll_back(struct layout *layout, struct savepoint to)
@@ -59,7 +60,8 @@ static void roll_back(struct layout *layout, struct savepoint to)
 		const struct change *change =
 			&layout->changes.items[--layout->changes.count];
 
-		layout->choices[change->index].roles = change->roles & ~ROLE_BUSY;
+		layout->choices[change->index].roles = change->roles &
+						       ~ROLE_BUSY;
 	}
 	while (layout->claims.count > to.nr_claims)
 		claim_release(&layout->claims.items[--layout->claims.count]);
@@ -111,7 +113,8 @@ static bool patch_as(struct layout *layout, u32 index, enum patch_form form,
 		return false;
 	/* A long NOP takes a patch or an island, but not both. */
 	if (insn->flags & INSN_HOLLOW &&
-	    !padding_find_behind(layout->padding, insn_end(insn) - isa->island_size,
+	    !padding_find_behind(layout->padding,
+				 insn_end(insn) - isa->island_size,
 				 isa->island_size, &behind))
 		return false;
 	if (form == PATCH_SHORT) {
@@ -133,10 +136,12 @@ static bool patch_as(struct layout *layout, u32 index, enum patch_form form,
 
 static bool patch(struct layout *layout, u32 index, unsigned int means)
 {
-	if (!can_copy(layout, index) || insn_of(layout, index)->flags & INSN_STAYS)
+	if (!can_copy(layout, index) ||
+	    insn_of(layout, index)->flags & INSN_STAYS)
 		return false;
 	if (!patch_as(layout, index, PATCH_JUMP, means) &&
-	    !(means & MAY_ISLAND && patch_as(layout, index, PATCH_SHORT, means)))
+	    !(means & MAY_ISLAND &&
+	      patch_as(layout, index, PATCH_SHORT, means)))
 		return false;
 	add_roles(layout, index, ROLE_COPIED | ROLE_COVERED);
 	return true;
@@ -154,7 +159,8 @@ static bool cover_source(struct layout *layout, u32 source, unsigned int means,
 {
 	if (has_role(layout, source, ROLE_COVERED))
 		return true;
-	if (insn_of(layout, source)->flow == FLOW_BRANCH && !(means & MAY_BRANCH))
+	if (insn_of(layout, source)->flow == FLOW_BRANCH &&
+	    !(means & MAY_BRANCH))
 		return false;
 	return cover(layout, source, means, reach);
 }
@@ -165,14 +171,16 @@ static bool cover_sources(struct layout *layout, u32 index, unsigned int means,
 	if (body_falls_into(layout->body, index) &&
 	    !cover_source(layout, index - 1, means, reach))
 		return false;
-	for_each_jump_to(source, layout, index)
-		if (!spend(layout) || !cover_source(layout, source, means, reach))
-			return false;
+	for_each_jump_to(source, layout,
+			 index) if (!spend(layout) ||
+				    !cover_source(layout, source, means,
+						  reach)) return false;
 	return true;
 }
 
 /* Changes nothing if it fails. */
-static bool cover(struct layout *layout, u32 index, unsigned int means, u32 reach)
+static bool cover(struct layout *layout, u32 index, unsigned int means,
+		  u32 reach)
 {
 	struct savepoint before = save(layout);
 
@@ -181,11 +189,13 @@ static bool cover(struct layout *layout, u32 index, unsigned int means, u32 reac
 	if (has_role(layout, index, ROLE_PREFIX | ROLE_BUSY) ||
 	    !can_copy(layout, index) || !spend(layout))
 		return false;
-	if (means & MAY_ISLAND && cover(layout, index, means & ~MAY_ISLAND, reach))
+	if (means & MAY_ISLAND &&
+	    cover(layout, index, means & ~MAY_ISLAND, reach))
 		return true;
 	if (patch(layout, index, means))
 		return true;
-	if (!reach || node_of(layout, index)->pinned || index == layout->body->entry)
+	if (!reach || node_of(layout, index)->pinned ||
+	    index == layout->body->entry)
 		return false;
 
 	add_roles(layout, index, ROLE_BUSY);
@@ -237,9 +247,10 @@ static bool leave_in_place(struct layout *layout, u32 index, unsigned int means,
 	if (body_falls_into(layout->body, index) &&
 	    !close_before(layout, index - 1, index, means, reach))
 		return false;
-	for_each_jump_to(source, layout, index)
-		if (!spend(layout) || !close_before(layout, source, index, means, reach))
-			return false;
+	for_each_jump_to(source, layout,
+			 index) if (!spend(layout) ||
+				    !close_before(layout, source, index, means,
+						  reach)) return false;
 	return true;
 }
 
@@ -321,7 +332,8 @@ static bool open_paths(struct layout *layout, u32 index, unsigned int means,
 
 	add_roles(layout, index, ROLE_PREFIX | ROLE_BUSY);
 	depth += insn_of(layout, index)->grows;
-	if (node->falls && !open_paths(layout, index + 1, means, depth, reach - 1))
+	if (node->falls &&
+	    !open_paths(layout, index + 1, means, depth, reach - 1))
 		return false;
 	if (node->jumps_to != NO_NODE &&
 	    !open_paths(layout, node->jumps_to, means, depth, reach - 1))
@@ -341,7 +353,8 @@ static bool copy_prefix(struct layout *layout, u32 index)
 		return false;
 	add_roles(layout, index, ROLE_COPIED);
 	return (!node->falls || copy_prefix(layout, index + 1)) &&
-	       (node->jumps_to == NO_NODE || copy_prefix(layout, node->jumps_to));
+	       (node->jumps_to == NO_NODE ||
+		copy_prefix(layout, node->jumps_to));
 }
 
 static bool divert_loop(struct layout *layout, u32 source, u32 index,
@@ -357,9 +370,10 @@ static bool divert_loops(struct layout *layout, u32 index, unsigned int means)
 	if (body_falls_into(layout->body, index) &&
 	    !divert_loop(layout, index - 1, index, means))
 		return false;
-	for_each_jump_to(source, layout, index)
-		if (!spend(layout) || !divert_loop(layout, source, index, means))
-			return false;
+	for_each_jump_to(source, layout,
+			 index) if (!spend(layout) ||
+				    !divert_loop(layout, source, index,
+						 means)) return false;
 	return true;
 }
 
@@ -411,7 +425,8 @@ static const char *open_cheaply(struct layout *layout)
 	    open_entry_somehow(layout, MAY_LOSE_ARGUMENTS | MAY_CHANGE_FIRST))
 		return NULL;
 	if (entry->pinned || entry->first_source != NO_NODE)
-		return give_up(layout, "it loops back to its first instruction");
+		return give_up(layout,
+			       "it loops back to its first instruction");
 	return give_up(layout, "there is no room for a jump at its entry");
 }
 
@@ -432,8 +447,9 @@ const char *layout_complete(struct layout *layout)
 		    !can_copy(layout, *exit))
 			return give_up(layout,
 				       "it leaves by a jump that might fault");
-		return give_up(layout,
-			       "there is no room for a jump at one of its exits");
+		return give_up(
+			layout,
+			"there is no room for a jump at one of its exits");
 	}
 	layout->before_entry = save(layout);
 	return open_cheaply(layout);

@@ -29,12 +29,14 @@ void padding_add(struct padding *padding, const struct body *body)
 		if (!node->live && insn->flags & INSN_FILLER) {
 			dead += insn->length;
 		} else {
-			add_dead(padding, &planner->text, insn->address - dead, dead);
+			add_dead(padding, &planner->text, insn->address - dead,
+				 dead);
 			dead = 0;
 		}
 		if (node->live && insn->flags & INSN_HOLLOW && !node->marks)
 			vec_push(&padding->pads,
-				 (struct pad){ .address = insn_end(insn) - island,
+				 (struct pad){ .address =
+						       insn_end(insn) - island,
 					       .size = island,
 					       .in_nop = true });
 		if (node->ends_part) {

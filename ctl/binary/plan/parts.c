@@ -78,7 +78,8 @@ static bool leads_nowhere(const struct grouping *grouping,
 {
 	const struct fde *fde = &grouping->fdes[to];
 
-	return to && fde->kind == FDE_FRAGMENT && fde[-1].kind == FDE_FRAGMENT &&
+	return to && fde->kind == FDE_FRAGMENT &&
+	       fde[-1].kind == FDE_FRAGMENT &&
 	       fde_end(fde - 1) == crossing->target &&
 	       (crossing->from == to - 1 ||
 		crossing->from == grouping->members[to - 1].visitor);
@@ -155,8 +156,10 @@ static void form_groups(const struct grouping *grouping,
 	for (size_t i = 0; i < crossings->count; i++) {
 		destinations[i] = destination(grouping, &crossings->items[i]);
 		if (destinations[i] == NO_MEMBER)
-			text_mark(text, crossings->items[i].target, MARK_ENTERED);
-		else if (!leads_nowhere(grouping, &crossings->items[i], destinations[i]))
+			text_mark(text, crossings->items[i].target,
+				  MARK_ENTERED);
+		else if (!leads_nowhere(grouping, &crossings->items[i],
+					destinations[i]))
 			grouping->members[destinations[i]].visitor =
 				crossings->items[i].from;
 	}
@@ -226,7 +229,8 @@ static void add_parts(const struct grouping *grouping)
 			continue;
 		function = &planner->functions.items[fde->function];
 		part = function->parts - planner->parts + function->nr_parts++;
-		planner->parts[part] = (struct plan_range){ fde->address, fde->size };
+		planner->parts[part] =
+			(struct plan_range){ fde->address, fde->size };
 		planner->part_fdes[part] = fde;
 	}
 }

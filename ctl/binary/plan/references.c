@@ -79,8 +79,8 @@ static void mark_rseq(const struct planner *planner, u64 address)
 	if (size < sizeof(words))
 		return;
 	memcpy(words, bytes, sizeof(words));
-	if (words[RSEQ_VERSION_AND_FLAGS] & ~RSEQ_FLAGS || !words[RSEQ_LENGTH] ||
-	    words[RSEQ_LENGTH] > RSEQ_MAX_LENGTH ||
+	if (words[RSEQ_VERSION_AND_FLAGS] & ~RSEQ_FLAGS ||
+	    !words[RSEQ_LENGTH] || words[RSEQ_LENGTH] > RSEQ_MAX_LENGTH ||
 	    !text_spans(text, words[RSEQ_ABORT]))
 		return;
 	/* A table of callbacks can look the same, but it points at functions. */
@@ -142,7 +142,8 @@ static void mark_sleds(const struct text *text, const struct elf_file *file)
 		return;
 	bytes = text_at(text, header.sh_addr, &size);
 	size = min(size, header.sh_size);
-	for (size_t at = 0; at + XRAY_ENTRY_SIZE <= size; at += XRAY_ENTRY_SIZE) {
+	for (size_t at = 0; at + XRAY_ENTRY_SIZE <= size;
+	     at += XRAY_ENTRY_SIZE) {
 		u64 word;
 
 		memcpy(&word, bytes + at, sizeof(word));
@@ -166,7 +167,8 @@ static void mark_probes(const struct text *text, const struct elf_file *file)
 	       (at = gelf_getnote(notes, at, &note, &name, &description))) {
 		u64 address;
 
-		if (note.n_type != NT_STAPSDT || note.n_descsz < sizeof(address))
+		if (note.n_type != NT_STAPSDT ||
+		    note.n_descsz < sizeof(address))
 			continue;
 		memcpy(&address, (u8 *)notes->d_buf + description,
 		       sizeof(address));
@@ -206,7 +208,8 @@ const char *import_in_slot(const struct planner *planner, u64 slot)
 
 const char *import_by_plt(const struct planner *planner, u64 address)
 {
-	const struct code_section *plt = text_section_at(&planner->text, address);
+	const struct code_section *plt =
+		text_section_at(&planner->text, address);
 	__u64 slot;
 	u64 offset;
 
@@ -214,7 +217,8 @@ const char *import_by_plt(const struct planner *planner, u64 address)
 		return NULL;
 	offset = address - plt->address;
 	if (planner->isa->decode_plt(plt->bytes + offset, plt->size - offset,
-				     address, &slot) != XTRACE_JUMP_THROUGH_SLOT)
+				     address,
+				     &slot) != XTRACE_JUMP_THROUGH_SLOT)
 		return NULL;
 	return import_in_slot(planner, slot);
 }

@@ -103,7 +103,8 @@ static void refuse_range(struct planner *planner, u64 address, u64 size,
 			 const char *refusal)
 {
 	const struct unwind *unwind = &planner->unwind;
-	struct fde *fde = unwind_fde_before(unwind, address) ?: unwind->fdes.items;
+	struct fde *fde = unwind_fde_before(unwind, address) ?:
+							       unwind->fdes.items;
 
 	for (; fde < unwind->fdes.items + unwind->fdes.count &&
 	       fde->address < address + size;
@@ -143,8 +144,9 @@ static void refuse_measured_sections(struct planner *planner)
 
 		if (text_marks(text, section->address) & MARK_TAKEN &&
 		    text_marks(text, end) & MARK_TAKEN)
-			refuse_range(planner, section->address, section->size,
-				     "its file measures the section that it is in");
+			refuse_range(
+				planner, section->address, section->size,
+				"its file measures the section that it is in");
 	}
 }
 

@@ -77,7 +77,8 @@ static void add_exit_event(struct builder *builder, u32 exit, u32 depth)
 }
 
 /* Go on with instruction @to, wherever that runs. */
-static void add_jump(struct builder *builder, enum step_kind kind, u32 to, u32 from)
+static void add_jump(struct builder *builder, enum step_kind kind, u32 to,
+		     u32 from)
 {
 	const struct node *nodes = builder->body->nodes.items;
 	struct step *step;
@@ -86,7 +87,8 @@ static void add_jump(struct builder *builder, enum step_kind kind, u32 to, u32 f
 		u32 exit = to;
 
 		while (!nodes[exit].exits)
-			exit = nodes[exit].falls ? exit + 1 : nodes[exit].jumps_to;
+			exit = nodes[exit].falls ? exit + 1 :
+						   nodes[exit].jumps_to;
 		if (kind == STEP_IF)
 			add_step(builder, STEP_UNLESS, from)->to_step = true;
 		add_exit_event(builder, exit, nodes[to].depth);
@@ -95,7 +97,8 @@ static void add_jump(struct builder *builder, enum step_kind kind, u32 to, u32 f
 	/* Until the labels are known, a step is named by its instruction. */
 	step = add_step(builder, kind, from);
 	step->to_step = has_role(builder, to, ROLE_COPIED);
-	step->target = step->to_step ? to : builder->body->insns.items[to].address;
+	step->target = step->to_step ? to :
+				       builder->body->insns.items[to].address;
 }
 
 static void add_copy(struct builder *builder, u32 index)
@@ -129,7 +132,8 @@ static bool has_island(const struct builder *builder, u32 index)
 static bool starts_with_copy(const struct builder *builder, u32 index)
 {
 	return has_role(builder, index, ROLE_COPIED) &&
-	       !has_role(builder, index, ROLE_OPENS) && !has_island(builder, index);
+	       !has_role(builder, index, ROLE_OPENS) &&
+	       !has_island(builder, index);
 }
 
 static void add_instruction(struct builder *builder, u32 index)
@@ -171,8 +175,9 @@ struct xtrace_event stub_event(const struct plan *plan, const struct step *step,
 			event.type = XTRACE_RECORD_ENTER_FIRST_ARG;
 		break;
 	case PLAN_RETURN:
-		event.type = mode == XTRACE_MODE_VALUES ? XTRACE_RECORD_EXIT_VALUES :
-							  XTRACE_RECORD_EXIT;
+		event.type = mode == XTRACE_MODE_VALUES ?
+				     XTRACE_RECORD_EXIT_VALUES :
+				     XTRACE_RECORD_EXIT;
 		break;
 	case PLAN_TAIL_TO:
 		event.type = XTRACE_RECORD_TAIL_TO;
@@ -216,8 +221,8 @@ static void place_steps(struct builder *builder)
 			step->target = i + 3;
 		else if (step->to_step)
 			step->target = builder->labels[step->target].copy;
-		else if (step->target &&
-			 (step->kind != STEP_COPY || !stub->isa->copies_reach_far))
+		else if (step->target && (step->kind != STEP_COPY ||
+					  !stub->isa->copies_reach_far))
 			reach(stub, step->target);
 	}
 }
@@ -242,7 +247,8 @@ static void add_patch(struct builder *builder, u32 index)
 	const struct choice *choice = &builder->layout->choices[index];
 	u64 address = builder->body->insns.items[index].address;
 	u32 step = builder->labels[index].patch;
-	struct link link = { choice->form, builder->stub->steps.items[step].offset };
+	struct link link = { choice->form,
+			     builder->stub->steps.items[step].offset };
 
 	if (choice->form == PATCH_SHORT) {
 		u64 island = address + choice->size + choice->island;
@@ -268,7 +274,8 @@ static void add_check(struct builder *builder, u32 index)
 	struct xtrace_detour *last = NULL;
 
 	if (builder->detours.count)
-		last = &builder->detours.items[builder->detours.count - 1].detour;
+		last = &builder->detours.items[builder->detours.count - 1]
+				.detour;
 	if (last && last->kind == XTRACE_DETOUR_CHECK &&
 	    last->address + last->size == insn->address)
 		while (at < end && last->size < sizeof(last->expected))
@@ -322,7 +329,8 @@ static void add_sites(struct builder *builder)
 		struct plan_site site = body_exit_site(body, *exit);
 
 		/* Ahead of the jump, its target is not known yet. */
-		if (site.kind == PLAN_TAIL_TO && has_role(builder, *exit, ROLE_SUFFIX))
+		if (site.kind == PLAN_TAIL_TO &&
+		    has_role(builder, *exit, ROLE_SUFFIX))
 			site.kind = PLAN_TAIL;
 		plan->sites[plan->nr_sites++] = site;
 	}

@@ -38,8 +38,8 @@ static void note_reads_through(struct job *job, u32 registers)
 static bool calls_reader(const struct planner *planner, const struct insn *insn)
 {
 	static const char *const readers[] = {
-		"memcpy", "memmove", "__memcpy_chk", "__memmove_chk", "memcmp",
-		"bcmp",	  "crc32",   "adler32",
+		"memcpy", "memmove", "__memcpy_chk", "__memmove_chk",
+		"memcmp", "bcmp",    "crc32",	     "adler32",
 	};
 	const char *callee = insn->flags & INSN_READS ?
 				     import_in_slot(planner, insn->target) :
@@ -136,7 +136,8 @@ static bool sweep(struct job *job, struct fde *fde, const u8 *bytes,
 			note_jump(job, fde, &insn);
 		else if (insn.flow == FLOW_CALL && !(insn.flags & INSN_READS))
 			text_mark(&planner->text, insn.target, MARK_ENTERED);
-		else if (fde && insn.flow != FLOW_CALL && insn.flow != FLOW_TRAP)
+		else if (fde && insn.flow != FLOW_CALL &&
+			 insn.flow != FLOW_TRAP)
 			fde->leaves = true;
 	}
 	return all;
@@ -182,7 +183,8 @@ static void run_job(void *context, size_t index)
 {
 	struct job *job = (struct job *)context + index;
 	const struct planner *planner = job->planner;
-	size_t end = min((index + 1) * FDES_PER_JOB, planner->unwind.fdes.count);
+	size_t end =
+		min((index + 1) * FDES_PER_JOB, planner->unwind.fdes.count);
 
 	if (!index)
 		vec_for_each(section, &planner->text.sections)

@@ -56,7 +56,8 @@ static enum destination follow_entry(struct search *search, u64 target)
 	}
 	fde = unwind_fde_at(&planner->unwind, target);
 	if (!fde)
-		return planner_function_at(planner, target - 1) == body->function ?
+		return planner_function_at(planner, target - 1) ==
+				       body->function ?
 			       TO_DEAD_END :
 			       TO_NONSENSE;
 	/* A table is a guess, which is not enough to make this a part. */
@@ -85,7 +86,8 @@ static u32 follow_table(struct search *search, const struct jump_table *table)
 		}
 		search->budget--;
 		seen |= BIT(follow_entry(
-			search, read_entry(table, bytes + i * table->entry_size)));
+			search,
+			read_entry(table, bytes + i * table->entry_size)));
 	}
 	if (seen & BIT(TO_OWN_CODE))
 		search->found_table = true;

@@ -63,8 +63,10 @@ static const char *find_sections(struct text *text, const struct elf_file *file)
 	Elf_Scn *scn = NULL;
 	GElf_Shdr header;
 
-	while ((scn = elf_file_next_section(file, scn, SHT_PROGBITS, &header))) {
-		struct code_section section = { .address = header.sh_addr, .size = header.sh_size };
+	while ((scn = elf_file_next_section(file, scn, SHT_PROGBITS,
+					    &header))) {
+		struct code_section section = { .address = header.sh_addr,
+						.size = header.sh_size };
 		size_t size;
 
 		if (!(header.sh_flags & SHF_EXECINSTR) || !section.size)

@@ -38,7 +38,8 @@ static struct reader reader_at(const struct text *text, u64 address)
 
 	if (!bytes)
 		return (struct reader){ .in.failed = true };
-	return (struct reader){ { bytes, bytes + size, false }, address + size };
+	return (struct reader){ { bytes, bytes + size, false },
+				address + size };
 }
 
 static u64 reader_address(const struct reader *reader)
@@ -283,7 +284,8 @@ static u64 apply_row(struct frame *frame, struct cursor *in)
 		else if ((op & 0xc0) == DW_CFA_offset)
 			cursor_varint(in);
 		else if (op >= DW_CFA_advance_loc1 && op <= DW_CFA_advance_loc4)
-			advance = read_word(in, 1 << (op - DW_CFA_advance_loc1));
+			advance =
+				read_word(in, 1 << (op - DW_CFA_advance_loc1));
 		else if (op < DW_CFA_restore && !apply_rule(frame, op, in))
 			in->failed = true;
 	}
@@ -358,14 +360,16 @@ static bool read_fde(struct unwind *unwind, const struct text *text,
 
 	if (unwind->cies.count)
 		cie = bsearch(&cie_address, unwind->cies.items,
-			      unwind->cies.count, sizeof(*cie), compare_with_cie);
+			      unwind->cies.count, sizeof(*cie),
+			      compare_with_cie);
 	if (!cie)
 		return false;
 	fde.cie = cie - unwind->cies.items;
 	fde.address = read_address(entry, cie->address_encoding);
 	size = read_number(&entry->in, cie->address_encoding);
 	if (cie->has_data) {
-		struct reader data = reader_take(entry, cursor_varint(&entry->in));
+		struct reader data =
+			reader_take(entry, cursor_varint(&entry->in));
 
 		if (cie->lsda_encoding != DW_EH_PE_omit)
 			fde.lsda = read_address(&data, cie->lsda_encoding);

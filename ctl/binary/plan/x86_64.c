@@ -35,7 +35,8 @@ static void guess_table(u64 address, struct jump_table *table)
  */
 static enum jump_kind find_table(const struct insn *first,
 				 const struct insn *block,
-				 const struct insn *jump, struct jump_table *table)
+				 const struct insn *jump,
+				 struct jump_table *table)
 {
 	const struct insn *sum;
 
@@ -86,7 +87,8 @@ static bool write_distance(u8 *field, u64 from, u64 to)
 	return from + distance == to;
 }
 
-static bool write_patch(struct xtrace_detour *detour, enum patch_form form, u64 to)
+static bool write_patch(struct xtrace_detour *detour, enum patch_form form,
+			u64 to)
 {
 	u64 end = detour->address + detour->size;
 	u8 *code = detour->patched + detour->size;

@@ -151,7 +151,8 @@ static bool describe_memory(const struct decoded *decoded,
 			    struct insn *insn)
 {
 	const ZydisDecodedOperandMem *memory = &operand->mem;
-	u32 registers = register_bit(memory->base) | register_bit(memory->index);
+	u32 registers = register_bit(memory->base) |
+			register_bit(memory->index);
 	bool is_thread_local = memory->segment == ZYDIS_REGISTER_FS;
 
 	insn->sources |= registers;
@@ -168,7 +169,8 @@ static bool describe_memory(const struct decoded *decoded,
 	if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
 		insn->pointers |= registers;
 	/* A bit's number can lead bt and its kin far from their operand. */
-	if (memory->index || decoded->insn.meta.category == ZYDIS_CATEGORY_BITBYTE)
+	if (memory->index ||
+	    decoded->insn.meta.category == ZYDIS_CATEGORY_BITBYTE)
 		return false;
 	if (memory->base == ZYDIS_REGISTER_RBP)
 		insn->flags |= INSN_USES_FRAME;
@@ -196,7 +198,8 @@ static bool describe_operands(const struct decoded *decoded, struct insn *insn)
 		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
 			insn->sources |= bit;
 		/* Segment registers, and others that check what they are given. */
-		if (!bit && operand->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+		if (!bit &&
+		    operand->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN)
 			safe = false;
 	}
 	return safe;
@@ -204,15 +207,18 @@ static bool describe_operands(const struct decoded *decoded, struct insn *insn)
 
 static void describe_stack(const struct decoded *decoded, struct shape *shape)
 {
-	const ZydisDecodedOperand *first = &decoded->operands[0], *second = first + 1;
+	const ZydisDecodedOperand *first = &decoded->operands[0],
+				  *second = first + 1;
 	ZydisInstructionCategory category = decoded->insn.meta.category;
 	ZydisMnemonic mnemonic = decoded->insn.mnemonic;
 	bool names_rsp = first->type == ZYDIS_OPERAND_TYPE_REGISTER &&
 			 first->reg.value == ZYDIS_REGISTER_RSP &&
 			 first->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
-	bool by_number = names_rsp && second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+	bool by_number = names_rsp &&
+			 second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 
-	if (!(shape->insn.writes & BIT(X86_RSP)) || shape->insn.flow != FLOW_NEXT)
+	if (!(shape->insn.writes & BIT(X86_RSP)) ||
+	    shape->insn.flow != FLOW_NEXT)
 		return;
 	if (category == ZYDIS_CATEGORY_PUSH)
 		shape->insn.grows = decoded->insn.operand_width / 8;
@@ -269,7 +275,8 @@ static enum flow flow_of(const ZydisDecodedInstruction *insn)
 static bool describe_nop(const ZydisDecodedInstruction *nop, struct insn *insn)
 {
 	if (nop->mnemonic != ZYDIS_MNEMONIC_NOP ||
-	    (nop->opcode != 0x90 && (nop->opcode != 0x1f || nop->raw.modrm.reg)))
+	    (nop->opcode != 0x90 &&
+	     (nop->opcode != 0x1f || nop->raw.modrm.reg)))
 		return false;
 	insn->flags = INSN_FILLER | INSN_MOVABLE | INSN_BRIEF;
 	/* An index byte and a 32-bit displacement, neither of which matters. */
@@ -301,7 +308,8 @@ static void describe_transfer(const ZydisDecodedInstruction *decoded, bool safe,
 			insn->flags |= INSN_MOVABLE;
 	} else if (insn->flow == FLOW_RETURN) {
 		insn->flags |= INSN_MOVABLE;
-	} else if (insn->flow == FLOW_JUMP || (insn->flow == FLOW_BRANCH && is_jcc)) {
+	} else if (insn->flow == FLOW_JUMP ||
+		   (insn->flow == FLOW_BRANCH && is_jcc)) {
 		insn->flags |= INSN_MOVABLE | INSN_BRIEF;
 	}
 }
@@ -314,8 +322,10 @@ static void describe(const struct decoded *decoded, struct shape *shape)
 
 	*shape = (struct shape){
 		.insn = { .length = raw->length, .flow = flow_of(raw) },
-		.displacement = { raw->raw.disp.offset, raw->raw.disp.size / 8 },
-		.immediate = { raw->raw.imm[0].offset, raw->raw.imm[0].size / 8 },
+		.displacement = { raw->raw.disp.offset,
+				  raw->raw.disp.size / 8 },
+		.immediate = { raw->raw.imm[0].offset,
+			       raw->raw.imm[0].size / 8 },
 	};
 	if (describe_nop(raw, insn))
 		return;
@@ -372,12 +382,14 @@ static void trie_add(const u8 *head, size_t size, const struct shape *shape)
 		if (!*entry && trie.nr_branches == MAX_BRANCHES - 1)
 			break;
 		if (!*entry)
-			__atomic_store_n(entry, ++trie.nr_branches, __ATOMIC_RELEASE);
+			__atomic_store_n(entry, ++trie.nr_branches,
+					 __ATOMIC_RELEASE);
 		entry = &trie.branches[*entry][head[i]];
 	}
 	if (i == size && !*entry && trie.nr_shapes < MAX_SHAPES) {
 		trie.shapes[trie.nr_shapes] = *shape;
-		__atomic_store_n(entry, IS_SHAPE | trie.nr_shapes++, __ATOMIC_RELEASE);
+		__atomic_store_n(entry, IS_SHAPE | trie.nr_shapes++,
+				 __ATOMIC_RELEASE);
 	}
 	pthread_mutex_unlock(&trie_lock);
 }
@@ -390,8 +402,8 @@ static bool learn_shape(const u8 *bytes, size_t size, struct shape *shape)
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64,
 			 ZYDIS_STACK_WIDTH_64);
-	if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded.insn,
-					       decoded.operands)))
+	if (ZYAN_FAILED(ZydisDecoderDecodeFull(
+		    &decoder, bytes, size, &decoded.insn, decoded.operands)))
 		return false;
 	describe(&decoded, shape);
 
