@@ -215,6 +215,29 @@ REFUSED table_omits_the_epilogue, "its unwind table does not follow its stack"
 	ret
 END
 
+REFUSED returns_to_another_frame, "its unwind table does not follow its stack"
+	add	sp, sp, x4
+	ret
+END
+
+REFUSED is_like_clone, "it jumps to code that is not the start of a function"
+	mov	x8, #220
+	svc	#0
+	cbz	x0, 1f
+	ret
+END
+	.cfi_startproc
+	.cfi_undefined x30
+1:	brk	#0
+	.cfi_endproc
+
+REFUSED vfork, "it returns twice"
+	mov	x8, #220
+	svc	#0
+	IS	"return"
+	ret
+END
+
 	.data
 	.balign	4
 seven:	.long	7

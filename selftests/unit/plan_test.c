@@ -204,7 +204,7 @@ static void check_cases(struct __test_metadata *_metadata, const char *name,
 
 TEST(aarch64_plans_are_as_stated)
 {
-	check_cases(_metadata, "aarch64", 22);
+	check_cases(_metadata, "aarch64", 25);
 }
 
 /* The file with one byte of its header changed. */

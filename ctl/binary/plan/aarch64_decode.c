@@ -209,7 +209,9 @@ static void decode_other_access(struct insn *insn, u32 word)
 	insn->writes &= ~BIT(SP) & UINT32_MAX;
 	if (a64_field(word, 26, 1))
 		insn->writes |= ~0ULL << 32;
-	if (base == SP)
+	/* Of these, only vector accesses and ldraa can write their base back. */
+	if (base == SP && ((word & 0xbe800000) == 0x0c800000 ||
+			   (word & 0xff200c00) == 0xf8200c00))
 		insn->grows = GROWS_UNKNOWN;
 	if (is_exclusive)
 		insn->flags = a64_field(word, 22, 1) ? INSN_LOCKS :
@@ -320,7 +322,7 @@ static void decode_word(const struct decoder *decoder, struct insn *insn,
 	} else if (group == 0x2 || (!group && word >> 31)) {
 		/* SVE and SME. addvl makes room on the stack. */
 		insn->writes = vector(a64_rd(word)) | general(a64_rd(word));
-		if (a64_rd(word) == SP)
+		if ((word & 0xffa0f000) == 0x04205000 && a64_rd(word) == SP)
 			insn->grows = GROWS_UNKNOWN;
 	} else {
 		/* udf. Linkers fill gaps with zeroes. */

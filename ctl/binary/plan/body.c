@@ -8,6 +8,8 @@
 
 /* Exclusive sequences are short, since an interrupt makes them start again. */
 #define MAX_EXCLUSIVE 32
+/* A decoded instruction takes some twenty times its size. */
+#define MAX_SIZE (4 << 20)
 
 static const char holds_data[] = "it may hold data among its code";
 static const char wrong_depth[] = "its unwind table does not follow its stack";
@@ -81,9 +83,15 @@ static const char *decode(struct body *body)
 	const struct plan_function *function = body->function;
 	struct unwind_rows rows = {};
 	const char *doubt = NULL;
+	u64 size = 0;
 
-	vec_reserve(&body->insns, function->size / 3);
-	vec_reserve(&body->nodes, function->size / 3);
+	for (u32 i = 0; i < function->nr_parts; i++)
+		size += function->parts[i].size;
+	if (size > MAX_SIZE)
+		return "it is too large";
+
+	vec_reserve(&body->insns, size / 3);
+	vec_reserve(&body->nodes, size / 3);
 	for (u32 i = 0; i < function->nr_parts && !doubt; i++) {
 		const struct fde *fde =
 			part_fde(body->planner, &function->parts[i]);
@@ -277,8 +285,12 @@ static void spread(struct body *body)
 static bool depths_agree(const struct node *from, s32 grows,
 			 const struct node *to)
 {
-	return from->depth < 0 || to->depth < 0 || grows == GROWS_UNKNOWN ||
-	       (s64)from->depth + grows == to->depth;
+	if (from->depth < 0 || to->depth < 0)
+		return true;
+	/* Otherwise it moves to another frame, as an unwinder or a fiber does. */
+	if (grows == GROWS_UNKNOWN)
+		return from->depth != to->depth;
+	return (s64)from->depth + grows == to->depth;
 }
 
 /* Compilers give a block that cannot be reached no code, but still jump to it. */
@@ -293,6 +305,8 @@ static bool is_end_of_part(const struct body *body, u64 address)
 static const char *check_jump_out(struct body *body, u32 index)
 {
 	u64 target = body->insns.items[index].target;
+	const struct code_section *section =
+		text_section_at(&body->planner->text, target);
 	const struct fde *fde =
 		unwind_fde_before(&body->planner->unwind, target);
 	struct node *node = &body->nodes.items[index];
@@ -301,13 +315,15 @@ static const char *check_jump_out(struct body *body, u32 index)
 		return is_end_of_part(body, target) ?
 			       NULL :
 			       "it jumps out with its frame still on the stack";
-	if (!text_section_at(&body->planner->text, target))
+	if (!section)
 		return "it jumps to where there is no code";
+	if (section->is_plt)
+		fde = NULL;
 	if (fde && target - fde_end(fde) < fde->padding)
 		return "it jumps into padding";
-	if (fde && target < fde_end(fde) && fde->kind != FDE_FOREIGN &&
-	    (target != fde->address || fde->kind == FDE_FRAGMENT))
-		return "it jumps into the middle of another function";
+	if (fde && target < fde_end(fde) &&
+	    (target != fde->address || fde->kind != FDE_CALLABLE))
+		return "it jumps to code that is not the start of a function";
 	node->exits = true;
 	return NULL;
 }

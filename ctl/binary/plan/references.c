@@ -16,6 +16,9 @@ enum {
 #define RSEQ_FLAGS	(7ULL << 32)
 #define RSEQ_MAX_LENGTH 4096
 
+/* Every symbol could have the same endless name. */
+#define NAME_LIMIT 8192
+
 #define XRAY_ENTRY_SIZE 32
 #define NT_STAPSDT	3
 
@@ -115,7 +118,7 @@ static bool names_function(const struct symbol *symbol)
 {
 	return symbol->defined &&
 	       (symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC) &&
-	       !strstr(symbol->name, ".cold");
+	       !memmem(symbol->name, strnlen(symbol->name, NAME_LIMIT), ".cold", 5);
 }
 
 static void mark_symbols(const struct text *text, const struct elf_file *file,

@@ -85,6 +85,15 @@ static bool has_text_relocations(const struct text *text,
 	return false;
 }
 
+/* Where data follows the code at once, its address looks the same. */
+static bool takes_etext(const struct text *text)
+{
+	u64 end = text->start + text->size;
+	size_t size;
+
+	return text_marks(text, end) & MARK_TAKEN && !text_at(text, end, &size);
+}
+
 static const char *refusal_by_contents(const struct text *text,
 				       const struct elf_file *file)
 {
@@ -93,8 +102,7 @@ static const char *refusal_by_contents(const struct text *text,
 	vec_for_each(segment, &text->segments)
 		if (segment->flags & PF_X && segment->flags & PF_W)
 			return "its file's code is writable";
-	/* That is etext, whose other end is the start of the file. */
-	if (text_marks(text, text->start + text->size) & MARK_TAKEN)
+	if (takes_etext(text))
 		return "its file measures its own code";
 	return has_fips_message(text) ? checks_itself : NULL;
 }
@@ -132,6 +140,15 @@ static void refuse_v8_blob(struct planner *planner,
 	bytes = text_at(&planner->text, length.address, &size);
 	refuse_range(planner, start.address, xtrace_code_word(bytes, size, 0),
 		     "it is built-in code that V8 copies");
+}
+
+/* The child's return would close the parent's call. */
+static void refuse_vfork(struct planner *planner, const struct symbols *symbols)
+{
+	struct symbol symbol;
+
+	if (symbols_find(symbols, "vfork", true, &symbol))
+		refuse_range(planner, symbol.address, 1, "it returns twice");
 }
 
 /* Code that asks where a section starts and ends may well read all of it. */
@@ -172,6 +189,7 @@ static const char *refusal_of_file(struct planner *planner,
 		if (refusal)
 			return refusal;
 		refuse_v8_blob(planner, &symbols);
+		refuse_vfork(planner, &symbols);
 	}
 	refuse_measured_sections(planner);
 	return refusal_by_contents(&planner->text, file);
