@@ -282,25 +282,24 @@ static const char *run_compiled(const char *build)
 	return refused;
 }
 
+/* Those left out lack room, loop over a load, or jump through memory. */
 TEST(compiled_functions_run_as_before)
 {
-	static const char *const builds[][2] = {
 #ifdef __x86_64__
-		/* Each lacks room, loops over a load, or jumps through memory. */
-		{ "gcc-O0", "" },
-		{ "gcc-O2", "loop computed_goto " },
-		{ "gcc-Os", "jump_table loop computed_goto " },
-		{ "clang-O0", "computed_goto " },
-		{ "clang-O2", "computed_goto " },
-		{ "clang-Os", "computed_goto " },
+	EXPECT_STREQ("", run_compiled("gcc-O0"));
+	EXPECT_STREQ("loop computed_goto ", run_compiled("gcc-O2"));
+	EXPECT_STREQ("jump_table loop computed_goto ", run_compiled("gcc-Os"));
+	EXPECT_STREQ("computed_goto ", run_compiled("clang-O0"));
+	EXPECT_STREQ("computed_goto ", run_compiled("clang-O2"));
+	EXPECT_STREQ("computed_goto ", run_compiled("clang-Os"));
 #else
-		{ "gcc-O0", "" },   { "gcc-O2", "" },	{ "gcc-Os", "" },
-		{ "clang-O0", "" }, { "clang-O2", "" }, { "clang-Os", "" },
+	EXPECT_STREQ("", run_compiled("gcc-O0"));
+	EXPECT_STREQ("loop ", run_compiled("gcc-O2"));
+	EXPECT_STREQ("loop ", run_compiled("gcc-Os"));
+	EXPECT_STREQ("", run_compiled("clang-O0"));
+	EXPECT_STREQ("", run_compiled("clang-O2"));
+	EXPECT_STREQ("", run_compiled("clang-Os"));
 #endif
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(builds); i++)
-		EXPECT_STREQ(builds[i][1], run_compiled(builds[i][0]));
 }
 
 static const char *c_library(void)

@@ -118,7 +118,8 @@ static bool names_function(const struct symbol *symbol)
 {
 	return symbol->defined &&
 	       (symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC) &&
-	       !memmem(symbol->name, strnlen(symbol->name, NAME_LIMIT), ".cold", 5);
+	       !memmem(symbol->name, strnlen(symbol->name, NAME_LIMIT), ".cold",
+		       5);
 }
 
 static void mark_symbols(const struct text *text, const struct elf_file *file,
