@@ -234,10 +234,11 @@ static void add_detour(struct builder *builder, enum xtrace_detour_kind kind,
 		{ .address = address, .kind = kind, .size = size },
 		link,
 	};
-	size_t left;
+	const struct code_section *section =
+		text_section_at(&builder->body->planner->text, address);
 
 	memcpy(item.detour.expected,
-	       text_at(&builder->body->planner->text, address, &left), size);
+	       section->bytes + (address - section->address), size);
 	vec_push(&builder->detours, item);
 	reach(builder->stub, address);
 }
@@ -271,15 +272,17 @@ static void add_check(struct builder *builder, u32 index)
 	const struct insn *insn = &builder->body->insns.items[index];
 	u8 end = insn->flags & INSN_HOLLOW ? NOP_HEAD : insn->length;
 	u8 at = choice->roles & ROLE_PATCHED ? choice->size : 0;
-	struct xtrace_detour *last = NULL;
 
-	if (builder->detours.count)
-		last = &builder->detours.items[builder->detours.count - 1]
-				.detour;
-	if (last && last->kind == XTRACE_DETOUR_CHECK &&
-	    last->address + last->size == insn->address)
-		while (at < end && last->size < sizeof(last->expected))
+	if (builder->detours.count) {
+		struct xtrace_detour *last =
+			&builder->detours.items[builder->detours.count - 1]
+				 .detour;
+
+		while (last->kind == XTRACE_DETOUR_CHECK && at < end &&
+		       last->address + last->size == insn->address + at &&
+		       last->size < sizeof(last->expected))
 			last->expected[last->size++] = insn->bytes[at++];
+	}
 	if (at < end)
 		add_detour(builder, XTRACE_DETOUR_CHECK, insn->address + at,
 			   end - at, (struct link){});
