@@ -42,9 +42,9 @@ struct target {
 	int pidfd;
 	_Atomic u64 cpu_ns;
 	/* A bit for each function. */
-	_Atomic u32 patched;
+	u32 patched;
 	_Atomic bool is_armed;
-	_Atomic bool was_touched;
+	bool was_touched;
 	/* The operation that fails, and the one that waits for @go_on. */
 	const char *_Atomic fails_in;
 	const char *_Atomic sticks_in;
@@ -70,9 +70,9 @@ void sample_clocks(struct clock_sample *sample)
 	sample->counter = sample->monotonic_ns = sample->realtime_ns = clock_ns;
 }
 
-int clock_getcpuclockid(pid_t pid, clockid_t *clock)
+int clock_getcpuclockid(pid_t pid, clockid_t *clock_id)
 {
-	*clock = pid;
+	*clock_id = pid;
 	return 0;
 }
 
