@@ -198,7 +198,7 @@ static int place_arena(struct tracee *tracee, struct xtrace_arena *arena)
 	if (!err)
 		return 0;
 	/* The search also fails in a process that dies meanwhile. */
-	if (tracee_unlocked(tracee, process_memory_is_gone(process)))
+	if (tracee_memory_is_gone(tracee))
 		return -ESRCH;
 	return err == -EPERM ? -ENOBUFS : -ERANGE;
 }

@@ -111,6 +111,9 @@ void tracee_lock(struct tracee *tracee);
 	tracee_unlocked(tracee, (tracee)->backend->ops->operation( \
 					(tracee)->backend, ##__VA_ARGS__))
 
+#define tracee_memory_is_gone(tracee) \
+	tracee_unlocked(tracee, process_memory_is_gone((tracee)->process))
+
 /* process_read(), process_write() and usleep() in that way. */
 int tracee_read(struct tracee *tracee, u64 address, void *buffer, size_t size);
 int tracee_write(struct tracee *tracee, u64 address, const void *buffer,

@@ -18,7 +18,7 @@
 
 static int fail_mailbox(const struct dotnet *dotnet)
 {
-	if (process_memory_is_gone(dotnet->tracee->process))
+	if (tracee_memory_is_gone(dotnet->tracee))
 		return -ESRCH;
 	return fail(
 		-EPROTO,

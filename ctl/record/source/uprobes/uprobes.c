@@ -368,7 +368,7 @@ static int place(struct probes *probes, struct probed_file *file)
 	vec_free(&work.list.offsets);
 	vec_free(&work.list.cookies);
 
-	if (err && process_memory_is_gone(tracee->process))
+	if (err && tracee_memory_is_gone(tracee))
 		return -ESRCH;
 	if (err)
 		return fail(
