@@ -8,20 +8,24 @@
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
-static void act_on_signal(struct session *session, int signal)
+static void act_on_signal(struct session *session, int signal,
+			  bool from_terminal)
 {
 	struct recorder *recorder = session->recorder;
 	struct error error;
 	char *saved = NULL;
 	u64 ticket = 0;
 
+	if (session->take_signal &&
+	    session->take_signal(session, signal, from_terminal))
+		return;
 	switch (signal) {
 	case SIGWINCH:
 	case SIGPIPE:
 	case SIGXFSZ:
 		break;
 	case SIGTSTP:
-		recorder_suspend(recorder);
+		raise(SIGSTOP);
 		break;
 	case SIGUSR1:
 	case SIGUSR2:
@@ -43,12 +47,11 @@ static void on_signals(struct watch *watch)
 	struct signalfd_siginfo info;
 
 	while (read(watch->fd, &info, sizeof(info)) == sizeof(info)) {
-		int signal = (int)info.ssi_signo;
-
-		if (!session->take_signal ||
-		    !session->take_signal(session, signal,
-					  info.ssi_code == SI_KERNEL))
-			act_on_signal(session, signal);
+		if (info.ssi_signo == SIGTSTP)
+			session->must_suspend = true;
+		else
+			act_on_signal(session, (int)info.ssi_signo,
+				      info.ssi_code == SI_KERNEL);
 	}
 }
 
@@ -116,6 +119,10 @@ static void show_messages(struct session *session)
 bool session_turn(struct session *session, u64 longest_ns)
 {
 	loop_wait(&session->loop, min(longest_ns, session->sleep_ns));
+	if (session->must_suspend && recorder_is_idle(session->recorder)) {
+		session->must_suspend = false;
+		act_on_signal(session, SIGTSTP, true);
+	}
 	session->sleep_ns = recorder_step(session->recorder);
 	show_messages(session);
 	server_resume(&session->server);

@@ -31,6 +31,8 @@ struct session {
 	/* As it was before session_open() blocked the signals that it reads. */
 	sigset_t original_mask;
 	u64 sleep_ns;
+	/* SIGTSTP waits until no target would stay stopped with us. */
+	bool must_suspend;
 };
 
 /* Call it before any thread starts. Close the session even if this fails. */

@@ -138,7 +138,6 @@ struct recorder {
 	/* Events go to the output and the subscribers. */
 	bool is_storing;
 	bool must_stop;
-	bool must_suspend;
 	bool must_look;
 	/* The owner has heard how the start went. Until then, no process leaves. */
 	bool start_is_known;

@@ -365,11 +365,6 @@ u64 recorder_step(struct recorder *recorder)
 	has_more = loop_wait(&recorder->context.loop, 0);
 	if (recorder->is_storing || recorder->state == RECORDER_STOPPING)
 		drain_run(&recorder->drain);
-	if (recorder->must_suspend &&
-	    workqueue_is_idle(recorder->context.queue)) {
-		recorder->must_suspend = false;
-		raise(SIGSTOP);
-	}
 	if (recorder->state == RECORDER_RECORDING &&
 	    (recorder->start_is_known || !recorder->has_named))
 		step_recording(recorder);
@@ -390,7 +385,12 @@ void recorder_stop(struct recorder *recorder)
 	recorder_unlock(recorder);
 }
 
-void recorder_suspend(struct recorder *recorder)
+bool recorder_is_idle(struct recorder *recorder)
 {
-	recorder->must_suspend = true;
+	bool is_idle;
+
+	recorder_lock(recorder, NULL);
+	is_idle = workqueue_is_idle(recorder->context.queue);
+	recorder_unlock(recorder);
+	return is_idle;
 }

@@ -85,8 +85,8 @@ void recorder_admit(struct recorder *recorder, pid_t pid);
 /* Do what is due. Returns how long it can then be left alone. */
 u64 recorder_step(struct recorder *recorder);
 void recorder_stop(struct recorder *recorder);
-/* Stop this program with SIGSTOP, at the next moment when no process is held. */
-void recorder_suspend(struct recorder *recorder);
+/* If so, it keeps no process stopped, and will not before the next step. */
+bool recorder_is_idle(struct recorder *recorder);
 
 /* Why a process is no longer traced. */
 enum attachment_end {
