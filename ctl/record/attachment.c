@@ -115,6 +115,7 @@ int attachment_open(struct attachment *attachment)
 	drain_add(&recorder->drain, &tracee->stream);
 
 	attachment->is_open = true;
+	attachment->nr_dropped = tracee->selection->dropped.count;
 	attachment->opened_ns = now_ns();
 	/* What it used before now does not count. */
 	clock_getcpuclockid(process->pid, &attachment->cpu_clock);
@@ -344,11 +345,16 @@ static void reselect_work(struct work *work)
 {
 	struct attachment *attachment = to_attachment(work);
 	struct tracee *tracee = &attachment->tracee;
+	struct recorder *recorder = attachment->recorder;
 	enum function_change why = attachment->why;
+	u32 own_drops = tracee->selection->dropped.count;
+	u32 all_drops = recorder->budget.nr_dropped;
 
 	attachment->must_reselect = false;
 	attachment->is_reselecting = true;
 	take_error(attachment, tracee_reselect(tracee, why));
+	attachment->nr_dropped = own_drops;
+	recorder->nr_dropped = max(recorder->nr_dropped, all_drops);
 	/* Objects that had no function wanted until now. */
 	tracee->must_scan = true;
 	if (!attachment->end)
@@ -356,7 +362,7 @@ static void reselect_work(struct work *work)
 	if (why == CHANGE_BY_USER && !attachment->end)
 		take_error(attachment, tracee_settle(tracee));
 	attachment->is_reselecting = false;
-	recorder_wake(attachment->recorder);
+	recorder_wake(recorder);
 }
 
 /* Say the last things, so that the next drain of the stream is its last. */

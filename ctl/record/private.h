@@ -100,6 +100,8 @@ struct attachment {
 	bool must_reselect;
 	bool is_reselecting;
 	enum function_change why;
+	/* Of the selection's drops, those that are in force. */
+	u32 nr_dropped;
 
 	/* The process's CPU time, as last read. */
 	u64 cpu_ns;
@@ -149,6 +151,8 @@ struct recorder {
 	u64 deadline_ns;
 	/* The budget waits for its last change to be made, but only until then. */
 	u64 reselect_deadline_ns;
+	/* Of its drops, those that have been carried out. */
+	u32 nr_dropped;
 	u64 last_ticket;
 
 	/* Of the attachments that have ended. */

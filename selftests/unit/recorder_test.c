@@ -313,13 +313,19 @@ TEST(it_ends_with_its_last_process)
 }
 
 /* 10,200 events of a microsecond in 100 ms of CPU time: a slowdown of 11%. */
-static void run_one_period(struct target *target)
+static void work_for_a_period(struct target *target)
 {
 	target_call(target, ORDER, 100, 100 * US);
 	target_call(target, PRICE, 1000, 10 * US);
 	target_call(target, TAX, 4000, US);
 	target->cpu_ns += 100 * MS;
-	pass(100 * MS);
+	clock_ns += 100 * MS;
+}
+
+static void run_one_period(struct target *target)
+{
+	work_for_a_period(target);
+	pass(0);
 }
 
 TEST(a_budget_that_is_kept_drops_nothing)
@@ -358,6 +364,28 @@ TEST(the_budget_drops_the_hottest_function_and_no_more)
 					   change_of("function", "tax"),
 					   &ticket, &warning)));
 	EXPECT_EQ(ALL_FUNCTIONS, target->patched);
+	EXPECT_EQ(1, finish().nr_dropped);
+}
+
+TEST(a_drop_is_reported_only_once_it_is_in_force)
+{
+	struct process_status status;
+	struct target *target;
+
+	prepare("max-overhead", "5%");
+	target = start_one();
+	target->sticks_in = "patch";
+	work_for_a_period(target);
+	RUN_UNTIL(target->is_stuck);
+	ASSERT_EQ(1, recorder_describe(recorder, 0, &status, 1));
+	EXPECT_EQ(0, status.nr_dropped);
+	EXPECT_EQ(0, recorder_status(recorder).nr_dropped);
+
+	target->is_stuck = false;
+	sem_post(&target->go_on);
+	pass(0);
+	ASSERT_EQ(1, recorder_describe(recorder, 0, &status, 1));
+	EXPECT_EQ(1, status.nr_dropped);
 	EXPECT_EQ(1, finish().nr_dropped);
 }
 
