@@ -7,7 +7,7 @@
 #include "ctl/binary/elf/debug_file.h"
 #include "ctl/binary/image_private.h"
 #include "ctl/util/demangle.h"
-#include "ctl/util/regular_file.h"
+#include "ctl/util/path.h"
 
 #define FIRST_CLANG_WITH_WIDE_TYPES 17
 

@@ -32,4 +32,10 @@ int next_option(int argc, char **argv, const char *letters,
 /* Report bad usage, pointing to --help. Returns EXIT_USAGE. */
 int usage_error(const char *fmt, ...) __printf(1, 2);
 
+/*
+ * Print the top of the report of the trace at @path, and its notes, on stdout.
+ * Returns 0 or a negative errno.
+ */
+int report_print_short(const char *path);
+
 #endif

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "ctl/control/client.h"
-#include "ctl/process/claim.h"
+#include "ctl/process/process.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"

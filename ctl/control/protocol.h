@@ -16,6 +16,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "ctl/record/options/table.h"
 #include "ctl/util/base.h"
 
 #define CONTROL_VERSION	     1
@@ -36,5 +37,17 @@ int control_receive(int socket, json_t **message, int *files);
 
 int control_address(const char *path, struct sockaddr_un *address);
 int control_peer(int socket, struct ucred *peer);
+
+/*
+ * Recording options on the control socket. They travel as they were typed, as
+ * in [["function", "main"], ["args", null]], and the tracer parses them again.
+ */
+
+/* Both refuse, by name, an option that is not allowed in @place. */
+int options_to_json(const struct record_options *options,
+		    enum option_place place, json_t **json);
+/* Adds to @options, and finishes them. */
+int options_from_json(json_t *json, enum option_place place,
+		      struct record_options *options);
 
 #endif

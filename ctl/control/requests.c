@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "ctl/control/options.h"
-#include "ctl/control/requests.h"
+#include "ctl/control/protocol.h"
+#include "ctl/control/server.h"
 #include "ctl/util/text.h"
 
 static json_t *describe(const struct process_status *process,

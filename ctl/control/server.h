@@ -4,6 +4,7 @@
 #define XTRACE_CONTROL_SERVER_H
 
 #include "ctl/control/protocol.h"
+#include "ctl/record/recorder.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/loop.h"
 
@@ -56,5 +57,14 @@ bool request_is_trusted(const struct request *request);
 pid_t request_pid(const struct request *request);
 /* One of its files, for the caller to close; -1 if none came. */
 int request_take_file(struct request *request, int index);
+
+/* What a recorder does for the control commands. */
+
+/* A reply has room for this many. */
+#define MAX_DESCRIBED 400
+
+/* Behaves as a request_handler_t. */
+int recorder_serve(struct recorder *recorder, struct request *request,
+		   json_t **result);
 
 #endif

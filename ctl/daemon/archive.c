@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ctl/daemon/archive.h"
+#include "ctl/daemon/job.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 

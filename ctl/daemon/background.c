@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "ctl/backend/monitor.h"
-#include "ctl/control/options.h"
+#include "ctl/control/protocol.h"
 #include "ctl/daemon/daemon.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"

@@ -7,7 +7,7 @@
 #include <linux/connector.h>
 #include <linux/netlink.h>
 
-#include "ctl/daemon/connector.h"
+#include "ctl/daemon/discovery.h"
 
 #define QUEUE_SIZE (4 << 20)
 #define PAYLOAD_AT NLMSG_LENGTH(sizeof(struct cn_msg))

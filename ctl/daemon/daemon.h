@@ -5,9 +5,26 @@
 
 #include "ctl/control/server.h"
 #include "ctl/daemon/discovery.h"
-#include "ctl/daemon/http.h"
 #include "ctl/daemon/job.h"
 #include "ctl/daemon/otlp/exporter.h"
+#include "ctl/util/loop.h"
+
+/* Serving /metrics from the daemon's event loop. */
+struct http {
+	struct MHD_Daemon *server;
+	struct watch watch;
+	/* Returns the page, for the caller to free. */
+	char *(*render)(void *context);
+	void *context;
+};
+
+/* @address is HOST:PORT, with an IPv6 host in brackets, or "none". */
+int http_open(struct http *http, struct loop *loop, const char *address);
+/* Do all that can be done without waiting. */
+void http_serve(struct http *http);
+/* The same, only if a connection has timed out or has work left. */
+void http_tend(struct http *http);
+void http_close(struct http *http);
 
 struct daemon {
 	const char *config_dir;

@@ -2,7 +2,6 @@
 #include <dirent.h>
 
 #include "ctl/backend/monitor.h"
-#include "ctl/daemon/connector.h"
 #include "ctl/daemon/discovery.h"
 #include "ctl/util/units.h"
 

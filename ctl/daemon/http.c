@@ -3,7 +3,7 @@
 #include <netdb.h>
 #include <unistd.h>
 
-#include "ctl/daemon/http.h"
+#include "ctl/daemon/daemon.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"

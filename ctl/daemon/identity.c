@@ -6,7 +6,7 @@
 #include <linux/capability.h>
 
 #include "ctl/control/protocol.h"
-#include "ctl/daemon/identity.h"
+#include "ctl/daemon/job.h"
 #include "ctl/util/log.h"
 
 static const struct identity *assumed;

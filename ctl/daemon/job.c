@@ -3,8 +3,8 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "ctl/daemon/archive.h"
 #include "ctl/daemon/daemon.h"
+#include "ctl/daemon/job.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

@@ -1,22 +1,67 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * A job is one recording of the daemon's: all the processes of a rule, or a caller's
- * one. A rule's job gets a recorder with its first process, and loses it once that
- * has finished. Any other job is retired: it is freed with its recorder.
- */
+/* The daemon's recordings, and what each one keeps. */
 #ifndef CTL_DAEMON_JOB_H
 #define CTL_DAEMON_JOB_H
 
 #include <jansson.h>
+#include <sys/types.h>
 
 #include "ctl/daemon/discovery.h"
-#include "ctl/daemon/identity.h"
-#include "ctl/daemon/latencies.h"
 #include "ctl/daemon/rules.h"
 #include "ctl/record/recorder.h"
+#include "ctl/util/alloc.h"
 #include "ctl/util/loop.h"
 
-struct daemon;
+/* Acting for a caller with no more than its rights to files and processes. */
+struct identity {
+	uid_t uid;
+	gid_t gid;
+	VEC(gid_t) groups;
+};
+
+/* Whoever connected @socket. */
+int identity_of_peer(int socket, struct identity *identity);
+
+/*
+ * Give this thread those file-system ids and no capability, or with NULL its
+ * own. Returns what it had. The daemon exits rather than go on as the wrong user.
+ */
+const struct identity *identity_assume(const struct identity *identity);
+
+/* A rule's latency histograms, one for each function name. */
+
+/* The same on every machine and in every release, so that they add up. */
+#define NR_LATENCY_BOUNDS 25
+extern const u64 latency_bounds_ns[NR_LATENCY_BOUNDS];
+
+struct series {
+	char *function;
+	/* Not cumulative. The last is of the calls above every bound. */
+	u64 buckets[NR_LATENCY_BOUNDS + 1];
+	u64 sum_ns;
+	/* The budget has stopped its tracing, so it counts no more. */
+	bool dropped;
+};
+
+struct latencies {
+	struct subscriber subscriber;
+	const struct rule *rule;
+	VEC(struct series *) series;
+	/* Calls of the functions that there was no room for. */
+	u64 nr_unlisted;
+	/* Calls that have no duration, such as those that span a loss. */
+	u64 nr_untimed;
+
+	/* The rest belongs to one recorder. */
+	const struct catalog *catalog;
+	VEC(struct series *) by_function;
+};
+
+void latencies_init(struct latencies *latencies, const struct rule *rule);
+/* Go on with the calls of the recorder that has @catalog, or of none. */
+void latencies_follow(struct latencies *latencies,
+		      const struct catalog *catalog);
+void latencies_release(struct latencies *latencies);
 
 /* Each only grows. */
 struct job_counters {
@@ -42,6 +87,11 @@ struct background_job {
 	char *warning;
 };
 
+/*
+ * A job is one recording of the daemon's: all the processes of a rule, or a caller's
+ * one. A rule's job gets a recorder with its first process, and loses it once that
+ * has finished. Any other job is retired: it is freed with its recorder.
+ */
 struct job {
 	struct daemon *daemon;
 	/* A job has one of these two. */
@@ -81,5 +131,12 @@ static inline const struct identity *job_identity(const struct job *job)
 {
 	return job->background ? job->background->caller : NULL;
 }
+
+/* A rule's folder of snapshots. */
+
+/* Create @state_dir/@rule if need be, and name a new file in it; NULL on failure. */
+int archive_new_path(const char *state_dir, const char *rule, char **path);
+/* Delete the oldest snapshots beside @newest until the rest fit @limit bytes. */
+void archive_prune(const char *newest, u64 limit);
 
 #endif

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ctl/daemon/match.h"
+#include "ctl/daemon/rules.h"
 #include "ctl/process/process.h"
 
 #define STAT_START_TIME	    22

@@ -5,7 +5,7 @@
  */
 #include <unistd.h>
 
-#include "ctl/control/requests.h"
+#include "ctl/control/server.h"
 #include "ctl/daemon/daemon.h"
 #include "ctl/util/log.h"
 #include "ctl/util/text.h"

@@ -3,7 +3,7 @@
 #include <linux/rseq.h>
 
 #include "arch.h"
-#include "ctl/process/libc.h"
+#include "ctl/process/maps.h"
 #include "uapi/xtrace.h"
 
 /* No C library's thread block is larger. */

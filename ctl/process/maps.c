@@ -8,7 +8,7 @@
 
 #include "ctl/process/maps.h"
 #include "ctl/util/log.h"
-#include "ctl/util/regular_file.h"
+#include "ctl/util/path.h"
 
 #define DELETED		" (deleted)"
 #define ESCAPED_NEWLINE "\\012"

@@ -44,4 +44,29 @@ struct image *mapping_image(const struct process *process,
 bool mapping_is_program(const struct process *process,
 			const struct mapping *mapping);
 
+/* What a target can do with the code that it has loaded. Nothing here logs. */
+
+/* Whether the code at @address is surely beyond the reach of dlclose(). */
+bool code_is_permanent(const struct process *process, const struct maps *maps,
+		       u64 address);
+/* False if it surely has no call of pthread_cancel(). */
+bool code_may_cancel_threads(const struct process *process);
+
+/* Where a process's C library keeps each thread's id and rseq area. */
+struct thread_layout {
+	s32 tid_offset;
+	bool has_rseq;
+	s32 rseq_offset;
+	/* What the sampled thread's block holds, if that is not its id. */
+	u32 stale_tid;
+};
+
+/*
+ * Find the layout, and check it against thread @tid, whose thread pointer is
+ * @pointer. Returns -EAGAIN, silently, if that thread has no block that we know,
+ * which is so early in a program's start.
+ */
+int thread_layout_find(const struct process *process, const struct maps *maps,
+		       u64 pointer, u32 tid, struct thread_layout *layout);
+
 #endif

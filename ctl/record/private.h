@@ -11,7 +11,6 @@
 
 #include "ctl/record/children.h"
 #include "ctl/record/drain/drain.h"
-#include "ctl/record/drain/pairing.h"
 #include "ctl/record/policy/budget.h"
 #include "ctl/record/policy/storage.h"
 #include "ctl/record/recorder.h"

@@ -37,7 +37,7 @@ enum event_kind {
 	EVENT_HIDDEN,
 	/* Data: the figures of a function's hidden calls; see stats.h. */
 	EVENT_SUMMARY,
-	/* From --waits; see scheduling.h. The thread falls asleep. */
+	/* From --waits; see below. The thread falls asleep. */
 	EVENT_BLOCK,
 	/* It leaves its CPU, still runnable; it is woken. Data: struct peer. */
 	EVENT_PREEMPT,
@@ -184,6 +184,48 @@ static inline struct hidden_calls hidden_calls_of(const struct event_data *data)
 static inline bool event_is_from_target(const struct event *event)
 {
 	return event->kind <= EVENT_TYPED;
+}
+
+/* What the events of --waits carry. Trace files store these numbers. */
+
+/* The @aux of EVENT_BLOCK: the machine's system call number, and flags. */
+#define BLOCK_SYSCALL  0xffffU
+#define NO_SYSCALL     BLOCK_SYSCALL
+#define BLOCK_FOR_DISK BIT(16)
+/* By a signal or a debugger. */
+#define BLOCK_STOPPED BIT(17)
+
+enum peer_kind {
+	PEER_UNKNOWN,
+	PEER_INTERRUPT,
+	PEER_TRACED,
+	PEER_OUTSIDER,
+};
+
+/* Who woke a thread, or took its CPU. */
+struct peer {
+	u32 kind;
+	/* Of PEER_TRACED: its index in the catalog. */
+	u32 process;
+	/* An outsider's is in the recorder's pid namespace, or else 0. */
+	u32 tid;
+	/* Of PEER_OUTSIDER, padded with zeroes. */
+	char name[16];
+};
+
+static inline struct peer peer_of(const struct event_data *data)
+{
+	struct peer peer = {};
+
+	if (data && data->size >= sizeof(peer))
+		memcpy(&peer, data->bytes, sizeof(peer));
+	peer.name[sizeof(peer.name) - 1] = '\0';
+	return peer.kind <= PEER_OUTSIDER ? peer : (struct peer){};
+}
+
+static inline bool event_is_scheduling(const struct event *event)
+{
+	return event->kind >= EVENT_BLOCK && event->kind <= EVENT_FAULT;
 }
 
 #endif

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "ctl/trace/codec.h"
+#include "ctl/trace/format.h"
 #include "ctl/trace/reader.h"
-#include "ctl/trace/scanner.h"
 #include "ctl/util/log.h"
 
 /*

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/trace/codec.h"
-#include "ctl/trace/flight.h"
 #include "ctl/trace/output.h"
+#include "ctl/trace/writer.h"
 
 /* A snapshot is whole chunks, so none may cover much time. */
 #define CHUNK_INTERVAL NSEC_PER_SEC

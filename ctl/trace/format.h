@@ -3,11 +3,12 @@
 #ifndef XTRACE_TRACE_FORMAT_H
 #define XTRACE_TRACE_FORMAT_H
 
-#include <stddef.h>
 #include <stdatomic.h>
+#include <stddef.h>
 #include <zlib.h>
+#include <zstd.h>
 
-#include "ctl/util/alloc.h"
+#include "ctl/util/bytes.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 	       "trace files are little-endian, and read in place");
@@ -98,5 +99,29 @@ static inline void chunk_put(struct chunk *chunk)
 	if (atomic_fetch_sub(&chunk->references, 1) == 1)
 		free(chunk);
 }
+
+/* Finding the sound chunks of a file that may be cut or damaged. */
+struct scanner {
+	int fd;
+	u64 size;
+	/* Where the next chunk should be, and its number. */
+	u64 offset;
+	u32 sequence;
+	/* The current chunk. */
+	struct chunk_header header;
+	/* Something is missing just before it. */
+	bool after_damage;
+	struct bytes payload;
+	struct bytes stored;
+	ZSTD_DCtx *zstd;
+};
+
+void scanner_init(struct scanner *scanner, int fd, u64 size);
+void scanner_rewind(struct scanner *scanner);
+/* Move to the next chunk whose header is sound. False at the end of the file. */
+bool scanner_next(struct scanner *scanner);
+/* Check and unpack its payload. False if that is damaged or cannot be read. */
+bool scanner_load(struct scanner *scanner);
+void scanner_release(struct scanner *scanner);
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "ctl/trace/scanner.h"
+#include "ctl/trace/format.h"
 
 #define SEARCH_STEP 4096
 

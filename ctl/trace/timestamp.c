@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "ctl/trace/timestamp.h"
+#include "ctl/trace/catalog.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

@@ -32,4 +32,35 @@ int trace_writer_close(struct trace_writer *writer);
 /* From now on take only files: a pipe or a device may block for good. */
 void trace_output_refuse_pipes(void);
 
+/*
+ * The flight recorder: the newest events, encoded, in bounded memory. It records
+ * all the time, and has at most one snapshot: flight_save() starts it, a thread
+ * writes it, and flight_wait() collects it, after which another may start.
+ */
+struct flight;
+
+/*
+ * Keep about @budget bytes of history; a snapshot that is being saved holds on
+ * to as much again. @catalog is read only inside the calls below.
+ */
+struct flight *flight_open(u64 budget, const struct catalog *catalog);
+void flight_put(struct flight *flight, const struct round *round);
+
+/*
+ * Create @path as trace_writer_open() does, and have another thread fill it with
+ * the history from @from to @to (0 and UINT64_MAX for all of it), widened to
+ * whole chunks. Returns -EBUSY, silently, until flight_wait() has collected the
+ * previous snapshot. With --min-duration, put a final round first.
+ */
+int flight_save(struct flight *flight, const char *path, u64 from, u64 to);
+/* Whether flight_wait() would block. */
+bool flight_is_saving(const struct flight *flight);
+/* Wait for the snapshot, if there is one, and return how it went. */
+int flight_wait(struct flight *flight);
+
+/* How many bytes of history it holds. */
+u64 flight_size(const struct flight *flight);
+/* flight_wait(), and free @flight. */
+int flight_close(struct flight *flight);
+
 #endif

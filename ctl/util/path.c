@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "ctl/util/alloc.h"
@@ -47,4 +53,48 @@ char *path_installed(const char *name, int mode)
 	}
 	free(folder);
 	return path;
+}
+
+/* Takes over the O_PATH descriptor @handle; -1 passes on errno. */
+static int reopen(int handle)
+{
+	int fd = -ENOEXEC;
+	struct stat status;
+	char path[32];
+
+	if (handle < 0)
+		return -errno;
+	if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+		/* Do not wait for the holder of a lease. */
+		fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		if (fd < 0)
+			fd = -errno;
+	}
+	close(handle);
+	return fd;
+}
+
+int open_regular(int dir, const char *path)
+{
+	return reopen(openat(dir, path, O_PATH | O_CLOEXEC));
+}
+
+int open_regular_in_root(int dir, const char *root, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+	int top = openat(dir, root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int fd;
+
+	if (top < 0)
+		return -errno;
+	fd = reopen((int)syscall(SYS_openat2, top, path, &how, sizeof(how)));
+	/* Some container runtimes filter openat2(). */
+	if (fd == -ENOSYS || fd == -EPERM)
+		fd = open_regular(top, path + strspn(path, "/"));
+	close(top);
+	return fd;
 }

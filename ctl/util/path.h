@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Paths that must mean the same to another process. */
+/* Finding and opening files. These paths mean the same to another process. */
 #ifndef XTRACE_UTIL_PATH_H
 #define XTRACE_UTIL_PATH_H
 
@@ -11,5 +11,14 @@ int path_open_folder(const char *path);
  * NULL unless access() grants @mode.
  */
 char *path_installed(const char *name, int mode);
+
+/*
+ * Opening for reading what a target may have put in place. A FIFO would block
+ * and a device might act, so anything but a regular file is left unopened and
+ * gives -ENOEXEC. These return a descriptor, or fail silently.
+ */
+int open_regular(int dir, const char *path);
+/* As a process whose root is @root, under @dir, would find @path. */
+int open_regular_in_root(int dir, const char *root, const char *path);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "ctl/util/log.h"
 #include "ctl/util/map.h"
-#include "ctl/util/regular_file.h"
+#include "ctl/util/path.h"
 #include "ctl/xray/mapping.h"
 #include "ctl/xray/xray.h"
 

@@ -3,7 +3,7 @@
 #ifndef XTRACE_SELFTESTS_TOOLS_WAITING_H
 #define XTRACE_SELFTESTS_TOOLS_WAITING_H
 
-#include "ctl/trace/scheduling.h"
+#include "ctl/trace/event.h"
 #include "selftests/lib/synth.h"
 
 /* On x86-64, whatever machine reads the trace. */

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "ctl/backend/ptrace/filters.h"
+#include "ctl/backend/ptrace/seccomp.h"
 #include "selftests/lib/harness.h"
 
 #define NR_PROGRAMS 200

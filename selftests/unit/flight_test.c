@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ctl/analysis/open.h"
-#include "ctl/trace/flight.h"
+#include "ctl/trace/writer.h"
 #include "ctl/util/log.h"
 #include "selftests/lib/harness.h"
 #include "selftests/unit/history.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* No option is lost on its way to the daemon, and none slips in. */
-#include "ctl/control/options.h"
+#include "ctl/control/protocol.h"
 #include "ctl/record/options/table.h"
 #include "ctl/util/error.h"
 #include "selftests/lib/harness.h"

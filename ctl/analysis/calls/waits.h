@@ -3,7 +3,7 @@
 #ifndef XTRACE_ANALYSIS_CALLS_WAITS_H
 #define XTRACE_ANALYSIS_CALLS_WAITS_H
 
-#include "ctl/trace/scheduling.h"
+#include "ctl/trace/event.h"
 
 enum wait_state {
 	WAIT_BLOCKED,

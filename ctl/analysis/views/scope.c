@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "ctl/analysis/views/scope.h"
-#include "ctl/trace/timestamp.h"
+#include "ctl/trace/catalog.h"
 #include "ctl/util/log.h"
 #include "ctl/util/nearest.h"
 

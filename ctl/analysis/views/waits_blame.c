@@ -3,7 +3,7 @@
  * Slow calls seldom share one cause, and an average over all of them would fit
  * none. So each is set against the mean ordinary call, and blamed on its own.
  */
-#include "ctl/analysis/views/waits_blame.h"
+#include "ctl/analysis/views/slow.h"
 
 /* Past this many kinds of wait, further ones lose their peers and functions. */
 #define MAX_DETAILED_COSTS 64

@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "ctl/backend/ptrace/lookalike.h"
 #include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/backend/ptrace/thread.h"
 

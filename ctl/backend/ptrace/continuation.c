@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/backend/ptrace/continuation.h"
+#include "ctl/backend/ptrace/inject.h"
 #include "ctl/backend/ptrace/seccomp.h"
-#include "ctl/backend/ptrace/vdso.h"
+#include "ctl/backend/ptrace/syscalls.h"
 
 bool stack_has_room(const struct maps *maps, u64 address, u64 size)
 {

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/ptrace.h>
 
-#include "ctl/backend/ptrace/filters.h"
+#include "ctl/backend/ptrace/seccomp.h"
 
 /* Classic BPF. The kernel has checked every offset and jump. */
 struct machine {

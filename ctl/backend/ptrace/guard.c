@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "ctl/backend/ptrace/guard.h"
-#include "ctl/backend/ptrace/leftovers.h"
-#include "ctl/process/claim.h"
+#include "ctl/backend/ptrace/rings.h"
+#include "ctl/process/process.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/map.h"

@@ -4,10 +4,8 @@
 #include <sys/stat.h>
 
 #include "ctl/backend/ptrace/hold.h"
-#include "ctl/backend/ptrace/lookalike.h"
 #include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/syscalls.h"
-#include "ctl/backend/ptrace/transfer.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

@@ -2,11 +2,9 @@
 #include <linux/rseq.h>
 #include <sys/ptrace.h>
 
-#include "ctl/backend/ptrace/continuation.h"
 #include "ctl/backend/ptrace/inject.h"
-#include "ctl/backend/ptrace/mappings.h"
-#include "ctl/backend/ptrace/restart.h"
 #include "ctl/backend/ptrace/seccomp.h"
+#include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/util/log.h"
 
 #define FILTER_FORBIDS "its seccomp filter forbids the calls that this takes"

@@ -8,8 +8,10 @@
 
 #include <sys/syscall.h>
 
+#include "ctl/backend/ptrace/registers.h"
 #include "ctl/backend/ptrace/thread.h"
-#include "ctl/backend/ptrace/vdso.h"
+#include "ctl/process/maps.h"
+#include "trampolines/arena.h"
 
 #define SCRATCH_SIZE 16
 
@@ -48,5 +50,43 @@ static inline u64 injector_scratch(const struct injector *injector)
 
 /* Report that the target could not @what, because a call gave @err. */
 int injector_fail(const struct injector *injector, s64 err, const char *what);
+
+/*
+ * Room for a little code before anything is mapped. The vDSO ends with section
+ * headers and padding, which nothing runs, and is no file's text. ARM32 may lack
+ * a vDSO, but has a page for signal returns that is mostly padding.
+ */
+
+/* Where @stub can go, or 0. */
+u64 vdso_room(const struct process *process, const struct maps *maps,
+	      enum stub stub);
+/* Whether an injection stub starts at @address. */
+bool is_injection_stub(const struct process *process, u64 address);
+
+/* Giving a target its arenas and rings, through a borrowed thread. */
+
+/* Returns -EEXIST, silently, if the place is taken. */
+int remote_map_arena(struct injector *injector,
+		     const struct xtrace_arena *arena);
+
+/*
+ * Map @size bytes of a new file, in place of what is at *@address unless that is
+ * 0. Children get the mapping if it is @inherited. Returns our own descriptor
+ * of the file.
+ */
+int remote_map_rings(struct injector *injector, bool inherited, u64 size,
+		     u64 *address);
+/*
+ * Put private zeroes in the rings' place, for writers that cannot be fenced. If
+ * there is no memory for that, it returns -ENOMEM silently, and the rings stay.
+ */
+int remote_park_rings(struct injector *injector, u64 size, u64 address);
+int remote_unmap(struct injector *injector, u64 size, u64 address);
+
+/*
+ * A sample of each kind of call that we inject, up to a NO_CALL. Its addresses
+ * and descriptors are such that it does nothing.
+ */
+extern const struct system_call remote_calls[];
 
 #endif

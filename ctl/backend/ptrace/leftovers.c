@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/leftovers.h"
+#include "ctl/backend/ptrace/rings.h"
 #include "trampolines/arena.h"
 
 /* Later it would close or unmap whatever has taken the place of ours. */

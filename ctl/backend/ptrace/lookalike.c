@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ctl/backend/ptrace/lookalike.h"
 #include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/util/alloc.h"
 

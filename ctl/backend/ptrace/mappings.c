@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/mappings.h"
+#include "ctl/backend/ptrace/inject.h"
 #include "ctl/backend/ptrace/syscalls.h"
 
 #ifndef MFD_NOEXEC_SEAL

@@ -4,8 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/leftovers.h"
-#include "ctl/backend/ptrace/mappings.h"
+#include "ctl/backend/ptrace/inject.h"
 #include "ctl/backend/ptrace/object.h"
 #include "ctl/backend/ptrace/rings.h"
 #include "ctl/util/units.h"

@@ -23,4 +23,14 @@ void rings_discard(const struct backend *backend, int file);
 /* The same, and unmap and close them here. */
 void rings_release(struct backend *backend, int file);
 
+/* What a worker leaves in a process if it dies while it borrows a thread. */
+
+/*
+ * Cancel a call that is yet to be made, and close our files. For a job of
+ * pause_run() that has not borrowed a thread yet. Does what it can, silently.
+ */
+void leftovers_remove(struct pause *pause);
+/* The same in a pause of its own. */
+void leftovers_remove_from(const struct process *process);
+
 #endif

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/mappings.h"
+#include "ctl/backend/ptrace/inject.h"
 #include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/worker.h"
 

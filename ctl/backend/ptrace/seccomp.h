@@ -7,7 +7,12 @@
 #ifndef XTRACE_BACKEND_PTRACE_SECCOMP_H
 #define XTRACE_BACKEND_PTRACE_SECCOMP_H
 
-#include "ctl/backend/ptrace/thread.h"
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/types.h>
+
+#include "ctl/backend/ptrace/registers.h"
+#include "ctl/util/alloc.h"
 
 /* Ordered from best to worst. */
 enum seccomp_verdict {
@@ -29,5 +34,17 @@ enum seccomp_verdict seccomp_judge(struct thread *thread,
 void seccomp_suspend(const struct thread *thread);
 /* Whether it has its own calls turned into SIGSYS. Linux 6.4 began to tell. */
 bool thread_dispatches_calls(const struct thread *thread);
+
+/* A thread's seccomp filters, read from the kernel and run here. */
+struct filters {
+	VEC(struct sock_fprog) programs;
+};
+
+/* Of a thread in a ptrace stop. Fails silently, and takes CAP_SYS_ADMIN. */
+int filters_read(pid_t tid, struct filters *filters);
+void filters_release(struct filters *filters);
+
+/* The SECCOMP_RET_* action that the kernel would take for @call. */
+u32 filters_run(const struct filters *filters, const struct seccomp_data *call);
 
 #endif

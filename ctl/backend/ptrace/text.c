@@ -3,8 +3,8 @@
 #include <linux/membarrier.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/libraries.h"
 #include "ctl/backend/ptrace/object.h"
+#include "ctl/process/maps.h"
 #include "trampolines/patch.h"
 #include "trampolines/sled.h"
 

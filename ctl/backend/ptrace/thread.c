@@ -8,10 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/restart.h"
 #include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/backend/ptrace/thread.h"
-#include "ctl/backend/ptrace/transfer.h"
 #include "ctl/util/units.h"
 
 #define STAT_FLAGS 9

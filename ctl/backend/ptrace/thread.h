@@ -5,7 +5,7 @@
  * A thread begins SPARED: it is left alone. thread_interrupt() makes it
  * STOPPING, and thread_settle() makes it STOPPED once the kernel reports the
  * stop. Only then are its registers known, and a system call that the stop
- * interrupted is repaired: see restart.h and transfer.h. It may die in any
+ * interrupted is repaired: see syscalls.h. It may die in any
  * state, and is then GONE.
  */
 #ifndef XTRACE_BACKEND_PTRACE_THREAD_H
@@ -14,8 +14,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "ctl/backend/ptrace/filters.h"
 #include "ctl/backend/ptrace/registers.h"
+#include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/process/process.h"
 
 enum thread_state {

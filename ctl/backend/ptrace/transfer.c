@@ -8,11 +8,9 @@
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
-#include "ctl/backend/ptrace/continuation.h"
-#include "ctl/backend/ptrace/libraries.h"
 #include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/syscalls.h"
-#include "ctl/backend/ptrace/transfer.h"
+#include "ctl/process/maps.h"
 
 /* They go on the thread's stack, which may be a small one. */
 #define MAX_PIECES 128

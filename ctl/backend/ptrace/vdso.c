@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <link.h>
 
-#include "ctl/backend/ptrace/vdso.h"
+#include "ctl/backend/ptrace/inject.h"
 
 /* Counted from the end. An older tracer's code may be running in the first two. */
 #define CONTINUATION_ROOM    3

@@ -5,7 +5,7 @@
 #include <zlib.h>
 
 #include "ctl/binary/elf/debug_file.h"
-#include "ctl/util/regular_file.h"
+#include "ctl/util/path.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 

@@ -9,7 +9,7 @@
 #include "ctl/analysis/views/profile.h"
 #include "ctl/analysis/views/slow.h"
 #include "ctl/analysis/views/tree.h"
-#include "ctl/trace/timestamp.h"
+#include "ctl/trace/catalog.h"
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
 

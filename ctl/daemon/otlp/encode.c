@@ -4,7 +4,7 @@
 #include <sys/random.h>
 
 #include "ctl/analysis/open.h"
-#include "ctl/daemon/otlp/outlier.h"
+#include "ctl/daemon/otlp/exporter.h"
 #include "ctl/util/log.h"
 #include "ctl/util/text.h"
 #include "ctl/util/version.h"

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "ctl/daemon/otlp/endpoint.h"
+#include "ctl/daemon/otlp/exporter.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 #include "ctl/util/version.h"

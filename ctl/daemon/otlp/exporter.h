@@ -3,9 +3,94 @@
 #ifndef CTL_DAEMON_OTLP_EXPORTER_H
 #define CTL_DAEMON_OTLP_EXPORTER_H
 
+#include <curl/curl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
-#include "ctl/daemon/otlp/outlier.h"
+#include "ctl/record/recorder.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/protobuf.h"
+
+/* Where spans go, as the OTEL_* environment variables say, and one try at sending. */
+struct attribute {
+	char *key;
+	char *value;
+};
+
+struct attributes {
+	VEC(struct attribute) list;
+};
+
+struct endpoint {
+	/* NULL if none is configured. */
+	CURL *curl;
+	struct curl_slist *headers;
+	bool gzip;
+	struct attributes resource;
+	/* Set by another thread, to cut a try short. */
+	atomic_bool cancelled;
+};
+
+enum delivery_outcome {
+	DELIVERED,
+	DELIVERY_MAY_RETRY,
+	DELIVERY_REFUSED,
+};
+
+struct delivery {
+	enum delivery_outcome outcome;
+	/* How long the collector asks to be left alone, or 0. */
+	u64 retry_after_ns;
+	/* Of those delivered. */
+	u64 nr_rejected;
+	char complaint[CURL_ERROR_SIZE];
+};
+
+int endpoint_open(struct endpoint *endpoint);
+struct delivery endpoint_send(struct endpoint *endpoint, const void *request,
+			      size_t size);
+void endpoint_close(struct endpoint *endpoint);
+
+/* A slow call, on its way from a snapshot to a collector. */
+
+/* A larger tree keeps its longest calls. */
+#define MAX_SPANS 512
+
+struct outlier {
+	struct slow_call call;
+	char *snapshot;
+	char *rule;
+	/* These two may be NULL. */
+	char *service;
+	char *container;
+};
+
+struct span {
+	/* Calls are numbered as they begin, from 1 for the slow call itself. */
+	u64 number;
+	u64 parent;
+	u64 start;
+	u64 end;
+	u32 function;
+	u32 tid;
+	u8 outcome;
+};
+
+struct span_tree {
+	/* In the order of their numbers. */
+	VEC(struct span) spans;
+	u64 nr_left_out;
+	/* The call began before the snapshot's history, so its callees are unknown. */
+	bool is_bare;
+};
+
+/* Gather the tree of @call from the rest of a trace. */
+int span_tree_read(struct trace_reader *reader, const struct slow_call *call,
+		   struct span_tree *tree);
+
+/* Write an ExportTraceServiceRequest. Returns how many spans it has. */
+int outlier_encode(const struct outlier *outlier,
+		   const struct attributes *resource, struct protobuf *request);
 
 #define EXPORT_QUEUE 64
 

@@ -2,7 +2,7 @@
 /* One request of OTLP/HTTP, and what its reply means. */
 #include <zlib.h>
 
-#include "ctl/daemon/otlp/endpoint.h"
+#include "ctl/daemon/otlp/exporter.h"
 #include "ctl/util/bytes.h"
 #include "ctl/util/protobuf.h"
 

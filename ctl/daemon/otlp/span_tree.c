@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/daemon/otlp/outlier.h"
+#include "ctl/daemon/otlp/exporter.h"
 
 struct gathering {
 	const struct slow_call *wanted;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/record/drain/pairing.h"
+#include "ctl/record/drain/drain.h"
 
 #define publish(pairing, callback, ...)                                 \
 	vec_for_each(item, &((struct pairing *)(pairing))->subscribers) \

@@ -3,6 +3,7 @@
 #ifndef XTRACE_RECORD_DRAIN_RING_H
 #define XTRACE_RECORD_DRAIN_RING_H
 
+#include "ctl/process/process.h"
 #include "ctl/record/drain/clock.h"
 #include "ctl/record/drain/site_map.h"
 #include "ctl/record/drain/threads.h"
@@ -72,5 +73,15 @@ void ring_refill(struct ring_reader *reader, const struct time_window *window,
 
 /* Whether this look's stamps show that the CPU's counter is not ours. */
 bool ring_clock_is_off(const struct ring_reader *reader);
+
+/* How many rings a process gets, and how large. */
+
+/*
+ * Set the number and size of @rings. A @requested size of 0 takes a share of
+ * the memory that the @in_use bytes of the recorder's other rings leave over.
+ * A process that @may_lock all its memory keeps the room to do so.
+ */
+int rings_choose_shape(const struct process *process, bool may_lock,
+		       u32 requested, u64 in_use, struct xtrace_rings *rings);
 
 #endif

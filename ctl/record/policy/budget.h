@@ -7,7 +7,7 @@
 #ifndef XTRACE_RECORD_POLICY_BUDGET_H
 #define XTRACE_RECORD_POLICY_BUDGET_H
 
-#include "ctl/record/drain/pairing.h"
+#include "ctl/record/drain/drain.h"
 #include "ctl/record/source/tracee.h"
 
 /* One function's share of a period. */

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "ctl/record/policy/snapshots.h"
+#include "ctl/record/policy/storage.h"
 #include "ctl/util/log.h"
 
 static struct snapshot *slot_of(struct snapshots *snapshots, u64 ticket)

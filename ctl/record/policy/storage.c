@@ -3,7 +3,6 @@
 #include <libgen.h>
 #include <unistd.h>
 
-#include "ctl/record/policy/duration_filter.h"
 #include "ctl/record/policy/storage.h"
 #include "ctl/trace/writer.h"
 #include "ctl/util/log.h"

@@ -3,9 +3,70 @@
 #ifndef XTRACE_RECORD_POLICY_STORAGE_H
 #define XTRACE_RECORD_POLICY_STORAGE_H
 
-#include "ctl/record/policy/snapshots.h"
+#include "ctl/record/policy/duration_filter.h"
 #include "ctl/record/policy/trigger.h"
 #include "ctl/record/source/tracee.h"
+#include "ctl/trace/event.h"
+#include "ctl/trace/writer.h"
+#include "ctl/util/log.h"
+
+/* The snapshots of a flight recorder, which are saved one at a time. */
+#define SNAPSHOT_QUEUE 32
+
+struct snapshot {
+	char *path;
+	u64 from_ns;
+	u64 until_ns;
+	/* What a trigger saw, for the user; NULL if the user asked for it. */
+	char *reason;
+	struct firing firing;
+	bool done;
+	int error;
+	/* Its text, if there is one. */
+	char *failure;
+};
+
+struct snapshots {
+	struct flight *flight;
+	struct messages *messages;
+	/* Those without a path of their own become BASE, BASE.1 and so on. */
+	const char *base;
+	u64 nr_numbered;
+	/* Tickets count from 1, and each passes these marks in turn. */
+	u64 last_queued;
+	u64 last_started;
+	u64 last_done;
+	struct snapshot queue[SNAPSHOT_QUEUE];
+	/* Of the files that triggers saved. */
+	u64 triggered_bytes;
+	char *last_saved;
+	/* Optional: hears of each that has been saved. */
+	void (*saved)(void *context, const struct snapshot *snapshot);
+	void *context;
+};
+
+/* Takes over @wanted's strings. Its path may be NULL. */
+int snapshots_add(struct snapshots *snapshots, struct snapshot wanted,
+		  u64 *ticket);
+/* NULL once SNAPSHOT_QUEUE later ones have been added. */
+const struct snapshot *snapshots_find(const struct snapshots *snapshots,
+				      u64 ticket);
+
+/* Collect the one that is being saved, if it is done or if told to @wait. */
+void snapshots_collect(struct snapshots *snapshots, bool wait);
+void snapshots_start_next(struct snapshots *snapshots);
+void snapshots_release(struct snapshots *snapshots);
+
+static inline bool snapshots_are_done(const struct snapshots *snapshots)
+{
+	return snapshots->last_done == snapshots->last_queued;
+}
+
+static inline bool snapshots_can_start(const struct snapshots *snapshots)
+{
+	return snapshots->last_done == snapshots->last_started &&
+	       !snapshots_are_done(snapshots);
+}
 
 struct storage {
 	const struct record_options *options;

@@ -3,7 +3,7 @@
 #ifndef XTRACE_RECORD_POLICY_TRIGGER_H
 #define XTRACE_RECORD_POLICY_TRIGGER_H
 
-#include "ctl/record/drain/pairing.h"
+#include "ctl/record/drain/drain.h"
 #include "ctl/record/options/options.h"
 #include "ctl/record/policy/slow_call.h"
 

@@ -4,7 +4,7 @@
 #include <sys/rseq.h>
 
 #include "ctl/backend/self.h"
-#include "ctl/record/drain/ring_size.h"
+#include "ctl/record/drain/ring.h"
 #include "ctl/record/source/calibrate.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"

@@ -10,8 +10,8 @@
 #include "ctl/process/arenas.h"
 #include "ctl/record/drain/stream.h"
 #include "ctl/record/source/selection.h"
+#include "ctl/util/log.h"
 #include "ctl/util/loop.h"
-#include "ctl/util/messages.h"
 #include "ctl/util/workqueue.h"
 
 #define MAX_SOURCES 8

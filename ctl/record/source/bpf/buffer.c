@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ctl/record/source/bpf/buffer.h"
+#include "ctl/record/source/bpf/programs.h"
 #include "ctl/util/log.h"
 
 #define RECORD_ALIGN 8

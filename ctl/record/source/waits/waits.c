@@ -6,10 +6,10 @@
 #include <unistd.h>
 #include <waits.skel.h>
 
-#include "ctl/record/drain/ring_size.h"
+#include "ctl/record/drain/ring.h"
 #include "ctl/record/source/bpf/programs.h"
 #include "ctl/record/source/waits/record.h"
-#include "ctl/trace/scheduling.h"
+#include "ctl/trace/event.h"
 
 static u32 block_reason(const struct kernel_record *record)
 {

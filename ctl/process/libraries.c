@@ -3,8 +3,8 @@
 #include <link.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/libraries.h"
 #include "ctl/binary/elf/symbols.h"
+#include "ctl/process/maps.h"
 #include "trampolines/arena.h"
 
 /* The lists below are the target's, and may be circular or endless. */
