@@ -47,7 +47,8 @@ static void name_functions(struct catalog *catalog, const u32 *indexes,
 static void symbolize_catalog(struct catalog *catalog)
 {
 	struct catalog_function *entries = catalog->functions.items;
-	u32 *unnamed = xcalloc(catalog->functions.count, sizeof(*unnamed));
+	u32 *unnamed __free =
+		xcalloc(catalog->functions.count, sizeof(*unnamed));
 	size_t count = 0;
 
 	for (size_t i = 0; i < catalog->functions.count; i++)
@@ -62,7 +63,6 @@ static void symbolize_catalog(struct catalog *catalog)
 		name_functions(catalog, unnamed + first, next - first);
 		first = next;
 	}
-	free(unnamed);
 }
 
 static int fail_to_open(const char *path)

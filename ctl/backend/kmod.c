@@ -220,7 +220,7 @@ static int kmod_add_object(struct backend *backend,
 {
 	const struct xtrace_arena *arena = &object->arena;
 	u32 count = arena->header.nr_sleds;
-	struct xtrace_sled *sleds = xcalloc(count, sizeof(*sleds));
+	struct xtrace_sled *sleds __free = xcalloc(count, sizeof(*sleds));
 	struct xtrace_add_object request = {
 		.flags = object->reuse ? XTRACE_OBJECT_REUSE : 0,
 		.sleds = (uintptr_t)sleds,
@@ -240,7 +240,6 @@ static int kmod_add_object(struct backend *backend,
 		sleds[i].kind = arena->sites[i].kind;
 	}
 	err = command(backend, XTRACE_IOC_ADD_OBJECT, &request);
-	free(sleds);
 
 	object->handle = request.object;
 	if (err == -EEXIST || err == -ESTALE || err == -ENXIO)
@@ -300,11 +299,10 @@ static bool is_in_state(struct backend *backend, u32 state)
 
 static bool kmod_guards_counter(void)
 {
-	char *value = proc_read_file(AT_FDCWD, PARAMETERS "guards_counter");
-	bool guards = value && value[0] == 'Y';
+	char *value __free =
+		proc_read_file(AT_FDCWD, PARAMETERS "guards_counter");
 
-	free(value);
-	return guards;
+	return value && value[0] == 'Y';
 }
 
 static bool kmod_lost_counter(struct backend *backend)

@@ -33,7 +33,7 @@ static bool open_shared_dwarf(struct image *image, struct debug_info *info)
 	const void *id;
 	ssize_t size =
 		dwelf_dwarf_gnu_debugaltlink(info->dwarf, &query.path, &id);
-	char *build_id;
+	char *build_id __free = NULL;
 
 	if (size <= 0)
 		return !size;
@@ -42,7 +42,6 @@ static bool open_shared_dwarf(struct image *image, struct debug_info *info)
 	if (!debug_file_open(&query, &info->shared_file))
 		info->shared = dwarf_begin_elf(info->shared_file.elf,
 					       DWARF_C_READ, NULL);
-	free(build_id);
 	if (info->shared)
 		dwarf_setalt(info->dwarf, info->shared);
 	return info->shared;

@@ -44,14 +44,12 @@ void filter_release(struct filter *filter)
 static int fail_with_nearest(const char *what, const struct globs *globs,
 			     struct nearest *nearest)
 {
-	char *names = nearest_finish(nearest);
+	char *names __free = nearest_finish(nearest);
 
-	fail(-ENOENT, "no %s matches '%s'%s; %s%s", what,
-	     globs->patterns.items[0],
-	     globs->patterns.count > 1 ? " or the other patterns" : "",
-	     names ? "nearest: " : "see 'xtracectl list'", names ?: "");
-	free(names);
-	return -ENOENT;
+	return fail(-ENOENT, "no %s matches '%s'%s; %s%s", what,
+		    globs->patterns.items[0],
+		    globs->patterns.count > 1 ? " or the other patterns" : "",
+		    names ? "nearest: " : "see 'xtracectl list'", names ?: "");
 }
 
 /* Only images that are read for uprobes have functions without sleds. */
@@ -90,11 +88,10 @@ static int fail_no_function(const struct filter *filter, struct image **images,
 		if (!filter_takes_object(filter, image->path))
 			continue;
 		for (u32 f = 0; f < image->nr_functions; f++) {
-			char *name = bare_function_name(
+			char *name __free = bare_function_name(
 				image_function_name(image, f));
 
 			nearest_offer(&nearest, name);
-			free(name);
 		}
 	}
 	return fail_with_nearest(has_probes(images, nr_images) ?

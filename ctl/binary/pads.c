@@ -14,7 +14,7 @@ static struct image_function *read_starts(struct elf_file *file, size_t limit,
 {
 	struct image_function *starts;
 	GElf_Shdr header;
-	u64 *pads;
+	u64 *pads __free = NULL;
 
 	if (!elf_file_section(file, PAD_SECTION, &header))
 		return NULL;
@@ -27,7 +27,6 @@ static struct image_function *read_starts(struct elf_file *file, size_t limit,
 	starts = xcalloc(*count, sizeof(*starts));
 	for (size_t i = 0; i < *count; i++)
 		starts[i].address = pads[i] + X86_PAD_BEFORE;
-	free(pads);
 	qsort(starts, *count, sizeof(*starts), compare_functions);
 	return starts;
 }
@@ -52,9 +51,9 @@ static void add_if_safe(struct elf_file *file, u64 start,
 void image_find_pads(struct image *image, struct sled_table *table)
 {
 	struct elf_file *file = &image_private(image)->file;
-	struct image_function *starts;
+	struct image_function *starts __free = NULL;
 	size_t count, nr_unwound;
-	u64 *unwound;
+	u64 *unwound __free = NULL;
 
 	if (!image->isa || !image->isa->has_gcc_sleds)
 		return;
@@ -73,6 +72,4 @@ void image_find_pads(struct image *image, struct sled_table *table)
 		    (next < nr_unwound && unwound[next] == start))
 			add_if_safe(file, start, table);
 	}
-	free(unwound);
-	free(starts);
 }

@@ -109,11 +109,10 @@ static void put_fields(FILE *out, const struct value *value)
 static void put_value(FILE *out, const char *name, struct value *value)
 {
 	const struct placement *place = &value->place;
-	char *type = type_name(&value->die);
+	char *type __free = type_name(&value->die);
 
 	put_string(out, name);
 	put_string(out, type);
-	free(type);
 
 	if (value->layout.kind == LAYOUT_VOID)
 		fputc(SHAPE_VOID, out);

@@ -115,7 +115,7 @@ int sled_table_read(struct sled_table *table, const struct elf_file *file,
 {
 	size_t word = elf_file_is_64bit(file) ? 8 : 4;
 	GElf_Shdr header;
-	u8 *bytes;
+	u8 *bytes __free = NULL;
 	int err;
 
 	if (!elf_file_section(file, SLED_TABLE_SECTION, &header) ||
@@ -132,7 +132,6 @@ int sled_table_read(struct sled_table *table, const struct elf_file *file,
 		elf_file_relocate(file, &header, bytes);
 	err = sled_table_parse(table, bytes, header.sh_size, header.sh_addr,
 			       word == 8, path);
-	free(bytes);
 	return err ?: check_addresses(table, file, path);
 }
 

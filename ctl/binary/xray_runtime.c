@@ -78,13 +78,12 @@ static void find_references(struct survey *survey, u64 start, u64 size)
 static void find_functions(struct survey *survey)
 {
 	size_t count;
-	u64 *starts = elf_file_unwind_starts(survey->file, &count);
+	u64 *starts __free = elf_file_unwind_starts(survey->file, &count);
 
 	for (size_t i = 0; i < count; i++)
 		if (starts[i] - survey->start < survey->size)
 			vec_push(&survey->functions,
 				 (struct function){ .start = starts[i] });
-	free(starts);
 }
 
 /* NULL outside the neighbourhood. */
@@ -131,16 +130,16 @@ static bool is_reachable(struct survey *survey, u64 address)
 static void find_users(struct survey *survey, const char *mark)
 {
 	GElf_Shdr header;
-	char *strings = elf_file_section(survey->file, ".rodata", &header) ?
-				elf_file_load(survey->file, &header) :
-				NULL;
+	char *strings __free =
+		elf_file_section(survey->file, ".rodata", &header) ?
+			elf_file_load(survey->file, &header) :
+			NULL;
 	const char *at = strings ? memmem(strings, header.sh_size, mark,
 					  strlen(mark) + 1) :
 				   NULL;
 
 	if (at)
 		find_references(survey, header.sh_addr + (at - strings), 1);
-	free(strings);
 }
 
 static bool any_is_reachable(const struct survey *patchers, u64 centre)

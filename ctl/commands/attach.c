@@ -12,70 +12,54 @@
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
 
-static json_t *describe(json_t *options, pid_t pid, const char *output)
-{
-	const char *name = strrchr(output, '/');
-	char *folder = format("%.*s", (int)(name - output), output);
-	json_t *request = json_pack("{ss si sO so so}", "command", "attach",
-				    "pid", pid, "options", options, "folder",
-				    json_text(folder), "name",
-				    json_text(name + 1));
-
-	free(folder);
-	return request;
-}
-
 static int hand_over(json_t *options, const char *path,
 		     const struct process *process, int device)
 {
-	char *output = path_absolute(path);
-	int files[CONTROL_FILES] = { path_open_folder(output), device };
-	json_t *result;
-	int err = min(files[0], 0);
+	char *output __free = path_absolute(path);
+	const char *name = strrchr(output, '/');
+	char *folder __free = format("%.*s", (int)(name - output), output);
+	int dir __close = path_open_folder(output), err;
+	json_auto_t *result = NULL;
+	u64 count;
 
-	err = err   ?:
-		      control_ask_daemon(describe(options, process->pid,
-						  output),
-					 files, &result);
-	if (!err) {
-		u64 count = json_integer_value(
-			json_object_get(result, "functions"));
+	if (dir < 0)
+		return dir;
+	err = control_ask_daemon(
+		json_pack("{ss si sO so so}", "command", "attach", "pid",
+			  process->pid, "options", options, "folder",
+			  json_text(folder), "name", json_text(name + 1)),
+		(int[CONTROL_FILES]){ dir, device }, &result);
+	if (err)
+		return err;
+	count = json_integer_value(json_object_get(result, "functions"));
 
-		pr_info("tracing %" PRIu64
-			" function%s in process %d (%s) with the %s backend, in xtraced; 'xtracectl detach %d' stops",
-			count, plural(count), process->pid, process->comm,
-			json_string_value(json_object_get(result, "backend")) ?:
-				"unknown",
-			process->pid);
-		json_decref(result);
-	}
-	close(files[0]);
-	free(output);
-	return err;
+	pr_info("tracing %" PRIu64
+		" function%s in process %d (%s) with the %s backend, in xtraced; 'xtracectl detach %d' stops",
+		count, plural(count), process->pid, process->comm,
+		json_string_value(json_object_get(result, "backend")) ?:
+									"unknown",
+		process->pid);
+	return 0;
 }
 
 /* Hand the attachment to xtraced. Returns an exit status, once the sleds are live. */
 static int attach_in_background(const struct record_options *options, pid_t pid)
 {
 	struct process process;
-	int device = -1, err = 0;
-	json_t *json;
+	int device __close = -1, err = 0;
+	json_auto_t *json = NULL;
 
 	if (options->backend == BACKEND_PTRACE && geteuid())
 		return usage_error("--background needs the module, or root");
 	if (options_to_json(options, FOR_BACKGROUND, &json))
 		return usage_error_from(-EINVAL);
-	if (process_open(pid, &process)) {
-		json_decref(json);
+	if (process_open(pid, &process))
 		return EXIT_FAILURE;
-	}
 
 	/* Root needs no proof, and the daemon may use either backend for it. */
 	if (geteuid())
 		err = recorder_bind(&process, options->backend, &device);
 	err = err ?: hand_over(json, options->output, &process, device);
-	json_decref(json);
-	close(device);
 	process_close(&process);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -110,7 +94,7 @@ static int record(struct record_options *options, const pid_t *pids,
 
 static int attach_main(int argc, char **argv)
 {
-	pid_t *pids = xcalloc(argc, sizeof(*pids));
+	pid_t *pids __free = xcalloc(argc, sizeof(*pids));
 	struct record_options options;
 	int status = 0;
 
@@ -128,7 +112,6 @@ static int attach_main(int argc, char **argv)
 	else if (!status)
 		status = record(&options, pids, argc - optind);
 	record_options_release(&options);
-	free(pids);
 	return status;
 }
 

@@ -38,7 +38,7 @@ static bool ask(const struct compiler *compiler, const char *const *options,
 		char *answer, size_t size)
 {
 	posix_spawn_file_actions_t actions;
-	VEC(char *) argv = {};
+	VEC(char *) argv __free = {};
 	int ends[2], status = -1;
 	FILE *output;
 	pid_t pid;
@@ -59,7 +59,6 @@ static bool ask(const struct compiler *compiler, const char *const *options,
 			 argv.items, environ))
 		pid = 0;
 	posix_spawn_file_actions_destroy(&actions);
-	vec_free(&argv);
 	close(ends[1]);
 
 	output = must_alloc(fdopen(ends[0], "r"));
@@ -147,19 +146,12 @@ static char *clang_flags(const struct compiler *compiler)
 		      isa && isa->elf_machine == EM_ARM ? " -marm" : "");
 }
 
-static char *find_shim(void)
+static char *gcc_flags(const struct isa *isa)
 {
-	char *shim = path_installed(SHIM_FOLDER "/as", X_OK);
+	char *shim __free = path_installed(SHIM_FOLDER "/as", X_OK);
 
 	if (shim)
 		*basename(shim) = '\0';
-	return shim;
-}
-
-static char *gcc_flags(const struct isa *isa)
-{
-	char *shim = find_shim(), *flags = NULL;
-
 	if (!isa || !isa->has_gcc_sleds)
 		fail(-EINVAL, "GCC can make sleds only for x86-64; use clang");
 	else if (!shim)
@@ -171,9 +163,8 @@ static char *gcc_flags(const struct isa *isa)
 		     "the assembler shim is in '%s', which a shell would split at its spaces; install xtrace under another PREFIX",
 		     shim);
 	else
-		flags = format(GCC_FLAGS " -B%s", shim);
-	free(shim);
-	return flags;
+		return format(GCC_FLAGS " -B%s", shim);
+	return NULL;
 }
 
 static char *rustc_flags(const struct compiler *compiler)
@@ -237,8 +228,7 @@ static int run_flags(int argc, char **argv)
 	};
 	struct compiler compiler = {};
 	bool json = false;
-	char *flags;
-	int status;
+	char *flags __free = NULL;
 
 	/* After the compiler's name, all options but ours are its own. */
 	while (optind < argc) {
@@ -259,10 +249,8 @@ static int run_flags(int argc, char **argv)
 		print_json(&compiler, flags);
 	else if (flags)
 		puts(flags);
-	status = flags ? EXIT_SUCCESS : EXIT_FAILURE;
-	free(flags);
 	vec_free(&compiler.words);
-	return status;
+	return flags ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command flags_command = {

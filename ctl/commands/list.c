@@ -78,7 +78,7 @@ static void print_row(struct listing *listing, struct image *image,
 
 static void print_image(struct listing *listing, struct image *image)
 {
-	u32 *kinds = collect_kinds(image);
+	u32 *kinds __free = collect_kinds(image);
 
 	for (u32 i = 0; i < image->nr_functions; i++) {
 		if (!filter_takes_function(&listing->input.scope.filter, image,
@@ -90,7 +90,6 @@ static void print_image(struct listing *listing, struct image *image)
 			print_row(listing, image, i, kinds[i]);
 		listing->nr_printed++;
 	}
-	free(kinds);
 }
 
 static int print_listing(void *context, const struct listed_image *images,

@@ -46,7 +46,7 @@ static int next_of_both(int argc, char **argv, const char *own_letters,
 			const struct option *own, enum option_place place)
 {
 	char letters[64], *end = stpcpy(letters, own_letters);
-	VEC(struct option) all = {};
+	VEC(struct option) all __free = {};
 	int option;
 
 	for (; own && own->name; own++)
@@ -62,7 +62,6 @@ static int next_of_both(int argc, char **argv, const char *own_letters,
 	}
 	vec_push(&all, (struct option){});
 	option = next_option(argc, argv, letters, all.items);
-	vec_free(&all);
 	return option;
 }
 

@@ -200,7 +200,7 @@ static void announce(const struct session *session)
 	const struct record_options *options = session->options;
 	struct recorder_status status = recorder_status(session->recorder);
 	struct process_status first;
-	char *what, *whom;
+	char *what, *whom __free = NULL;
 
 	if (status.nr_processes == 1 &&
 	    recorder_describe(session->recorder, 0, &first, 1))
@@ -215,7 +215,6 @@ static void announce(const struct session *session)
 		options->launched || options->duration_ns ? "" :
 							    "; Ctrl-C stops");
 	free(what);
-	free(whom);
 }
 
 int session_start(struct session *session)

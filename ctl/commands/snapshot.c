@@ -17,7 +17,7 @@ static int snapshot_main(int argc, char **argv)
 	json_t *request, *result;
 	bool json = false;
 	int option, err;
-	char *path;
+	char *path __free = NULL;
 	pid_t pid;
 
 	while ((option = next_option(argc, argv, "o:", options)) != -1) {
@@ -37,7 +37,6 @@ static int snapshot_main(int argc, char **argv)
 	/* The daemon reaches the file by another name. */
 	if (!err && path)
 		json_object_set_new(result, "output", json_text(path));
-	free(path);
 	if (err)
 		return EXIT_FAILURE;
 

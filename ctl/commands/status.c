@@ -44,14 +44,12 @@ static void add_from_module(void *attachments,
 
 static void print_row(const json_t *attachment)
 {
-	char *name = text_escape(string_at(attachment, "name"));
-	char *backend = text_escape(string_at(attachment, "backend"));
+	char *name __free = text_escape(string_at(attachment, "name"));
+	char *backend __free = text_escape(string_at(attachment, "backend"));
 
 	printf("%8" PRIu64 "  %-15s %8" PRIu64 "  %-7s",
 	       number_at(attachment, "pid"), name,
 	       number_at(attachment, "tracer"), backend);
-	free(backend);
-	free(name);
 	if (!json_object_get(attachment, "functions")) {
 		puts(" (no control socket)");
 		return;

@@ -105,7 +105,7 @@ void top_screen_draw(struct top_screen *screen)
 {
 	struct live *live = screen->live;
 	size_t count, page = page_rows();
-	char *keys = footer(screen);
+	char *keys __free = footer(screen);
 
 	live_arrange(live, screen->catalog, screen->view);
 	count = live->rows.count;
@@ -124,7 +124,6 @@ void top_screen_draw(struct top_screen *screen)
 			 live_line(&live->rows.items[screen->first_row + i],
 				   screen->catalog));
 	put_line(LINES - 1, A_BOLD, text_escape(keys));
-	free(keys);
 	refresh();
 }
 

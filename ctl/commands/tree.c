@@ -68,7 +68,7 @@ static int show_trees(struct input *input)
 	const struct catalog *catalog = &input->reader->catalog;
 	const struct filter *filter = &input->scope.filter;
 	struct tree_options *options = &request->options;
-	bool *roots = NULL, *excluded = NULL;
+	bool *roots __free = NULL, *excluded __free = NULL;
 	int err =
 		choose_functions(catalog, &filter->functions, &roots) ?:
 			choose_functions(catalog, &filter->excluded, &excluded);
@@ -84,8 +84,6 @@ static int show_trees(struct input *input)
 		err = tree_read(input->reader, options, show_section, request);
 	if (!err && !request->printer.sections)
 		pr_info("no calls to show; 'xtracectl report' lists what the trace holds");
-	free(roots);
-	free(excluded);
 	return err;
 }
 

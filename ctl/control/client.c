@@ -22,11 +22,10 @@ static void find_sockets(const char *name, glob_t *found)
 
 	*found = (glob_t){};
 	for (size_t i = 0; i < count; i++) {
-		char *pattern = format(
+		char *pattern __free = format(
 			"%s/%s", chosen && *chosen ? chosen : usual[i], name);
 
 		glob(pattern, found->gl_pathv ? GLOB_APPEND : 0, NULL, found);
-		free(pattern);
 	}
 }
 
@@ -54,7 +53,7 @@ static int connect_to(const char *path, int timeout_s, struct ucred *peer)
 /* Whoever made the socket, only the tracer itself is believed. */
 static int connect_to_tracer(pid_t tracer)
 {
-	char *name = format("%d.sock", tracer);
+	char *name __free = format("%d.sock", tracer);
 	struct ucred peer = {};
 	glob_t found;
 	int fd = -ENOENT;
@@ -68,7 +67,6 @@ static int connect_to_tracer(pid_t tracer)
 		}
 	}
 	globfree(&found);
-	free(name);
 	return fd;
 }
 
@@ -108,19 +106,15 @@ static int exchange_with_folder(int fd, pid_t tracer, json_t *request,
 {
 	const char *output =
 		json_string_value(json_object_get(request, "output"));
-	int files[CONTROL_FILES] = { output ? path_open_folder(output) : -1,
-				     -1 },
-	    err;
+	int folder __close = output ? path_open_folder(output) : -1;
+	int files[CONTROL_FILES] = { folder, -1 };
 
-	if (output && files[0] < 0) {
+	if (output && folder < 0) {
 		json_decref(request);
 		close(fd);
 		return -EIO;
 	}
-	err = exchange(fd, tracer, request, files, result);
-	if (output)
-		close(files[0]);
-	return err;
+	return exchange(fd, tracer, request, files, result);
 }
 
 /* What is passed gives power over a process: only root or we ourselves get it. */

@@ -66,13 +66,12 @@ int control_send(int socket, json_t *message, const int *files)
 
 int control_receive(int socket, json_t **message, int *files)
 {
-	char *text = xmalloc(MESSAGE_MAX);
+	char *text __free = xmalloc(MESSAGE_MAX);
 	ssize_t size = receive_with(
 		socket, &(struct iovec){ text, MESSAGE_MAX }, files);
 	int err = size < 0 ? -errno : size ? 0 : -ECONNRESET;
 
 	*message = err ? NULL : json_loadb(text, size, 0, NULL);
-	free(text);
 	if (err || json_is_object(*message))
 		return err;
 	json_decref(*message);

@@ -64,7 +64,7 @@ static int serve_snapshot(struct recorder *recorder, struct request *request,
 	const char *path =
 		json_string_value(json_object_get(request->body, "output"));
 	struct recorder_status status = recorder_status(recorder);
-	char *saved;
+	char *saved __free = NULL;
 	int err;
 
 	if (!status.has_history)
@@ -78,7 +78,6 @@ static int serve_snapshot(struct recorder *recorder, struct request *request,
 	if (err)
 		return err;
 	*result = json_pack("{so}", "output", json_text(saved));
-	free(saved);
 	return 0;
 }
 

@@ -36,8 +36,7 @@ static void drop(struct request *request)
 	loop_remove(server->loop, &request->watch);
 	close(request->watch.fd);
 	for (int i = 0; i < CONTROL_FILES; i++)
-		if (request->files[i] >= 0)
-			close(request->files[i]);
+		close_variable(&request->files[i]);
 	json_decref(request->body);
 	free(request->warning);
 	vec_remove(&server->requests, request);
@@ -77,10 +76,9 @@ static bool serve(struct request *request)
 	reply = json_object();
 	if (err) {
 		struct error error = error_take(err);
-		char *text = error_text(&error);
+		char *text __free = error_text(&error);
 
 		json_object_set_new(reply, "error", json_text(text));
-		free(text);
 	}
 	if (request->warning)
 		json_object_set_new(reply, "warning",
@@ -214,7 +212,7 @@ static int listen_at(const char *path, int fd)
 int server_open(struct server *server, struct loop *loop,
 		request_handler_t *handle)
 {
-	char *directory = choose_directory();
+	char *directory __free = choose_directory();
 	int fd, err;
 
 	*server = (struct server){ .loop = loop, .handle = handle };
@@ -225,7 +223,6 @@ int server_open(struct server *server, struct loop *loop,
 	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	server->listener = (struct watch){ fd, on_connection };
 	server->path = format("%s/%d.sock", directory, getpid());
-	free(directory);
 
 	err = fd < 0 ? -errno : listen_at(server->path, fd);
 	if (err)
@@ -241,15 +238,13 @@ int server_open(struct server *server, struct loop *loop,
 int server_make_public(struct server *server)
 {
 	const char *name = strrchr(server->path, '/') + 1;
-	char *folder = format("%.*s", (int)(name - server->path), server->path);
-	int err = 0;
 
-	server->link = format("%s" DAEMON_SOCKET, folder);
+	server->link = format("%.*s" DAEMON_SOCKET, (int)(name - server->path),
+			      server->path);
 	unlink(server->link);
 	if (chmod(server->path, 0666) || symlink(name, server->link))
-		err = fail_errno("cannot create %s", server->link);
-	free(folder);
-	return err;
+		return fail_errno("cannot create %s", server->link);
+	return 0;
 }
 
 /* A second daemon may have taken the name. */

@@ -23,8 +23,7 @@ struct stored {
 
 int archive_new_path(const char *state_dir, const char *rule, char **path)
 {
-	char *folder = format("%s/%s", state_dir, rule);
-	int err = 0;
+	char *folder __free = format("%s/%s", state_dir, rule);
 	struct timespec now;
 	char stamp[32];
 	struct tm utc;
@@ -33,12 +32,10 @@ int archive_new_path(const char *state_dir, const char *rule, char **path)
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S",
 		 gmtime_r(&now.tv_sec, &utc));
 	if (mkdir(folder, 0700) && errno != EEXIST)
-		err = fail_errno("cannot create %s", folder);
-	else
-		*path = format("%s/%s.%03dZ.data", folder, stamp,
-			       (int)(now.tv_nsec / NSEC_PER_MSEC));
-	free(folder);
-	return err;
+		return fail_errno("cannot create %s", folder);
+	*path = format("%s/%s.%03dZ.data", folder, stamp,
+		       (int)(now.tv_nsec / NSEC_PER_MSEC));
+	return 0;
 }
 
 static int newest_first(const void *left, const void *right)
@@ -52,7 +49,7 @@ static int newest_first(const void *left, const void *right)
 
 static void prune(DIR *folder, const char *newest, u64 limit)
 {
-	VEC(struct stored) files = {};
+	VEC(struct stored) files __free = {};
 	int dir = dirfd(folder);
 	struct dirent *entry;
 	struct stat status;
@@ -83,17 +80,15 @@ static void prune(DIR *folder, const char *newest, u64 limit)
 			unlinkat(dir, files.items[i].name, 0);
 		free(files.items[i].name);
 	}
-	vec_free(&files);
 }
 
 void archive_prune(const char *newest, u64 limit)
 {
-	char *path = xstrdup(newest);
+	char *path __free = xstrdup(newest);
 	DIR *folder = opendir(dirname(path));
 
 	if (folder) {
 		prune(folder, strrchr(newest, '/') + 1, limit);
 		closedir(folder);
 	}
-	free(path);
 }

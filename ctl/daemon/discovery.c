@@ -176,7 +176,7 @@ void discovery_close(struct discovery *discovery)
 
 static void forget_unlisted(struct discovery *discovery)
 {
-	VEC(pid_t) gone = {};
+	VEC(pid_t) gone __free = {};
 
 	map_for_each(slot, &discovery->processes)
 		if (((struct sighted *)slot->value)->generation !=
@@ -184,7 +184,6 @@ static void forget_unlisted(struct discovery *discovery)
 			vec_push(&gone, (pid_t)slot->key);
 	vec_for_each(pid, &gone)
 		forget(discovery, *pid);
-	vec_free(&gone);
 }
 
 static void list_processes(struct discovery *discovery, bool review)

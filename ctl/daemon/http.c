@@ -55,7 +55,7 @@ static int resolve(const char *address, struct addrinfo **found)
 					.ai_socktype = SOCK_STREAM };
 	const char *colon = strrchr(address, ':');
 	int bracket = address[0] == '[' && colon && colon[-1] == ']', err;
-	char *host;
+	char *host __free = NULL;
 	u64 port;
 
 	if (!colon)
@@ -68,7 +68,6 @@ static int resolve(const char *address, struct addrinfo **found)
 	host = format("%.*s", (int)(colon - address) - 2 * bracket,
 		      address + bracket);
 	err = getaddrinfo(*host ? host : NULL, colon + 1, &hints, found);
-	free(host);
 	return err ? fail(-EINVAL, "cannot listen on %s: %s", address,
 			  gai_strerror(err)) :
 		     0;

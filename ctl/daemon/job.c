@@ -22,15 +22,11 @@ struct job *job_new(struct daemon *daemon, struct rule *rule)
 /* Of a process that is still traced, and so still has that pid. */
 static char *container_of_process(const struct job *job, pid_t pid)
 {
-	char *path = format("/proc/%d", pid), *id = NULL;
-	int dir = open(path, O_DIRECTORY | O_RDONLY | O_CLOEXEC);
+	int dir __close = open_proc_dir(pid);
 
-	if (dir >= 0 && recorder_holds(job->recorder, pid))
-		id = read_container_id(dir);
-	if (dir >= 0)
-		close(dir);
-	free(path);
-	return id;
+	if (dir < 0 || !recorder_holds(job->recorder, pid))
+		return NULL;
+	return read_container_id(dir);
 }
 
 static void export_call(struct job *job, const char *path,

@@ -115,16 +115,13 @@ static bool stderr_is_journal(void)
 {
 	const char *stream = getenv("JOURNAL_STREAM");
 	struct stat status;
-	bool same;
-	char *own;
+	char *own __free = NULL;
 
 	if (!stream || fstat(STDERR_FILENO, &status))
 		return false;
 	own = format("%llu:%llu", (unsigned long long)status.st_dev,
 		     (unsigned long long)status.st_ino);
-	same = !strcmp(own, stream);
-	free(own);
-	return same;
+	return !strcmp(own, stream);
 }
 
 static void on_signals(struct watch *watch)

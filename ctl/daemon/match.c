@@ -31,11 +31,8 @@ bool subject_open(struct subject *subject, pid_t pid)
 	struct statx exe;
 	struct stat owner;
 	u64 exit_signal;
-	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d", pid);
-	*subject =
-		(struct subject){ .dir = open(path, O_DIRECTORY | O_CLOEXEC) };
+	*subject = (struct subject){ .dir = open_proc_dir(pid) };
 	if (subject->dir < 0)
 		return false;
 	subject->exe = read_exe(subject->dir);
@@ -85,7 +82,7 @@ static bool comm_matches(struct subject *subject, const char *pattern)
 /* The path in the hierarchy that systemd manages. */
 static const char *cgroup_of(struct subject *subject)
 {
-	char *all, *line, *rest;
+	char *all __free = NULL, *line, *rest;
 
 	if (subject->cgroup)
 		return subject->cgroup;
@@ -101,7 +98,6 @@ static const char *cgroup_of(struct subject *subject)
 			subject->cgroup = xstrdup(names + 14);
 		}
 	}
-	free(all);
 	subject->cgroup = subject->cgroup ?: xstrdup("");
 	return subject->cgroup;
 }
@@ -109,32 +105,27 @@ static const char *cgroup_of(struct subject *subject)
 /* Any level may be the unit: services have sub-groups, and slices hold services. */
 static bool unit_matches(struct subject *subject, const char *pattern)
 {
-	char *path = xstrdup(cgroup_of(subject)), *rest = path, *name;
-	char *service = format("%s.service", pattern);
+	char *path __free = xstrdup(cgroup_of(subject)), *rest = path, *name;
+	char *service __free = format("%s.service", pattern);
 	bool found = false;
 
 	while (!found && (name = strsep(&rest, "/")))
 		found = strchr(name, '.') &&
 			(!fnmatch(pattern, name, FNM_NOESCAPE) ||
 			 !fnmatch(service, name, FNM_NOESCAPE));
-	free(service);
-	free(path);
 	return found;
 }
 
 static bool cgroup_matches(struct subject *subject, const char *pattern)
 {
 	const char *path = cgroup_of(subject);
-	char *bare = xstrdup(pattern + strspn(pattern, "/"));
+	char *bare __free = xstrdup(pattern + strspn(pattern, "/"));
 	size_t length = strlen(bare);
-	bool found;
 
 	while (length && bare[length - 1] == '/')
 		bare[--length] = '\0';
-	found = !length || !fnmatch(bare, path + strspn(path, "/"),
-				    FNM_LEADING_DIR | FNM_NOESCAPE);
-	free(bare);
-	return found;
+	return !length || !fnmatch(bare, path + strspn(path, "/"),
+				   FNM_LEADING_DIR | FNM_NOESCAPE);
 }
 
 bool rule_matches(const struct rule *rule, struct subject *subject)

@@ -85,7 +85,7 @@ static void measure(const struct job *job, double *values)
 
 static void print_figures(FILE *out, struct job *const *jobs, size_t count)
 {
-	double *values = xcalloc(count * NR_FIGURES, sizeof(*values));
+	double *values __free = xcalloc(count * NR_FIGURES, sizeof(*values));
 
 	for (size_t i = 0; i < count; i++)
 		measure(jobs[i], &values[i * NR_FIGURES]);
@@ -99,22 +99,18 @@ static void print_figures(FILE *out, struct job *const *jobs, size_t count)
 				jobs[i]->rule->name,
 				values[i * NR_FIGURES + figure]);
 	}
-	free(values);
 }
 
 static char *format_labels(const struct job *job, const struct series *series)
 {
-	char *name = text_escape(series->function);
-	char *quoted = xmalloc(2 * strlen(name) + 1), *to = quoted, *labels;
+	char *name __free = text_escape(series->function);
+	char *quoted __free = xmalloc(2 * strlen(name) + 1), *to = quoted;
 
 	for (const char *from = name; *from; *to++ = *from++)
 		if (*from == '"' || *from == '\\')
 			*to++ = '\\';
 	*to = '\0';
-	labels = format("rule=\"%s\",function=\"%s\"", job->rule->name, quoted);
-	free(quoted);
-	free(name);
-	return labels;
+	return format("rule=\"%s\",function=\"%s\"", job->rule->name, quoted);
 }
 
 static void print_histogram(FILE *out, const char *labels,
@@ -149,10 +145,9 @@ static void print_series(FILE *out, struct job *const *jobs, size_t count,
 {
 	for (size_t i = 0; i < count; i++) {
 		vec_for_each(series, &jobs[i]->latencies.series) {
-			char *labels = format_labels(jobs[i], *series);
+			char *labels __free = format_labels(jobs[i], *series);
 
 			print(out, labels, *series);
-			free(labels);
 		}
 	}
 }

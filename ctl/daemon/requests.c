@@ -22,13 +22,12 @@ static bool may_control(const struct request *request, const struct job *job)
 static void rename_output(const struct job *job, json_t *object)
 {
 	const char *path = json_string_value(json_object_get(object, "output"));
-	char *name;
+	char *name __free = NULL;
 
 	if (!job->background || !path || !strrchr(path, '/'))
 		return;
 	name = format("%s%s", job->background->folder_name, strrchr(path, '/'));
 	json_object_set_new(object, "output", json_text(name));
-	free(name);
 }
 
 static int serve_job(struct job *job, struct request *request, json_t **result)
@@ -91,7 +90,7 @@ static int aim_snapshot(struct request *request)
 	const char *path =
 		json_string_value(json_object_get(request->body, "output"));
 	const char *name = path ? strrchr(path, '/') : NULL;
-	char *reached;
+	char *reached __free = NULL;
 
 	if (!path)
 		return 0;
@@ -101,7 +100,6 @@ static int aim_snapshot(struct request *request)
 			"the snapshot's folder did not come with the request");
 	reached = format("/proc/self/fd/%d%s", request->files[0], name);
 	json_object_set_new(request->body, "output", json_text(reached));
-	free(reached);
 	return 0;
 }
 

@@ -182,7 +182,7 @@ static int take_key(void *context, const char *section, const char *name,
 		    const char *value)
 {
 	struct reading *reading = context;
-	char *key = xstrdup(name);
+	char *key __free = xstrdup(name);
 	int err = 0;
 
 	reading->awaits_key = false;
@@ -200,7 +200,6 @@ static int take_key(void *context, const char *section, const char *name,
 		reading->error = error_report(error_prefix(
 			err, "%s:%d: ", reading->path, reading->line));
 	reading->rule_is_bad |= err;
-	free(key);
 	return true;
 }
 

@@ -29,29 +29,26 @@ static void add_once(struct names *names, const char *name)
 
 static void search(const char *folder, struct names *names)
 {
-	struct dirent **entries;
+	struct dirent **entries __free = NULL;
 	int count = scandir(folder, &entries, is_compiler, versionsort);
 
 	for (int i = 0; i < count; i++) {
-		char *path = format("%s/%s", folder, entries[i]->d_name);
+		char *path __free = format("%s/%s", folder, entries[i]->d_name);
 
 		if (!access(path, X_OK))
 			add_once(names, entries[i]->d_name);
-		free(path);
 		free(entries[i]);
 	}
-	if (count >= 0)
-		free((void *)entries);
 }
 
 void check_compilers(struct doctor *doctor, const char *search_path)
 {
-	char *folders = xstrdup(search_path), *rest = folders, *list = NULL;
+	char *folders __free = xstrdup(search_path), *rest = folders,
+		      *list __free = NULL;
 	struct names names = {};
 
 	for (const char *folder; (folder = strsep(&rest, ":"));)
 		search(folder, &names);
-	free(folders);
 
 	vec_for_each(name, &names.all)
 		append_listed(&list, *name);
@@ -67,5 +64,4 @@ void check_compilers(struct doctor *doctor, const char *search_path)
 				"install clang or gcc, or build elsewhere with 'xtracectl flags'" :
 				"install clang, or build elsewhere with 'xtracectl flags'",
 			"none on PATH, and programs need a compiler's sleds");
-	free(list);
 }

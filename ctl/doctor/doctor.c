@@ -18,11 +18,9 @@ void doctor_note(struct doctor *doctor, const char *name, enum verdict verdict,
 bool doctor_file_has(const struct doctor *doctor, const char *path,
 		     const char *part)
 {
-	char *text = proc_read_file(doctor->root, path);
-	bool found = text && strstr(text, part);
+	char *text __free = proc_read_file(doctor->root, path);
 
-	free(text);
-	return found;
+	return text && strstr(text, part);
 }
 
 void doctor_release(struct doctor *doctor)

@@ -17,19 +17,16 @@ static bool exists(const struct doctor *doctor, const char *path)
 
 static bool secure_boot_is_on(const struct doctor *doctor)
 {
-	int fd = openat(doctor->root, SECURE_BOOT, O_RDONLY | O_CLOEXEC);
+	int fd __close =
+		openat(doctor->root, SECURE_BOOT, O_RDONLY | O_CLOEXEC);
 	struct __attribute__((packed)) {
 		u32 attributes;
 		u8 value;
 	} variable;
-	bool on;
 
-	if (fd < 0)
-		return false;
-	on = read(fd, &variable, sizeof(variable)) == sizeof(variable) &&
-	     variable.value;
-	close(fd);
-	return on;
+	return fd >= 0 &&
+	       read(fd, &variable, sizeof(variable)) == sizeof(variable) &&
+	       variable.value;
 }
 
 static const char *why_signature_is_needed(const struct doctor *doctor)
@@ -73,7 +70,7 @@ static void check_loading(struct doctor *doctor)
 static void note_not_loaded(struct doctor *doctor)
 {
 	struct utsname kernel;
-	char *index;
+	char *index __free = NULL;
 
 	uname(&kernel);
 	index = format("lib/modules/%s/modules.dep", kernel.release);
@@ -86,7 +83,6 @@ static void note_not_loaded(struct doctor *doctor)
 			doctor, "module", VERDICT_MISSING,
 			"install the kernel's headers, run 'make module', and as root 'insmod' the xtrace.ko that it builds",
 			"not installed for Linux %s", kernel.release);
-	free(index);
 }
 
 static const char *device_fix(int err)

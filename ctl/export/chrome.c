@@ -90,13 +90,12 @@ static void put_event(struct chrome *chrome, const struct chrome_event *event,
 static void put_name(struct chrome *chrome, const char *what, u32 pid, u32 tid,
 		     const char *name)
 {
-	char *text = json_spell(json_text(name), 0);
+	char *text __free = json_spell(json_text(name), 0);
 
 	output_printf(
 		chrome->out,
 		",\n{\"ph\":\"M\",\"name\":\"%s_name\",\"pid\":%u,\"tid\":%u,\"args\":{\"name\":%s}}",
 		what, pid, tid, text);
-	free(text);
 }
 
 static void on_track(void *context, struct track *track)
@@ -153,7 +152,7 @@ static void put_result(struct chrome *chrome, struct chrome_event event,
 		       const struct event_data *result)
 {
 	struct notes notes = {};
-	char *args;
+	char *args __free = NULL;
 
 	notes_add_result(&notes, chrome->job->catalog, slice->function, result);
 	args = encode_notes(&notes);
@@ -163,7 +162,6 @@ static void put_result(struct chrome *chrome, struct chrome_event event,
 	event.args = args;
 	if (args)
 		put_event(chrome, &event, ",\"s\":\"t\"}");
-	free(args);
 	notes_release(&notes);
 }
 
@@ -200,8 +198,8 @@ static void on_mark(void *context, const struct mark *mark)
 {
 	struct chrome *chrome = context;
 	const struct catalog *catalog = chrome->job->catalog;
-	char *name = json_spell(json_string(mark->name), 0);
-	char *args = encode_notes(&mark->notes);
+	char *name __free = json_spell(json_string(mark->name), 0);
+	char *args __free = encode_notes(&mark->notes);
 	struct chrome_event event = {
 		.phase = "i",
 		.category = mark->category,
@@ -218,8 +216,6 @@ static void on_mark(void *context, const struct mark *mark)
 	else
 		put_event(chrome, &event,
 			  mark->track ? ",\"s\":\"t\"}" : ",\"s\":\"p\"}");
-	free(args);
-	free(name);
 }
 
 int export_chrome(struct export_job *job)

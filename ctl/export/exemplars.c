@@ -96,7 +96,7 @@ static int compare_longest(const void *left, const void *right)
 
 static void choose_functions(struct picker *picker, const struct stats *stats)
 {
-	const struct function_stats **order =
+	const struct function_stats **order __free =
 		xcalloc(stats->functions.count, sizeof(*order));
 	size_t count = 0;
 
@@ -111,7 +111,6 @@ static void choose_functions(struct picker *picker, const struct stats *stats)
 			histogram_quantile(&order[i]->durations, 0.5));
 		picker->candidates[order[i] - stats->functions.items] = best;
 	}
-	free(order);
 }
 
 static void keep_candidates(struct exemplars *exemplars,
@@ -161,7 +160,7 @@ static void open_piece(const struct collector *collector, struct call *call,
 	const char *signature =
 		collector->catalog->functions.items[call->function].signature;
 	struct exemplar *own = call->user;
-	char *text = NULL;
+	char *text __free = NULL;
 
 	if (own) {
 		own->depth = call->depth;
@@ -184,7 +183,6 @@ static void open_piece(const struct collector *collector, struct call *call,
 		vec_push(&exemplar->open, exemplar->pieces.count);
 		vec_push(&exemplar->pieces, piece);
 	}
-	free(text);
 }
 
 static void drop_pieces(struct exemplar *exemplar, size_t first)
@@ -229,7 +227,7 @@ static void close_piece(const struct collector *collector, struct call *call,
 	const char *signature =
 		collector->catalog->functions.items[call->function].signature;
 	struct exemplar *own = call->user;
-	char *text = NULL;
+	char *text __free = NULL;
 
 	if (result && call->thread->user)
 		text = signature_result_text(collector->catalog->machine,
@@ -249,7 +247,6 @@ static void close_piece(const struct collector *collector, struct call *call,
 	}
 	if (own)
 		call->thread->user = own->outer;
-	free(text);
 }
 
 static void on_enter(void *context, struct call *call,
@@ -292,10 +289,9 @@ static char *describe_event(const struct event *event,
 
 	notes_add_payload(&notes, event, data);
 	vec_for_each(note, &notes.list) {
-		char *item = format("%s: %s", note->key, note->value);
+		char *item __free = format("%s: %s", note->key, note->value);
 
 		append_listed(&text, item);
-		free(item);
 	}
 	notes_release(&notes);
 	return text ?: xstrdup("");

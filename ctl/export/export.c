@@ -104,8 +104,7 @@ static int open_output(const struct export_job *job, struct output *output,
 
 int job_open_companion(struct export_job *job, const char *suffix)
 {
-	char *path;
-	int err;
+	char *path __free = NULL;
 
 	if (!job->output.destination)
 		return fail(
@@ -113,9 +112,7 @@ int job_open_companion(struct export_job *job, const char *suffix)
 			"cannot write to %s: this format makes two files; give -o a file's name",
 			job->output.name);
 	path = format("%s%s", job->output.name, suffix);
-	err = open_output(job, &job->companion, path);
-	free(path);
-	return err;
+	return open_output(job, &job->companion, path);
 }
 
 /* Neither file gets its name until both are whole. */

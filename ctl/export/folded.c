@@ -14,7 +14,7 @@ struct folded {
 /* A semicolon would start another frame. */
 static char *escape_frame(const char *raw)
 {
-	char *text = text_escape(raw);
+	char *text __free = text_escape(raw);
 	char *escaped = xmalloc(strlen(text) * 4 + 1), *out = escaped;
 
 	for (const char *in = text; *in; in++) {
@@ -24,17 +24,15 @@ static char *escape_frame(const char *raw)
 			*out++ = *in;
 	}
 	*out = '\0';
-	free(text);
 	return escaped;
 }
 
 static const char *frame_name(struct folded *folded, u32 frame)
 {
 	if (!folded->names[frame]) {
-		char *raw = stacks_frame_name(&folded->stacks, frame);
+		char *raw __free = stacks_frame_name(&folded->stacks, frame);
 
 		folded->names[frame] = escape_frame(raw);
-		free(raw);
 	}
 	return folded->names[frame];
 }
@@ -49,11 +47,10 @@ static void put_line(struct folded *folded, const struct stack_node *leaf)
 	     node = &stacks->nodes.items[node->parent])
 		vec_push(&folded->path, frame_name(folded, node->frame));
 	if (folded->job->options->per_thread) {
-		char *label =
+		char *label __free =
 			escape_frame(stacks->groups.items[node->frame].label);
 
 		output_printf(out, "%s;", label);
-		free(label);
 	}
 	while (folded->path.count) {
 		output_string(out, folded->path.items[--folded->path.count]);

@@ -135,7 +135,7 @@ static void put_unfinished(struct html *html)
 /* Each bin is [low, high, count]. */
 static json_t *histogram_json(const struct histogram *histogram)
 {
-	struct histogram_bin *bins = histogram_bins(histogram);
+	struct histogram_bin *bins __free = histogram_bins(histogram);
 	json_t *array = json_array();
 
 	for (size_t first = 0, end; first < histogram->nr_used; first = end) {
@@ -151,7 +151,6 @@ static json_t *histogram_json(const struct histogram *histogram)
 					 json_u64(bins[end - 1].high),
 					 json_u64(count)));
 	}
-	free(bins);
 	return array;
 }
 
@@ -234,17 +233,14 @@ static u64 least_total(const u64 *totals, size_t count)
 static json_t *frame_json(const struct stacks *stacks,
 			  const struct stack_node *node)
 {
-	json_t *value;
-	char *name;
+	char *name __free = NULL;
 
 	if (node->parent == NO_NODE)
 		return shown(stacks->groups.items[node->frame].label);
 	if (node->frame < stacks->catalog->functions.count)
 		return json_u64(node->frame);
 	name = stacks_frame_name(stacks, node->frame);
-	value = shown(name);
-	free(name);
-	return value;
+	return shown(name);
 }
 
 /* Each box is [parent's index or -1, frame, calls, total, self]. */
@@ -252,8 +248,9 @@ static void put_flame(struct html *html)
 {
 	const struct stacks *stacks = &html->stacks;
 	size_t count = stacks->nodes.count;
-	u64 *totals = sum_totals(stacks), least = least_total(totals, count);
-	int *boxes = xcalloc(count, sizeof(int)), nr_boxes = 0;
+	u64 *totals __free = sum_totals(stacks),
+		    least = least_total(totals, count);
+	int *boxes __free = xcalloc(count, sizeof(int)), nr_boxes = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct stack_node *node = &stacks->nodes.items[i];
@@ -270,8 +267,6 @@ static void put_flame(struct html *html)
 					    json_u64(totals[i]),
 					    json_u64(node->self_ns)));
 	}
-	free(boxes);
-	free(totals);
 }
 
 /* [kind, function, depth, start, end, calls, busy time], and any detail. */

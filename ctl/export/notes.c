@@ -61,7 +61,7 @@ void notes_add_result(struct notes *notes, const struct catalog *catalog,
 /* As text, in which \xNN stands for any other byte and for a backslash. */
 static char *spell_payload(const u8 *bytes, size_t size)
 {
-	char *raw = xmalloc(size * 4 + 1), *out = raw, *text;
+	char *raw __free = xmalloc(size * 4 + 1), *out = raw;
 
 	for (size_t i = 0; i < size; i++) {
 		if (bytes[i] && bytes[i] != '\\')
@@ -70,9 +70,7 @@ static char *spell_payload(const u8 *bytes, size_t size)
 			out += sprintf(out, "\\x%02x", bytes[i]);
 	}
 	*out = '\0';
-	text = text_escape(raw);
-	free(raw);
-	return text;
+	return text_escape(raw);
 }
 
 void notes_add_payload(struct notes *notes, const struct event *event,

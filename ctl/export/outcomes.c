@@ -28,12 +28,11 @@ static const char *temporary_folder(void)
 
 static int create_file(void)
 {
-	char *path = format("%s/xtrace-XXXXXX", temporary_folder());
+	char *path __free = format("%s/xtrace-XXXXXX", temporary_folder());
 	int fd = mkstemp(path);
 
 	if (fd >= 0)
 		unlink(path);
-	free(path);
 	return fd;
 }
 
@@ -135,8 +134,7 @@ int outcomes_close(struct outcomes *outcomes)
 {
 	int error = outcomes->error;
 
-	if (outcomes->fd >= 0)
-		close(outcomes->fd);
+	close_variable(&outcomes->fd);
 	free(outcomes);
 	if (!error)
 		return 0;

@@ -50,7 +50,7 @@ static void choose_temporary(struct output *output, const char *folder)
 /* A file without a name leaves nothing behind, even after kill -9. */
 static int create_beside(struct output *output)
 {
-	char *copy = xstrdup(output->destination);
+	char *copy __free = xstrdup(output->destination);
 	const char *folder = dirname(copy);
 	int fd = -1;
 
@@ -60,7 +60,6 @@ static int create_beside(struct output *output)
 	if (fd < 0)
 		fd = open(output->temporary,
 			  O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
-	free(copy);
 	return fd;
 }
 

@@ -92,11 +92,10 @@ static void put_packet(struct perfetto *perfetto)
 
 static void add_text(struct protobuf *packet, u32 field, const char *raw)
 {
-	char *text = text_to_utf8(raw);
+	char *text __free = text_to_utf8(raw);
 
 	if (*text)
 		protobuf_string(packet, field, text);
-	free(text);
 }
 
 static u64 open_track(struct perfetto *perfetto)

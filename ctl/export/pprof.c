@@ -94,13 +94,12 @@ static void put_field(struct pprof *pprof, size_t opened)
 /* pprof prints its strings to terminals as they are. */
 static u64 intern(struct pprof *pprof, const char *raw)
 {
-	char *text;
+	char *text __free = NULL;
 
 	if (pprof->nr_strings && (!raw || !*raw))
 		return 0;
 	text = text_escape(raw);
 	protobuf_string(&pprof->strings, PROFILE_STRING_TABLE, text);
-	free(text);
 	return pprof->nr_strings++;
 }
 
@@ -147,7 +146,7 @@ static void put_frame(struct pprof *pprof, u32 frame)
 {
 	const struct catalog_function *function =
 		stacks_function(&pprof->stacks, frame);
-	char *name = stacks_frame_name(&pprof->stacks, frame);
+	char *name __free = stacks_frame_name(&pprof->stacks, frame);
 	struct protobuf *field = &pprof->field;
 	size_t line, at = protobuf_open(field, PROFILE_FUNCTION);
 
@@ -174,7 +173,6 @@ static void put_frame(struct pprof *pprof, u32 frame)
 	put_field(pprof, at);
 
 	pprof->described[frame] = true;
-	free(name);
 }
 
 static u64 intern_number(struct pprof *pprof, u32 number)

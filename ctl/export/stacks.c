@@ -198,7 +198,7 @@ static char *label_of(const struct builder *builder,
 static void on_thread_start(void *context, struct call_thread *thread)
 {
 	struct builder *builder = context;
-	char *label = label_of(builder, thread);
+	char *label __free = label_of(builder, thread);
 	u32 root = map_get_index(&builder->roots, hash_text(label));
 
 	if (root == NO_NODE && is_full(builder))
@@ -206,7 +206,6 @@ static void on_thread_start(void *context, struct call_thread *thread)
 	if (root == NO_NODE)
 		root = root_of(builder, label, thread->process, thread->tid);
 	thread->user = (void *)(uintptr_t)root;
-	free(label);
 }
 
 int stacks_read(struct stacks *stacks, struct export_job *job,

@@ -58,12 +58,11 @@ static const char *name_of(const struct timeline *timeline, u32 function)
 /* Takes over @name. */
 static void put_mark(struct timeline *timeline, struct mark *mark, char *name)
 {
-	char *text = text_to_utf8(name);
+	char *text __free = text_to_utf8(name);
 
 	mark->name = text;
 	timeline->ops->mark(timeline->context, mark);
 	notes_release(&mark->notes);
-	free(text);
 	free(name);
 }
 

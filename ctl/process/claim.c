@@ -29,17 +29,14 @@ pid_t claim_holder(const struct process *process)
 /* The name of a process that still runs, or NULL. */
 static char *name_if_alive(pid_t pid)
 {
-	char *path = format("/proc/%d/stat", pid);
-	char *stat = proc_read_file(AT_FDCWD, path);
+	char *path __free = format("/proc/%d/stat", pid);
+	char *stat __free = proc_read_file(AT_FDCWD, path);
 	char *start = stat ? strchr(stat, '(') : NULL;
 	char *end = start ? strrchr(start, ')') : NULL;
-	char *name = NULL;
 
-	if (end && end[1] && end[2] != 'Z')
-		name = format("%.*s", (int)(end - start - 1), start + 1);
-	free(stat);
-	free(path);
-	return name;
+	if (!end || !end[1] || end[2] == 'Z')
+		return NULL;
+	return format("%.*s", (int)(end - start - 1), start + 1);
 }
 
 bool claim_holder_is_alive(pid_t holder)
@@ -63,16 +60,13 @@ int claim_check_owner(const struct process *process,
 		      const struct xtrace_control *control)
 {
 	pid_t owner = (pid_t)control->owner_pid;
-	char *name;
-	int err;
+	char *name __free = NULL;
 
 	if (control->owner_namespace &&
 	    control->owner_namespace != own_pid_namespace())
 		return fail_held(process, owner, "in another pid namespace");
 	name = name_if_alive(owner);
-	err = name ? fail_held(process, owner, name) : 0;
-	free(name);
-	return err;
+	return name ? fail_held(process, owner, name) : 0;
 }
 
 int claim_take(const struct process *process)
@@ -82,8 +76,7 @@ int claim_take(const struct process *process)
 
 	while (fcntl(process->memory, F_OFD_SETLK, &lock)) {
 		pid_t holder;
-		char *name;
-		int err = 0;
+		char *name __free = NULL;
 
 		if (errno != EAGAIN && errno != EACCES)
 			return fail_errno("cannot claim process %d",
@@ -93,10 +86,7 @@ int claim_take(const struct process *process)
 		if (holder == getpid() ||
 		    now_ns() - start >
 			    (name ? LIVE_HOLDER_WAIT_NS : DEAD_HOLDER_WAIT_NS))
-			err = fail_held(process, holder, name ?: "gone");
-		free(name);
-		if (err)
-			return err;
+			return fail_held(process, holder, name ?: "gone");
 		usleep(RETRY_US);
 	}
 	return 0;

@@ -41,23 +41,22 @@ static char *find_profiler(void)
 
 char *dotnet_environment(void)
 {
-	char *path = find_profiler(), *line = NULL;
+	char *path __free = find_profiler();
 
-	if (path && strpbrk(path, " \t\n"))
+	if (path && !strpbrk(path, " \t\n"))
+		return format(ENV_ENABLE "=1 " ENV_GUID "=" XTRACE_PROFILER_GUID
+					 " " ENV_PATH "=%s",
+			      path);
+	if (path)
 		fail(-EINVAL,
 		     "the .NET profiler is '%s', which a shell would split at its spaces; install xtrace under another PREFIX",
 		     path);
-	else if (path)
-		line = format(ENV_ENABLE "=1 " ENV_GUID "=" XTRACE_PROFILER_GUID
-					 " " ENV_PATH "=%s",
-			      path);
-	free(path);
-	return line;
+	return NULL;
 }
 
 int dotnet_environment_export(bool descendants)
 {
-	char *path = find_profiler(), pid[16];
+	char *path __free = find_profiler(), pid[16];
 
 	if (!path)
 		return -EINVAL;
@@ -70,6 +69,5 @@ int dotnet_environment_export(bool descendants)
 	    setenv(descendants ? XTRACE_ENV_ANCESTOR : XTRACE_ENV_PARENT, pid,
 		   1))
 		out_of_memory();
-	free(path);
 	return 0;
 }

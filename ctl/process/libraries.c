@@ -14,14 +14,11 @@
 
 static u64 auxiliary_value(const struct process *process, u64 type)
 {
-	int fd = openat(process->memory_dir, "auxv", O_RDONLY | O_CLOEXEC);
+	int fd __close =
+		openat(process->memory_dir, "auxv", O_RDONLY | O_CLOEXEC);
 	ElfW(auxv_t) entries[64];
-	ssize_t size;
+	ssize_t size = fd < 0 ? 0 : read(fd, entries, sizeof(entries));
 
-	if (fd < 0)
-		return 0;
-	size = read(fd, entries, sizeof(entries));
-	close(fd);
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(*entries); i++)
 		if (entries[i].a_type == type)
 			return entries[i].a_un.a_val;
@@ -126,7 +123,7 @@ static bool may_import_cancel(const struct process *process,
 bool code_may_cancel_threads(const struct process *process)
 {
 	bool imported = false, exported = false;
-	struct maps maps;
+	struct maps maps __cleanup(maps_release) = {};
 
 	if (maps_read(process, &maps))
 		return true;
@@ -135,7 +132,6 @@ bool code_may_cancel_threads(const struct process *process)
 		    !strstr(mapping->path, XTRACE_ARENA_NAME))
 			imported =
 				may_import_cancel(process, mapping, &exported);
-	maps_release(&maps);
 	/* A static program imports nothing. */
 	return imported || !exported;
 }

@@ -99,12 +99,11 @@ static int read_through_any_thread(const struct process *process,
 
 	/* The thread that we read through may be leaving just now. */
 	for (int tries = 0; err == -ESRCH && tries < 16; tries++) {
-		int dir = process_open_live_thread(process);
+		int dir __close = process_open_live_thread(process);
 
 		if (dir < 0)
 			return dir;
 		err = read_maps_file(dir, "maps", maps);
-		close(dir);
 	}
 	return err;
 }
@@ -154,19 +153,16 @@ const struct mapping *maps_find(const struct maps *maps, u64 address)
 static bool maps_alike(int fd, const struct mapping *mapping)
 {
 	void *probe = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	struct maps maps __cleanup(maps_release) = {};
 	const struct mapping *ours;
-	struct maps maps;
-	bool same;
 
 	if (probe == MAP_FAILED)
 		return false;
 	read_maps_file(AT_FDCWD, "/proc/self/maps", &maps);
-	ours = maps_find(&maps, (uintptr_t)probe);
-	same = ours && ours->inode == mapping->inode &&
-	       ours->device == mapping->device;
-	maps_release(&maps);
 	munmap(probe, 1);
-	return same;
+	ours = maps_find(&maps, (uintptr_t)probe);
+	return ours && ours->inode == mapping->inode &&
+	       ours->device == mapping->device;
 }
 
 /* Pass on @fd if it is @mapping's file, and close it if it is not. */
@@ -210,16 +206,12 @@ static int open_through(int dir, const struct mapping *mapping)
 
 int mapping_open(const struct process *process, const struct mapping *mapping)
 {
-	int dir, fd;
+	int dir __close = -1;
 
 	if (mapping->path[0] != '/')
 		return -ENOENT;
 	dir = process_open_live_thread(process);
-	if (dir < 0)
-		return dir;
-	fd = open_through(dir, mapping);
-	close(dir);
-	return fd;
+	return dir < 0 ? dir : open_through(dir, mapping);
 }
 
 struct image *mapping_image(const struct process *process,
@@ -235,16 +227,11 @@ struct image *mapping_image(const struct process *process,
 bool mapping_is_program(const struct process *process,
 			const struct mapping *mapping)
 {
-	int dir, fd;
+	int dir __close = -1, fd __close = -1;
 
-	if (mapping->path[0] != '/')
-		return false;
-	dir = process_open_live_thread(process);
-	if (dir < 0)
-		return false;
-	fd = keep_if_mapped(open_regular(dir, "exe"), mapping);
-	close(dir);
-	if (fd >= 0)
-		close(fd);
+	if (mapping->path[0] == '/')
+		dir = process_open_live_thread(process);
+	if (dir >= 0)
+		fd = keep_if_mapped(open_regular(dir, "exe"), mapping);
 	return fd >= 0;
 }

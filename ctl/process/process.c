@@ -22,7 +22,7 @@
 
 char *proc_read_file(int dir, const char *name)
 {
-	int fd = openat(dir, name, O_RDONLY | O_CLOEXEC), err;
+	int fd __close = openat(dir, name, O_RDONLY | O_CLOEXEC);
 	VEC(char) text = {};
 	ssize_t got;
 
@@ -33,12 +33,8 @@ char *proc_read_file(int dir, const char *name)
 		got = read(fd, text.items + text.count, READ_STEP);
 		text.count += max(got, 0);
 	} while (got > 0 || (got < 0 && errno == EINTR));
-
-	err = errno;
-	close(fd);
 	if (got < 0)
 		vec_free(&text);
-	errno = err;
 	return text.items;
 }
 
@@ -75,7 +71,7 @@ int proc_status_number(const char *text, const char *field, u64 *value)
 
 int proc_stat_field(int dir, const char *name, int field, u64 *value)
 {
-	char *stat = proc_read_file(dir, name), *end;
+	char *stat __free = proc_read_file(dir, name), *end;
 	const char *at = stat;
 	int err = -EINVAL;
 
@@ -90,13 +86,12 @@ int proc_stat_field(int dir, const char *name, int field, u64 *value)
 		*value = strtoull(at, &end, 10);
 		err = end == at ? -EINVAL : 0;
 	}
-	free(stat);
 	return err;
 }
 
 u64 process_limit(const struct process *process, int resource)
 {
-	char *limits = proc_read_file(process->dir, "limits"), *end;
+	char *limits __free = proc_read_file(process->dir, "limits"), *end;
 	const char *at = limits && limits[0] ? limits : NULL;
 	u64 limit = UINT64_MAX;
 
@@ -109,20 +104,17 @@ u64 process_limit(const struct process *process, int resource)
 		if (end != at + LIMIT_COLUMN)
 			limit = number;
 	}
-	free(limits);
 	return limit;
 }
 
 static int read_status_number(int dir, const char *field, u64 *value)
 {
-	char *status = proc_read_file(dir, "status");
-	int err = status ? proc_status_number(status, field, value) : -ESRCH;
+	char *status __free = proc_read_file(dir, "status");
 
-	free(status);
-	return err;
+	return status ? proc_status_number(status, field, value) : -ESRCH;
 }
 
-static int open_proc_dir(pid_t pid)
+int open_proc_dir(pid_t pid)
 {
 	char path[32];
 	int dir;
@@ -175,7 +167,7 @@ int process_open_live_thread(const struct process *process)
 {
 	int dir = open_if_live(process, process->pid), err;
 	size_t count = 0;
-	pid_t *tids = NULL;
+	pid_t *tids __free = NULL;
 
 	if (dir != -ESRCH)
 		return dir;
@@ -184,7 +176,6 @@ int process_open_live_thread(const struct process *process)
 		return err;
 	for (size_t i = 0; i < count && dir == -ESRCH; i++)
 		dir = open_if_live(process, tids[i]);
-	free(tids);
 	return dir;
 }
 
@@ -213,22 +204,19 @@ static bool has_only_id(const char *status, const char *field, unsigned int id)
 
 long yama_scope(int root, const char *path)
 {
-	char *text = proc_read_file(root, path);
-	long scope = text ? strtol(text, NULL, 10) : 0;
+	char *text __free = proc_read_file(root, path);
 
-	free(text);
-	return scope;
+	return text ? strtol(text, NULL, 10) : 0;
 }
 
 static int fail_denied(const struct process *process)
 {
-	char *status = proc_read_file(process->dir, "status");
+	char *status __free = proc_read_file(process->dir, "status");
 	bool same_user = status && has_only_id(status, "Uid", geteuid());
 	bool same_group = status && has_only_id(status, "Gid", getegid());
 	long scope = yama_scope(AT_FDCWD, "/" YAMA_SCOPE);
 	struct stat memory;
 
-	free(status);
 	if (scope >= 3)
 		return fail(
 			-EPERM,
@@ -297,14 +285,13 @@ static int fail_to_find(pid_t pid, int err)
 
 static int find_process(pid_t pid, struct process *process)
 {
-	int dir = open_proc_dir(pid), err;
+	int dir __close = open_proc_dir(pid), err;
 	u64 group = 0;
-	char *comm;
+	char *comm __free = NULL;
 
 	if (dir < 0)
 		return dir;
 	err = read_status_number(dir, "Tgid", &group);
-	close(dir);
 	if (err)
 		return err;
 
@@ -322,13 +309,12 @@ static int find_process(pid_t pid, struct process *process)
 		return -ESRCH;
 	snprintf(process->comm, sizeof(process->comm), "%.*s",
 		 (int)strlen(comm) - 1, comm);
-	free(comm);
 	return 0;
 }
 
 static int inspect(pid_t pid, struct process *process)
 {
-	int err = find_process(pid, process), fd;
+	int err = find_process(pid, process), fd __close = -1;
 
 	if (err)
 		return fail_to_find(pid, err);
@@ -350,10 +336,7 @@ static int inspect(pid_t pid, struct process *process)
 		return fail_to_open(process, process->memory_dir);
 
 	fd = openat(process->memory_dir, "maps", O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return fail_to_open(process, -errno);
-	close(fd);
-	return 0;
+	return fd < 0 ? fail_to_open(process, -errno) : 0;
 }
 
 int process_inspect(pid_t pid, struct process *process)
@@ -374,18 +357,16 @@ int process_inspect(pid_t pid, struct process *process)
 
 static int check_instruction_set(const struct process *process)
 {
-	int fd = openat(process->memory_dir, "exe", O_RDONLY | O_CLOEXEC), err;
+	int fd __close =
+		openat(process->memory_dir, "exe", O_RDONLY | O_CLOEXEC);
 	const struct isa *ours = isa_native(), *its;
 	/* Both classes begin alike. */
 	Elf32_Ehdr header;
-	bool is_elf, is_64bit;
+	bool is_64bit;
+	int err;
 
-	if (fd < 0)
-		return 0;
-	is_elf = read(fd, &header, sizeof(header)) == sizeof(header) &&
-		 !memcmp(header.e_ident, ELFMAG, SELFMAG);
-	close(fd);
-	if (!is_elf)
+	if (fd < 0 || read(fd, &header, sizeof(header)) != sizeof(header) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
 		return 0;
 	is_64bit = header.e_ident[EI_CLASS] == ELFCLASS64;
 	its = isa_of_elf(header.e_machine, is_64bit);
@@ -430,8 +411,7 @@ void process_close(struct process *process)
 		       &process->pidfd };
 
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
-		if (*fds[i] >= 0)
-			close(*fds[i]);
+		close_variable(fds[i]);
 		*fds[i] = -1;
 	}
 }
@@ -489,7 +469,7 @@ void raise_file_limit(void)
 
 u32 count_cpus(void)
 {
-	char *list =
+	char *list __free =
 		proc_read_file(AT_FDCWD, "/sys/devices/system/cpu/present");
 	u64 count = sysconf(_SC_NPROCESSORS_CONF);
 
@@ -501,6 +481,5 @@ u32 count_cpus(void)
 				last = at + 1;
 		count = strtoul(last, NULL, 10) + 1;
 	}
-	free(list);
 	return min(count, XTRACE_MAX_RINGS);
 }

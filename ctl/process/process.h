@@ -44,6 +44,8 @@ int process_read(const struct process *process, u64 address, void *buffer,
 int process_write(const struct process *process, u64 address,
 		  const void *buffer, size_t size);
 
+/* A descriptor of /proc/@pid. Fails silently. */
+int open_proc_dir(pid_t pid);
 /* A file under @dir, as a string for the caller to free; NULL sets errno. */
 char *proc_read_file(int dir, const char *name);
 /* The last number on the @field ("NSpid") line of a status file's @text. */

@@ -38,13 +38,12 @@ u64 attachment_read_cpu_time(struct attachment *attachment)
 /* Nobody else holds the claim, so an arena that is armed has lost its tracer. */
 static int take_stock(const struct process *process, struct arenas *arenas)
 {
-	struct maps maps;
+	struct maps maps __cleanup(maps_release) = {};
 	int err = claim_take(process) ?: maps_read(process, &maps);
 
 	if (err)
 		return err;
 	arenas_find(process, &maps, arenas);
-	maps_release(&maps);
 	if (arenas_armed(arenas))
 		err = restore_leftovers(process, &ptrace_backend);
 	if (err < 0)

@@ -20,12 +20,10 @@
 
 static pid_t read_last_pid(void)
 {
-	char *text = proc_read_file(AT_FDCWD, "/proc/loadavg");
+	char *text __free = proc_read_file(AT_FDCWD, "/proc/loadavg");
 	const char *last = text ? strrchr(text, ' ') : NULL;
-	pid_t pid = last ? (pid_t)strtol(last, NULL, 10) : 0;
 
-	free(text);
-	return pid;
+	return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
 void children_init(struct children *children, const struct children_ops *ops,
@@ -96,21 +94,16 @@ enum relation {
 
 static enum relation compare_arena(int dir, const struct known_arena *arena)
 {
-	int memory = openat(dir, "mem", O_RDONLY | O_CLOEXEC);
+	int memory __close = openat(dir, "mem", O_RDONLY | O_CLOEXEC);
+	off_t address = (off_t)arena->address;
 	struct xtrace_arena_header header;
 	u32 nr_rings;
-	bool same;
 
-	if (memory < 0)
-		return UNRELATED;
-	same = pread(memory, &header, sizeof(header), (off_t)arena->address) ==
-		       sizeof(header) &&
-	       !memcmp(&header, &arena->header, sizeof(header)) &&
-	       pread(memory, &nr_rings, sizeof(nr_rings),
-		     (off_t)(arena->address + XTRACE_ARENA_CONTROL)) ==
-		       sizeof(nr_rings);
-	close(memory);
-	if (!same)
+	if (memory < 0 ||
+	    pread(memory, &header, sizeof(header), address) != sizeof(header) ||
+	    memcmp(&header, &arena->header, sizeof(header)) != 0 ||
+	    pread(memory, &nr_rings, sizeof(nr_rings),
+		  address + XTRACE_ARENA_CONTROL) != sizeof(nr_rings))
 		return UNRELATED;
 	return nr_rings ? SHARES_MEMORY : FORKED;
 }
@@ -165,13 +158,11 @@ static void try_candidate(struct children *children, struct candidate candidate)
 {
 	enum relation relation;
 	struct family *family;
-	char path[32];
 	int dir;
 
 	if (is_known(children, candidate.pid))
 		return;
-	snprintf(path, sizeof(path), "/proc/%d", candidate.pid);
-	dir = open(path, O_DIRECTORY | O_RDONLY | O_CLOEXEC);
+	dir = open_proc_dir(candidate.pid);
 	if (dir < 0) {
 		/* A pid is handed out a moment before its process shows. */
 		if (!candidate.last_try)

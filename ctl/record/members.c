@@ -139,8 +139,7 @@ static void reap(struct recorder *recorder, struct attachment *attachment)
 		follow(recorder, family, attachment->pid,
 		       attachment->tracee.complete_ns, true);
 
-	if (attachment->device >= 0)
-		close(attachment->device);
+	close_variable(&attachment->device);
 	change_free(attachment->change);
 	put_family(recorder, family);
 	free(attachment);

@@ -12,12 +12,10 @@ struct platform platform = { NULL, all_sources, process_open };
 
 static const struct backend_ops *choose_backend(enum backend_choice choice)
 {
-	int fd = choice == BACKEND_AUTO ?
-			 open(XTRACE_DEVICE, O_RDWR | O_CLOEXEC) :
-			 -1;
+	int fd __close = -1;
 
-	if (fd >= 0)
-		close(fd);
+	if (choice == BACKEND_AUTO)
+		fd = open(XTRACE_DEVICE, O_RDWR | O_CLOEXEC);
 	return choice == BACKEND_KMOD || fd >= 0 ? &kmod_backend :
 						   &ptrace_backend;
 }

@@ -185,8 +185,8 @@ static bool load_info(struct catalog *catalog, struct cursor *record)
 static bool load_object(struct catalog *catalog, struct cursor *record)
 {
 	u64 index = cursor_varint(record);
-	char *path = cursor_string(record);
-	char *build_id = cursor_string(record);
+	char *path __free = cursor_string(record);
+	char *build_id __free = cursor_string(record);
 	bool is_executable = cursor_varint(record) & 1;
 	bool valid = !record->failed && index == catalog->objects.count &&
 		     path && build_id &&
@@ -194,8 +194,6 @@ static bool load_object(struct catalog *catalog, struct cursor *record)
 
 	if (valid)
 		catalog_add_object(catalog, path, build_id, is_executable);
-	free(path);
-	free(build_id);
 	return valid;
 }
 
@@ -205,29 +203,26 @@ static bool load_function(struct catalog *catalog, struct cursor *record)
 	u64 object = cursor_varint(record);
 	u32 xray_id = cursor_varint(record);
 	u64 address = cursor_varint(record);
-	char *symbol = cursor_string(record);
+	char *symbol __free = cursor_string(record);
 	bool valid = !record->failed && index == catalog->functions.count &&
 		     object < catalog->objects.count;
 
 	if (valid)
 		catalog_add_function(catalog, object, xray_id, address, symbol);
-	free(symbol);
 	return valid;
 }
 
 static bool load_description(struct catalog *catalog, struct cursor *record)
 {
 	u64 index = cursor_varint(record);
-	char *file = cursor_string(record);
+	char *file __free = cursor_string(record);
 	u32 line = cursor_varint(record);
-	char *signature = cursor_string(record);
+	char *signature __free = cursor_string(record);
 	bool valid = !record->failed && index < catalog->functions.count;
 
 	if (valid)
 		catalog_describe_function(catalog, index, file, line,
 					  signature);
-	free(file);
-	free(signature);
 	return valid;
 }
 
@@ -235,12 +230,11 @@ static bool load_process(struct catalog *catalog, struct cursor *record)
 {
 	u64 index = cursor_varint(record);
 	u32 pid = cursor_varint(record);
-	char *comm = cursor_string(record);
+	char *comm __free = cursor_string(record);
 	bool valid = !record->failed && index == catalog->processes.count;
 
 	if (valid)
 		catalog_add_process(catalog, pid, comm);
-	free(comm);
 	return valid;
 }
 
@@ -248,12 +242,11 @@ static bool load_thread(struct catalog *catalog, struct cursor *record)
 {
 	u64 process = cursor_varint(record);
 	u32 tid = cursor_varint(record);
-	char *name = cursor_string(record);
+	char *name __free = cursor_string(record);
 	bool valid = name && process < catalog->processes.count;
 
 	if (valid)
 		catalog_name_thread(catalog, process, tid, name);
-	free(name);
 	return valid;
 }
 

@@ -23,13 +23,11 @@
 
 static int keep_old_file(const char *path)
 {
-	char *old = format("%s.old", path);
-	int ret = 0;
+	char *old __free = format("%s.old", path);
 
 	if (rename(path, old) && errno != ENOENT)
-		ret = fail_errno("cannot keep %s as %s", path, old);
-	free(old);
-	return ret;
+		return fail_errno("cannot keep %s as %s", path, old);
+	return 0;
 }
 
 static bool refuses_pipes;

@@ -39,6 +39,23 @@ void append_listed(char **list, const char *item)
 	*list = longer;
 }
 
+void free_variable(void *variable)
+{
+	void *memory;
+
+	memcpy(&memory, variable, sizeof(memory));
+	free(memory);
+}
+
+void close_variable(const int *fd)
+{
+	int saved_errno = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	errno = saved_errno;
+}
+
 void free_texts(char **texts, size_t count)
 {
 	for (size_t i = 0; texts && i < count; i++)

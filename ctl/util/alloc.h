@@ -33,6 +33,21 @@ char *vformat(const char *fmt, va_list args) __printf(1, 0);
 /* Add @item to the allocated text *@list, which starts as NULL, after a comma. */
 void append_listed(char **list, const char *item);
 
+/*
+ * For initialised local variables: release one as it goes out of scope. __free
+ * takes a pointer or a VEC, and __close a descriptor, which may be negative.
+ */
+#ifdef __clang_analyzer__
+/* It does not see the release, and would report a leak in the initialiser. */
+#define __cleanup(release) __attribute__((cleanup(release), suppress))
+#else
+#define __cleanup(release) __attribute__((cleanup(release)))
+#endif
+#define __free	__cleanup(free_variable)
+#define __close __cleanup(close_variable)
+void free_variable(void *variable);
+void close_variable(const int *fd);
+
 /* Free @texts, which may be NULL, and each of its @count elements. */
 void free_texts(char **texts, size_t count);
 

@@ -13,10 +13,10 @@ static __thread struct error last;
 __printf(1, 0) static size_t cause_length(const char *fmt, va_list args)
 {
 	const char *end = strstr(fmt, SEPARATOR);
-	char *cause = must_alloc(strndup(fmt, end ? end - fmt : INT32_MAX));
+	char *cause __free =
+		must_alloc(strndup(fmt, end ? end - fmt : INT32_MAX));
 	int length = vsnprintf(NULL, 0, cause, args);
 
-	free(cause);
 	return max(length, 0);
 }
 
@@ -25,7 +25,7 @@ void error_set(int code, const char *fmt, ...)
 	int saved_errno = errno;
 	va_list args, again;
 	size_t length;
-	char *text;
+	char *text __free = NULL;
 
 	va_start(args, fmt);
 	va_copy(again, args);
@@ -38,7 +38,6 @@ void error_set(int code, const char *fmt, ...)
 	snprintf(last.cause, sizeof(last.cause), "%.*s", (int)length, text);
 	snprintf(last.hint, sizeof(last.hint), "%s",
 		 text[length] ? text + length + strlen(SEPARATOR) : "");
-	free(text);
 	errno = saved_errno;
 }
 
@@ -46,13 +45,12 @@ int fail_errno(const char *fmt, ...)
 {
 	int err = errno > 0 ? errno : EIO;
 	va_list args;
-	char *what;
+	char *what __free = NULL;
 
 	va_start(args, fmt);
 	what = vformat(fmt, args);
 	va_end(args);
 	error_set(-err, "%s: %s", what, strerror(err));
-	free(what);
 	return -err;
 }
 
@@ -60,7 +58,7 @@ int error_prefix(int code, const char *fmt, ...)
 {
 	struct error error = error_take(code);
 	va_list args;
-	char *prefix;
+	char *prefix __free = NULL;
 
 	if (!error.cause[0])
 		return code;
@@ -71,7 +69,6 @@ int error_prefix(int code, const char *fmt, ...)
 		error_set(code, "%s%s; %s", prefix, error.cause, error.hint);
 	else
 		error_set(code, "%s%s", prefix, error.cause);
-	free(prefix);
 	return code;
 }
 
@@ -113,11 +110,10 @@ char *error_text(const struct error *error)
 
 void error_print(const struct error *error)
 {
-	char *text = error_text(error);
+	char *text __free = error_text(error);
 
 	if (error->code)
 		log_message(LOG_LEVEL_ERROR, "%s", text);
-	free(text);
 }
 
 int error_report(int code)
@@ -131,9 +127,8 @@ int error_report(int code)
 void error_warn(int code)
 {
 	struct error error = error_take(code);
-	char *text = error_text(&error);
+	char *text __free = error_text(&error);
 
 	if (code)
 		pr_warn("%s", text);
-	free(text);
 }

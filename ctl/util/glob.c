@@ -103,31 +103,25 @@ static bool matches_stem(const char *pattern, char *name)
 static bool matches_clone(const char *pattern, const char *symbol)
 {
 	const char *dot = strchr(symbol, '.');
-	char *original;
-	bool found;
+	char *original __free = NULL;
 
 	if (!dot || !isdigit((u8)symbol[strlen(symbol) - 1]))
 		return false;
-	original = must_alloc(strndup(symbol, dot - symbol));
-	found = matches(pattern, original);
-	free(original);
-	return found;
+	original = format("%.*s", (int)(dot - symbol), symbol);
+	return matches(pattern, original);
 }
 
 bool glob_matches_function(const char *pattern, const char *name,
 			   const char *symbol)
 {
-	char *bare;
-	bool found;
+	char *bare __free = NULL;
 
 	if (matches(pattern, name) || (symbol && matches(pattern, symbol)))
 		return true;
 	if (!strpbrk(name, "(<"))
 		return symbol && matches_clone(pattern, symbol);
 	bare = bare_function_name(name);
-	found = matches(pattern, bare) || matches_stem(pattern, bare);
-	free(bare);
-	return found;
+	return matches(pattern, bare) || matches_stem(pattern, bare);
 }
 
 bool globs_match_object(const struct globs *globs, const char *path)

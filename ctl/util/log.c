@@ -69,7 +69,7 @@ void log_message(enum log_level level, const char *fmt, ...)
 {
 	char raw[MESSAGE_MAX];
 	va_list args;
-	char *text;
+	char *text __free = NULL;
 
 	va_start(args, fmt);
 	vsnprintf(raw, sizeof(raw), fmt, args);
@@ -77,7 +77,6 @@ void log_message(enum log_level level, const char *fmt, ...)
 
 	text = text_escape(raw);
 	print(level, text);
-	free(text);
 }
 
 void messages_add_error(struct messages *messages, enum log_level level,

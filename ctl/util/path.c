@@ -15,30 +15,27 @@
 
 char *path_absolute(const char *path)
 {
-	char *directory = path[0] == '/' ? NULL : get_current_dir_name();
-	char *absolute = directory ? format("%s/%s", directory, path) :
-				     xstrdup(path);
+	char *directory __free = path[0] == '/' ? NULL : get_current_dir_name();
 
-	free(directory);
-	return absolute;
+	return directory ? format("%s/%s", directory, path) : xstrdup(path);
 }
 
 int path_open_folder(const char *path)
 {
-	char *copy = xstrdup(path);
+	char *copy __free = xstrdup(path);
 	int fd = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
 		fd = fail(-errno,
 			  "cannot create %s: %s; choose another with -o", path,
 			  strerror(errno));
-	free(copy);
 	return fd;
 }
 
 char *path_installed(const char *name, int mode)
 {
-	char *folder = realpath("/proc/self/exe", NULL), *path = NULL, *slash;
+	char *folder __free = realpath("/proc/self/exe", NULL), *path = NULL,
+		     *slash;
 
 	for (int up = 0; folder && !path && up < 2; up++) {
 		slash = strrchr(folder, '/');
@@ -51,7 +48,6 @@ char *path_installed(const char *name, int mode)
 			path = NULL;
 		}
 	}
-	free(folder);
 	return path;
 }
 
@@ -86,7 +82,7 @@ int open_regular_in_root(int dir, const char *root, const char *path)
 		.flags = O_PATH | O_CLOEXEC,
 		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
 	};
-	int top = openat(dir, root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int top __close = openat(dir, root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	int fd;
 
 	if (top < 0)
@@ -95,6 +91,5 @@ int open_regular_in_root(int dir, const char *root, const char *path)
 	/* Some container runtimes filter openat2(). */
 	if (fd == -ENOSYS || fd == -EPERM)
 		fd = open_regular(top, path + strspn(path, "/"));
-	close(top);
 	return fd;
 }

@@ -69,17 +69,16 @@ char *text_to_utf8(const char *raw)
 
 void text_print(FILE *out, const char *raw)
 {
-	char *text = text_escape(raw);
+	char *text __free = text_escape(raw);
 
 	fputs(text, out);
-	free(text);
 }
 
 void text_printf(const char *fmt, ...)
 {
 	bool ends_line = fmt[strlen(fmt) - 1] == '\n';
 	va_list args;
-	char *raw;
+	char *raw __free = NULL;
 
 	va_start(args, fmt);
 	raw = vformat(fmt, args);
@@ -87,20 +86,16 @@ void text_printf(const char *fmt, ...)
 	raw[strlen(raw) - ends_line] = '\0';
 	text_print(stdout, raw);
 	fputs(ends_line ? "\n" : "", stdout);
-	free(raw);
 }
 
 json_t *json_text(const char *raw)
 {
-	json_t *value;
-	char *text;
+	char *text __free = NULL;
 
 	if (!raw)
 		return json_null();
 	text = text_to_utf8(raw);
-	value = json_string(text);
-	free(text);
-	return value;
+	return json_string(text);
 }
 
 json_t *json_take_text(char *raw)

@@ -247,8 +247,7 @@ static void close_log(struct trace_reader *reader)
 {
 	struct xray_log *log = container_of(reader, struct xray_log, reader);
 
-	if (log->runs.fd >= 0)
-		close(log->runs.fd);
+	close_variable(&log->runs.fd);
 	xray_runs_release(&log->runs);
 	map_release(&log->threads, free_thread);
 	map_release(&log->processes, NULL);

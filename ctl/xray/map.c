@@ -60,7 +60,7 @@ static int open_binary(struct xray_map *map)
 {
 	int fd = open_regular(AT_FDCWD, map->path);
 	struct image *image;
-	char *absolute;
+	char *absolute __free = NULL;
 	int err;
 
 	if (fd == -ENOEXEC)
@@ -72,7 +72,6 @@ static int open_binary(struct xray_map *map)
 		return fail(fd, "cannot open %s: %s", map->path, strerror(-fd));
 	absolute = realpath(map->path, NULL);
 	err = image_open(fd, absolute ?: map->path, NULL, &image);
-	free(absolute);
 	if (err)
 		return err;
 	add_object(map, 0, image);
@@ -133,13 +132,13 @@ static u32 add_known(struct xray_map *map, const struct mapped_object *object,
 	u32 in_image = function - object->image->functions, line = 0;
 	const char *file =
 		image_function_source(object->image, in_image, &line);
-	char *signature = image_function_signature(object->image, in_image);
+	char *signature __free =
+		image_function_signature(object->image, in_image);
 	u32 index = catalog_add_function(map->catalog, object->in_catalog,
 					 function->xray_id, function->address,
 					 function->symbol);
 
 	catalog_describe_function(map->catalog, index, file, line, signature);
-	free(signature);
 	return index;
 }
 

@@ -108,7 +108,7 @@ static int read_object(struct reader *reader, const yaml_node_t *node)
 	int folder = (int)(basename(reader->path) - reader->path), err;
 	yaml_node_t *path_node;
 	const char *path;
-	char *resolved;
+	char *resolved __free = NULL;
 	u32 id;
 
 	err = read_number(reader, node, "id", INT32_MIN, UINT32_MAX, &id) ?:
@@ -131,7 +131,6 @@ static int read_object(struct reader *reader, const yaml_node_t *node)
 	resolved = format("%.*s%s", path[0] && path[0] != '/' ? folder : 0,
 			  reader->path, path);
 	xray_mapping_add(mapping, id, resolved, NULL);
-	free(resolved);
 	return 0;
 }
 

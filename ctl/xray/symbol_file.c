@@ -57,11 +57,9 @@ static char *symbol_of(const struct catalog_function *function)
 
 static size_t symbol_size(const struct catalog_function *function)
 {
-	char *symbol = symbol_of(function);
-	size_t size = strlen(symbol) + 1;
+	char *symbol __free = symbol_of(function);
 
-	free(symbol);
-	return size;
+	return strlen(symbol) + 1;
 }
 
 /* Returns where the symbols' names start, after those of the sections. */
@@ -181,10 +179,9 @@ static void put_strings(FILE *out, const struct catalog *catalog)
 	for (size_t i = 0; i < NR_SECTIONS; i++)
 		fwrite(section_names[i], strlen(section_names[i]) + 1, 1, out);
 	vec_for_each(function, &catalog->functions) {
-		char *symbol = symbol_of(function);
+		char *symbol __free = symbol_of(function);
 
 		fwrite(symbol, strlen(symbol) + 1, 1, out);
-		free(symbol);
 	}
 }
 

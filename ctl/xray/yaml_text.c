@@ -15,7 +15,7 @@ static bool needs_escape(u32 character)
 
 void yaml_print_quoted(FILE *out, const char *raw)
 {
-	char *text = text_to_utf8(raw);
+	char *text __free = text_to_utf8(raw);
 
 	fputc('"', out);
 	for (const char *at = text; *at;) {
@@ -32,7 +32,6 @@ void yaml_print_quoted(FILE *out, const char *raw)
 			fwrite(start, 1, at - start, out);
 	}
 	fputc('"', out);
-	free(text);
 }
 
 static bool reads_as_other_type(const char *text)

@@ -62,11 +62,11 @@ static struct thread **list_threads(const struct calls *calls, u32 process,
 static void end_silent_threads(struct calls *calls)
 {
 	size_t count;
-	struct thread **threads = list_threads(calls, ALL_PROCESSES, &count);
+	struct thread **threads __free =
+		list_threads(calls, ALL_PROCESSES, &count);
 
 	for (size_t i = 0; i < count / 4; i++)
 		end_thread(calls, threads[i]);
-	free((void *)threads);
 }
 
 static struct thread *start_thread(struct calls *calls, u32 process, u32 tid)
@@ -348,13 +348,12 @@ static void close_unfinished(struct calls *calls, struct thread *thread)
 static void end_process(struct calls *calls, u32 process)
 {
 	size_t count;
-	struct thread **threads = list_threads(calls, process, &count);
+	struct thread **threads __free = list_threads(calls, process, &count);
 
 	for (size_t i = 0; i < count; i++) {
 		close_unfinished(calls, threads[i]);
 		end_thread(calls, threads[i]);
 	}
-	free((void *)threads);
 
 	for (struct frame *frame = calls->oldest, *next; frame; frame = next) {
 		next = frame->newer;

@@ -18,9 +18,9 @@ void summary_encode(const struct function_stats *stats,
 		    void *context)
 {
 	const struct histogram *durations = &stats->durations;
-	struct histogram_bin *bins = histogram_bins(durations);
+	struct histogram_bin *bins __free = histogram_bins(durations);
 	const struct function_stats nothing = {};
-	struct bytes data = {};
+	struct bytes data __free = {};
 	u32 bucket = 0;
 
 	put_figures(&data, stats, durations);
@@ -35,8 +35,6 @@ void summary_encode(const struct function_stats *stats,
 		bucket = bins[i].bucket;
 	}
 	emit(context, &data);
-	vec_free(&data);
-	free(bins);
 }
 
 static void get_bins(struct cursor *cursor, struct histogram *durations)

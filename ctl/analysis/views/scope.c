@@ -10,19 +10,17 @@
 static int fail_no_match(const struct catalog *catalog, const char *glob)
 {
 	struct nearest nearest = { .wanted = glob };
-	char *names;
+	char *names __free = NULL;
 
 	vec_for_each(function, &catalog->functions) {
-		char *name = bare_function_name(function->name);
+		char *name __free = bare_function_name(function->name);
 
 		nearest_offer(&nearest, name);
-		free(name);
 	}
 	names = nearest_finish(&nearest);
-	fail(-ENOENT, "no function in the trace matches '%s'; %s%s", glob,
-	     names ? "nearest: " : "see 'xtracectl report'", names ?: "");
-	free(names);
-	return -ENOENT;
+	return fail(-ENOENT, "no function in the trace matches '%s'; %s%s",
+		    glob, names ? "nearest: " : "see 'xtracectl report'",
+		    names ?: "");
 }
 
 static bool mark_matches(const struct catalog *catalog, const char *glob,
@@ -109,7 +107,7 @@ static int resolve_functions(struct scope *scope)
 {
 	const struct catalog *catalog = scope->catalog;
 	const struct filter *filter = &scope->filter;
-	bool *wanted = NULL, *excluded = NULL;
+	bool *wanted __free = NULL, *excluded __free = NULL;
 	int ret =
 		choose_functions(catalog, &filter->functions, &wanted) ?:
 			choose_functions(catalog, &filter->excluded, &excluded);
@@ -126,8 +124,6 @@ static int resolve_functions(struct scope *scope)
 			filter_takes_object(
 				filter, catalog->objects.items[object].path);
 	}
-	free(wanted);
-	free(excluded);
 	return ret;
 }
 

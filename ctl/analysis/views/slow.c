@@ -344,7 +344,7 @@ static int compare_groups(struct slow *slow, struct trace_reader *reader,
 int slow_read(struct slow *slow, struct trace_reader *reader, const char *name,
 	      u64 over_ns)
 {
-	bool *chosen;
+	bool *chosen __free = NULL;
 	int err;
 
 	*slow = (struct slow){ .over_ns = over_ns };
@@ -357,7 +357,6 @@ int slow_read(struct slow *slow, struct trace_reader *reader, const char *name,
 		err = compare_groups(slow, reader, chosen);
 	if (!err && reader->catalog.has_waits)
 		err = blames_read(&slow->blames, reader, chosen, slow->over_ns);
-	free(chosen);
 	return err;
 }
 

@@ -32,7 +32,7 @@ static char *syscall_name(const struct catalog *catalog, u32 reason)
 char *wait_title(const struct catalog *catalog, const struct wait_cause *cause)
 {
 	const char *place = "the kernel";
-	char *syscall, *title;
+	char *syscall __free = NULL;
 
 	if (cause->state == WAIT_FAULT)
 		return xstrdup("page fault");
@@ -44,10 +44,8 @@ char *wait_title(const struct catalog *catalog, const struct wait_cause *cause)
 	if (cause->reason & BLOCK_IN_FAULT)
 		place = "a page fault";
 	syscall = syscall_name(catalog, cause->reason);
-	title = format("blocked in %s%s", syscall ?: place,
-		       cause->reason & BLOCK_FOR_DISK ? " for I/O" : "");
-	free(syscall);
-	return title;
+	return format("blocked in %s%s", syscall ?: place,
+		      cause->reason & BLOCK_FOR_DISK ? " for I/O" : "");
 }
 
 static const char *peer_function(const struct catalog *catalog,
@@ -98,13 +96,10 @@ char *wait_peer_text(const struct catalog *catalog,
 
 char *wait_text(const struct catalog *catalog, const struct wait_cause *cause)
 {
-	char *title = wait_title(catalog, cause);
-	char *peer = wait_peer_text(catalog, cause);
-	char *text = format("%s%s%s", title, peer ? ", " : "", peer ?: "");
+	char *title __free = wait_title(catalog, cause);
+	char *peer __free = wait_peer_text(catalog, cause);
 
-	free(title);
-	free(peer);
-	return text;
+	return format("%s%s%s", title, peer ? ", " : "", peer ?: "");
 }
 
 /* NULL if it is not known. */

@@ -22,15 +22,12 @@ bool way_back_is_open(struct thread *thread, const struct frame *frame,
 
 static u64 find_stub(const struct process *process, const struct frame *frame)
 {
-	struct maps maps;
-	u64 stub = 0;
+	struct maps maps __cleanup(maps_release) = {};
 
-	if (maps_read(process, &maps))
+	if (maps_read(process, &maps) ||
+	    !stack_has_room(&maps, frame->address, frame->size))
 		return 0;
-	if (stack_has_room(&maps, frame->address, frame->size))
-		stub = vdso_room(process, &maps, STUB_CONTINUATION);
-	maps_release(&maps);
-	return stub;
+	return vdso_room(process, &maps, STUB_CONTINUATION);
 }
 
 /* The stub stays for good, since the thread may sleep in it for any time. */

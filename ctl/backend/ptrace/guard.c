@@ -142,15 +142,13 @@ static int fork_guard(int tracer)
 
 int guard_start(guard_restore_t *how)
 {
-	int self, err;
+	int self __close = -1, err;
 
 	if (guard)
 		return 0;
 	restore = how;
 	self = (int)syscall(SYS_pidfd_open, getpid(), 0);
 	err = self < 0 ? -errno : fork_guard(self);
-	if (self >= 0)
-		close(self);
 	if (err)
 		return fail(err, "cannot start " GUARD_NAME ": %s",
 			    strerror(-err));
@@ -164,8 +162,7 @@ pid_t guard_pid(void)
 
 void guard_stop(void)
 {
-	if (orders >= 0)
-		close(orders);
+	close_variable(&orders);
 	/* It would wait for our end if it still had a process to watch. */
 	if (guard > 0 && !nr_watched)
 		TEMP_FAILURE_RETRY(waitpid(guard, NULL, 0));

@@ -120,7 +120,7 @@ static int interrupt_all(struct hold *hold)
 {
 	bool again = false;
 	size_t count, unsettled;
-	pid_t *tids;
+	pid_t *tids __free = NULL;
 	int err;
 
 	err = process_threads(hold->process, &tids, &count);
@@ -128,7 +128,6 @@ static int interrupt_all(struct hold *hold)
 		return err;
 	for (size_t i = 0; i < count && !err; i++)
 		err = must_not_stop(find_thread(hold, tids[i])) ? -EACCES : 0;
-	free(tids);
 
 	/*
 	 * An ignored signal is not dropped while the leader is traced, and wakes

@@ -104,7 +104,7 @@ static void open_starter(const struct process *process, struct starter *starter)
 {
 	const struct mapping *mapping;
 	struct registers registers;
-	struct maps maps;
+	struct maps maps __cleanup(maps_release) = {};
 	int fd;
 
 	if (registers_get(process->pid, &registers) ||
@@ -117,7 +117,6 @@ static void open_starter(const struct process *process, struct starter *starter)
 				&starter->bias);
 		starter->is_program = mapping_is_program(process, mapping);
 	}
-	maps_release(&maps);
 }
 
 /* Where the address of a static program's first constructor is kept, or 0. */

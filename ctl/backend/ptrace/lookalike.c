@@ -16,13 +16,12 @@ struct call_counts thread_count_calls(const struct thread *thread)
 	struct call_counts counts = {
 		.sleeps = thread_status(thread, "voluntary_ctxt_switches"),
 	};
-	char *io = thread_read_file(thread, "io");
+	char *io __free = thread_read_file(thread, "io");
 
 	if (io) {
 		proc_status_number(io, "syscr", &counts.reads);
 		proc_status_number(io, "syscw", &counts.writes);
 	}
-	free(io);
 	return counts;
 }
 

@@ -28,12 +28,11 @@ struct dispatch {
 
 static u64 count_filters(const char *status_path)
 {
-	char *status = proc_read_file(AT_FDCWD, status_path);
+	char *status __free = proc_read_file(AT_FDCWD, status_path);
 	u64 count = 0;
 
 	if (status)
 		proc_status_number(status, FILTERS, &count);
-	free(status);
 	return count;
 }
 

@@ -49,38 +49,30 @@ struct stat thread_stat_file(const struct thread *thread, int fd)
 
 u64 thread_status(const struct thread *thread, const char *field)
 {
-	char *status = thread_read_file(thread, "status");
+	char *status __free = thread_read_file(thread, "status");
 	u64 value = 0;
 
 	if (status)
 		proc_status_number(status, field, &value);
-	free(status);
 	return value;
 }
 
 u64 thread_signals(const struct thread *thread, const char *field)
 {
-	char *status = thread_read_file(thread, "status"), label[16];
+	char *status __free = thread_read_file(thread, "status"), label[16];
 	const char *line;
-	u64 set;
 
 	snprintf(label, sizeof(label), "\n%s:", field);
 	line = status ? strstr(status, label) : NULL;
-	set = line ? strtoull(line + strlen(label), NULL, 16) : 0;
-	free(status);
-	return set;
+	return line ? strtoull(line + strlen(label), NULL, 16) : 0;
 }
 
 char thread_run_state(const struct thread *thread)
 {
-	char *stat = thread_read_file(thread, "stat");
+	char *stat __free = thread_read_file(thread, "stat");
 	const char *name_end = stat ? strrchr(stat, ')') : NULL;
-	char state = 'X';
 
-	if (name_end && name_end[1])
-		state = name_end[2];
-	free(stat);
-	return state;
+	return name_end && name_end[1] ? name_end[2] : 'X';
 }
 
 bool thread_is_dead(const struct thread *thread)
@@ -92,7 +84,7 @@ bool thread_is_dead(const struct thread *thread)
 
 bool thread_read_call(const struct thread *thread, struct system_call *call)
 {
-	char *text = thread_read_file(thread, "syscall"), *at;
+	char *text __free = thread_read_file(thread, "syscall"), *at;
 	bool blocked;
 
 	if (!text)
@@ -101,7 +93,6 @@ bool thread_read_call(const struct thread *thread, struct system_call *call)
 	blocked = at != text;
 	for (int i = 0; i < SYSCALL_ARGS; i++)
 		call->args[i] = strtoull(at, &at, 16);
-	free(text);
 	return blocked;
 }
 

@@ -75,17 +75,13 @@ static bool moves_all_or_fails(const struct thread *thread,
 static bool is_blocking(const struct thread *thread, int fd)
 {
 	static const char label[] = "flags:";
-	char name[24], *info;
+	char name[24], *info __free = NULL;
 	const char *flags;
-	bool blocking;
 
 	snprintf(name, sizeof(name), "fdinfo/%d", fd);
 	info = thread_read_file(thread, name);
 	flags = info ? strstr(info, label) : NULL;
-	blocking = flags &&
-		   !(strtoul(flags + strlen(label), NULL, 8) & O_NONBLOCK);
-	free(info);
-	return blocking;
+	return flags && !(strtoul(flags + strlen(label), NULL, 8) & O_NONBLOCK);
 }
 
 static bool skip_bytes(u64 *buffer, u64 *size, u64 done)

@@ -82,13 +82,11 @@ static void take_signals(void)
 /* Opening its memory takes the same right as ptrace. */
 static bool may_trace(const struct process *process)
 {
-	int dir = process_open_live_thread(process), memory;
+	int dir __close = process_open_live_thread(process);
+	int memory __close = dir < 0 ? -1 :
+				       openat(dir, "mem", O_RDONLY | O_CLOEXEC);
 
-	if (dir < 0)
-		return false;
-	memory = openat(dir, "mem", O_RDONLY | O_CLOEXEC);
-	close(dir);
-	return memory >= 0 && !close(memory);
+	return memory >= 0;
 }
 
 static int serve_as_process(void *context)
@@ -168,7 +166,7 @@ static void reap_dead_threads(const struct worker *worker)
 {
 	struct thread thread = { .process = worker->process };
 	size_t count;
-	pid_t *tids;
+	pid_t *tids __free = NULL;
 
 	if (process_threads(worker->process, &tids, &count))
 		return;
@@ -180,7 +178,6 @@ static void reap_dead_threads(const struct worker *worker)
 			sigqueue(worker->pid, REAP_SIGNAL,
 				 (union sigval){ .sival_int = thread.tid });
 	}
-	free(tids);
 }
 
 static bool await_answer(struct worker *worker)

@@ -18,26 +18,21 @@ static char *name_at(Dwarf_Die *die, int depth);
 /* Parameters and bounds are left out, which keeps declarators simple. */
 static char *derived(Dwarf_Die *type, const char *suffix, int depth)
 {
-	char *inner = name_at(type, depth + 1), *name;
+	char *inner __free = name_at(type, depth + 1);
 	size_t length = strlen(inner);
 
-	name = format("%s%s%s", inner,
+	return format("%s%s%s", inner,
 		      length && inner[length - 1] == '*' ? "" : " ", suffix);
-	free(inner);
-	return name;
 }
 
 static char *qualified(Dwarf_Die *type, const char *qualifier, int depth)
 {
-	char *inner = name_at(type, depth + 1), *name;
+	char *inner __free = name_at(type, depth + 1);
 	size_t length = strlen(inner);
 
 	if (length && inner[length - 1] == '*')
-		name = format("%s%s", inner, qualifier);
-	else
-		name = format("%s %s", qualifier, inner);
-	free(inner);
-	return name;
+		return format("%s%s", inner, qualifier);
+	return format("%s %s", qualifier, inner);
 }
 
 static char *pointer(Dwarf_Die *type, int depth)

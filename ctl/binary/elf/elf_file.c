@@ -247,7 +247,7 @@ void elf_file_scan(const struct elf_file *file, u32 flags,
 		   void (*visit)(void *context, const struct elf_block *block),
 		   void *context)
 {
-	u8 *buffer = xmalloc(SCAN_SIZE + 3 * ELF_BLOCK_MARGIN);
+	u8 *buffer __free = xmalloc(SCAN_SIZE + 3 * ELF_BLOCK_MARGIN);
 	struct elf_block block;
 
 	vec_for_each(segment, &file->segments) {
@@ -259,7 +259,6 @@ void elf_file_scan(const struct elf_file *file, u32 flags,
 		     start += block.size)
 			visit(context, &block);
 	}
-	free(buffer);
 }
 
 static bool get_relocation(Elf_Data *entries, int index, GElf_Rela *entry)

@@ -27,22 +27,18 @@ static char *describe_wait(const struct blame *blame,
 			   const struct catalog *catalog, const char *place)
 {
 	const struct wait_cost *cost = blame_main_cost(blame);
-	char *title = wait_title(catalog, &cost->cause);
-	char *peer = wait_peer_text(catalog, &cost->cause);
+	char *title __free = wait_title(catalog, &cost->cause);
+	char *peer __free = wait_peer_text(catalog, &cost->cause);
 	const char *how_often = "", *comma = peer ? ", " : "";
-	char *text;
 
 	if (peer && cost->amount < blame->amount / 10 * 9)
 		how_often = cost->amount > blame->amount / 2 ? "mostly " :
 							       "partly ";
-	text = format(
+	return format(
 		"%s %s%s%s%s%s%s",
 		blame->kind == BLAME_RUNNABLE ? "waiting for a CPU" : title,
 		pretty_time(per_call(blame, blame->amount)).text,
 		place ? " in " : "", place ?: "", comma, how_often, peer ?: "");
-	free(title);
-	free(peer);
-	return text;
 }
 
 static char *describe(const struct blame *blame, const struct catalog *catalog,
@@ -76,7 +72,7 @@ void blames_print(const struct blames *blames, const struct catalog *catalog,
 		total += (double)blame->excess_ns;
 	vec_for_each(blame, &blames->list) {
 		double percent = 100 * (double)blame->excess_ns / total;
-		char *text;
+		char *text __free = NULL;
 
 		if (!all && shown &&
 		    (shown == MAX_SHOWN || percent < MINOR_PERCENT))
@@ -86,7 +82,6 @@ void blames_print(const struct blames *blames, const struct catalog *catalog,
 		text_printf("%s (%" PRIu64
 			    " slow call%s, %.0f%% of the extra time)\n",
 			    text, blame->calls, plural(blame->calls), percent);
-		free(text);
 	}
 }
 

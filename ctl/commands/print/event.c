@@ -46,7 +46,7 @@ static const char *name_of(struct event_printer *printer, u32 function)
 static void print_field(const struct event_printer *printer, const char *key,
 			json_t *value)
 {
-	char *text;
+	char *text __free = NULL;
 
 	if (!value)
 		return;
@@ -55,7 +55,6 @@ static void print_field(const struct event_printer *printer, const char *key,
 		printf(", \"%s\": %s", key, text);
 	else
 		text_printf(" %s=%s", key, text);
-	free(text);
 }
 
 static void print_number(const struct event_printer *printer, const char *key,
@@ -71,7 +70,7 @@ static void print_values(const struct event_printer *printer,
 	const char *signature =
 		printer->catalog->functions.items[event->function].signature;
 	bool is_entry = event->kind == EVENT_ENTER;
-	char *text;
+	char *text __free = NULL;
 
 	if (printer->json) {
 		print_field(printer, is_entry ? "args" : "ret",
@@ -88,7 +87,6 @@ static void print_values(const struct event_printer *printer,
 						signature, data);
 	if (text)
 		printf(is_entry ? " (%s)" : " = %s", text);
-	free(text);
 }
 
 /* NULL unless the bytes are UTF-8, with no NUL before their end. */

@@ -11,19 +11,17 @@ char *live_summary(const struct live *live, const struct catalog *catalog,
 	const struct catalog_process *process = catalog->processes.items;
 	const struct live_period *period = live_period(live, view);
 	u64 rate = per_second(period->stats.events, period->ns);
-	char *comm = text_escape(process ? process->comm : ""), *summary;
+	char *comm __free = text_escape(process ? process->comm : "");
 	char dropped[32] = "";
 
 	if (live->nr_dropped)
 		snprintf(dropped, sizeof(dropped), ", %u dropped",
 			 live->nr_dropped);
-	summary = format("%s, %s %s: %s events/s, %s lost%s, cost %.1f%% CPU",
-			 comm, view->cumulative ? "all" : "last",
-			 pretty_time(period->ns).text, pretty_count(rate).text,
-			 pretty_count(period->stats.lost).text, dropped,
-			 (double)rate * catalog->event_cost_ps / 1e10);
-	free(comm);
-	return summary;
+	return format("%s, %s %s: %s events/s, %s lost%s, cost %.1f%% CPU",
+		      comm, view->cumulative ? "all" : "last",
+		      pretty_time(period->ns).text, pretty_count(rate).text,
+		      pretty_count(period->stats.lost).text, dropped,
+		      (double)rate * catalog->event_cost_ps / 1e10);
 }
 
 char *live_heading(const struct live_view *view)
@@ -62,15 +60,13 @@ static struct pretty cell(const struct live_row *row, enum live_column column)
 
 char *live_line(const struct live_row *row, const struct catalog *catalog)
 {
-	char *name = text_escape(catalog_name(catalog, row->function));
-	char cells[LIVE_NAME * (sizeof(struct pretty) + 1)], *at = cells, *line;
+	char *name __free = text_escape(catalog_name(catalog, row->function));
+	char cells[LIVE_NAME * (sizeof(struct pretty) + 1)], *at = cells;
 
 	for (int column = 0; column < LIVE_NAME; column++)
 		at += sprintf(at, "%*s ", CELL_WIDTH - 1,
 			      cell(row, column).text);
-	line = format("%s %s", cells, name);
-	free(name);
-	return line;
+	return format("%s %s", cells, name);
 }
 
 static void print_and_free(char *line)

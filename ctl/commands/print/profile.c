@@ -125,7 +125,7 @@ static void print_histogram(const struct histogram *durations)
 {
 	u32 first = histogram_bucket(durations->min);
 	u32 last = histogram_bucket(durations->max), shift = 0;
-	struct histogram_bin *bins = histogram_bins(durations);
+	struct histogram_bin *bins __free = histogram_bins(durations);
 	struct histogram_bin lines[HISTOGRAM_LINES] = {};
 	u64 most = 1;
 
@@ -149,7 +149,6 @@ static void print_histogram(const struct histogram *durations)
 				     durations->max;
 		print_line(line, most, durations->count);
 	}
-	free(bins);
 }
 
 static void print_rows(const struct profile_view *view,
@@ -173,7 +172,7 @@ static void print_rows(const struct profile_view *view,
 static void print_table(const struct profile_view *view,
 			const struct profile_thread *thread)
 {
-	struct profile_rows rows =
+	struct profile_rows rows __free =
 		profile_rows(view->profile, thread, view->key);
 	size_t working = 0;
 
@@ -188,7 +187,6 @@ static void print_table(const struct profile_view *view,
 			   view->max_rows < SIZE_MAX ? MAX_IDLE_ROWS :
 						       SIZE_MAX);
 	}
-	vec_free(&rows);
 }
 
 static void print_thread_table(const struct profile_view *view,
@@ -213,13 +211,12 @@ void profile_print_text(const struct profile_view *view)
 {
 	print_heading(view);
 	if (view->profile->by_thread && view->profile->threads.count) {
-		struct profile_thread **threads =
+		struct profile_thread **threads __free =
 			profile_threads(view->profile);
 
 		for (size_t i = 0; threads[i]; i++)
 			if (threads[i]->functions.count)
 				print_thread_table(view, threads[i]);
-		free((void *)threads);
 	} else {
 		putchar('\n');
 		print_table(view, NULL);

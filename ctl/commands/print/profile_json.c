@@ -4,7 +4,7 @@
 
 static json_t *histogram_json(const struct histogram *durations)
 {
-	struct histogram_bin *bins = histogram_bins(durations);
+	struct histogram_bin *bins __free = histogram_bins(durations);
 	json_t *array = json_array();
 
 	for (size_t i = 0; i < durations->nr_used; i++) {
@@ -14,7 +14,6 @@ static json_t *histogram_json(const struct histogram *durations)
 		json_set_u64(bin, "max_ns", bins[i].high);
 		json_set_u64(bin, "calls", bins[i].count);
 	}
-	free(bins);
 	return array;
 }
 
@@ -59,13 +58,12 @@ static void add_row(json_t *object, const struct profile_view *view,
 static json_t *functions_json(const struct profile_view *view,
 			      const struct profile_thread *thread)
 {
-	struct profile_rows rows =
+	struct profile_rows rows __free =
 		profile_rows(view->profile, thread, view->key);
 	json_t *array = json_array();
 
 	for (size_t i = 0; i < min(rows.count, view->max_rows); i++)
 		add_row(json_append_object(array), view, &rows.items[i]);
-	vec_free(&rows);
 	return array;
 }
 
@@ -78,7 +76,7 @@ static void set_pid(json_t *object, const struct catalog *catalog, u32 process)
 static json_t *threads_json(const struct profile_view *view)
 {
 	const struct catalog *catalog = view->catalog;
-	struct profile_thread **threads = profile_threads(view->profile);
+	struct profile_thread **threads __free = profile_threads(view->profile);
 	json_t *array = json_array();
 
 	for (struct profile_thread **at = threads; *at; at++) {
@@ -93,7 +91,6 @@ static json_t *threads_json(const struct profile_view *view)
 		json_set(object, "idle", json_boolean(thread->is_idle));
 		json_set(object, "functions", functions_json(view, thread));
 	}
-	free((void *)threads);
 	return array;
 }
 

@@ -33,10 +33,10 @@ static void print_function(const struct catalog *catalog,
 {
 	const struct catalog_function *function =
 		&catalog->functions.items[node->function];
-	char *args = signature_arguments_text(catalog->machine,
-					      function->signature, node->data);
-	char *result = signature_result_text(catalog->machine,
-					     function->signature, node->result);
+	char *args __free = signature_arguments_text(
+		catalog->machine, function->signature, node->data);
+	char *result __free = signature_result_text(
+		catalog->machine, function->signature, node->result);
 
 	text_print(stdout, function->name);
 	/* A C++ name ends in its parameters' types. */
@@ -44,8 +44,6 @@ static void print_function(const struct catalog *catalog,
 		printf("%s(%s)", strchr(function->name, '(') ? " " : "", args);
 	if (result)
 		printf(" = %s", result);
-	free(args);
-	free(result);
 }
 
 static void print_payload(const u8 *bytes, size_t size, bool truncated)
@@ -103,10 +101,9 @@ static void print_wait(const struct catalog *catalog,
 		       const struct tree_node *node)
 {
 	struct wait_cause cause = tree_wait_cause(node);
-	char *text = wait_text(catalog, &cause);
+	char *text __free = wait_text(catalog, &cause);
 
 	text_printf("~ %s", text);
-	free(text);
 }
 
 static const char *outcome_mark(const struct tree_node *node)

@@ -50,10 +50,9 @@ struct encoding {
 
 static void put_text(struct protobuf *out, u32 field, const char *raw)
 {
-	char *text = text_to_utf8(raw);
+	char *text __free = text_to_utf8(raw);
 
 	protobuf_string(out, field, text);
-	free(text);
 }
 
 /* A NULL @text leaves it out. */

@@ -50,7 +50,7 @@ static void release_attributes(struct attributes *attributes)
 static int parse_pairs(const char *what, const char *text,
 		       struct attributes *pairs)
 {
-	char *copy = xstrdup(text ?: ""), *rest = copy, *value;
+	char *copy __free = xstrdup(text ?: ""), *rest = copy, *value;
 	int err = 0;
 
 	while (!err && (value = strsep(&rest, ","))) {
@@ -67,7 +67,6 @@ static int parse_pairs(const char *what, const char *text,
 				"%s takes KEY=VALUE pairs, separated by commas",
 				what);
 	}
-	free(copy);
 	return err;
 }
 
@@ -87,13 +86,13 @@ static int set_headers(struct endpoint *endpoint)
 	if (endpoint->gzip)
 		add_header(endpoint, "Content-Encoding: gzip");
 	vec_for_each(header, &headers.list) {
-		char *line = format("%s: %s", header->key, header->value);
+		char *line __free =
+			format("%s: %s", header->key, header->value);
 
 		if (strpbrk(line, "\r\n"))
 			err = fail(-EINVAL, PREFIX
 				   "HEADERS has a line break in a header");
 		add_header(endpoint, line);
-		free(line);
 	}
 	release_attributes(&headers);
 	curl_easy_setopt(endpoint->curl, CURLOPT_HTTPHEADER, endpoint->headers);

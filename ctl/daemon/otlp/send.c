@@ -103,7 +103,7 @@ struct delivery endpoint_send(struct endpoint *endpoint, const void *request,
 			      size_t size)
 {
 	struct delivery delivery = { .outcome = DELIVERY_MAY_RETRY };
-	struct bytes packed = {}, reply = {};
+	struct bytes packed __free = {}, reply = {};
 	CURL *curl = endpoint->curl;
 	curl_off_t seconds = 0;
 	long status = 0;
@@ -134,6 +134,5 @@ struct delivery endpoint_send(struct endpoint *endpoint, const void *request,
 			 curl_easy_strerror(code));
 	}
 	vec_free(&reply);
-	vec_free(&packed);
 	return delivery;
 }

@@ -48,13 +48,12 @@ static u64 locking_limit(const struct process *process, const char *status)
 /* The rings count against these limits, and must not starve the process. */
 static u64 spare_address_space(const struct process *process, bool may_lock)
 {
-	char *status = proc_read_file(process->memory_dir, "status");
+	char *status __free = proc_read_file(process->memory_dir, "status");
 	u64 limit = min(process_limit(process, RLIMIT_AS), address_space());
 	u64 used = status ? status_bytes(status, "VmSize") : 0;
 
 	if (status && may_lock)
 		limit = min(limit, locking_limit(process, status));
-	free(status);
 	return (limit - min(used, limit)) / 8;
 }
 

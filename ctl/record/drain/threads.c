@@ -38,7 +38,7 @@ static char *read_thread_file(const struct process *process, pid_t id,
 static void read_name(struct threads *threads, const struct process *process,
 		      pid_t id, struct thread *thread)
 {
-	char *name = read_thread_file(process, id, "comm");
+	char *name __free = read_thread_file(process, id, "comm");
 
 	if (name && *name) {
 		name[strlen(name) - 1] = '\0';
@@ -47,7 +47,6 @@ static void read_name(struct threads *threads, const struct process *process,
 					    thread->tid, name);
 		snprintf(thread->name, sizeof(thread->name), "%s", name);
 	}
-	free(name);
 }
 
 static struct thread *find_thread(struct threads *threads,
@@ -55,7 +54,7 @@ static struct thread *find_thread(struct threads *threads,
 {
 	struct thread *thread = map_get(&threads->listed, id);
 	u64 tid = id;
-	char *status;
+	char *status __free = NULL;
 
 	if (thread)
 		return thread;
@@ -63,7 +62,6 @@ static struct thread *find_thread(struct threads *threads,
 	if (!status)
 		return NULL;
 	proc_status_number(status, "NSpid", &tid);
-	free(status);
 
 	thread = xcalloc(1, sizeof(*thread));
 	thread->tid = tid;
@@ -102,7 +100,7 @@ static bool is_gone(const struct process *process, pid_t id)
 static void sweep(struct threads *threads, const struct process *process,
 		  struct map *alive)
 {
-	VEC(pid_t) gone = {};
+	VEC(pid_t) gone __free = {};
 
 	map_for_each(slot, &threads->listed) {
 		struct thread *thread = slot->value;
@@ -115,18 +113,16 @@ static void sweep(struct threads *threads, const struct process *process,
 	}
 	vec_for_each(id, &gone)
 		free(map_remove(&threads->listed, *id));
-	vec_free(&gone);
 }
 
 static bool list(struct threads *threads, const struct process *process)
 {
 	size_t count;
-	pid_t *ids;
+	pid_t *ids __free = NULL;
 
 	if (process_threads(process, &ids, &count))
 		return false;
 	list_threads(threads, process, ids, count);
-	free(ids);
 	return true;
 }
 
@@ -135,7 +131,7 @@ void threads_refresh(struct threads *threads, const struct process *process,
 		     void (*ended)(void *context, u32 tid), void *context)
 {
 	struct map alive = {};
-	VEC(u32) missing = {};
+	VEC(u32) missing __free = {};
 
 	threads->generation++;
 	threads->has_news = false;
@@ -157,7 +153,6 @@ void threads_refresh(struct threads *threads, const struct process *process,
 			ended(context, *tid);
 		}
 	}
-	vec_free(&missing);
 	map_release(&alive, NULL);
 }
 

@@ -83,7 +83,7 @@ static bool is_protected(const struct budget *budget, u32 function)
 static bool shed(struct budget *budget, double keep, u64 period_ns,
 		 budget_drop_t *drop, void *context)
 {
-	VEC(struct suspect) suspects = {};
+	VEC(struct suspect) suspects __free = {};
 	u32 dropped_before = budget->nr_dropped;
 	double events = 0, allowed;
 
@@ -113,7 +113,6 @@ static bool shed(struct budget *budget, double keep, u64 period_ns,
 			drop(context, suspect->function);
 		}
 	}
-	vec_free(&suspects);
 	return budget->nr_dropped > dropped_before;
 }
 

@@ -12,14 +12,13 @@
 /* The first snapshot may be hours away: too late to learn of a wrong path. */
 static int check_folder(const char *path)
 {
-	char *copy = xstrdup(path);
+	char *copy __free = xstrdup(path);
 	int err = 0;
 
 	if (access(path, W_OK) && access(dirname(copy), W_OK | X_OK))
 		err = fail(-errno,
 			   "cannot create %s: %s; choose another file with -o",
 			   path, strerror(errno));
-	free(copy);
 	return err;
 }
 

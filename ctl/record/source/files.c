@@ -8,14 +8,13 @@
 /* Kilobytes of executable mappings: cheaper to ask for than the maps. */
 static u64 read_code_size(const struct process *process)
 {
-	char *status = proc_read_file(process->memory_dir, "status");
+	char *status __free = proc_read_file(process->memory_dir, "status");
 	u64 program = 0, libraries = 0;
 
 	if (status) {
 		proc_status_number(status, "VmExe", &program);
 		proc_status_number(status, "VmLib", &libraries);
 	}
-	free(status);
 	return program + libraries;
 }
 
@@ -158,16 +157,13 @@ struct image *tracee_open_image(struct tracee *tracee,
 static bool is_still_mapped(const struct process *process,
 			    const struct mapping *mapping)
 {
+	struct maps maps __cleanup(maps_release) = {};
 	const struct mapping *now;
-	struct maps maps;
-	bool mapped;
 
 	if (maps_read(process, &maps))
 		return false;
 	now = maps_find(&maps, mapping->start);
-	mapped = now && now->inode == mapping->inode;
-	maps_release(&maps);
-	return mapped;
+	return now && now->inode == mapping->inode;
 }
 
 /* Returns false if the mapping went away meanwhile. */

@@ -50,7 +50,8 @@ int programs_check_machine(const char *user, const char *hint)
 
 static u64 read_clock_offset(void)
 {
-	char *text = proc_read_file(AT_FDCWD, "/proc/self/timens_offsets");
+	char *text __free =
+		proc_read_file(AT_FDCWD, "/proc/self/timens_offsets");
 	char *at = text ? strstr(text, "monotonic") : NULL;
 	u64 offset = 0;
 
@@ -59,7 +60,6 @@ static u64 read_clock_offset(void)
 			 NSEC_PER_SEC;
 		offset += strtoll(at, NULL, 10);
 	}
-	free(text);
 	return offset;
 }
 
