@@ -307,7 +307,7 @@ static json_t *members_json(const struct shape *shape,
 		json_t *value = shape_json(member, data), *name;
 
 		if (shape->kind == SHAPE_ARRAY) {
-			json_array_append_new(all, value);
+			json_append(all, value);
 		} else if (!member->name.length && json_is_object(value)) {
 			json_object_update_new(all, value);
 		} else {
@@ -375,8 +375,7 @@ json_t *signature_arguments_json(const char *stored,
 		json_t *named =
 			json_pack("{so}", "name", span_json(shape->name));
 
-		json_array_append_new(arguments,
-				      value_json(named, shape, data));
+		json_append(arguments, value_json(named, shape, data));
 	}
 	return arguments;
 }
@@ -396,6 +395,6 @@ json_t *registers_json(const struct event_data *data)
 	json_t *registers = json_array();
 
 	for (size_t i = 0; data && i < data->size / sizeof(u64); i++)
-		json_array_append_new(registers, json_hex(word_at(data, i)));
+		json_append(registers, json_hex(word_at(data, i)));
 	return registers;
 }

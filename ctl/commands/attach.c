@@ -31,14 +31,12 @@ static int hand_over(json_t *options, const char *path,
 		(int[CONTROL_FILES]){ dir, device }, &result);
 	if (err)
 		return err;
-	count = json_integer_value(json_object_get(result, "functions"));
+	count = json_get_int(result, "functions");
 
 	pr_info("tracing %" PRIu64
 		" function%s in process %d (%s) with the %s backend, in xtraced; 'xtracectl detach %d' stops",
 		count, plural(count), process->pid, process->comm,
-		json_string_value(json_object_get(result, "backend")) ?:
-									"unknown",
-		process->pid);
+		json_get_text(result, "backend") ?: "unknown", process->pid);
 	return 0;
 }
 

@@ -50,11 +50,11 @@ static void print_json(const struct doctor *doctor, const char *backend)
 	json_t *checks = json_array();
 
 	vec_for_each(finding, &doctor->findings)
-		json_array_append_new(
-			checks, json_pack("{sssssoso}", "name", finding->name,
-					  "status", verdicts[finding->verdict],
-					  "detail", json_text(finding->detail),
-					  "fix", json_text(finding->fix)));
+		json_append(checks,
+			    json_pack("{sssssoso}", "name", finding->name,
+				      "status", verdicts[finding->verdict],
+				      "detail", json_text(finding->detail),
+				      "fix", json_text(finding->fix)));
 	json_print(stdout, json_pack("{soso}", "backend", json_text(backend),
 				     "checks", checks));
 }

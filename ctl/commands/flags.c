@@ -204,7 +204,7 @@ static void print_json(const struct compiler *compiler, char *flags)
 	json_t *words = json_array();
 
 	for (char *word; (word = strsep(&flags, " "));)
-		json_array_append_new(words, json_text(word));
+		json_append(words, json_text(word));
 	json_print(stdout, json_pack("{soso}", "compiler",
 				     json_text(compiler->words.items[0]),
 				     "flags", words));

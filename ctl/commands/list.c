@@ -42,8 +42,7 @@ static void print_json(struct listing *listing, struct image *image,
 
 	for (size_t kind = 0; kind < ARRAY_SIZE(kind_names); kind++)
 		if (kinds & BIT(kind))
-			json_array_append_new(sleds,
-					      json_string(kind_names[kind]));
+			json_append(sleds, json_string(kind_names[kind]));
 	fputs(listing->nr_printed ? "," : "{\"functions\":[\n", stdout);
 	json_print(stdout,
 		   json_pack("{sosososososo}", "name",

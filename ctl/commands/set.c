@@ -26,7 +26,7 @@ static int set_main(int argc, char **argv)
 	}
 	if (control_ask_about(pid, request, &result))
 		return EXIT_FAILURE;
-	count = json_integer_value(json_object_get(result, "functions"));
+	count = json_get_int(result, "functions");
 	pr_info("process %d now has %" PRIu64 " function%s traced", pid, count,
 		plural(count));
 	json_decref(result);

@@ -32,11 +32,11 @@ static int snapshot_main(int argc, char **argv)
 	request = json_pack("{ss}", "command", "snapshot");
 	path = output ? path_absolute(output) : NULL;
 	if (path)
-		json_object_set_new(request, "output", json_text(path));
+		json_set_text(request, "output", path);
 	err = control_ask_about(pid, request, &result);
 	/* The daemon reaches the file by another name. */
 	if (!err && path)
-		json_object_set_new(result, "output", json_text(path));
+		json_set_text(result, "output", path);
 	if (err)
 		return EXIT_FAILURE;
 
@@ -44,8 +44,7 @@ static int snapshot_main(int argc, char **argv)
 		json_print(stdout, result);
 		return EXIT_SUCCESS;
 	}
-	text_print(stdout,
-		   json_string_value(json_object_get(result, "output")) ?: "");
+	text_print(stdout, json_get_text(result, "output") ?: "");
 	putchar('\n');
 	json_decref(result);
 	return EXIT_SUCCESS;

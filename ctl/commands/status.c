@@ -10,12 +10,12 @@
 
 static u64 number_at(const json_t *attachment, const char *key)
 {
-	return json_integer_value(json_object_get(attachment, key));
+	return json_get_int(attachment, key);
 }
 
 static const char *string_at(const json_t *attachment, const char *key)
 {
-	return json_string_value(json_object_get(attachment, key)) ?: "-";
+	return json_get_text(attachment, key) ?: "-";
 }
 
 /* Programs that use /dev/xtrace directly have no control socket. */
@@ -31,15 +31,14 @@ static void add_from_module(void *attachments,
 
 	json_array_foreach(attachments, i, known) {
 		if (number_at(known, "pid") == (u64)about->pid) {
-			json_object_set_new(known, "module", counters);
+			json_set(known, "module", counters);
 			return;
 		}
 	}
-	json_array_append_new(attachments,
-			      json_pack("{si si ss sI so}", "pid", about->pid,
-					"tracer", about->tracer, "backend",
-					"kmod", "lost", (json_int_t)about->lost,
-					"module", counters));
+	json_append(attachments,
+		    json_pack("{si si ss sI so}", "pid", about->pid, "tracer",
+			      about->tracer, "backend", "kmod", "lost",
+			      (json_int_t)about->lost, "module", counters));
 }
 
 static void print_row(const json_t *attachment)

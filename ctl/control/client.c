@@ -7,6 +7,7 @@
 #include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
+#include "ctl/util/text.h"
 
 /* Long enough to write a large snapshot; a stopped tracer never answers. */
 #define ANSWER_TIMEOUT_S 60
@@ -75,7 +76,7 @@ static int exchange(int fd, pid_t tracer, json_t *request, const int *files,
 		    json_t **result)
 {
 	const char *error, *warning;
-	json_t *reply = NULL;
+	json_auto_t *reply = NULL;
 	int err = control_send(fd, request, files) ?:
 			  control_receive(fd, &reply, NULL);
 
@@ -89,23 +90,21 @@ static int exchange(int fd, pid_t tracer, json_t *request, const int *files,
 		return fail(-EIO, "cannot talk to the tracer, process %d: %s",
 			    tracer, strerror(-err));
 
-	error = json_string_value(json_object_get(reply, "error"));
-	warning = json_string_value(json_object_get(reply, "warning"));
+	error = json_get_text(reply, "error");
+	warning = json_get_text(reply, "warning");
 	if (error)
 		err = fail(-EIO, "%s", error);
 	else if (warning)
 		pr_warn("%s", warning);
 	if (!err && result)
 		*result = json_incref(json_object_get(reply, "result"));
-	json_decref(reply);
 	return err;
 }
 
 static int exchange_with_folder(int fd, pid_t tracer, json_t *request,
 				json_t **result)
 {
-	const char *output =
-		json_string_value(json_object_get(request, "output"));
+	const char *output = json_get_text(request, "output");
 	int folder __close = output ? path_open_folder(output) : -1;
 	int files[CONTROL_FILES] = { folder, -1 };
 
@@ -148,7 +147,7 @@ int control_ask(const struct process *process, json_t *request, json_t **result)
 	int fd = tracer ? connect_to_tracer(tracer) : -ENOENT;
 
 	if (fd >= 0) {
-		json_object_set_new(request, "pid", json_integer(process->pid));
+		json_set(request, "pid", json_integer(process->pid));
 		return exchange_with_folder(fd, tracer, request, result);
 	}
 	json_decref(request);
@@ -183,7 +182,7 @@ static void list_tracer(const char *path, json_t *attachments)
 {
 	struct ucred peer = {};
 	int fd = connect_to(path, STATUS_TIMEOUT_S, &peer), err;
-	json_t *result = NULL;
+	json_auto_t *result = NULL;
 
 	if (fd < 0)
 		return;
@@ -192,7 +191,6 @@ static void list_tracer(const char *path, json_t *attachments)
 	if (err == -ETIMEDOUT)
 		error_warn(err);
 	json_array_extend(attachments, result);
-	json_decref(result);
 }
 
 json_t *control_list(void)

@@ -21,9 +21,8 @@ int options_to_json(const struct record_options *options,
 	*json = json_array();
 	vec_for_each(given, &options->given)
 		if (given->row->places & place)
-			json_array_append_new(
-				*json, json_pack("[so]", given->row->name,
-						 json_text(given->text)));
+			json_append(*json, json_pack("[so]", given->row->name,
+						     json_text(given->text)));
 	return 0;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/control/protocol.h"
 #include "ctl/util/alloc.h"
+#include "ctl/util/text.h"
 
 #define MESSAGE_MAX (192 * (size_t)1024)
 
@@ -53,7 +54,7 @@ int control_send(int socket, json_t *message, const int *files)
 	char *text;
 	int err = 0;
 
-	json_object_set_new(message, "version", json_integer(CONTROL_VERSION));
+	json_set(message, "version", json_integer(CONTROL_VERSION));
 	text = must_alloc(json_dumps(message, JSON_COMPACT));
 	json_decref(message);
 	if (strlen(text) > MESSAGE_MAX)

@@ -31,7 +31,7 @@ static int serve_status(struct recorder *recorder, struct request *request,
 
 	*result = json_array();
 	for (size_t i = 0; i < count; i++)
-		json_array_append_new(*result, describe(&processes[i], &all));
+		json_append(*result, describe(&processes[i], &all));
 	return 0;
 }
 
@@ -61,8 +61,7 @@ static int serve_change(struct recorder *recorder, struct request *request,
 static int serve_snapshot(struct recorder *recorder, struct request *request,
 			  json_t **result)
 {
-	const char *path =
-		json_string_value(json_object_get(request->body, "output"));
+	const char *path = json_get_text(request->body, "output");
 	struct recorder_status status = recorder_status(recorder);
 	char *saved __free = NULL;
 	int err;
@@ -107,8 +106,7 @@ int recorder_serve(struct recorder *recorder, struct request *request,
 		{ "snapshot", serve_snapshot },
 		{ "detach", serve_detach },
 	};
-	const char *name =
-		json_string_value(json_object_get(request->body, "command"));
+	const char *name = json_get_text(request->body, "command");
 
 	for (size_t i = 0; name && i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(name, commands[i].name))

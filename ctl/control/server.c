@@ -18,7 +18,7 @@ bool request_is_trusted(const struct request *request)
 
 pid_t request_pid(const struct request *request)
 {
-	return (pid_t)json_integer_value(json_object_get(request->body, "pid"));
+	return (pid_t)json_get_int(request->body, "pid");
 }
 
 int request_take_file(struct request *request, int index)
@@ -45,8 +45,7 @@ static void drop(struct request *request)
 
 static int check(const struct request *request)
 {
-	json_int_t version =
-		json_integer_value(json_object_get(request->body, "version"));
+	json_int_t version = json_get_int(request->body, "version");
 
 	if (!request->server->link && !request_is_trusted(request))
 		return fail(
@@ -74,17 +73,11 @@ static bool serve(struct request *request)
 		return true;
 
 	reply = json_object();
-	if (err) {
-		struct error error = error_take(err);
-		char *text __free = error_text(&error);
-
-		json_object_set_new(reply, "error", json_text(text));
-	}
+	if (err)
+		json_set(reply, "error", json_take_text(error_take_text(err)));
 	if (request->warning)
-		json_object_set_new(reply, "warning",
-				    json_text(request->warning));
-	if (result)
-		json_object_set_new(reply, "result", result);
+		json_set_text(reply, "warning", request->warning);
+	json_set(reply, "result", result);
 	control_send(request->watch.fd, reply, NULL);
 	drop(request);
 	return false;

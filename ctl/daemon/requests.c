@@ -21,13 +21,13 @@ static bool may_control(const struct request *request, const struct job *job)
 /* Put a background job's output in the caller's words, not as we reach it. */
 static void rename_output(const struct job *job, json_t *object)
 {
-	const char *path = json_string_value(json_object_get(object, "output"));
+	const char *path = json_get_text(object, "output");
 	char *name __free = NULL;
 
 	if (!job->background || !path || !strrchr(path, '/'))
 		return;
 	name = format("%s%s", job->background->folder_name, strrchr(path, '/'));
-	json_object_set_new(object, "output", json_text(name));
+	json_set_text(object, "output", name);
 }
 
 static int serve_job(struct job *job, struct request *request, json_t **result)
@@ -42,8 +42,7 @@ static int serve_job(struct job *job, struct request *request, json_t **result)
 	json_array_foreach(*result, i, item) {
 		rename_output(job, item);
 		if (job->rule)
-			json_object_set_new(item, "rule",
-					    json_string(job->rule->name));
+			json_set(item, "rule", json_string(job->rule->name));
 	}
 	return err;
 }
@@ -69,7 +68,7 @@ static int serve_status(struct daemon *daemon, struct request *request,
 {
 	*result = json_array();
 	vec_for_each(job, &daemon->jobs) {
-		json_t *part = NULL;
+		json_auto_t *part = NULL;
 
 		if (!(*job)->recorder || !may_control(request, *job))
 			continue;
@@ -79,7 +78,6 @@ static int serve_status(struct daemon *daemon, struct request *request,
 			       MAX_DESCRIBED)
 			json_array_remove(part, 0);
 		json_array_extend(*result, part);
-		json_decref(part);
 	}
 	return 0;
 }
@@ -87,8 +85,7 @@ static int serve_status(struct daemon *daemon, struct request *request,
 /* Our own view of the files may be read-only, or another than the caller's. */
 static int aim_snapshot(struct request *request)
 {
-	const char *path =
-		json_string_value(json_object_get(request->body, "output"));
+	const char *path = json_get_text(request->body, "output");
 	const char *name = path ? strrchr(path, '/') : NULL;
 	char *reached __free = NULL;
 
@@ -99,7 +96,7 @@ static int aim_snapshot(struct request *request)
 			-EINVAL,
 			"the snapshot's folder did not come with the request");
 	reached = format("/proc/self/fd/%d%s", request->files[0], name);
-	json_object_set_new(request->body, "output", json_text(reached));
+	json_set_text(request->body, "output", reached);
 	return 0;
 }
 
@@ -107,9 +104,7 @@ int daemon_serve(struct server *server, struct request *request,
 		 json_t **result)
 {
 	struct daemon *daemon = container_of(server, struct daemon, server);
-	const char *command =
-		json_string_value(json_object_get(request->body, "command")) ?:
-									       "";
+	const char *command = json_get_text(request->body, "command") ?: "";
 	pid_t pid = request_pid(request);
 	struct job *job;
 

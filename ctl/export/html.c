@@ -146,10 +146,9 @@ static json_t *histogram_json(const struct histogram *histogram)
 				  bins[end].bucket >> BIN_SHIFT == wide;
 		     end++)
 			count += bins[end].count;
-		json_array_append_new(
-			array, json_pack("[ooo]", json_u64(bins[first].low),
-					 json_u64(bins[end - 1].high),
-					 json_u64(count)));
+		json_append(array, json_pack("[ooo]", json_u64(bins[first].low),
+					     json_u64(bins[end - 1].high),
+					     json_u64(count)));
 	}
 	return array;
 }
@@ -285,7 +284,7 @@ static void put_exemplars(struct html *html)
 		json_t *pieces = json_array();
 
 		vec_for_each(piece, &exemplar->pieces)
-			json_array_append_new(pieces, piece_json(piece));
+			json_append(pieces, piece_json(piece));
 		put_element(
 			html,
 			json_pack("{so sb so so so so so}", "function",

@@ -34,10 +34,8 @@ void notes_add_arguments(struct notes *notes,
 	if (!arguments)
 		add_registers(notes, data);
 	json_array_foreach(arguments, i, argument) {
-		const char *name =
-			json_string_value(json_object_get(argument, "name"));
-		const char *text =
-			json_string_value(json_object_get(argument, "text"));
+		const char *name = json_get_text(argument, "name");
+		const char *text = json_get_text(argument, "text");
 		char key[32];
 
 		snprintf(key, sizeof(key), "arg%zu", i);

@@ -104,6 +104,12 @@ static inline const char *catalog_name(const struct catalog *catalog,
 	return catalog->functions.items[function].name;
 }
 
+static inline const char *catalog_path(const struct catalog *catalog,
+				       u32 object)
+{
+	return catalog->objects.items[object].path;
+}
+
 /* 0 for an index that stands for all processes. */
 static inline u32 catalog_pid(const struct catalog *catalog, u32 process)
 {

@@ -124,10 +124,16 @@ int error_report(int code)
 	return code;
 }
 
-void error_warn(int code)
+char *error_take_text(int code)
 {
 	struct error error = error_take(code);
-	char *text __free = error_text(&error);
+
+	return error_text(&error);
+}
+
+void error_warn(int code)
+{
+	char *text __free = error_take_text(code);
 
 	if (code)
 		pr_warn("%s", text);

@@ -47,6 +47,8 @@ int error_raise(const struct error *error);
 
 /* "cause; hint", or the code's own text, for the caller to free. */
 char *error_text(const struct error *error);
+/* The same for failure @code, which this takes. */
+char *error_take_text(int code);
 /* Log it, unless its code is 0. */
 void error_print(const struct error *error);
 /* Take failure @code and log it. Returns @code, which may be 0. */

@@ -30,6 +30,14 @@ json_t *json_bytes(const u8 *bytes, size_t size);
 #define json_set(object, key, value) \
 	((void)json_object_set_new(object, key, value))
 #define json_set_u64(object, key, value) json_set(object, key, json_u64(value))
+#define json_set_text(object, key, raw)	 json_set(object, key, json_text(raw))
+/* A member's value: NULL or 0 if it is missing, or of another type. */
+#define json_get_text(object, key) \
+	json_string_value(json_object_get(object, key))
+#define json_get_int(object, key) \
+	json_integer_value(json_object_get(object, key))
+/* Takes over @value. */
+#define json_append(array, value) ((void)json_array_append_new(array, value))
 /* A new last element of @array. */
 json_t *json_append_object(json_t *array);
 /* @value in ASCII, for the caller to free. Releases it; @flags are jansson's. */

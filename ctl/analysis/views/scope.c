@@ -121,8 +121,8 @@ static int resolve_functions(struct scope *scope)
 
 		scope->functions[i] =
 			(!wanted || wanted[i]) && !(excluded && excluded[i]) &&
-			filter_takes_object(
-				filter, catalog->objects.items[object].path);
+			filter_takes_object(filter,
+					    catalog_path(catalog, object));
 	}
 	return ret;
 }

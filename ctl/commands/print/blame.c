@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/commands/print/print.h"
+#include "ctl/util/text.h"
 
 #define MAX_SHOWN 4
 /* A cause is minor if it has less than this share of the extra time. */
@@ -101,8 +102,8 @@ static void add_blame(json_t *object, const struct blame *blame,
 	if (cost && blame->kind != BLAME_FAULTS)
 		wait_cause_to_json(object, catalog, &cost->cause);
 	if (cost && cost->function != NO_FUNCTION)
-		json_set(object, "function",
-			 json_text(catalog_name(catalog, cost->function)));
+		json_set_text(object, "function",
+			      catalog_name(catalog, cost->function));
 }
 
 json_t *blames_json(const struct blames *blames, const struct catalog *catalog,

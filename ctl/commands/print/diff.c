@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/print/print.h"
+#include "ctl/util/text.h"
 
 static const char *const side_names[] = { "before", "after" };
 
@@ -134,12 +135,12 @@ void diff_print_json(const struct diff *diff, char *const *paths, size_t limit)
 	for (size_t i = 0; i < rows_shown(diff, limit); i++) {
 		const struct diff_row *row = &diff->rows.items[i];
 
-		json_array_append_new(
-			functions,
-			json_pack("{so so so so}", "name", json_text(row->name),
-				  "object", json_text(row->object), "before",
-				  side_json(row, DIFF_BEFORE), "after",
-				  side_json(row, DIFF_AFTER)));
+		json_append(functions,
+			    json_pack("{so so so so}", "name",
+				      json_text(row->name), "object",
+				      json_text(row->object), "before",
+				      side_json(row, DIFF_BEFORE), "after",
+				      side_json(row, DIFF_AFTER)));
 	}
 	json_set(object, "functions", functions);
 	json_print(stdout, object);

@@ -132,7 +132,7 @@ static void print_gap(const struct event_printer *printer,
 	print_number(printer, "lost", gap.lost);
 	if (gap.cause == GAP_LATE && gap.object < catalog->objects.count)
 		print_field(printer, "object",
-			    json_text(catalog->objects.items[gap.object].path));
+			    json_text(catalog_path(catalog, gap.object)));
 	if (event->flags & EVENT_ALL_PROCESSES)
 		print_field(printer, "all_processes", json_true());
 }

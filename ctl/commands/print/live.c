@@ -96,8 +96,8 @@ static json_t *row_json(const struct live_row *row,
 		&catalog->functions.items[row->function];
 	json_t *object = json_pack(
 		"{so so sI}", "name", json_text(function->name), "object",
-		json_text(catalog->objects.items[function->object].path),
-		"calls", (json_int_t)row->calls);
+		json_text(catalog_path(catalog, function->object)), "calls",
+		(json_int_t)row->calls);
 
 	for (int column = 0; column < LIVE_NAME; column++)
 		json_set(object, keys[column],
@@ -114,7 +114,7 @@ void live_print_json(const struct live *live, const struct catalog *catalog,
 	json_t *object = json_object(), *functions = json_array();
 
 	vec_for_each(row, &live->rows)
-		json_array_append_new(functions, row_json(row, catalog));
+		json_append(functions, row_json(row, catalog));
 	json_set_u64(object, "time_ns", live->start);
 	json_set_u64(object, "duration_ns", period->ns);
 	json_set_u64(object, "events", period->stats.events);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/commands/print/print.h"
+#include "ctl/util/text.h"
 
 static json_t *histogram_json(const struct histogram *durations)
 {
@@ -30,11 +31,11 @@ static void add_row(json_t *object, const struct profile_view *view,
 	const struct catalog *catalog = view->catalog;
 	const struct catalog_function *function = row->function;
 
-	json_set(object, "name", json_text(function->name));
-	json_set(object, "object",
-		 json_text(catalog->objects.items[function->object].path));
+	json_set_text(object, "name", function->name);
+	json_set_text(object, "object",
+		      catalog_path(catalog, function->object));
 	if (function->file) {
-		json_set(object, "file", json_text(function->file));
+		json_set_text(object, "file", function->file);
 		json_set_u64(object, "line", function->line);
 	}
 	for (size_t key = 0; key < KEY_NAME; key++)
@@ -85,9 +86,9 @@ static json_t *threads_json(const struct profile_view *view)
 
 		set_pid(object, catalog, thread->process);
 		json_set_u64(object, "tid", thread->tid);
-		json_set(object, "name",
-			 json_text(catalog_thread_name(catalog, thread->process,
-						       thread->tid)));
+		json_set_text(object, "name",
+			      catalog_thread_name(catalog, thread->process,
+						  thread->tid));
 		json_set(object, "idle", json_boolean(thread->is_idle));
 		json_set(object, "functions", functions_json(view, thread));
 	}
@@ -102,8 +103,8 @@ static json_t *unfinished_json(const struct stats *stats,
 	vec_for_each(call, &stats->unfinished) {
 		json_t *object = json_append_object(array);
 
-		json_set(object, "function",
-			 json_text(catalog_name(catalog, call->function)));
+		json_set_text(object, "function",
+			      catalog_name(catalog, call->function));
 		set_pid(object, catalog, call->process);
 		json_set_u64(object, "tid", call->tid);
 		json_set_u64(object, "time_ns", call->start);
@@ -120,8 +121,8 @@ static json_t *dropped_json(const struct stats *stats,
 	vec_for_each(drop, &stats->dropped) {
 		json_t *object = json_append_object(array);
 
-		json_set(object, "function",
-			 json_text(catalog_name(catalog, drop->function)));
+		json_set_text(object, "function",
+			      catalog_name(catalog, drop->function));
 		set_pid(object, catalog, drop->process);
 		json_set_u64(object, "time_ns", drop->time);
 		json_set(object, "earlier", json_boolean(drop->is_earlier));
@@ -146,9 +147,8 @@ static json_t *gaps_json(const struct stats *stats,
 		json_set_u64(object, "lost", gap->lost);
 		if (gap->cause == GAP_LATE &&
 		    gap->object < catalog->objects.count)
-			json_set(object, "object",
-				 json_text(catalog->objects.items[gap->object]
-						   .path));
+			json_set_text(object, "object",
+				      catalog_path(catalog, gap->object));
 	}
 	return array;
 }

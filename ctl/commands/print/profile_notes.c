@@ -97,7 +97,7 @@ static void print_gap(const struct profile_view *view,
 	} else if (gap->cause == GAP_LATE) {
 		text_printf("%s was not traced yet",
 			    gap->object < catalog->objects.count ?
-				    catalog->objects.items[gap->object].path :
+				    catalog_path(catalog, gap->object) :
 				    "a new process");
 	} else if (gap->cause == GAP_CLOCK) {
 		fputs("the CPUs' clocks disagreed", stdout);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/print/print.h"
+#include "ctl/util/text.h"
 
 #define MAX_CAUSES	 8
 #define MAX_STANDING_OUT 3
@@ -251,8 +252,8 @@ static json_t *causes_json(const struct slow *slow,
 	vec_for_each(cause, &slow->causes) {
 		json_t *object = json_append_object(causes);
 
-		json_set(object, "function",
-			 json_text(catalog_name(catalog, cause->function)));
+		json_set_text(object, "function",
+			      catalog_name(catalog, cause->function));
 		json_set_u64(object, "excess_ns", cause->excess_ns);
 		json_set(object, "stands_out", json_boolean(cause->stands_out));
 		json_set(object, "slow", part_json(&cause->parts[SLOW_SLOW]));
@@ -273,9 +274,8 @@ static void add_worst_nodes(void *context, const struct tree_section *section)
 	struct worst_json *worst = context;
 
 	while ((node = tree_next(node, root)))
-		json_array_append_new(worst->nodes,
-				      tree_node_json(worst->catalog, section,
-						     node));
+		json_append(worst->nodes,
+			    tree_node_json(worst->catalog, section, node));
 }
 
 int slow_print_json(const struct slow *slow, struct trace_reader *reader,

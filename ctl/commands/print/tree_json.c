@@ -2,6 +2,7 @@
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
 #include "ctl/commands/print/print.h"
+#include "ctl/util/text.h"
 
 static void add_function(json_t *object, const struct catalog *catalog,
 			 const struct tree_node *node)
@@ -9,7 +10,7 @@ static void add_function(json_t *object, const struct catalog *catalog,
 	const struct catalog_function *function =
 		&catalog->functions.items[node->function];
 
-	json_set(object, "function", json_text(function->name));
+	json_set_text(object, "function", function->name);
 	if (node->data)
 		json_set(object, "args", registers_json(node->data));
 	if (node->result)
@@ -115,7 +116,7 @@ json_t *tree_node_json(const struct catalog *catalog,
 			     catalog_wall_time(catalog, node->start));
 	json_set_u64(object, "pid", catalog_pid(catalog, section->process));
 	json_set_u64(object, "tid", section->tid);
-	json_set(object, "thread", json_text(section->name));
+	json_set_text(object, "thread", section->name);
 	json_set_u64(object, "depth", node->depth - 1);
 	json_set(object, "kind", json_string(kinds[node->kind]));
 	json_set_u64(object, "count", node->count);

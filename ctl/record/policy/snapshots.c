@@ -64,9 +64,7 @@ static void complete(struct snapshots *snapshots, int error)
 	snapshot->done = true;
 	snapshot->error = error;
 	if (error) {
-		struct error failure = error_take(error);
-
-		snapshot->failure = error_text(&failure);
+		snapshot->failure = error_take_text(error);
 		messages_add(snapshots->messages, LOG_LEVEL_ERROR, 0, "%s",
 			     snapshot->failure);
 		return;
