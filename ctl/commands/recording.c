@@ -47,7 +47,6 @@ static int next_of_both(int argc, char **argv, const char *own_letters,
 {
 	char letters[64], *end = stpcpy(letters, own_letters);
 	VEC(struct option) all __free = {};
-	int option;
 
 	for (; own && own->name; own++)
 		vec_push(&all, *own);
@@ -61,8 +60,7 @@ static int next_of_both(int argc, char **argv, const char *own_letters,
 				       row->letter);
 	}
 	vec_push(&all, (struct option){});
-	option = next_option(argc, argv, letters, all.items);
-	return option;
+	return next_option(argc, argv, letters, all.items);
 }
 
 int next_record_option(int argc, char **argv, const char *letters,

@@ -115,9 +115,7 @@ void top_screen_draw(struct top_screen *screen)
 	put_line(0, A_BOLD, live_summary(live, screen->catalog, screen->view));
 	if (screen->messages.count)
 		put_line(1, A_NORMAL,
-			 xstrdup(screen->messages
-					 .items[screen->messages.count - 1]
-					 .text));
+			 xstrdup(vec_last(&screen->messages)->text));
 	put_line(2, A_REVERSE, live_heading(screen->view));
 	for (size_t i = 0; i < page && screen->first_row + i < count; i++)
 		put_line(HEADER_LINES + (int)i, A_NORMAL,

@@ -42,9 +42,8 @@ static int newest_first(const void *left, const void *right)
 {
 	const struct stored *a = left, *b = right;
 
-	if (a->modified_ns != b->modified_ns)
-		return a->modified_ns < b->modified_ns ? 1 : -1;
-	return strverscmp(b->name, a->name);
+	return cmp_int(b->modified_ns, a->modified_ns) ?:
+		       strverscmp(b->name, a->name);
 }
 
 static void prune(DIR *folder, const char *newest, u64 limit)
@@ -70,9 +69,7 @@ static void prune(DIR *folder, const char *newest, u64 limit)
 						 status.st_mtim.tv_nsec :
 					 UINT64_MAX });
 	}
-	if (files.count)
-		qsort(files.items, files.count, sizeof(*files.items),
-		      newest_first);
+	vec_sort(&files, newest_first);
 
 	for (size_t i = 0; i < files.count; i++) {
 		total += files.items[i].size;

@@ -323,8 +323,7 @@ static void on_custom(void *context, struct call_thread *thread,
 
 static bool extend_faults(struct exemplar *exemplar, const struct piece *fault)
 {
-	struct piece *last =
-		&exemplar->pieces.items[exemplar->pieces.count - 1];
+	struct piece *last = vec_last(&exemplar->pieces);
 
 	if (fault->kind != PIECE_FAULTS || last->kind != PIECE_FAULTS ||
 	    last->depth != fault->depth ||

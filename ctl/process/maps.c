@@ -81,8 +81,7 @@ static int read_maps_file(int dir, const char *name, struct maps *maps)
 			continue;
 		/* A mapping that changed between two reads can come twice. */
 		while (maps->mappings.count &&
-		       maps->mappings.items[maps->mappings.count - 1].end >
-			       mapping.start)
+		       vec_last(&maps->mappings)->end > mapping.start)
 			maps->mappings.count--;
 		vec_push(&maps->mappings, mapping);
 	}

@@ -37,16 +37,6 @@ static size_t footprint(const struct chunk *chunk)
 	return sizeof(*chunk) + chunk->size;
 }
 
-static void forget_conditions(struct flight *flight, u64 before)
-{
-	size_t kept = 0;
-
-	vec_for_each(condition, &flight->conditions)
-		if (condition->until >= before)
-			flight->conditions.items[kept++] = *condition;
-	flight->conditions.count = kept;
-}
-
 static void remember(void *context, struct chunk *chunk)
 {
 	struct flight *flight = context;
@@ -63,7 +53,8 @@ static void remember(void *context, struct chunk *chunk)
 	if (flight->nr_evicted <= flight->history.count / 2)
 		return;
 
-	forget_conditions(flight, (*oldest)->start);
+	vec_keep(condition, &flight->conditions,
+		 condition->until >= (*oldest)->start);
 	flight->history.count -= flight->nr_evicted;
 	flight->nr_evicted = 0;
 	memmove((void *)flight->history.items, (void *)oldest,

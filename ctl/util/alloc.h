@@ -78,16 +78,19 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 	for (__auto_type item = (vec)->items; \
 	     item && item < (vec)->items + (vec)->count; item++)
 
-/* Remove the items that equal @value, keeping the others' order. */
-#define vec_remove(vec, value)                                    \
-	do {                                                      \
-		size_t __kept = 0;                                \
-                                                                  \
-		vec_for_each(__item, vec)                         \
-			if (*__item != (value))                   \
-				(vec)->items[__kept++] = *__item; \
-		(vec)->count = __kept;                            \
+#define vec_last(vec) (&(vec)->items[(vec)->count - 1])
+
+/* Keep, in order, each @item for which @condition holds. */
+#define vec_keep(item, vec, condition)                          \
+	do {                                                    \
+		size_t __kept = 0;                              \
+                                                                \
+		vec_for_each(item, vec)                         \
+			if (condition)                          \
+				(vec)->items[__kept++] = *item; \
+		(vec)->count = __kept;                          \
 	} while (0)
+#define vec_remove(vec, value) vec_keep(__item, vec, *__item != (value))
 
 /* An empty vector has no array, and qsort() must not be given NULL. */
 #define vec_sort(vec, compare)                             \

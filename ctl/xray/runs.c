@@ -128,7 +128,7 @@ static int extend_runs(struct xray_runs *runs, struct xray_cursor *cursor,
 		       u64 first, u64 place)
 {
 	if (runs->runs.count && place == cursor->place) {
-		runs->runs.items[runs->runs.count - 1].end = cursor->next;
+		vec_last(&runs->runs)->end = cursor->next;
 		return 0;
 	}
 	if (runs->runs.count == MAX_RUNS)

@@ -310,8 +310,7 @@ static void rank_causes(const struct comparison *comparison,
 		cause->stands_out = stands_out(slow, cause);
 	}
 	vec_sort(&slow->causes, compare_causes);
-	while (slow->causes.count &&
-	       !slow->causes.items[slow->causes.count - 1].excess_ns)
+	while (slow->causes.count && !vec_last(&slow->causes)->excess_ns)
 		slow->causes.count--;
 }
 

@@ -158,7 +158,7 @@ static struct blame *blame_like(struct blames *blames, const struct blame *like)
 			return blame;
 	vec_push(&blames->list,
 		 (struct blame){ .kind = like->kind, .detail = like->detail });
-	return &blames->list.items[blames->list.count - 1];
+	return vec_last(&blames->list);
 }
 
 static void judge(struct comparison *comparison, const struct wait_costs *spent,

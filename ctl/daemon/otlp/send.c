@@ -103,7 +103,7 @@ struct delivery endpoint_send(struct endpoint *endpoint, const void *request,
 			      size_t size)
 {
 	struct delivery delivery = { .outcome = DELIVERY_MAY_RETRY };
-	struct bytes packed __free = {}, reply = {};
+	struct bytes packed __free = {}, reply __free = {};
 	CURL *curl = endpoint->curl;
 	curl_off_t seconds = 0;
 	long status = 0;
@@ -133,6 +133,5 @@ struct delivery endpoint_send(struct endpoint *endpoint, const void *request,
 		snprintf(delivery.complaint, sizeof(delivery.complaint), "%s",
 			 curl_easy_strerror(code));
 	}
-	vec_free(&reply);
 	return delivery;
 }

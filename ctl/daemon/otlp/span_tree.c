@@ -33,16 +33,14 @@ static int longest_first(const void *left, const void *right)
 	u64 of_a = a->number == 1 ? UINT64_MAX : a->end - a->start;
 	u64 of_b = b->number == 1 ? UINT64_MAX : b->end - b->start;
 
-	if (of_a != of_b)
-		return of_a < of_b ? 1 : -1;
-	return a->number < b->number ? -1 : 1;
+	return cmp_int(of_b, of_a) ?: cmp_int(a->number, b->number);
 }
 
 static int by_number(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
 
-	return (a->number > b->number) - (a->number < b->number);
+	return cmp_int(a->number, b->number);
 }
 
 /* A caller lasts at least as long as its callee and begins first, so it stays. */
@@ -50,8 +48,7 @@ static void keep_longest(struct span_tree *tree)
 {
 	if (tree->spans.count <= MAX_SPANS)
 		return;
-	qsort(tree->spans.items, tree->spans.count, sizeof(struct span),
-	      longest_first);
+	vec_sort(&tree->spans, longest_first);
 	tree->spans.count = MAX_SPANS;
 }
 
@@ -92,9 +89,7 @@ int span_tree_read(struct trace_reader *reader, const struct slow_call *call,
 	int err = calls_read(reader, &ops, &gathering);
 
 	keep_longest(tree);
-	if (tree->spans.count)
-		qsort(tree->spans.items, tree->spans.count, sizeof(struct span),
-		      by_number);
+	vec_sort(&tree->spans, by_number);
 	tree->is_bare = !tree->spans.count || tree->spans.items[0].number != 1;
 	if (tree->is_bare) {
 		tree->spans.count = 0;

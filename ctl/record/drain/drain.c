@@ -31,16 +31,6 @@ void drain_add(struct drain *drain, struct stream *stream)
 	drain->interval_ns = MIN_INTERVAL_NS;
 }
 
-static void remove_ended(struct drain *drain)
-{
-	size_t kept = 0;
-
-	vec_for_each(stream, &drain->streams)
-		if (!(*stream)->ending)
-			drain->streams.items[kept++] = *stream;
-	drain->streams.count = kept;
-}
-
 /* When a ring that filled by @bytes during the window will be worth a look. */
 static u64 time_to_fill(const struct drain *drain, const struct stream *stream,
 			u32 bytes)
@@ -112,6 +102,6 @@ int drain_run(struct drain *drain)
 	do {
 		err = run_round(drain, max(limit, MIN_BUFFER_EVENTS), &more);
 	} while (more && !err);
-	remove_ended(drain);
+	vec_keep(stream, &drain->streams, !(*stream)->ending);
 	return err;
 }

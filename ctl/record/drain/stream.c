@@ -45,11 +45,10 @@ static struct note *add_note(struct stream *stream, u64 time,
 					.kind = kind } };
 
 	note.order = stream->nr_notes_added++;
-	if (stream->notes.count &&
-	    stream->notes.items[stream->notes.count - 1].event.time > time)
+	if (stream->notes.count && vec_last(&stream->notes)->event.time > time)
 		stream->notes_are_mixed = true;
 	vec_push(&stream->notes, note);
-	return &stream->notes.items[stream->notes.count - 1];
+	return vec_last(&stream->notes);
 }
 
 static int by_time(const void *left, const void *right)

@@ -106,9 +106,7 @@ const struct round *backlog_take(struct backlog *backlog, u64 time)
 	}
 	backlog->lanes.count = nr_busy;
 
-	if (backlog->due.count)
-		qsort(backlog->due.items, backlog->due.count,
-		      sizeof(struct held_event), compare_order);
+	vec_sort(&backlog->due, compare_order);
 	vec_for_each(held, &backlog->due)
 		emit_held(backlog, held);
 	backlog->batch = (struct batch){ backlog->events.items,

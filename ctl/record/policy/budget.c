@@ -96,9 +96,7 @@ static bool shed(struct budget *budget, double keep, u64 period_ns,
 				 (struct suspect){ i, load->events,
 						   heat_of(load, period_ns) });
 	}
-	if (suspects.count)
-		qsort(suspects.items, suspects.count, sizeof(*suspects.items),
-		      by_falling_heat);
+	vec_sort(&suspects, by_falling_heat);
 
 	allowed = events * keep;
 	for (int pass = 0; pass < 2; pass++) {
