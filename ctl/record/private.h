@@ -132,7 +132,8 @@ struct recorder {
 	struct watch wake;
 	struct monitor *monitor;
 	struct watch notices;
-	struct launch *launch;
+	/* From recorder_launch(), or 0. */
+	pid_t launched;
 
 	/* Processes were added before the start. */
 	bool has_named;

@@ -276,8 +276,8 @@ static void finish(struct work *work)
 
 	recorder->detach_ns = now_ns() - recorder->stopped_ns;
 	children_look_last(&recorder->children);
-	if (recorder->launch && recorder->start_error.code)
-		launch_abort(recorder->launch);
+	if (recorder->launched && recorder->start_error.code)
+		launch_abort(recorder->launched);
 	if (recorder->is_storing) {
 		recorder_sample_clock(recorder);
 		recorder->is_storing = false;

@@ -41,17 +41,18 @@ pid_t recorder_launch(struct recorder *recorder, char *const argv[],
 {
 	const struct record_context *context = &recorder->context;
 	int err = 0;
+	pid_t pid;
 
 	for (size_t i = 0; context->sources[i] && !err; i++)
 		if (context->sources[i]->prepare_launch)
 			err = context->sources[i]->prepare_launch(
 				context->options);
-	if (!err)
-		err = launch_start(argv, mask, &recorder->launch);
-	if (err)
-		return err;
-	recorder_add(recorder, launch_pid(recorder->launch));
-	return launch_pid(recorder->launch);
+	pid = err ?: launch_start(argv, mask);
+	if (pid < 0)
+		return pid;
+	recorder->launched = pid;
+	recorder_add(recorder, pid);
+	return pid;
 }
 
 static void take_notice(void *context, const struct notice *notice)
@@ -291,5 +292,5 @@ int recorder_start_result(struct recorder *recorder)
 
 int recorder_release_launched(struct recorder *recorder)
 {
-	return launch_release(recorder->launch);
+	return launch_release(recorder->launched);
 }

@@ -203,11 +203,6 @@ static int startup_run(pid_t pid)
 	return err ?: leave_stopped(pid);
 }
 
-/* The program is held by SIGSTOP, since ptrace would shut a backend out. */
-struct launch {
-	pid_t pid;
-};
-
 static void __attribute__((noreturn)) become(char *const argv[],
 					     const sigset_t *mask, int parent)
 {
@@ -229,7 +224,7 @@ static void __attribute__((noreturn)) become(char *const argv[],
 	_exit(EXIT_NOT_RUN);
 }
 
-static void kill_and_reap(pid_t pid)
+void launch_abort(pid_t pid)
 {
 	int status;
 
@@ -270,8 +265,8 @@ static int start_up(const char *program, pid_t pid, int child)
 	return err == -ESRCH ? explain_end(program, child) : err;
 }
 
-int launch_start(char *const argv[], const sigset_t *mask,
-		 struct launch **launch)
+/* The program is held by SIGSTOP, since ptrace would shut a backend out. */
+pid_t launch_start(char *const argv[], const sigset_t *mask)
 {
 	int sockets[2], err;
 	pid_t pid;
@@ -287,34 +282,13 @@ int launch_start(char *const argv[], const sigset_t *mask,
 	close(sockets[1]);
 	err = err ?: start_up(argv[0], pid, sockets[0]);
 	close(sockets[0]);
-	if (err) {
-		if (pid > 0)
-			kill_and_reap(pid);
-		return err;
-	}
-
-	*launch = xmalloc(sizeof(**launch));
-	(*launch)->pid = pid;
-	return 0;
+	if (err && pid > 0)
+		launch_abort(pid);
+	return err ?: pid;
 }
 
-pid_t launch_pid(const struct launch *launch)
+int launch_release(pid_t pid)
 {
-	return launch->pid;
-}
-
-int launch_release(struct launch *launch)
-{
-	int err = 0;
-
-	if (kill(launch->pid, SIGCONT))
-		err = fail_errno("cannot start process %d", launch->pid);
-	free(launch);
-	return err;
-}
-
-void launch_abort(struct launch *launch)
-{
-	kill_and_reap(launch->pid);
-	free(launch);
+	return kill(pid, SIGCONT) ? fail_errno("cannot start process %d", pid) :
+				    0;
 }

@@ -6,19 +6,15 @@
 #include <signal.h>
 #include <sys/types.h>
 
-struct launch;
-
 /*
  * Run @argv, with the signal mask @mask, until its libraries are mapped and its
  * first thread is set up, and hold it there. Either backend can attach to it
- * then. Returns -ENOENT if there is no such program.
+ * then. Returns its pid; -ENOENT if there is no such program.
  */
-int launch_start(char *const argv[], const sigset_t *mask,
-		 struct launch **launch);
-pid_t launch_pid(const struct launch *launch);
+pid_t launch_start(char *const argv[], const sigset_t *mask);
 
-/* Let it run, as an ordinary child, or kill and reap it. Both free @launch. */
-int launch_release(struct launch *launch);
-void launch_abort(struct launch *launch);
+/* Let it run, as an ordinary child, or kill and reap it. */
+int launch_release(pid_t pid);
+void launch_abort(pid_t pid);
 
 #endif
