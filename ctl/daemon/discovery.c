@@ -168,8 +168,7 @@ void discovery_close(struct discovery *discovery)
 {
 	if (discovery->connector.fd >= 0)
 		connector_close(discovery->connector.fd);
-	if (discovery->monitor)
-		monitor_close(discovery->monitor);
+	monitor_close(discovery->monitor);
 	map_release(&discovery->processes, free);
 	vec_free(&discovery->waiting);
 }

@@ -175,6 +175,16 @@ static inline bool attachment_is_traced(const struct attachment *attachment)
 	       attachment->end != END_REFUSAL;
 }
 
+static inline void unlock_variable(struct recorder **recorder)
+{
+	recorder_unlock(*recorder);
+}
+
+/* Hold the recorder's lock from here to the end of the block. */
+#define guard_recorder(which)                                \
+	struct recorder *__held __cleanup(unlock_variable) = \
+		(recorder_lock(which, NULL), which)
+
 /* recorder.c */
 void recorder_wake(struct recorder *recorder);
 /* Turn the context's messages into notifications. */

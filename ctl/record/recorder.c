@@ -98,8 +98,7 @@ void recorder_free(struct recorder *recorder)
 	for (size_t i = 0; context->sources[i]; i++)
 		if (context->shared[i] && context->sources[i]->close)
 			context->sources[i]->close(context->shared[i]);
-	if (recorder->monitor)
-		monitor_close(recorder->monitor);
+	monitor_close(recorder->monitor);
 	close(recorder->wake.fd);
 	loop_close(&context->loop);
 	children_release(&recorder->children);
@@ -358,11 +357,10 @@ static u64 time_until_due(const struct recorder *recorder)
 
 u64 recorder_step(struct recorder *recorder)
 {
+	guard_recorder(recorder);
+	bool has_more = loop_wait(&recorder->context.loop, 0);
 	u64 sleep_ns, tend_ns;
-	bool has_more;
 
-	recorder_lock(recorder, NULL);
-	has_more = loop_wait(&recorder->context.loop, 0);
 	if (recorder->is_storing || recorder->state == RECORDER_STOPPING)
 		drain_run(&recorder->drain);
 	if (recorder->state == RECORDER_RECORDING &&
@@ -372,7 +370,6 @@ u64 recorder_step(struct recorder *recorder)
 		step_stopping(recorder);
 	tend_ns = workqueue_tend(recorder->context.queue);
 	sleep_ns = has_more ? 0 : time_until_due(recorder);
-	recorder_unlock(recorder);
 	return min(sleep_ns, tend_ns);
 }
 

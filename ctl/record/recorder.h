@@ -198,11 +198,11 @@ void recorder_unlock(struct recorder *recorder);
  */
 
 /*
- * Apply the -f, -x, --args and --first-arg that were given in @change to @pid and
+ * Apply the -f, -x, --args and --first-arg that were given in @options to @pid and
  * its family. The caller frees *@warning, which may be NULL.
  */
 int recorder_change(struct recorder *recorder, pid_t pid,
-		    const struct record_options *change, u64 *ticket,
+		    const struct record_options *options, u64 *ticket,
 		    char **warning);
 /* Save the history to @path, or to the next numbered file. Free *@saved. */
 int recorder_snapshot(struct recorder *recorder, const char *path, u64 *ticket,

@@ -3,15 +3,6 @@
 #include "ctl/record/options/table.h"
 #include "ctl/record/private.h"
 
-/* Evaluate @call, which works on the recorder's state, with its lock held. */
-#define locked(recorder, call)                 \
-	({                                     \
-		recorder_lock(recorder, NULL); \
-		int __result = (call);         \
-		recorder_unlock(recorder);     \
-		__result;                      \
-	})
-
 void change_free(struct change *change)
 {
 	if (!change)
@@ -83,10 +74,11 @@ static bool is_in_force(const struct recorder *recorder,
 	return true;
 }
 
-static int change_family(struct recorder *recorder, pid_t pid,
-			 const struct record_options *options, u64 *ticket,
-			 char **warning)
+int recorder_change(struct recorder *recorder, pid_t pid,
+		    const struct record_options *options, u64 *ticket,
+		    char **warning)
 {
+	guard_recorder(recorder);
 	struct attachment *attachment = members_find(recorder, pid);
 	struct change *change = attachment ? attachment->change : NULL;
 	int err;
@@ -117,17 +109,10 @@ static int change_family(struct recorder *recorder, pid_t pid,
 	return err;
 }
 
-int recorder_change(struct recorder *recorder, pid_t pid,
-		    const struct record_options *change, u64 *ticket,
-		    char **warning)
+int recorder_snapshot(struct recorder *recorder, const char *path, u64 *ticket,
+		      char **saved)
 {
-	return locked(recorder,
-		      change_family(recorder, pid, change, ticket, warning));
-}
-
-static int save_snapshot(struct recorder *recorder, const char *path,
-			 u64 *ticket, char **saved)
-{
+	guard_recorder(recorder);
 	struct storage *storage = &recorder->storage;
 	const struct snapshot *snapshot;
 	int err;
@@ -153,12 +138,6 @@ static int save_snapshot(struct recorder *recorder, const char *path,
 	return 0;
 }
 
-int recorder_snapshot(struct recorder *recorder, const char *path, u64 *ticket,
-		      char **saved)
-{
-	return locked(recorder, save_snapshot(recorder, path, ticket, saved));
-}
-
 static bool has_left(const struct recorder *recorder, pid_t pid)
 {
 	for_each_attachment(attachment, recorder)
@@ -169,8 +148,9 @@ static bool has_left(const struct recorder *recorder, pid_t pid)
 }
 
 /* The ticket is the count of earlier failures, plus 1. */
-static int detach(struct recorder *recorder, pid_t pid, u64 *ticket)
+int recorder_detach(struct recorder *recorder, pid_t pid, u64 *ticket)
 {
+	guard_recorder(recorder);
 	struct attachment *attachment = members_find(recorder, pid);
 
 	if (attachment && !attachment->end) {
@@ -183,9 +163,4 @@ static int detach(struct recorder *recorder, pid_t pid, u64 *ticket)
 	if (!has_left(recorder, pid))
 		return -EINPROGRESS;
 	return *ticket == recorder->nr_failures + 1 ? 0 : -EIO;
-}
-
-int recorder_detach(struct recorder *recorder, pid_t pid, u64 *ticket)
-{
-	return locked(recorder, detach(recorder, pid, ticket));
 }

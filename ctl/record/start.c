@@ -278,15 +278,14 @@ void recorder_start(struct recorder *recorder)
 
 int recorder_start_result(struct recorder *recorder)
 {
+	guard_recorder(recorder);
 	int err = -EINPROGRESS;
 
-	recorder_lock(recorder, NULL);
 	if (recorder->state == RECORDER_FINISHED ||
 	    (recorder->state > RECORDER_STARTING &&
 	     !recorder->start_error.code))
 		err = error_raise(&recorder->start_error);
 	recorder->start_is_known |= !err;
-	recorder_unlock(recorder);
 	return err;
 }
 

@@ -13,12 +13,9 @@ enum recorder_state recorder_state(struct recorder *recorder)
 
 bool recorder_holds(struct recorder *recorder, pid_t pid)
 {
-	bool holds;
+	guard_recorder(recorder);
 
-	recorder_lock(recorder, NULL);
-	holds = members_find(recorder, pid);
-	recorder_unlock(recorder);
-	return holds;
+	return members_find(recorder, pid);
 }
 
 u32 recorder_count_held(const struct recorder *recorder)
@@ -28,28 +25,21 @@ u32 recorder_count_held(const struct recorder *recorder)
 
 bool recorder_is_worn(struct recorder *recorder)
 {
+	guard_recorder(recorder);
 	const struct catalog *catalog = &recorder->context.catalog;
-	size_t live;
-	bool is_worn;
+	size_t live = recorder->nr_attachments;
+	size_t remembered = catalog->processes.count + catalog->threads.count +
+			    catalog->clocks.count;
 
-	recorder_lock(recorder, NULL);
-	live = recorder->nr_attachments;
-	is_worn = catalog->processes.count + catalog->threads.count +
-				  catalog->clocks.count >
-			  MAX_REMEMBERED + 100 * live ||
-		  recorder->context.binaries.all.count >
-			  MAX_BINARIES + 10 * live;
-	recorder_unlock(recorder);
-	return is_worn;
+	return remembered > MAX_REMEMBERED + 100 * live ||
+	       recorder->context.binaries.all.count > MAX_BINARIES + 10 * live;
 }
 
 struct recorder_status recorder_status(struct recorder *recorder)
 {
+	guard_recorder(recorder);
 	const struct record_context *context = &recorder->context;
-	struct recorder_status status;
-
-	recorder_lock(recorder, NULL);
-	status = (struct recorder_status){
+	struct recorder_status status = {
 		.subject = context->subject,
 		.events = recorder->events,
 		.lost = recorder->lost,
@@ -69,6 +59,7 @@ struct recorder_status recorder_status(struct recorder *recorder)
 		.detach_ns = recorder->detach_ns,
 		.nr_failures = recorder->nr_failures,
 	};
+
 	for_each_attachment(attachment, recorder) {
 		if (!attachment->is_open)
 			continue;
@@ -79,7 +70,6 @@ struct recorder_status recorder_status(struct recorder *recorder)
 		status.nr_processes++;
 		status.nr_functions += tracee_count_live(&attachment->tracee);
 	}
-	recorder_unlock(recorder);
 	return status;
 }
 
@@ -111,9 +101,9 @@ static struct process_status describe(const struct attachment *attachment)
 size_t recorder_describe(struct recorder *recorder, pid_t pid,
 			 struct process_status *statuses, size_t room)
 {
+	guard_recorder(recorder);
 	size_t count = 0;
 
-	recorder_lock(recorder, NULL);
 	/* The counts are to include all that has happened so far. */
 	if (recorder->is_storing)
 		drain_run(&recorder->drain);
@@ -121,6 +111,5 @@ size_t recorder_describe(struct recorder *recorder, pid_t pid,
 		if (count < room && attachment_is_traced(attachment) &&
 		    (!pid || pid == attachment->pid))
 			statuses[count++] = describe(attachment);
-	recorder_unlock(recorder);
 	return count;
 }

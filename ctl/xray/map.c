@@ -49,8 +49,7 @@ static void free_object(void *value)
 {
 	struct mapped_object *object = value;
 
-	if (object->image)
-		image_close(object->image);
+	image_close(object->image);
 	map_release(&object->functions, NULL);
 	free(object);
 }

@@ -50,8 +50,7 @@ const struct batch *pairing_feed(struct pairing *pairing,
 
 void pairing_release(struct pairing *pairing)
 {
-	if (pairing->calls)
-		calls_free(pairing->calls);
+	calls_free(pairing->calls);
 	merger_release(&pairing->merger);
 	vec_free(&pairing->subscribers);
 }

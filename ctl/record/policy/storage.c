@@ -217,8 +217,7 @@ int storage_close(struct storage *storage)
 
 void storage_release(struct storage *storage)
 {
-	if (storage->filter)
-		duration_filter_free(storage->filter);
+	duration_filter_free(storage->filter);
 	trigger_watch_release(&storage->triggers);
 	snapshots_release(&storage->snapshots);
 	free(storage->absolute_path);
