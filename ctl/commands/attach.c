@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <libgen.h>
 #include <unistd.h>
 
 #include "ctl/commands/command.h"

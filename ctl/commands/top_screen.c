@@ -36,10 +36,10 @@ void top_screen_log(struct top_screen *screen, enum log_level level,
 		log_message(level, "%s", text);
 		return;
 	}
-	if (screen->messages.count == MAX_MESSAGES)
-		free(screen->messages.items[--screen->messages.count].text);
-	vec_push(&screen->messages,
-		 (struct top_message){ level, text_escape(text) });
+	if (screen->messages.list.count == MAX_MESSAGES)
+		free(screen->messages.list.items[--screen->messages.list.count]
+			     .text);
+	messages_add(&screen->messages, level, 0, "%s", text);
 }
 
 bool top_screen_open(struct top_screen *screen)
@@ -70,11 +70,7 @@ void top_screen_close(struct top_screen *screen)
 	endwin();
 	delscreen(screen->terminal);
 	screen->terminal = NULL;
-	vec_for_each(message, &screen->messages) {
-		log_message(message->level, "%s", message->text);
-		free(message->text);
-	}
-	vec_free(&screen->messages);
+	messages_print(&screen->messages);
 }
 
 /* Frees @text. A character takes no fewer bytes than columns. */
@@ -113,9 +109,9 @@ void top_screen_draw(struct top_screen *screen)
 
 	erase();
 	put_line(0, A_BOLD, live_summary(live, screen->catalog, screen->view));
-	if (screen->messages.count)
+	if (screen->messages.list.count)
 		put_line(1, A_NORMAL,
-			 xstrdup(vec_last(&screen->messages)->text));
+			 text_escape(vec_last(&screen->messages.list)->text));
 	put_line(2, A_REVERSE, live_heading(screen->view));
 	for (size_t i = 0; i < page && screen->first_row + i < count; i++)
 		put_line(HEADER_LINES + (int)i, A_NORMAL,

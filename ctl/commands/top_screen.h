@@ -6,11 +6,6 @@
 #include "ctl/analysis/views/live.h"
 #include "ctl/util/log.h"
 
-struct top_message {
-	enum log_level level;
-	char *text;
-};
-
 struct top_screen {
 	struct live *live;
 	struct live_view *view;
@@ -22,7 +17,7 @@ struct top_screen {
 	bool editing_filter;
 	size_t first_row;
 	/* Held back until the screen closes. */
-	VEC(struct top_message) messages;
+	struct messages messages;
 };
 
 /* False unless stdin and stdout are a terminal that can show it. */

@@ -51,18 +51,17 @@ static int connect_to(const char *path, int timeout_s, struct ucred *peer)
 	return err;
 }
 
-/* Whoever made the socket, only the tracer itself is believed. */
-static int connect_to_tracer(pid_t tracer)
+/* Whoever made the socket, only @tracer is believed; for 0, only root or we. */
+static int connect_by_name(const char *name, pid_t tracer, struct ucred *peer)
 {
-	char *name __free = format("%d.sock", tracer);
-	struct ucred peer = {};
-	glob_t found;
 	int fd = -ENOENT;
+	glob_t found;
 
 	find_sockets(name, &found);
 	for (size_t i = 0; i < found.gl_pathc && fd < 0; i++) {
-		fd = connect_to(found.gl_pathv[i], ANSWER_TIMEOUT_S, &peer);
-		if (fd >= 0 && peer.pid != tracer) {
+		fd = connect_to(found.gl_pathv[i], ANSWER_TIMEOUT_S, peer);
+		if (fd >= 0 && (tracer ? peer->pid != tracer :
+					 peer->uid && peer->uid != geteuid())) {
 			close(fd);
 			fd = -ENOENT;
 		}
@@ -120,18 +119,8 @@ static int exchange_with_folder(int fd, pid_t tracer, json_t *request,
 int control_ask_daemon(json_t *request, const int *files, json_t **result)
 {
 	struct ucred peer = {};
-	int fd = -ENOENT;
-	glob_t found;
+	int fd = connect_by_name(DAEMON_SOCKET, 0, &peer);
 
-	find_sockets(DAEMON_SOCKET, &found);
-	for (size_t i = 0; i < found.gl_pathc && fd < 0; i++) {
-		fd = connect_to(found.gl_pathv[i], ANSWER_TIMEOUT_S, &peer);
-		if (fd >= 0 && peer.uid && peer.uid != geteuid()) {
-			close(fd);
-			fd = -ENOENT;
-		}
-	}
-	globfree(&found);
 	if (fd >= 0)
 		return exchange(fd, peer.pid, request, files, result);
 	json_decref(request);
@@ -144,7 +133,9 @@ int control_ask_daemon(json_t *request, const int *files, json_t **result)
 int control_ask(const struct process *process, json_t *request, json_t **result)
 {
 	pid_t tracer = claim_holder(process);
-	int fd = tracer ? connect_to_tracer(tracer) : -ENOENT;
+	char *name __free = format("%d.sock", tracer);
+	int fd = tracer ? connect_by_name(name, tracer, &(struct ucred){}) :
+			  -ENOENT;
 
 	if (fd >= 0) {
 		json_set(request, "pid", json_integer(process->pid));

@@ -2,7 +2,6 @@
 /* The event loop, and keeping the jobs in line with the rules. */
 #include <inttypes.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
 
 #include "ctl/daemon/daemon.h"
 #include "ctl/util/log.h"
@@ -81,9 +80,9 @@ int daemon_load_rules(struct daemon *daemon)
 	return 0;
 }
 
-enum verdict daemon_offer(void *context, pid_t pid, struct subject *subject)
+enum verdict daemon_offer(struct daemon *daemon, pid_t pid,
+			  struct subject *subject)
 {
-	struct daemon *daemon = context;
 	struct job *holder = daemon_find_job(daemon, pid);
 	struct process_status status;
 

@@ -13,16 +13,11 @@
 struct http {
 	struct MHD_Daemon *server;
 	struct watch watch;
-	/* Returns the page, for the caller to free. */
-	char *(*render)(void *context);
-	void *context;
 };
 
 /* @address is HOST:PORT, with an IPv6 host in brackets, or "none". */
 int http_open(struct http *http, struct loop *loop, const char *address);
-/* Do all that can be done without waiting. */
-void http_serve(struct http *http);
-/* The same, only if a connection has timed out or has work left. */
+/* Serve the connections that have timed out or have work left. */
 void http_tend(struct http *http);
 void http_close(struct http *http);
 
@@ -53,7 +48,9 @@ struct daemon {
 int daemon_load_rules(struct daemon *daemon);
 /* Say that they are in force, once the old ones' processes are restored. */
 void daemon_announce_rules(struct daemon *daemon);
-offer_t daemon_offer;
+/* Let the rules judge a process that discovery has found. */
+enum verdict daemon_offer(struct daemon *daemon, pid_t pid,
+			  struct subject *subject);
 request_handler_t daemon_serve;
 /* Start the job that a request describes, and make it the request's subject. */
 int daemon_adopt(struct daemon *daemon, struct request *request);

@@ -2,7 +2,7 @@
 #include <dirent.h>
 
 #include "ctl/backend/monitor.h"
-#include "ctl/daemon/discovery.h"
+#include "ctl/daemon/daemon.h"
 #include "ctl/util/units.h"
 
 /* Time for a new program to load its libraries, and for a short one to end. */
@@ -144,13 +144,9 @@ static void on_notices(struct watch *watch)
 	monitor_read(discovery->monitor, take_notice, discovery);
 }
 
-void discovery_open(struct discovery *discovery, struct loop *loop,
-		    offer_t *offer, void *context)
+void discovery_open(struct discovery *discovery, struct loop *loop)
 {
 	*discovery = (struct discovery){
-		.offer = offer,
-		.context = context,
-		.loop = loop,
 		.connector = { connector_open(), on_connector },
 		.monitor = monitor_open(),
 	};
@@ -226,7 +222,9 @@ static void make_offer(struct discovery *discovery, pid_t pid)
 		process->nr_tries = 0;
 	}
 	if (!process->settled)
-		verdict = discovery->offer(discovery->context, pid, &subject);
+		verdict = daemon_offer(container_of(discovery, struct daemon,
+						    discovery),
+				       pid, &subject);
 	subject_close(&subject);
 
 	process->settled = verdict == VERDICT_SETTLED;

@@ -21,12 +21,7 @@ enum verdict {
 	VERDICT_SOON,
 };
 
-typedef enum verdict offer_t(void *context, pid_t pid, struct subject *subject);
-
 struct discovery {
-	offer_t *offer;
-	void *context;
-	struct loop *loop;
 	struct watch connector;
 	/* Until it has, /proc is listed often. */
 	bool connector_has_spoken;
@@ -42,8 +37,7 @@ struct discovery {
 	u64 next_review_ns;
 };
 
-void discovery_open(struct discovery *discovery, struct loop *loop,
-		    offer_t *offer, void *context);
+void discovery_open(struct discovery *discovery, struct loop *loop);
 void discovery_close(struct discovery *discovery);
 
 /* Make the offers that are due. Returns how long it can then be left alone. */

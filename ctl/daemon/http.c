@@ -38,7 +38,8 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection,
 			      const char *version, const char *upload,
 			      size_t *upload_size, void **state)
 {
-	struct http *http = context;
+	const struct daemon *daemon =
+		container_of(context, struct daemon, http);
 
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
 		return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
@@ -46,7 +47,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection,
 	if (strcmp(url, "/metrics") != 0)
 		return reply(connection, MHD_HTTP_NOT_FOUND,
 			     xstrdup("See /metrics.\n"));
-	return reply(connection, MHD_HTTP_OK, http->render(http->context));
+	return reply(connection, MHD_HTTP_OK, daemon_metrics(daemon));
 }
 
 static int resolve(const char *address, struct addrinfo **found)
@@ -113,9 +114,22 @@ static void announce(int fd)
 		is_v6 ? "]" : "", port);
 }
 
-static void on_ready(struct watch *watch)
+static bool has_work(struct http *http)
 {
-	http_serve(container_of(watch, struct http, watch));
+	MHD_UNSIGNED_LONG_LONG milliseconds;
+
+	return http->server &&
+	       MHD_get_timeout(http->server, &milliseconds) == MHD_YES &&
+	       !milliseconds;
+}
+
+static void serve(struct watch *watch)
+{
+	struct http *http = container_of(watch, struct http, watch);
+
+	for (int i = 0; http->server && i < MAX_RUNS && (!i || has_work(http));
+	     i++)
+		MHD_run(http->server);
 }
 
 int http_open(struct http *http, struct loop *loop, const char *address)
@@ -139,31 +153,15 @@ int http_open(struct http *http, struct loop *loop, const char *address)
 	http->watch = (struct watch){
 		MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)
 			->epoll_fd,
-		on_ready
+		serve
 	};
 	return loop_add(loop, &http->watch);
-}
-
-static bool has_work(struct http *http)
-{
-	MHD_UNSIGNED_LONG_LONG milliseconds;
-
-	return http->server &&
-	       MHD_get_timeout(http->server, &milliseconds) == MHD_YES &&
-	       !milliseconds;
-}
-
-void http_serve(struct http *http)
-{
-	for (int i = 0; http->server && i < MAX_RUNS && (!i || has_work(http));
-	     i++)
-		MHD_run(http->server);
 }
 
 void http_tend(struct http *http)
 {
 	if (has_work(http))
-		http_serve(http);
+		serve(&http->watch);
 }
 
 void http_close(struct http *http)

@@ -185,14 +185,12 @@ static enum verdict turn_away(struct job *job)
 
 enum verdict job_admit(struct job *job, pid_t pid)
 {
-	struct error error =
-		error_take(job->recorder ? 0 : start_recorder(job));
+	int err = job->recorder ? 0 : start_recorder(job);
 
-	if (error.code) {
-		char *why = error_text(&error);
+	if (err) {
+		char *why __free = error_take_text(err);
 
-		on_refused(job, pid, error.code, why);
-		free(why);
+		on_refused(job, pid, err, why);
 		return VERDICT_LATER;
 	}
 	if (recorder_state(job->recorder) >= RECORDER_STOPPING)

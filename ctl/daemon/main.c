@@ -137,15 +137,6 @@ static void on_signals(struct watch *watch)
 	}
 }
 
-static int watch_signals(struct daemon *daemon)
-{
-	sigset_t mask;
-
-	loop_usual_signals(&mask);
-	daemon->signals.ready = on_signals;
-	return loop_add_signals(&daemon->loop, &daemon->signals, &mask, NULL);
-}
-
 static int prepare_state_dir(const char *path)
 {
 	if ((mkdir(path, 0700) && errno != EEXIST) || access(path, W_OK | X_OK))
@@ -156,21 +147,21 @@ static int prepare_state_dir(const char *path)
 	return 0;
 }
 
-static char *render_metrics(void *daemon)
-{
-	return daemon_metrics(daemon);
-}
-
 static int start(struct daemon *daemon, const struct settings *settings)
 {
 	u64 watchdog_us = 0;
+	sigset_t mask;
 	int err = recorder_init(settings->backend);
 
 	if (err)
 		return err;
 	raise_file_limit();
 	trace_output_refuse_pipes();
-	err = loop_open(&daemon->loop) ?: watch_signals(daemon);
+	loop_usual_signals(&mask);
+	daemon->signals.ready = on_signals;
+	err = loop_open(&daemon->loop) ?:
+		      loop_add_signals(&daemon->loop, &daemon->signals, &mask,
+				       NULL);
 	if (!err)
 		err = daemon_load_rules(daemon) ?:
 			      prepare_state_dir(daemon->state_dir);
@@ -180,8 +171,6 @@ static int start(struct daemon *daemon, const struct settings *settings)
 	if (sd_watchdog_enabled(0, &watchdog_us) > 0)
 		daemon->watchdog_ns = watchdog_us * NSEC_PER_USEC;
 
-	daemon->http =
-		(struct http){ .render = render_metrics, .context = daemon };
 	err = exporter_open(&daemon->exporter) ?:
 		      http_open(&daemon->http, &daemon->loop, settings->listen);
 	if (err)
@@ -207,8 +196,7 @@ int main(int argc, char **argv)
 	daemon.state_dir = path_absolute(settings.state_dir);
 	err = error_report(start(&daemon, &settings));
 	if (!err) {
-		discovery_open(&daemon.discovery, &daemon.loop, daemon_offer,
-			       &daemon);
+		discovery_open(&daemon.discovery, &daemon.loop);
 		daemon_announce_rules(&daemon);
 		pr_info("ready, with the %s backend", recorder_backend());
 		daemon_run(&daemon);

@@ -4,25 +4,12 @@
 #include <linux/capability.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "ctl/backend/backend.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/util/log.h"
-
-static bool capable(unsigned int capability)
-{
-	struct __user_cap_header_struct header = {
-		.version = _LINUX_CAPABILITY_VERSION_3,
-	};
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-
-	return !syscall(SYS_capget, &header, sets) &&
-	       (sets[CAP_TO_INDEX(capability)].effective &
-		CAP_TO_MASK(capability));
-}
 
 bool check_yama(struct doctor *doctor)
 {

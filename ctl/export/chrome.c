@@ -54,8 +54,9 @@ static char *spell_member(char *end, const char *key, u64 number)
 	return start;
 }
 
-/* Leaves the object open. printf() would take most of the export's time. */
-static void open_event(struct chrome *chrome, const struct chrome_event *event)
+/* printf() would take most of the export's time. */
+static void put_event(struct chrome *chrome, const struct chrome_event *event,
+		      const char *ending)
 {
 	u64 ns = event->time - chrome->job->start;
 	char numbers[96], *end = numbers + sizeof(numbers), *start;
@@ -78,13 +79,7 @@ static void open_event(struct chrome *chrome, const struct chrome_event *event)
 		output_string(out, ",\"args\":");
 		output_string(out, event->args);
 	}
-}
-
-static void put_event(struct chrome *chrome, const struct chrome_event *event,
-		      const char *ending)
-{
-	open_event(chrome, event);
-	output_string(chrome->out, ending);
+	output_string(out, ending);
 }
 
 static void put_name(struct chrome *chrome, const char *what, u32 pid, u32 tid,

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -36,6 +37,15 @@ char *proc_read_file(int dir, const char *name)
 	if (got < 0)
 		vec_free(&text);
 	return text.items;
+}
+
+char *proc_thread_file(const struct process *process, pid_t id,
+		       const char *name)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "task/%d/%s", id, name);
+	return proc_read_file(process->dir, path);
 }
 
 /* What follows "@field:" at the start of a line. */
@@ -465,6 +475,18 @@ void raise_file_limit(void)
 		return;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+bool capable(unsigned int capability)
+{
+	struct __user_cap_header_struct header = {
+		.version = _LINUX_CAPABILITY_VERSION_3,
+	};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       (sets[CAP_TO_INDEX(capability)].effective &
+		CAP_TO_MASK(capability));
 }
 
 u32 count_cpus(void)

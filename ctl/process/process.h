@@ -48,6 +48,9 @@ int process_write(const struct process *process, u64 address,
 int open_proc_dir(pid_t pid);
 /* A file under @dir, as a string for the caller to free; NULL sets errno. */
 char *proc_read_file(int dir, const char *name);
+/* The same in the directory of its thread @id. */
+char *proc_thread_file(const struct process *process, pid_t id,
+		       const char *name);
 /* The last number on the @field ("NSpid") line of a status file's @text. */
 int proc_status_number(const char *text, const char *field, u64 *value);
 /* A numeric @field of a stat file, counted from 1. Fails silently. */
@@ -61,6 +64,9 @@ int process_threads(const struct process *process, pid_t **tids, size_t *count);
 
 /* Yama's ptrace_scope, from the file @path under @root; 0 without Yama. */
 long yama_scope(int root, const char *path);
+/* Whether this thread has a CAP_* in its effective set. */
+bool capable(unsigned int capability);
+
 /* One more than the highest CPU number, online or not. */
 u32 count_cpus(void);
 /* Our own: each process and each library with sleds takes a few descriptors. */

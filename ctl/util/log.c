@@ -94,14 +94,9 @@ void messages_add_error(struct messages *messages, enum log_level level,
 
 void messages_print(struct messages *messages)
 {
-	vec_for_each(message, &messages->list)
+	vec_for_each(message, &messages->list) {
 		log_message(message->level, "%s", message->text);
-	messages_release(messages);
-}
-
-void messages_release(struct messages *messages)
-{
-	vec_for_each(message, &messages->list)
 		free(message->text);
+	}
 	vec_free(&messages->list);
 }

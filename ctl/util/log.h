@@ -57,6 +57,5 @@ void messages_add_error(struct messages *messages, enum log_level level,
 			pid_t pid, int code);
 /* Log them all, and release them. */
 void messages_print(struct messages *messages);
-void messages_release(struct messages *messages);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef XTRACE_UTIL_MAP_H
 #define XTRACE_UTIL_MAP_H
 
-#include "ctl/util/base.h"
+#include "ctl/util/alloc.h"
 
 struct map_slot {
 	u64 key;
@@ -45,6 +45,18 @@ static inline void *map_get(const struct map *map, u64 key)
 
 /* Adds or replaces. */
 void map_put(struct map *map, u64 key, void *value);
+/* The value of @key, which is a new one of @size zeroes if it had none. */
+static inline void *map_get_or_add(struct map *map, u64 key, size_t size)
+{
+	void *value = map_get(map, key);
+
+	if (unlikely(!value)) {
+		value = xcalloc(1, size);
+		map_put(map, key, value);
+	}
+	return value;
+}
+
 /* For a map of indexes instead of pointers. A missing key gives UINT32_MAX. */
 #define map_put_index(map, key, index) \
 	map_put(map, key, (void *)((uintptr_t)(index) + 1))

@@ -298,10 +298,7 @@ static void on_function_switch(struct calls *calls, const struct event *event)
 			off->is_off = false;
 		return;
 	}
-	if (!off) {
-		off = xmalloc(sizeof(*off));
-		map_put(&calls->switched_off, key, off);
-	}
+	off = map_get_or_add(&calls->switched_off, key, sizeof(*off));
 	*off = (struct switched_off){ .time = calls->now, .is_off = true };
 	calls->doubt_before = max(calls->doubt_before, calls->now + 1);
 }

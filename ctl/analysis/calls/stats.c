@@ -15,6 +15,12 @@ void function_stats_merge(struct function_stats *into,
 	histogram_merge(&into->durations, &from->durations);
 }
 
+void function_stats_free(void *stats)
+{
+	histogram_release(&((struct function_stats *)stats)->durations);
+	free(stats);
+}
+
 static void list_unfinished(struct stats *stats, const struct call *call)
 {
 	struct unfinished_call unfinished = {

@@ -115,6 +115,8 @@ static inline void function_stats_add(struct function_stats *stats,
 
 void function_stats_merge(struct function_stats *into,
 			  const struct function_stats *from);
+/* For map_release(). */
+void function_stats_free(void *stats);
 
 /* --min-duration sums up the hidden calls of later threads together. */
 #define SUMMARY_MAX_THREADS 16

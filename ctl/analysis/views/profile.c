@@ -11,27 +11,16 @@
 
 static struct function_stats *stats_in(struct map *functions, u32 function)
 {
-	struct function_stats *stats = map_get(functions, function);
-
-	if (!stats) {
-		stats = xcalloc(1, sizeof(*stats));
-		map_put(functions, function, stats);
-	}
-	return stats;
-}
-
-static void free_stats(void *stats)
-{
-	histogram_release(&((struct function_stats *)stats)->durations);
-	free(stats);
+	return map_get_or_add(functions, function,
+			      sizeof(struct function_stats));
 }
 
 static void free_thread(void *value)
 {
 	struct profile_thread *thread = value;
 
-	map_release(&thread->functions, free_stats);
-	map_release(&thread->quiet, free_stats);
+	map_release(&thread->functions, function_stats_free);
+	map_release(&thread->quiet, function_stats_free);
 	free(thread);
 }
 

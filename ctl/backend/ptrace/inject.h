@@ -22,6 +22,7 @@ struct injector {
 	/* The call that it has to be put back into, if any. */
 	struct system_call own_call;
 	struct frame frame;
+	/* Where the target has SCRATCH_SIZE bytes for a call's use. */
 	u64 scratch;
 	u64 stub;
 	/* What the stub covers, and what the frame and the scratch space do. */
@@ -41,12 +42,6 @@ s64 injector_call(struct injector *injector, const struct system_call *call);
 #define inject(injector, name, ...) \
 	injector_call(injector,     \
 		      &(struct system_call){ SYS_##name, { __VA_ARGS__ } })
-
-/* Where the target has SCRATCH_SIZE bytes for a call's use. */
-static inline u64 injector_scratch(const struct injector *injector)
-{
-	return injector->scratch;
-}
 
 /* Report that the target could not @what, because a call gave @err. */
 int injector_fail(const struct injector *injector, s64 err, const char *what);

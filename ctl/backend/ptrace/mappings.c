@@ -30,7 +30,7 @@ struct shared_file {
 static s64 create_memfd(struct injector *injector)
 {
 	const u64 flags = MEMFD_FLAGS;
-	u64 name = injector_scratch(injector);
+	u64 name = injector->scratch;
 	s64 fd;
 
 	/* The seal forbids exec, not mapping code. Linux 6.3 brought it. */
@@ -70,8 +70,7 @@ static void close_file(struct injector *injector, struct shared_file *file)
 {
 	if (file->theirs >= 0)
 		inject(injector, close, file->theirs);
-	if (file->ours >= 0)
-		close(file->ours);
+	close_variable(&file->ours);
 }
 
 /* The target creates it, so that no namespace or socket comes into it. */
@@ -81,8 +80,8 @@ static int create_file(struct injector *injector, const char *name, u64 size,
 	int err;
 
 	*file = (struct shared_file){ -1, -1 };
-	err = process_write(injector->thread->process,
-			    injector_scratch(injector), name, strlen(name) + 1);
+	err = process_write(injector->thread->process, injector->scratch, name,
+			    strlen(name) + 1);
 	if (err)
 		return err;
 	file->theirs = (int)create_memfd(injector);

@@ -27,9 +27,8 @@ static int check_counter(struct pause *pause, struct thread *thread)
 
 	if (err)
 		return err;
-	if (inject(injector, prctl, PR_GET_TSC, injector_scratch(injector)) ||
-	    process_read(process, injector_scratch(injector), &mode,
-			 sizeof(mode)) ||
+	if (inject(injector, prctl, PR_GET_TSC, injector->scratch) ||
+	    process_read(process, injector->scratch, &mode, sizeof(mode)) ||
 	    mode == PR_TSC_ENABLE)
 		return injector->broken;
 	return fail(

@@ -114,34 +114,25 @@ static bool our_filters_spare_us(void)
 
 static bool may_read_filters(void)
 {
-	struct __user_cap_header_struct header = {
-		.version = _LINUX_CAPABILITY_VERSION_3
-	};
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
 	struct stat users;
 
-	return !prctl(PR_GET_SECCOMP) && !syscall(SYS_capget, &header, sets) &&
-	       (sets[0].effective & BIT(CAP_SYS_ADMIN)) &&
+	return !prctl(PR_GET_SECCOMP) && capable(CAP_SYS_ADMIN) &&
 	       (stat("/proc/self/ns/user", &users) ||
 		users.st_ino == INITIAL_USER_NAMESPACE);
 }
 
-static enum confinement find_confinement(const struct thread *thread)
+void seccomp_examine(struct thread *thread)
 {
 	u64 mode = thread_status(thread, "Seccomp");
 
 	if (mode == SECCOMP_MODE_DISABLED)
-		return CONFINED_NOT;
-	if (mode == SECCOMP_MODE_FILTER && may_read_filters())
-		return CONFINED_READABLY;
-	if (has_our_filters(thread) && our_filters_spare_us())
-		return CONFINED_LIKE_US;
-	return CONFINED_OBSCURELY;
-}
-
-void seccomp_examine(struct thread *thread)
-{
-	thread->confinement = find_confinement(thread);
+		thread->confinement = CONFINED_NOT;
+	else if (mode == SECCOMP_MODE_FILTER && may_read_filters())
+		thread->confinement = CONFINED_READABLY;
+	else if (has_our_filters(thread) && our_filters_spare_us())
+		thread->confinement = CONFINED_LIKE_US;
+	else
+		thread->confinement = CONFINED_OBSCURELY;
 }
 
 /* It may have added a filter on its way to the stop. */

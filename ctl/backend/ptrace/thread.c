@@ -30,10 +30,7 @@ void nap_since(u64 start)
 
 char *thread_read_file(const struct thread *thread, const char *name)
 {
-	char path[48];
-
-	snprintf(path, sizeof(path), "task/%d/%s", thread->tid, name);
-	return proc_read_file(thread->process->dir, path);
+	return proc_thread_file(thread->process, thread->tid, name);
 }
 
 struct stat thread_stat_file(const struct thread *thread, int fd)

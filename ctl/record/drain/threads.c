@@ -26,19 +26,10 @@ u32 threads_notice(struct threads *threads, u32 tid)
 	return tid;
 }
 
-static char *read_thread_file(const struct process *process, pid_t id,
-			      const char *name)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "task/%d/%s", id, name);
-	return proc_read_file(process->dir, path);
-}
-
 static void read_name(struct threads *threads, const struct process *process,
 		      pid_t id, struct thread *thread)
 {
-	char *name __free = read_thread_file(process, id, "comm");
+	char *name __free = proc_thread_file(process, id, "comm");
 
 	if (name && *name) {
 		name[strlen(name) - 1] = '\0';
@@ -58,7 +49,7 @@ static struct thread *find_thread(struct threads *threads,
 
 	if (thread)
 		return thread;
-	status = read_thread_file(process, id, "status");
+	status = proc_thread_file(process, id, "status");
 	if (!status)
 		return NULL;
 	proc_status_number(status, "NSpid", &tid);
@@ -90,7 +81,7 @@ static void list_threads(struct threads *threads, const struct process *process,
 /* A listing skips threads while others exit, so ask for each by name. */
 static bool is_gone(const struct process *process, pid_t id)
 {
-	char *comm = read_thread_file(process, id, "comm");
+	char *comm = proc_thread_file(process, id, "comm");
 
 	free(comm);
 	return !comm;

@@ -135,17 +135,6 @@ static bool can_hide(const struct duration_filter *filter, struct call *call)
 	       call->end - first->start < filter->min_duration_ns;
 }
 
-static inline void *get_or_add(struct map *map, u64 key, size_t size)
-{
-	void *value = map_get(map, key);
-
-	if (unlikely(!value)) {
-		value = xcalloc(1, size);
-		map_put(map, key, value);
-	}
-	return value;
-}
-
 static void hide(struct duration_filter *filter, struct call *call)
 {
 	struct filter_thread *thread = call->thread->user;
@@ -161,8 +150,8 @@ static void hide(struct duration_filter *filter, struct call *call)
 	};
 	thread->untold_end = call->end;
 	lane_take_back(thread->lane, call->word);
-	function_stats_add(get_or_add(thread->summaries, call->function,
-				      sizeof(struct function_stats)),
+	function_stats_add(map_get_or_add(thread->summaries, call->function,
+					  sizeof(struct function_stats)),
 			   call);
 	/* A tail call is closed by the next event, which is not its own. */
 	if (call->thread->events != thread->events_before)
@@ -201,9 +190,9 @@ static void on_thread_start(void *context, struct call_thread *owner)
 								    0;
 
 	thread->lane = xcalloc(1, sizeof(*thread->lane));
-	thread->summaries = get_or_add(&filter->summaries,
-				       map_key(owner->process, tid),
-				       sizeof(struct map));
+	thread->summaries = map_get_or_add(&filter->summaries,
+					   map_key(owner->process, tid),
+					   sizeof(struct map));
 	owner->user = thread;
 }
 
@@ -294,12 +283,6 @@ static void hold_summary(void *context, const struct bytes *data)
 		     &target->event, data->items, data->count);
 }
 
-static void free_figures(void *figures)
-{
-	histogram_release(&((struct function_stats *)figures)->durations);
-	free(figures);
-}
-
 static void sum_up(struct duration_filter *filter)
 {
 	struct summary_target target = {
@@ -316,7 +299,7 @@ static void sum_up(struct duration_filter *filter)
 			target.event.function = function->key;
 			summary_encode(function->value, hold_summary, &target);
 		}
-		map_release(group->value, free_figures);
+		map_release(group->value, function_stats_free);
 	}
 	filter->next_summary = filter->calls->now + filter->period_ns;
 }
@@ -367,7 +350,7 @@ void duration_filter_free(struct duration_filter *filter)
 	calls_finish(filter->calls, 0);
 	calls_free(filter->calls);
 	map_for_each(group, &filter->summaries)
-		map_release(group->value, free_figures);
+		map_release(group->value, function_stats_free);
 	map_release(&filter->summaries, free);
 	backlog_close_lane(filter->shared);
 	backlog_release(&filter->backlog);

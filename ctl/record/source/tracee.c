@@ -186,7 +186,7 @@ int tracee_close(struct tracee *tracee)
 	arenas_release(&tracee->arenas);
 	maps_release(&tracee->maps);
 	vec_free(&tracee->files);
-	return error.code ? error_raise(&error) : 0;
+	return error_raise(&error);
 }
 
 int tracee_scan(struct tracee *tracee)
