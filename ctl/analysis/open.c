@@ -4,9 +4,7 @@
 #include <unistd.h>
 
 #include "ctl/analysis/open.h"
-#include "ctl/binary/image.h"
 #include "ctl/trace/format.h"
-#include "ctl/trace/reader.h"
 #include "ctl/util/log.h"
 #include "ctl/xray/xray.h"
 

@@ -8,7 +8,6 @@
 #define XTRACE_BACKEND_BACKEND_H
 
 #include "ctl/process/process.h"
-#include "trampolines/arena.h"
 
 struct backend_object {
 	/* Planned and placed by the caller. */

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "ctl/backend/backend.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 
 #define PARAMETERS	"/sys/module/xtrace/parameters/"

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "ctl/backend/monitor.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "uapi/xtrace_netlink.h"
 

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "ctl/backend/self.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 #include "trampolines/patch.h"

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <dwarf.h>
 #include <fnmatch.h>
 
 #include "ctl/binary/image_private.h"

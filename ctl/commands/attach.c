@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "ctl/commands/command.h"
 #include "ctl/commands/session.h"
 #include "ctl/control/client.h"
-#include "ctl/control/protocol.h"
-#include "ctl/record/recorder.h"
-#include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"

@@ -2,7 +2,6 @@
 #include "ctl/commands/recording.h"
 #include "ctl/control/client.h"
 #include "ctl/record/recorder.h"
-#include "ctl/util/log.h"
 
 static int clean_up(const struct process *process, enum backend_choice choice)
 {

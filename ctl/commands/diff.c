@@ -2,7 +2,6 @@
 #include "ctl/analysis/open.h"
 #include "ctl/commands/input.h"
 #include "ctl/commands/print/print.h"
-#include "ctl/util/units.h"
 
 #define DEFAULT_ROWS 30
 #define LIMIT_UNSET  UINT64_MAX

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "ctl/commands/command.h"

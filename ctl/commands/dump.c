@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stdio.h>
-
 #include "ctl/commands/input.h"
 #include "ctl/commands/print/print.h"
 

@@ -2,14 +2,12 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "ctl/binary/isa.h"
 #include "ctl/commands/command.h"
 #include "ctl/process/dotnet_environment.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "ctl/util/text.h"

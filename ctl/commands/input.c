@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/open.h"
 #include "ctl/commands/input.h"
-#include "ctl/trace/catalog.h"
 #include "ctl/util/units.h"
 
 static int take_pid(struct scope *scope)

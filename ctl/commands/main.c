@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "ctl/commands/recording.h"
 #include "ctl/util/log.h"

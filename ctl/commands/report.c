@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/open.h"
-#include "ctl/commands/command.h"
 #include "ctl/commands/input.h"
 #include "ctl/commands/print/print.h"
 #include "ctl/util/log.h"
-#include "ctl/util/units.h"
 
 #define SHORT_ROWS  15
 #define SHORT_NOTES 5

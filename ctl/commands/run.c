@@ -2,7 +2,6 @@
 #include <sys/wait.h>
 
 #include "ctl/commands/session.h"
-#include "ctl/util/log.h"
 
 /* As shells have them. */
 #define EXIT_CANNOT_RUN 126

@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include "ctl/commands/session.h"
-#include "ctl/control/server.h"
-#include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 #define REFRESH_NS    (250 * NSEC_PER_MSEC)

@@ -8,11 +8,8 @@
 #ifndef XTRACE_COMMANDS_SESSION_H
 #define XTRACE_COMMANDS_SESSION_H
 
-#include <signal.h>
-
 #include "ctl/commands/recording.h"
 #include "ctl/control/server.h"
-#include "ctl/record/recorder.h"
 
 struct session {
 	const struct record_options *options;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/recording.h"
 #include "ctl/control/client.h"
-#include "ctl/control/protocol.h"
 #include "ctl/util/log.h"
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"

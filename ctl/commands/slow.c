@@ -3,7 +3,6 @@
 
 #include "ctl/commands/input.h"
 #include "ctl/commands/print/print.h"
-#include "ctl/util/units.h"
 
 struct request {
 	struct input input;

@@ -2,7 +2,6 @@
 #include "ctl/commands/print/live.h"
 #include "ctl/commands/session.h"
 #include "ctl/commands/top_screen.h"
-#include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 #define MIN_INTERVAL_NS (10 * NSEC_PER_MSEC)

@@ -8,7 +8,6 @@
 
 #include "ctl/commands/print/live.h"
 #include "ctl/commands/top_screen.h"
-#include "ctl/util/log.h"
 #include "ctl/util/text.h"
 
 #define ESCAPE		27

@@ -2,7 +2,6 @@
 #include "ctl/commands/input.h"
 #include "ctl/commands/print/print.h"
 #include "ctl/util/log.h"
-#include "ctl/util/units.h"
 
 enum {
 	OPT_MIN_DURATION = OPT_OWN,

@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include "ctl/control/client.h"
-#include "ctl/process/process.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "ctl/util/text.h"

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/control/protocol.h"
-#include "ctl/record/options/table.h"
 #include "ctl/record/recorder.h"
 #include "ctl/util/text.h"
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/control/protocol.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/text.h"
 
 #define MESSAGE_MAX (192 * (size_t)1024)

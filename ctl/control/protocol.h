@@ -17,7 +17,6 @@
 #include <sys/un.h>
 
 #include "ctl/record/options/table.h"
-#include "ctl/util/base.h"
 
 #define CONTROL_VERSION	     1
 #define RUNTIME_DIR_VARIABLE "XTRACE_RUNTIME_DIR"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "ctl/control/protocol.h"
 #include "ctl/control/server.h"
 #include "ctl/util/text.h"
 

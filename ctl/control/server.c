@@ -3,9 +3,7 @@
 #include <unistd.h>
 
 #include "ctl/control/server.h"
-#include "ctl/util/log.h"
 #include "ctl/util/text.h"
-#include "ctl/util/units.h"
 
 #define MAX_REQUESTS	      64
 #define MAX_REQUESTS_PER_USER 8

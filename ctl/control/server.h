@@ -5,7 +5,6 @@
 
 #include "ctl/control/protocol.h"
 #include "ctl/record/recorder.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/loop.h"
 
 struct request {

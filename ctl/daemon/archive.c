@@ -8,8 +8,6 @@
 #include <unistd.h>
 
 #include "ctl/daemon/job.h"
-#include "ctl/util/alloc.h"
-#include "ctl/util/log.h"
 
 /* Other files in the folder are somebody else's, and stay. */
 #define SNAPSHOT_PATTERN "????????T??????.???Z.data*"

@@ -8,11 +8,8 @@
 #include <unistd.h>
 
 #include "ctl/backend/monitor.h"
-#include "ctl/control/protocol.h"
 #include "ctl/daemon/daemon.h"
-#include "ctl/util/log.h"
 #include "ctl/util/units.h"
-#include "uapi/xtrace.h"
 
 #define MAX_JOBS_PER_USER 8
 #define MAX_HISTORY	  (UINT64_C(64) << 20)

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The event loop, and keeping the jobs in line with the rules. */
-#include <inttypes.h>
 #include <systemd/sd-daemon.h>
 
 #include "ctl/daemon/daemon.h"
-#include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 struct job *daemon_find_job(const struct daemon *daemon, pid_t pid)

@@ -4,10 +4,8 @@
 #define CTL_DAEMON_DAEMON_H
 
 #include "ctl/control/server.h"
-#include "ctl/daemon/discovery.h"
 #include "ctl/daemon/job.h"
 #include "ctl/daemon/otlp/exporter.h"
-#include "ctl/util/loop.h"
 
 /* Serving /metrics from the daemon's event loop. */
 struct http {

@@ -3,7 +3,6 @@
 
 #include "ctl/backend/monitor.h"
 #include "ctl/daemon/daemon.h"
-#include "ctl/util/units.h"
 
 /* Time for a new program to load its libraries, and for a short one to end. */
 #define SETTLE_NS  (150 * NSEC_PER_MSEC)

@@ -3,12 +3,8 @@
 #ifndef CTL_DAEMON_DISCOVERY_H
 #define CTL_DAEMON_DISCOVERY_H
 
-#include <sys/types.h>
-
 #include "ctl/daemon/rules.h"
-#include "ctl/util/base.h"
 #include "ctl/util/loop.h"
-#include "ctl/util/map.h"
 
 enum verdict {
 	/* No rule wants it as it is now. */

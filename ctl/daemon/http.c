@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include "ctl/daemon/daemon.h"
-#include "ctl/util/alloc.h"
-#include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 #define MAX_CONNECTIONS 64U

@@ -7,7 +7,6 @@
 
 #include "ctl/control/protocol.h"
 #include "ctl/daemon/job.h"
-#include "ctl/util/log.h"
 
 static const struct identity *assumed;
 static struct identity own;

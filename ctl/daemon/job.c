@@ -5,8 +5,6 @@
 
 #include "ctl/daemon/daemon.h"
 #include "ctl/daemon/job.h"
-#include "ctl/util/log.h"
-#include "ctl/util/units.h"
 
 struct job *job_new(struct daemon *daemon, struct rule *rule)
 {

@@ -4,13 +4,9 @@
 #define CTL_DAEMON_JOB_H
 
 #include <jansson.h>
-#include <sys/types.h>
 
 #include "ctl/daemon/discovery.h"
-#include "ctl/daemon/rules.h"
 #include "ctl/record/recorder.h"
-#include "ctl/util/alloc.h"
-#include "ctl/util/loop.h"
 
 /* Acting for a caller with no more than its rights to files and processes. */
 struct identity {

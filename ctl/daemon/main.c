@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <getopt.h>
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <syslog.h>
@@ -8,9 +7,7 @@
 #include <unistd.h>
 
 #include "ctl/daemon/daemon.h"
-#include "ctl/record/options/table.h"
 #include "ctl/trace/writer.h"
-#include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "ctl/util/units.h"
 #include "ctl/util/version.h"

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The page that Prometheus scrapes. Dashboards rely on these names: only add. */
-#include <inttypes.h>
-
 #include "ctl/daemon/daemon.h"
 #include "ctl/util/text.h"
 #include "ctl/util/version.h"

@@ -5,9 +5,7 @@
  */
 #include <unistd.h>
 
-#include "ctl/control/server.h"
 #include "ctl/daemon/daemon.h"
-#include "ctl/util/log.h"
 #include "ctl/util/text.h"
 
 static bool may_control(const struct request *request, const struct job *job)

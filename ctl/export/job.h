@@ -7,8 +7,6 @@
 
 #include "ctl/analysis/calls/calls.h"
 #include "ctl/export/export.h"
-#include "ctl/util/base.h"
-#include "ctl/util/map.h"
 
 /* Output files that appear whole or not at all. */
 struct output {

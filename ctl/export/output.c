@@ -2,14 +2,11 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "ctl/export/job.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
-#include "ctl/util/units.h"
 
 /* The temporary names that a fatal signal must not leave behind. */
 static const char *volatile temporaries[4];

@@ -4,7 +4,6 @@
 #define XTRACE_PROCESS_ARENAS_H
 
 #include "ctl/process/maps.h"
-#include "trampolines/arena.h"
 
 struct known_arena {
 	u64 address;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "ctl/process/process.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 

@@ -4,7 +4,6 @@
 
 #include "ctl/binary/isa.h"
 #include "ctl/process/dotnet_environment.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "trampolines/dotnet/mailbox.h"

@@ -2,9 +2,7 @@
 #include <fnmatch.h>
 #include <linux/rseq.h>
 
-#include "arch.h"
 #include "ctl/process/maps.h"
-#include "uapi/xtrace.h"
 
 /* No C library's thread block is larger. */
 #define BLOCK_SIZE_LIMIT 2560

@@ -5,7 +5,6 @@
 
 #include "ctl/binary/elf/symbols.h"
 #include "ctl/process/maps.h"
-#include "trampolines/arena.h"
 
 /* The lists below are the target's, and may be circular or endless. */
 #define MAX_ENTRIES 4096

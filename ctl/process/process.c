@@ -12,9 +12,7 @@
 
 #include "ctl/binary/isa.h"
 #include "ctl/process/process.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
-#include "uapi/xtrace_ring.h"
 
 #define PF_KTHREAD   0x00200000
 #define STAT_FLAGS   9

@@ -2,7 +2,6 @@
 /* The work that is done for one attachment. private.h shows its states. */
 #include <time.h>
 
-#include "ctl/process/process.h"
 #include "ctl/record/private.h"
 
 /* A library may replace another of the very same size. */

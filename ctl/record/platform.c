@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "ctl/backend/ptrace/guard.h"
-#include "ctl/process/process.h"
 #include "ctl/record/private.h"
 #include "ctl/record/source/calibrate.h"
 

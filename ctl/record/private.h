@@ -10,7 +10,6 @@
 #define XTRACE_RECORD_PRIVATE_H
 
 #include "ctl/record/children.h"
-#include "ctl/record/drain/drain.h"
 #include "ctl/record/policy/budget.h"
 #include "ctl/record/policy/storage.h"
 #include "ctl/record/recorder.h"

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Undoing patches in a process that is not being recorded. */
-#include "ctl/process/process.h"
 #include "ctl/record/private.h"
 
 /* A tracer may die after it maps the rings and before the first arena. */

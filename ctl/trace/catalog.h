@@ -6,7 +6,6 @@
 #ifndef XTRACE_TRACE_CATALOG_H
 #define XTRACE_TRACE_CATALOG_H
 
-#include "ctl/util/alloc.h"
 #include "ctl/util/clock.h"
 #include "ctl/util/map.h"
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/trace/codec.h"
-#include "ctl/util/bytes.h"
 
 #define CATALOG_CHUNK_SIZE (256U << 10)
 

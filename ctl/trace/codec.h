@@ -10,7 +10,6 @@
 #include "ctl/trace/catalog.h"
 #include "ctl/trace/format.h"
 #include "ctl/trace/merge.h"
-#include "ctl/util/bytes.h"
 
 /* An event's first byte. Below TAG_LONG it is the time step itself. */
 #define TAG_LONG	0xc0

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/trace/codec.h"
-#include "ctl/util/bytes.h"
 
 #define CHUNK_SMALLEST 256
 #define CHUNK_LARGEST  (256U << 10)

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "ctl/trace/codec.h"
-#include "ctl/trace/format.h"
 #include "ctl/trace/reader.h"
 #include "ctl/util/log.h"
 

@@ -4,7 +4,6 @@
 #define XTRACE_TRACE_FORMAT_H
 
 #include <stdatomic.h>
-#include <stddef.h>
 #include <zlib.h>
 #include <zstd.h>
 

@@ -8,10 +8,8 @@
 #define XTRACE_TRACE_OUTPUT_H
 
 #include <pthread.h>
-#include <zstd.h>
 
 #include "ctl/trace/format.h"
-#include "ctl/util/bytes.h"
 
 struct trace_output {
 	char *path;

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stdarg.h>
 #include <stdio.h>
 
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 
 #define SEPARATOR "; "

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/util/alloc.h"
 #include "ctl/util/map.h"
 
 #define MIN_SLOTS 64

@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stdlib.h>
-#include <string.h>
-
 #include "ctl/util/alloc.h"
 #include "ctl/util/text.h"
 

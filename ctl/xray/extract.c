@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/binary/sled_table.h"
 #include "ctl/util/demangle.h"
-#include "ctl/util/log.h"
 #include "ctl/util/text.h"
 #include "ctl/xray/xray.h"
 

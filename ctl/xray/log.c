@@ -5,8 +5,6 @@
 #include <unistd.h>
 
 #include "ctl/util/log.h"
-#include "ctl/util/map.h"
-#include "ctl/xray/mapping.h"
 #include "ctl/xray/runs.h"
 #include "ctl/xray/xray.h"
 

@@ -2,9 +2,7 @@
 #include <fcntl.h>
 
 #include "ctl/util/log.h"
-#include "ctl/util/map.h"
 #include "ctl/util/path.h"
-#include "ctl/xray/mapping.h"
 #include "ctl/xray/xray.h"
 
 struct mapped_object {

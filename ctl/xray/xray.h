@@ -3,8 +3,6 @@
 #ifndef XTRACE_XRAY_XRAY_H
 #define XTRACE_XRAY_XRAY_H
 
-#include <stdio.h>
-
 #include "ctl/trace/reader.h"
 #include "ctl/xray/mapping.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/calls/frames.h"
 #include "ctl/util/log.h"
-#include "ctl/util/units.h"
 
 #define ALL_PROCESSES	  UINT32_MAX
 #define PROGRESS_INTERVAL (250 * NSEC_PER_MSEC)

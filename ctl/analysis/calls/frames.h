@@ -13,7 +13,6 @@
 #define XTRACE_ANALYSIS_CALLS_FRAMES_H
 
 #include "ctl/analysis/calls/calls.h"
-#include "ctl/util/map.h"
 
 /* Stack pointers further apart than this are on different stacks. */
 #define STACK_REACH	  (4U << 20)

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/calls/stats.h"
 #include "ctl/analysis/views/profile.h"
 
 /* A call is quiet if its own code has an event no more often than this. */

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "ctl/analysis/views/scope.h"
-#include "ctl/trace/catalog.h"
 #include "ctl/util/log.h"
 #include "ctl/util/nearest.h"
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/audit.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <elf.h>
 #include <linux/audit.h>
-#include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "ctl/backend/ptrace/syscalls.h"
-#include "ctl/backend/ptrace/thread.h"
 
 /* After the C library's header, which it would contradict. */
 #include <asm/ptrace.h>

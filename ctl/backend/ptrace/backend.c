@@ -3,7 +3,6 @@
 #include <sys/random.h>
 
 #include "ctl/backend/ptrace/guard.h"
-#include "ctl/backend/ptrace/inject.h"
 #include "ctl/backend/ptrace/object.h"
 #include "ctl/backend/ptrace/rings.h"
 #include "ctl/util/units.h"

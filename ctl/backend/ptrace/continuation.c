@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/backend/ptrace/inject.h"
-#include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/syscalls.h"
 
 bool stack_has_room(const struct maps *maps, u64 address, u64 size)

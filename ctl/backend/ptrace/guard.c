@@ -1,19 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "ctl/backend/ptrace/guard.h"
 #include "ctl/backend/ptrace/rings.h"
-#include "ctl/process/process.h"
-#include "ctl/util/alloc.h"
-#include "ctl/util/log.h"
-#include "ctl/util/map.h"
 
 #define GUARD_NAME "xtrace-guard"
 

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "ctl/backend/ptrace/hold.h"
-#include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"

@@ -7,7 +7,6 @@
 #define XTRACE_BACKEND_PTRACE_HOLD_H
 
 #include "ctl/backend/ptrace/thread.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/map.h"
 
 struct hold {

@@ -3,7 +3,6 @@
 #include <sys/ptrace.h>
 
 #include "ctl/backend/ptrace/inject.h"
-#include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/syscalls.h"
 #include "ctl/util/log.h"
 

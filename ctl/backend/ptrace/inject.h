@@ -8,10 +8,8 @@
 
 #include <sys/syscall.h>
 
-#include "ctl/backend/ptrace/registers.h"
 #include "ctl/backend/ptrace/thread.h"
 #include "ctl/process/maps.h"
-#include "trampolines/arena.h"
 
 #define SCRATCH_SIZE 16
 

@@ -9,9 +9,7 @@
 #include "ctl/backend/ptrace/guard.h"
 #include "ctl/backend/ptrace/launch.h"
 #include "ctl/backend/ptrace/registers.h"
-#include "ctl/binary/image.h"
 #include "ctl/process/maps.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 
 #define STARTUP_OPTIONS \

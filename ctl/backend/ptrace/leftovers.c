@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "ctl/backend/ptrace/rings.h"
-#include "trampolines/arena.h"
 
 /* Later it would close or unmap whatever has taken the place of ours. */
 static void cancel_calls(struct pause *pause)

@@ -2,10 +2,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "ctl/backend/ptrace/syscalls.h"
-#include "ctl/util/alloc.h"
 
 /* The process stands still while we look at its descriptors. */
 #define MAX_DESCRIPTORS 256

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "ctl/backend/ptrace/object.h"
-#include "ctl/process/process.h"
 #include "trampolines/sled.h"
 
 #define CONTROL_FIELD(arena, field)       \

@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/inject.h"
 #include "ctl/backend/ptrace/object.h"
 #include "ctl/backend/ptrace/rings.h"
 #include "ctl/util/units.h"

@@ -9,7 +9,6 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sys/types.h>
 
 #include "ctl/backend/ptrace/registers.h"
 #include "ctl/util/alloc.h"

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <limits.h>
 #include <linux/io_uring.h>
-#include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include "ctl/backend/ptrace/syscalls.h"
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "ctl/backend/ptrace/object.h"
-#include "ctl/process/maps.h"
 #include "trampolines/patch.h"
 #include "trampolines/sled.h"
 

@@ -14,7 +14,6 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "ctl/backend/ptrace/registers.h"
 #include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/process/process.h"
 

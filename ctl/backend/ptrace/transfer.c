@@ -4,13 +4,10 @@
 #include <linux/major.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
-#include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/syscalls.h"
-#include "ctl/process/maps.h"
 
 /* They go on the thread's stack, which may be a small one. */
 #define MAX_PIECES 128

@@ -16,7 +16,6 @@
 #include <stdatomic.h>
 
 #include "ctl/process/process.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 
 typedef int worker_job_t(void *context);

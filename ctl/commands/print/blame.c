@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/commands/print/print.h"
-#include "ctl/util/text.h"
 
 #define MAX_SHOWN 4
 /* A cause is minor if it has less than this share of the extra time. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/print/print.h"
-#include "ctl/util/text.h"
 
 static const char *const side_names[] = { "before", "after" };
 

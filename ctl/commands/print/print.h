@@ -3,13 +3,10 @@
 #ifndef XTRACE_COMMANDS_PRINT_PRINT_H
 #define XTRACE_COMMANDS_PRINT_PRINT_H
 
-#include <jansson.h>
-
 #include "ctl/analysis/views/diff.h"
 #include "ctl/analysis/views/profile.h"
 #include "ctl/analysis/views/slow.h"
 #include "ctl/analysis/views/tree.h"
-#include "ctl/trace/catalog.h"
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/commands/print/print.h"
-#include "ctl/util/text.h"
 
 static json_t *histogram_json(const struct histogram *durations)
 {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/print/print.h"
-#include "ctl/util/text.h"
 
 #define MAX_CAUSES	 8
 #define MAX_STANDING_OUT 3

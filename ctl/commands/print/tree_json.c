@@ -2,7 +2,6 @@
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
 #include "ctl/commands/print/print.h"
-#include "ctl/util/text.h"
 
 static void add_function(json_t *object, const struct catalog *catalog,
 			 const struct tree_node *node)

@@ -5,7 +5,6 @@
 
 #include "ctl/analysis/open.h"
 #include "ctl/daemon/otlp/exporter.h"
-#include "ctl/util/log.h"
 #include "ctl/util/text.h"
 #include "ctl/util/version.h"
 

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <ctype.h>
-#include <inttypes.h>
 
 #include "ctl/daemon/otlp/exporter.h"
-#include "ctl/util/log.h"
 #include "ctl/util/units.h"
 #include "ctl/util/version.h"
 

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <inttypes.h>
 #include <sys/random.h>
 
 #include "ctl/daemon/otlp/exporter.h"
-#include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 #define FIRST_BACKOFF_NS NSEC_PER_SEC

@@ -8,7 +8,6 @@
 #include <stdatomic.h>
 
 #include "ctl/record/recorder.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/protobuf.h"
 
 /* Where spans go, as the OTEL_* environment variables say, and one try at sending. */

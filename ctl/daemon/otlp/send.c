@@ -4,7 +4,6 @@
 
 #include "ctl/daemon/otlp/exporter.h"
 #include "ctl/util/bytes.h"
-#include "ctl/util/protobuf.h"
 
 #define MAX_REPLY	  65536
 #define MAX_RETRY_AFTER_S 86400

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "counter.h"
 #include "ctl/record/drain/ring.h"
-#include "ctl/util/units.h"
 
 #define DATA_SIZE	  (64 * 1024)
 #define PREFETCH_DISTANCE 1024

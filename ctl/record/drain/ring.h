@@ -3,12 +3,10 @@
 #ifndef XTRACE_RECORD_DRAIN_RING_H
 #define XTRACE_RECORD_DRAIN_RING_H
 
-#include "ctl/process/process.h"
 #include "ctl/record/drain/clock.h"
 #include "ctl/record/drain/site_map.h"
 #include "ctl/record/drain/threads.h"
 #include "ctl/trace/event.h"
-#include "trampolines/arena.h"
 
 /* Small enough for a buffer to stay in cache from decoding to encoding. */
 #define RING_BUFFER_EVENTS 4096

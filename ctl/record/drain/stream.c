@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/drain/stream.h"
-#include "ctl/util/units.h"
 
 #define for_each_reader(reader, stream)                                     \
 	for (struct ring_reader *reader = (stream)->readers;                \

@@ -5,7 +5,6 @@
 
 #include "ctl/process/process.h"
 #include "ctl/trace/catalog.h"
-#include "ctl/util/map.h"
 #include "ctl/util/workqueue.h"
 
 struct threads {

@@ -4,7 +4,6 @@
 #include "ctl/record/options/table.h"
 #include "ctl/util/error.h"
 #include "ctl/util/units.h"
-#include "uapi/xtrace.h"
 
 /* An option that takes no value is on, but a rule must say so. */
 static int parse_switch(const char *what, const char *text, void *member)

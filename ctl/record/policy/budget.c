@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/policy/budget.h"
 #include "ctl/record/policy/trigger.h"
-#include "ctl/util/log.h"
-#include "ctl/util/units.h"
 
 /* A shorter period would take one burst for the whole load. */
 #define MIN_PERIOD_NS (100 * NSEC_PER_MSEC)

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <inttypes.h>
-#include <sys/stat.h>
-
 #include "ctl/record/policy/storage.h"
-#include "ctl/util/log.h"
 
 static struct snapshot *slot_of(struct snapshots *snapshots, u64 ticket)
 {

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <inttypes.h>
 #include <libgen.h>
 #include <unistd.h>
 
 #include "ctl/record/policy/storage.h"
-#include "ctl/trace/writer.h"
-#include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "ctl/util/units.h"
 

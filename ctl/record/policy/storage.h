@@ -6,9 +6,7 @@
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/record/policy/trigger.h"
 #include "ctl/record/source/tracee.h"
-#include "ctl/trace/event.h"
 #include "ctl/trace/writer.h"
-#include "ctl/util/log.h"
 
 /* The snapshots of a flight recorder, which are saved one at a time. */
 #define SNAPSHOT_QUEUE 32

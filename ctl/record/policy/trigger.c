@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/policy/trigger.h"
-#include "ctl/util/log.h"
-#include "ctl/util/units.h"
 
 #define HISTORY_BEFORE_NS NSEC_PER_SEC
 #define HISTORY_AFTER_NS  (100 * NSEC_PER_MSEC)

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/rseq.h>
 
 #include "ctl/backend/self.h"
-#include "ctl/record/drain/ring.h"
 #include "ctl/record/source/calibrate.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"

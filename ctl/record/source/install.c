@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What every source needs that runs code in a tracee: rings, and arenas. */
-#include "ctl/process/maps.h"
-#include "ctl/record/drain/ring.h"
 #include "ctl/record/source/calibrate.h"
 #include "ctl/record/source/tracee.h"
 

@@ -6,7 +6,6 @@
 #include "ctl/backend/backend.h"
 #include "ctl/record/options/options.h"
 #include "ctl/record/source/binary.h"
-#include "ctl/util/map.h"
 
 struct amendment {
 	char *pattern;

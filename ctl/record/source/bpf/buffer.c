@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "ctl/record/source/bpf/programs.h"
-#include "ctl/util/log.h"
 
 #define RECORD_ALIGN 8
 #define HEADER_FLAGS (BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT)

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 
 #include "ctl/record/source/bpf/programs.h"
-#include "ctl/util/units.h"
 
 struct member {
 	struct source *source;

@@ -10,7 +10,6 @@
 
 #include "ctl/record/source/bpf/kernel/record.h"
 #include "ctl/record/source/source.h"
-#include "ctl/util/alloc.h"
 
 /*
  * Reading a BPF ring buffer. libbpf's reader stops at the first record that is

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The source for .NET methods. It does nothing in a process without the profiler. */
 #include "ctl/process/dotnet_environment.h"
-#include "ctl/process/process.h"
 #include "ctl/record/source/dotnet/dotnet.h"
 
 #define for_each_assembly(object, dotnet)           \

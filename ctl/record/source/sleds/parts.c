@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Giving an object's sleds their arenas, and handing them to the backend. */
 #include "ctl/record/source/sleds/object.h"
-#include "ctl/util/log.h"
 
 /* Leaves nearly all of a jump's range for finding room. */
 #define PART_SPAN (XTRACE_JUMP_RANGE / 16)

@@ -5,7 +5,6 @@
  * first to close.
  */
 #include "ctl/record/source/sleds/object.h"
-#include "ctl/util/log.h"
 #include "trampolines/sled.h"
 #include "ctl/util/units.h"
 

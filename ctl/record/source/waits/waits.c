@@ -6,10 +6,8 @@
 #include <unistd.h>
 #include <waits.skel.h>
 
-#include "ctl/record/drain/ring.h"
 #include "ctl/record/source/bpf/programs.h"
 #include "ctl/record/source/waits/record.h"
-#include "ctl/trace/event.h"
 
 static u32 block_reason(const struct kernel_record *record)
 {
