@@ -68,11 +68,11 @@ BENCHMARK(daemon, "xtraced holds 200 processes that have worked and now sleep")
 	double shares[RUNS];
 
 	for (int run = 0; run < RUNS; run++) {
-		double cpu = cpu_time_ns(pid);
+		double cpu = cpu_used_ns(pid);
 		u64 start = now_ns();
 
 		sleep(4);
-		shares[run] = 100 * (cpu_time_ns(pid) - cpu) /
+		shares[run] = 100 * (cpu_used_ns(pid) - cpu) /
 			      (double)(now_ns() - start);
 	}
 	at_most("xtraced's share of a CPU, idle", "%.2f%%", median(shares), 1);

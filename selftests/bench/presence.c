@@ -60,11 +60,11 @@ BENCHMARK(idle, "an attachment that has no events")
 	double shares[RUNS];
 
 	for (int run = 0; run < RUNS; run++) {
-		double cpu = cpu_time_ns(tracer->pid);
+		double cpu = cpu_used_ns(tracer->pid);
 		u64 start = now_ns();
 
 		sleep(1);
-		shares[run] = 100 * (cpu_time_ns(tracer->pid) - cpu) /
+		shares[run] = 100 * (cpu_used_ns(tracer->pid) - cpu) /
 			      (double)(now_ns() - start);
 	}
 	detach(tracer);

@@ -14,7 +14,7 @@
 
 #define TURNS 31
 
-double cpu_time_ns(pid_t pid)
+double cpu_used_ns(pid_t pid)
 {
 	struct timespec time;
 	clockid_t clock;
@@ -95,7 +95,7 @@ static void start_memcached(struct subject *subject,
  */
 static double work_memcached(struct subject *subject, long requests)
 {
-	double start = cpu_time_ns(subject->pid);
+	double start = cpu_used_ns(subject->pid);
 	struct process *client;
 
 	if (requests % 10)
@@ -106,7 +106,7 @@ static double work_memcached(struct subject *subject, long requests)
 			     strf("%ld", requests / 10), subject->port);
 	if (client->status)
 		process_fail(client, "failed");
-	return cpu_time_ns(subject->pid) - start;
+	return cpu_used_ns(subject->pid) - start;
 }
 
 const struct workload tiny = {

@@ -54,6 +54,6 @@ double subject_ratio(struct subject *subject, struct subject *control);
 /* Makes a request of a program that uses selftests/targets/serve.h. */
 double subject_ask(struct subject *subject, const char *request, long number);
 
-double cpu_time_ns(pid_t pid);
+double cpu_used_ns(pid_t pid);
 
 #endif
