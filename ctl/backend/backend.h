@@ -8,6 +8,7 @@
 #define XTRACE_BACKEND_BACKEND_H
 
 #include "ctl/process/arenas.h"
+#include "ctl/process/process.h"
 
 /*
  * One arena's sleds, or its detours. To add detours:

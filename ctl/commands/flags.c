@@ -2,14 +2,12 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "ctl/binary/isa.h"
 #include "ctl/commands/command.h"
 #include "ctl/process/dotnet_environment.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "ctl/util/text.h"
@@ -38,7 +36,7 @@ static bool ask(const struct compiler *compiler, const char *const *options,
 		char *answer, size_t size)
 {
 	posix_spawn_file_actions_t actions;
-	VEC(char *) argv = {};
+	VEC(char *) argv __free = {};
 	int ends[2], status = -1;
 	FILE *output;
 	pid_t pid;
@@ -59,7 +57,6 @@ static bool ask(const struct compiler *compiler, const char *const *options,
 			 argv.items, environ))
 		pid = 0;
 	posix_spawn_file_actions_destroy(&actions);
-	vec_free(&argv);
 	close(ends[1]);
 
 	output = must_alloc(fdopen(ends[0], "r"));
@@ -147,19 +144,12 @@ static char *clang_flags(const struct compiler *compiler)
 		      isa && isa->elf_machine == EM_ARM ? " -marm" : "");
 }
 
-static char *find_shim(void)
+static char *gcc_flags(const struct isa *isa)
 {
-	char *shim = path_installed(SHIM_FOLDER "/as", X_OK);
+	char *shim __free = path_installed(SHIM_FOLDER "/as", X_OK);
 
 	if (shim)
 		*basename(shim) = '\0';
-	return shim;
-}
-
-static char *gcc_flags(const struct isa *isa)
-{
-	char *shim = find_shim(), *flags = NULL;
-
 	if (!isa || !isa->has_gcc_sleds)
 		fail(-EINVAL, "GCC can make sleds only for x86-64; use clang");
 	else if (!shim)
@@ -171,9 +161,8 @@ static char *gcc_flags(const struct isa *isa)
 		     "the assembler shim is in '%s', which a shell would split at its spaces; install xtrace under another PREFIX",
 		     shim);
 	else
-		flags = format(GCC_FLAGS " -B%s", shim);
-	free(shim);
-	return flags;
+		return format(GCC_FLAGS " -B%s", shim);
+	return NULL;
 }
 
 static char *rustc_flags(const struct compiler *compiler)
@@ -213,7 +202,7 @@ static void print_json(const struct compiler *compiler, char *flags)
 	json_t *words = json_array();
 
 	for (char *word; (word = strsep(&flags, " "));)
-		json_array_append_new(words, json_text(word));
+		json_append(words, json_text(word));
 	json_print(stdout, json_pack("{soso}", "compiler",
 				     json_text(compiler->words.items[0]),
 				     "flags", words));
@@ -237,8 +226,7 @@ static int run_flags(int argc, char **argv)
 	};
 	struct compiler compiler = {};
 	bool json = false;
-	char *flags;
-	int status;
+	char *flags __free = NULL;
 
 	/* After the compiler's name, all options but ours are its own. */
 	while (optind < argc) {
@@ -259,10 +247,8 @@ static int run_flags(int argc, char **argv)
 		print_json(&compiler, flags);
 	else if (flags)
 		puts(flags);
-	status = flags ? EXIT_SUCCESS : EXIT_FAILURE;
-	free(flags);
 	vec_free(&compiler.words);
-	return status;
+	return flags ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command flags_command = {

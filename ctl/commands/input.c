@@ -2,7 +2,7 @@
 #include "ctl/analysis/open.h"
 #include "ctl/commands/input.h"
 #include "ctl/process/find.h"
-#include "ctl/trace/timestamp.h"
+#include "ctl/trace/catalog.h"
 #include "ctl/util/units.h"
 
 static int take_pid(struct scope *scope)

@@ -47,9 +47,7 @@ static void print_json(struct listing *listing, struct image *image,
 
 	for (size_t kind = 0; kind < ARRAY_SIZE(kind_names); kind++)
 		if (kinds & BIT(kind))
-			json_array_append_new(sleds,
-					      json_string(kind_names[kind]));
-
+			json_append(sleds, json_string(kind_names[kind]));
 	fputs(listing->nr_printed ? "," : "{\"functions\":[\n", stdout);
 	json_print(stdout,
 		   json_pack("{sososososososs ss*}", "name",
@@ -96,7 +94,7 @@ static void print_image(struct listing *listing,
 			const struct listed_image *listed)
 {
 	struct image *image = listed->image;
-	u32 *kinds = collect_kinds(image);
+	u32 *kinds __free = collect_kinds(image);
 
 	for (u32 i = 0; i < image->nr_functions; i++) {
 		struct listed_function how = { "sled", NULL };
@@ -113,7 +111,6 @@ static void print_image(struct listing *listing,
 			print_row(listing, image, i, kinds[i], how);
 		listing->nr_printed++;
 	}
-	free(kinds);
 }
 
 static bool shows_any(const struct listed_image *listed)

@@ -51,8 +51,7 @@ static int next_of_both(int argc, char **argv, const char *own_letters,
 			const struct option *own, enum option_place place)
 {
 	char letters[64], *end = stpcpy(letters, own_letters);
-	VEC(struct option) all = {};
-	int option;
+	VEC(struct option) all __free = {};
 
 	for (; own && own->name; own++)
 		vec_push(&all, *own);
@@ -66,9 +65,7 @@ static int next_of_both(int argc, char **argv, const char *own_letters,
 				       row->letter);
 	}
 	vec_push(&all, (struct option){});
-	option = next_option(argc, argv, letters, all.items);
-	vec_free(&all);
-	return option;
+	return next_option(argc, argv, letters, all.items);
 }
 
 int next_record_option(int argc, char **argv, const char *letters,

@@ -2,9 +2,7 @@
 #include "ctl/analysis/open.h"
 #include "ctl/commands/input.h"
 #include "ctl/commands/print/print.h"
-#include "ctl/commands/report.h"
 #include "ctl/util/log.h"
-#include "ctl/util/units.h"
 
 #define SHORT_ROWS  15
 #define SHORT_NOTES 5

@@ -1,27 +1,95 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "ctl/commands/live_line.h"
 #include "ctl/commands/session.h"
-#include "ctl/control/requests.h"
-#include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
-static void act_on_signal(struct session *session, int signal)
+#define REFRESH_NS    (250 * NSEC_PER_MSEC)
+#define HIGH_OVERHEAD 0.1
+
+/* The line that shows how a recording is going. */
+struct live_line {
+	struct recorder *recorder;
+	const struct record_options *options;
+	u64 shown_ns;
+	u64 shown_events;
+};
+
+static void describe_overhead(const struct live_line *line,
+			      const struct recorder_status *status, char *text,
+			      size_t size)
+{
+	double percent = status->overhead * 100;
+	int length =
+		snprintf(text, size, "overhead ~%.*f%%", percent < 10, percent);
+
+	if (status->nr_dropped)
+		snprintf(text + length, size - length, " (%u dropped)",
+			 status->nr_dropped);
+	else if (status->overhead > HIGH_OVERHEAD &&
+		 !line->options->max_overhead)
+		snprintf(text + length, size - length,
+			 " (try --max-overhead 2%%)");
+}
+
+static void live_line_update(struct live_line *line)
+{
+	u64 now = now_ns(), rate;
+	struct recorder_status status;
+	char overhead[64];
+
+	/* A launched program has the terminal to itself. */
+	if (now - line->shown_ns < REFRESH_NS || line->options->launched)
+		return;
+
+	status = recorder_status(line->recorder);
+	rate = (status.events - line->shown_events) * 1000 /
+	       ((now - line->shown_ns) / NSEC_PER_MSEC);
+	describe_overhead(line, &status, overhead, sizeof(overhead));
+	progress("%" PRIu64 " s, %s events/s, %s lost, %s, %s",
+		 (now - status.start_ns) / NSEC_PER_SEC,
+		 pretty_count(rate).text, pretty_count(status.lost).text,
+		 pretty_size(status.stored_bytes).text, overhead);
+	line->shown_ns = now;
+	line->shown_events = status.events;
+}
+
+static void live_line_finish(struct live_line *line)
+{
+	struct recorder_status status = recorder_status(line->recorder);
+	double overhead = status.average_overhead;
+	u64 lost = status.lost;
+
+	progress_clear();
+	if (lost)
+		pr_warn("%" PRIu64
+			" event%s lost; trace fewer functions, or raise --buffer-size",
+			lost, lost == 1 ? " was" : "s were");
+	if (overhead > HIGH_OVERHEAD && !line->options->max_overhead)
+		pr_info("tracing slowed the target by an estimated %.0f%%; --max-overhead 2%% bounds that",
+			overhead * 100);
+}
+
+static void act_on_signal(struct session *session, int signal,
+			  bool from_terminal)
 {
 	struct recorder *recorder = session->recorder;
 	struct error error;
 	char *saved = NULL;
 	u64 ticket = 0;
 
+	if (session->take_signal &&
+	    session->take_signal(session, signal, from_terminal))
+		return;
 	switch (signal) {
 	case SIGWINCH:
 	case SIGPIPE:
 	case SIGXFSZ:
 		break;
 	case SIGTSTP:
-		recorder_suspend(recorder);
+		raise(SIGSTOP);
 		break;
 	case SIGUSR1:
 	case SIGUSR2:
@@ -43,12 +111,11 @@ static void on_signals(struct watch *watch)
 	struct signalfd_siginfo info;
 
 	while (read(watch->fd, &info, sizeof(info)) == sizeof(info)) {
-		int signal = (int)info.ssi_signo;
-
-		if (!session->take_signal ||
-		    !session->take_signal(session, signal,
-					  info.ssi_code == SI_KERNEL))
-			act_on_signal(session, signal);
+		if (info.ssi_signo == SIGTSTP)
+			session->must_suspend = true;
+		else
+			act_on_signal(session, (int)info.ssi_signo,
+				      info.ssi_code == SI_KERNEL);
 	}
 }
 
@@ -116,6 +183,10 @@ static void show_messages(struct session *session)
 bool session_turn(struct session *session, u64 longest_ns)
 {
 	loop_wait(&session->loop, min(longest_ns, session->sleep_ns));
+	if (session->must_suspend && recorder_is_idle(session->recorder)) {
+		session->must_suspend = false;
+		act_on_signal(session, SIGTSTP, true);
+	}
 	session->sleep_ns = recorder_step(session->recorder);
 	show_messages(session);
 	server_resume(&session->server);
@@ -127,7 +198,7 @@ static void announce(const struct session *session)
 	const struct record_options *options = session->options;
 	struct recorder_status status = recorder_status(session->recorder);
 	struct process_status first;
-	char *what, *whom;
+	char *what, *whom __free = NULL;
 
 	if (status.nr_processes == 1 &&
 	    recorder_describe(session->recorder, 0, &first, 1))
@@ -142,7 +213,6 @@ static void announce(const struct session *session)
 		options->launched || options->duration_ns ? "" :
 							    "; Ctrl-C stops");
 	free(what);
-	free(whom);
 }
 
 int session_start(struct session *session)
@@ -168,9 +238,10 @@ int session_start(struct session *session)
 
 void session_run(struct session *session)
 {
-	struct live_line line;
+	struct live_line line = { .recorder = session->recorder,
+				  .options = session->options,
+				  .shown_ns = now_ns() };
 
-	live_line_init(&line, session->recorder, session->options);
 	while (session_turn(session, NSEC_PER_SEC))
 		live_line_update(&line);
 	live_line_finish(&line);

@@ -8,11 +8,8 @@
 #ifndef XTRACE_COMMANDS_SESSION_H
 #define XTRACE_COMMANDS_SESSION_H
 
-#include <signal.h>
-
 #include "ctl/commands/recording.h"
 #include "ctl/control/server.h"
-#include "ctl/record/recorder.h"
 
 struct session {
 	const struct record_options *options;
@@ -31,6 +28,8 @@ struct session {
 	/* As it was before session_open() blocked the signals that it reads. */
 	sigset_t original_mask;
 	u64 sleep_ns;
+	/* SIGTSTP waits until no target would stay stopped with us. */
+	bool must_suspend;
 };
 
 /* Call it before any thread starts. Close the session even if this fails. */

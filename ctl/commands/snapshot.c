@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stdio.h>
-
 #include "ctl/commands/recording.h"
 #include "ctl/control/client.h"
 #include "ctl/util/path.h"
@@ -17,7 +15,7 @@ static int snapshot_main(int argc, char **argv)
 	json_t *request, *result;
 	bool json = false;
 	int option, err;
-	char *path;
+	char *path __free = NULL;
 	pid_t pid;
 
 	while ((option = next_option(argc, argv, "o:", options)) != -1) {
@@ -32,12 +30,11 @@ static int snapshot_main(int argc, char **argv)
 	request = json_pack("{ss}", "command", "snapshot");
 	path = output ? path_absolute(output) : NULL;
 	if (path)
-		json_object_set_new(request, "output", json_text(path));
+		json_set_text(request, "output", path);
 	err = control_ask_about(pid, request, &result);
 	/* The daemon reaches the file by another name. */
 	if (!err && path)
-		json_object_set_new(result, "output", json_text(path));
-	free(path);
+		json_set_text(result, "output", path);
 	if (err)
 		return EXIT_FAILURE;
 
@@ -45,8 +42,7 @@ static int snapshot_main(int argc, char **argv)
 		json_print(stdout, result);
 		return EXIT_SUCCESS;
 	}
-	text_print(stdout,
-		   json_string_value(json_object_get(result, "output")) ?: "");
+	text_print(stdout, json_get_text(result, "output") ?: "");
 	putchar('\n');
 	json_decref(result);
 	return EXIT_SUCCESS;

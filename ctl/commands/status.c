@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stdio.h>
-
 #include "ctl/backend/monitor.h"
 #include "ctl/commands/recording.h"
 #include "ctl/control/client.h"
@@ -10,12 +8,12 @@
 
 static u64 number_at(const json_t *attachment, const char *key)
 {
-	return json_integer_value(json_object_get(attachment, key));
+	return json_get_int(attachment, key);
 }
 
 static const char *string_at(const json_t *attachment, const char *key)
 {
-	return json_string_value(json_object_get(attachment, key)) ?: "-";
+	return json_get_text(attachment, key) ?: "-";
 }
 
 /* Programs that use /dev/xtrace directly have no control socket. */
@@ -31,27 +29,24 @@ static void add_from_module(void *attachments,
 
 	json_array_foreach(attachments, i, known) {
 		if (number_at(known, "pid") == (u64)about->pid) {
-			json_object_set_new(known, "module", counters);
+			json_set(known, "module", counters);
 			return;
 		}
 	}
-	json_array_append_new(attachments,
-			      json_pack("{si si ss sI so}", "pid", about->pid,
-					"tracer", about->tracer, "backend",
-					"kmod", "lost", (json_int_t)about->lost,
-					"module", counters));
+	json_append(attachments,
+		    json_pack("{si si ss sI so}", "pid", about->pid, "tracer",
+			      about->tracer, "backend", "kmod", "lost",
+			      (json_int_t)about->lost, "module", counters));
 }
 
 static void print_row(const json_t *attachment)
 {
-	char *name = text_escape(string_at(attachment, "name"));
-	char *backend = text_escape(string_at(attachment, "backend"));
+	char *name __free = text_escape(string_at(attachment, "name"));
+	char *backend __free = text_escape(string_at(attachment, "backend"));
 
 	printf("%8" PRIu64 "  %-15s %8" PRIu64 "  %-7s",
 	       number_at(attachment, "pid"), name,
 	       number_at(attachment, "tracer"), backend);
-	free(backend);
-	free(name);
 	if (!json_object_get(attachment, "functions")) {
 		puts(" (no control socket)");
 		return;

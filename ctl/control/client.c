@@ -3,10 +3,9 @@
 #include <unistd.h>
 
 #include "ctl/control/client.h"
-#include "ctl/process/claim.h"
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
+#include "ctl/util/text.h"
 
 /* Long enough to write a large snapshot; a stopped tracer never answers. */
 #define ANSWER_TIMEOUT_S 60
@@ -22,11 +21,10 @@ static void find_sockets(const char *name, glob_t *found)
 
 	*found = (glob_t){};
 	for (size_t i = 0; i < count; i++) {
-		char *pattern = format(
+		char *pattern __free = format(
 			"%s/%s", chosen && *chosen ? chosen : usual[i], name);
 
 		glob(pattern, found->gl_pathv ? GLOB_APPEND : 0, NULL, found);
-		free(pattern);
 	}
 }
 
@@ -51,24 +49,22 @@ static int connect_to(const char *path, int timeout_s, struct ucred *peer)
 	return err;
 }
 
-/* Whoever made the socket, only the tracer itself is believed. */
-static int connect_to_tracer(pid_t tracer)
+/* Whoever made the socket, only @tracer is believed; for 0, only root or we. */
+static int connect_by_name(const char *name, pid_t tracer, struct ucred *peer)
 {
-	char *name = format("%d.sock", tracer);
-	struct ucred peer = {};
-	glob_t found;
 	int fd = -ENOENT;
+	glob_t found;
 
 	find_sockets(name, &found);
 	for (size_t i = 0; i < found.gl_pathc && fd < 0; i++) {
-		fd = connect_to(found.gl_pathv[i], ANSWER_TIMEOUT_S, &peer);
-		if (fd >= 0 && peer.pid != tracer) {
+		fd = connect_to(found.gl_pathv[i], ANSWER_TIMEOUT_S, peer);
+		if (fd >= 0 && (tracer ? peer->pid != tracer :
+					 peer->uid && peer->uid != geteuid())) {
 			close(fd);
 			fd = -ENOENT;
 		}
 	}
 	globfree(&found);
-	free(name);
 	return fd;
 }
 
@@ -77,7 +73,7 @@ static int exchange(int fd, pid_t tracer, json_t *request, const int *files,
 		    json_t **result)
 {
 	const char *error, *warning;
-	json_t *reply = NULL;
+	json_auto_t *reply = NULL;
 	int err = control_send(fd, request, files) ?:
 			  control_receive(fd, &reply, NULL);
 
@@ -91,54 +87,38 @@ static int exchange(int fd, pid_t tracer, json_t *request, const int *files,
 		return fail(-EIO, "cannot talk to the tracer, process %d: %s",
 			    tracer, strerror(-err));
 
-	error = json_string_value(json_object_get(reply, "error"));
-	warning = json_string_value(json_object_get(reply, "warning"));
+	error = json_get_text(reply, "error");
+	warning = json_get_text(reply, "warning");
 	if (error)
 		err = fail(-EIO, "%s", error);
 	else if (warning)
 		pr_warn("%s", warning);
 	if (!err && result)
 		*result = json_incref(json_object_get(reply, "result"));
-	json_decref(reply);
 	return err;
 }
 
 static int exchange_with_folder(int fd, pid_t tracer, json_t *request,
 				json_t **result)
 {
-	const char *output =
-		json_string_value(json_object_get(request, "output"));
-	int files[CONTROL_FILES] = { output ? path_open_folder(output) : -1,
-				     -1 },
-	    err;
+	const char *output = json_get_text(request, "output");
+	int folder __close = output ? path_open_folder(output) : -1;
+	int files[CONTROL_FILES] = { folder, -1 };
 
-	if (output && files[0] < 0) {
+	if (output && folder < 0) {
 		json_decref(request);
 		close(fd);
 		return -EIO;
 	}
-	err = exchange(fd, tracer, request, files, result);
-	if (output)
-		close(files[0]);
-	return err;
+	return exchange(fd, tracer, request, files, result);
 }
 
 /* What is passed gives power over a process: only root or we ourselves get it. */
 int control_ask_daemon(json_t *request, const int *files, json_t **result)
 {
 	struct ucred peer = {};
-	int fd = -ENOENT;
-	glob_t found;
+	int fd = connect_by_name(DAEMON_SOCKET, 0, &peer);
 
-	find_sockets(DAEMON_SOCKET, &found);
-	for (size_t i = 0; i < found.gl_pathc && fd < 0; i++) {
-		fd = connect_to(found.gl_pathv[i], ANSWER_TIMEOUT_S, &peer);
-		if (fd >= 0 && peer.uid && peer.uid != geteuid()) {
-			close(fd);
-			fd = -ENOENT;
-		}
-	}
-	globfree(&found);
 	if (fd >= 0)
 		return exchange(fd, peer.pid, request, files, result);
 	json_decref(request);
@@ -151,10 +131,12 @@ int control_ask_daemon(json_t *request, const int *files, json_t **result)
 int control_ask(const struct process *process, json_t *request, json_t **result)
 {
 	pid_t tracer = claim_holder(process);
-	int fd = tracer ? connect_to_tracer(tracer) : -ENOENT;
+	char *name __free = format("%d.sock", tracer);
+	int fd = tracer ? connect_by_name(name, tracer, &(struct ucred){}) :
+			  -ENOENT;
 
 	if (fd >= 0) {
-		json_object_set_new(request, "pid", json_integer(process->pid));
+		json_set(request, "pid", json_integer(process->pid));
 		return exchange_with_folder(fd, tracer, request, result);
 	}
 	json_decref(request);
@@ -189,7 +171,7 @@ static void list_tracer(const char *path, json_t *attachments)
 {
 	struct ucred peer = {};
 	int fd = connect_to(path, STATUS_TIMEOUT_S, &peer), err;
-	json_t *result = NULL;
+	json_auto_t *result = NULL;
 
 	if (fd < 0)
 		return;
@@ -198,7 +180,6 @@ static void list_tracer(const char *path, json_t *attachments)
 	if (err == -ETIMEDOUT)
 		error_warn(err);
 	json_array_extend(attachments, result);
-	json_decref(result);
 }
 
 json_t *control_list(void)

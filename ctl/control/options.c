@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/control/options.h"
-#include "ctl/record/options/table.h"
+#include "ctl/control/protocol.h"
 #include "ctl/record/recorder.h"
 #include "ctl/util/text.h"
 
@@ -21,9 +20,8 @@ int options_to_json(const struct record_options *options,
 	*json = json_array();
 	vec_for_each(given, &options->given)
 		if (given->row->places & place)
-			json_array_append_new(
-				*json, json_pack("[so]", given->row->name,
-						 json_text(given->text)));
+			json_append(*json, json_pack("[so]", given->row->name,
+						     json_text(given->text)));
 	return 0;
 }
 

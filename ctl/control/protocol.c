@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/control/protocol.h"
-#include "ctl/util/alloc.h"
+#include "ctl/util/text.h"
 
 #define MESSAGE_MAX (192 * (size_t)1024)
 
@@ -53,7 +53,7 @@ int control_send(int socket, json_t *message, const int *files)
 	char *text;
 	int err = 0;
 
-	json_object_set_new(message, "version", json_integer(CONTROL_VERSION));
+	json_set(message, "version", json_integer(CONTROL_VERSION));
 	text = must_alloc(json_dumps(message, JSON_COMPACT));
 	json_decref(message);
 	if (strlen(text) > MESSAGE_MAX)
@@ -66,13 +66,12 @@ int control_send(int socket, json_t *message, const int *files)
 
 int control_receive(int socket, json_t **message, int *files)
 {
-	char *text = xmalloc(MESSAGE_MAX);
+	char *text __free = xmalloc(MESSAGE_MAX);
 	ssize_t size = receive_with(
 		socket, &(struct iovec){ text, MESSAGE_MAX }, files);
 	int err = size < 0 ? -errno : size ? 0 : -ECONNRESET;
 
 	*message = err ? NULL : json_loadb(text, size, 0, NULL);
-	free(text);
 	if (err || json_is_object(*message))
 		return err;
 	json_decref(*message);

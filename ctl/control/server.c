@@ -3,9 +3,7 @@
 #include <unistd.h>
 
 #include "ctl/control/server.h"
-#include "ctl/util/log.h"
 #include "ctl/util/text.h"
-#include "ctl/util/units.h"
 
 #define MAX_REQUESTS	      64
 #define MAX_REQUESTS_PER_USER 8
@@ -18,7 +16,7 @@ bool request_is_trusted(const struct request *request)
 
 pid_t request_pid(const struct request *request)
 {
-	return (pid_t)json_integer_value(json_object_get(request->body, "pid"));
+	return (pid_t)json_get_int(request->body, "pid");
 }
 
 int request_take_file(struct request *request, int index)
@@ -36,8 +34,7 @@ static void drop(struct request *request)
 	loop_remove(server->loop, &request->watch);
 	close(request->watch.fd);
 	for (int i = 0; i < CONTROL_FILES; i++)
-		if (request->files[i] >= 0)
-			close(request->files[i]);
+		close_variable(&request->files[i]);
 	json_decref(request->body);
 	free(request->warning);
 	vec_remove(&server->requests, request);
@@ -46,8 +43,7 @@ static void drop(struct request *request)
 
 static int check(const struct request *request)
 {
-	json_int_t version =
-		json_integer_value(json_object_get(request->body, "version"));
+	json_int_t version = json_get_int(request->body, "version");
 
 	if (!request->server->link && !request_is_trusted(request))
 		return fail(
@@ -75,18 +71,11 @@ static bool serve(struct request *request)
 		return true;
 
 	reply = json_object();
-	if (err) {
-		struct error error = error_take(err);
-		char *text = error_text(&error);
-
-		json_object_set_new(reply, "error", json_text(text));
-		free(text);
-	}
+	if (err)
+		json_set(reply, "error", json_take_text(error_take_text(err)));
 	if (request->warning)
-		json_object_set_new(reply, "warning",
-				    json_text(request->warning));
-	if (result)
-		json_object_set_new(reply, "result", result);
+		json_set_text(reply, "warning", request->warning);
+	json_set(reply, "result", result);
 	control_send(request->watch.fd, reply, NULL);
 	drop(request);
 	return false;
@@ -214,7 +203,7 @@ static int listen_at(const char *path, int fd)
 int server_open(struct server *server, struct loop *loop,
 		request_handler_t *handle)
 {
-	char *directory = choose_directory();
+	char *directory __free = choose_directory();
 	int fd, err;
 
 	*server = (struct server){ .loop = loop, .handle = handle };
@@ -225,7 +214,6 @@ int server_open(struct server *server, struct loop *loop,
 	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	server->listener = (struct watch){ fd, on_connection };
 	server->path = format("%s/%d.sock", directory, getpid());
-	free(directory);
 
 	err = fd < 0 ? -errno : listen_at(server->path, fd);
 	if (err)
@@ -241,15 +229,13 @@ int server_open(struct server *server, struct loop *loop,
 int server_make_public(struct server *server)
 {
 	const char *name = strrchr(server->path, '/') + 1;
-	char *folder = format("%.*s", (int)(name - server->path), server->path);
-	int err = 0;
 
-	server->link = format("%s" DAEMON_SOCKET, folder);
+	server->link = format("%.*s" DAEMON_SOCKET, (int)(name - server->path),
+			      server->path);
 	unlink(server->link);
 	if (chmod(server->path, 0666) || symlink(name, server->link))
-		err = fail_errno("cannot create %s", server->link);
-	free(folder);
-	return err;
+		return fail_errno("cannot create %s", server->link);
+	return 0;
 }
 
 /* A second daemon may have taken the name. */

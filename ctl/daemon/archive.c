@@ -7,9 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ctl/daemon/archive.h"
-#include "ctl/util/alloc.h"
-#include "ctl/util/log.h"
+#include "ctl/daemon/job.h"
 
 /* Other files in the folder are somebody else's, and stay. */
 #define SNAPSHOT_PATTERN "????????T??????.???Z.data*"
@@ -23,8 +21,7 @@ struct stored {
 
 int archive_new_path(const char *state_dir, const char *rule, char **path)
 {
-	char *folder = format("%s/%s", state_dir, rule);
-	int err = 0;
+	char *folder __free = format("%s/%s", state_dir, rule);
 	struct timespec now;
 	char stamp[32];
 	struct tm utc;
@@ -33,26 +30,23 @@ int archive_new_path(const char *state_dir, const char *rule, char **path)
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S",
 		 gmtime_r(&now.tv_sec, &utc));
 	if (mkdir(folder, 0700) && errno != EEXIST)
-		err = fail_errno("cannot create %s", folder);
-	else
-		*path = format("%s/%s.%03dZ.data", folder, stamp,
-			       (int)(now.tv_nsec / NSEC_PER_MSEC));
-	free(folder);
-	return err;
+		return fail_errno("cannot create %s", folder);
+	*path = format("%s/%s.%03dZ.data", folder, stamp,
+		       (int)(now.tv_nsec / NSEC_PER_MSEC));
+	return 0;
 }
 
 static int newest_first(const void *left, const void *right)
 {
 	const struct stored *a = left, *b = right;
 
-	if (a->modified_ns != b->modified_ns)
-		return a->modified_ns < b->modified_ns ? 1 : -1;
-	return strverscmp(b->name, a->name);
+	return cmp_int(b->modified_ns, a->modified_ns) ?:
+		       strverscmp(b->name, a->name);
 }
 
 static void prune(DIR *folder, const char *newest, u64 limit)
 {
-	VEC(struct stored) files = {};
+	VEC(struct stored) files __free = {};
 	int dir = dirfd(folder);
 	struct dirent *entry;
 	struct stat status;
@@ -73,9 +67,7 @@ static void prune(DIR *folder, const char *newest, u64 limit)
 						 status.st_mtim.tv_nsec :
 					 UINT64_MAX });
 	}
-	if (files.count)
-		qsort(files.items, files.count, sizeof(*files.items),
-		      newest_first);
+	vec_sort(&files, newest_first);
 
 	for (size_t i = 0; i < files.count; i++) {
 		total += files.items[i].size;
@@ -83,17 +75,15 @@ static void prune(DIR *folder, const char *newest, u64 limit)
 			unlinkat(dir, files.items[i].name, 0);
 		free(files.items[i].name);
 	}
-	vec_free(&files);
 }
 
 void archive_prune(const char *newest, u64 limit)
 {
-	char *path = xstrdup(newest);
+	char *path __free = xstrdup(newest);
 	DIR *folder = opendir(dirname(path));
 
 	if (folder) {
 		prune(folder, strrchr(newest, '/') + 1, limit);
 		closedir(folder);
 	}
-	free(path);
 }

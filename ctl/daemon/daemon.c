@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The event loop, and keeping the jobs in line with the rules. */
-#include <inttypes.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
 
 #include "ctl/daemon/daemon.h"
-#include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
 struct job *daemon_find_job(const struct daemon *daemon, pid_t pid)
@@ -81,9 +78,9 @@ int daemon_load_rules(struct daemon *daemon)
 	return 0;
 }
 
-enum verdict daemon_offer(void *context, pid_t pid, struct subject *subject)
+enum verdict daemon_offer(struct daemon *daemon, pid_t pid,
+			  struct subject *subject)
 {
-	struct daemon *daemon = context;
 	struct job *holder = daemon_find_job(daemon, pid);
 	struct process_status status;
 

@@ -2,9 +2,7 @@
 #include <dirent.h>
 
 #include "ctl/backend/monitor.h"
-#include "ctl/daemon/connector.h"
-#include "ctl/daemon/discovery.h"
-#include "ctl/util/units.h"
+#include "ctl/daemon/daemon.h"
 
 /* Time for a new program to load its libraries, and for a short one to end. */
 #define SETTLE_NS  (150 * NSEC_PER_MSEC)
@@ -145,13 +143,9 @@ static void on_notices(struct watch *watch)
 	monitor_read(discovery->monitor, take_notice, discovery);
 }
 
-void discovery_open(struct discovery *discovery, struct loop *loop,
-		    offer_t *offer, void *context)
+void discovery_open(struct discovery *discovery, struct loop *loop)
 {
 	*discovery = (struct discovery){
-		.offer = offer,
-		.context = context,
-		.loop = loop,
 		.connector = { connector_open(), on_connector },
 		.monitor = monitor_open(),
 	};
@@ -169,15 +163,14 @@ void discovery_close(struct discovery *discovery)
 {
 	if (discovery->connector.fd >= 0)
 		connector_close(discovery->connector.fd);
-	if (discovery->monitor)
-		monitor_close(discovery->monitor);
+	monitor_close(discovery->monitor);
 	map_release(&discovery->processes, free);
 	vec_free(&discovery->waiting);
 }
 
 static void forget_unlisted(struct discovery *discovery)
 {
-	VEC(pid_t) gone = {};
+	VEC(pid_t) gone __free = {};
 
 	map_for_each(slot, &discovery->processes)
 		if (((struct sighted *)slot->value)->generation !=
@@ -185,7 +178,6 @@ static void forget_unlisted(struct discovery *discovery)
 			vec_push(&gone, (pid_t)slot->key);
 	vec_for_each(pid, &gone)
 		forget(discovery, *pid);
-	vec_free(&gone);
 }
 
 static void list_processes(struct discovery *discovery, bool review)
@@ -229,7 +221,9 @@ static void make_offer(struct discovery *discovery, pid_t pid)
 		process->nr_tries = 0;
 	}
 	if (!process->settled)
-		verdict = discovery->offer(discovery->context, pid, &subject);
+		verdict = daemon_offer(container_of(discovery, struct daemon,
+						    discovery),
+				       pid, &subject);
 	subject_close(&subject);
 
 	process->settled = verdict == VERDICT_SETTLED;

@@ -3,9 +3,8 @@
 #ifndef CTL_DAEMON_DISCOVERY_H
 #define CTL_DAEMON_DISCOVERY_H
 
-#include "ctl/daemon/match.h"
+#include "ctl/daemon/rules.h"
 #include "ctl/util/loop.h"
-#include "ctl/util/map.h"
 
 enum verdict {
 	/* No rule wants it as it is now. */
@@ -18,12 +17,7 @@ enum verdict {
 	VERDICT_SOON,
 };
 
-typedef enum verdict offer_t(void *context, pid_t pid, struct subject *subject);
-
 struct discovery {
-	offer_t *offer;
-	void *context;
-	struct loop *loop;
 	struct watch connector;
 	/* Until it has, /proc is listed often. */
 	bool connector_has_spoken;
@@ -39,8 +33,7 @@ struct discovery {
 	u64 next_review_ns;
 };
 
-void discovery_open(struct discovery *discovery, struct loop *loop,
-		    offer_t *offer, void *context);
+void discovery_open(struct discovery *discovery, struct loop *loop);
 void discovery_close(struct discovery *discovery);
 
 /* Make the offers that are due. Returns how long it can then be left alone. */
@@ -51,5 +44,28 @@ void discovery_settle(struct discovery *discovery, pid_t pid);
 bool discovery_note_refusal(struct discovery *discovery, pid_t pid);
 /* Forget the verdict on @pid, or on all if that is 0. */
 void discovery_reconsider(struct discovery *discovery, pid_t pid);
+
+/* The kernel's process connector, which announces every fork, exec and exit. */
+enum process_news {
+	/* It was born, or called exec. */
+	NEWS_NEW_PROGRAM,
+	/* It has another name or user. */
+	NEWS_CHANGE,
+	NEWS_EXIT,
+	/* Messages were dropped. */
+	NEWS_OVERRUN,
+};
+
+/*
+ * A socket, or a negative errno. Outside the initial namespaces it may open and
+ * stay silent.
+ */
+int connector_open(void);
+/* Hand over all that is waiting. Only processes are named, never threads. */
+void connector_read(int socket,
+		    void (*take)(void *context, enum process_news news,
+				 pid_t pid),
+		    void *context);
+void connector_close(int socket);
 
 #endif

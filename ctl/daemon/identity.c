@@ -6,8 +6,7 @@
 #include <linux/capability.h>
 
 #include "ctl/control/protocol.h"
-#include "ctl/daemon/identity.h"
-#include "ctl/util/log.h"
+#include "ctl/daemon/job.h"
 
 static const struct identity *assumed;
 static struct identity own;

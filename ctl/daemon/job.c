@@ -3,10 +3,8 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "ctl/daemon/archive.h"
 #include "ctl/daemon/daemon.h"
-#include "ctl/util/log.h"
-#include "ctl/util/units.h"
+#include "ctl/daemon/job.h"
 
 struct job *job_new(struct daemon *daemon, struct rule *rule)
 {
@@ -22,15 +20,11 @@ struct job *job_new(struct daemon *daemon, struct rule *rule)
 /* Of a process that is still traced, and so still has that pid. */
 static char *container_of_process(const struct job *job, pid_t pid)
 {
-	char *path = format("/proc/%d", pid), *id = NULL;
-	int dir = open(path, O_DIRECTORY | O_RDONLY | O_CLOEXEC);
+	int dir __close = open_proc_dir(pid);
 
-	if (dir >= 0 && recorder_holds(job->recorder, pid))
-		id = read_container_id(dir);
-	if (dir >= 0)
-		close(dir);
-	free(path);
-	return id;
+	if (dir < 0 || !recorder_holds(job->recorder, pid))
+		return NULL;
+	return read_container_id(dir);
 }
 
 static void export_call(struct job *job, const char *path,
@@ -189,14 +183,12 @@ static enum verdict turn_away(struct job *job)
 
 enum verdict job_admit(struct job *job, pid_t pid)
 {
-	struct error error =
-		error_take(job->recorder ? 0 : start_recorder(job));
+	int err = job->recorder ? 0 : start_recorder(job);
 
-	if (error.code) {
-		char *why = error_text(&error);
+	if (err) {
+		char *why __free = error_take_text(err);
 
-		on_refused(job, pid, error.code, why);
-		free(why);
+		on_refused(job, pid, err, why);
 		return VERDICT_LATER;
 	}
 	if (recorder_state(job->recorder) >= RECORDER_STOPPING)

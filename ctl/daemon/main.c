@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <getopt.h>
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <syslog.h>
@@ -8,9 +7,7 @@
 #include <unistd.h>
 
 #include "ctl/daemon/daemon.h"
-#include "ctl/record/options/table.h"
 #include "ctl/trace/writer.h"
-#include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "ctl/util/units.h"
 #include "ctl/util/version.h"
@@ -115,16 +112,13 @@ static bool stderr_is_journal(void)
 {
 	const char *stream = getenv("JOURNAL_STREAM");
 	struct stat status;
-	bool same;
-	char *own;
+	char *own __free = NULL;
 
 	if (!stream || fstat(STDERR_FILENO, &status))
 		return false;
 	own = format("%llu:%llu", (unsigned long long)status.st_dev,
 		     (unsigned long long)status.st_ino);
-	same = !strcmp(own, stream);
-	free(own);
-	return same;
+	return !strcmp(own, stream);
 }
 
 static void on_signals(struct watch *watch)
@@ -140,15 +134,6 @@ static void on_signals(struct watch *watch)
 	}
 }
 
-static int watch_signals(struct daemon *daemon)
-{
-	sigset_t mask;
-
-	loop_usual_signals(&mask);
-	daemon->signals.ready = on_signals;
-	return loop_add_signals(&daemon->loop, &daemon->signals, &mask, NULL);
-}
-
 static int prepare_state_dir(const char *path)
 {
 	if ((mkdir(path, 0700) && errno != EEXIST) || access(path, W_OK | X_OK))
@@ -159,21 +144,21 @@ static int prepare_state_dir(const char *path)
 	return 0;
 }
 
-static char *render_metrics(void *daemon)
-{
-	return daemon_metrics(daemon);
-}
-
 static int start(struct daemon *daemon, const struct settings *settings)
 {
 	u64 watchdog_us = 0;
+	sigset_t mask;
 	int err = recorder_init(settings->backend);
 
 	if (err)
 		return err;
 	raise_file_limit();
 	trace_output_refuse_pipes();
-	err = loop_open(&daemon->loop) ?: watch_signals(daemon);
+	loop_usual_signals(&mask);
+	daemon->signals.ready = on_signals;
+	err = loop_open(&daemon->loop) ?:
+		      loop_add_signals(&daemon->loop, &daemon->signals, &mask,
+				       NULL);
 	if (!err)
 		err = daemon_load_rules(daemon) ?:
 			      prepare_state_dir(daemon->state_dir);
@@ -183,8 +168,6 @@ static int start(struct daemon *daemon, const struct settings *settings)
 	if (sd_watchdog_enabled(0, &watchdog_us) > 0)
 		daemon->watchdog_ns = watchdog_us * NSEC_PER_USEC;
 
-	daemon->http =
-		(struct http){ .render = render_metrics, .context = daemon };
 	err = exporter_open(&daemon->exporter) ?:
 		      http_open(&daemon->http, &daemon->loop, settings->listen);
 	if (err)
@@ -210,8 +193,7 @@ int main(int argc, char **argv)
 	daemon.state_dir = path_absolute(settings.state_dir);
 	err = error_report(start(&daemon, &settings));
 	if (!err) {
-		discovery_open(&daemon.discovery, &daemon.loop, daemon_offer,
-			       &daemon);
+		discovery_open(&daemon.discovery, &daemon.loop);
 		daemon_announce_rules(&daemon);
 		pr_info("ready, with the %s backend", recorder_backend());
 		daemon_run(&daemon);

@@ -2,7 +2,6 @@
 /* The work that is done for one attachment. private.h shows its states. */
 #include <time.h>
 
-#include "ctl/process/claim.h"
 #include "ctl/record/private.h"
 
 /* A library may replace another of the very same size. */
@@ -38,13 +37,12 @@ u64 attachment_read_cpu_time(struct attachment *attachment)
 /* Nobody else holds the claim, so an arena that is armed has lost its tracer. */
 static int take_stock(const struct process *process, struct arenas *arenas)
 {
-	struct maps maps;
+	struct maps maps __cleanup(maps_release) = {};
 	int err = claim_take(process) ?: maps_read(process, &maps);
 
 	if (err)
 		return err;
 	arenas_find(process, &maps, arenas);
-	maps_release(&maps);
 	if (arenas_armed(arenas))
 		err = restore_leftovers(process, &ptrace_backend);
 	if (err < 0)
@@ -115,6 +113,7 @@ int attachment_open(struct attachment *attachment)
 	drain_add(&recorder->drain, &tracee->stream);
 
 	attachment->is_open = true;
+	attachment->nr_dropped = tracee->selection->dropped.count;
 	attachment->opened_ns = now_ns();
 	/* What it used before now does not count. */
 	clock_getcpuclockid(process->pid, &attachment->cpu_clock);
@@ -344,11 +343,16 @@ static void reselect_work(struct work *work)
 {
 	struct attachment *attachment = to_attachment(work);
 	struct tracee *tracee = &attachment->tracee;
+	struct recorder *recorder = attachment->recorder;
 	enum function_change why = attachment->why;
+	u32 own_drops = tracee->selection->dropped.count;
+	u32 all_drops = recorder->budget.nr_dropped;
 
 	attachment->must_reselect = false;
 	attachment->is_reselecting = true;
 	take_error(attachment, tracee_reselect(tracee, why));
+	attachment->nr_dropped = own_drops;
+	recorder->nr_dropped = max(recorder->nr_dropped, all_drops);
 	/* Objects that had no function wanted until now. */
 	tracee->must_scan = true;
 	if (!attachment->end)
@@ -356,7 +360,7 @@ static void reselect_work(struct work *work)
 	if (why == CHANGE_BY_USER && !attachment->end)
 		take_error(attachment, tracee_settle(tracee));
 	attachment->is_reselecting = false;
-	recorder_wake(attachment->recorder);
+	recorder_wake(recorder);
 }
 
 /* Say the last things, so that the next drain of the stream is its last. */

@@ -10,8 +10,6 @@
 #define XTRACE_RECORD_PRIVATE_H
 
 #include "ctl/record/children.h"
-#include "ctl/record/drain/drain.h"
-#include "ctl/record/drain/pairing.h"
 #include "ctl/record/policy/budget.h"
 #include "ctl/record/policy/storage.h"
 #include "ctl/record/recorder.h"
@@ -100,6 +98,8 @@ struct attachment {
 	bool must_reselect;
 	bool is_reselecting;
 	enum function_change why;
+	/* Of the selection's drops, those that are in force. */
+	u32 nr_dropped;
 
 	/* The process's CPU time, as last read. */
 	u64 cpu_ns;
@@ -131,14 +131,14 @@ struct recorder {
 	struct watch wake;
 	struct monitor *monitor;
 	struct watch notices;
-	struct launch *launch;
+	/* From recorder_launch(), or 0. */
+	pid_t launched;
 
 	/* Processes were added before the start. */
 	bool has_named;
 	/* Events go to the output and the subscribers. */
 	bool is_storing;
 	bool must_stop;
-	bool must_suspend;
 	bool must_look;
 	/* The owner has heard how the start went. Until then, no process leaves. */
 	bool start_is_known;
@@ -150,6 +150,8 @@ struct recorder {
 	u64 deadline_ns;
 	/* The budget waits for its last change to be made, but only until then. */
 	u64 reselect_deadline_ns;
+	/* Of its drops, those that have been carried out. */
+	u32 nr_dropped;
 	u64 last_ticket;
 
 	/* Of the attachments that have ended. */
@@ -171,6 +173,16 @@ static inline bool attachment_is_traced(const struct attachment *attachment)
 	return attachment->state == ATTACHMENT_TRACED && attachment->is_open &&
 	       attachment->end != END_REFUSAL;
 }
+
+static inline void unlock_variable(struct recorder **recorder)
+{
+	recorder_unlock(*recorder);
+}
+
+/* Hold the recorder's lock from here to the end of the block. */
+#define guard_recorder(which)                                \
+	struct recorder *__held __cleanup(unlock_variable) = \
+		(recorder_lock(which, NULL), which)
 
 /* recorder.c */
 void recorder_wake(struct recorder *recorder);

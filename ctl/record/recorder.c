@@ -98,8 +98,7 @@ void recorder_free(struct recorder *recorder)
 	for (size_t i = 0; context->sources[i]; i++)
 		if (context->shared[i] && context->sources[i]->close)
 			context->sources[i]->close(context->shared[i]);
-	if (recorder->monitor)
-		monitor_close(recorder->monitor);
+	monitor_close(recorder->monitor);
 	close(recorder->wake.fd);
 	loop_close(&context->loop);
 	children_release(&recorder->children);
@@ -276,8 +275,8 @@ static void finish(struct work *work)
 
 	recorder->detach_ns = now_ns() - recorder->stopped_ns;
 	children_look_last(&recorder->children);
-	if (recorder->launch && recorder->start_error.code)
-		launch_abort(recorder->launch);
+	if (recorder->launched && recorder->start_error.code)
+		launch_abort(recorder->launched);
 	if (recorder->is_storing) {
 		recorder_sample_clock(recorder);
 		recorder->is_storing = false;
@@ -358,18 +357,12 @@ static u64 time_until_due(const struct recorder *recorder)
 
 u64 recorder_step(struct recorder *recorder)
 {
+	guard_recorder(recorder);
+	bool has_more = loop_wait(&recorder->context.loop, 0);
 	u64 sleep_ns, tend_ns;
-	bool has_more;
 
-	recorder_lock(recorder, NULL);
-	has_more = loop_wait(&recorder->context.loop, 0);
 	if (recorder->is_storing || recorder->state == RECORDER_STOPPING)
 		drain_run(&recorder->drain);
-	if (recorder->must_suspend &&
-	    workqueue_is_idle(recorder->context.queue)) {
-		recorder->must_suspend = false;
-		raise(SIGSTOP);
-	}
 	if (recorder->state == RECORDER_RECORDING &&
 	    (recorder->start_is_known || !recorder->has_named))
 		step_recording(recorder);
@@ -377,7 +370,6 @@ u64 recorder_step(struct recorder *recorder)
 		step_stopping(recorder);
 	tend_ns = workqueue_tend(recorder->context.queue);
 	sleep_ns = has_more ? 0 : time_until_due(recorder);
-	recorder_unlock(recorder);
 	return min(sleep_ns, tend_ns);
 }
 
@@ -390,7 +382,12 @@ void recorder_stop(struct recorder *recorder)
 	recorder_unlock(recorder);
 }
 
-void recorder_suspend(struct recorder *recorder)
+bool recorder_is_idle(struct recorder *recorder)
 {
-	recorder->must_suspend = true;
+	bool is_idle;
+
+	recorder_lock(recorder, NULL);
+	is_idle = workqueue_is_idle(recorder->context.queue);
+	recorder_unlock(recorder);
+	return is_idle;
 }

@@ -85,8 +85,8 @@ void recorder_admit(struct recorder *recorder, pid_t pid);
 /* Do what is due. Returns how long it can then be left alone. */
 u64 recorder_step(struct recorder *recorder);
 void recorder_stop(struct recorder *recorder);
-/* Stop this program with SIGSTOP, at the next moment when no process is held. */
-void recorder_suspend(struct recorder *recorder);
+/* If so, it keeps no process stopped, and will not before the next step. */
+bool recorder_is_idle(struct recorder *recorder);
 
 /* Why a process is no longer traced. */
 enum attachment_end {
@@ -198,11 +198,11 @@ void recorder_unlock(struct recorder *recorder);
  */
 
 /*
- * Apply the -f, -x, --args and --first-arg that were given in @change to @pid and
+ * Apply the -f, -x, --args and --first-arg that were given in @options to @pid and
  * its family. The caller frees *@warning, which may be NULL.
  */
 int recorder_change(struct recorder *recorder, pid_t pid,
-		    const struct record_options *change, u64 *ticket,
+		    const struct record_options *options, u64 *ticket,
 		    char **warning);
 /* Save the history to @path, or to the next numbered file. Free *@saved. */
 int recorder_snapshot(struct recorder *recorder, const char *path, u64 *ticket,

@@ -6,7 +6,6 @@
 #ifndef XTRACE_TRACE_CATALOG_H
 #define XTRACE_TRACE_CATALOG_H
 
-#include "ctl/util/alloc.h"
 #include "ctl/util/clock.h"
 #include "ctl/util/glob.h"
 #include "ctl/util/map.h"
@@ -113,6 +112,12 @@ static inline const char *catalog_name(const struct catalog *catalog,
 	return catalog->functions.items[function].name;
 }
 
+static inline const char *catalog_path(const struct catalog *catalog,
+				       u32 object)
+{
+	return catalog->objects.items[object].path;
+}
+
 /* 0 for an index that stands for all processes. */
 static inline u32 catalog_pid(const struct catalog *catalog, u32 process)
 {
@@ -120,5 +125,24 @@ static inline u32 catalog_pid(const struct catalog *catalog, u32 process)
 		       catalog->processes.items[process].pid :
 		       0;
 }
+
+/* Points in a trace's time, as people write and read them. */
+struct timestamp_text {
+	char text[48];
+};
+
+/* Seconds since recording began or the local date and time, to a microsecond. */
+struct timestamp_text pretty_timestamp(const struct catalog *catalog, u64 time,
+				       bool wall_clock);
+
+/* Fails if the trace cannot tell the time of day. */
+int require_wall_clock(const struct catalog *catalog);
+
+/*
+ * Turn "1.5s" since recording began, or a local "14:03:07.25" with or without a
+ * date before it, into an event time, which is never 0.
+ */
+int parse_timestamp(const char *what, const char *text,
+		    const struct catalog *catalog, u64 *time);
 
 #endif

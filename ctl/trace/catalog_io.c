@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/trace/codec.h"
-#include "ctl/util/bytes.h"
 
 #define CATALOG_CHUNK_SIZE (256U << 10)
 
@@ -188,8 +187,8 @@ static bool load_info(struct catalog *catalog, struct cursor *record)
 static bool load_object(struct catalog *catalog, struct cursor *record)
 {
 	u64 index = cursor_varint(record);
-	char *path = cursor_string(record);
-	char *build_id = cursor_string(record);
+	char *path __free = cursor_string(record);
+	char *build_id __free = cursor_string(record);
 	bool is_executable = cursor_varint(record) & 1;
 	bool valid = !record->failed && index == catalog->objects.count &&
 		     path && build_id &&
@@ -197,8 +196,6 @@ static bool load_object(struct catalog *catalog, struct cursor *record)
 
 	if (valid)
 		catalog_add_object(catalog, path, build_id, is_executable);
-	free(path);
-	free(build_id);
 	return valid;
 }
 
@@ -208,19 +205,20 @@ static bool load_function(struct catalog *catalog, struct cursor *record)
 	u64 object = cursor_varint(record);
 	u32 xray_id = cursor_varint(record);
 	u64 address = cursor_varint(record);
-	char *symbol = cursor_string(record);
+	char *symbol __free = cursor_string(record);
 	bool valid = !record->failed && index == catalog->functions.count &&
 		     object < catalog->objects.count;
 
 	if (valid)
 		catalog_add_function(catalog, object, xray_id, address, symbol);
-	free(symbol);
 	/* The list ends with the record, or at a null string before later fields. */
-	while (valid && cursor_has_more(record) &&
-	       (symbol = cursor_string(record))) {
+	while (valid && cursor_has_more(record)) {
+		char *alias __free = cursor_string(record);
+
+		if (!alias)
+			break;
 		catalog_add_aliases(catalog, index,
-				    &(struct alias){ .symbol = symbol });
-		free(symbol);
+				    &(struct alias){ .symbol = alias });
 	}
 	return valid;
 }
@@ -228,16 +226,14 @@ static bool load_function(struct catalog *catalog, struct cursor *record)
 static bool load_description(struct catalog *catalog, struct cursor *record)
 {
 	u64 index = cursor_varint(record);
-	char *file = cursor_string(record);
+	char *file __free = cursor_string(record);
 	u32 line = cursor_varint(record);
-	char *signature = cursor_string(record);
+	char *signature __free = cursor_string(record);
 	bool valid = !record->failed && index < catalog->functions.count;
 
 	if (valid)
 		catalog_describe_function(catalog, index, file, line,
 					  signature);
-	free(file);
-	free(signature);
 	return valid;
 }
 
@@ -245,12 +241,11 @@ static bool load_process(struct catalog *catalog, struct cursor *record)
 {
 	u64 index = cursor_varint(record);
 	u32 pid = cursor_varint(record);
-	char *comm = cursor_string(record);
+	char *comm __free = cursor_string(record);
 	bool valid = !record->failed && index == catalog->processes.count;
 
 	if (valid)
 		catalog_add_process(catalog, pid, comm);
-	free(comm);
 	return valid;
 }
 
@@ -258,12 +253,11 @@ static bool load_thread(struct catalog *catalog, struct cursor *record)
 {
 	u64 process = cursor_varint(record);
 	u32 tid = cursor_varint(record);
-	char *name = cursor_string(record);
+	char *name __free = cursor_string(record);
 	bool valid = name && process < catalog->processes.count;
 
 	if (valid)
 		catalog_name_thread(catalog, process, tid, name);
-	free(name);
 	return valid;
 }
 

@@ -3,7 +3,6 @@
 
 #include "ctl/trace/codec.h"
 #include "ctl/trace/reader.h"
-#include "ctl/trace/scanner.h"
 #include "ctl/util/log.h"
 
 /*

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -37,6 +36,23 @@ void append_listed(char **list, const char *item)
 
 	free(*list);
 	*list = longer;
+}
+
+void free_variable(void *variable)
+{
+	void *memory;
+
+	memcpy(&memory, variable, sizeof(memory));
+	free(memory);
+}
+
+void close_variable(const int *fd)
+{
+	int saved_errno = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	errno = saved_errno;
 }
 
 void free_texts(char **texts, size_t count)

@@ -33,6 +33,21 @@ char *vformat(const char *fmt, va_list args) __printf(1, 0);
 /* Add @item to the allocated text *@list, which starts as NULL, after a comma. */
 void append_listed(char **list, const char *item);
 
+/*
+ * For initialised local variables: release one as it goes out of scope. __free
+ * takes a pointer or a VEC, and __close a descriptor, which may be negative.
+ */
+#ifdef __clang_analyzer__
+/* It does not see the release, and would report a leak in the initialiser. */
+#define __cleanup(release) __attribute__((cleanup(release), suppress))
+#else
+#define __cleanup(release) __attribute__((cleanup(release)))
+#endif
+#define __free	__cleanup(free_variable)
+#define __close __cleanup(close_variable)
+void free_variable(void *variable);
+void close_variable(const int *fd);
+
 /* Free @texts, which may be NULL, and each of its @count elements. */
 void free_texts(char **texts, size_t count);
 
@@ -63,16 +78,19 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 	for (__auto_type item = (vec)->items; \
 	     item && item < (vec)->items + (vec)->count; item++)
 
-/* Remove the items that equal @value, keeping the others' order. */
-#define vec_remove(vec, value)                                    \
-	do {                                                      \
-		size_t __kept = 0;                                \
-                                                                  \
-		vec_for_each(__item, vec)                         \
-			if (*__item != (value))                   \
-				(vec)->items[__kept++] = *__item; \
-		(vec)->count = __kept;                            \
+#define vec_last(vec) (&(vec)->items[(vec)->count - 1])
+
+/* Keep, in order, each @item for which @condition holds. */
+#define vec_keep(item, vec, condition)                          \
+	do {                                                    \
+		size_t __kept = 0;                              \
+                                                                \
+		vec_for_each(item, vec)                         \
+			if (condition)                          \
+				(vec)->items[__kept++] = *item; \
+		(vec)->count = __kept;                          \
 	} while (0)
+#define vec_remove(vec, value) vec_keep(__item, vec, *__item != (value))
 
 /* An empty vector has no array, and qsort() must not be given NULL. */
 #define vec_sort(vec, compare)                             \

@@ -1,8 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -69,7 +65,7 @@ void log_message(enum log_level level, const char *fmt, ...)
 {
 	char raw[MESSAGE_MAX];
 	va_list args;
-	char *text;
+	char *text __free = NULL;
 
 	va_start(args, fmt);
 	vsnprintf(raw, sizeof(raw), fmt, args);
@@ -77,5 +73,26 @@ void log_message(enum log_level level, const char *fmt, ...)
 
 	text = text_escape(raw);
 	print(level, text);
-	free(text);
+}
+
+void messages_add_error(struct messages *messages, enum log_level level,
+			pid_t pid, int code)
+{
+	struct error error;
+
+	if (!code)
+		return;
+	error = error_take(code);
+	if (error.cause[0])
+		vec_push(&messages->list,
+			 (struct message){ level, pid, error_text(&error) });
+}
+
+void messages_print(struct messages *messages)
+{
+	vec_for_each(message, &messages->list) {
+		log_message(message->level, "%s", message->text);
+		free(message->text);
+	}
+	vec_free(&messages->list);
 }

@@ -1,38 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "ctl/util/alloc.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
 
 char *path_absolute(const char *path)
 {
-	char *directory = path[0] == '/' ? NULL : get_current_dir_name();
-	char *absolute = directory ? format("%s/%s", directory, path) :
-				     xstrdup(path);
+	char *directory __free = path[0] == '/' ? NULL : get_current_dir_name();
 
-	free(directory);
-	return absolute;
+	return directory ? format("%s/%s", directory, path) : xstrdup(path);
 }
 
 int path_open_folder(const char *path)
 {
-	char *copy = xstrdup(path);
+	char *copy __free = xstrdup(path);
 	int fd = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
 		fd = fail(-errno,
 			  "cannot create %s: %s; choose another with -o", path,
 			  strerror(errno));
-	free(copy);
 	return fd;
 }
 
 char *path_installed(const char *name, int mode)
 {
-	char *folder = realpath("/proc/self/exe", NULL), *path = NULL, *slash;
+	char *folder __free = realpath("/proc/self/exe", NULL), *path = NULL,
+		     *slash;
 
 	for (int up = 0; folder && !path && up < 2; up++) {
 		slash = strrchr(folder, '/');
@@ -45,6 +45,48 @@ char *path_installed(const char *name, int mode)
 			path = NULL;
 		}
 	}
-	free(folder);
 	return path;
+}
+
+/* Takes over the O_PATH descriptor @handle; -1 passes on errno. */
+static int reopen(int handle)
+{
+	int fd = -ENOEXEC;
+	struct stat status;
+	char path[32];
+
+	if (handle < 0)
+		return -errno;
+	if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+		/* Do not wait for the holder of a lease. */
+		fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		if (fd < 0)
+			fd = -errno;
+	}
+	close(handle);
+	return fd;
+}
+
+int open_regular(int dir, const char *path)
+{
+	return reopen(openat(dir, path, O_PATH | O_CLOEXEC));
+}
+
+int open_regular_in_root(int dir, const char *root, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+	int top __close = openat(dir, root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int fd;
+
+	if (top < 0)
+		return -errno;
+	fd = reopen((int)syscall(SYS_openat2, top, path, &how, sizeof(how)));
+	/* Some container runtimes filter openat2(). */
+	if (fd == -ENOSYS || fd == -EPERM)
+		fd = open_regular(top, path + strspn(path, "/"));
+	return fd;
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/calls/frames.h"
 #include "ctl/util/log.h"
-#include "ctl/util/units.h"
 
 #define ALL_PROCESSES	  UINT32_MAX
 #define PROGRESS_INTERVAL (250 * NSEC_PER_MSEC)
@@ -62,11 +61,11 @@ static struct thread **list_threads(const struct calls *calls, u32 process,
 static void end_silent_threads(struct calls *calls)
 {
 	size_t count;
-	struct thread **threads = list_threads(calls, ALL_PROCESSES, &count);
+	struct thread **threads __free =
+		list_threads(calls, ALL_PROCESSES, &count);
 
 	for (size_t i = 0; i < count / 4; i++)
 		end_thread(calls, threads[i]);
-	free((void *)threads);
 }
 
 static struct thread *start_thread(struct calls *calls, u32 process, u32 tid)
@@ -298,10 +297,7 @@ static void on_function_switch(struct calls *calls, const struct event *event)
 			off->is_off = false;
 		return;
 	}
-	if (!off) {
-		off = xmalloc(sizeof(*off));
-		map_put(&calls->switched_off, key, off);
-	}
+	off = map_get_or_add(&calls->switched_off, key, sizeof(*off));
 	*off = (struct switched_off){ .time = calls->now, .is_off = true };
 	calls->doubt_before = max(calls->doubt_before, calls->now + 1);
 }
@@ -348,13 +344,12 @@ static void close_unfinished(struct calls *calls, struct thread *thread)
 static void end_process(struct calls *calls, u32 process)
 {
 	size_t count;
-	struct thread **threads = list_threads(calls, process, &count);
+	struct thread **threads __free = list_threads(calls, process, &count);
 
 	for (size_t i = 0; i < count; i++) {
 		close_unfinished(calls, threads[i]);
 		end_thread(calls, threads[i]);
 	}
-	free((void *)threads);
 
 	for (struct frame *frame = calls->oldest, *next; frame; frame = next) {
 		next = frame->newer;

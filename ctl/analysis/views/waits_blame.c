@@ -3,7 +3,7 @@
  * Slow calls seldom share one cause, and an average over all of them would fit
  * none. So each is set against the mean ordinary call, and blamed on its own.
  */
-#include "ctl/analysis/views/waits_blame.h"
+#include "ctl/analysis/views/slow.h"
 
 /* Past this many kinds of wait, further ones lose their peers and functions. */
 #define MAX_DETAILED_COSTS 64
@@ -158,7 +158,7 @@ static struct blame *blame_like(struct blames *blames, const struct blame *like)
 			return blame;
 	vec_push(&blames->list,
 		 (struct blame){ .kind = like->kind, .detail = like->detail });
-	return &blames->list.items[blames->list.count - 1];
+	return vec_last(&blames->list);
 }
 
 static void judge(struct comparison *comparison, const struct wait_costs *spent,

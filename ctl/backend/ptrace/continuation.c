@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/backend/ptrace/continuation.h"
-#include "ctl/backend/ptrace/seccomp.h"
-#include "ctl/backend/ptrace/vdso.h"
+#include "ctl/backend/ptrace/inject.h"
+#include "ctl/backend/ptrace/syscalls.h"
 
 bool stack_has_room(const struct maps *maps, u64 address, u64 size)
 {
@@ -22,15 +21,12 @@ bool way_back_is_open(struct thread *thread, const struct frame *frame,
 
 static u64 find_stub(const struct process *process, const struct frame *frame)
 {
-	struct maps maps;
-	u64 stub = 0;
+	struct maps maps __cleanup(maps_release) = {};
 
-	if (maps_read(process, &maps))
+	if (maps_read(process, &maps) ||
+	    !stack_has_room(&maps, frame->address, frame->size))
 		return 0;
-	if (stack_has_room(&maps, frame->address, frame->size))
-		stub = vdso_room(process, &maps, STUB_CONTINUATION);
-	maps_release(&maps);
-	return stub;
+	return vdso_room(process, &maps, STUB_CONTINUATION);
 }
 
 /* The stub stays for good, since the thread may sleep in it for any time. */

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <string.h>
 #include <sys/ptrace.h>
 
-#include "ctl/backend/ptrace/filters.h"
+#include "ctl/backend/ptrace/seccomp.h"
 
 /* Classic BPF. The kernel has checked every offset and jump. */
 struct machine {

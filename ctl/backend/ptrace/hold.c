@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "ctl/backend/ptrace/hold.h"
-#include "ctl/backend/ptrace/lookalike.h"
-#include "ctl/backend/ptrace/seccomp.h"
 #include "ctl/backend/ptrace/syscalls.h"
-#include "ctl/backend/ptrace/transfer.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
@@ -122,7 +118,7 @@ static int interrupt_all(struct hold *hold)
 {
 	bool again = false;
 	size_t count, unsettled;
-	pid_t *tids;
+	pid_t *tids __free = NULL;
 	int err;
 
 	err = process_threads(hold->process, &tids, &count);
@@ -130,7 +126,6 @@ static int interrupt_all(struct hold *hold)
 		return err;
 	for (size_t i = 0; i < count && !err; i++)
 		err = must_not_stop(find_thread(hold, tids[i])) ? -EACCES : 0;
-	free(tids);
 
 	/*
 	 * An ignored signal is not dropped while the leader is traced, and wakes

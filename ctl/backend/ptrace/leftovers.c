@@ -4,8 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/leftovers.h"
-#include "trampolines/arena.h"
+#include "ctl/backend/ptrace/rings.h"
 
 /* Later it would close or unmap whatever has taken the place of ours. */
 static void cancel_calls(struct pause *pause)

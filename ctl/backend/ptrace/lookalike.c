@@ -2,11 +2,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "ctl/backend/ptrace/lookalike.h"
 #include "ctl/backend/ptrace/syscalls.h"
-#include "ctl/util/alloc.h"
 
 /* The process stands still while we look at its descriptors. */
 #define MAX_DESCRIPTORS 256
@@ -17,13 +14,12 @@ struct call_counts thread_count_calls(const struct thread *thread)
 	struct call_counts counts = {
 		.sleeps = thread_status(thread, "voluntary_ctxt_switches"),
 	};
-	char *io = thread_read_file(thread, "io");
+	char *io __free = thread_read_file(thread, "io");
 
 	if (io) {
 		proc_status_number(io, "syscr", &counts.reads);
 		proc_status_number(io, "syscw", &counts.writes);
 	}
-	free(io);
 	return counts;
 }
 

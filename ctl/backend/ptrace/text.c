@@ -3,7 +3,6 @@
 #include <linux/membarrier.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/libraries.h"
 #include "ctl/backend/ptrace/object.h"
 #include "trampolines/detour.h"
 #include "trampolines/patch.h"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -81,13 +80,11 @@ static void take_signals(void)
 /* Opening its memory takes the same right as ptrace. */
 static bool may_trace(const struct process *process)
 {
-	int dir = process_open_live_thread(process), memory;
+	int dir __close = process_open_live_thread(process);
+	int memory __close = dir < 0 ? -1 :
+				       openat(dir, "mem", O_RDONLY | O_CLOEXEC);
 
-	if (dir < 0)
-		return false;
-	memory = openat(dir, "mem", O_RDONLY | O_CLOEXEC);
-	close(dir);
-	return memory >= 0 && !close(memory);
+	return memory >= 0;
 }
 
 static int serve_as_process(void *context)
@@ -167,7 +164,7 @@ static void reap_dead_threads(const struct worker *worker)
 {
 	struct thread thread = { .process = worker->process };
 	size_t count;
-	pid_t *tids;
+	pid_t *tids __free = NULL;
 
 	if (process_threads(worker->process, &tids, &count))
 		return;
@@ -179,7 +176,6 @@ static void reap_dead_threads(const struct worker *worker)
 			sigqueue(worker->pid, REAP_SIGNAL,
 				 (union sigval){ .sival_int = thread.tid });
 	}
-	free(tids);
 }
 
 static bool await_answer(struct worker *worker)

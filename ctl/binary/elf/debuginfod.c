@@ -15,7 +15,7 @@
 
 #include "ctl/binary/elf/debug_file.h"
 #include "ctl/util/log.h"
-#include "ctl/util/regular_file.h"
+#include "ctl/util/path.h"
 #include "ctl/util/units.h"
 
 #define LIVE_BUDGET   (3 * NSEC_PER_SEC)

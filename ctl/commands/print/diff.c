@@ -134,12 +134,12 @@ void diff_print_json(const struct diff *diff, char *const *paths, size_t limit)
 	for (size_t i = 0; i < rows_shown(diff, limit); i++) {
 		const struct diff_row *row = &diff->rows.items[i];
 
-		json_array_append_new(
-			functions,
-			json_pack("{so so so so}", "name", json_text(row->name),
-				  "object", json_text(row->object), "before",
-				  side_json(row, DIFF_BEFORE), "after",
-				  side_json(row, DIFF_AFTER)));
+		json_append(functions,
+			    json_pack("{so so so so}", "name",
+				      json_text(row->name), "object",
+				      json_text(row->object), "before",
+				      side_json(row, DIFF_BEFORE), "after",
+				      side_json(row, DIFF_AFTER)));
 	}
 	json_set(object, "functions", functions);
 	json_print(stdout, object);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/calls/stats.h"
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
 #include "ctl/commands/print/print.h"
@@ -46,7 +45,7 @@ static const char *name_of(struct event_printer *printer, u32 function)
 static void print_field(const struct event_printer *printer, const char *key,
 			json_t *value)
 {
-	char *text;
+	char *text __free = NULL;
 
 	if (!value)
 		return;
@@ -55,7 +54,6 @@ static void print_field(const struct event_printer *printer, const char *key,
 		printf(", \"%s\": %s", key, text);
 	else
 		text_printf(" %s=%s", key, text);
-	free(text);
 }
 
 static void print_number(const struct event_printer *printer, const char *key,
@@ -71,7 +69,7 @@ static void print_values(const struct event_printer *printer,
 	const char *signature =
 		printer->catalog->functions.items[event->function].signature;
 	bool is_entry = event->kind == EVENT_ENTER;
-	char *text;
+	char *text __free = NULL;
 
 	if (printer->json) {
 		print_field(printer, is_entry ? "args" : "ret",
@@ -88,7 +86,6 @@ static void print_values(const struct event_printer *printer,
 						signature, data);
 	if (text)
 		printf(is_entry ? " (%s)" : " = %s", text);
-	free(text);
 }
 
 /* NULL unless the bytes are UTF-8, with no NUL before their end. */
@@ -134,7 +131,7 @@ static void print_gap(const struct event_printer *printer,
 	print_number(printer, "lost", gap.lost);
 	if (gap.cause == GAP_LATE && gap.object < catalog->objects.count)
 		print_field(printer, "object",
-			    json_text(catalog->objects.items[gap.object].path));
+			    json_text(catalog_path(catalog, gap.object)));
 	if (event->flags & EVENT_ALL_PROCESSES)
 		print_field(printer, "all_processes", json_true());
 }

@@ -4,7 +4,7 @@
 
 static json_t *histogram_json(const struct histogram *durations)
 {
-	struct histogram_bin *bins = histogram_bins(durations);
+	struct histogram_bin *bins __free = histogram_bins(durations);
 	json_t *array = json_array();
 
 	for (size_t i = 0; i < durations->nr_used; i++) {
@@ -14,7 +14,6 @@ static json_t *histogram_json(const struct histogram *durations)
 		json_set_u64(bin, "max_ns", bins[i].high);
 		json_set_u64(bin, "calls", bins[i].count);
 	}
-	free(bins);
 	return array;
 }
 
@@ -31,11 +30,11 @@ static void add_row(json_t *object, const struct profile_view *view,
 	const struct catalog *catalog = view->catalog;
 	const struct catalog_function *function = row->function;
 
-	json_set(object, "name", json_text(function->name));
-	json_set(object, "object",
-		 json_text(catalog->objects.items[function->object].path));
+	json_set_text(object, "name", function->name);
+	json_set_text(object, "object",
+		      catalog_path(catalog, function->object));
 	if (function->file) {
-		json_set(object, "file", json_text(function->file));
+		json_set_text(object, "file", function->file);
 		json_set_u64(object, "line", function->line);
 	}
 	for (size_t key = 0; key < KEY_NAME; key++)
@@ -59,13 +58,12 @@ static void add_row(json_t *object, const struct profile_view *view,
 static json_t *functions_json(const struct profile_view *view,
 			      const struct profile_thread *thread)
 {
-	struct profile_rows rows =
+	struct profile_rows rows __free =
 		profile_rows(view->profile, thread, view->key);
 	json_t *array = json_array();
 
 	for (size_t i = 0; i < min(rows.count, view->max_rows); i++)
 		add_row(json_append_object(array), view, &rows.items[i]);
-	vec_free(&rows);
 	return array;
 }
 
@@ -78,7 +76,7 @@ static void set_pid(json_t *object, const struct catalog *catalog, u32 process)
 static json_t *threads_json(const struct profile_view *view)
 {
 	const struct catalog *catalog = view->catalog;
-	struct profile_thread **threads = profile_threads(view->profile);
+	struct profile_thread **threads __free = profile_threads(view->profile);
 	json_t *array = json_array();
 
 	for (struct profile_thread **at = threads; *at; at++) {
@@ -87,13 +85,12 @@ static json_t *threads_json(const struct profile_view *view)
 
 		set_pid(object, catalog, thread->process);
 		json_set_u64(object, "tid", thread->tid);
-		json_set(object, "name",
-			 json_text(catalog_thread_name(catalog, thread->process,
-						       thread->tid)));
+		json_set_text(object, "name",
+			      catalog_thread_name(catalog, thread->process,
+						  thread->tid));
 		json_set(object, "idle", json_boolean(thread->is_idle));
 		json_set(object, "functions", functions_json(view, thread));
 	}
-	free((void *)threads);
 	return array;
 }
 
@@ -105,8 +102,8 @@ static json_t *unfinished_json(const struct stats *stats,
 	vec_for_each(call, &stats->unfinished) {
 		json_t *object = json_append_object(array);
 
-		json_set(object, "function",
-			 json_text(catalog_name(catalog, call->function)));
+		json_set_text(object, "function",
+			      catalog_name(catalog, call->function));
 		set_pid(object, catalog, call->process);
 		json_set_u64(object, "tid", call->tid);
 		json_set_u64(object, "time_ns", call->start);
@@ -123,8 +120,8 @@ static json_t *dropped_json(const struct stats *stats,
 	vec_for_each(drop, &stats->dropped) {
 		json_t *object = json_append_object(array);
 
-		json_set(object, "function",
-			 json_text(catalog_name(catalog, drop->function)));
+		json_set_text(object, "function",
+			      catalog_name(catalog, drop->function));
 		set_pid(object, catalog, drop->process);
 		json_set_u64(object, "time_ns", drop->time);
 		json_set(object, "earlier", json_boolean(drop->is_earlier));
@@ -149,9 +146,8 @@ static json_t *gaps_json(const struct stats *stats,
 		json_set_u64(object, "lost", gap->lost);
 		if (gap->cause == GAP_LATE &&
 		    gap->object < catalog->objects.count)
-			json_set(object, "object",
-				 json_text(catalog->objects.items[gap->object]
-						   .path));
+			json_set_text(object, "object",
+				      catalog_path(catalog, gap->object));
 	}
 	return array;
 }

@@ -4,8 +4,7 @@
 #include <sys/random.h>
 
 #include "ctl/analysis/open.h"
-#include "ctl/daemon/otlp/outlier.h"
-#include "ctl/util/log.h"
+#include "ctl/daemon/otlp/exporter.h"
 #include "ctl/util/text.h"
 #include "ctl/util/version.h"
 
@@ -50,10 +49,9 @@ struct encoding {
 
 static void put_text(struct protobuf *out, u32 field, const char *raw)
 {
-	char *text = text_to_utf8(raw);
+	char *text __free = text_to_utf8(raw);
 
 	protobuf_string(out, field, text);
-	free(text);
 }
 
 /* A NULL @text leaves it out. */

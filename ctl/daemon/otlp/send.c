@@ -2,9 +2,8 @@
 /* One request of OTLP/HTTP, and what its reply means. */
 #include <zlib.h>
 
-#include "ctl/daemon/otlp/endpoint.h"
+#include "ctl/daemon/otlp/exporter.h"
 #include "ctl/util/bytes.h"
-#include "ctl/util/protobuf.h"
 
 #define MAX_REPLY	  65536
 #define MAX_RETRY_AFTER_S 86400
@@ -103,7 +102,7 @@ struct delivery endpoint_send(struct endpoint *endpoint, const void *request,
 			      size_t size)
 {
 	struct delivery delivery = { .outcome = DELIVERY_MAY_RETRY };
-	struct bytes packed = {}, reply = {};
+	struct bytes packed __free = {}, reply __free = {};
 	CURL *curl = endpoint->curl;
 	curl_off_t seconds = 0;
 	long status = 0;
@@ -133,7 +132,5 @@ struct delivery endpoint_send(struct endpoint *endpoint, const void *request,
 		snprintf(delivery.complaint, sizeof(delivery.complaint), "%s",
 			 curl_easy_strerror(code));
 	}
-	vec_free(&reply);
-	vec_free(&packed);
 	return delivery;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/record/drain/pairing.h"
+#include "ctl/record/drain/drain.h"
 
 #define publish(pairing, callback, ...)                                 \
 	vec_for_each(item, &((struct pairing *)(pairing))->subscribers) \
@@ -50,8 +50,7 @@ const struct batch *pairing_feed(struct pairing *pairing,
 
 void pairing_release(struct pairing *pairing)
 {
-	if (pairing->calls)
-		calls_free(pairing->calls);
+	calls_free(pairing->calls);
 	merger_release(&pairing->merger);
 	vec_free(&pairing->subscribers);
 }

@@ -7,7 +7,6 @@
 #include "ctl/record/drain/site_map.h"
 #include "ctl/record/drain/threads.h"
 #include "ctl/trace/event.h"
-#include "trampolines/arena.h"
 
 /* Small enough for a buffer to stay in cache from decoding to encoding. */
 #define RING_BUFFER_EVENTS 4096
@@ -72,5 +71,15 @@ void ring_refill(struct ring_reader *reader, const struct time_window *window,
 
 /* Whether this look's stamps show that the CPU's counter is not ours. */
 bool ring_clock_is_off(const struct ring_reader *reader);
+
+/* How many rings a process gets, and how large. */
+
+/*
+ * Set the number and size of @rings. A @requested size of 0 takes a share of
+ * the memory that the @in_use bytes of the recorder's other rings leave over.
+ * A process that @may_lock all its memory keeps the room to do so.
+ */
+int rings_choose_shape(const struct process *process, bool may_lock,
+		       u32 requested, u64 in_use, struct xtrace_rings *rings);
 
 #endif

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/policy/budget.h"
 #include "ctl/record/policy/trigger.h"
-#include "ctl/util/log.h"
-#include "ctl/util/units.h"
 
 /* A shorter period would take one burst for the whole load. */
 #define MIN_PERIOD_NS (100 * NSEC_PER_MSEC)
@@ -83,7 +81,7 @@ static bool is_protected(const struct budget *budget, u32 function)
 static bool shed(struct budget *budget, double keep, u64 period_ns,
 		 budget_drop_t *drop, void *context)
 {
-	VEC(struct suspect) suspects = {};
+	VEC(struct suspect) suspects __free = {};
 	u32 dropped_before = budget->nr_dropped;
 	double events = 0, allowed;
 
@@ -96,9 +94,7 @@ static bool shed(struct budget *budget, double keep, u64 period_ns,
 				 (struct suspect){ i, load->events,
 						   heat_of(load, period_ns) });
 	}
-	if (suspects.count)
-		qsort(suspects.items, suspects.count, sizeof(*suspects.items),
-		      by_falling_heat);
+	vec_sort(&suspects, by_falling_heat);
 
 	allowed = events * keep;
 	for (int pass = 0; pass < 2; pass++) {
@@ -113,7 +109,6 @@ static bool shed(struct budget *budget, double keep, u64 period_ns,
 			drop(context, suspect->function);
 		}
 	}
-	vec_free(&suspects);
 	return budget->nr_dropped > dropped_before;
 }
 

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <inttypes.h>
-#include <sys/stat.h>
-
-#include "ctl/record/policy/snapshots.h"
-#include "ctl/util/log.h"
+#include "ctl/record/policy/storage.h"
 
 static struct snapshot *slot_of(struct snapshots *snapshots, u64 ticket)
 {
@@ -64,9 +60,7 @@ static void complete(struct snapshots *snapshots, int error)
 	snapshot->done = true;
 	snapshot->error = error;
 	if (error) {
-		struct error failure = error_take(error);
-
-		snapshot->failure = error_text(&failure);
+		snapshot->failure = error_take_text(error);
 		messages_add(snapshots->messages, LOG_LEVEL_ERROR, 0, "%s",
 			     snapshot->failure);
 		return;

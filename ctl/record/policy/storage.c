@@ -1,26 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <inttypes.h>
 #include <libgen.h>
 #include <unistd.h>
 
-#include "ctl/record/policy/duration_filter.h"
 #include "ctl/record/policy/storage.h"
-#include "ctl/trace/writer.h"
-#include "ctl/util/log.h"
 #include "ctl/util/path.h"
 #include "ctl/util/units.h"
 
 /* The first snapshot may be hours away: too late to learn of a wrong path. */
 static int check_folder(const char *path)
 {
-	char *copy = xstrdup(path);
+	char *copy __free = xstrdup(path);
 	int err = 0;
 
 	if (access(path, W_OK) && access(dirname(copy), W_OK | X_OK))
 		err = fail(-errno,
 			   "cannot create %s: %s; choose another file with -o",
 			   path, strerror(errno));
-	free(copy);
 	return err;
 }
 
@@ -219,8 +214,7 @@ int storage_close(struct storage *storage)
 
 void storage_release(struct storage *storage)
 {
-	if (storage->filter)
-		duration_filter_free(storage->filter);
+	duration_filter_free(storage->filter);
 	trigger_watch_release(&storage->triggers);
 	snapshots_release(&storage->snapshots);
 	free(storage->absolute_path);

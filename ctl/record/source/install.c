@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What every source needs that runs code in a tracee: rings, and arenas. */
-#include "ctl/process/libc.h"
-#include "ctl/record/drain/ring_size.h"
 #include "ctl/record/source/calibrate.h"
 #include "ctl/record/source/tracee.h"
 
@@ -208,7 +206,7 @@ static int place_arena(struct tracee *tracee, struct xtrace_arena *arena)
 	if (!err)
 		return 0;
 	/* The search also fails in a process that dies meanwhile. */
-	if (tracee_unlocked(tracee, process_memory_is_gone(process)))
+	if (tracee_memory_is_gone(tracee))
 		return -ESRCH;
 	return err == -EPERM ? -ENOBUFS : -ERANGE;
 }

@@ -10,8 +10,8 @@
 #include "ctl/process/arenas.h"
 #include "ctl/record/drain/stream.h"
 #include "ctl/record/source/selection.h"
+#include "ctl/util/log.h"
 #include "ctl/util/loop.h"
-#include "ctl/util/messages.h"
 #include "ctl/util/workqueue.h"
 
 #define MAX_SOURCES 8
@@ -116,6 +116,9 @@ void tracee_lock(struct tracee *tracee);
 #define tracee_call(tracee, operation, ...)                        \
 	tracee_unlocked(tracee, (tracee)->backend->ops->operation( \
 					(tracee)->backend, ##__VA_ARGS__))
+
+#define tracee_memory_is_gone(tracee) \
+	tracee_unlocked(tracee, process_memory_is_gone((tracee)->process))
 
 /* process_read(), process_write() and usleep() in that way. */
 int tracee_read(struct tracee *tracee, u64 address, void *buffer, size_t size);

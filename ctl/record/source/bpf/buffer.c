@@ -3,8 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ctl/record/source/bpf/buffer.h"
-#include "ctl/util/log.h"
+#include "ctl/record/source/bpf/programs.h"
 
 #define RECORD_ALIGN 8
 #define HEADER_FLAGS (BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT)

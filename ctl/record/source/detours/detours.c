@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The source for functions that have no sleds. See Documentation/detours.rst. */
-#include "ctl/backend/ptrace/libraries.h"
+#include "ctl/process/maps.h"
 #include "ctl/process/ifuncs.h"
 #include "ctl/record/source/detours/loaded.h"
 #include "ctl/util/units.h"
