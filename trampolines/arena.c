@@ -154,12 +154,9 @@ int xtrace_arena_plan(struct xtrace_arena *arena, __u64 cookie)
 int xtrace_arena_plan_detours(struct xtrace_arena *arena, __u64 cookie)
 {
 	struct xtrace_arena_header *header = &arena->header;
+	int err = XTRACE_HAS_DETOURS ? check_header(header) : -EOPNOTSUPP;
 	__u64 size;
-	int err;
 
-	if (!XTRACE_HAS_DETOURS)
-		return -EOPNOTSUPP;
-	err = check_header(header);
 	if (err)
 		return err;
 	if (!header->nr_detours || !arena->stubs_size ||
