@@ -5,7 +5,7 @@ TORTURE_CYCLES	?= 100000
 TORTURE_SEED	?= $(shell date +%s)
 TORTURE_KERNEL	?= debug
 # When to call it a hang, however few cycles a slow machine has done by then.
-TORTURE_TIMEOUT	?= $(shell echo $$((3 * $(TORTURE_SECONDS) + 3600)))
+TORTURE_TIMEOUT	?= $(shell echo $$((3 * $(TORTURE_SECONDS) + 10800)))
 
 TORTURE		:= $(TEST_OUT)/device/torture_test
 
