@@ -63,5 +63,5 @@ void check_compilers(struct doctor *doctor, const char *search_path)
 			isa_native()->has_gcc_sleds ?
 				"install clang or gcc, or build elsewhere with 'xtracectl flags'" :
 				"install clang, or build elsewhere with 'xtracectl flags'",
-			"none on PATH, and programs need a compiler's sleds");
+			"none on PATH, so programs cannot be given sleds here");
 }

@@ -19,6 +19,9 @@ $(PROGRAMS)/tiny-%: $(SUBJECTS)/tiny.c selftests/targets/serve.h
 	$(Q)$(variant-$*) $(TARGET_CFLAGS) -o $@ $< \
 		$(if $(filter self,$*),$(filter %.o %.a,$^) $(XT_LDLIBS))
 
+$(PROGRAMS)/lua-debian:
+	$(Q)mkdir -p $(@D) && ln -sf /usr/bin/lua5.4 $@
+
 $(O)/obj/selftests/bench.a: $(call objects,$(O),$(wildcard selftests/lib/*.c))
 	$(archive)
 
@@ -35,6 +38,8 @@ compared = $(patsubst %,$(PROGRAMS)/$(1)-%,plain sleds runtime pg $(2))
 # What a benchmark needs besides $(BENCH_BASICS).
 bench-needs.tiny	= $(call compared,tiny,floor self)
 bench-needs.lua		= $(call compared,lua)
+bench-needs.stock	= $(PROGRAMS)/lua-plain $(PROGRAMS)/lua-debian
+bench-needs.detached	= $(PROGRAMS)/lua-plain
 bench-needs.memcached	= $(call compared,memcached) $(MEMCACHED_LOAD)
 bench-needs.budget	= $(PROGRAMS)/memcached-sleds $(MEMCACHED_LOAD)
 bench-needs.dormant	= $(bench-needs.budget) \

@@ -154,12 +154,14 @@ static void judge_size(const char *what, struct entrant *field)
 BENCHMARK(tiny, "a function that adds one")
 {
 	struct entrant *field = COMPARE(&tiny, &floor_cost, &xtrace,
-					&xtrace_self, &xtrace_atomic,
-					&xtrace_uprobes, PEERS);
+					&xtrace_detours, &xtrace_self,
+					&xtrace_atomic, &xtrace_uprobes, PEERS);
 
 	judge_time("A traced call", field, &xtrace, &floor_cost, 1.15);
 	judge_time("A traced call", field, &xtrace, &xray_fdr, 0.3);
 	judge_time("A traced call", field, &xtrace, &uftrace, 0.3);
+	judge_time("A detoured call", field, &xtrace_detours, &floor_cost,
+		   1.15);
 	judge_time("A self-patched call", field, &xtrace_self, &floor_cost,
 		   1.25);
 	judge_time("A call without rseq", field, &xtrace_atomic, &floor_cost,
@@ -175,6 +177,22 @@ BENCHMARK(lua, "Lua counts and sorts words")
 	judge_time("Lua", field, &xtrace, &xray_fdr, 1.0 / 3);
 	judge_time("Lua", field, &xtrace, &uftrace, 1.0 / 3);
 	judge_size("Lua", field);
+}
+
+BENCHMARK(stock, "the same in a Lua that has no sleds")
+{
+	struct entrant *field = compare(
+		&lua, (const struct tracer *const[]){
+			      &untraced, &xtrace_detours, &xtrace_like_detours,
+			      &debian_build, &xtrace_debian, &uftrace_dynamic,
+			      &bpftrace, NULL });
+
+	for (struct entrant *each = field; each->tracer; each++)
+		if (each->tracer->count)
+			figure(strf("Events a round, %s", each->tracer->name),
+			       "%.0f", median(each->events));
+	judge_time("Detours", field, &xtrace_detours, &xtrace_like_detours,
+		   1.15);
 }
 
 BENCHMARK(memcached, "memcached's CPU time, nine gets to a set")

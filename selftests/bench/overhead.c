@@ -35,13 +35,13 @@ BENCHMARK(dormant, "sleds that nobody has patched")
 	measure_dormant(&memcached);
 }
 
-BENCHMARK(detached, "Lua before attach and after detach")
+static double measure_detached(const char *variant)
 {
-	struct subject *twin = subject_start(&lua, "sleds", NULL);
+	struct subject *twin = subject_start(&lua, variant, NULL);
 	double ratios[RUNS];
 
 	for (int run = 0; run < RUNS; run++) {
-		struct subject *subject = subject_start(&lua, "sleds", NULL);
+		struct subject *subject = subject_start(&lua, variant, NULL);
 		double before = subject_ratio(subject, twin);
 		struct process *tracer = attach_start(subject->pid);
 
@@ -51,7 +51,15 @@ BENCHMARK(detached, "Lua before attach and after detach")
 		subject_stop(subject);
 	}
 	subject_stop(twin);
-	at_most("After detach against before", "%.3fx", median(ratios), 1.02);
+	return median(ratios);
+}
+
+BENCHMARK(detached, "Lua before attach and after detach")
+{
+	at_most("After detach against before, sleds", "%.3fx",
+		measure_detached("sleds"), 1.02);
+	at_most("After detach against before, detours", "%.3fx",
+		measure_detached("plain"), 1.01);
 }
 
 static void measure_budget(const struct workload *workload)

@@ -104,6 +104,58 @@ const struct tracer xtrace = {
 	.count = count_xtrace,
 };
 
+const struct tracer xtrace_detours = {
+	.name = "xtrace, detours",
+	.variant = "plain",
+	.attach = attach_xtrace,
+	.count = count_xtrace,
+};
+
+static struct process *attach_like_detours(const struct subject *subject)
+{
+	char *plain =
+		build_path(strf("programs/%s-plain", subject->workload->name));
+	json_t *functions = json_object_get(
+		       xtracectl_json("list", "--json", plain), "functions"),
+	       *function;
+	const char *const *command = ARGV(xtracectl_path(), "attach",
+					  "--backend", test_backend(),
+					  strf("%d", subject->pid));
+	struct process *tracer;
+	size_t i;
+
+	json_array_foreach(functions, i, function)
+		if (json_object_get(function, "reason"))
+			command = argv_join(
+				command,
+				ARGV("-x", json_string_at(function, "name")));
+	tracer = process_start(command);
+	attach_await(tracer);
+	return tracer;
+}
+
+const struct tracer xtrace_like_detours = {
+	.name = "xtrace, same sleds",
+	.variant = "sleds",
+	.attach = attach_like_detours,
+	.count = count_xtrace,
+};
+
+const struct tracer debian_build = { .name = "Debian's", .variant = "debian" };
+
+static struct process *attach_to_program(const struct subject *subject)
+{
+	return attach_start(subject->pid, "--object",
+			    realpath(subject->program, NULL));
+}
+
+const struct tracer xtrace_debian = {
+	.name = "xtrace, Debian's",
+	.variant = "debian",
+	.attach = attach_to_program,
+	.count = count_xtrace,
+};
+
 const struct tracer xtrace_atomic = {
 	.name = "xtrace, atomic",
 	.variant = "sleds",
@@ -203,6 +255,14 @@ const struct tracer uftrace = {
 	.name = "uftrace",
 	.variant = "pg",
 	.wrapper = ARGV("uftrace", "record", "--no-libcall", "--no-event"),
+	.count = count_uftrace,
+};
+
+const struct tracer uftrace_dynamic = {
+	.name = "uftrace -P .",
+	.variant = "plain",
+	.wrapper = ARGV("uftrace", "record", "-P", ".", "--no-libcall",
+			"--no-event"),
 	.count = count_uftrace,
 };
 

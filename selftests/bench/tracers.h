@@ -32,6 +32,11 @@ struct tracer {
 extern const struct tracer untraced, dormant, floor_cost;
 extern const struct tracer xtrace, xtrace_atomic, xtrace_self;
 extern const struct tracer xtrace_waits, xtrace_uprobes;
+/* Detours in a build without sleds; and sleds in the functions that those cover. */
+extern const struct tracer xtrace_detours, xtrace_like_detours;
+/* Detours in the distribution's own build. */
+extern const struct tracer debian_build, xtrace_debian;
+extern const struct tracer uftrace_dynamic;
 extern const struct tracer xray_basic, xray_fdr, uftrace, bpftrace;
 
 /* Ends what attach_start() began, which must succeed. */

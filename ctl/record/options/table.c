@@ -184,7 +184,7 @@ const struct option_row option_table[] = {
 	{ "waits", 0, NULL, parse_switch, AT(waits), STORING,
 	  .help = "record when threads block, wait for a CPU or fault" },
 	{ "uprobes", 0, NULL, parse_switch, AT(uprobes), STORING,
-	  .help = "with -f, also trace functions without sleds, and USDT\n"
+	  .help = "with -f, use uprobes in place of detours, and trace USDT\n"
 		  "probes as provider:name, at microseconds a call" },
 	{ "entry-only", 0, NULL, parse_switch, AT(entry_only), STORING,
 	  .help = "only count their calls (the default)" },
