@@ -1,18 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-DEMO_NEEDS	:= $(O)/xtracectl $(PROGRAMS)/lua-sleds
-DEMO		:= selftests/demo/run $(DEMO_NEEDS)
+REDIS_DEMO	= selftests/demo/redis $(O)/xtracectl $$(scripts/fetch-stock redis)
+LUA_NEEDS	:= $(O)/xtracectl $(PROGRAMS)/lua-sleds
 
-.PHONY: demo demo-vm
+.PHONY: demo demo-vm demo-lua
 
-## demo           attach to a running Lua and print its report
+## demo           attach to Debian's redis-server and time its commands
 demo:
-	$(call need,build demo)
-	$(Q)$(MAKE) $(DEMO_NEEDS)
-	$(Q)$(DEMO) $(O)/demo.data
+	$(call need,build)
+	$(Q)$(MAKE) $(O)/xtracectl
+	$(Q)$(REDIS_DEMO) $(O)/demo.data 20000
 
 ## demo-vm        the same in a guest, through the module
 demo-vm:
-	$(call need,build demo vm)
-	$(Q)$(MAKE) $(DEMO_NEEDS)
-	$(Q)O=$(O) selftests/vm/run -- $(DEMO) /run/demo.data --backend kmod
+	$(call need,build vm)
+	$(Q)$(MAKE) $(O)/xtracectl
+	$(Q)O=$(O) selftests/vm/run -- $(REDIS_DEMO) /run/demo.data 1000 --backend kmod
+
+## demo-lua       attach to a Lua that has sleds and print its report
+demo-lua:
+	$(call need,build demo)
+	$(Q)$(MAKE) $(LUA_NEEDS)
+	$(Q)selftests/demo/lua $(LUA_NEEDS) $(O)/demo.data
