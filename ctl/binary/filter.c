@@ -50,15 +50,6 @@ static int fail_with_nearest(const char *what, const struct globs *globs,
 		    names ? "nearest: " : "see 'xtracectl list'", names ?: "");
 }
 
-/* Only images that are read for uprobes have functions without sleds. */
-static bool has_probes(struct image **images, size_t nr_images)
-{
-	for (size_t i = 0; i < nr_images; i++)
-		if (images[i]->nr_functions && !images[i]->nr_sleds)
-			return true;
-	return false;
-}
-
 static int fail_no_object(const struct filter *filter, struct image **images,
 			  size_t nr_images)
 {
@@ -68,9 +59,7 @@ static int fail_no_object(const struct filter *filter, struct image **images,
 	for (size_t i = 0; i < nr_images; i++)
 		if (images[i]->nr_functions)
 			nearest_offer(&nearest, basename(images[i]->path));
-	return fail_with_nearest(
-		has_probes(images, nr_images) ? "object" : "object with sleds",
-		&filter->objects, &nearest);
+	return fail_with_nearest("object", &filter->objects, &nearest);
 }
 
 static int fail_no_function(const struct filter *filter, struct image **images,
@@ -92,10 +81,7 @@ static int fail_no_function(const struct filter *filter, struct image **images,
 			nearest_offer(&nearest, name);
 		}
 	}
-	return fail_with_nearest(has_probes(images, nr_images) ?
-					 "function or USDT probe" :
-					 "function with sleds",
-				 &filter->functions, &nearest);
+	return fail_with_nearest("function", &filter->functions, &nearest);
 }
 
 int filter_fail_no_match(const struct filter *filter, struct image **images,
@@ -118,5 +104,5 @@ int filter_fail_no_match(const struct filter *filter, struct image **images,
 		return fail_no_object(filter, images, nr_images);
 	if (filter->functions.patterns.count)
 		return fail_no_function(filter, images, nr_images);
-	return fail(-ENOENT, "no function has sleds; see 'xtracectl flags'");
+	return fail(-ENOENT, "no function can be traced; see 'xtracectl list'");
 }

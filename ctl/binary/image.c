@@ -297,35 +297,24 @@ static bool was_linked_by_gold(struct image *image)
 				".note.gnu.gold-version", &header);
 }
 
-int image_fail_no_sleds(struct image *image)
+int image_fail_no_sleds(struct image *image, const char *why_no_detours)
 {
-	const struct elf_file *file = &image_private(image)->file;
 	GElf_Shdr header;
 
-	if (elf_file_section(file, SLED_TABLE_SECTION, &header) &&
+	if (elf_file_section(&image_private(image)->file, ".text", &header) &&
 	    header.sh_type == SHT_NOBITS)
 		return fail(
 			-ENODATA,
 			"%s holds only debug information; give the program itself",
 			image->path);
-	if (image->isa && !image->isa->has_gcc_sleds)
-		return fail(
-			-ENODATA,
-			"%s has no sleds; build it with clang and $(xtracectl flags clang)%s",
-			image->path,
-			image->isa->has_bpf ?
-				", or trace it as it is with --uprobes -f FUNCTION" :
-				"");
-	if (elf_file_section(file, PAD_SECTION, &header))
-		return fail(
-			-ENODATA,
-			"%s has no sleds, and its entry pads cannot be patched safely; build it with $(xtracectl flags COMPILER), or for entries only with gcc -fpatchable-function-entry=8,6, or trace it as it is with --uprobes -f FUNCTION",
-			image->path);
-	return fail(
-		-ENODATA,
-		"%s has no sleds; build it with $(xtracectl flags COMPILER)%s, or trace it as it is with --uprobes -f FUNCTION",
-		image->path,
-		was_linked_by_gold(image) ?
-			" and without gold's --gc-sections" :
-			"");
+	return fail(-ENODATA, "%s has no sleds%s%s; build it with %s%s",
+		    image->path,
+		    why_no_detours ? ", and cannot take detours: " : "",
+		    why_no_detours ?: "",
+		    image->isa && !image->isa->has_gcc_sleds ?
+			    "clang and $(xtracectl flags clang)" :
+			    "$(xtracectl flags COMPILER)",
+		    was_linked_by_gold(image) ?
+			    " and without gold's --gc-sections" :
+			    "");
 }

@@ -147,6 +147,6 @@ char *image_function_signature(struct image *image, u32 function);
 u64 image_event_type_mask(struct image *image);
 
 /* Say that @image has no usable sleds, and how to build it. Returns -ENODATA. */
-int image_fail_no_sleds(struct image *image);
+int image_fail_no_sleds(struct image *image, const char *why_no_detours);
 
 #endif

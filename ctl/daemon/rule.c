@@ -152,8 +152,8 @@ static int take_exe(struct rule *rule, const char *item, void *unused)
 static int take_comm(struct rule *rule, const char *item, void *unused)
 {
 	/* As the kernel cuts it. */
-	char *name = format("%.*s",
-			    strpbrk(item, "*?[") ? INT_MAX : COMM_LENGTH, item);
+	char *name = format(
+		"%.*s", glob_is_literal(item) ? COMM_LENGTH : INT_MAX, item);
 
 	vec_push(&rule->strings, name);
 	return take_glob(rule, name, &rule->match[MATCH_COMM]);

@@ -30,9 +30,9 @@ static struct change *change_new(const struct record_options *options)
 			change->first_arg = !options->no_first_arg;
 		else
 			vec_push(&change->amendments,
-				 (struct amendment){ xstrdup(given->text),
-						     given->row->letter ==
-							     'f' });
+				 (struct amendment){
+					 .pattern = xstrdup(given->text),
+					 .add = given->row->letter == 'f' });
 	}
 	return change;
 }

@@ -9,6 +9,11 @@ struct globs {
 	VEC(const char *) patterns;
 };
 
+static inline bool glob_is_literal(const char *pattern)
+{
+	return !strpbrk(pattern, "*?[");
+}
+
 /* A copy of a demangled @name without its return type and parameters. */
 char *bare_function_name(const char *name);
 

@@ -7,33 +7,41 @@
 #define WANTED_LIMIT 64
 #define NAME_LIMIT   256
 
+static bool same(u8 wanted, u8 found)
+{
+	return wanted == '?' || tolower(wanted) == tolower(found);
+}
+
 /*
  * The fewest edits that turn @wanted into some part of @name, whatever the
- * case. Among equals, a name with less besides that part is nearer.
+ * case. Swapping two neighbours is one edit. Among equals, a name with less
+ * besides that part is nearer.
  */
 static unsigned int distance(const char *wanted, const char *name)
 {
 	unsigned int length = strnlen(wanted, WANTED_LIMIT), least;
 	unsigned int name_length = strnlen(name, NAME_LIMIT - 1);
-	unsigned int edits[WANTED_LIMIT + 1] = {};
+	/* A row for each character of @name; the last three are kept. */
+	unsigned int rows[3][WANTED_LIMIT + 1] = {};
 
 	for (unsigned int i = 0; i < length; i++)
-		edits[i + 1] = edits[i] + (wanted[i] != '*');
-	least = edits[length];
+		rows[0][i + 1] = rows[0][i] + (wanted[i] != '*');
+	least = rows[0][length];
 
 	for (unsigned int n = 0; n < name_length; n++) {
-		unsigned int diagonal = 0;
+		const unsigned int *before = rows[(n + 2) % 3];
+		const unsigned int *last = rows[n % 3];
+		unsigned int *edits = rows[(n + 1) % 3];
 
 		for (unsigned int i = 0; i < length; i++) {
-			unsigned int gap = min(edits[i], edits[i + 1]);
-			bool same = wanted[i] == '?' ||
-				    tolower((u8)wanted[i]) ==
-					    tolower((u8)name[n]);
-			unsigned int swap = diagonal + !same;
+			unsigned int gap = min(edits[i], last[i + 1]);
+			unsigned int best = min(
+				gap + 1, last[i] + !same(wanted[i], name[n]));
 
-			diagonal = edits[i + 1];
-			edits[i + 1] = wanted[i] == '*' ? gap :
-							  min(gap + 1, swap);
+			if (i && n && same(wanted[i], name[n - 1]) &&
+			    same(wanted[i - 1], name[n]))
+				best = min(best, before[i - 1] + 1);
+			edits[i + 1] = wanted[i] == '*' ? gap : best;
 		}
 		least = min(least, edits[length]);
 	}

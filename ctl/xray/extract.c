@@ -131,7 +131,7 @@ static int add_object(struct extraction *extraction, u32 id,
 			"%s has only entry pads, which XRay's map cannot hold; see them with 'xtracectl list'",
 			image->path);
 	if (!count)
-		return image_fail_no_sleds(image);
+		return image_fail_no_sleds(image, NULL);
 	if (object.table.entries.items[count - 1].xray_id > UINT32_MAX >>
 	    extraction->object_bits)
 		pr_warn("%s has more functions than %u bits can number, so some share an id",

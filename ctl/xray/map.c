@@ -72,7 +72,7 @@ static int open_binary(struct xray_map *map)
 	if (err)
 		return err;
 	add_object(map, 0, image);
-	return image->nr_functions ? 0 : image_fail_no_sleds(image);
+	return image->nr_functions ? 0 : image_fail_no_sleds(image, NULL);
 }
 
 int xray_map_open(const char *path, struct catalog *catalog,

@@ -33,7 +33,8 @@ static json_t *status_of(const struct process *target)
 TEST(status_shows_the_counters)
 {
 	struct process *target = start_workers();
-	struct process *tracer = attach_start(target->pid, "-f", "*work");
+	struct process *tracer =
+		attach_start(target->pid, "-f", "*work", "--object", "workers");
 	json_t *status;
 
 	ask(target, "calls", 21);
@@ -185,7 +186,7 @@ TEST(several_processes_share_a_trace_and_leave_one_by_one)
 TEST(one_bad_pid_leaves_the_others_untouched)
 {
 	struct process *target = start_workers();
-	struct process *plain = process_start(ARGV("cat")), *tracer;
+	struct process *plain = target_start("tableless"), *tracer;
 	size_t mappings = count_mappings(target->pid, "");
 
 	EXPECT_STREQ("up", process_ask(plain, "up"));

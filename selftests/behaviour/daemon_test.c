@@ -183,13 +183,13 @@ TEST(series_and_processes_are_bounded)
 	xtraced_await(daemon, second);
 }
 
-/* As a service's wrapper script does, the one without sleds comes first. */
+/* As a service's wrapper does, the one that cannot be traced comes first. */
 TEST(a_refused_process_does_not_take_the_last_place)
 {
 	struct process *shop;
 	struct xtraced *daemon;
 
-	run_command("cp", "/bin/cat", "wrapper");
+	run_command("cp", target_path("tableless"), "wrapper");
 	process_ask(process_start(ARGV(scratch_path("wrapper"))), "ready");
 	shop = start_shop("shop");
 	daemon = xtraced_start(shop_rule(

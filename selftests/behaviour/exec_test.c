@@ -139,7 +139,7 @@ static void check_privileged_exec(struct __test_metadata *_metadata,
 
 TEST(a_privileged_program_is_not_traced)
 {
-	check_privileged_exec(_metadata, "--function=*");
+	check_privileged_exec(_metadata, "--exclude=absent");
 }
 
 TEST(a_privileged_program_is_not_followed)

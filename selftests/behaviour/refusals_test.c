@@ -71,9 +71,9 @@ TEST(a_32_bit_process)
 }
 #endif
 
-TEST(a_program_without_sleds)
+TEST(a_program_without_sleds_or_unwind_tables)
 {
-	struct process *target = process_start(ARGV("cat")), *tracer;
+	struct process *target = target_start("tableless"), *tracer;
 
 	await_exec(target);
 	tracer = attach_spawn(target->pid);

@@ -138,9 +138,12 @@ TEST(what_cannot_be_run_is_refused_as_a_shell_would)
 	EXPECT_CONTAINS(plain->err, "Permission denied");
 }
 
-TEST(a_program_without_sleds_is_not_started)
+TEST(a_program_with_nothing_to_trace_is_not_started)
 {
-	expect_refusal(run("touch", "started"), "no sleds");
+	expect_refusal(xtracectl_start("run", "--backend", test_backend(), "-f",
+				       "absent", "--object", "touch", "--",
+				       "touch", "started"),
+		       "no function matches");
 	EXPECT_NE(0, access("started", F_OK));
 }
 

@@ -9,3 +9,6 @@ $(SANDBOXER)-strict: TARGET_FLAGS = -DBY_STRICT_MODE -fno-plt
 $(SANDBOXER)-static: TARGET_FLAGS = -static
 $(SANDBOXERS): selftests/targets/sandboxer.c
 	$(build-target)
+
+$(TEST_OUT)/targets/tableless: SLED_FLAGS = -fno-asynchronous-unwind-tables \
+	-fno-unwind-tables -g0

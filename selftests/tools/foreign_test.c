@@ -80,12 +80,11 @@ TEST(flags_keep_arm_code_out_of_thumb_mode)
 TEST(advice_on_a_file_without_sleds_suits_its_architecture)
 {
 	build("clang-19", AARCH64, "");
+	EXPECT_CONTAINS(output_of("list", "f.so"), "  detour  ");
+	build("clang-19", ARM, "");
 	EXPECT_CONTAINS(
 		error_of(1, "list", "f.so"),
-		"build it with clang and $(xtracectl flags clang), or trace it as it is with --uprobes");
-	build("clang-19", ARM, "");
-	EXPECT_CONTAINS(error_of(1, "list", "f.so"),
-			"build it with clang and $(xtracectl flags clang)\n");
+		"32-bit ARM code needs sleds; build it with clang and $(xtracectl flags clang)\n");
 }
 
 TEST_HARNESS_MAIN

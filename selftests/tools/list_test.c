@@ -98,9 +98,8 @@ TEST(filters_that_match_nothing)
 			"nearest: shop::total, ");
 	EXPECT_CONTAINS(error_of(1, "list", calls, "-f", "leaf", "-x", "l*"),
 			"--exclude removes every chosen function");
-	EXPECT_CONTAINS(
-		error_of(1, "list", calls, "--object", "cals"),
-		"no object with sleds matches 'cals'; nearest: calls-clang19\n");
+	EXPECT_CONTAINS(error_of(1, "list", calls, "--object", "cals"),
+			"no object matches 'cals'; nearest: calls-clang19\n");
 }
 
 TEST(a_process_and_its_libraries)
@@ -123,20 +122,23 @@ TEST(a_process_and_its_libraries)
 
 TEST(files_without_sleds)
 {
-	char *plain = sample_path("calls-clang19-plain");
-	char *advice =
-		strf("%s has no sleds; build it with $(xtracectl flags", plain);
+	static const char *const names[] = { "calls-clang19-plain",
+					     "calls-clang19-gold-gc",
+					     "calls-gcc-pad5" };
+	char *plain = sample_path(names[0]);
 
-	EXPECT_CONTAINS(error_of(1, "list", plain), advice);
-	EXPECT_CONTAINS(
-		error_of(1, "list",
-			 strf("%d", sample_start(basename(plain))->pid)),
-		advice);
-	EXPECT_CONTAINS(error_of(1, "list",
-				 sample_path("calls-clang19-gold-gc")),
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		EXPECT_CONTAINS(output_of("list", sample_path(names[i]), "-f",
+					  "indirect"),
+				"  detour           indirect\n");
+	EXPECT_STREQ("indirect",
+		     listed_names(strf("%d", sample_start(names[0])->pid), "-f",
+				  "indirect"));
+	EXPECT_CONTAINS(error_of(1, "extract", plain),
+			strf("%s has no sleds; build it with $(xtracectl flags",
+			     plain));
+	EXPECT_CONTAINS(error_of(1, "extract", sample_path(names[1])),
 			"without gold's --gc-sections");
-	EXPECT_CONTAINS(error_of(1, "list", sample_path("calls-gcc-pad5")),
-			"-fpatchable-function-entry=8,6");
 	must_run("objcopy", "--only-keep-debug", sample_path("calls-clang19"),
 		 "calls.debug");
 	EXPECT_CONTAINS(error_of(1, "list", "calls.debug"),

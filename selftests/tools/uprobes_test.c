@@ -37,7 +37,7 @@ TEST(bad_requests_leave_the_target_alone)
 			"go with --uprobes");
 	EXPECT_CONTAINS(
 		probe_error(1, target, "-f", "bare_cuont"),
-		"no function or USDT probe matches 'bare_cuont'; nearest: bare_count");
+		"no function matches 'bare_cuont'; nearest: bare_count");
 	EXPECT_CONTAINS(probe_error(1, target, "-f", "bare_locked"),
 			"none of the chosen functions");
 	EXPECT_EQ(0, changed_text_bytes(target->pid));

@@ -2,10 +2,10 @@
 #include "ctl/record/source/selection.h"
 
 static void add_amendment(struct selection *selection, const char *pattern,
-			  bool add)
+			  bool add, bool is_narrow)
 {
 	vec_push(&selection->amendments,
-		 (struct amendment){ xstrdup(pattern), add });
+		 (struct amendment){ xstrdup(pattern), add, is_narrow });
 }
 
 void selection_init(struct selection *selection,
@@ -16,8 +16,10 @@ void selection_init(struct selection *selection,
 		.args = options->args,
 		.first_arg = !options->no_first_arg,
 	};
+	/* A trigger on "*" does not ask for all of the C library. */
 	vec_for_each(trigger, &options->triggers)
-		add_amendment(selection, trigger->pattern, true);
+		add_amendment(selection, trigger->pattern, true,
+			      !glob_is_literal(trigger->pattern));
 }
 
 void selection_release(struct selection *selection)
@@ -31,7 +33,7 @@ void selection_release(struct selection *selection)
 void selection_amend(struct selection *selection, const struct catalog *catalog,
 		     const char *pattern, bool add)
 {
-	add_amendment(selection, pattern, add);
+	add_amendment(selection, pattern, add, false);
 	for (u32 i = 0; add && i < catalog->functions.count; i++) {
 		const struct catalog_function *function =
 			&catalog->functions.items[i];
@@ -79,7 +81,8 @@ bool selection_chooses(const struct selection *selection, struct binary *binary,
 		const struct amendment *amendment =
 			&selection->amendments.items[i];
 
-		if (pattern_matches(amendment->pattern, binary->image,
+		if ((by_default || !amendment->is_narrow) &&
+		    pattern_matches(amendment->pattern, binary->image,
 				    function))
 			return amendment->add;
 	}

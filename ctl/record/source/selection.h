@@ -10,6 +10,8 @@
 struct amendment {
 	char *pattern;
 	bool add;
+	/* It chooses only among the functions that are traced by default. */
+	bool is_narrow;
 };
 
 struct selection {

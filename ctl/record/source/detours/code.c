@@ -133,7 +133,7 @@ bool code_is_searched(const struct selection *selection,
 	bool has_patterns = selection->filter->functions.patterns.count;
 
 	vec_for_each(amendment, &selection->amendments)
-		has_patterns |= amendment->add;
+		has_patterns |= amendment->add && !amendment->is_narrow;
 	return file->is_elf && (by_default || has_patterns) &&
 	       selection_takes_binary(selection, file);
 }
@@ -172,6 +172,13 @@ static void open_planner(struct binary *view, struct workqueue *queue)
 	}
 }
 
+const char *code_refusal(const struct binary *view)
+{
+	const struct planner *planner = code_of(view)->planner;
+
+	return planner ? planner_refusal(planner) : "its file cannot be read";
+}
+
 static struct plan *refused_plan(const char *why)
 {
 	struct plan *plan = xcalloc(1, sizeof(*plan));
@@ -185,8 +192,7 @@ static const struct plan_function *find_function(struct binary *view, u32 index)
 {
 	const struct image_function *function = &view->image->functions[index];
 	struct code *code = code_of(view);
-	const char *refusal = code->planner ? planner_refusal(code->planner) :
-					      "its file cannot be read";
+	const char *refusal = code_refusal(view);
 	const struct plan_function *found =
 		code->planner ?
 			planner_function_at(code->planner, function->address) :

@@ -53,6 +53,9 @@ bool code_is_default(const struct selection *selection,
 void code_plan(struct binary *view, struct function_list *list,
 	       struct workqueue *queue);
 
+/* Why none of the file can take a detour, or NULL. Known once something is planned. */
+const char *code_refusal(const struct binary *view);
+
 static inline struct code *code_of(const struct binary *view)
 {
 	return view->data;

@@ -397,14 +397,10 @@ static void detours_survey(const struct source *source, struct survey *survey)
 
 static int fail_refused(struct loaded *loaded)
 {
-	const struct planner *planner = code_of(loaded->view)->planner;
 	const char *why = code_plan_of(loaded->view, loaded->example)->refusal;
 
-	if (!planner || planner_refusal(planner))
-		return fail(
-			-ENODATA,
-			"%s has no sleds, and no function of it can take a detour: %s; build it with $(xtracectl flags COMPILER), if that is one that xtrace knows",
-			loaded->view->path, why);
+	if (code_refusal(loaded->view))
+		return image_fail_no_sleds(loaded->view->image, why);
 	return fail(
 		-EOPNOTSUPP,
 		"none of the chosen functions can take a detour, such as %s: %s; choose their callers, or give one's exact name to -f as root",

@@ -68,6 +68,13 @@ int detours_list(struct listing *listing, struct mapped_file *file)
 				       view->image->functions[i].address) < 0))
 			vec_push(&chosen.all, i);
 	code_plan(view, &chosen, NULL);
+	if (chosen.all.count && code_refusal(view)) {
+		if (file->binary->is_program)
+			listing->why_empty = error_take(image_fail_no_sleds(
+				view->image, code_refusal(view)));
+		vec_free(&chosen.all);
+		return 0;
+	}
 
 	listed.image = view->image;
 	listed.functions =

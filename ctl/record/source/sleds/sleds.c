@@ -151,7 +151,7 @@ static int sleds_explain_nothing(const struct source *source,
 	if (survey->images.count || !tracee->program)
 		return 0;
 	if (tracee->program->image)
-		return image_fail_no_sleds(tracee->program->image);
+		return image_fail_no_sleds(tracee->program->image, NULL);
 	return fail(-EBADMSG, "process %d has no usable sleds", pid);
 }
 
@@ -202,7 +202,8 @@ static int sleds_list(struct listing *listing, struct mapped_file *file)
 			 (struct listed_image){ image, NULL });
 		listing->is_instrumented = true;
 	} else if (image && !listing->why_empty.code) {
-		listing->why_empty = error_take(image_fail_no_sleds(image));
+		listing->why_empty =
+			error_take(image_fail_no_sleds(image, NULL));
 	}
 	return 0;
 }
