@@ -29,9 +29,8 @@ $(BENCH): $(call objects,$(O),$(sort $(wildcard selftests/bench/*.c))) \
 		$(O)/obj/selftests/bench.a $(O)/libxtrace.a | $(O)/source
 	$(link)
 
-$(PROGRAMS)/planned:
-	$(Q)scripts/fetch-plan-subjects
-	$(Q)mkdir -p $(@D) && ln -sfn $(XTRACE_CACHE)/planned $@
+$(PROGRAMS)/planned/%:
+	$(Q)mkdir -p $(@D) && bin=$$(scripts/fetch-stock $*) && ln -sfn "$$bin/../root" $@
 
 compared = $(patsubst %,$(PROGRAMS)/$(1)-%,plain sleds runtime pg $(2))
 
@@ -47,7 +46,8 @@ bench-needs.dormant	= $(bench-needs.budget) \
 bench-needs.attach	= $(TEST_OUT)/targets/samples/crowd-clang19-nodebug
 bench-needs.daemon	= $(O)/xtraced $(TEST_OUT)/targets/shop
 bench-needs.churn	= $(bench-needs.daemon)
-bench-needs.planner	= $(PROGRAMS)/planned
+bench-needs.planner	= $(addprefix $(PROGRAMS)/planned/,lua redis nginx postgres \
+			  sqlite python mariadb)
 
 BENCH_BASICS	= $(BENCH) $(O)/xtracectl $(PROGRAMS)/tiny-sleds \
 		  $(PROGRAMS)/lua-sleds

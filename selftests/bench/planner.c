@@ -11,25 +11,31 @@
 #ifdef __x86_64__
 static const struct subject {
 	const char *name;
+	/* In programs/planned, unless it is absolute. */
 	const char *path;
 	/* The least percentage of its functions that must have a plan. */
 	double floor;
 } subjects[] = {
-	{ "lua5.4", "usr/bin/lua5.4", 81.0 },
-	{ "redis-server", "usr/bin/redis-check-rdb", 94.4 },
-	{ "nginx", "usr/sbin/nginx", 92.6 },
-	{ "postgres", "usr/lib/postgresql/15/bin/postgres", 87.9 },
-	{ "libsqlite3", "usr/lib/x86_64-linux-gnu/libsqlite3.so.0", 90.9 },
-	{ "python3.11", "usr/bin/python3.11", 62.1 },
-	{ "libc", "lib/x86_64-linux-gnu/libc.so.6", 91.3 },
-	{ "libstdc++", "usr/lib/x86_64-linux-gnu/libstdc++.so.6", 86.5 },
-	{ "mariadbd", "usr/sbin/mariadbd", 83.5 },
+	{ "lua5.4", "lua/usr/bin/lua5.4", 81.0 },
+	{ "redis-server", "redis/usr/bin/redis-check-rdb", 94.4 },
+	{ "nginx", "nginx/usr/sbin/nginx", 92.6 },
+	{ "postgres", "postgres/usr/lib/postgresql/15/bin/postgres", 87.9 },
+	{ "libsqlite3", "sqlite/usr/lib/x86_64-linux-gnu/libsqlite3.so.0",
+	  90.9 },
+	{ "python3.11", "python/usr/bin/python3.11", 62.1 },
+	{ "libc", "/lib/x86_64-linux-gnu/libc.so.6", 91.3 },
+	{ "libstdc++", "mariadb/usr/lib/x86_64-linux-gnu/libstdc++.so.6",
+	  86.5 },
+	{ "mariadbd", "mariadb/usr/sbin/mariadbd", 83.5 },
 };
 
 static struct planned *open_subject(const struct subject *subject,
 				    unsigned int flags)
 {
-	char *path = build_path(strf("programs/planned/%s", subject->path));
+	const char *path =
+		subject->path[0] == '/' ?
+			subject->path :
+			build_path(strf("programs/planned/%s", subject->path));
 	struct planned *planned = planned_open(path, flags);
 
 	if (!planned || !planned->count)
