@@ -323,6 +323,7 @@ static void join_work(struct work *work)
 		join_by_descent(attachment);
 	else
 		join_by_admission(attachment);
+	attachment->is_reselecting = false;
 	attachment->state = attachment->is_open ? ATTACHMENT_TRACED :
 						  ATTACHMENT_CLOSED;
 	recorder_wake(attachment->recorder);

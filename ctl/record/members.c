@@ -73,18 +73,20 @@ struct attachment *members_find(const struct recorder *recorder, pid_t pid)
 	return NULL;
 }
 
-static void follow(struct recorder *recorder, struct family *family, pid_t pid,
-		   u64 since_ns, bool is_traced)
+static struct attachment *follow(struct recorder *recorder,
+				 struct family *family, pid_t pid, u64 since_ns,
+				 bool is_traced)
 {
 	struct attachment *attachment = new_attachment(recorder, family, pid);
 
 	attachment->is_followed = true;
 	attachment->since_ns = since_ns;
 	if (!is_traced)
-		return;
+		return attachment;
 	watch_children(attachment);
 	if (recorder->state == RECORDER_STARTING)
 		attachment->state = ATTACHMENT_STARTING;
+	return attachment;
 }
 
 static void on_child(struct children *children, struct family *family,
@@ -116,6 +118,17 @@ void members_release(struct recorder *recorder, struct family *family)
 			attachment_end(attachment, END_DETACH);
 }
 
+/* A change may be what needs the new attachment, and is in force once that has joined. */
+static void attach_again(struct attachment *old)
+{
+	struct attachment *new = follow(old->recorder, old->family, old->pid,
+					old->tracee.complete_ns, true);
+
+	new->is_reselecting = true;
+	new->change = old->change;
+	old->change = NULL;
+}
+
 static void reap(struct recorder *recorder, struct attachment *attachment)
 {
 	enum attachment_end end = attachment->end;
@@ -136,8 +149,7 @@ static void reap(struct recorder *recorder, struct attachment *attachment)
 	if (!family->released &&
 	    (end == END_RESTART ||
 	     (end == END_EXEC && recorder->context.options->follow)))
-		follow(recorder, family, attachment->pid,
-		       attachment->tracee.complete_ns, true);
+		attach_again(attachment);
 
 	close_variable(&attachment->device);
 	change_free(attachment->change);

@@ -63,13 +63,18 @@ void change_apply(struct attachment *attachment)
 	recorder_reselect(recorder, attachment->family, CHANGE_BY_USER);
 }
 
+static bool lags(const struct attachment *attachment)
+{
+	if (attachment->end)
+		return attachment->end == END_RESTART;
+	return attachment->must_reselect || attachment->is_reselecting;
+}
+
 static bool is_in_force(const struct recorder *recorder,
 			const struct family *family)
 {
 	for_each_attachment(member, recorder)
-		if (member->family == family &&
-		    (member->must_reselect || member->is_reselecting) &&
-		    !member->end)
+		if (member->family == family && lags(member))
 			return false;
 	return true;
 }
