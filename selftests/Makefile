@@ -132,7 +132,7 @@ QUICK_TESTS	:= unit \
 		   $(addprefix tools/,diff layers recorded report rules slow story \
 			tree version1 waits) \
 		   $(addprefix behaviour/,children control counter counts daemon \
-			damage economy exec flight libraries options platform \
+			damage detours_calls detours_control economy exec flight libraries options platform \
 			refusals registers run signals skew stored unwind)
 
 .PHONY: check test test-newest test-debug build-tests run-tests

@@ -5,11 +5,6 @@
 
 #include "selftests/lib/hazard.h"
 
-static char *id_of(const struct process *process)
-{
-	return strf("%d", process->pid);
-}
-
 /* So that "status" sees this test's tracers, and no others. */
 static struct process *start_workers(void)
 {

@@ -4,18 +4,6 @@
 
 #include "selftests/lib/hazard.h"
 
-/* An emulated or sanitized cycle is many times slower than a native one. */
-static long nr_cycles(long native)
-{
-	const char *wanted = getenv("XTRACE_TEST_CYCLES");
-
-	if (wanted)
-		return strtol(wanted, NULL, 10);
-	if (test_runs_on_foreign_cpu())
-		return 2;
-	return test_runs_at_full_speed() ? native : 5;
-}
-
 /* Returns how many bytes of text it had patched. */
 static size_t cycle(struct process *target)
 {
@@ -33,7 +21,8 @@ static size_t cycle(struct process *target)
 
 TEST_BOTH_PROTOCOLS(cycles_leave_no_mark)
 {
-	long cycles = nr_cycles(protocol == XTRACE_PROTOCOL_RSEQ ? 1000 : 100);
+	long cycles =
+		test_cycles(protocol == XTRACE_PROTOCOL_RSEQ ? 1000 : 100);
 	struct process *target = served_start("workers");
 	size_t mappings, patched;
 

@@ -36,11 +36,6 @@ static struct process *start_traced_shop(struct xtraced *daemon)
 	return shop;
 }
 
-static char *id_of(const struct process *process)
-{
-	return strf("%d", process->pid);
-}
-
 TEST(running_and_later_processes_add_up)
 {
 	struct process *early = start_shop("shop"),

@@ -13,7 +13,7 @@
 
 static struct process *busy_ticker(bool waiter)
 {
-	struct process *target = ticker_start(waiter);
+	struct process *target = ticker_start("ticker", waiter);
 
 	ticker_compute(target);
 	return target;

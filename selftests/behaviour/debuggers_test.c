@@ -3,50 +3,9 @@
  * Sharing a target with gdb and strace. The ptrace backend cannot attach while
  * one of them holds it; all else goes for both backends.
  */
+#include "selftests/behaviour/gdb.h"
 #include "selftests/lib/hazard.h"
 #include "selftests/lib/observe.h"
-
-#define END_OF_ANSWER "<end>"
-
-#if defined(__x86_64__)
-#define FIRST_ARGUMENT "$rdi"
-#elif defined(__arm__)
-#define FIRST_ARGUMENT "$r0"
-#else
-#define FIRST_ARGUMENT "$x0"
-#endif
-
-/* Returns what gdb prints for the @commands, one to a line. */
-static const char *gdb_ask(struct process *gdb, const char *commands)
-{
-	const char *answer = "", *line;
-
-	process_send(gdb, strf("%s\necho " END_OF_ANSWER "\\n", commands));
-	while (!strstr(line = process_read_line(gdb), END_OF_ANSWER))
-		answer = strf("%s%s\n", answer, line);
-	return answer;
-}
-
-static struct process *gdb_attach(pid_t pid)
-{
-	struct process *gdb = process_start(ARGV(
-		"gdb", "-nx", "-q", "--readnever", "-iex", "set auto-load off",
-		"-iex", "set auto-solib-add off", "-iex",
-		"set breakpoint always-inserted on", "-iex", "set confirm off",
-		"-iex", "set prompt", "-p", strf("%d", pid)));
-
-	gdb_ask(gdb, "");
-	if (status_number(pid, "TracerPid") != gdb->pid)
-		process_fail(process_finish(gdb), "did not attach");
-	return gdb;
-}
-
-static void gdb_detach(struct process *gdb)
-{
-	gdb_ask(gdb, "delete\ndetach");
-	if (process_wait(gdb))
-		process_fail(gdb, "failed");
-}
 
 static struct process *strace_attach(pid_t pid)
 {

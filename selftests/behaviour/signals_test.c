@@ -4,28 +4,10 @@
 #include "selftests/lib/hazard.h"
 #include "selftests/lib/observe.h"
 
-/* The ticks from @first up to @end must all be there, and none out of turn. */
-static void check_ticks(struct __test_metadata *_metadata, u64 first, u64 end)
-{
-	struct seen_trace *trace = trace_load_whole("xtrace.data");
-	u64 next = 0, count = 0;
-
-	vec_for_each(call, &trace->calls) {
-		if (strcmp(call->function, "tick") != 0)
-			continue;
-		ASSERT_EQ(next ?: call->argument, call->argument);
-		next = call->argument + 1;
-		count += call->outcome == CALL_RETURNED &&
-			 call->argument >= first && call->argument < end;
-	}
-	EXPECT_EQ(end - first, count);
-	trace_unload(trace);
-}
-
 static void cycle_under_signals(struct __test_metadata *_metadata,
 				unsigned int protocol, bool waiter)
 {
-	struct process *target = ticker_start(waiter);
+	struct process *target = ticker_start("ticker", waiter);
 
 	for (int i = test_runs_at_full_speed() ? 4 : 2; i; i--) {
 		struct process *tracer;
@@ -40,7 +22,7 @@ static void cycle_under_signals(struct __test_metadata *_metadata,
 		ticker_compute(target);
 		detach_cleanly(tracer, target->pid);
 		ticker_rest(target, 1);
-		check_ticks(_metadata, first, end);
+		EXPECT_EQ(end - first, ticks_in_trace(first, end));
 	}
 	EXPECT_EQ(protocol, protocol_in_use(target->pid));
 	ticker_finish(target);
@@ -58,7 +40,7 @@ TEST(a_thread_that_blocks_them_gets_none)
 
 TEST(job_control_during_attach_and_detach_loses_none)
 {
-	struct process *target = ticker_start(false);
+	struct process *target = ticker_start("ticker", false);
 
 	ticker_compute(target);
 	for (int i = test_runs_at_full_speed() ? 4 : 1; i; i--) {

@@ -5,12 +5,14 @@
 
 #include <stdlib.h>
 
+#include "selftests/lib/check.h"
+#include "selftests/lib/events.h"
 #include "selftests/lib/served.h"
 
 /* With @waiter, a second thread sleeps in epoll_wait() throughout. */
-static inline struct process *ticker_start(bool waiter)
+static inline struct process *ticker_start(const char *name, bool waiter)
 {
-	struct process *target = served_start("ticker");
+	struct process *target = served_start(name);
 
 	if (waiter)
 		ask(target, "start_waiter", 0);
@@ -29,6 +31,25 @@ static inline long ticker_rest(struct process *target, long more)
 {
 	ask(target, "ticks", more);
 	return answer(target);
+}
+
+/* How many ticks from @first up to @end the trace has. None may be out of turn. */
+static inline u64 ticks_in_trace(u64 first, u64 end)
+{
+	struct seen_trace *trace = trace_load_whole("xtrace.data");
+	u64 next = 0, count = 0;
+
+	vec_for_each(call, &trace->calls) {
+		if (strcmp(call->function, "tick") != 0)
+			continue;
+		if (next && call->argument != next)
+			fail_test("tick %" PRIu64 " is missing", next);
+		next = call->argument + 1;
+		count += call->outcome == CALL_RETURNED &&
+			 call->argument >= first && call->argument < end;
+	}
+	trace_unload(trace);
+	return count;
 }
 
 /* It must have had every signal, and end well. */

@@ -17,28 +17,16 @@ static struct seen_trace *trace_request(struct __test_metadata *_metadata,
 	return trace_load_whole("xtrace.data");
 }
 
-/* The calls of @function that ended in this way at this depth. */
-static size_t calls_at(const struct seen_trace *trace, const char *function,
-		       enum call_outcome outcome, u32 depth)
-{
-	size_t count = 0;
-
-	vec_for_each(call, &trace->calls)
-		count += call->outcome == outcome && call->depth == depth &&
-			 !strcmp(call->function, function);
-	return count;
-}
-
 TEST(throw)
 {
 	struct seen_trace *trace = trace_request(_metadata, "throws", TIMES);
 	json_t *report = xtracectl_json("report", "--json");
 
-	EXPECT_EQ(TIMES, calls_at(trace, "catcher", CALL_RETURNED, 0));
-	EXPECT_EQ(TIMES, calls_at(trace, "guarded", CALL_UNWOUND, 1));
-	EXPECT_EQ(TIMES, calls_at(trace, "middle", CALL_UNWOUND, 2));
-	EXPECT_EQ(TIMES, calls_at(trace, "inner", CALL_UNWOUND, 3));
-	EXPECT_EQ(TIMES, calls_at(trace, "afterwards", CALL_RETURNED, 1));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "catcher", CALL_RETURNED, 0));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "guarded", CALL_UNWOUND, 1));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "middle", CALL_UNWOUND, 2));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "inner", CALL_UNWOUND, 3));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "afterwards", CALL_RETURNED, 1));
 	EXPECT_EQ(5 * TIMES, trace->calls.count);
 	EXPECT_EQ(TIMES, report_calls(report, "inner"));
 	EXPECT_EQ(TIMES,
@@ -49,10 +37,10 @@ TEST(rethrow)
 {
 	struct seen_trace *trace = trace_request(_metadata, "rethrows", TIMES);
 
-	EXPECT_EQ(TIMES, calls_at(trace, "catcher", CALL_RETURNED, 0));
-	EXPECT_EQ(TIMES, calls_at(trace, "rethrower", CALL_UNWOUND, 1));
-	EXPECT_EQ(TIMES, calls_at(trace, "inner", CALL_UNWOUND, 4));
-	EXPECT_EQ(TIMES, calls_at(trace, "afterwards", CALL_RETURNED, 1));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "catcher", CALL_RETURNED, 0));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "rethrower", CALL_UNWOUND, 1));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "inner", CALL_UNWOUND, 4));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "afterwards", CALL_RETURNED, 1));
 	EXPECT_EQ(6 * TIMES, trace->calls.count);
 }
 
@@ -60,10 +48,10 @@ TEST(long_jump)
 {
 	struct seen_trace *trace = trace_request(_metadata, "jumps", TIMES);
 
-	EXPECT_EQ(TIMES, calls_at(trace, "jumper", CALL_RETURNED, 0));
-	EXPECT_EQ(TIMES, calls_at(trace, "middle", CALL_UNWOUND, 1));
-	EXPECT_EQ(TIMES, calls_at(trace, "inner", CALL_UNWOUND, 2));
-	EXPECT_EQ(TIMES, calls_at(trace, "afterwards", CALL_RETURNED, 1));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "jumper", CALL_RETURNED, 0));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "middle", CALL_UNWOUND, 1));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "inner", CALL_UNWOUND, 2));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "afterwards", CALL_RETURNED, 1));
 	EXPECT_EQ(4 * TIMES, trace->calls.count);
 }
 
@@ -72,9 +60,9 @@ static void check_ended_threads(struct __test_metadata *_metadata,
 {
 	struct seen_trace *trace = trace_request(_metadata, request, TIMES);
 
-	EXPECT_EQ(TIMES, calls_at(trace, "guarded", CALL_UNWOUND, 0));
-	EXPECT_EQ(TIMES, calls_at(trace, "middle", CALL_UNWOUND, 1));
-	EXPECT_EQ(TIMES, calls_at(trace, "inner", CALL_UNWOUND, 2));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "guarded", CALL_UNWOUND, 0));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "middle", CALL_UNWOUND, 1));
+	EXPECT_EQ(TIMES, count_calls_at(trace, "inner", CALL_UNWOUND, 2));
 	EXPECT_EQ(3 * TIMES, trace->calls.count);
 }
 

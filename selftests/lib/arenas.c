@@ -9,23 +9,30 @@
 #include "selftests/lib/arenas.h"
 #include "selftests/lib/check.h"
 #include "selftests/lib/files.h"
-#include "trampolines/arena.h"
 
 struct area {
 	unsigned long start;
+	unsigned long end;
 	unsigned long offset;
 	char path[4096];
 };
 
-static void peek(pid_t pid, unsigned long address, void *buffer, size_t size)
+static bool try_peek(pid_t pid, unsigned long address, void *buffer,
+		     size_t size)
 {
 	char *path = strf("/proc/%d/mem", pid);
 	int memory = open(path, O_RDONLY | O_CLOEXEC);
+	bool whole = pread(memory, buffer, size, address) == (ssize_t)size;
 
-	if (pread(memory, buffer, size, address) != (ssize_t)size)
-		fail_test("cannot read %s at %#lx: %m", path, address);
 	close(memory);
 	free(path);
+	return whole;
+}
+
+static void peek(pid_t pid, unsigned long address, void *buffer, size_t size)
+{
+	if (!try_peek(pid, address, buffer, size))
+		fail_test("cannot read process %d at %#lx: %m", pid, address);
 }
 
 /* The last code that starts at or below @address and has @part in its path. */
@@ -33,19 +40,21 @@ static bool find_code(pid_t pid, unsigned long address, const char *part,
 		      struct area *area)
 {
 	char *maps = file_read(strf("/proc/%d/maps", pid), NULL), *rest = maps;
-	unsigned long start, offset;
+	unsigned long start, end, offset;
 	char *line, mode[5];
 	bool found = false;
 
 	while ((line = strsep(&rest, "\n"))) {
 		const char *path = strchr(line, '/');
 
-		if (sscanf(line, "%lx-%*x %4s %lx", &start, mode, &offset) !=
-			    3 ||
+		if (sscanf(line, "%lx-%lx %4s %lx", &start, &end, mode,
+			   &offset) != 4 ||
 		    mode[2] != 'x' || start > address || !path ||
 		    !strstr(path, part))
 			continue;
-		*area = (struct area){ .start = start, .offset = offset };
+		*area = (struct area){ .start = start,
+				       .end = end,
+				       .offset = offset };
 		snprintf(area->path, sizeof(area->path), "%s", path);
 		found = true;
 	}
@@ -62,6 +71,98 @@ unsigned int protocol_in_use(pid_t pid)
 		fail_test("process %d has no arena", pid);
 	peek(pid, arena.start, &header, sizeof(header));
 	return header.protocol;
+}
+
+/* A tracer may be in the middle of making the arena. */
+static void read_table(pid_t pid, unsigned long arena,
+		       struct detour_tables *tables)
+{
+	struct detour_table table = { .arena = arena };
+	struct xtrace_arena_header header;
+
+	if (!try_peek(pid, arena, &header, sizeof(header)) ||
+	    header.magic != XTRACE_ARENA_MAGIC || !header.nr_detours)
+		return;
+	table.detours = xcalloc(header.nr_detours, sizeof(*table.detours));
+	if (try_peek(pid, arena + xtrace_arena_table(&header), table.detours,
+		     header.nr_detours * sizeof(*table.detours)))
+		table.count = header.nr_detours;
+	vec_push(&tables->all, table);
+}
+
+struct detour_tables detour_tables_read(pid_t pid)
+{
+	char *maps = file_read(strf("/proc/%d/maps", pid), NULL), *rest = maps;
+	struct detour_tables tables = {};
+	const char *line;
+
+	while ((line = strsep(&rest, "\n")))
+		if (strstr(line, XTRACE_ARENA_NAME))
+			read_table(pid, strtoul(line, NULL, 16), &tables);
+	free(maps);
+	return tables;
+}
+
+void detour_tables_release(struct detour_tables *tables)
+{
+	vec_for_each(table, &tables->all)
+		free(table->detours);
+	vec_free(&tables->all);
+}
+
+static bool is_armed(pid_t pid, unsigned long arena)
+{
+	struct xtrace_control control;
+
+	peek(pid, arena + XTRACE_ARENA_CONTROL, &control, sizeof(control));
+	return control.nr_rings;
+}
+
+static bool is_open(pid_t pid, const struct xtrace_detour *detour)
+{
+	u8 bytes[sizeof(detour->patched)];
+
+	return try_peek(pid, detour->address, bytes, detour->size) &&
+	       !memcmp(bytes, detour->patched, detour->size);
+}
+
+size_t count_open_detours(pid_t pid)
+{
+	struct detour_tables tables = detour_tables_read(pid);
+	size_t count = 0;
+
+	vec_for_each(table, &tables.all)
+		for (u32 i = 0; i < table->count; i++)
+			count += table->detours[i].kind <= XTRACE_DETOUR_EXIT &&
+				 is_open(pid, &table->detours[i]);
+	detour_tables_release(&tables);
+	return count;
+}
+
+static bool is_open_in(pid_t pid, const struct detour_table *table,
+		       const struct area *text)
+{
+	for (u32 i = 0; i < table->count; i++) {
+		const struct xtrace_detour *detour = &table->detours[i];
+
+		if (detour->kind == XTRACE_DETOUR_ENTRY &&
+		    (detour->address < text->start ||
+		     detour->address >= text->end || !is_open(pid, detour)))
+			return false;
+	}
+	return table->count;
+}
+
+static bool detours_record(pid_t pid, const struct area *text)
+{
+	struct detour_tables tables = detour_tables_read(pid);
+	bool records = false;
+
+	vec_for_each(table, &tables.all)
+		records |= is_open_in(pid, table, text) &&
+			   is_armed(pid, table->arena);
+	detour_tables_release(&tables);
+	return records;
 }
 
 /* Where the jump at @sled leads, or 0 if the sled is dormant. */
@@ -109,16 +210,15 @@ static unsigned long find_stub(pid_t pid, const struct area *text)
 bool is_recording(pid_t pid, unsigned long address)
 {
 	char *program = realpath(strf("/proc/%d/exe", pid), NULL);
-	struct xtrace_control control;
 	struct area text, arena;
 
 	if (!program ||
 	    !find_code(pid, address ?: -1UL, address ? "" : program, &text))
 		fail_test("process %d has no such code: has it died?", pid);
 	free(program);
-	if (!find_code(pid, find_stub(pid, &text), XTRACE_ARENA_NAME, &arena))
-		return false;
-	peek(pid, arena.start + XTRACE_ARENA_CONTROL, &control,
-	     sizeof(control));
-	return control.nr_rings;
+	if (detours_record(pid, &text))
+		return true;
+	return find_code(pid, find_stub(pid, &text), XTRACE_ARENA_NAME,
+			 &arena) &&
+	       is_armed(pid, arena.start);
 }

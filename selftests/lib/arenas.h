@@ -6,12 +6,32 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "ctl/util/alloc.h"
+#include "trampolines/arena.h"
+
+struct detour_table {
+	unsigned long arena;
+	struct xtrace_detour *detours;
+	u32 count;
+};
+
+/* One for each arena of detours, whether it is in use or not. */
+struct detour_tables {
+	VEC(struct detour_table) all;
+};
+
+struct detour_tables detour_tables_read(pid_t pid);
+void detour_tables_release(struct detour_tables *tables);
+/* How many instructions are patched as some table says, in deleted files too. */
+size_t count_open_detours(pid_t pid);
+
 /* The enum xtrace_protocol that the arenas of @pid are made for. */
 unsigned int protocol_in_use(pid_t pid);
 
 /*
  * Whether calls are recorded in the object of @pid that holds @address, or in
- * its program if that is 0: all the sleds are open, and their arena is armed.
+ * its program if that is 0: all the sleds are open, or all the detours of one
+ * arena, and their arena is armed.
  */
 bool is_recording(pid_t pid, unsigned long address);
 

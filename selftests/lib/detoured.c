@@ -317,7 +317,7 @@ unsigned int detoured_count_open(pid_t pid, const struct xtrace_arena *arena)
 void detoured_check_closed(pid_t pid, const struct xtrace_arena *arena)
 {
 	static __u8 text[NR_DETOURED * DETOURED_SIZE];
-	size_t in_islands = 0, changed = changed_text_bytes(pid);
+	size_t in_islands = 0, changed = changed_text_bytes_with_islands(pid);
 
 	remote_read(pid, arena->low, text, sizeof(text));
 	for (__u32 i = 0; i < arena->header.nr_detours; i++) {

@@ -167,3 +167,14 @@ size_t count_calls(const struct seen_trace *trace, const char *function,
 			 is_named(call->function, function);
 	return count;
 }
+
+size_t count_calls_at(const struct seen_trace *trace, const char *function,
+		      enum call_outcome outcome, u32 depth)
+{
+	size_t count = 0;
+
+	vec_for_each(call, &trace->calls)
+		count += call->outcome == outcome && call->depth == depth &&
+			 is_named(call->function, function);
+	return count;
+}

@@ -57,5 +57,7 @@ size_t count_entries(const struct seen_trace *trace, const char *function,
 		     pid_t pid);
 size_t count_calls(const struct seen_trace *trace, const char *function,
 		   enum call_outcome outcome);
+size_t count_calls_at(const struct seen_trace *trace, const char *function,
+		      enum call_outcome outcome, u32 depth);
 
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "selftests/lib/arenas.h"
 #include "selftests/lib/check.h"
 #include "selftests/lib/files.h"
 #include "selftests/lib/mappings.h"
@@ -42,8 +43,26 @@ static size_t count_differences(const char *a, const char *b, size_t size)
 	return count;
 }
 
+/* Undo each island that is whole. None crosses a page, and so none a block. */
+static void hide_islands(const struct detour_tables *tables, char *block,
+			 unsigned long start, size_t size)
+{
+	vec_for_each(table, &tables->all) {
+		for (u32 i = 0; i < table->count; i++) {
+			const struct xtrace_detour *detour = &table->detours[i];
+			u64 at = detour->address - start;
+
+			if (detour->kind == XTRACE_DETOUR_ISLAND && at < size &&
+			    !memcmp(block + at, detour->patched, detour->size))
+				memcpy(block + at, detour->original,
+				       detour->size);
+		}
+	}
+}
+
 static size_t compare(int memory, unsigned long start, unsigned long end,
-		      const char *path, off_t offset)
+		      const char *path, off_t offset,
+		      const struct detour_tables *tables)
 {
 	char in_file[BLOCK_SIZE], in_memory[BLOCK_SIZE];
 	int file = open(path, O_RDONLY | O_CLOEXEC);
@@ -61,6 +80,7 @@ static size_t compare(int memory, unsigned long start, unsigned long end,
 			break;
 		if (size < 0 || pread(memory, in_memory, size, start) != size)
 			fail_test("cannot compare %s at %#lx: %m", path, start);
+		hide_islands(tables, in_memory, start, size);
 		changed += count_differences(in_file, in_memory, size);
 		start += size;
 		offset += size;
@@ -69,7 +89,7 @@ static size_t compare(int memory, unsigned long start, unsigned long end,
 	return changed;
 }
 
-size_t changed_text_bytes(pid_t pid)
+static size_t compare_all(pid_t pid, const struct detour_tables *tables)
 {
 	char *maps = read_maps(pid), *rest = maps, *line, name[32];
 	size_t changed = 0, compared = 0;
@@ -89,7 +109,7 @@ size_t changed_text_bytes(pid_t pid)
 			   &offset) != 4 ||
 		    mode[2] != 'x' || !path || strstr(path, " (deleted)"))
 			continue;
-		changed += compare(memory, start, end, path, offset);
+		changed += compare(memory, start, end, path, offset, tables);
 		compared++;
 	}
 	/* A zombie maps nothing, and must not pass for an unharmed process. */
@@ -98,4 +118,18 @@ size_t changed_text_bytes(pid_t pid)
 	close(memory);
 	free(maps);
 	return changed;
+}
+
+size_t changed_text_bytes(pid_t pid)
+{
+	struct detour_tables tables = detour_tables_read(pid);
+	size_t changed = compare_all(pid, &tables);
+
+	detour_tables_release(&tables);
+	return changed;
+}
+
+size_t changed_text_bytes_with_islands(pid_t pid)
+{
+	return compare_all(pid, &(struct detour_tables){});
 }

@@ -10,8 +10,10 @@ size_t count_mappings(pid_t pid, const char *part);
 
 /*
  * How many bytes of the executable mappings differ from their files. Mappings
- * of deleted and nameless files are left out.
+ * of deleted and nameless files are left out, and so are the islands that stay
+ * after detach: those that an arena's table lists, with just these bytes.
  */
 size_t changed_text_bytes(pid_t pid);
+size_t changed_text_bytes_with_islands(pid_t pid);
 
 #endif

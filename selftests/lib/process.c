@@ -244,6 +244,11 @@ char *process_ask(struct process *process, const char *line)
 	return process_read_line(process);
 }
 
+char *id_of(const struct process *process)
+{
+	return strf("%d", process->pid);
+}
+
 bool process_alive(const struct process *process)
 {
 	struct pollfd ended = { .fd = process->pidfd, .events = POLLIN };

@@ -58,6 +58,9 @@ char *process_ask(struct process *process, const char *line);
 /* The next line of stderr that starts with @prefix. */
 char *process_await_stderr(struct process *process, const char *prefix);
 
+/* Its pid, for a command line. */
+char *id_of(const struct process *process);
+
 bool process_alive(const struct process *process);
 
 /* Closes stdin and waits for the end. A sanitizer's report fails the test. */

@@ -15,10 +15,8 @@ struct process *served_await(struct process *target)
 	return target;
 }
 
-struct process *served_start_outliving(const char *name)
+struct process *served_outlive(struct process *target)
 {
-	struct process *target = served_start(name);
-
 	close(target->pidfd);
 	target->pidfd = -1;
 	return target;

@@ -10,7 +10,8 @@
 struct process *served_await(struct process *target);
 
 /* The same for a target whose children go on talking after it has exited. */
-struct process *served_start_outliving(const char *name);
+#define served_start_outliving(...) served_outlive(served_start(__VA_ARGS__))
+struct process *served_outlive(struct process *target);
 
 /* The target's answer to the request "@name @argument". */
 long ask(struct process *target, const char *name, long argument);

@@ -34,6 +34,17 @@ bool test_runs_on_foreign_cpu(void)
 	return getenv("XTRACE_FOREIGN");
 }
 
+long test_cycles(long native)
+{
+	const char *wanted = getenv("XTRACE_TEST_CYCLES");
+
+	if (wanted)
+		return strtol(wanted, NULL, 10);
+	if (test_runs_on_foreign_cpu())
+		return 2;
+	return test_runs_at_full_speed() ? native : 5;
+}
+
 struct process *xtracectl_start_argv(const char *const argv[])
 {
 	const char **full = argv_join(ARGV(xtracectl_path()), argv);

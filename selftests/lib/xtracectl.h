@@ -20,6 +20,9 @@ bool test_runs_at_full_speed(void);
 /* In a guest of another architecture, where a new thread takes 30 ms. */
 bool test_runs_on_foreign_cpu(void);
 
+/* How often to attach and detach: @native times, and less where that is slow. */
+long test_cycles(long native);
+
 /* xtracectl("list", path) runs to its end, whatever its status. */
 #define xtracectl(...)	     process_finish(xtracectl_start(__VA_ARGS__))
 #define xtracectl_start(...) xtracectl_start_argv(ARGV(__VA_ARGS__))

@@ -37,7 +37,7 @@ UNTRACED static long await_child(pid_t pid)
 }
 
 /* The child answers with its pid, and later the parent with its status. */
-UNTRACED static long hand_over(pid_t pid)
+UNTRACED static inline long hand_over(pid_t pid)
 {
 	return pid ? await_child(pid) : getpid();
 }

@@ -8,4 +8,4 @@ $(TEST_OUT)/targets/gopher: selftests/targets/gopher.go | $(TEST_OUT)/consumers
 	$(Q)$(GO_TOOL) compile -p main -o $@.o $<
 	$(Q)$(GO_TOOL) link -o $@ $@.o
 
-$(TEST_OUT)/tools/uprobes_test: | $(TEST_OUT)/targets/gopher
+$(TEST_OUT)/tools/detours_test $(TEST_OUT)/tools/uprobes_test: | $(TEST_OUT)/targets/gopher

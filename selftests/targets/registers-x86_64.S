@@ -6,15 +6,28 @@
 #include "selftests/targets/registers-x86_64.h"
 #include "selftests/targets/sleds.inc"
 
-/* An entry or exit may change the flags; a tail sled must not. */
-.macro SET_FLAGS
+/*
+ * An entry or exit sled may change the flags; a tail sled must not. No detour
+ * may, so without sleds the caller sets and notes them.
+ */
+#ifdef NO_SLEDS
+#define IN_CALLER 1
+#else
+#define IN_CALLER 0
+#endif
+
+.macro SET_FLAGS in_caller=0
+	.if	\in_caller == IN_CALLER
 	push	flags_in(%rip)
 	popf
+	.endif
 .endm
 
-.macro NOTE_FLAGS
+.macro NOTE_FLAGS in_caller=0
+	.if	\in_caller == IN_CALLER
 	pushf
 	pop	flags_out(%rip)
+	.endif
 .endm
 
 	.text
@@ -117,7 +130,9 @@ call_with:
 	.set	at, at + 8
 	.endr
 
+	SET_FLAGS 1
 	call	*callee(%rip)
+	NOTE_FLAGS 1
 
 	xchg	%rdi, out(%rip)
 	.set	at, AT_GENERAL

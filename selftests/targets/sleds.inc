@@ -1,11 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Sleds and their table entries, for functions that are written by hand. */
+/*
+ * Sleds and their table entries, for functions that are written by hand.
+ * With NO_SLEDS, a function has unwind information, and room for detours.
+ */
 
 #define KIND_ENTRY 0
 #define KIND_EXIT 1
 #define KIND_TAIL 2
 #define KIND_ENTRY_LOG_ARG 3
 
+#ifdef NO_SLEDS
+.macro SLED function, kind
+#ifdef __x86_64__
+	.nops	5
+	.if	\kind == KIND_EXIT
+	ret
+	.endif
+#else
+	nop
+#endif
+.endm
+#else
 .macro SLED function, kind
 #if defined(__x86_64__)
 	.balign	2
@@ -32,6 +47,7 @@
 	.skip	2 * __SIZEOF_POINTER__ - 3
 	.popsection
 .endm
+#endif
 
 /* Only x86-64's exit sled has its return in it. */
 .macro RETURN function
@@ -48,6 +64,10 @@
 	.type	\name, %function
 	.balign	16
 \name:
+#ifdef NO_SLEDS
+	.cfi_startproc
+	.set	.Lunwinds_\name, 1
+#endif
 #ifdef __aarch64__
 	bti	c
 #endif
@@ -55,6 +75,9 @@
 .endm
 
 .macro END name
+	.ifdef	.Lunwinds_\name
+	.cfi_endproc
+	.endif
 	.size	\name, . - \name
 .endm
 

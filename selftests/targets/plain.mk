@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Targets without sleds, for detours: those of plain/, and some of the others again.
+
+PLAIN		:= $(TEST_OUT)/targets/plain
+PLAIN_TARGETS	:= $(addprefix $(PLAIN)/,cloner confined family fibers loader \
+			registers shop ticker unwind waiter workers \
+			workers-cet workers-static workers-static-pie workers-musl \
+			workers-nodebug libplugin.so libplugin-b.so \
+			copier oddities runtime checker libchecker.so)
+
+TEST_TARGETS	+= $(if $(filter-out arm,$(ARCH)),$(PLAIN_TARGETS))
+
+# The padding leaves room for the detours of functions that tests count.
+$(PLAIN)/%: SLED_FLAGS = -DNO_SLEDS -falign-functions=64
+
+$(PLAIN)/%: selftests/targets/plain/%.c $(TARGET_HEADERS)
+	$(build-target)
+$(PLAIN)/%: selftests/targets/plain/%.cc $(TARGET_HEADERS)
+	$(build-target)
+$(PLAIN)/%: selftests/targets/%.c $(TARGET_HEADERS)
+	$(build-target)
+$(PLAIN)/%: selftests/targets/%.cc $(TARGET_HEADERS)
+	$(build-target)
+
+$(PLAIN)/registers: selftests/targets/registers-$(ARCH).S \
+	selftests/targets/sleds.inc
+
+# Only then does clang make conditional tail calls.
+$(PLAIN)/oddities: TARGET_FLAGS = -Os
+$(PLAIN)/copier $(PLAIN)/runtime: TARGET_FLAGS = -fno-builtin
+
+# This gives each entry and exit a long instruction, which some would lack.
+$(PLAIN)/shop $(PLAIN)/unwind: TARGET_FLAGS = -fstack-protector-all
+
+protected.x86_64 := -fcf-protection=full
+protected.arm64	:= -mbranch-protection=standard
+
+$(PLAIN)/workers-cet: TARGET_FLAGS = $(protected.$(ARCH))
+$(PLAIN)/workers-static: TARGET_FLAGS = $(STATIC)
+$(PLAIN)/workers-static-pie: TARGET_FLAGS = -static-pie
+$(PLAIN)/workers-nodebug: TARGET_FLAGS = -g0
+$(PLAIN)/workers-musl.o: TARGET_FLAGS = $(MUSL_CFLAGS)
+$(PLAIN)/workers-musl.o: | $(MUSL_SPECS)
+$(addprefix $(PLAIN)/workers-,cet static static-pie nodebug musl.o): \
+		selftests/targets/workers.c $(TARGET_HEADERS)
+	$(build-target)
+
+$(PLAIN)/workers-musl: $(PLAIN)/workers-musl.o
+	$(call step,LD)
+	$(Q)$(MUSL_LINK) -o $@ $<
+
+$(PLAIN)/libplugin-b.so: TARGET_FLAGS = -DPLUGIN=b
+$(PLAIN)/libplugin.so $(PLAIN)/libplugin-b.so: selftests/targets/libplugin.c \
+		$(TARGET_HEADERS)
+	$(build-target)
+
+$(PLAIN)/libchecker.so: selftests/targets/plain/libchecker.c $(TARGET_HEADERS)
+	$(build-target)
