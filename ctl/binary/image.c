@@ -150,7 +150,6 @@ void image_close(struct image *image)
 	vec_free(&self->ifuncs.all);
 	vec_free(&self->got);
 	debug_info_close(self->debug_info);
-	dwarf_cfi_end(self->unwind_table);
 	elf_file_close(&self->mini_debug);
 	elf_file_close(&self->debug_file);
 	elf_file_close(&self->file);

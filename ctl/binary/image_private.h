@@ -35,7 +35,6 @@ struct image_private {
 	/* Sorted by address. */
 	VEC(struct got_slot) got;
 	struct debug_info *debug_info;
-	Dwarf_CFI *unwind_table;
 };
 
 static inline struct image_private *image_private(struct image *image)

@@ -36,6 +36,8 @@ struct catalog_function {
 	u32 line;
 	/* Where its arguments and result are: see ctl/binary/signature.h. */
 	char *signature;
+	/* Never stored: what its events cost, or 0 for as much as any other. */
+	u32 event_cost_ps;
 };
 
 /* One address space: an exec starts another, with the same pid. */

@@ -17,12 +17,6 @@ static long long count_live(const struct process *target)
 		"functions");
 }
 
-TEST(a_program_without_sleds_is_pointed_to_uprobes)
-{
-	EXPECT_CONTAINS(error_of(1, "run", "--", "true"),
-			"--uprobes -f FUNCTION");
-}
-
 TEST(bad_requests_leave_the_target_alone)
 {
 	struct process *target = served_start("probed");
@@ -43,53 +37,40 @@ TEST(bad_requests_leave_the_target_alone)
 	EXPECT_EQ(0, changed_text_bytes(target->pid));
 }
 
-/* Nothing in a file shows that a function looks at its return address. */
-TEST(by_default_no_return_address_is_replaced)
+static void expect_own_caller(struct __test_metadata *_metadata,
+			      const char *option, enum call_outcome outcome)
 {
 	struct process *target = served_start("probed"), *tracer;
 	long caller = ask(target, "bare_caller", 0);
 
-	tracer = attach_start(target->pid, "--uprobes", "-f", "bare_caller");
+	tracer = attach_start(target->pid, "--uprobes", option, "-f",
+			      "bare_caller");
 	EXPECT_EQ(caller, ask(target, "bare_caller", 0));
 	detach_cleanly(tracer, target->pid);
-	EXPECT_CONTAINS(tracer->err, "--returns times them too");
+	EXPECT_EQ(outcome == CALL_ENTRY_ONLY,
+		  !!strstr(tracer->err, "--returns times them too"));
 	EXPECT_EQ(1, count_calls(trace_load_whole("xtrace.data"), "bare_caller",
-				 CALL_ENTRY_ONLY));
+				 outcome));
 }
 
-TEST(go_gets_no_return_probes)
+TEST(no_return_address_is_replaced)
 {
-	const char *gopher = target_path("gopher");
-	struct process *run;
+	expect_own_caller(_metadata, "--args", CALL_ENTRY_ONLY);
+	expect_own_caller(_metadata, "--returns", CALL_RETURNED);
+}
 
-	EXPECT_CONTAINS(error_of(1, "run", "--uprobes", "--force-returns", "-f",
-				 "main.tally", "--", gopher),
-			"is written in Go; --entry-only");
+TEST(a_function_with_uncertain_exits_is_only_counted)
+{
+	struct process *run = xtracectl("run", "--uprobes", "--returns", "-f",
+					"main.tally", "--",
+					target_path("gopher"));
 
-	run = xtracectl("run", "--uprobes", "--entry-only", "-f", "main.tally",
-			"--", gopher);
 	EXPECT_EQ(0, run->status);
+	EXPECT_CONTAINS(run->err,
+			"is counted but not timed, such as main.tally: ");
 	EXPECT_CONTAINS(run->err, "\n5000\n");
 	EXPECT_EQ(5000, count_calls(trace_load_whole("xtrace.data"),
 				    "main.tally", CALL_ENTRY_ONLY));
-}
-
-TEST(exceptions_and_fibers_get_them_only_by_force)
-{
-	struct process *thrower = served_start("unwind"), *tracer;
-
-	EXPECT_CONTAINS(probe_error(1, served_start("fibers"), "--returns",
-				    "-f", "fflush"),
-			"switches stacks; --entry-only");
-	EXPECT_CONTAINS(probe_error(1, thrower, "--returns", "-f", "fflush"),
-			"can throw exceptions; --entry-only");
-
-	tracer = attach_start(thrower->pid, "--uprobes", "--force-returns",
-			      "-f", "exit");
-	EXPECT_EQ(0, process_wait(thrower));
-	EXPECT_EQ(0, process_wait(tracer));
-	EXPECT_EQ(1, count_calls(trace_load_whole("xtrace.data"), "exit",
-				 CALL_UNFINISHED));
 }
 
 /* _start has argc where a return address would be, and setjmp() keeps its own. */
@@ -138,6 +119,93 @@ TEST(new_libraries_and_set_change_the_probes)
 				 "complete"));
 	EXPECT_CONTAINS(output_of("report"), "libm.so.6 was not traced yet");
 }
+
+/* On AArch64 a detour fits wherever a uprobe does. */
+#ifdef __x86_64__
+static bool has_bpf_programs(const struct process *tracer)
+{
+	return strstr(
+		run_command("ls", "-l", strf("/proc/%d/fd", tracer->pid))->out,
+		"bpf-prog");
+}
+
+TEST(a_named_function_that_takes_no_detour_is_timed_unasked)
+{
+	struct process *target = served_start("leaver");
+	struct process *tracer = attach_start(target->pid, "--args", "-f",
+					      "call_cramped", "-f", "cramp*");
+	struct seen_trace *trace;
+
+	EXPECT_EQ(2, ask(target, "call_cramped", 2));
+	EXPECT_FALSE(has_bpf_programs(tracer));
+	output_of("set", strf("%d", target->pid), "-f", "cramped");
+	EXPECT_TRUE(has_bpf_programs(tracer));
+	EXPECT_EQ(3, ask(target, "call_cramped", 3));
+	detach_cleanly(tracer, target->pid);
+
+	EXPECT_CONTAINS(
+		tracer->err,
+		"is timed with uprobes, at microseconds a call, such as cramped");
+	trace = trace_load_whole("xtrace.data");
+	ASSERT_EQ(5, trace->calls.count);
+	for (int i = 1; i <= 3; i++) {
+		EXPECT_STREQ("cramped", trace->calls.items[i].function);
+		EXPECT_EQ(CALL_RETURNED, trace->calls.items[i].outcome);
+		EXPECT_EQ(1, trace->calls.items[i].depth);
+		EXPECT_EQ(i, trace->calls.items[i].result);
+	}
+}
+
+TEST(a_trigger_names_a_function_too)
+{
+	struct process *target = served_start("leaver");
+	struct process *tracer = attach_start(target->pid, "--flight",
+					      "--trigger", "cramped>1h");
+
+	EXPECT_EQ(4, ask(target, "call_cramped", 4));
+	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(4, count_calls(trace_load_whole("xtrace.data"), "cramped",
+				 CALL_RETURNED));
+}
+
+TEST(the_budget_knows_what_a_uprobe_costs)
+{
+	struct process *target = served_start("leaver");
+	struct process *tracer = attach_start(target->pid, "--max-overhead",
+					      "50%", "-f", "call_cramped", "-f",
+					      "cramped", "-f", "also_cramped");
+	const char *dropped;
+
+	EXPECT_EQ(3, count_live(target));
+	WAIT_UNTIL(ask(target, "call_cramped", 10000) &&
+		   count_live(target) < 3);
+	detach_cleanly(tracer, target->pid);
+	dropped = strstr(output_of("report"), "Dropped");
+	ASSERT_NE(NULL, dropped);
+	EXPECT_CONTAINS(dropped, " s  cramped\n");
+	EXPECT_EQ(NULL, strstr(dropped, "also_cramped"));
+}
+
+#define run_without_bpf(...)                                                 \
+	run_command("setpriv", "--bounding-set", "-sys_admin,-bpf,-perfmon", \
+		    xtracectl_path(), "run", "-f", "cramped", ##__VA_ARGS__, \
+		    "--", target_path("leaver"))
+
+TEST(without_privilege_the_function_is_named)
+{
+	struct process *alone = run_without_bpf();
+	struct process *mixed = run_without_bpf("-f", "call_cramped");
+
+	EXPECT_EQ(1, alone->status);
+	EXPECT_CONTAINS(alone->err,
+			"cramped can take neither a sled nor a detour");
+	EXPECT_CONTAINS(alone->err, "CAP_BPF and CAP_PERFMON");
+	EXPECT_EQ(0, mixed->status);
+	EXPECT_CONTAINS(mixed->err,
+			"cramped can take neither a sled nor a detour");
+	EXPECT_CONTAINS(mixed->err, "tracing 1 function ");
+}
+#endif
 
 TEST(a_killed_tracer_leaves_no_probe)
 {

@@ -8,8 +8,6 @@
 
 #include "trampolines/freestanding.h"
 
-#define UPROBE_DWARF_SP	 13
-#define UPROBE_ENTRY_CFA 0
 #define UPROBE_REFUSED	 EINVAL
 
 static inline bool uprobe_can_step(__u32 first_word)

@@ -5,10 +5,6 @@
 
 #include "trampolines/arm64/instruction.h"
 
-/* At an entry nothing is pushed: the return address is in a register. */
-#define UPROBE_DWARF_SP	 31
-#define UPROBE_ENTRY_CFA 0
-
 /* The kernel's error for an instruction that it cannot probe. */
 #define UPROBE_REFUSED EINVAL
 

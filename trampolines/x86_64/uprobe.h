@@ -5,10 +5,6 @@
 
 #include "trampolines/freestanding.h"
 
-/* At an entry the caller's frame begins this far above DWARF's register 7. */
-#define UPROBE_DWARF_SP	 7
-#define UPROBE_ENTRY_CFA 8
-
 /* The kernel's own ENOTSUPP, for an instruction that it cannot probe. */
 #define UPROBE_REFUSED 524
 

@@ -44,6 +44,8 @@ void planner_close(struct planner *planner);
 
 /* Why nothing in the file may be patched, or NULL. */
 const char *planner_refusal(const struct planner *planner);
+/* Whether the program may read or write the code at @address, or nobody knows. */
+bool planner_minds_breakpoints(const struct planner *planner, u64 address);
 /* In address order. */
 const struct plan_function *planner_functions(const struct planner *planner,
 					      size_t *count);

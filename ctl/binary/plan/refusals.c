@@ -8,6 +8,8 @@ static const char is_go[] =
 static const char checks_itself[] = "its file checks its own code";
 static const char small_stacks[] =
 	"its file's stacks have no room to spare for an event";
+static const char is_copied[] = "it is built-in code that V8 copies";
+static const char is_measured[] = "its file measures the section that it is in";
 
 struct sign {
 	const char *name;
@@ -139,7 +141,7 @@ static void refuse_v8_blob(struct planner *planner,
 		return;
 	bytes = text_at(&planner->text, length.address, &size);
 	refuse_range(planner, start.address, xtrace_code_word(bytes, size, 0),
-		     "it is built-in code that V8 copies");
+		     is_copied);
 }
 
 /* The child's return would close the parent's call. */
@@ -161,9 +163,8 @@ static void refuse_measured_sections(struct planner *planner)
 
 		if (text_marks(text, section->address) & MARK_TAKEN &&
 		    text_marks(text, end) & MARK_TAKEN)
-			refuse_range(
-				planner, section->address, section->size,
-				"its file measures the section that it is in");
+			refuse_range(planner, section->address, section->size,
+				     is_measured);
 	}
 }
 
@@ -198,4 +199,15 @@ static const char *refusal_of_file(struct planner *planner,
 void find_refusals(struct planner *planner, const struct elf_file *file)
 {
 	planner->refusal = refusal_of_file(planner, file) ?: planner->refusal;
+}
+
+bool planner_minds_breakpoints(const struct planner *planner, u64 address)
+{
+	const struct fde *fde = unwind_fde_at(&planner->unwind, address);
+
+	if (planner->refusal)
+		return planner->refusal != is_go &&
+		       planner->refusal != small_stacks;
+	return fde &&
+	       (fde->refusal == is_copied || fde->refusal == is_measured);
 }

@@ -25,7 +25,6 @@ int option_set(struct record_options *options, const struct option_row *row,
 
 void record_options_finish(struct record_options *options)
 {
-	options->returns |= options->force_returns;
 	if (options->flight_size && !options->triggers.count)
 		options->final_snapshot = true;
 	if (!options->flight_size &&

@@ -42,11 +42,10 @@ struct record_options {
 	bool waits;
 	/* Patch even a program whose own code makes that unsafe. */
 	bool force_sleds;
-	/* Probe chosen functions that have no sleds: their returns only if asked. */
+	/* Probe chosen functions that have no sleds: their exits only if asked. */
 	bool uprobes;
 	bool entry_only;
 	bool returns;
-	bool force_returns;
 	/* The process must have the .NET profiler, or be started with it. */
 	bool dotnet;
 	/* The process is held before its constructors, and has loaded no plugin. */

@@ -189,10 +189,7 @@ const struct option_row option_table[] = {
 	{ "entry-only", 0, NULL, parse_switch, AT(entry_only), STORING,
 	  .help = "only count their calls (the default)" },
 	{ "returns", 0, NULL, parse_switch, AT(returns), STORING,
-	  .help = "time them too, with return uprobes; these can crash\n"
-		  "code that switches stacks or reads return addresses" },
-	{ "force-returns", 0, NULL, parse_switch, AT(force_returns), STORING,
-	  .help = "place them even where exceptions or fibers could\ncrash the process" },
+	  .help = "time them too, with probes on their exits" },
 	{ "output", 'o', "FILE", parse_path, AT(output), STORING | FOR_CLIENT,
 	  .help = "where to write (default: xtrace.data)" },
 	{ "max-size", 0, "SIZE", parse_bytes, AT(max_size), STORING | FOR_BACKGROUND,

@@ -163,6 +163,27 @@ double budget_average(const struct budget *budget)
 	return slowdown(budget->all_cost_ns, budget->all_cpu_ns);
 }
 
+/* Count a dear function's event as many usual ones. Returns how many that adds. */
+static u64 weigh_events(struct budget *budget)
+{
+	const struct catalog *catalog = &budget->context->catalog;
+	u64 added = 0;
+
+	for (u32 i = 0; i < budget->loads.count && catalog->event_cost_ps;
+	     i++) {
+		struct function_load *load = &budget->loads.items[i];
+		u64 weighed = (u64)load->events *
+			      catalog->functions.items[i].event_cost_ps /
+			      catalog->event_cost_ps;
+
+		if (weighed <= load->events)
+			continue;
+		added += weighed - load->events;
+		load->events = min(weighed, UINT32_MAX);
+	}
+	return added;
+}
+
 bool budget_review(struct budget *budget, u64 cpu_ns, u64 events,
 		   budget_drop_t *drop, void *context)
 {
@@ -173,7 +194,7 @@ bool budget_review(struct budget *budget, u64 cpu_ns, u64 events,
 	if (period_ns < MIN_PERIOD_NS || cpu_ns < budget->cpu_ns + MIN_CPU_NS)
 		return false;
 	cpu = (double)(cpu_ns - budget->cpu_ns);
-	cost = (double)(events - budget->events) *
+	cost = (double)(events - budget->events + weigh_events(budget)) *
 	       budget->context->catalog.event_cost_ps / 1000;
 	budget->estimate = slowdown(cost, cpu);
 	budget->all_cost_ns += cost;

@@ -112,7 +112,8 @@ void programs_close(void *shared)
 	vec_free(&programs->links);
 	kernel_buffer_release(&programs->buffer);
 	map_release(&programs->members, NULL);
-	bpf_object__destroy_skeleton(*(void **)programs->skeleton);
+	if (programs->skeleton)
+		bpf_object__destroy_skeleton(*(void **)programs->skeleton);
 	free(programs->skeleton);
 	free(programs);
 }

@@ -151,9 +151,9 @@ static void lock(struct workqueue *queue)
 }
 
 /* With a file of its own, as libelf's handles are not for several threads. */
-static void open_planner(struct binary *view, struct workqueue *queue)
+void code_open_planner(struct binary *view, struct workqueue *queue)
 {
-	int fd = fcntl(image_descriptor(view->image), F_DUPFD_CLOEXEC, 0);
+	int fd = fcntl(image_file(view->image)->fd, F_DUPFD_CLOEXEC, 0);
 	struct elf_file *file = xmalloc(sizeof(*file));
 	struct code *code = code_of(view);
 	struct planner *planner = NULL;
@@ -219,7 +219,7 @@ void code_plan(struct binary *view, struct function_list *list,
 	size_t kept = 0;
 
 	if (list->all.count && !code->planner)
-		open_planner(view, queue);
+		code_open_planner(view, queue);
 	vec_for_each(index, &list->all) {
 		const struct plan_function *function =
 			code->plans[*index] ? NULL :

@@ -46,6 +46,8 @@ bool code_is_searched(const struct selection *selection,
 bool code_is_default(const struct selection *selection,
 		     const struct binary *file, bool is_instrumented);
 
+/* For a @view that has none yet. Drops @queue's lock meanwhile. */
+void code_open_planner(struct binary *view, struct workqueue *queue);
 /*
  * Plan the functions in @list, and remove from it what turns out to be no function,
  * such as the cold part of one. Drops @queue's lock meanwhile, if there is a queue.

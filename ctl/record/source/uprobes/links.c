@@ -7,6 +7,7 @@
 #include <bpf/bpf.h>
 #include <link.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <uprobes.skel.h>
@@ -14,8 +15,7 @@
 #include "ctl/record/source/uprobes/links.h"
 #include "ctl/util/units.h"
 
-#define TRACE_UPROBE_MULTI  ((enum bpf_attach_type)48)
-#define UPROBE_MULTI_RETURN 1
+#define TRACE_UPROBE_MULTI ((enum bpf_attach_type)48)
 
 #define MEASURED_BURSTS 8
 #define BURST_CALLS	16
@@ -81,68 +81,71 @@ static bool kernel_has_batches(void)
 	return has;
 }
 
+void probe_list_release(struct probe_list *list)
+{
+	vec_free(&list->offsets);
+	vec_free(&list->cookies);
+}
+
 void links_prepare(struct uprobes_bpf *programs)
 {
-	if (!kernel_has_batches())
-		return;
-	bpf_program__set_expected_attach_type(programs->progs.on_entry,
-					      TRACE_UPROBE_MULTI);
-	bpf_program__set_expected_attach_type(programs->progs.on_return,
-					      TRACE_UPROBE_MULTI);
+	if (kernel_has_batches())
+		bpf_program__set_expected_attach_type(programs->progs.on_site,
+						      TRACE_UPROBE_MULTI);
+}
+
+void links_init(struct links *links, const struct uprobes_bpf *programs, int fd,
+		pid_t pid)
+{
+	*links = (struct links){ .programs = programs, .pid = pid };
+	snprintf(links->path, sizeof(links->path), "/proc/self/fd/%d", fd);
 }
 
 bool links_are_single(const struct links *links)
 {
 	return bpf_program__expected_attach_type(
-		       links->programs->progs.on_entry) != TRACE_UPROBE_MULTI;
+		       links->programs->progs.on_site) != TRACE_UPROBE_MULTI;
 }
 
 static int keep_single(struct links *links, struct bpf_link *link)
 {
 	if (!link)
 		return -errno;
-	vec_push(&links->singles, link);
+	vec_push(&links->list, (struct link){ .single = link });
 	return 0;
 }
 
-static int add_single(struct links *links, const struct bpf_program *program,
-		      u64 offset, u64 cookie, bool on_return)
+static int add_single(struct links *links, u64 offset, u64 cookie)
 {
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie,
-		    .retprobe = on_return);
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie);
 
-	return keep_single(links, bpf_program__attach_uprobe_opts(
-					  program, links->pid, links->path,
-					  offset, &options));
+	return keep_single(links,
+			   bpf_program__attach_uprobe_opts(
+				   links->programs->progs.on_site, links->pid,
+				   links->path, offset, &options));
 }
 
-int links_add(struct links *links, const struct probe_list *list, size_t first,
-	      size_t count, bool on_return)
+int links_add(struct links *links, const struct probe_list *list)
 {
-	const struct bpf_program *program =
-		on_return ? links->programs->progs.on_return :
-			    links->programs->progs.on_entry;
-	const u64 *offsets = list->offsets.items + first;
-	const u64 *cookies = list->cookies.items + first;
+	size_t count = list->offsets.count;
 	int result = 0;
 
-	if (links_are_single(links)) {
+	if (!count || links_are_single(links)) {
 		for (size_t i = 0; i < count && !result; i++)
-			result = add_single(links, program, offsets[i],
-					    cookies[i], on_return);
+			result = add_single(links, list->offsets.items[i],
+					    list->cookies.items[i]);
 		return result;
 	}
 	result = create_batch((struct batch_request){
-		.program = bpf_program__fd(program),
+		.program = bpf_program__fd(links->programs->progs.on_site),
 		.path = (uintptr_t)links->path,
-		.offsets = (uintptr_t)offsets,
-		.cookies = (uintptr_t)cookies,
+		.offsets = (uintptr_t)list->offsets.items,
+		.cookies = (uintptr_t)list->cookies.items,
 		.count = count,
-		.flags = on_return ? UPROBE_MULTI_RETURN : 0,
 		.pid = links->pid,
 	});
 	if (result >= 0)
-		vec_push(&links->batches, result);
+		vec_push(&links->list, (struct link){ .batch = result });
 	return min(result, 0);
 }
 
@@ -163,31 +166,43 @@ int links_add_usdt(struct links *links, const char *symbol, u64 cookie)
 	return err;
 }
 
-/* The last first, so that entries go before their returns. */
-void links_close(struct links *links)
+void links_truncate(struct links *links, size_t count)
 {
-	while (links->singles.count) {
+	while (links->list.count > count) {
+		const struct link *link =
+			&links->list.items[--links->list.count];
+
+		if (!link->single) {
+			close(link->batch);
+			continue;
+		}
 		pthread_mutex_lock(&usdt_lock);
-		bpf_link__destroy(links->singles.items[--links->singles.count]);
+		bpf_link__destroy(link->single);
 		pthread_mutex_unlock(&usdt_lock);
 	}
-	while (links->batches.count)
-		close(links->batches.items[--links->batches.count]);
-	vec_free(&links->singles);
-	vec_free(&links->batches);
+	if (!count)
+		vec_free(&links->list);
 }
 
 /* Most kernels emulate a nop, which is their cheapest way past a probe. */
-static __attribute__((noinline)) void exemplar(void)
+static __attribute__((noinline)) long emulated(long value)
 {
 	asm volatile("nop");
+	return 0;
 }
 
-/* The first object is the program. */
-static int find_exemplar(struct dl_phdr_info *object, size_t size, void *offset)
+/* They must step over arithmetic, which takes a second trap. */
+static __attribute__((noinline)) long stepped(long value)
 {
-	u64 address = (uintptr_t)exemplar - object->dlpi_addr;
+	return value + 1;
+}
 
+/* From an address to its offset in the first object, which is the program. */
+static int find_offset(struct dl_phdr_info *object, size_t size, void *offset)
+{
+	u64 address = *(u64 *)offset - object->dlpi_addr;
+
+	*(u64 *)offset = 0;
 	for (int i = 0; i < object->dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 
@@ -199,35 +214,37 @@ static int find_exemplar(struct dl_phdr_info *object, size_t size, void *offset)
 	return 1;
 }
 
-static u64 time_exemplar(void)
+static u64 time_calls(long (*volatile call)(long))
 {
-	void (*volatile call)(void) = exemplar;
 	u64 least = UINT64_MAX;
 
 	for (int burst = 0; burst < MEASURED_BURSTS; burst++) {
 		u64 ns = now_ns();
 
 		for (int i = 0; i < BURST_CALLS; i++)
-			call();
+			call(i);
 		ns = now_ns() - ns;
 		least = min(least, ns);
 	}
 	return least / BURST_CALLS;
 }
 
-u64 links_measure_call(const struct uprobes_bpf *programs, bool with_return)
+struct probe_costs links_measure(const struct uprobes_bpf *programs)
 {
 	struct links links = { .programs = programs,
 			       .path = "/proc/self/exe",
 			       .pid = getpid() };
-	u64 offset = 0, cookie = 0, ns = 0;
-	struct probe_list list = { .offsets.items = &offset,
-				   .cookies.items = &cookie };
+	u64 offsets[] = { (uintptr_t)emulated, (uintptr_t)stepped },
+	    cookies[2] = {};
+	struct probe_list list = { { offsets, 2, 2 }, { cookies, 2, 2 } };
+	struct probe_costs costs = {};
 
-	dl_iterate_phdr(find_exemplar, &offset);
-	if (offset && (!with_return || !links_add(&links, &list, 0, 1, true)) &&
-	    !links_add(&links, &list, 0, 1, false))
-		ns = time_exemplar();
-	links_close(&links);
-	return ns;
+	dl_iterate_phdr(find_offset, &offsets[0]);
+	dl_iterate_phdr(find_offset, &offsets[1]);
+	if (offsets[0] && offsets[1] && !links_add(&links, &list)) {
+		costs.least_ns = time_calls(emulated);
+		costs.stepped_ns = time_calls(stepped);
+	}
+	links_truncate(&links, 0);
+	return costs;
 }

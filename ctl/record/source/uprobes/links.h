@@ -15,28 +15,43 @@ struct probe_list {
 	VEC(u64) cookies;
 };
 
-/* Set the first three, and the rest to zero. */
+/* One probe that libbpf has placed, or else the descriptor of a batch. */
+struct link {
+	struct bpf_link *single;
+	int batch;
+};
+
 struct links {
 	const struct uprobes_bpf *programs;
-	const char *path;
+	/* By which the kernel finds that very file. */
+	char path[32];
 	pid_t pid;
-
-	VEC(int) batches;
-	VEC(struct bpf_link *) singles;
+	VEC(struct link) list;
 };
+
+void probe_list_release(struct probe_list *list);
 
 /* Before loading: have the programs use one link for many probes, if they can. */
 void links_prepare(struct uprobes_bpf *programs);
+/* For probes in the open file @fd. */
+void links_init(struct links *links, const struct uprobes_bpf *programs, int fd,
+		pid_t pid);
 
-/* These fail silently. The first takes @count probes from @first on. */
-int links_add(struct links *links, const struct probe_list *list, size_t first,
-	      size_t count, bool on_return);
+/* These fail silently. */
+int links_add(struct links *links, const struct probe_list *list);
 int links_add_usdt(struct links *links, const char *symbol, u64 cookie);
-/* Whether probes are placed one by one, so that a failure is the last one's. */
+/* Whether probes are placed and removed one by one, so that a retry is slow. */
 bool links_are_single(const struct links *links);
-void links_close(struct links *links);
+/* Close all but the first @count, the last first. */
+void links_truncate(struct links *links, size_t count);
 
-/* The least that a call of a probed function costs; 0 if it cannot be found. */
-u64 links_measure_call(const struct uprobes_bpf *programs, bool with_return);
+/* What passing a probe costs; 0 if that cannot be found. */
+struct probe_costs {
+	u64 least_ns;
+	/* On an instruction that the kernel does not emulate, as most are. */
+	u64 stepped_ns;
+};
+
+struct probe_costs links_measure(const struct uprobes_bpf *programs);
 
 #endif

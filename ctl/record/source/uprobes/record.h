@@ -5,33 +5,45 @@
 
 #include "ctl/record/source/bpf/kernel/record.h"
 
-/* Each is a struct kernel_probe_record, whose detail is the function. */
-enum {
-	KERNEL_ENTER,
-	KERNEL_EXIT,
-	KERNEL_USDT
+#define SITE_BITS 20
+
+union probe_cookie {
+	__u64 word;
+	struct {
+		__u64 site : SITE_BITS;
+		__u64 has_values : 1;
+		/* It is an entry whose function has no probes on its exits. */
+		__u64 is_counted : 1;
+		/*
+		 * A branch's operand is base + (index << scale) + displacement, or
+		 * the word at that address. A register is its place in struct
+		 * pt_regs plus 1, and 0 is none.
+		 */
+		__u64 base : 6;
+		__u64 index : 5;
+		__u64 scale : 2;
+		__u64 is_memory : 1;
+		__s64 displacement : 28;
+	};
 };
 
-/* A probe's cookie is its function's index in the catalog, and these. */
-#define COOKIE_ENTRY_ONLY (1ULL << 32)
-#define COOKIE_VALUES	  (1ULL << 33)
+/* A record's type. Its detail is a site, or for a USDT probe a function. */
+enum {
+	PROBE_TIMED,
+	PROBE_COUNTED,
+	PROBE_USDT
+};
 
-/* The flags of KERNEL_ENTER. */
-#define KERNEL_ENTRY_ONLY  1
-#define KERNEL_TAIL_CALLED 2
-
-#define KERNEL_MAX_VALUES 8
-
-/* Only as long as its values need. */
-struct kernel_probe_record {
+/* It ends before @results if it has no values. */
+struct probe_record {
 	struct kernel_record head;
 	/* The stack pointer's low half, equal at a call's entry and exit. */
 	__u32 stack;
 	__u32 nr_values;
-	__u64 values[KERNEL_MAX_VALUES];
+	__u64 address;
+	__u64 operand;
+	__u64 results[2];
+	__u64 values[8];
 };
-
-#define KERNEL_PROBE_SIZE(nr_values) \
-	__builtin_offsetof(struct kernel_probe_record, values[nr_values])
 
 #endif

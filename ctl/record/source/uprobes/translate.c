@@ -1,81 +1,114 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/record/source/uprobes/translate.h"
+/* From the records of one process's probes to events in its stream. */
+#include "ctl/record/source/uprobes/branch.h"
+#include "ctl/record/source/uprobes/probes.h"
 
-/*
- * A probed function has no sled to say that it makes a tail call, so a callee
- * may turn up with its stack pointer. These keep the callee inside it, and a
- * USDT probe inside a function that has no frame.
- */
-#define PAIRED_SHIFT	 4
-#define ENTRY_ONLY_SHIFT 2
-#define USDT_SHIFT	 (-8)
+/* This keeps a USDT probe inside a function that has no frame. */
+#define USDT_SHIFT 8
 
-/* Only calls that longjmp() has left can add up to so many. */
-#define MAX_OPEN_CALLS (1U << 20)
+_Static_assert(sizeof(struct probe_record) <= KERNEL_RECORD_MAX, "");
 
-static void note_call(struct stream *stream, struct event *event,
-		      const u64 *values, u32 nr_values)
+static void note_call(struct probes *probes, const struct event *event,
+		      const __u64 *values, u32 nr_values)
 {
+	struct stream *stream = &probes->source.tracee->stream;
+
 	stream->events++;
 	threads_notice(stream->context.threads, event->tid);
 	stream_note_event(stream, event, values, nr_values * sizeof(u64));
 }
 
-static u32 function_in(const void *value)
+static u32 callee_named(struct probes *probes, u32 number, const char *symbol)
 {
-	return (uintptr_t)value - 1;
-}
+	uintptr_t known = (uintptr_t)map_get(&probes->callees, number);
 
-static void open_call(struct translator *translator, const struct event *entry,
-		      bool is_tail_called)
-{
-	u64 key = map_key(entry->tid, entry->stack);
-	const void *caller = map_get(&translator->open, key);
-	struct event tail = *entry;
-
-	if (is_tail_called && caller) {
-		tail.kind = EVENT_TAIL;
-		tail.function = function_in(caller);
-		tail.aux = entry->function;
-		note_call(translator->stream, &tail, NULL, 0);
+	if (!known) {
+		known = tracee_function_named(probes->source.tracee, symbol) +
+			2;
+		map_put(&probes->callees, number, (void *)known);
 	}
-	if (translator->open.count >= MAX_OPEN_CALLS)
-		map_release(&translator->open, NULL);
-	map_put(&translator->open, key,
-		(void *)((uintptr_t)entry->function + 1));
+	return known - 2;
 }
 
-/* The kernel also reports the return of each caller in a chain of tail calls. */
-static bool close_call(struct translator *translator, const struct event *exit)
+static bool stays_inside(const struct plan_function *extent, u64 target)
 {
-	u64 key = map_key(exit->tid, exit->stack);
-
-	if (function_in(map_get(&translator->open, key)) != exit->function)
-		return false;
-	map_remove(&translator->open, key);
-	return true;
+	for (u32 i = 0; i < extent->nr_parts; i++)
+		if (target - extent->parts[i].address < extent->parts[i].size)
+			return target != extent->address;
+	return false;
 }
 
-void translate(struct translator *translator, struct event *event,
-	       const struct kernel_probe_record *record)
+static void note_exit(struct probes *probes, const struct site *site,
+		      const struct probe_record *record, struct event *event)
 {
-	const struct kernel_record *head = &record->head;
+	const struct plan_site *plan = &site->plan;
+	struct tracee *tracee = probes->source.tracee;
+	u64 bias = record->address - plan->address;
 
-	event->kind = head->type == KERNEL_EXIT ? EVENT_EXIT : EVENT_ENTER;
-	event->function = head->detail;
-	event->stack = record->stack;
-	if (head->type == KERNEL_USDT || head->flags & KERNEL_ENTRY_ONLY) {
-		event->flags = EVENT_ENTRY_ONLY;
-		event->stack += head->type == KERNEL_USDT ? USDT_SHIFT :
-							    ENTRY_ONLY_SHIFT;
-	} else {
-		event->stack += PAIRED_SHIFT;
-		if (event->kind == EVENT_ENTER)
-			open_call(translator, event,
-				  head->flags & KERNEL_TAIL_CALLED);
-		else if (!close_call(translator, event))
+	if (plan->conditional &&
+	    !branch_is_taken(site->condition, record->operand))
+		return;
+	switch (plan->kind) {
+	case PLAN_ENTRY:
+		return;
+	case PLAN_LOOP:
+		map_put(&probes->loops, map_key(event->tid, event->stack),
+			(void *)((uintptr_t)site->function + 1));
+		return;
+	case PLAN_RETURN:
+		event->kind = EVENT_EXIT;
+		note_call(probes, event, record->results,
+			  record->nr_values ? ARRAY_SIZE(record->results) : 0);
+		return;
+	case PLAN_TAIL:
+		if (plan->symbol)
+			event->aux = callee_named(probes, record->head.detail,
+						  plan->symbol);
+		else
+			event->aux = plan->callee ?
+					     tracee_function_at(tracee,
+								plan->callee +
+									bias) :
+					     NO_FUNCTION;
+		break;
+	case PLAN_TAIL_TO:
+		if (stays_inside(site->extent, record->operand - bias))
 			return;
+		event->aux = tracee_function_at(tracee, record->operand);
 	}
-	note_call(translator->stream, event, (const u64 *)record->values,
-		  record->nr_values);
+	event->kind = EVENT_TAIL;
+	note_call(probes, event, NULL, 0);
+}
+
+static bool has_looped(struct probes *probes, const struct event *entry)
+{
+	void *function =
+		map_remove(&probes->loops, map_key(entry->tid, entry->stack));
+
+	return (uintptr_t)function == (uintptr_t)entry->function + 1;
+}
+
+void probes_translate(struct source *source, const struct kernel_record *head,
+		      struct event *event)
+{
+	const struct probe_record *record = (const void *)head;
+	const struct uprobes *uprobes = source->shared;
+	struct probes *probes = probes_of(source);
+	const struct site *site;
+
+	event->kind = EVENT_ENTER;
+	event->stack = record->stack;
+	event->flags = head->type == PROBE_TIMED ? 0 : EVENT_ENTRY_ONLY;
+	if (head->type == PROBE_USDT) {
+		event->function = head->detail;
+		event->stack -= USDT_SHIFT;
+		note_call(probes, event, record->values, record->nr_values);
+		return;
+	}
+	site = &uprobes->sites.items[head->detail];
+	event->function = site->function;
+	if (site->is_entry && !has_looped(probes, event))
+		note_call(probes, event, record->values, record->nr_values);
+	if (head->type == PROBE_TIMED)
+		note_exit(probes, site, record, event);
 }

@@ -1,82 +1,77 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Calls of functions without sleds, and USDT probes. */
+/* The entries and exits of functions without sleds, and USDT probes. */
 #include "ctl/record/source/bpf/kernel/members.h"
 #include "ctl/record/source/uprobes/record.h"
 
 #include <bpf/usdt.bpf.h>
 
-/* A thread with this many return probes pending gets no more. */
-#define MAX_URETPROBE_DEPTH 64
-#define USDT_VALUES	    6
+#define USDT_VALUES 6
 
-static __always_inline struct kernel_probe_record *
-probe_begin(__u8 type, __u64 cookie, __u64 stack, __u64 size)
+static __always_inline struct probe_record *
+probe_begin(struct pt_regs *regs, __u8 type, __u32 detail, __u64 size)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct kernel_member *member = member_of(task);
-	struct kernel_probe_record *record;
+	struct probe_record *record;
 
 	if (!member)
 		return NULL;
 	record = record_begin(member, task, type, size);
 	if (!record)
 		return NULL;
-	record->head.detail = cookie;
-	record->stack = stack;
+	record->head.detail = detail;
+	record->stack = PT_REGS_SP(regs);
+	record->address = PT_REGS_IP(regs);
 	record->nr_values = 0;
 	return record;
 }
 
-static __always_inline __u8 entry_flags(struct pt_regs *regs, __u64 cookie)
+static __always_inline __u64 read_register(struct pt_regs *regs, __u64 number)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	unsigned int depth = task->utask->depth;
+	__u64 value = 0, words = 0;
 
-	if (cookie & COOKIE_ENTRY_ONLY || depth >= MAX_URETPROBE_DEPTH)
-		return KERNEL_ENTRY_ONLY;
-	/* A probed caller has had its return sent to the kernel's page. */
-	if (depth &&
-	    return_address(regs) == task->mm->uprobes_state.xol_area->vaddr)
-		return KERNEL_TAIL_CALLED;
-	return 0;
+	/* The verifier allows no arithmetic on @regs, but does on a copy. */
+	if (number && !bpf_probe_read_kernel(&words, sizeof(words), &regs))
+		bpf_probe_read_kernel(&value, sizeof(value),
+				      (__u64 *)words + number - 1);
+	return value;
 }
 
-SEC("uprobe")
-int on_entry(struct pt_regs *regs)
+static __always_inline __u64 read_operand(struct pt_regs *regs,
+					  union probe_cookie cookie)
 {
-	__u64 cookie = bpf_get_attach_cookie(regs), stack = PT_REGS_SP(regs);
-	struct kernel_probe_record *record;
+	__u64 value = read_register(regs, cookie.base) + cookie.displacement +
+		      (read_register(regs, cookie.index) << cookie.scale);
 
-	if (cookie & COOKIE_VALUES) {
-		record = probe_begin(KERNEL_ENTER, cookie, stack,
-				     KERNEL_PROBE_SIZE(NR_ARGUMENT_REGISTERS));
+	if (cookie.is_memory)
+		bpf_copy_from_user(&value, sizeof(value), (void *)value);
+	return value;
+}
+
+/* It may sleep, as a jump's table may not have been paged in yet. */
+SEC("uprobe.s")
+int on_site(struct pt_regs *regs)
+{
+	union probe_cookie cookie = { bpf_get_attach_cookie(regs) };
+	__u8 type = cookie.is_counted ? PROBE_COUNTED : PROBE_TIMED;
+	__u64 operand = read_operand(regs, cookie);
+	struct probe_record *record;
+
+	if (cookie.has_values) {
+		record = probe_begin(regs, type, cookie.site, sizeof(*record));
 		if (!record)
 			return 0;
 		record->nr_values = NR_ARGUMENT_REGISTERS;
 		read_arguments(regs, record->values);
+		read_results(regs, record->results);
 	} else {
-		record = probe_begin(KERNEL_ENTER, cookie, stack,
-				     KERNEL_PROBE_SIZE(0));
+		record = probe_begin(regs, type, cookie.site,
+				     __builtin_offsetof(struct probe_record,
+							results));
 		if (!record)
 			return 0;
 	}
-	record->head.flags = entry_flags(regs, cookie);
-	record_end(record);
-	return 0;
-}
-
-SEC("uretprobe")
-int on_return(struct pt_regs *regs)
-{
-	__u64 cookie = bpf_get_attach_cookie(regs);
-	struct kernel_probe_record *record =
-		probe_begin(KERNEL_EXIT, cookie, PT_REGS_SP(regs) - RETURN_POPS,
-			    KERNEL_PROBE_SIZE(2));
-
-	if (!record)
-		return 0;
-	record->nr_values = cookie & COOKIE_VALUES ? 2 : 0;
-	read_results(regs, record->values);
+	record->operand = operand;
 	record_end(record);
 	return 0;
 }
@@ -85,14 +80,14 @@ SEC("usdt")
 int on_usdt(struct pt_regs *regs)
 {
 	long values[USDT_VALUES] = {};
-	struct kernel_probe_record *record;
+	struct probe_record *record;
 	__u32 count = 0;
 
 	while (count < USDT_VALUES &&
 	       !bpf_usdt_arg(regs, count, &values[count]))
 		count++;
-	record = probe_begin(KERNEL_USDT, bpf_usdt_cookie(regs),
-			     PT_REGS_SP(regs), KERNEL_PROBE_SIZE(USDT_VALUES));
+	record = probe_begin(regs, PROBE_USDT, bpf_usdt_cookie(regs),
+			     sizeof(*record));
 	if (!record)
 		return 0;
 	record->nr_values = count;

@@ -4,7 +4,6 @@
 #define XTRACE_RECORD_SOURCE_BPF_KERNEL_ARM64_H
 
 #define NR_ARGUMENT_REGISTERS 8
-#define RETURN_POPS	      0
 
 static __always_inline void read_arguments(struct pt_regs *regs, __u64 *values)
 {
@@ -16,11 +15,6 @@ static __always_inline void read_results(struct pt_regs *regs, __u64 *values)
 {
 	values[0] = PT_REGS_PARM1(regs);
 	values[1] = PT_REGS_PARM2(regs);
-}
-
-static __always_inline __u64 return_address(struct pt_regs *regs)
-{
-	return PT_REGS_RET(regs);
 }
 
 static __always_inline __u32 syscall_number(struct pt_regs *regs)

@@ -63,22 +63,6 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
-struct xol_area {
-	unsigned long vaddr;
-};
-
-struct uprobes_state {
-	struct xol_area *xol_area;
-};
-
-struct mm_struct {
-	struct uprobes_state uprobes_state;
-};
-
-struct uprobe_task {
-	unsigned int depth;
-};
-
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int flags;
@@ -88,8 +72,6 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct task_struct *group_leader;
 	struct sched_entity se;
-	struct mm_struct *mm;
-	struct uprobe_task *utask;
 	__u64 self_exec_id;
 	char comm[16];
 };

@@ -7,7 +7,7 @@
 
 #define KERNEL_MAX_PROCESSES 4096
 /* No record is larger. */
-#define KERNEL_RECORD_MAX 96
+#define KERNEL_RECORD_MAX 128
 
 /* A traced process. The key is its id in the recorder's pid namespace. */
 struct kernel_member {

@@ -4,8 +4,6 @@
 #define XTRACE_RECORD_SOURCE_BPF_KERNEL_X86_64_H
 
 #define NR_ARGUMENT_REGISTERS 6
-/* What a return takes off the stack. */
-#define RETURN_POPS 8
 
 /* From a CPU's run queue to its preempt_count; 0 if that is not known. */
 extern const volatile __s64 preempt_count_offset;
@@ -24,15 +22,6 @@ static __always_inline void read_results(struct pt_regs *regs, __u64 *values)
 {
 	values[0] = regs->ax;
 	values[1] = regs->dx;
-}
-
-/* At a function's entry; 0 if it cannot be read. */
-static __always_inline __u64 return_address(struct pt_regs *regs)
-{
-	__u64 address;
-
-	bpf_probe_read_user(&address, sizeof(address), (void *)regs->sp);
-	return address;
 }
 
 /* All ones outside a system call. */

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Placing a file's probes, and telling the user of those that fall short. */
+#include "ctl/binary/probe_points.h"
+#include "ctl/record/source/uprobes/probes.h"
+#include "ctl/util/units.h"
+#include "uprobe.h"
+
+/* How many functions fall short in one way, with one of them and its reason. */
+struct shortfall {
+	u32 count;
+	const char *example;
+	const char *reason;
+};
+
+struct placing {
+	struct probes *probes;
+	struct uprobes *uprobes;
+	struct probed_file *file;
+	struct shortfall automatic;
+	struct shortfall counted;
+	struct shortfall refused;
+};
+
+static void fall_short(struct placing *work, struct shortfall *shortfall,
+		       u32 function, const char *reason)
+{
+	struct binary *view = work->file->view;
+
+	if (!work->file->is_usdt) {
+		struct site_range *range =
+			view_sites(work->uprobes, view, function);
+
+		if (range->is_reported)
+			return;
+		range->is_reported = true;
+	}
+	shortfall->count++;
+	shortfall->example = image_function_name(view->image, function);
+	shortfall->reason = reason;
+}
+
+static void list_site(struct placing *work, struct probe_list *list, u32 number,
+		      bool is_timed)
+{
+	const struct site *site = &work->uprobes->sites.items[number];
+	union probe_cookie cookie = site->cookie;
+
+	cookie.site = number;
+	cookie.has_values = work->probes->has_values;
+	cookie.is_counted = !is_timed;
+	vec_push(&list->offsets, site->file_offset);
+	vec_push(&list->cookies, cookie.word);
+}
+
+/* All or none. Exits go first, so that no entry is recorded without its exit. */
+static int try_to_place(struct placing *work, const u32 *functions,
+			size_t count, bool may_time)
+{
+	struct tracee *tracee = work->probes->source.tracee;
+	struct links *links = &work->file->links;
+	struct probe_list entries = {}, exits = {};
+	size_t before = links->list.count;
+	int err = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct site_range *range = view_sites(
+			work->uprobes, work->file->view, functions[i]);
+		bool is_timed = may_time && !range->doubt;
+
+		if (range->count)
+			list_site(work, &entries, range->first, is_timed);
+		for (u32 n = 1; is_timed && n < range->count; n++)
+			list_site(work, &exits, range->first + n, true);
+	}
+	tracee_unlock(tracee);
+	err = links_add(links, &exits) ?: links_add(links, &entries);
+	if (err)
+		links_truncate(links, before);
+	tracee_lock(tracee);
+	probe_list_release(&entries);
+	probe_list_release(&exits);
+	return err;
+}
+
+static void note_placed(struct placing *work, u32 function, const char *doubt)
+{
+	struct probed_file *file = work->file;
+	const struct site_range *range =
+		view_sites(work->uprobes, file->view, function);
+	u32 known = binary_function(file->view, function);
+
+	if (!range->count) {
+		fall_short(work, &work->refused, function, range->doubt);
+		return;
+	}
+	vec_push(&file->live, known);
+	file->view->catalog->functions.items[known].event_cost_ps =
+		min(work->uprobes->costs.stepped_ns * 1000, UINT32_MAX);
+	if (work->probes->has_values)
+		binary_describe_signature(file->view, function);
+	if (doubt || range->doubt) {
+		fall_short(work, &work->counted, function,
+			   doubt ?: range->doubt);
+		return;
+	}
+	if (work->uprobes->times)
+		map_put(&file->timed,
+			file->view->image->functions[function].address,
+			(void *)((uintptr_t)known + 1));
+	if (!work->uprobes->is_asked_for)
+		fall_short(work, &work->automatic, function,
+			   "it can take neither a sled nor a detour");
+}
+
+static bool is_refusal(int err)
+{
+	return err == -UPROBE_REFUSED || err == -ENOEXEC || err == -EOPNOTSUPP;
+}
+
+/* One instruction that the kernel refuses fails a whole batch: halve it. */
+static int place_functions(struct placing *work, const u32 *functions,
+			   size_t count)
+{
+	bool times = work->uprobes->times;
+	const char *doubt = NULL;
+	int err = -UPROBE_REFUSED;
+
+	if (count == 1 || !links_are_single(&work->file->links))
+		err = try_to_place(work, functions, count, times);
+	if (is_refusal(err) && count > 1)
+		return place_functions(work, functions, count / 2) ?:
+			       place_functions(work, functions + count / 2,
+					       count - count / 2);
+	if (is_refusal(err) && times) {
+		doubt = "the kernel cannot probe one of its exits";
+		err = try_to_place(work, functions, 1, false);
+	}
+	for (size_t i = 0; !err && i < count; i++)
+		note_placed(work, functions[i], doubt);
+	if (!is_refusal(err))
+		return err;
+	fall_short(work, &work->refused, *functions, REFUSED_ENTRY);
+	return 0;
+}
+
+static int place_usdt(struct placing *work, u32 probe)
+{
+	struct probed_file *file = work->file;
+	const char *symbol = file->view->image->functions[probe].symbol;
+	u32 function = binary_function(file->view, probe);
+	int err =
+		tracee_unlocked(work->probes->source.tracee,
+				links_add_usdt(&file->links, symbol, function));
+
+	if (err == -EACCES || err == -EPERM || err == -EMFILE)
+		return err;
+	if (err)
+		fall_short(work, &work->refused, probe,
+			   "libbpf cannot read its arguments");
+	else
+		vec_push(&file->live, function);
+	return 0;
+}
+
+static void report(const struct placing *work,
+		   const struct shortfall *shortfall, const char *outcome)
+{
+	if (shortfall->count)
+		tracee_warn(work->probes->source.tracee,
+			    "%u function%s of %s %s %s, such as %s: %s",
+			    shortfall->count, plural(shortfall->count),
+			    work->file->view->path,
+			    shortfall->count == 1 ? "is" : "are", outcome,
+			    shortfall->example, shortfall->reason);
+}
+
+int probes_place(struct probes *probes, struct probed_file *file)
+{
+	struct placing work = { .probes = probes,
+				.uprobes = probes->source.shared,
+				.file = file };
+	struct tracee *tracee = probes->source.tracee;
+	int err = 0;
+
+	links_init(&file->links, work.uprobes->programs.skeleton,
+		   image_file(file->view->image)->fd, tracee->process->pid);
+	if (file->wanted.count && !file->is_usdt)
+		err = place_functions(&work, file->wanted.items,
+				      file->wanted.count);
+	for (size_t i = 0; file->is_usdt && i < file->wanted.count && !err; i++)
+		err = place_usdt(&work, file->wanted.items[i]);
+
+	if (err && tracee_memory_is_gone(tracee))
+		return -ESRCH;
+	if (err)
+		return fail(
+			err,
+			"cannot place uprobes in %s: %s; that takes root and CONFIG_UPROBE_EVENTS, and before Linux 6.10 two descriptors for each entry and exit",
+			file->view->path, strerror(-err));
+	report(&work, &work.automatic,
+	       "timed with uprobes, at microseconds a call");
+	report(&work, &work.counted, "counted but not timed");
+	report(&work, &work.refused, "left alone");
+	return 0;
+}
