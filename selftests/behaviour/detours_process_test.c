@@ -100,15 +100,6 @@ TEST(children_that_share_memory_tear_no_record)
 	EXPECT_EQ(20000, count_entries(trace, "in_child", ANY_PID));
 }
 
-static void use_the_runtime(struct __test_metadata *_metadata,
-			    struct process *target)
-{
-	EXPECT_EQ(3, ask(target, "spawn", 3));
-	EXPECT_EQ(3, ask(target, "threads", 3));
-	EXPECT_EQ(6, ask(target, "jumps", 3));
-	EXPECT_EQ(3, ask(target, "open_libraries", 3));
-}
-
 TEST(the_c_library_and_the_loader_are_traced_too)
 {
 	struct process *tracer = served_await(
@@ -116,7 +107,10 @@ TEST(the_c_library_and_the_loader_are_traced_too)
 				"--", target_path("plain/runtime")));
 	struct seen_trace *trace;
 
-	use_the_runtime(_metadata, tracer);
+	EXPECT_EQ(3, ask(tracer, "spawn", 3));
+	EXPECT_EQ(3, ask(tracer, "threads", 3));
+	EXPECT_EQ(6, ask(tracer, "jumps", 3));
+	EXPECT_EQ(3, ask(tracer, "open_libraries", 3));
 	ASSERT_EQ(0, process_wait(tracer));
 
 	trace = trace_load_whole("xtrace.data");
@@ -126,6 +120,18 @@ TEST(the_c_library_and_the_loader_are_traced_too)
 	EXPECT_EQ(6, count_calls(trace, "pthread_create", CALL_RETURNED));
 	EXPECT_EQ(3, count_calls(trace, "pthread_exit", CALL_UNWOUND));
 	EXPECT_EQ(3, count_calls(trace, "dlclose", CALL_RETURNED));
+}
+
+TEST(cancellation_in_the_c_library_runs_every_destructor)
+{
+	struct process *target = served_start("plain/runtime");
+	struct process *tracer = attach_start(
+		target->pid, "--object", "*/libc.so*", "--buffer-size", "64K");
+	const long count = test_runs_at_full_speed() ? 200 : 10;
+
+	EXPECT_EQ(count, ask(target, "cancel_readers", count));
+	detach_cleanly(tracer, target->pid);
+	EXPECT_NE(0, count_entries(trace_load("xtrace.data"), "read", ANY_PID));
 }
 
 static struct process *start_loader(void)

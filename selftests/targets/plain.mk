@@ -28,7 +28,8 @@ $(PLAIN)/registers: selftests/targets/registers-$(ARCH).S \
 
 # Only then does clang make conditional tail calls.
 $(PLAIN)/oddities: TARGET_FLAGS = -Os
-$(PLAIN)/copier $(PLAIN)/runtime: TARGET_FLAGS = -fno-builtin
+$(PLAIN)/copier: TARGET_FLAGS = -fno-builtin
+$(PLAIN)/runtime: TARGET_FLAGS = -fexceptions
 
 # This gives each entry and exit a long instruction, which some would lack.
 $(PLAIN)/shop $(PLAIN)/unwind: TARGET_FLAGS = -fstack-protector-all

@@ -3,6 +3,9 @@
 #include "ctl/binary/elf/symbols.h"
 #include "ctl/binary/plan/planner.h"
 
+/* How many calls below read() the system call may be. */
+#define CANCELLATION_DEPTH 3
+
 static const char is_go[] =
 	"its file is Go, whose runtime must know every address that runs";
 static const char checks_itself[] = "its file checks its own code";
@@ -153,6 +156,47 @@ static void refuse_vfork(struct planner *planner, const struct symbols *symbols)
 		refuse_range(planner, symbol.address, 1, "it returns twice");
 }
 
+static void refuse_callees(struct planner *planner, const struct fde *caller,
+			   unsigned int levels)
+{
+	struct decoder decoder = {};
+	struct insn insn;
+
+	for (u32 at = 0; levels && at < caller->size; at += insn.length) {
+		struct fde *callee = NULL;
+
+		planner->isa->decode(&decoder, caller->code + at,
+				     caller->size - at, caller->address + at,
+				     &insn);
+		if (insn.flow == FLOW_CALL || insn.flow == FLOW_JUMP)
+			callee = unwind_fde_at(&planner->unwind, insn.target);
+		if (!callee || callee == caller || !callee->leaves ||
+		    callee->refusal)
+			continue;
+		callee->refusal = "a thread may be cancelled anywhere in it";
+		refuse_callees(planner, callee, levels - 1);
+	}
+}
+
+/*
+ * Around a system call that can be cancelled, the C library's signal handler
+ * unwinds from any instruction, or looks at where it is. In a stub, it would skip
+ * the thread's destructors. The helpers have no public names, but read() uses them.
+ */
+static void refuse_cancellation(struct planner *planner,
+				const struct symbols *symbols)
+{
+	const struct fde *read;
+	struct symbol symbol;
+
+	if (!symbols_find(symbols, "pthread_cancel", true, &symbol) ||
+	    !symbols_find(symbols, "read", true, &symbol))
+		return;
+	read = unwind_fde_at(&planner->unwind, symbol.address);
+	if (read)
+		refuse_callees(planner, read, CANCELLATION_DEPTH);
+}
+
 /* Code that asks where a section starts and ends may well read all of it. */
 static void refuse_measured_sections(struct planner *planner)
 {
@@ -191,6 +235,7 @@ static const char *refusal_of_file(struct planner *planner,
 			return refusal;
 		refuse_v8_blob(planner, &symbols);
 		refuse_vfork(planner, &symbols);
+		refuse_cancellation(planner, &symbols);
 	}
 	refuse_measured_sections(planner);
 	return refusal_by_contents(&planner->text, file);

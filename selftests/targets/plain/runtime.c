@@ -5,11 +5,14 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <ucontext.h>
 
 #include "selftests/targets/family.h"
 
 static volatile long nr_signals;
+static atomic_bool is_reading;
 static sigjmp_buf landing;
 
 /* The C library's code runs in these children, in their parent's memory. */
@@ -63,6 +66,38 @@ static long threads(long count)
 	return count;
 }
 
+static void count_cleanup(long **count)
+{
+	++**count;
+}
+
+static void *keep_reading(void *cleanups)
+{
+	long *count __attribute__((cleanup(count_cleanup))) = cleanups;
+	char byte;
+
+	is_reading = true;
+	for (;;)
+		MUST(read(-1, &byte, 1) < 0);
+}
+
+/* Around the system call, the signal that cancels can come at any instruction. */
+static long cancel_readers(long count)
+{
+	long cleanups = 0;
+
+	for (long i = 0; i < count; i++) {
+		pthread_t thread;
+
+		is_reading = false;
+		MUST(!pthread_create(&thread, NULL, keep_reading, &cleanups));
+		while (!is_reading)
+			usleep(10);
+		MUST(!pthread_cancel(thread) && !pthread_join(thread, NULL));
+	}
+	return cleanups;
+}
+
 static void on_signal(int number)
 {
 	if (++nr_signals % 2)
@@ -111,13 +146,10 @@ static long open_libraries(long count)
 int main(int argc, char **argv)
 {
 	static const struct request requests[] = {
-		REQUEST(calls),
-		REQUEST(leave),
-		REQUEST(spawn),
-		REQUEST(threads),
-		REQUEST(jumps),
-		REQUEST(open_libraries),
-		{},
+		REQUEST(calls),		 REQUEST(leave),
+		REQUEST(spawn),		 REQUEST(threads),
+		REQUEST(jumps),		 REQUEST(cancel_readers),
+		REQUEST(open_libraries), {},
 	};
 
 	return argc > 1 ? 7 : serve(requests);
