@@ -99,6 +99,8 @@ struct backend_ops {
 	 */
 	bool (*guards_counter)(void);
 	bool (*lost_counter)(struct backend *backend);
+	/* It takes a detour back when somebody sets a uprobe on it. */
+	bool yields_to_uprobes;
 	/*
 	 * Optional. The operations between these two may share one stop of the
 	 * target, where each would otherwise make its own.

@@ -372,4 +372,5 @@ const struct backend_ops kmod_backend = {
 	.close = kmod_close,
 	.guards_counter = kmod_guards_counter,
 	.lost_counter = kmod_lost_counter,
+	.yields_to_uprobes = true,
 };

@@ -81,6 +81,8 @@ int recorder_list(pid_t pid, const char *path, const struct filter *filter,
 {
 	struct record_options options = { .filter = *filter };
 	struct record_context shared = { .options = &options,
+					 .backend =
+						 choose_backend(BACKEND_AUTO),
 					 .sources = platform.sources };
 	struct selection selection;
 	struct listing listing = { .context = &shared,

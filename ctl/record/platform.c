@@ -9,7 +9,7 @@
 
 struct platform platform = { NULL, all_sources, process_open };
 
-static const struct backend_ops *choose_backend(enum backend_choice choice)
+const struct backend_ops *choose_backend(enum backend_choice choice)
 {
 	int fd __close = -1;
 

@@ -23,6 +23,9 @@ struct platform {
 };
 
 extern struct platform platform;
+
+const struct backend_ops *choose_backend(enum backend_choice choice);
+
 /* Up to a NULL. */
 extern const struct source_ops *const all_sources[];
 

@@ -196,11 +196,12 @@ TEST(breakpoints_before_on_and_beside_patches)
 
 struct probes {
 	VEC(int) descriptors;
-	int on_work;
+	int counted;
 };
 
 /* As bpftrace would: on the first instruction of each function. */
-static struct probes probe_all(const struct process *target, const char *path)
+static struct probes probe_all(const struct process *target, const char *path,
+			       const char *counted)
 {
 	const char *type =
 		file_read("/sys/bus/event_source/devices/uprobe/type", NULL);
@@ -219,7 +220,7 @@ static struct probes probe_all(const struct process *target, const char *path)
 		};
 		int fd;
 
-		if (strcmp(json_string_at(function, "method"), "detour") != 0)
+		if (strcmp(json_string_at(function, "method"), "none") == 0)
 			continue;
 		fd = (int)syscall(SYS_perf_event_open, &attr, target->pid, -1,
 				  -1, PERF_FLAG_FD_CLOEXEC);
@@ -230,18 +231,18 @@ static struct probes probe_all(const struct process *target, const char *path)
 			fail_test("cannot probe %s: %m",
 				  json_string_at(function, "name"));
 		vec_push(&probes.descriptors, fd);
-		if (!strcmp(json_string_at(function, "name"), "work"))
-			probes.on_work = fd;
+		if (!strcmp(json_string_at(function, "name"), counted))
+			probes.counted = fd;
 	}
 	return probes;
 }
 
-/* Returns how often work() was hit. */
+/* Returns how often the counted function was hit. */
 static u64 remove_probes(struct probes *probes)
 {
 	u64 hits;
 
-	if (read(probes->on_work, &hits, sizeof(hits)) != sizeof(hits))
+	if (read(probes->counted, &hits, sizeof(hits)) != sizeof(hits))
 		fail_test("cannot read a probe's count: %m");
 	vec_for_each(fd, &probes->descriptors)
 		close(*fd);
@@ -265,10 +266,9 @@ TEST(uprobes_before_during_and_after)
 	const char *path = private_target("plain/workers", "probed");
 	struct process *target = served_await(process_start(ARGV(path))),
 		       *tracer;
-	struct probes probes = probe_all(target, path);
+	struct probes probes = probe_all(target, path, "work");
 
-	tracer = attach_spawn(target->pid);
-	attach_await(tracer);
+	tracer = attach_start(target->pid);
 	exercise(target);
 	EXPECT_EQ(20, remove_probes(&probes));
 	exercise(target);
@@ -276,11 +276,11 @@ TEST(uprobes_before_during_and_after)
 	EXPECT_CONTAINS(tracer->err, "is not the file's");
 
 	tracer = attach_start(target->pid);
-	probes = probe_all(target, path);
+	probes = probe_all(target, path, "work");
 	exercise(target);
 	EXPECT_EQ(20, remove_probes(&probes));
 	exercise(target);
-	probes = probe_all(target, path);
+	probes = probe_all(target, path, "work");
 	ASSERT_EQ(0, attach_stop(tracer));
 	EXPECT_NE(0, entries_of("work"));
 	exercise(target);
@@ -289,5 +289,25 @@ TEST(uprobes_before_during_and_after)
 	EXPECT_EQ(0, xtracectl("detach", id_of(target))->status);
 	EXPECT_TRUE(is_restored(target->pid));
 }
+
+#ifdef __x86_64__
+/* The ptrace backend cannot take a patch back in time, as the module does. */
+TEST(ptrace_leaves_alone_what_a_uprobe_would_tear)
+{
+	const char *path = private_target("plain/oddities", "probed");
+	struct process *target = served_await(process_start(ARGV(path)));
+	struct process *tracer = attach_await(xtracectl_start(
+		"attach", "--backend", "ptrace", id_of(target)));
+	struct probes probes = probe_all(target, path, "own_pid");
+
+	EXPECT_EQ(target->pid, ask(target, "own_pid", 0));
+	EXPECT_EQ(1, remove_probes(&probes));
+	EXPECT_EQ(target->pid, ask(target, "own_pid", 0));
+	ask(target, "tail_calls", 10);
+	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(10, entries_of("if_odd"));
+	EXPECT_EQ(0, entries_of("own_pid"));
+}
+#endif
 
 TEST_HARNESS_MAIN

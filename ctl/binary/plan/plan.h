@@ -100,6 +100,8 @@ struct plan {
 	const char *refusal;
 	/* No argument register is written before the entry event. */
 	bool whole_arguments;
+	/* Removing a uprobe from the function's first instruction would tear it. */
+	bool is_fragile;
 	/* One for each record number. The first is the only PLAN_ENTRY. */
 	u32 nr_sites;
 	struct plan_site *sites;

@@ -339,6 +339,17 @@ static void add_sites(struct builder *builder)
 	}
 }
 
+static bool changes_first_byte(const struct layout *layout)
+{
+	const struct body *body = layout->body;
+	const struct choice *first = &layout->choices[body->entry];
+
+	return first->roles & ROLE_PATCHED &&
+	       first->size != body->planner->isa->patch_size(
+				      &body->insns.items[body->entry],
+				      first->form, true);
+}
+
 void layout_to_plan(const struct layout *layout, struct plan *plan)
 {
 	const struct body *body = layout->body;
@@ -355,6 +366,7 @@ void layout_to_plan(const struct layout *layout, struct plan *plan)
 					    .low = UINT64_MAX };
 	*plan = (struct plan){
 		.whole_arguments = layout->whole_arguments,
+		.is_fragile = changes_first_byte(layout),
 		.stub = builder.stub,
 	};
 	add_sites(&builder);

@@ -94,15 +94,25 @@ JUMPING long load_and_add(const long *page)
 }
 
 long look_up(long index);
+long own_pid(long unused);
 }
 
 /*
- * A function with no room for a detour. Then one with a table inside it and
+ * A function whose only room for a detour is its first instruction, and one that
+ * has none. Then one with a table inside it and
  * another after it, which read as padding and returns.
  */
 asm(".pushsection .text\n"
     ".balign 16\n"
 #ifdef __x86_64__
+    ".type own_pid, %function\n"
+    "own_pid: .cfi_startproc\n"
+    "	mov	$39, %eax\n"
+    "	syscall\n"
+    "	ret\n"
+    "	.cfi_endproc\n"
+    ".size own_pid, . - own_pid\n"
+    ".balign 16\n"
     ".type cramped, %function\n"
     "cramped: .cfi_startproc\n"
     "	call	callee\n"
@@ -208,6 +218,9 @@ static long faults(long count)
 int main()
 {
 	static const struct request requests[] = {
+#ifdef __x86_64__
+		REQUEST(own_pid),
+#endif
 		REQUEST(tail_calls),
 		REQUEST(leaves),
 		REQUEST(read_tables),

@@ -6,6 +6,8 @@
 #include "ctl/record/source/detours/code.h"
 
 static const char no_unwind_table[] = "it has no unwind information";
+static const char too_fragile[] =
+	"without the module, a uprobe on it could tear its detour";
 
 static void close_planner(struct planner *planner, struct elf_file *file)
 {
@@ -42,17 +44,18 @@ static bool has_c_library(struct image *image, bool is_program)
 			    !image_find_symbol(image, "vfork", &address);
 }
 
-struct binary *code_add_view(struct binaries *binaries, struct binary *file,
-			     struct image *image)
+struct binary *code_add_view(struct record_context *context,
+			     struct binary *file, struct image *image)
 {
-	struct binary *view =
-		binaries_add_view(binaries, &detours_source, file, image);
+	struct binary *view = binaries_add_view(&context->binaries,
+						&detours_source, file, image);
 	struct code *code = xcalloc(1, sizeof(*code));
 
 	code->nr_functions = image->nr_functions;
 	code->plans = xcalloc(image->nr_functions, sizeof(struct plan *));
 	code->shares_memory = file->shares_memory ||
 			      has_c_library(image, file->is_program);
+	code->may_be_fragile = context->backend->yields_to_uprobes;
 	view->opens_libraries = file->opens_libraries;
 	view->data = code;
 	view->free_data = free_code;
@@ -77,7 +80,7 @@ struct binary *code_get_view(struct tracee *tracee,
 	view = binaries_find_view(binaries, &detours_source, file->binary);
 	if (view)
 		image_close(image);
-	return view ?: code_add_view(binaries, file->binary, image);
+	return view ?: code_add_view(tracee->context, file->binary, image);
 }
 
 /* Every call into these is short or a wait, and tells little about the program. */
@@ -243,6 +246,8 @@ void code_plan(struct binary *view, struct function_list *list,
 	for (size_t i = 0; i < functions.count; i++) {
 		struct plan **slot = &code->plans[unplanned.all.items[i]];
 
+		if (!*slot && plans[i].is_fragile && !code->may_be_fragile)
+			*slot = refused_plan(too_fragile);
 		if (*slot)
 			plan_free(&plans[i]);
 		else

@@ -20,6 +20,8 @@ struct code {
 	struct plan **plans;
 	/* Its own code may run in a child that shares its memory. */
 	bool shares_memory;
+	/* The backend can be trusted with a fragile plan. */
+	bool may_be_fragile;
 	/* The user has heard of its functions that have no detour. */
 	bool is_reported;
 };
@@ -31,8 +33,8 @@ struct function_list {
 extern const struct source_ops detours_source;
 
 /* Make the view of @file from an @image of it, which this takes over. */
-struct binary *code_add_view(struct binaries *binaries, struct binary *file,
-			     struct image *image);
+struct binary *code_add_view(struct record_context *context,
+			     struct binary *file, struct image *image);
 /* The view of a mapped @file; NULL if it cannot be read. May drop the lock. */
 struct binary *code_get_view(struct tracee *tracee,
 			     const struct mapped_file *file);

@@ -13,7 +13,7 @@ static struct binary *open_view(struct listing *listing,
 	if (image_open_path(file->binary->path, &image))
 		return NULL;
 	image_find_all_functions(image);
-	return code_add_view(&listing->context->binaries, file->binary, image);
+	return code_add_view(listing->context, file->binary, image);
 }
 
 /* Given by name, a function without a detour gets uprobes at its entry and exits. */
