@@ -67,6 +67,25 @@ TEST(a_static_program_runs_with_all_its_functions_traced)
 	}
 }
 
+/* glibc's memcpy() is an ifunc, and shares its code, so uprobes stand in. */
+TEST(free_and_memcpy_are_chosen_by_name)
+{
+	struct process *target = served_start("plain/copier"), *tracer;
+	struct seen_trace *trace;
+
+	/* Binds them, as a running server would have. */
+	ask(target, "copy_and_free", 1);
+	tracer = attach_start(target->pid, "-f", "free", "-f", "memcpy", "-f",
+			      "copy_and_free", "--args");
+	ask(target, "copy_and_free", 70);
+	detach_cleanly(tracer, target->pid);
+
+	trace = trace_load_whole("xtrace.data");
+	EXPECT_EQ(70, count_calls_at(trace, "free", CALL_RETURNED, 1));
+	/* What the other is called depends on the CPU and on debug symbols. */
+	EXPECT_EQ(2 * 70, count_calls_at(trace, NULL, CALL_RETURNED, 1));
+}
+
 TEST(top_counts_every_call)
 {
 	struct process *target = served_start("plain/workers");
