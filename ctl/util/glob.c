@@ -11,7 +11,15 @@
 /* Names such as "operator[]" and "f(char*)" must match themselves. */
 static bool matches(const char *pattern, const char *text)
 {
+	/* Most of a program's thousands of names fail at once. */
+	if (*pattern != *text && !strchr("*?[\\", *pattern))
+		return false;
 	return !strcmp(pattern, text) || !fnmatch(pattern, text, 0);
+}
+
+static bool is_operator(const char *text)
+{
+	return *text == *OPERATOR && !strncmp(text, OPERATOR, strlen(OPERATOR));
 }
 
 /* Where the bracket that @close closes was opened; @name if nowhere. */
@@ -36,7 +44,7 @@ static const char *skip_return_type(const char *name, const char *end)
 	if (end[-1] != '>')
 		return name;
 	for (const char *at = name; at < end; at++) {
-		if (!depth && !strncmp(at, OPERATOR, strlen(OPERATOR)))
+		if (!depth && is_operator(at))
 			break;
 		depth +=
 			(*at == '<' || *at == '(') - (*at == '>' || *at == ')');
@@ -67,7 +75,7 @@ static bool drop_last_arguments(char *name)
 	int depth = 0;
 
 	for (char *at = name; *at; at++) {
-		if (!strncmp(at, OPERATOR, strlen(OPERATOR))) {
+		if (is_operator(at)) {
 			at += strlen(OPERATOR);
 			at += (long)strspn(at, "<=->") - 1;
 		} else if (*at == '<' && !depth++) {
