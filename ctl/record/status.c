@@ -35,6 +35,16 @@ bool recorder_is_worn(struct recorder *recorder)
 	       recorder->context.binaries.all.count > MAX_BINARIES + 10 * live;
 }
 
+/* A server's workers have the functions that it has, and not as many again. */
+static bool is_copy(const struct attachment *attachment)
+{
+	const struct attachment *root =
+		members_find(attachment->recorder, attachment->family->pid);
+
+	return root && root != attachment && attachment_is_traced(root) &&
+	       root->tracee.program == attachment->tracee.program;
+}
+
 struct recorder_status recorder_status(struct recorder *recorder)
 {
 	guard_recorder(recorder);
@@ -68,7 +78,9 @@ struct recorder_status recorder_status(struct recorder *recorder)
 		if (!attachment_is_traced(attachment))
 			continue;
 		status.nr_processes++;
-		status.nr_functions += tracee_count_live(&attachment->tracee);
+		if (!is_copy(attachment))
+			status.nr_functions +=
+				tracee_count_live(&attachment->tracee);
 	}
 	return status;
 }
