@@ -62,6 +62,22 @@ static int fail_no_object(const struct filter *filter, struct image **images,
 	return fail_with_nearest("object", &filter->objects, &nearest);
 }
 
+int filter_fail_no_path(const struct filter *filter, const char *const *paths,
+			size_t count)
+{
+	struct nearest nearest = {};
+
+	for (size_t i = 0; i < count; i++)
+		if (filter_takes_object(filter, paths[i]))
+			return 0;
+	if (!count)
+		return 0;
+	nearest.wanted = filter->objects.patterns.items[0];
+	for (size_t i = 0; i < count; i++)
+		nearest_offer(&nearest, basename(paths[i]));
+	return fail_with_nearest("object", &filter->objects, &nearest);
+}
+
 static int fail_no_function(const struct filter *filter, struct image **images,
 			    size_t nr_images)
 {

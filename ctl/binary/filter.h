@@ -24,5 +24,8 @@ void filter_release(struct filter *filter);
  */
 int filter_fail_no_match(const struct filter *filter, struct image **images,
 			 size_t nr_images);
+/* The same if it takes none of the objects at @paths; else 0. */
+int filter_fail_no_path(const struct filter *filter, const char *const *paths,
+			size_t count);
 
 #endif

@@ -233,7 +233,8 @@ static void on_gap(void *context, const struct event *event,
 		.category = "gap",
 		.process = event->flags & EVENT_ALL_PROCESSES ? EVERY_PROCESS :
 								event->process,
-		.start = event->time,
+		.start = max(gap_start(gap, event->time),
+			     min(event->time, timeline->job->start)),
 		.end = min(gap->end, timeline->job->end),
 	};
 

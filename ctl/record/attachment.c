@@ -199,7 +199,7 @@ static bool has_slept(struct attachment *attachment)
 /* Calls since the last poll that found all well may be missing. */
 static int check_losses(struct tracee *tracee)
 {
-	struct gap gap = { now_ns(), 0, GAP_LOST, NO_OBJECT };
+	struct gap gap = { now_ns(), 0, GAP_LOST, NO_OBJECT, 0 };
 	const struct backend *backend = tracee->stream.backend;
 
 	if (backend && backend->ops->fetch_strays)
@@ -296,9 +296,26 @@ static void join_by_admission(struct attachment *attachment)
 	recorder_notify(recorder, result);
 }
 
+/* Also if it is gone by now: its family's stream then takes the note. */
+static void note_late_join(struct attachment *attachment)
+{
+	struct recorder *recorder = attachment->recorder;
+	struct attachment *witness =
+		attachment->is_open ?
+			attachment :
+			members_find(recorder, attachment->family->pid);
+
+	if (witness && witness->is_open && !witness->tracee.stream.ending)
+		stream_note_late(&witness->tracee.stream,
+				 max(attachment->since_ns,
+				     recorder->context.catalog.start_ns),
+				 NO_OBJECT);
+}
+
 static void join_by_descent(struct attachment *attachment)
 {
 	struct recorder *recorder = attachment->recorder;
+	struct tracee *tracee = &attachment->tracee;
 	int err;
 
 	if (!attachment->lineage || attachment->family->released) {
@@ -309,10 +326,17 @@ static void join_by_descent(struct attachment *attachment)
 	warn_of_child(recorder, attachment->pid, err, "follow");
 	if (err) {
 		attachment->end = END_REFUSAL;
+		note_late_join(attachment);
 		return;
 	}
-	attachment->tracee.complete_ns = attachment->since_ns;
+	tracee->complete_ns = attachment->since_ns;
+	tracee->is_joining = true;
 	keep_up(attachment);
+	tracee->is_joining = false;
+	/* One that is not through has been cut short, most likely by its exit. */
+	if (tracee_count_live(tracee) ||
+	    tracee->complete_ns == attachment->since_ns)
+		note_late_join(attachment);
 }
 
 static void join_work(struct work *work)

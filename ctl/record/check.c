@@ -33,8 +33,12 @@ static int ask_sources_why(const struct survey *survey)
 static int fail_nothing(const struct survey *survey,
 			const struct filter *filter)
 {
-	int err = ask_sources_why(survey);
+	int err = survey->images.count ?
+			  0 :
+			  tracee_check_objects(survey->root, filter);
 
+	if (!err)
+		err = ask_sources_why(survey);
 	if (err)
 		return err;
 	if (survey->images.count)

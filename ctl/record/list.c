@@ -50,6 +50,8 @@ static int list_mapped(struct listing *listing, struct tracee *tracee)
 	if (!err)
 		err = list_files(listing, tracee->files.items,
 				 tracee->files.count);
+	if (!err && !listing->images.count)
+		err = tracee_check_objects(tracee, listing->selection->filter);
 	if (!err && !listing->why_empty.code)
 		listing->why_empty = error_take(
 			fail(-ENODATA,

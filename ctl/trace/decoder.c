@@ -66,7 +66,7 @@ static bool check_gap(const struct catalog *catalog, struct event_data *data)
 {
 	struct gap *gap = (struct gap *)data->bytes;
 
-	if (data->size < sizeof(*gap))
+	if (data->size < offsetof(struct gap, earlier_ns))
 		return false;
 	if (gap->object >= catalog->objects.count)
 		gap->object = UINT32_MAX;

@@ -122,7 +122,25 @@ struct gap {
 	u32 cause;
 	/* For GAP_LATE, the catalog's object, or UINT32_MAX for all of them. */
 	u32 object;
+	/* For GAP_LATE, how long before its event it began. Older traces lack it. */
+	u64 earlier_ns;
 };
+
+/* The gap in an event's @data, which may be NULL or from another version. */
+static inline struct gap gap_of(const struct event_data *data)
+{
+	struct gap gap = { .cause = GAP_DAMAGE };
+
+	if (data)
+		memcpy(&gap, data->bytes, min(data->size, sizeof(gap)));
+	return gap;
+}
+
+/* When the @gap of an event at @time began. */
+static inline u64 gap_start(const struct gap *gap, u64 time)
+{
+	return time - min(gap->earlier_ns, time);
+}
 
 /* A gap as a batch holds it. */
 struct gap_data {

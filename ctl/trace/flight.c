@@ -87,9 +87,10 @@ static void note_condition(struct flight *flight, const struct event *event,
 {
 	struct condition condition = { .event = *event, .until = UINT64_MAX };
 
-	if (event->kind == EVENT_GAP && data &&
-	    data->size >= sizeof(struct gap)) {
-		memcpy(&condition.gap, data->bytes, sizeof(struct gap));
+	if (event->kind == EVENT_GAP && data) {
+		condition.gap = gap_of(data);
+		/* It will be told again at another time. */
+		condition.gap.earlier_ns = 0;
 		condition.until = min(condition.gap.end, TIME_MAX);
 		vec_push(&flight->conditions, condition);
 	} else if (event->kind == EVENT_FUNCTION_OFF &&

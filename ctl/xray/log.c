@@ -150,7 +150,7 @@ static void add_data(struct xray_log *log, struct event *event,
 /* The thread moved to a CPU whose counter lags: its times here are wrong. */
 static void add_clock_gap(struct xray_log *log, const struct event *at)
 {
-	struct gap gap = { at->time, 0, GAP_CLOCK, UINT32_MAX };
+	struct gap gap = { at->time, 0, GAP_CLOCK, UINT32_MAX, 0 };
 	struct event event = {
 		.time = at->time,
 		.function = NO_FUNCTION,

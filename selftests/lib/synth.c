@@ -124,7 +124,7 @@ void synth_call(struct synth *synth, u64 start, u64 end, const char *symbol)
 void synth_gap(struct synth *synth, u64 start, u64 end, enum gap_cause cause,
 	       u64 lost)
 {
-	struct gap gap = { SYNTH_START + end, lost, cause, UINT32_MAX };
+	struct gap gap = { SYNTH_START + end, lost, cause, UINT32_MAX, 0 };
 
 	synth_event(synth, start, EVENT_GAP, NULL)->tid = 0;
 	synth_data(synth, &gap, sizeof(gap));

@@ -267,10 +267,8 @@ static void on_gap(struct calls *calls, const struct event *event,
 		   const struct event_data *data)
 {
 	u64 *loss_before = &calls->loss_before, after;
-	struct gap gap = { .cause = GAP_DAMAGE };
+	struct gap gap = gap_of(data);
 
-	if (data)
-		memcpy(&gap, data->bytes, min(data->size, sizeof(gap)));
 	gap.end = max(gap.end, calls->now);
 	if (calls->ops.gap)
 		calls->ops.gap(calls->context, event, &gap);

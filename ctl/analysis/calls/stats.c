@@ -73,7 +73,7 @@ static void on_gap(void *context, const struct event *event,
 {
 	bool all = event->flags & EVENT_ALL_PROCESSES;
 	struct stats_gap listed = {
-		.start = event->time,
+		.start = gap_start(gap, event->time),
 		.process = all ? UINT32_MAX : event->process,
 		.gap = *gap,
 	};

@@ -404,11 +404,12 @@ static void on_wait(void *context, struct call_thread *thread,
 static void add_gap(struct tree *tree, struct branch *branch,
 		    const struct event *event, const struct gap *gap)
 {
-	struct tree_node *node = tree_node_add(&tree->pool, branch->current,
-					       TREE_GAP, event->time);
+	u64 start = gap_start(gap, event->time);
+	struct tree_node *node =
+		tree_node_add(&tree->pool, branch->current, TREE_GAP, start);
 
 	node->outcome = gap->cause <= GAP_CLOCK ? gap->cause : GAP_DAMAGE;
-	node->duration_ns = node->max_ns = gap->end - event->time;
+	node->duration_ns = node->max_ns = gap->end - start;
 	node->lost = gap->lost;
 }
 

@@ -122,12 +122,13 @@ static void print_gap(const struct event_printer *printer,
 		      const struct event *event, const struct event_data *data)
 {
 	const struct catalog *catalog = printer->catalog;
-	struct gap gap;
+	struct gap gap = gap_of(data);
 
-	memcpy(&gap, data->bytes, sizeof(gap));
 	print_field(printer, "cause", json_string(gap_cause_name(gap.cause)));
 	print_number(printer, "duration_ns",
 		     max(gap.end, event->time) - event->time);
+	if (gap.earlier_ns)
+		print_number(printer, "began_before_ns", gap.earlier_ns);
 	print_number(printer, "lost", gap.lost);
 	if (gap.cause == GAP_LATE && gap.object < catalog->objects.count)
 		print_field(printer, "object",

@@ -77,6 +77,14 @@ void stream_note_gap(struct stream *stream, u64 start, const struct gap *gap)
 	stream->damaged |= gap->cause == GAP_DAMAGE;
 }
 
+void stream_note_late(struct stream *stream, u64 start, u32 object)
+{
+	stream_note_gap(stream, start,
+			&(struct gap){ .end = now_ns(),
+				       .cause = GAP_LATE,
+				       .object = object });
+}
+
 void stream_note_function(struct stream *stream, u32 function, bool on,
 			  enum function_change why)
 {
@@ -106,7 +114,7 @@ void stream_note_event(struct stream *stream, const struct event *event,
 static void note_gap(struct stream *stream, enum gap_cause cause, u64 start,
 		     u64 end, u64 lost)
 {
-	struct gap gap = { end, lost, cause, NO_OBJECT };
+	struct gap gap = { end, lost, cause, NO_OBJECT, 0 };
 
 	stream_note_gap(stream, start, &gap);
 }
@@ -210,6 +218,8 @@ static void take_note(struct stream *stream, struct note *note, u64 since)
 	event.time = max(event.time, since);
 	if (event.kind == EVENT_GAP)
 		note->gap.end = max(note->gap.end, event.time);
+	if (event.kind == EVENT_GAP && note->gap.cause == GAP_LATE)
+		note->gap.earlier_ns = event.time - note->event.time;
 	if (note->size) {
 		event.flags |= EVENT_HAS_DATA;
 		event.aux = stream->note_data.count * sizeof(u64);

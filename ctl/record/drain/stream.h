@@ -52,6 +52,8 @@ void stream_connect(struct stream *stream, struct backend *backend);
 void stream_release(struct stream *stream);
 
 void stream_note_gap(struct stream *stream, u64 start, const struct gap *gap);
+/* @object, which may be NO_OBJECT, has run untraced from @start until now. */
+void stream_note_late(struct stream *stream, u64 start, u32 object);
 void stream_note_function(struct stream *stream, u32 function, bool on,
 			  enum function_change why);
 void stream_note_thread_end(struct stream *stream, u32 tid);

@@ -241,6 +241,20 @@ int tracee_scan_files(struct tracee *tracee)
 	return 0;
 }
 
+int tracee_check_objects(const struct tracee *tracee,
+			 const struct filter *filter)
+{
+	VEC(const char *) paths = {};
+	int err;
+
+	vec_for_each(file, &tracee->files)
+		if (file->binary)
+			vec_push(&paths, file->binary->path);
+	err = filter_fail_no_path(filter, paths.items, paths.count);
+	vec_free(&paths);
+	return err;
+}
+
 void tracee_doubt_file(struct tracee *tracee, const struct binary *binary)
 {
 	vec_for_each(file, &tracee->files)

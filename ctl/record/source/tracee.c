@@ -260,8 +260,8 @@ u32 tracee_count_live(const struct tracee *tracee)
 
 void tracee_note_late(struct tracee *tracee, struct binary *binary)
 {
-	struct gap gap = { now_ns(), 0, GAP_LATE, binary_object(binary) };
+	u32 object = binary_object(binary);
 
-	if (tracee->complete_ns)
-		stream_note_gap(&tracee->stream, tracee->complete_ns, &gap);
+	if (tracee->complete_ns && !tracee->is_joining)
+		stream_note_late(&tracee->stream, tracee->complete_ns, object);
 }

@@ -82,6 +82,8 @@ struct tracee {
 	 * this time, so what is armed later may have missed calls since.
 	 */
 	u64 complete_ns;
+	/* It is a newcomer, so one gap will stand for all of its code. */
+	bool is_joining;
 
 	/* NULL until tracee_connect(). */
 	struct backend *backend;
@@ -162,6 +164,10 @@ int tracee_check_numbers(const struct tracee *tracee, u32 count,
 /* The backend's operations between these two may share one stop of the process. */
 void tracee_begin_batch(struct tracee *tracee);
 void tracee_end_batch(struct tracee *tracee);
+
+/* Fail, with the nearest names, if @filter takes none of its files. */
+int tracee_check_objects(const struct tracee *tracee,
+			 const struct filter *filter);
 
 /* Note that @binary may have run untraced since tracee->complete_ns, if at all. */
 void tracee_note_late(struct tracee *tracee, struct binary *binary);

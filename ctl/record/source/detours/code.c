@@ -5,9 +5,10 @@
 #include "ctl/binary/probe_points.h"
 #include "ctl/record/source/detours/code.h"
 
-static const char no_unwind_table[] = "it has no unwind information";
 static const char too_fragile[] =
 	"without the module, a uprobe on it could tear its detour";
+static const char no_unwind_table[] =
+	"no unwind information shows that it returns";
 
 static void close_planner(struct planner *planner, struct elf_file *file)
 {
