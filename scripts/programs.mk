@@ -27,3 +27,7 @@ $(PROGRAMS)/lua-%:
 
 $(PROGRAMS)/memcached-%:
 	$(call build-program,memcached)
+
+# A link to the folder of commands that run Debian's own build.
+$(PROGRAMS)/stock-%: FORCE
+	$(Q)mkdir -p $(@D) && bin=$$(scripts/fetch-stock $*) && ln -sfn "$$bin" $@

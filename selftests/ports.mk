@@ -20,7 +20,7 @@ comma		:= ,
 short-cases	= $(addprefix :,$(subst $() ,$(comma),$(short.$(notdir $(1)))))
 
 # What has no meaning on an architecture. testing.rst gives the reasons.
-absent.arm64	:= tools/% behaviour/dotnet_test
+absent.arm64	:= tools/% behaviour/dotnet_test behaviour/redis_test
 absent.arm	:= $(absent.arm64) $(patsubst %,behaviour/%_test,counter switching uprobes \
 			waits detours_%)
 

@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Debian's own programs, with every coverable function patched, give the results
+ * that they give untraced, and agree with the trace on how often things happened.
+ * Each load fits in a ring, so that no event is lost however slow the tracer is.
+ */
+#include "ctl/util/units.h"
+#include "selftests/lib/arenas.h"
+#include "selftests/lib/harness.h"
+#include "selftests/lib/observe.h"
+#include "selftests/lib/stock.h"
+
+#define SLEEP_NS 100000000LL
+
+static void write_text(const char *path, const char *text)
+{
+	file_write(path, text, strlen(text));
+}
+
+static long long count_lines(const char *path)
+{
+	long long count = 0;
+
+	for (const char *text = file_read(path, NULL); *text; text++)
+		count += *text == '\n';
+	return count;
+}
+
+static long long total_ns(const json_t *report, const char *function)
+{
+	return json_int_at(report_function(report, function), "total_ns");
+}
+
+static const char nginx_conf[] =
+	"daemon off; worker_processes 3; pid nginx.pid; events {}\n"
+	"http {\n"
+	"  access_log access.log;\n"
+	"  client_body_temp_path tmp; proxy_temp_path tmp; scgi_temp_path tmp;\n"
+	"  fastcgi_temp_path tmp; uwsgi_temp_path tmp;\n"
+	"  gzip on; gzip_types *; keepalive_requests 5;\n"
+	"  server {\n"
+	"    listen unix:nginx.sock;\n"
+	"    location /file { alias nginx.conf; }\n"
+	"    location ~ ^/echo/(\\d+)$ { return 200 \"$1 $request_method\\n\"; }\n"
+	"    location /moved { rewrite ^ /echo/7 last; }\n"
+	"    location /proxy/ { proxy_pass http://unix:nginx.sock:/echo/; }\n"
+	"  }\n"
+	"}\n";
+
+/* Of 150 requests, the 30 through the proxy are served twice. */
+#define NGINX_REQUESTS 180
+
+static char *load_nginx(void)
+{
+	char *answers;
+
+	write_text("access.log", "");
+	answers = stock_output(run_command(
+		"curl", "-q", "-sS", "--noproxy", "*", "--unix-socket",
+		"nginx.sock", "--compressed", "-w", "%{http_code}\n",
+		"http://localhost/{file?,echo/,moved/,proxy/,absent/}[1-30]"));
+	WAIT_UNTIL(count_lines("access.log") >= NGINX_REQUESTS);
+	return answers;
+}
+
+TEST(nginx_and_its_workers_agree_with_the_access_log)
+{
+	struct process *master, *tracer;
+	const char *untraced;
+	json_t *report;
+
+	write_text("nginx.conf", nginx_conf);
+	master = process_start(ARGV(stock_command("nginx", "nginx"), "-p",
+				    scratch_dir(), "-c", "nginx.conf", "-e",
+				    "error.log"));
+	WAIT_UNTIL(nth_child(master->pid, 2));
+	untraced = load_nginx();
+	EXPECT_CONTAINS(untraced, "30 GET\n200\n");
+
+	tracer = attach_start(master->pid, "--follow", EVERYTHING);
+	EXPECT_EQ(count_coverable(master->pid), count_live(master->pid));
+	EXPECT_CONTAINS(tracer->err,
+			strf("tracing %lld functions in 4 processes",
+			     count_live(master->pid)));
+	EXPECT_STREQ(untraced, load_nginx());
+	ASSERT_EQ(0, attach_stop(tracer));
+	for (int i = 0; i < 3; i++)
+		EXPECT_EQ(0, changed_text_bytes(nth_child(master->pid, i)));
+
+	report = whole_report();
+	EXPECT_EQ(NGINX_REQUESTS, count_lines("access.log"));
+	EXPECT_EQ(NGINX_REQUESTS,
+		  report_calls(report, "ngx_http_process_request"));
+	EXPECT_EQ(NGINX_REQUESTS,
+		  report_calls(report, "ngx_http_free_request"));
+	expect_paired(report);
+	EXPECT_EQ(0, process_stop(master, SIGQUIT));
+}
+
+/* Each gives one line. There is an error, and there are parallel workers. */
+static const char *const queries[] = {
+	"WITH t AS (UPDATE pgbench_accounts SET abalance = aid WHERE aid <= 20 "
+	"RETURNING abalance) SELECT sum(abalance) FROM t;",
+	"SELECT md5(string_agg(abalance::text, ',' ORDER BY aid DESC)) "
+	"FROM pgbench_accounts WHERE aid <= 20;",
+	"SELECT jsonb_build_object('a', sqrt(2.0), 'b', 'x12' ~ '\\d+');",
+	"SELECT 1 / (count(*) - 1) FROM pgbench_branches; \\echo :SQLSTATE",
+	"SET force_parallel_mode = on; SELECT sum(tid) FROM pgbench_tellers;"
+	"RESET force_parallel_mode;",
+};
+
+static const char *run_queries(struct process *session)
+{
+	const char *answers = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(queries); i++)
+		answers = strf("%s%s\n", answers,
+			       process_ask(session, queries[i]));
+	return answers;
+}
+
+static long long ask_number(struct process *session, const char *query)
+{
+	return strtoll(process_ask(session, query), NULL, 10);
+}
+
+/* However long it took to patch, one gap begins before it is known to be alive. */
+static void expect_one_gap(struct __test_metadata *_metadata,
+			   const json_t *report, pid_t pid, long long alive_ns)
+{
+	size_t i, count = 0;
+	json_t *gap;
+
+	json_array_foreach(json_object_get(report, "gaps"), i, gap) {
+		if (json_int_at(gap, "pid") != pid)
+			continue;
+		EXPECT_STREQ("late", json_string_at(gap, "cause"));
+		EXPECT_GT(alive_ns, json_int_at(gap, "time_ns"));
+		count++;
+	}
+	EXPECT_EQ(1, count);
+}
+
+#define NR_INSERTS 20
+
+TEST(postgres_and_its_workers_agree_with_pg_stat_statements)
+{
+	struct process *server =
+			       postgres_start("postgres", "pg_stat_statements"),
+		       *tracer, *sessions[2];
+	pid_t backends[2];
+	long long alive_ns;
+	const char *untraced;
+	json_t *report;
+
+	stock_output(run_command("postgres/bin/pgbench", "-iq"));
+	sessions[0] = postgres_connect(&backends[0]);
+	process_send(sessions[0], "CREATE EXTENSION pg_stat_statements;");
+	untraced = run_queries(sessions[0]);
+	EXPECT_CONTAINS(untraced, "22012\n55\n");
+
+	/* One connection was there before, and one joins. */
+	tracer = attach_start(server->pid, "--follow", EVERYTHING,
+			      "--buffer-size", "32M");
+	EXPECT_EQ(count_coverable(server->pid), count_live(server->pid));
+	sessions[1] = postgres_connect(&backends[1]);
+	alive_ns = (long long)now_ns();
+	await_recording(backends[1]);
+	for (int i = 0; i < 2; i++) {
+		EXPECT_STREQ(untraced, run_queries(sessions[i]));
+		for (int n = 0; n < NR_INSERTS; n++)
+			ask_number(sessions[i],
+				   "INSERT INTO pgbench_history (tid) "
+				   "VALUES (width_bucket(1.5, 0, 3, 3)) "
+				   "RETURNING pg_trigger_depth();");
+	}
+	process_ask(sessions[1], "SELECT pg_sleep(0.1);");
+	ASSERT_EQ(0, attach_stop(tracer));
+	EXPECT_EQ(0, changed_text_bytes(server->pid));
+	EXPECT_EQ(0, changed_text_bytes(backends[1]));
+
+	report = whole_report();
+	expect_one_gap(_metadata, report, backends[1], alive_ns);
+	EXPECT_EQ(2 * NR_INSERTS, report_calls(report, "pg_trigger_depth"));
+	EXPECT_EQ(
+		ask_number(sessions[0],
+			   "SELECT calls FROM pg_stat_statements "
+			   "WHERE query LIKE 'INSERT INTO pgbench_history%';"),
+		report_calls(report, "heap_insert"));
+	expect_between(SLEEP_NS, total_ns(report, "pg_sleep"),
+		       ask_number(sessions[0],
+				  "SELECT (total_exec_time * 1e6)::bigint "
+				  "FROM pg_stat_statements "
+				  "WHERE query = 'SELECT pg_sleep($1)';"));
+	EXPECT_EQ(0, process_stop(server, SIGINT));
+}
+
+static char *load_mariadb(void)
+{
+	const char *sql =
+		"CREATE OR REPLACE DATABASE shop; USE shop;"
+		"CREATE TABLE t (id INT PRIMARY KEY, name TEXT, KEY (name(8)));";
+
+	for (int i = 0; i < NR_INSERTS; i++)
+		sql = strf("%sINSERT INTO t VALUES (%d, md5(%d));", sql, i, i);
+	return stock_output(mariadb(strf(
+		"%sBEGIN; DELETE FROM t WHERE id < 10; ROLLBACK;"
+		"SELECT a.name, rank() OVER (ORDER BY b.name) FROM t a "
+		"JOIN t b ON a.id = b.id * 2 WHERE a.name RLIKE '[0-9]a' ORDER BY 1;"
+		"CHECKSUM TABLE t;",
+		sql)));
+}
+
+static long long mariadb_status(const char *name)
+{
+	char *row = stock_output(
+		mariadb(strf("SHOW GLOBAL STATUS LIKE '%s'", name)));
+
+	return strtoll(row + strlen(name), NULL, 10);
+}
+
+TEST(mariadb_agrees_with_its_status)
+{
+	struct process *server = mariadb_start(), *tracer;
+	long long inserts;
+	const char *untraced;
+
+	untraced = load_mariadb();
+	EXPECT_CONTAINS(untraced, "shop.t\t");
+	inserts = mariadb_status("Com_insert");
+
+	tracer = attach_start(server->pid, EVERYTHING, "--buffer-size", "64M");
+	EXPECT_EQ(count_coverable(server->pid), count_live(server->pid));
+	EXPECT_STREQ(untraced, load_mariadb());
+	ASSERT_EQ(0, attach_stop(tracer));
+	EXPECT_EQ(0, changed_text_bytes(server->pid));
+
+	EXPECT_EQ(NR_INSERTS, mariadb_status("Com_insert") - inserts);
+	EXPECT_EQ(NR_INSERTS,
+		  report_calls(whole_report(),
+			       "mysql_insert(THD*, TABLE_LIST*, List<Item>&, "
+			       "List<List<Item> >&, List<Item>&, List<Item>&, "
+			       "enum_duplicates, bool, select_result*)"));
+	EXPECT_EQ(0, process_stop(server, SIGTERM));
+}
+
+/* Runs @argv untraced, and then traced from its start. Returns what it printed. */
+static char *run_both_ways(struct __test_metadata *_metadata,
+			   const char *const argv[])
+{
+	char *untraced = stock_output(process_start(argv));
+	char *traced = stock_output(xtracectl_start_argv(
+		argv_join(ARGV("run", "--backend", test_backend(), EVERYTHING,
+			       "--buffer-size", "128M", "--"),
+			  argv)));
+
+	EXPECT_STREQ(untraced, traced);
+	return untraced;
+}
+
+/* The script that stands for a command would be traced in its place. */
+static char *real_program(const char *name, const char *command)
+{
+	setenv("LD_LIBRARY_PATH",
+	       stock_output(run_command(
+		       "sh", "-c",
+		       "printf %s: \"$0\"/usr/lib/*-gnu* \"$0\"/lib/*-gnu*",
+		       stock_command(name, "../root"))),
+	       1);
+	return stock_command(name, strf("../root/usr/bin/%s", command));
+}
+
+TEST(sqlite_gives_the_same_rows)
+{
+	static const char sql[] =
+		"CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT);"
+		"CREATE INDEX names ON t (name);"
+		"INSERT INTO t SELECT value, hex(sha3(value)) "
+		"FROM generate_series(1, 300);"
+		"SELECT count(zeroblob(id)) FROM t;"
+		"SELECT substr(name, 1, 1) AS k, json_group_array(id), avg(id) "
+		"FROM t GROUP BY k;"
+		"PRAGMA integrity_check;";
+	json_t *report;
+
+	EXPECT_CONTAINS(run_both_ways(_metadata,
+				      ARGV(real_program("sqlite", "sqlite3"),
+					   "-init", "/dev/null",
+					   ":memory:", sql)),
+			"\nok\n");
+	report = whole_report();
+	EXPECT_EQ(300, report_calls(report, "sqlite3_result_zeroblob64"));
+	expect_paired(report);
+}
+
+TEST(python_gives_the_same_output)
+{
+	static const char program[] =
+		"import os, signal, _thread\n"
+		"signal.signal(signal.SIGUSR1, lambda *_: print('signal'))\n"
+		"def work(lock, n):\n"
+		"    for i in range(100):\n"
+		"        os.getppid()\n"
+		"        try: sums[n] += 3 ** 99 // (i % 7)\n"
+		"        except ZeroDivisionError: pass\n"
+		"    lock.release()\n"
+		"sums, locks = [0] * 4, [_thread.allocate_lock() for _ in range(4)]\n"
+		"for n, lock in enumerate(locks):\n"
+		"    lock.acquire()\n"
+		"    _thread.start_new_thread(work, (lock, n))\n"
+		"for lock in locks: lock.acquire()\n"
+		"signal.raise_signal(signal.SIGUSR1)\n"
+		"if not os.fork(): os._exit(sum(sums) % 100)\n"
+		"print(sums, os.wait()[1])\n";
+
+	EXPECT_CONTAINS(run_both_ways(_metadata,
+				      ARGV(real_program("python", "python3"),
+					   "-IS", "-c", program)),
+			"signal\n");
+	EXPECT_EQ(400, report_calls(whole_report(), "getppid"));
+}
+
+TEST_HARNESS_MAIN
