@@ -42,6 +42,8 @@ void at_least(const char *what, const char *format, double value, double limit);
 extern int subject_cpu, tracer_cpu;
 
 void pin(int tid, int cpu);
+/* For what works in parallel: this thread, and the programs that it starts. */
+void use_both_cpus(void);
 
 /* Empties the working directory. */
 void remove_outputs(void);

@@ -46,6 +46,8 @@ bench-needs.dormant	= $(bench-needs.budget) \
 bench-needs.attach	= $(TEST_OUT)/targets/samples/crowd-clang19-nodebug
 bench-needs.daemon	= $(O)/xtraced $(TEST_OUT)/targets/shop
 bench-needs.churn	= $(bench-needs.daemon)
+bench-needs.mariadbd	= $(PROGRAMS)/stock-mariadb
+bench-needs.postgres	= $(PROGRAMS)/stock-postgres
 bench-needs.planner	= $(addprefix $(PROGRAMS)/planned/,lua redis nginx postgres \
 			  sqlite python mariadb)
 

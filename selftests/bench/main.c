@@ -93,6 +93,17 @@ void pin(int tid, int cpu)
 		fail_test("cannot move thread %d to CPU %d: %m", tid, cpu);
 }
 
+void use_both_cpus(void)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(subject_cpu, &set);
+	CPU_SET(tracer_cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set))
+		fail_test("cannot use two CPUs: %m");
+}
+
 static void choose_cpus(void)
 {
 	cpu_set_t allowed;

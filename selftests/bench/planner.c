@@ -62,17 +62,6 @@ static double planning_ms(const struct subject *subject)
 	return median(times);
 }
 
-static void use_both_cpus(void)
-{
-	cpu_set_t cpus;
-
-	CPU_ZERO(&cpus);
-	CPU_SET(subject_cpu, &cpus);
-	CPU_SET(tracer_cpu, &cpus);
-	if (sched_setaffinity(0, sizeof(cpus), &cpus))
-		fail_test("cannot use two CPUs: %m");
-}
-
 BENCHMARK(planner, "Planning detours for Debian's programs, on two CPUs")
 {
 	use_both_cpus();
