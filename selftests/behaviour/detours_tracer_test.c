@@ -194,6 +194,61 @@ TEST(breakpoints_before_on_and_beside_patches)
 	EXPECT_EQ(0, process_wait(target));
 }
 
+/* The tracer looks at a patch to see whether a library has been loaded afresh. */
+TEST(a_breakpoint_does_not_pass_for_a_reloaded_library)
+{
+	struct process *target =
+		served_start("plain/loader", target_path("plain/libplugin.so"));
+	struct process *tracer, *gdb;
+	struct detour_table *table;
+	const char *breakpoints = "";
+
+	ask(target, "load", 0);
+	tracer = attach_start(target->pid, "--object", "*libplugin.so");
+	table = detour_tables_read(target->pid).all.items;
+	for (u32 i = 0; i < table->count; i++)
+		if (table->detours[i].kind == XTRACE_DETOUR_ENTRY)
+			breakpoints = strf("%sbreak *%#llx\n", breakpoints,
+					   table->detours[i].address);
+	gdb = gdb_attach(target->pid);
+	gdb_ask(gdb, breakpoints);
+	ask_later(target, "call", 0);
+	EXPECT_CONTAINS(gdb_ask(gdb, "continue"), "Breakpoint ");
+	/* The tracer takes a look before it obeys. */
+	EXPECT_EQ(0, xtracectl("set", id_of(target), "--args", "off")->status);
+	gdb_detach(gdb);
+	EXPECT_EQ(10, answer(target));
+	ask(target, "call", 0);
+	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(NULL, strstr(tracer->err, "xtracectl: "));
+	EXPECT_EQ(20, entries_of("plugin_a"));
+}
+
+/* Only the module can patch while another tool holds the process. */
+TEST(a_change_under_strace_costs_nothing_that_was_traced)
+{
+	struct process *target = served_start("plain/workers");
+	struct process *tracer = attach_start(target->pid, "-f", "*work");
+	struct process *strace = process_start(
+		ARGV("strace", "-e", "trace=none", "-p", id_of(target)));
+	const bool obeys = test_backend_is("kmod");
+	struct process *set;
+
+	process_await_stderr(strace, "strace: Process");
+	set = xtracectl("set", id_of(target), "-x", "other_work", "-f",
+			"relay");
+	EXPECT_EQ(obeys, !strstr(set->err, "debugger"));
+	ask(target, "mixed", 1);
+	process_stop(strace, SIGTERM);
+	EXPECT_EQ(0, xtracectl("set", id_of(target), "-f", "relay")->status);
+	ask(target, "mixed", 10);
+	detach_cleanly(tracer, target->pid);
+
+	EXPECT_EQ(22, entries_of("work"));
+	EXPECT_EQ(!obeys, entries_of("other_work"));
+	EXPECT_EQ(10 + obeys, entries_of("relay"));
+}
+
 struct probes {
 	VEC(int) descriptors;
 	int counted;

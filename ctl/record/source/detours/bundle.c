@@ -207,6 +207,9 @@ static int switch_bundle(struct switching *work, struct bundle *bundle,
 	if (any)
 		err = tracee_call(work->tracee, patch, &bundle->placed,
 				  requests, results);
+	for (u32 i = 0; err && open && i < bundle->set.count; i++)
+		if (requests[i] != XTRACE_MODE_KEEP)
+			set_live(work, functions[i], false);
 	for (u32 i = 0; !err && i < bundle->set.count; i++) {
 		bool is_foreign = open && results[i] == XTRACE_RESULT_FOREIGN;
 

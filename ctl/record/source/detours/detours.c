@@ -10,6 +10,10 @@
 /* Reading DWARF would hold up the rings; this much is read beforehand. */
 #define EARLY_SIGNATURES 1024
 
+#define X86_INT3     0xcc
+#define A64_BRK	     0xd4200000
+#define A64_BRK_MASK 0xffe0001f
+
 /* For the whole recording. */
 struct notices {
 	bool told_of_symbols;
@@ -253,13 +257,16 @@ static int forgive(struct loaded *loaded, struct tracee *tracee, int err)
 	else if (err == -ERANGE || err == -ENOBUFS)
 		tracee_warn(
 			tracee,
-			"%s is not traced: process %d has no room for trampolines within a jump's range of it, clear of its heap and stack; choose fewer functions with -f",
-			path, tracee->process->pid);
+			"%s is not traced%s: process %d has no room for trampolines within a jump's range of it, clear of its heap and stack; choose fewer functions with -f",
+			path, loaded->nr_live ? " any further" : "",
+			tracee->process->pid);
 	else if (tracee->complete_ns)
 		tracee_report(tracee, err);
 	else
 		return err;
-	loaded_unregister(loaded, tracee);
+	/* What is live stays so, and known: a debugger may only be in the way for now. */
+	if (err == -ENXIO)
+		loaded_unregister(loaded, tracee);
 	loaded->refused = true;
 	loaded->due = false;
 	return 0;
@@ -328,6 +335,19 @@ static int detours_arm(struct source *source)
 	return 0;
 }
 
+/* Whether @bytes are @patch, perhaps with somebody's breakpoint on it. */
+static bool is_in_place(const struct xtrace_detour *patch, const u8 *bytes)
+{
+	const size_t first = XTRACE_CODE_UNIT;
+	bool is_breakpoint = first == 1 ? bytes[0] == X86_INT3 :
+					  (xtrace_code_word(bytes, first, 0) &
+					   A64_BRK_MASK) == A64_BRK;
+
+	return (is_breakpoint || !memcmp(bytes, patch->patched, first)) &&
+	       !memcmp(bytes + first, patch->patched + first,
+		       patch->size - first);
+}
+
 static bool has_lost_its_text(struct loaded *loaded, struct tracee *tracee)
 {
 	const struct xtrace_detour *patch = loaded->sentinel;
@@ -346,7 +366,7 @@ static bool has_lost_its_text(struct loaded *loaded, struct tracee *tracee)
 	if (loaded->life == PERMANENT)
 		return false;
 	return tracee_read(tracee, patch->address, bytes, patch->size) ||
-	       memcmp(bytes, patch->patched, patch->size) != 0;
+	       !is_in_place(patch, bytes);
 }
 
 static bool detours_poll(struct source *source)
@@ -366,8 +386,11 @@ static bool detours_poll(struct source *source)
 static int detours_reselect(struct source *source, enum function_change why)
 {
 	to_detours(source)->why = why;
-	for_each_loaded(loaded, source)
+	for_each_loaded(loaded, source) {
 		(*loaded)->chosen = false;
+		if (why == CHANGE_BY_USER || (*loaded)->nr_live)
+			(*loaded)->refused = false;
+	}
 	return 0;
 }
 

@@ -56,7 +56,7 @@ struct loaded {
 	bool chosen;
 	/* What is live is not what is wanted. */
 	bool due;
-	/* It cannot be traced, and the user has been told. */
+	/* It could not be switched, and the user has been told. "set" tries again. */
 	bool refused;
 	/* It has been mapped since the last arming, and so may have missed calls. */
 	bool is_new;
