@@ -3,8 +3,70 @@
 #ifndef XTRACE_XRAY_XRAY_H
 #define XTRACE_XRAY_XRAY_H
 
+#include <stdio.h>
+
+#include "ctl/binary/image.h"
 #include "ctl/trace/reader.h"
-#include "ctl/xray/mapping.h"
+#include "ctl/util/alloc.h"
+
+/* XRay's object mapping: which file each object id in a log stands for. */
+#define XRAY_MAPPING_SUFFIX ".map.yaml"
+/* What XRay's runtime uses. */
+#define XRAY_OBJECT_BITS 8
+/* The most objects that are read from one mapping. */
+#define XRAY_OBJECT_LIMIT 65536U
+
+struct xray_object {
+	u32 id;
+	/* Empty if unknown. Reading resolves a relative one. */
+	char *path;
+	/* Lower-case hex; empty if the mapping does not say. */
+	char *build_id;
+};
+
+struct xray_mapping {
+	/* From 0 to 31. */
+	u32 object_bits;
+	VEC(struct xray_object) objects;
+};
+
+/* Copies the strings. @build_id may be NULL. */
+void xray_mapping_add(struct xray_mapping *mapping, u32 id, const char *path,
+		      const char *build_id);
+void xray_mapping_release(struct xray_mapping *mapping);
+
+/* Errors name the file and the line. No two objects that are read share an id. */
+int xray_mapping_read(const char *path, struct xray_mapping *mapping);
+/* Build ids go in comments, which other readers skip. The caller checks @out. */
+void xray_mapping_write(const struct xray_mapping *mapping, FILE *out);
+
+/*
+ * Open an object's file, or say that it is missing or has been rebuilt. For one
+ * whose path is unknown this warns, sets *@image to NULL and returns 0.
+ */
+int xray_object_open(const struct xray_object *object, struct image **image);
+
+/* Both ids are masked to their widths. */
+static inline u32 xray_pack_id(u32 object_bits, u32 object, u32 function)
+{
+	return (u32)((u64)object << (32 - object_bits)) |
+	       (function & UINT32_MAX >> object_bits);
+}
+
+static inline u32 xray_id_object(u32 object_bits, u32 packed)
+{
+	return (u64)packed >> (32 - object_bits);
+}
+
+static inline u32 xray_id_function(u32 object_bits, u32 packed)
+{
+	return packed & UINT32_MAX >> object_bits;
+}
+
+/* A YAML scalar in double quotes. Bytes that are not UTF-8 are spelled as \xNN. */
+void yaml_print_quoted(FILE *out, const char *raw);
+/* The same with quotes only where LLVM's tools put them. */
+void yaml_print_scalar(FILE *out, const char *raw);
 
 /* Whether a file that starts so is an XRay log, in any mode. */
 bool xray_log_recognize(const void *start, size_t size);

@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "ctl/util/text.h"
-#include "ctl/xray/mapping.h"
+#include "ctl/xray/xray.h"
 
 /* Controls, what YAML takes for line breaks, and what it forbids. */
 static bool needs_escape(u32 character)

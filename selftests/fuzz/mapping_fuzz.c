@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* An object mapping that can be read is the same once written and read again. */
-#include "ctl/xray/mapping.h"
+#include "ctl/xray/xray.h"
 #include "selftests/fuzz/fuzz.h"
 
 void fuzz_set_up(void)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Folding keeps counts and times exact: a folded node has the sums of both. */
-#include "ctl/analysis/views/tree_node.h"
+#include "ctl/analysis/views/tree.h"
 
 /* The most calls in a loop's body for which it is still seen to repeat. */
 #define LONGEST_RUN 8

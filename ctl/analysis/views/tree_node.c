@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/views/tree_node.h"
+#include "ctl/analysis/views/tree.h"
 
 void tree_node_append(struct tree_node *parent, struct tree_node *node)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/record/drain/clock.h"
+#include "ctl/record/drain/ring.h"
 
 void window_init(struct time_window *window)
 {

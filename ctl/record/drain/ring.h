@@ -3,10 +3,80 @@
 #ifndef XTRACE_RECORD_DRAIN_RING_H
 #define XTRACE_RECORD_DRAIN_RING_H
 
-#include "ctl/record/drain/clock.h"
+#include "ctl/process/process.h"
 #include "ctl/record/drain/site_map.h"
-#include "ctl/record/drain/threads.h"
+#include "ctl/trace/catalog.h"
 #include "ctl/trace/event.h"
+#include "ctl/util/clock.h"
+#include "ctl/util/workqueue.h"
+#include "uapi/xtrace_ring.h"
+
+/*
+ * Turning cycle counts into CLOCK_MONOTONIC. Each look at the rings samples both
+ * clocks, and the events since the last look are interpolated between the two
+ * samples. So no frequency is assumed, and no error builds up.
+ */
+struct time_window {
+	struct clock_sample start;
+	struct clock_sample end;
+	u64 ticks;
+	u64 multiplier;
+	unsigned int shift;
+};
+
+void window_init(struct time_window *window);
+/* Move on to the time from the window's end until now. */
+void window_advance(struct time_window *window);
+
+/* Ticks from the window's start to a record's truncated @counter. */
+static inline s64 window_offset(const struct time_window *window, u64 counter)
+{
+	const int unused = 64 - XTRACE_COUNTER_BITS;
+
+	return (s64)((counter - window->start.counter) << unused) >> unused;
+}
+
+/* Whether a record's counter has too few bits to be placed in the window. */
+static inline bool window_is_ambiguous(const struct time_window *window)
+{
+	return window->ticks >> (XTRACE_COUNTER_BITS - 2);
+}
+
+/* @offset is at most the window's ticks. */
+static inline u64 window_time(const struct time_window *window, u64 offset)
+{
+	return window->start.monotonic_ns +
+	       (offset * window->multiplier >> window->shift);
+}
+
+/* The time of a whole @counter, or of the window's nearer edge. */
+u64 window_clamp(const struct time_window *window, u64 counter);
+
+/* The names of a process's threads, and noticing when they end. */
+struct threads {
+	struct catalog *catalog;
+	/* The process's index there. */
+	u32 process;
+	/* What /proc listed last, by id in our pid namespace. */
+	struct map listed;
+	/* The ids in recorded events, but for threads that are known to be gone. */
+	struct map active;
+	/* An id has turned up since the last refresh. */
+	bool has_news;
+	u32 generation;
+	/* After a raw clone, libc still holds the parent's thread id. */
+	u32 stale_tid;
+	u32 true_tid;
+};
+
+/* Take note of the id in a record, and return the thread's true one. */
+u32 threads_notice(struct threads *threads, u32 tid);
+
+/* Name the threads in the catalog, and pass each that has gone to @ended. */
+void threads_refresh(struct threads *threads, const struct process *process,
+		     struct workqueue *queue,
+		     void (*ended)(void *context, u32 tid), void *context);
+void threads_release(struct threads *threads);
 
 /* Small enough for a buffer to stay in cache from decoding to encoding. */
 #define RING_BUFFER_EVENTS 4096

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <stdio.h>
 
-#include "ctl/record/drain/threads.h"
+#include "ctl/record/drain/ring.h"
 
 /* A thread is mostly named just after its start; the rest take turns. */
 #define YOUNG_REFRESHES	    3
