@@ -119,21 +119,16 @@ static void print_wide(FILE *out, u64 high, u64 low, bool is_signed)
 static void print_shape(FILE *out, const struct shape *shape,
 			const struct event_data *data);
 
-static void print_named(FILE *out, const struct shape *shape,
-			const struct event_data *data)
-{
-	if (shape->name.length)
-		fprintf(out, "%.*s=", shape->name.length, shape->name.text);
-	print_shape(out, shape, data);
-}
-
 static void print_list(FILE *out, const struct shape *first,
 		       const struct shape *end, const struct event_data *data)
 {
 	for (const struct shape *shape = first; shape < end;
 	     shape = shape->next) {
 		fputs(shape > first ? ", " : "", out);
-		print_named(out, shape, data);
+		if (shape->name.length)
+			fprintf(out, "%.*s=", shape->name.length,
+				shape->name.text);
+		print_shape(out, shape, data);
 	}
 }
 

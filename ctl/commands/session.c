@@ -77,7 +77,7 @@ static void act_on_signal(struct session *session, int signal,
 {
 	struct recorder *recorder = session->recorder;
 	struct error error;
-	char *saved = NULL;
+	char *saved __free = NULL;
 	u64 ticket = 0;
 
 	if (session->take_signal &&
@@ -98,7 +98,6 @@ static void act_on_signal(struct session *session, int signal,
 			recorder_snapshot(recorder, NULL, &ticket, &saved));
 		if (error.code == -EBUSY)
 			error_print(&error);
-		free(saved);
 		break;
 	default:
 		recorder_stop(recorder);
@@ -198,21 +197,19 @@ static void announce(const struct session *session)
 	const struct record_options *options = session->options;
 	struct recorder_status status = recorder_status(session->recorder);
 	struct process_status first;
-	char *what, *whom __free = NULL;
+	char *what __free = NULL, *whom __free = NULL;
 
 	if (status.nr_processes == 1 &&
 	    recorder_describe(session->recorder, 0, &first, 1))
 		whom = format("process %d (%s)", first.pid, first.comm);
 	else
 		whom = format("%u processes", status.nr_processes);
-	what = status.subject ? xstrdup(status.subject) :
-				format("%u function%s", status.nr_functions,
-				       plural(status.nr_functions));
-	pr_info("tracing %s in %s with the %s backend%s", what, whom,
-		recorder_backend(),
+	what = format("%u function%s", status.nr_functions,
+		      plural(status.nr_functions));
+	pr_info("tracing %s in %s with the %s backend%s",
+		status.subject ?: what, whom, recorder_backend(),
 		options->launched || options->duration_ns ? "" :
 							    "; Ctrl-C stops");
-	free(what);
 }
 
 int session_start(struct session *session)

@@ -50,18 +50,14 @@ static ssize_t receive_with(int socket, struct iovec *part, int *files)
 
 int control_send(int socket, json_t *message, const int *files)
 {
-	char *text;
-	int err = 0;
+	char *text __free = NULL;
 
 	json_set(message, "version", json_integer(CONTROL_VERSION));
 	text = must_alloc(json_dumps(message, JSON_COMPACT));
 	json_decref(message);
 	if (strlen(text) > MESSAGE_MAX)
-		err = -EMSGSIZE;
-	else if (send_with(socket, text, files) < 0)
-		err = -errno;
-	free(text);
-	return err;
+		return -EMSGSIZE;
+	return send_with(socket, text, files) < 0 ? -errno : 0;
 }
 
 int control_receive(int socket, json_t **message, int *files)

@@ -146,7 +146,7 @@ static void put_result(struct chrome *chrome, struct chrome_event event,
 		       const struct slice *slice,
 		       const struct event_data *result)
 {
-	struct notes notes = {};
+	struct notes notes __cleanup(notes_release) = {};
 	char *args __free = NULL;
 
 	notes_add_result(&notes, chrome->job->catalog, slice->function, result);
@@ -157,7 +157,6 @@ static void put_result(struct chrome *chrome, struct chrome_event event,
 	event.args = args;
 	if (args)
 		put_event(chrome, &event, ",\"s\":\"t\"}");
-	notes_release(&notes);
 }
 
 static void on_end(void *context, struct track *track, struct slice *slice,

@@ -284,7 +284,7 @@ static void on_close(void *context, struct call *call,
 static char *describe_event(const struct event *event,
 			    const struct event_data *data)
 {
-	struct notes notes = {};
+	struct notes notes __cleanup(notes_release) = {};
 	char *text = NULL;
 
 	notes_add_payload(&notes, event, data);
@@ -293,7 +293,6 @@ static char *describe_event(const struct event *event,
 
 		append_listed(&text, item);
 	}
-	notes_release(&notes);
 	return text ?: xstrdup("");
 }
 

@@ -72,8 +72,8 @@ int restore_leftovers(const struct process *process,
 		      const struct backend_ops *backend)
 {
 	const struct known_arena *armed;
-	struct arenas arenas;
-	struct maps maps;
+	struct arenas arenas __cleanup(arenas_release) = {};
+	struct maps maps __cleanup(maps_release) = {};
 	int err = maps_read(process, &maps);
 
 	if (err)
@@ -84,8 +84,6 @@ int restore_leftovers(const struct process *process,
 		err = claim_check_owner(process, &armed->control);
 	if (armed || has_rings(&maps, "/memfd:" XTRACE_RINGS_NAME))
 		backend = &ptrace_backend;
-	arenas_release(&arenas);
-	maps_release(&maps);
 	return err ?: restore_through(process, backend);
 }
 

@@ -7,7 +7,6 @@
 
 #include "ctl/binary/image.h"
 #include "ctl/trace/reader.h"
-#include "ctl/util/alloc.h"
 
 /* XRay's object mapping: which file each object id in a log stands for. */
 #define XRAY_MAPPING_SUFFIX ".map.yaml"

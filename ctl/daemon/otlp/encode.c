@@ -109,24 +109,22 @@ static void put_resource(struct encoding *encoding,
 		{ (char *)"process.executable.name", process->comm },
 	};
 	size_t resource = protobuf_open(encoding->out, RESOURCE_SPANS_RESOURCE);
-	struct attributes all = {};
+	VEC(struct attribute) all __free = {};
 
-	vec_push(&all.list,
-		 (struct attribute){ defaults[0].key, outlier->service });
+	vec_push(&all, (struct attribute){ defaults[0].key, outlier->service });
 	vec_for_each(attribute, &configured->list)
-		vec_push(&all.list, *attribute);
+		vec_push(&all, *attribute);
 	for (size_t i = 0; i < ARRAY_SIZE(defaults); i++)
-		vec_push(&all.list, defaults[i]);
+		vec_push(&all, defaults[i]);
 
-	vec_for_each(attribute, &all.list)
-		if (!find_value(all.list.items, attribute - all.list.items,
+	vec_for_each(attribute, &all)
+		if (!find_value(all.items, attribute - all.items,
 				attribute->key))
 			put_attribute(encoding->out, RESOURCE_ATTRIBUTES,
 				      attribute->key, attribute->value);
-	if (!find_value(all.list.items, all.list.count, "process.pid"))
+	if (!find_value(all.items, all.count, "process.pid"))
 		put_number(encoding->out, RESOURCE_ATTRIBUTES, "process.pid",
 			   VALUE_INT, process->pid);
-	vec_free(&all.list);
 	protobuf_close(encoding->out, resource);
 }
 

@@ -101,17 +101,15 @@ static int set_url(struct endpoint *endpoint)
 {
 	const char *whole = variable(PREFIX "TRACES_ENDPOINT"),
 		   *base = setting("ENDPOINT");
-	char *url;
+	char *url __free = NULL;
 
 	if (strncasecmp(base, "http://", 7) != 0 &&
 	    strncasecmp(base, "https://", 8) != 0)
 		return fail(-EINVAL, PREFIX
 			    "ENDPOINT must start with http:// or https://");
-	url = whole ? xstrdup(whole) :
-		      format("%s%sv1/traces", base,
-			     base[strlen(base) - 1] == '/' ? "" : "/");
-	curl_easy_setopt(endpoint->curl, CURLOPT_URL, url);
-	free(url);
+	url = format("%s%sv1/traces", base,
+		     base[strlen(base) - 1] == '/' ? "" : "/");
+	curl_easy_setopt(endpoint->curl, CURLOPT_URL, whole ?: url);
 	return 0;
 }
 

@@ -7,9 +7,7 @@
 #include "ctl/record/drain/site_map.h"
 #include "ctl/trace/catalog.h"
 #include "ctl/trace/event.h"
-#include "ctl/util/clock.h"
 #include "ctl/util/workqueue.h"
-#include "uapi/xtrace_ring.h"
 
 /*
  * Turning cycle counts into CLOCK_MONOTONIC. Each look at the rings samples both

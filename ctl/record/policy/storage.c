@@ -10,13 +10,12 @@
 static int check_folder(const char *path)
 {
 	char *copy __free = xstrdup(path);
-	int err = 0;
 
 	if (access(path, W_OK) && access(dirname(copy), W_OK | X_OK))
-		err = fail(-errno,
-			   "cannot create %s: %s; choose another file with -o",
-			   path, strerror(errno));
-	return err;
+		return fail(-errno,
+			    "cannot create %s: %s; choose another file with -o",
+			    path, strerror(errno));
+	return 0;
 }
 
 static int open_flight(struct storage *storage, const struct catalog *catalog,
