@@ -37,7 +37,8 @@ static bool open_shared_dwarf(struct image *image, struct debug_info *info)
 
 	if (size <= 0)
 		return !size;
-	query.build_id = build_id = build_id_text(id, size);
+	build_id = build_id_text(id, size);
+	query.build_id = build_id;
 	query.link = basename(query.path);
 	if (!debug_file_open(&query, &info->shared_file))
 		info->shared = dwarf_begin_elf(info->shared_file.elf,

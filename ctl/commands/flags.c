@@ -226,7 +226,8 @@ static int run_flags(int argc, char **argv)
 	};
 	struct compiler compiler = {};
 	bool json = false;
-	char *flags __free = NULL;
+	char *flags;
+	int status;
 
 	/* After the compiler's name, all options but ours are its own. */
 	while (optind < argc) {
@@ -247,8 +248,10 @@ static int run_flags(int argc, char **argv)
 		print_json(&compiler, flags);
 	else if (flags)
 		puts(flags);
+	status = flags ? EXIT_SUCCESS : EXIT_FAILURE;
+	free(flags);
 	vec_free(&compiler.words);
-	return flags ? EXIT_SUCCESS : EXIT_FAILURE;
+	return status;
 }
 
 const struct command flags_command = {

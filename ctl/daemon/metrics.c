@@ -181,7 +181,7 @@ char *daemon_metrics(const struct daemon *daemon)
 	FILE *out = must_alloc(open_memstream(&page, &size));
 
 	vec_for_each(job, &daemon->jobs) {
-		nr_rules += !(*job)->is_retired;
+		nr_rules += (*job)->rule && !(*job)->is_retired;
 		nr_background += !(*job)->rule;
 	}
 

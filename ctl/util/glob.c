@@ -114,14 +114,17 @@ static bool matches_clone(const char *pattern, const char *symbol)
 bool glob_matches_function(const char *pattern, const char *name,
 			   const char *symbol)
 {
-	char *bare __free = NULL;
+	char *bare;
+	bool found;
 
 	if (matches(pattern, name) || (symbol && matches(pattern, symbol)))
 		return true;
 	if (!strpbrk(name, "(<"))
 		return symbol && matches_clone(pattern, symbol);
 	bare = bare_function_name(name);
-	return matches(pattern, bare) || matches_stem(pattern, bare);
+	found = matches(pattern, bare) || matches_stem(pattern, bare);
+	free(bare);
+	return found;
 }
 
 bool globs_match_object(const struct globs *globs, const char *path)

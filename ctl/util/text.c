@@ -87,12 +87,9 @@ void text_printf(const char *fmt, ...)
 
 json_t *json_text(const char *raw)
 {
-	char *text __free = NULL;
+	char *text __free = raw ? text_to_utf8(raw) : NULL;
 
-	if (!raw)
-		return json_null();
-	text = text_to_utf8(raw);
-	return json_string(text);
+	return text ? json_string(text) : json_null();
 }
 
 json_t *json_take_text(char *raw)

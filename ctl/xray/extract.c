@@ -81,7 +81,7 @@ static void print_object(struct extraction *extraction,
 	image_name_functions_as_llvm(image);
 	vec_for_each(entry, &object->table.entries) {
 		int index = image_function_at(image, entry->function);
-		char *name __free = NULL;
+		char *name;
 		s32 id;
 
 		/* The file was rewritten between the two readings. */
@@ -99,6 +99,7 @@ static void print_object(struct extraction *extraction,
 			print_yaml(extraction->out, entry, id, name);
 		}
 		extraction->nr_printed++;
+		free(name);
 	}
 }
 

@@ -106,7 +106,7 @@ static int resolve_functions(struct scope *scope)
 {
 	const struct catalog *catalog = scope->catalog;
 	const struct filter *filter = &scope->filter;
-	bool *wanted __free = NULL, *excluded __free = NULL;
+	bool *wanted = NULL, *excluded = NULL;
 	int ret =
 		choose_functions(catalog, &filter->functions, &wanted) ?:
 			choose_functions(catalog, &filter->excluded, &excluded);
@@ -123,6 +123,8 @@ static int resolve_functions(struct scope *scope)
 			filter_takes_object(filter,
 					    catalog_path(catalog, object));
 	}
+	free(wanted);
+	free(excluded);
 	return ret;
 }
 

@@ -12,7 +12,7 @@
 typedef int guard_restore_t(const struct process *process);
 
 /* Fork the guard. Call it once, before any thread starts. */
-int guard_start(guard_restore_t *restore);
+int guard_start(guard_restore_t *how);
 /* Its pid, or 0. */
 pid_t guard_pid(void);
 /* Let it go, and wait for it. */
