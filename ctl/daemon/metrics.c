@@ -181,8 +181,8 @@ char *daemon_metrics(const struct daemon *daemon)
 	FILE *out = must_alloc(open_memstream(&page, &size));
 
 	vec_for_each(job, &daemon->jobs) {
-		nr_rules += (*job)->rule && !(*job)->is_retired;
-		nr_background += !(*job)->rule;
+		nr_rules += !(*job)->is_retired;
+		nr_background += !!(*job)->background;
 	}
 
 	print_heading(out, HISTOGRAM, "histogram", "How long calls took.");
