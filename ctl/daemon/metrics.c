@@ -182,7 +182,7 @@ char *daemon_metrics(const struct daemon *daemon)
 
 	vec_for_each(job, &daemon->jobs) {
 		nr_rules += !(*job)->is_retired;
-		nr_background += !(*job)->rule;
+		nr_background += !!(*job)->background;
 	}
 
 	print_heading(out, HISTOGRAM, "histogram", "How long calls took.");
