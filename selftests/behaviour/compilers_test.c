@@ -258,14 +258,17 @@ TEST(pads_count_entries)
 		make_calls(_metadata, build->target);
 }
 
-TEST(unsafe_pads_are_refused)
+TEST(unsafe_pads_are_not_taken_for_sleds)
 {
 	struct process *target = sample_start("calls-gcc-pad5");
-	struct process *tracer = attach_spawn(target->pid);
+	json_t *list =
+		xtracectl_json("list", "--json", strf("%d", target->pid));
+	json_t *function;
+	size_t i;
 
-	EXPECT_EQ(1, process_wait(tracer));
-	EXPECT_CONTAINS(tracer->err, "-fpatchable-function-entry=8,6");
-	EXPECT_EQ(0, changed_text_bytes(target->pid));
+	ASSERT_LT(0, json_array_size(json_object_get(list, "functions")));
+	json_array_foreach(json_object_get(list, "functions"), i, function)
+		EXPECT_STRNE("sled", json_string_at(function, "method"));
 }
 #endif
 
@@ -332,7 +335,7 @@ TEST(sleds_that_xray_takes_over_stay_its_own)
 	ASSERT_EQ(1, ask(target, "patch_theirs", 0));
 	EXPECT_EQ(4, ask(target, "ours", 1));
 	EXPECT_EQ(0, attach_stop(tracer));
-	EXPECT_CONTAINS(tracer->err, "has overwritten a patched sled");
+	EXPECT_CONTAINS(tracer->err, "has overwritten patched code");
 	EXPECT_STREQ(CALL("ours", ""), transcript_of(target->pid));
 	EXPECT_EQ(4, ask(target, "ours", 1));
 	EXPECT_EQ(4, ask(target, "count_handled", 0));

@@ -28,8 +28,7 @@ static json_t *status_of(const struct process *target)
 TEST(status_shows_the_counters)
 {
 	struct process *target = start_workers();
-	struct process *tracer =
-		attach_start(target->pid, "-f", "*work", "--object", "workers");
+	struct process *tracer = attach_start(target->pid, "-f", "*work");
 	json_t *status;
 
 	ask(target, "calls", 21);

@@ -154,7 +154,7 @@ TEST(a_breakpoint_that_outlasts_the_attachment)
 
 	gdb_ask(gdb, "break *work");
 	ASSERT_EQ(0, attach_stop(tracer));
-	EXPECT_CONTAINS(tracer->err, "has overwritten a patched sled");
+	EXPECT_CONTAINS(tracer->err, "has overwritten patched code");
 	if (test_backend_is("ptrace"))
 		EXPECT_CONTAINS(tracer->err, "keeps its idle rings");
 	ask_later(target, "mixed", 5);

@@ -91,7 +91,7 @@ static void check_short_calls(struct __test_metadata *_metadata,
 
 TEST(short_calls_are_counted_but_not_stored)
 {
-	check_short_calls(_metadata, "--function=*");
+	check_short_calls(_metadata, "--exclude=absent");
 }
 
 TEST(short_calls_are_counted_in_a_snapshot)

@@ -57,7 +57,7 @@ static void check_interruptions(struct __test_metadata *_metadata,
 
 TEST_BOTH_PROTOCOLS(an_interrupted_writer_accounts_for_all)
 {
-	check_interruptions(_metadata, "--function=*");
+	check_interruptions(_metadata, "--exclude=absent");
 }
 
 TEST(an_interrupted_writer_of_a_long_record_loses_nothing)
@@ -111,7 +111,7 @@ static void check_deaths(struct __test_metadata *_metadata, const char *option)
 
 TEST_BOTH_PROTOCOLS(a_dead_writer_blocks_nobody)
 {
-	check_deaths(_metadata, "--function=*");
+	check_deaths(_metadata, "--exclude=absent");
 }
 
 TEST(a_dead_writer_of_a_long_record_blocks_nobody)

@@ -55,7 +55,7 @@ TEST(the_json)
 	json_t *total = json_array_get(listed(path, "-f", "*(int, *"), 0);
 
 	EXPECT_STREQ(
-		strf("{\"name\":\"shop::total(int, double)\",\"symbol\":\"_ZN4shop5totalEid\",\"object\":\"%s\",\"address\":\"%#lx\",\"id\":2,\"sleds\":[\"entry\",\"exit\"]}",
+		strf("{\"name\":\"shop::total(int, double)\",\"symbol\":\"_ZN4shop5totalEid\",\"object\":\"%s\",\"address\":\"%#lx\",\"id\":2,\"sleds\":[\"entry\",\"exit\"],\"method\":\"sled\"}",
 		     path, address_by_nm(path, "_ZN4shop5totalEid")),
 		json_dumps(total, JSON_COMPACT));
 }
@@ -131,7 +131,7 @@ TEST(files_without_sleds)
 		EXPECT_CONTAINS(output_of("list", sample_path(names[i]), "-f",
 					  "indirect"),
 				"  detour           indirect\n");
-	EXPECT_STREQ("indirect",
+	EXPECT_STREQ("indirect|",
 		     listed_names(strf("%d", sample_start(names[0])->pid), "-f",
 				  "indirect"));
 	EXPECT_CONTAINS(error_of(1, "extract", plain),

@@ -22,9 +22,6 @@ TEST(bad_requests_leave_the_target_alone)
 	struct process *target = served_start("probed");
 
 	EXPECT_CONTAINS(probe_error(2, target), "choose functions with -f");
-	EXPECT_CONTAINS(probe_error(2, target, "-f", "mix", "--max-overhead",
-				    "2%"),
-			"--max-overhead");
 	EXPECT_CONTAINS(probe_error(2, target, "-f", "mix", "--background"),
 			"in the foreground");
 	EXPECT_CONTAINS(error_of(2, "attach", "--entry-only", "1"),
@@ -184,6 +181,21 @@ TEST(the_budget_knows_what_a_uprobe_costs)
 	ASSERT_NE(NULL, dropped);
 	EXPECT_CONTAINS(dropped, " s  cramped\n");
 	EXPECT_EQ(NULL, strstr(dropped, "also_cramped"));
+}
+
+TEST(a_budget_goes_with_uprobes)
+{
+	struct process *target = served_start("leaver");
+	struct process *tracer = attach_start(target->pid, "--uprobes",
+					      "--max-overhead", "50%", "-f",
+					      "cramped", "-f", "also_cramped");
+
+	EXPECT_EQ(2, count_live(target));
+	WAIT_UNTIL(ask(target, "call_cramped", 10000) &&
+		   count_live(target) == 1);
+	detach_cleanly(tracer, target->pid);
+	EXPECT_CONTAINS(strstr(output_of("report"), "Dropped"),
+			" s  cramped\n");
 }
 
 #define run_without_bpf(...)                                                 \

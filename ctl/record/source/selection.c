@@ -92,6 +92,26 @@ bool selection_chooses(const struct selection *selection, struct binary *binary,
 				     function);
 }
 
+/* With no @image: whether @pattern could name any function. */
+static bool names(const char *pattern, struct image *image, u32 function)
+{
+	return glob_is_literal(pattern) &&
+	       (!image || pattern_matches(pattern, image, function));
+}
+
+bool selection_names(const struct selection *selection, struct image *image,
+		     u32 function)
+{
+	vec_for_each(pattern, &selection->filter->functions.patterns)
+		if (names(*pattern, image, function))
+			return true;
+	vec_for_each(amendment, &selection->amendments)
+		if (amendment->add &&
+		    names(amendment->pattern, image, function))
+			return true;
+	return false;
+}
+
 enum xtrace_mode selection_mode(const struct selection *selection, u8 kind)
 {
 	if (kind == SLED_CUSTOM_EVENT || kind == SLED_TYPED_EVENT)

@@ -43,6 +43,9 @@ bool selection_has_dropped(const struct selection *selection,
 /* Chosen by default, and not dropped. */
 bool selection_takes(const struct selection *selection, struct binary *binary,
 		     u32 function);
+/* Whether the user gave its exact name. With no @image: that of any function. */
+bool selection_names(const struct selection *selection, struct image *image,
+		     u32 function);
 /* The mode of a chosen function's sleds of @kind. */
 enum xtrace_mode selection_mode(const struct selection *selection, u8 kind);
 

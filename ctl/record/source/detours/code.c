@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "ctl/binary/probe_points.h"
 #include "ctl/record/source/detours/code.h"
@@ -82,64 +81,6 @@ struct binary *code_get_view(struct tracee *tracee,
 	if (view)
 		image_close(image);
 	return view ?: code_add_view(tracee->context, file->binary, image);
-}
-
-/* Every call into these is short or a wait, and tells little about the program. */
-static bool is_runtime(const char *path)
-{
-	static const char *const names[] = {
-		"ld-*",
-		"ld.so*",
-		"libc.*",
-		"libc-[0-9]*",
-		"libm.so*",
-		"libm-[0-9]*",
-		"libmvec[.-]*",
-		"libpthread[.-]*",
-		"libdl[.-]*",
-		"librt[.-]*",
-		"libutil[.-]*",
-		"libanl[.-]*",
-		"libresolv[.-]*",
-		"libnss_files[.-]*",
-		"libnss_dns[.-]*",
-		"libnss_compat[.-]*",
-		"libstdc++.so*",
-		"libgcc_s.so*",
-		"libatomic.so*",
-		"libc++.so*",
-		"libc++abi.so*",
-		"libunwind.so*",
-		"lib[ahltu]*san.so*",
-		"libclang_rt.*",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (!fnmatch(names[i], basename(path), 0))
-			return true;
-	return strstr(path, "/gconv/");
-}
-
-bool code_is_default(const struct selection *selection,
-		     const struct binary *file, bool is_instrumented)
-{
-	if (file->image && file->image->nr_sleds)
-		return false;
-	if (selection->filter->objects.patterns.count)
-		return true;
-	return !is_instrumented &&
-	       (file->is_program || !is_runtime(file->path));
-}
-
-bool code_is_searched(const struct selection *selection,
-		      const struct binary *file, bool by_default)
-{
-	bool has_patterns = selection->filter->functions.patterns.count;
-
-	vec_for_each(amendment, &selection->amendments)
-		has_patterns |= amendment->add && !amendment->is_narrow;
-	return file->is_elf && (by_default || has_patterns) &&
-	       selection_takes_binary(selection, file);
 }
 
 static void unlock(struct workqueue *queue)

@@ -39,15 +39,6 @@ struct binary *code_add_view(struct record_context *context,
 struct binary *code_get_view(struct tracee *tracee,
 			     const struct mapped_file *file);
 
-/*
- * Whether any of @file's functions can be chosen, and whether they all are unless
- * -f says otherwise. @is_instrumented says that sleds or the like trace the process.
- */
-bool code_is_searched(const struct selection *selection,
-		      const struct binary *file, bool by_default);
-bool code_is_default(const struct selection *selection,
-		     const struct binary *file, bool is_instrumented);
-
 /* For a @view that has none yet. Drops @queue's lock meanwhile. */
 void code_open_planner(struct binary *view, struct workqueue *queue);
 /*

@@ -2,6 +2,7 @@
 /* The source for functions that have no sleds. See Documentation/detours.rst. */
 #include "ctl/process/maps.h"
 #include "ctl/process/ifuncs.h"
+#include "ctl/record/source/detours/choice.h"
 #include "ctl/record/source/detours/loaded.h"
 #include "ctl/util/units.h"
 
@@ -30,20 +31,25 @@ static int detours_open(struct record_context *context, void **shared)
 	return 0;
 }
 
+static bool is_searched(const struct tracee *tracee, const struct binary *file)
+{
+	struct choice choice __cleanup(choice_release) = {};
+
+	choice_init(&choice, tracee->selection, file, tracee,
+		    tracee->is_instrumented);
+	return choice.is_searched;
+}
+
 static struct loaded *get_loaded(struct source *source,
 				 const struct mapped_file *file)
 {
 	struct tracee *tracee = source->tracee;
-	bool by_default = code_is_default(tracee->selection, file->binary,
-					  tracee->is_instrumented);
 	struct binary *view = binaries_find_view(&tracee->context->binaries,
 						 &detours_source, file->binary);
-	bool is_searched =
-		code_is_searched(tracee->selection, file->binary, by_default);
 	struct loaded *loaded;
 	u64 bias;
 
-	if (!view && is_searched)
+	if (!view && is_searched(tracee, file->binary))
 		view = code_get_view(tracee, file);
 	if (!view ||
 	    image_load_bias(view->image, file->start, file->offset, &bias))
@@ -51,7 +57,7 @@ static struct loaded *get_loaded(struct source *source,
 	for_each_loaded(known, source)
 		if ((*known)->view == view && (*known)->bias == bias)
 			return *known;
-	if (!is_searched)
+	if (!is_searched(tracee, file->binary))
 		return NULL;
 
 	loaded = xmalloc(sizeof(*loaded));
@@ -60,7 +66,6 @@ static struct loaded *get_loaded(struct source *source,
 		.bias = bias,
 		.inode = file->inode,
 		.functions = xcalloc(view->image->nr_functions, sizeof(u8)),
-		.by_default = by_default,
 		/* One that was mapped all along has only just been asked for. */
 		.is_new = file->is_new || !tracee->complete_ns,
 	};
@@ -79,12 +84,14 @@ static void mark_chosen(struct loaded *loaded,
 
 	for (u32 i = 0; i < view->image->nr_functions; i++)
 		loaded->functions[i] &= ~(DETOUR_CHOSEN | DETOUR_WANTED);
-	loaded->nr_wanted = loaded->nr_refused = 0;
+	loaded->nr_wanted = loaded->nr_refused = loaded->nr_named = 0;
 	vec_for_each(function, &chosen->all) {
 		if (code_plan_of(view, *function)->refusal) {
 			if (!loaded->nr_refused++ ||
 			    !view->image->functions[loaded->example].symbol)
 				loaded->example = *function;
+			loaded->nr_named += selection_names(
+				selection, view->image, *function);
 			continue;
 		}
 		loaded->functions[*function] |= DETOUR_CHOSEN;
@@ -102,13 +109,18 @@ static void choose(struct source *source, struct loaded *loaded)
 	const struct selection *selection = tracee->selection;
 	struct binary *view = loaded->view;
 	struct function_list chosen = {};
+	struct choice choice;
 
+	choice_init(&choice, selection, view->file, tracee,
+		    tracee->is_instrumented);
+	loaded->by_default = choice.by_default;
 	loaded->chosen = true;
 	for (u32 i = 0; i < view->image->nr_functions; i++)
-		if (selection_chooses(selection, view, i, loaded->by_default) &&
+		if (choice_takes(&choice, view, i) &&
 		    !tracee_is_taken(source, view->file,
 				     view->image->functions[i].address))
 			vec_push(&chosen.all, i);
+	choice_release(&choice);
 	code_plan(view, &chosen, tracee->context->queue);
 	mark_chosen(loaded, selection, &chosen);
 	vec_free(&chosen.all);
@@ -135,7 +147,7 @@ static void report(struct source *source)
 			continue;
 		code->is_reported = true;
 		nr_chosen += loaded->nr_wanted + loaded->nr_refused;
-		nr_refused += loaded->nr_refused;
+		nr_refused += loaded->nr_refused - loaded->nr_named;
 		for (u32 i = 0; loaded->has_values && i < code->nr_functions;
 		     i++)
 			nr_bare += loaded->functions[i] & DETOUR_WANTED &&
@@ -418,11 +430,12 @@ static void detours_survey(const struct source *source, struct survey *survey)
 				   (*loaded)->nr_wanted);
 }
 
-static int fail_refused(struct loaded *loaded)
+static int fail_refused(struct loaded *loaded, const struct filter *filter)
 {
 	const char *why = code_plan_of(loaded->view, loaded->example)->refusal;
 
-	if (code_refusal(loaded->view))
+	if (code_refusal(loaded->view) ||
+	    (loaded->by_default && !filter->functions.patterns.count))
 		return image_fail_no_sleds(loaded->view->image, why);
 	return fail(
 		-EOPNOTSUPP,
@@ -445,7 +458,9 @@ static int detours_explain_nothing(const struct source *source,
 		    (!refused || (*item)->view->is_program))
 			refused = *item;
 	}
-	return refused ? fail_refused(refused) : 0;
+	return refused ? fail_refused(refused,
+				      source->tracee->selection->filter) :
+			 0;
 }
 
 static bool detours_takes(const struct source *source,

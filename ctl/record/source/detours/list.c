@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What "xtracectl list" says of the functions that have no sleds. */
 #include "ctl/binary/ifuncs.h"
+#include "ctl/record/source/detours/choice.h"
 #include "ctl/record/source/detours/code.h"
 
 static struct binary *open_view(struct listing *listing,
@@ -47,22 +48,22 @@ static struct listed_function describe(const struct binary *view, u32 function)
 
 int detours_list(struct listing *listing, struct mapped_file *file)
 {
-	const struct selection *selection = listing->selection;
 	const struct image *with_sleds = file->binary->image;
-	bool by_default = code_is_default(selection, file->binary,
-					  listing->is_instrumented);
+	struct choice choice __cleanup(choice_release) = {};
 	struct function_list chosen = {};
 	struct listed_image listed;
 	struct binary *view;
 
-	if (!code_is_searched(selection, file->binary, by_default))
+	choice_init(&choice, listing->selection, file->binary, listing->tracee,
+		    listing->is_instrumented);
+	if (!choice.is_searched)
 		return 0;
 	view = open_view(listing, file);
 	if (!view || !view->image->nr_functions)
 		return 0;
 	image_name_ifunc_candidates(view->image);
 	for (u32 i = 0; i < view->image->nr_functions; i++)
-		if (selection_chooses(selection, view, i, by_default) &&
+		if (choice_takes(&choice, view, i) &&
 		    (!with_sleds ||
 		     image_function_at(with_sleds,
 				       view->image->functions[i].address) < 0))

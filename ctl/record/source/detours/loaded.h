@@ -67,6 +67,8 @@ struct loaded {
 	/* The chosen functions that have no detour, and one of them. */
 	u32 nr_refused;
 	u32 example;
+	/* Those of them that were given by name, and so are left to uprobes. */
+	u32 nr_named;
 
 	/* A live patch, which a fresh mapping would lack; NULL if there is no need. */
 	const struct xtrace_detour *sentinel;

@@ -16,26 +16,6 @@ static bool is_asked_for(const struct source *source)
 	return source->tracee->context->options->uprobes;
 }
 
-/* With no @image: whether @pattern could name any function. */
-static bool names(const char *pattern, struct image *image, u32 function)
-{
-	return !strpbrk(pattern, "*?[") &&
-	       (!image || pattern_matches(pattern, image, function));
-}
-
-static bool is_named(const struct selection *selection, struct image *image,
-		     u32 function)
-{
-	vec_for_each(pattern, &selection->filter->functions.patterns)
-		if (names(*pattern, image, function))
-			return true;
-	vec_for_each(amendment, &selection->amendments)
-		if (amendment->add &&
-		    names(amendment->pattern, image, function))
-			return true;
-	return false;
-}
-
 /* The cold part of a function has a symbol, but nothing calls it. */
 static bool is_called(const struct image_function *function)
 {
@@ -54,7 +34,7 @@ static bool is_wanted(const struct source *source,
 	if (is_asked_for(source) ?
 		    !is_called(about) :
 		    !code_plan_of(view, function) ||
-			    !is_named(selection, view->image, function))
+			    !selection_names(selection, view->image, function))
 		return false;
 	return selection_takes(selection, view, function) &&
 	       !tracee_is_taken(source, view->file, about->address);
@@ -168,7 +148,8 @@ static int uprobes_scan(struct source *source)
 	struct tracee *tracee = source->tracee;
 	bool has_values = tracee->selection->args;
 
-	if (!is_asked_for(source) && !is_named(tracee->selection, NULL, 0))
+	if (!is_asked_for(source) &&
+	    !selection_names(tracee->selection, NULL, 0))
 		return 0;
 	vec_for_each(mapped, &tracee->files)
 		if (mapped->binary && !mapped->is_taken)
@@ -386,10 +367,6 @@ static int uprobes_check(const struct record_options *options)
 		return fail(
 			-EINVAL,
 			"--uprobes costs microseconds a call, so choose functions with -f");
-	if (options->max_overhead)
-		return fail(
-			-EINVAL,
-			"--max-overhead cannot go with --uprobes; leave one of them out");
 	return programs_check_machine("--uprobes", NO_BPF_HINT);
 }
 
