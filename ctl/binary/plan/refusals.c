@@ -9,6 +9,7 @@
 static const char is_go[] =
 	"its file is Go, whose runtime must know every address that runs";
 static const char checks_itself[] = "its file checks its own code";
+static const char measures_itself[] = "its file measures its own code";
 static const char small_stacks[] =
 	"its file's stacks have no room to spare for an event";
 static const char is_copied[] = "it is built-in code that V8 copies";
@@ -31,6 +32,10 @@ static const struct sign symbol_signs[] = {
 	{ "FIPS_incore_fingerprint", checks_itself },
 	{ "FIPS_text_start", checks_itself },
 	{ "wolfCrypt_GetCoreHash_fips", checks_itself },
+	/* Linkers define these only for a file that asks for them. */
+	{ "etext", measures_itself },
+	{ "_etext", measures_itself },
+	{ "__etext", measures_itself },
 	{ "__morestack", small_stacks },
 	{ "caml_call_gc", small_stacks },
 };
@@ -108,7 +113,7 @@ static const char *refusal_by_contents(const struct text *text,
 		if (segment->flags & PF_X && segment->flags & PF_W)
 			return "its file's code is writable";
 	if (takes_etext(text))
-		return "its file measures its own code";
+		return measures_itself;
 	return has_fips_message(text) ? checks_itself : NULL;
 }
 
