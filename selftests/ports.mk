@@ -6,14 +6,15 @@
 # What a plain "make test", or SHORT=1, runs on each architecture: these programs,
 # and of some only these cases.
 SHORT		?= $(SHARE_OUT)
-SHORT_TESTS	:= $(patsubst %,behaviour/%_test,counts cycles death lua \
-			registers syscalls)
+SHORT_TESTS	:= $(patsubst %,behaviour/%_test,counts cycles death detours_calls \
+			lua registers syscalls)
 
 short.counts_test := counts_survive_signals_and_migration_rseq \
 		   counts_survive_signals_and_migration_atomic \
 		   threads_keep_their_ids_with_musl
 short.death_test := the_tracer_is_killed_at_any_step \
 		   what_a_killed_tracer_recorded_opens
+short.detours_calls_test := registers_and_flags_are_kept jumps_tables_and_faults
 short.syscalls_test := a_running_write_goes_on_to_its_own_descriptor
 
 comma		:= ,

@@ -120,7 +120,9 @@ TEST(jumps_tables_and_faults)
 	EXPECT_EQ(TIMES, count_calls(trace, "weigh", CALL_RETURNED));
 	EXPECT_EQ(TIMES, count_entries(trace, "interpret", ANY_PID));
 	EXPECT_EQ(TIMES, count_calls(trace, "interpret", CALL_RETURNED));
+#ifdef __x86_64__
 	EXPECT_EQ(TIMES, count_calls(trace, "in_red_zone", CALL_RETURNED));
+#endif
 	EXPECT_EQ(TIMES / 2, count_calls(trace, "load", CALL_RETURNED));
 	EXPECT_EQ(TIMES / 2, count_calls(trace, "load_and_add", CALL_RETURNED));
 	EXPECT_EQ(0, count_entries(trace, "look_up", ANY_PID));

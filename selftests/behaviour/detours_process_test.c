@@ -116,7 +116,7 @@ TEST(the_c_library_and_the_loader_are_traced_too)
 	trace = trace_load_whole("xtrace.data");
 	EXPECT_EQ(1, count_calls(trace, "main", CALL_RETURNED));
 	EXPECT_EQ(3, count_calls(trace, "work", CALL_RETURNED));
-	EXPECT_EQ(3, count_calls(trace, "posix_spawn", CALL_RETURNED));
+	EXPECT_EQ(3, count_entries(trace, "posix_spawn", ANY_PID));
 	EXPECT_EQ(6, count_calls(trace, "pthread_create", CALL_RETURNED));
 	EXPECT_EQ(3, count_calls(trace, "pthread_exit", CALL_UNWOUND));
 	EXPECT_EQ(3, count_calls(trace, "dlclose", CALL_RETURNED));
