@@ -217,6 +217,26 @@ static void refuse_measured_sections(struct planner *planner)
 	}
 }
 
+/* The same, where it gets the addresses from the GOT, as on AArch64. */
+static void refuse_named_sections(struct planner *planner,
+				  const struct symbols *symbols)
+{
+	static const char prefix[] = "__start_";
+	struct symbol symbol;
+
+	for (int i = 0; symbols_get(symbols, i, &symbol); i++) {
+		const struct code_section *section;
+
+		if (!symbol.defined ||
+		    strncmp(symbol.name, prefix, strlen(prefix)) != 0)
+			continue;
+		section = text_section_at(&planner->text, symbol.address);
+		if (section && section->address == symbol.address)
+			refuse_range(planner, section->address, section->size,
+				     is_measured);
+	}
+}
+
 static const char *refusal_of_file(struct planner *planner,
 				   const struct elf_file *file)
 {
@@ -239,6 +259,7 @@ static const char *refusal_of_file(struct planner *planner,
 		if (refusal)
 			return refusal;
 		refuse_v8_blob(planner, &symbols);
+		refuse_named_sections(planner, &symbols);
 		refuse_vfork(planner, &symbols);
 		refuse_cancellation(planner, &symbols);
 	}
