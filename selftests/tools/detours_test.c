@@ -38,6 +38,18 @@ TEST(list_gives_each_method_and_reason)
 	EXPECT_EQ(NULL, strstr(text, " malloc\n"));
 }
 
+/* GCC puts main() first, and musl's start-up code takes its address and _fini's. */
+TEST(a_musl_program_does_not_seem_to_measure_itself)
+{
+	static const char source[] =
+		"int main(int argc) { return argc * 1000 + 7000; }";
+
+	file_write("a.c", source, strlen(source));
+	checked_output(run_command("gcc", "-O2", "-w", "-specs",
+				   target_path("musl.specs"), "a.c"));
+	EXPECT_STREQ("detour", method_of("./a.out", "main"));
+}
+
 TEST(go_is_left_alone)
 {
 	const char *gopher = target_path("gopher");

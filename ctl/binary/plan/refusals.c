@@ -203,13 +203,17 @@ static void refuse_cancellation(struct planner *planner,
 }
 
 /* Code that asks where a section starts and ends may well read all of it. */
-static void refuse_measured_sections(struct planner *planner)
+static void refuse_measured_sections(struct planner *planner, u64 entry)
 {
 	const struct text *text = &planner->text;
 
 	vec_for_each(section, &text->sections) {
 		u64 end = section->address + section->size;
 
+		/* Start-up code may take main(), which can come first, and _fini(). */
+		if (section == text_section_at(text, entry) &&
+		    text_section_at(text, end))
+			continue;
 		if (text_marks(text, section->address) & MARK_TAKEN &&
 		    text_marks(text, end) & MARK_TAKEN)
 			refuse_range(planner, section->address, section->size,
@@ -263,7 +267,7 @@ static const char *refusal_of_file(struct planner *planner,
 		refuse_vfork(planner, &symbols);
 		refuse_cancellation(planner, &symbols);
 	}
-	refuse_measured_sections(planner);
+	refuse_measured_sections(planner, file->header.e_entry);
 	return refusal_by_contents(&planner->text, file);
 }
 

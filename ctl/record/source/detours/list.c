@@ -27,7 +27,8 @@ static bool can_be_probed(const struct binary *view, u32 index)
 	bool can;
 
 	if (!planner || planner_refusal(planner) || !view->image->isa ||
-	    !view->image->isa->has_bpf)
+	    !view->image->isa->has_bpf ||
+	    planner_minds_breakpoints(planner, about->address))
 		return false;
 	function = planner_function_at(planner, about->address);
 	can = function && !planner_exits(planner, function, &exits);
