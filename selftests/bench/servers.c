@@ -80,4 +80,11 @@ BENCHMARK(postgres,
 		median(took.attaches), 1000);
 	at_most("Detach, PostgreSQL with 20 connections", "%.0f ms",
 		median(took.detaches), 500);
+
+	took = measure(start_connected_postgres, SIGINT,
+		       ARGV("--follow", "--object", "postgres"));
+	figure("Attach, without its libraries", "%.0f ms",
+	       median(took.attaches));
+	figure("Detach, without its libraries", "%.0f ms",
+	       median(took.detaches));
 }
