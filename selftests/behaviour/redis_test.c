@@ -86,19 +86,4 @@ TEST(answers_and_counts_hold_with_everything_patched)
 	EXPECT_STREQ(untraced, run_load());
 }
 
-TEST(a_wrong_object_is_not_blamed_on_missing_sleds)
-{
-	const char *pid = strf("%d", redis_start()->pid);
-	const char *expected =
-		"no object matches 'redis-chek-rdb'; nearest: redis-check-rdb";
-
-	EXPECT_CONTAINS(
-		xtracectl("list", pid, "--object", "redis-chek-rdb")->err,
-		expected);
-	EXPECT_CONTAINS(xtracectl("attach", pid, "--object", "redis-chek-rdb",
-				  "-d", "1ms", "--backend", test_backend())
-				->err,
-			expected);
-}
-
 TEST_HARNESS_MAIN

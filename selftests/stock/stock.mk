@@ -4,7 +4,7 @@
 
 $(TEST_OUT)/behaviour/redis_test: | $(PROGRAMS)/stock-redis
 $(TEST_OUT)/tools/stock_test: | $(addprefix $(PROGRAMS)/stock-, \
-	mariadb nginx postgres python sqlite)
+	mariadb nginx postgres python redis sqlite)
 
 $(eval $(call suite,stock,$(O)))
 

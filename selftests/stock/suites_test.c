@@ -17,7 +17,7 @@
 	"test_faulthandler test_float test_fork1 test_functools test_gc "        \
 	"test_generators test_grammar test_hashlib test_itertools test_json "    \
 	"test_list test_long test_math test_mmap test_os test_posix test_queue " \
-	"test_re test_select test_set test_signal test_struct "     \
+	"test_re test_select test_set test_signal test_struct "                  \
 	"test_subprocess test_sys test_sys_settrace test_thread test_threading " \
 	"test_threadsignals test_time test_unicode test_wait4 test_xml_etree_c " \
 	"test_zlib"

@@ -26,6 +26,13 @@ static long long count_lines(const char *path)
 	return count;
 }
 
+static bool is_said_once(const char *text, const char *part)
+{
+	const char *first = strstr(text, part);
+
+	return first && !strstr(first + 1, part);
+}
+
 static long long total_ns(const json_t *report, const char *function)
 {
 	return json_int_at(report_function(report, function), "total_ns");
@@ -175,7 +182,10 @@ TEST(postgres_and_its_workers_agree_with_pg_stat_statements)
 				   "RETURNING pg_trigger_depth();");
 	}
 	process_ask(sessions[1], "SELECT pg_sleep(0.1);");
+	process_send(sessions[1], "LOAD 'plpgsql';");
+	WAIT_UNTIL(count_live(backends[1]) > count_live(server->pid));
 	ASSERT_EQ(0, attach_stop(tracer));
+	EXPECT_TRUE(is_said_once(tracer->err, "cannot take a detour"));
 	EXPECT_EQ(0, changed_text_bytes(server->pid));
 	EXPECT_EQ(0, changed_text_bytes(backends[1]));
 
@@ -318,6 +328,21 @@ TEST(python_gives_the_same_output)
 					   "-IS", "-c", program)),
 			"signal\n");
 	EXPECT_EQ(400, report_calls(whole_report(), "getppid"));
+}
+
+TEST(a_wrong_object_is_not_blamed_on_missing_sleds)
+{
+	const char *pid = strf("%d", redis_start()->pid);
+	const char *expected =
+		"no object matches 'redis-chek-rdb'; nearest: redis-check-rdb";
+
+	EXPECT_CONTAINS(
+		xtracectl("list", pid, "--object", "redis-chek-rdb")->err,
+		expected);
+	EXPECT_CONTAINS(xtracectl("attach", pid, "--object", "redis-chek-rdb",
+				  "-d", "1ms", "--backend", test_backend())
+				->err,
+			expected);
 }
 
 TEST_HARNESS_MAIN

@@ -18,6 +18,7 @@
 /* For the whole recording. */
 struct notices {
 	bool told_of_symbols;
+	bool told_of_refusals;
 };
 
 static struct detours *to_detours(const struct source *source)
@@ -129,7 +130,7 @@ static void choose(struct source *source, struct loaded *loaded)
 		      (loaded->nr_wanted || loaded->nr_live);
 }
 
-/* Say once for each file what is left out, and once in all how to get names. */
+/* Say what is left out, and how to get names, but not again for each plugin. */
 static void report(struct source *source)
 {
 	struct record_context *context = source->tracee->context;
@@ -161,12 +162,15 @@ static void report(struct source *source)
 		notices->told_of_symbols |= !!advice;
 		free(advice);
 	}
-	if (nr_refused && nr_refused < nr_chosen)
+	if (nr_refused && nr_refused < nr_chosen &&
+	    !notices->told_of_refusals) {
+		notices->told_of_refusals = true;
 		messages_add(
 			&context->messages, LOG_LEVEL_INFO,
 			source->tracee->process->pid,
 			"%u of %u functions cannot take a detour; 'xtracectl list' says why, and -f NAME times one with uprobes",
 			nr_refused, nr_chosen);
+	}
 	if (nr_bare)
 		messages_add(
 			&context->messages, LOG_LEVEL_INFO,
