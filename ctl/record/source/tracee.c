@@ -173,7 +173,8 @@ int tracee_close(struct tracee *tracee)
 	if (tracee->filling.fd >= 0)
 		loop_remove(&context->loop, &tracee->filling);
 	if (tracee->stream.backend)
-		context->ring_bytes -= xtrace_rings_size(&backend->rings);
+		context->ring_bytes -=
+			xtrace_rings_size(&tracee->stream.backend->rings);
 	if (backend) {
 		context->longest_pause_ns = max(context->longest_pause_ns,
 						backend->longest_pause_ns);
