@@ -139,7 +139,8 @@ static void expect_one_gap(struct __test_metadata *_metadata,
 	json_t *gap;
 
 	json_array_foreach(json_object_get(report, "gaps"), i, gap) {
-		if (json_int_at(gap, "pid") != pid)
+		if (json_int_at(gap, "pid") != pid ||
+		    json_object_get(gap, "object"))
 			continue;
 		EXPECT_STREQ("late", json_string_at(gap, "cause"));
 		EXPECT_GT(alive_ns, json_int_at(gap, "time_ns"));
@@ -310,7 +311,7 @@ TEST(python_gives_the_same_output)
 		"signal.signal(signal.SIGUSR1, lambda *_: print('signal'))\n"
 		"def work(lock, n):\n"
 		"    for i in range(100):\n"
-		"        os.getppid()\n"
+		"        os.getloadavg()\n"
 		"        try: sums[n] += 3 ** 99 // (i % 7)\n"
 		"        except ZeroDivisionError: pass\n"
 		"    lock.release()\n"
@@ -327,7 +328,7 @@ TEST(python_gives_the_same_output)
 				      ARGV(real_program("python", "python3"),
 					   "-IS", "-c", program)),
 			"signal\n");
-	EXPECT_EQ(400, report_calls(whole_report(), "getppid"));
+	EXPECT_EQ(400, report_calls(whole_report(), "getloadavg"));
 }
 
 TEST(a_wrong_object_is_not_blamed_on_missing_sleds)
