@@ -76,9 +76,8 @@ char *image_symbols_advice(struct image *image)
 
 	package = debug_package(image);
 	advice = format(
-		"%u of the %u functions in %s have no name; install %s, or %s",
-		unnamed, image->nr_functions, image->path,
-		package ?: "its -dbgsym or -debuginfo package",
+		"many functions in %s have no name; install %s, or %s",
+		image->path, package ?: "its -dbgsym or -debuginfo package",
 		urls && urls[0] ?
 			"put its debug file in a folder of XTRACE_DEBUG_DIRS" :
 			"set DEBUGINFOD_URLS to a server that has its symbols");

@@ -29,6 +29,9 @@ struct command {
 int next_option(int argc, char **argv, const char *letters,
 		const struct option *options);
 
+/* Flush it. The first failure is reported, unless the reader has gone. */
+bool stdout_has_failed(void);
+
 /* Report bad usage, pointing to --help. Returns EXIT_USAGE. */
 int usage_error(const char *fmt, ...) __printf(1, 2);
 

@@ -103,6 +103,18 @@ static int dispatch(int argc, char **argv)
 	return help ? print_help() : running->run(argc, argv);
 }
 
+bool stdout_has_failed(void)
+{
+	static bool failed;
+
+	if (failed || (!fflush(stdout) && !ferror(stdout)))
+		return failed;
+	if (errno != EPIPE)
+		error_report(fail_errno("cannot write the output"));
+	failed = true;
+	return true;
+}
+
 int main(int argc, char **argv)
 {
 	int status = dispatch(argc - 1, argv + 1);
@@ -110,10 +122,7 @@ int main(int argc, char **argv)
 
 	if (status)
 		error_print(&error);
-	if (fflush(stdout) || ferror(stdout)) {
-		if (errno != EPIPE)
-			error_report(fail_errno("cannot write the output"));
+	if (stdout_has_failed())
 		return status ?: EXIT_FAILURE;
-	}
 	return status;
 }

@@ -166,7 +166,7 @@ static void end_interval(struct top *top)
 	else
 		top_screen_draw(&top->screen);
 	recorder_unlock(recorder);
-	if (top->batch && (fflush(stdout) || ferror(stdout)))
+	if (top->batch && stdout_has_failed())
 		recorder_stop(recorder);
 }
 
@@ -204,7 +204,7 @@ static int watch(struct top *top)
 	top_screen_close(&top->screen);
 	session_explain_end(session);
 	err = session_finish(session);
-	if (top->batch && !ferror(stdout))
+	if (top->batch && !stdout_has_failed())
 		end_interval(top);
 	return err;
 }

@@ -55,10 +55,10 @@ static u64 stat_field(const struct search *search, pid_t pid, int field)
 }
 
 /* Empty for another user's process. */
-static char *program_name(const struct search *search, pid_t pid)
+static char *program_name(pid_t pid)
 {
-	char *link = format("%d/exe", pid), path[PATH_MAX];
-	ssize_t length = readlinkat(search->proc, link, path, sizeof(path) - 1);
+	char *link = format("/proc/%d/exe", pid), path[PATH_MAX];
+	ssize_t length = readlink(link, path, sizeof(path) - 1);
 
 	free(link);
 	path[max(length, 0)] = '\0';
@@ -101,7 +101,7 @@ static void consider(struct search *search, pid_t pid)
 {
 	char *comm = read_text(search, pid, "comm");
 	char *argv0 = read_text(search, pid, "cmdline");
-	char *program = program_name(search, pid);
+	char *program = program_name(pid);
 
 	comm[strcspn(comm, "\n")] = '\0';
 	if (strcmp(comm, GUARD_NAME) != 0 && strcmp(comm, WORKER_NAME) != 0 &&

@@ -360,6 +360,11 @@ static void change_work(struct work *work)
 	/* A pattern may be meant for a library that has only just been loaded. */
 	attachment->tracee.must_scan = true;
 	keep_up(attachment);
+	if (!attachment->end && change_check(attachment)) {
+		attachment->tracee.must_survey_all = true;
+		attachment->tracee.must_scan = true;
+		keep_up(attachment);
+	}
 	change_apply(attachment);
 	recorder_wake(attachment->recorder);
 }

@@ -229,6 +229,8 @@ int family_check_pattern(struct attachment *root, const char *pattern);
 /* Fail if it has functions that are wanted, and none could be installed. */
 int attachment_check_live(struct attachment *attachment);
 
+/* Fails if one of its patterns matches no function. */
+int change_check(struct attachment *attachment);
 /* requests.c: check the attachment's change, and amend its family's selection. */
 void change_apply(struct attachment *attachment);
 void change_free(struct change *change);

@@ -37,17 +37,24 @@ static struct change *change_new(const struct record_options *options)
 	return change;
 }
 
+int change_check(struct attachment *attachment)
+{
+	int err = 0;
+
+	vec_for_each(amendment, &attachment->change->amendments)
+		if (!err)
+			err = family_check_pattern(attachment,
+						   amendment->pattern);
+	return err;
+}
+
 void change_apply(struct attachment *attachment)
 {
 	struct selection *selection = &attachment->family->selection;
 	struct recorder *recorder = attachment->recorder;
 	struct change *change = attachment->change;
-	int err = 0;
+	int err = change_check(attachment);
 
-	vec_for_each(amendment, &change->amendments)
-		if (!err)
-			err = family_check_pattern(attachment,
-						   amendment->pattern);
 	change->error = error_take(err);
 	change->is_checked = true;
 	if (err)

@@ -59,6 +59,16 @@ void catalog_name_thread(struct catalog *catalog, u32 process, u32 tid,
 	map_put(&catalog->thread_names, map_key(process, tid), thread.name);
 }
 
+void catalog_price_function(struct catalog *catalog, u32 function,
+			    u32 event_cost_ps)
+{
+	struct catalog_function *entry = &catalog->functions.items[function];
+
+	if (entry->event_cost_ps != event_cost_ps)
+		vec_push(&catalog->described, function);
+	entry->event_cost_ps = event_cost_ps;
+}
+
 void catalog_describe_function(struct catalog *catalog, u32 function,
 			       const char *file, u32 line,
 			       const char *signature)

@@ -36,7 +36,7 @@ struct catalog_function {
 	u32 line;
 	/* Where its arguments and result are: see ctl/binary/signature.h. */
 	char *signature;
-	/* Never stored: what its events cost, or 0 for as much as any other. */
+	/* What its events cost if uprobes make them; otherwise 0. */
 	u32 event_cost_ps;
 };
 
@@ -75,7 +75,7 @@ struct catalog {
 	/* The latest of those names, by process and thread id. */
 	struct map thread_names;
 	VEC(struct clock_sample) clocks;
-	/* The functions given to catalog_describe_function(), in order. */
+	/* The functions that were described or priced, in order. */
 	VEC(u32) described;
 };
 
@@ -88,6 +88,8 @@ u32 catalog_add_process(struct catalog *catalog, u32 pid, const char *comm);
 
 void catalog_name_thread(struct catalog *catalog, u32 process, u32 tid,
 			 const char *name);
+void catalog_price_function(struct catalog *catalog, u32 function,
+			    u32 event_cost_ps);
 /* A NULL @file or @signature leaves that part as it is. */
 void catalog_describe_function(struct catalog *catalog, u32 function,
 			       const char *file, u32 line,

@@ -111,6 +111,8 @@ static void store_description(struct store *store,
 	string(store, function->file);
 	number(store, function->line);
 	string(store, function->signature);
+	if (function->event_cost_ps)
+		number(store, function->event_cost_ps);
 	end_record(store, RECORD_DESCRIPTION);
 }
 
@@ -234,6 +236,9 @@ static bool load_description(struct catalog *catalog, struct cursor *record)
 	if (valid)
 		catalog_describe_function(catalog, index, file, line,
 					  signature);
+	if (valid && cursor_has_more(record))
+		catalog->functions.items[index].event_cost_ps =
+			cursor_varint(record);
 	return valid;
 }
 

@@ -145,6 +145,7 @@ TEST(code_that_checks_itself_is_left_alone)
 	EXPECT_EQ(10, ask(loader, "call", 0));
 	detach_cleanly(tracer, loader->pid);
 	EXPECT_EQ(10, ask(loader, "call", 0));
+	EXPECT_CONTAINS(tracer->err, "libchecker.so is not traced: its file ");
 	EXPECT_EQ(0, count_entries(trace_load_whole("xtrace.data"),
 				   "guarded_work", ANY_PID));
 }

@@ -81,6 +81,18 @@ TEST(set_reaches_into_the_c_library)
 	EXPECT_EQ(800, count_entries(trace, "malloc", target->pid));
 }
 
+TEST(set_finds_a_library_that_the_default_left_out)
+{
+	struct process *target = served_start("plain/copier");
+	struct process *tracer = attach_start(target->pid);
+
+	set(target, "-f", "free");
+	ask(target, "copy_and_free", 70);
+	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(70, count_entries(trace_load_whole("xtrace.data"), "free",
+				    target->pid));
+}
+
 TEST(sleds_and_detours_make_one_tree)
 {
 	struct process *target =

@@ -163,6 +163,8 @@ TEST(a_trigger_names_a_function_too)
 	detach_cleanly(tracer, target->pid);
 	EXPECT_EQ(4, count_calls(trace_load_whole("xtrace.data"), "cramped",
 				 CALL_RETURNED));
+	EXPECT_CONTAINS(output_of("report"), "  cramped  [uprobe]\n");
+	EXPECT_CONTAINS(output_of("report"), "  call_cramped(long)\n");
 }
 
 TEST(the_budget_knows_what_a_uprobe_costs)

@@ -168,14 +168,11 @@ TEST(a_lazy_slot_tells_once_it_is_bound)
 TEST(the_advice_names_the_debug_package)
 {
 	struct image *libc = stripped_libc(start());
-	u32 unnamed = 0;
 
-	for (u32 i = 0; i < libc->nr_functions; i++)
-		unnamed += !libc->functions[i].symbol;
 	unsetenv("DEBUGINFOD_URLS");
 	EXPECT_MADE(
-		strf("%u of the %u functions in %s have no name; install %s, or set DEBUGINFOD_URLS to a server that has its symbols",
-		     unnamed, libc->nr_functions, libc->path,
+		strf("many functions in %s have no name; install %s, or set DEBUGINFOD_URLS to a server that has its symbols",
+		     libc->path,
 		     access("/var/lib/dpkg/info", F_OK) ?
 			     "its -dbgsym or -debuginfo package" :
 			     "libc6-dbg"),

@@ -104,6 +104,8 @@ static void print_row(const struct profile_view *view,
 		printf(" %8s",
 		       has_latency ? pretty_time(row->figures[key]).text : "-");
 	print_name(view, row->function);
+	if (row->function->event_cost_ps)
+		fputs("  [uprobe]", stdout);
 	print_outcomes(stats);
 	putchar('\n');
 }

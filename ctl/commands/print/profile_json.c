@@ -37,6 +37,8 @@ static void add_row(json_t *object, const struct profile_view *view,
 		json_set_text(object, "file", function->file);
 		json_set_u64(object, "line", function->line);
 	}
+	if (function->event_cost_ps)
+		json_set_text(object, "method", "uprobe");
 	for (size_t key = 0; key < KEY_NAME; key++)
 		json_set_u64(object, keys[key], row->figures[key]);
 	json_set_u64(object, "complete", row->stats->durations.count);

@@ -73,6 +73,8 @@ struct tracee {
 	u64 scanned_ns;
 	/* A source may set this to have the next poll scan again. */
 	bool must_scan;
+	/* A pattern has matched nothing, so surveys are to cover every file. */
+	bool must_survey_all;
 	/* Set by a source's scan: later ones trace only what the user names. */
 	bool is_instrumented;
 	/* Set by a source's scan: traced code may run in a vfork() child. */

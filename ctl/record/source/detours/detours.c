@@ -38,7 +38,9 @@ static bool is_searched(const struct tracee *tracee, const struct binary *file)
 
 	choice_init(&choice, tracee->selection, file, tracee,
 		    tracee->is_instrumented);
-	return choice.is_searched;
+	return choice.is_searched ||
+	       (tracee->must_survey_all && file->is_elf &&
+		selection_takes_binary(tracee->selection, file));
 }
 
 static struct loaded *get_loaded(struct source *source,
@@ -136,7 +138,11 @@ static void report(struct source *source)
 	struct record_context *context = source->tracee->context;
 	struct notices *notices = source->shared;
 	u32 nr_chosen = 0, nr_refused = 0, nr_bare = 0;
+	bool any_wanted = false;
 
+	/* With none, the error says why. */
+	for_each_loaded(item, source)
+		any_wanted |= (*item)->nr_wanted;
 	for_each_loaded(item, source) {
 		struct loaded *loaded = *item;
 		struct code *code = code_of(loaded->view);
@@ -147,6 +153,14 @@ static void report(struct source *source)
 		     !loaded->view->is_program))
 			continue;
 		code->is_reported = true;
+		if (loaded->nr_refused && code_refusal(loaded->view)) {
+			if (any_wanted)
+				tracee_warn(source->tracee,
+					    "%s is not traced: %s",
+					    loaded->view->path,
+					    code_refusal(loaded->view));
+			continue;
+		}
 		nr_chosen += loaded->nr_wanted + loaded->nr_refused;
 		nr_refused += loaded->nr_refused - loaded->nr_named;
 		for (u32 i = 0; loaded->has_values && i < code->nr_functions;

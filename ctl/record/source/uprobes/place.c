@@ -94,8 +94,9 @@ static void note_placed(struct placing *work, u32 function, const char *doubt)
 		return;
 	}
 	vec_push(&file->live, known);
-	file->view->catalog->functions.items[known].event_cost_ps =
-		min(work->uprobes->costs.stepped_ns * 1000, UINT32_MAX);
+	catalog_price_function(file->view->catalog, known,
+			       min(work->uprobes->costs.stepped_ns * 1000,
+				   UINT32_MAX));
 	if (work->probes->has_values)
 		binary_describe_signature(file->view, function);
 	if (doubt || range->doubt) {
