@@ -29,14 +29,13 @@ static const struct subject {
 	{ "mariadbd", "mariadb/usr/sbin/mariadbd", 83.5 },
 };
 
-static struct planned *open_subject(const struct subject *subject,
-				    unsigned int flags)
+static struct planned *open_subject(const struct subject *subject)
 {
 	const char *path =
 		subject->path[0] == '/' ?
 			subject->path :
 			build_path(strf("programs/planned/%s", subject->path));
-	struct planned *planned = planned_open(path, flags);
+	struct planned *planned = planned_open(path);
 
 	if (!planned || !planned->count)
 		fail_test("%s has no functions", path);
@@ -48,13 +47,22 @@ static double coverage(const struct planned *planned)
 	return 100.0 * (double)planned->covered.count / (double)planned->count;
 }
 
+static double share_with_arguments(const struct planned *planned)
+{
+	size_t count = 0;
+
+	vec_for_each(plan, &planned->covered)
+		count += (*plan)->whole_arguments;
+	return 100.0 * (double)count / (double)planned->count;
+}
+
 static double planning_ms(const struct subject *subject)
 {
 	double times[RUNS];
 
 	for (int run = 0; run < RUNS; run++) {
 		u64 start = now_ns();
-		struct planned *planned = open_subject(subject, 0);
+		struct planned *planned = open_subject(subject);
 
 		times[run] = (double)(now_ns() - start) / NSEC_PER_MSEC;
 		planned_close(planned);
@@ -67,18 +75,16 @@ BENCHMARK(planner, "Planning detours for Debian's programs, on two CPUs")
 	use_both_cpus();
 	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
 		const struct subject *subject = &subjects[i];
-		struct planned *plain = open_subject(subject, 0);
-		struct planned *whole =
-			open_subject(subject, PLAN_WHOLE_ARGUMENTS);
+		struct planned *plain = open_subject(subject);
 
 		at_least(strf("%s: covered of %zu functions", subject->name,
 			      plain->count),
 			 "%.1f%%", coverage(plain), subject->floor);
-		figure("  with whole arguments", "%.1f%%", coverage(whole));
+		figure("  with whole arguments", "%.1f%%",
+		       share_with_arguments(plain));
 		figure("  reading and planning all", "%.0f ms",
 		       planning_ms(subject));
 		planned_close(plain);
-		planned_close(whole);
 	}
 }
 #endif

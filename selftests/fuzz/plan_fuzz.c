@@ -67,8 +67,7 @@ static void check_arena(const struct planned *planned)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	struct planned *planned = planned_open(
-		fuzz_file(data, size), size % 2 ? PLAN_WHOLE_ARGUMENTS : 0);
+	struct planned *planned = planned_open(fuzz_file(data, size));
 
 	if (!planned)
 		return 0;

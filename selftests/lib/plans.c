@@ -3,7 +3,7 @@
 
 #include "selftests/lib/plans.h"
 
-struct planned *planned_open(const char *path, unsigned int flags)
+struct planned *planned_open(const char *path)
 {
 	struct planned *planned = xcalloc(1, sizeof(*planned));
 	const struct plan_function **chosen;
@@ -20,8 +20,7 @@ struct planned *planned_open(const char *path, unsigned int flags)
 	chosen = xcalloc(planned->count, sizeof(struct plan_function *));
 	for (size_t i = 0; i < planned->count; i++)
 		chosen[i] = &planned->functions[i];
-	planner_plan(planned->planner, chosen, planned->count, flags,
-		     planned->plans);
+	planner_plan(planned->planner, chosen, planned->count, planned->plans);
 	free(chosen);
 
 	for (size_t i = 0; i < planned->count; i++)

@@ -17,7 +17,7 @@ struct planned {
 };
 
 /* NULL if @path is no ELF file. */
-struct planned *planned_open(const char *path, unsigned int flags);
+struct planned *planned_open(const char *path);
 void planned_close(struct planned *planned);
 
 #endif

@@ -141,7 +141,6 @@ CASE first_byte_changes_as_a_last_resort
 	ret
 END
 
-/* With PLAN_WHOLE_ARGUMENTS, this has its entry at the first instruction. */
 CASE first_byte_matters_more_than_arguments
 	IS	"loses arguments"
 	mov	$5, %edi

@@ -61,7 +61,7 @@ static const char *mapping(const char *text)
 	"  - id: " #first_id "\n    path: \"calls\"\n"             \
 	"  - id: " #second_id "\n    path: \"my shop.so\"\n...\n"
 
-static long long id_of(const char *name, const char *text)
+static long long xray_id_of(const char *name, const char *text)
 {
 	json_t *map =
 		xtracectl_json("extract", "--json", "--mapping", mapping(text));
@@ -100,14 +100,14 @@ TEST(one_map_for_all_objects)
 
 TEST(ids_are_packed_masked_and_signed)
 {
-	EXPECT_EQ(0x01000002, id_of("twice", MAPPING(8, 1, 0)));
-	EXPECT_EQ(0x00010002, id_of("twice", MAPPING(16, 1, 0)));
-	EXPECT_EQ(0x01000002, id_of("twice", MAPPING(8, 257, 0)));
-	EXPECT_EQ(-0x01000000 + 2, id_of("twice", MAPPING(8, 255, 0)));
+	EXPECT_EQ(0x01000002, xray_id_of("twice", MAPPING(8, 1, 0)));
+	EXPECT_EQ(0x00010002, xray_id_of("twice", MAPPING(16, 1, 0)));
+	EXPECT_EQ(0x01000002, xray_id_of("twice", MAPPING(8, 257, 0)));
+	EXPECT_EQ(-0x01000000 + 2, xray_id_of("twice", MAPPING(8, 255, 0)));
 	/* The third function, in one bit. */
-	EXPECT_EQ(5 << 1 | 1, id_of("direct", MAPPING(31, 5, 0)));
-	EXPECT_EQ(2, id_of("twice", "{num_object_bits: 0, "
-				    "objects: [{id: 7, path: calls}]}"));
+	EXPECT_EQ(5 << 1 | 1, xray_id_of("direct", MAPPING(31, 5, 0)));
+	EXPECT_EQ(2, xray_id_of("twice", "{num_object_bits: 0, "
+					 "objects: [{id: 7, path: calls}]}"));
 }
 
 TEST(mappings_as_people_save_them)

@@ -298,7 +298,7 @@ static void check_exits(const struct listing *listing,
 static size_t check_file(const char *path, const struct syntax *syntax)
 {
 	struct listing listing = { .path = path, .syntax = syntax };
-	struct planned *planned = planned_open(path, 0);
+	struct planned *planned = planned_open(path);
 	size_t checked = 0;
 
 	if (!planned)

@@ -36,9 +36,9 @@ static char *path_of(const char *name)
 	return target_path(strf("plans/%s.so", name));
 }
 
-static struct planned *open_named(const char *name, unsigned int flags)
+static struct planned *open_named(const char *name)
 {
-	struct planned *planned = planned_open(path_of(name), flags);
+	struct planned *planned = planned_open(path_of(name));
 
 	if (!planned)
 		fail_test("cannot open %s", name);
@@ -191,7 +191,7 @@ static char *show_plan(const struct planned *planned, const char *name,
 static void check_cases(struct __test_metadata *_metadata, const char *name,
 			size_t count)
 {
-	struct planned *planned = open_named(name, 0);
+	struct planned *planned = open_named(name);
 	struct cases cases = read_cases(planned);
 
 	EXPECT_EQ(NULL, planner_refusal(planned->planner));
@@ -215,7 +215,7 @@ static const char *refusal_with(size_t offset, char byte)
 
 	bytes[offset] = byte;
 	file_write("changed", bytes, size);
-	return planner_refusal(planned_open("changed", 0)->planner);
+	return planner_refusal(planned_open("changed")->planner);
 }
 
 TEST(other_kinds_of_file_are_refused)
@@ -233,34 +233,38 @@ TEST(other_kinds_of_file_are_refused)
 }
 
 #ifdef OWN_CASES
-static void run_cases(unsigned int flags, enum xtrace_mode mode)
+static void run_cases(enum xtrace_mode mode)
 {
-	struct planned *planned = open_named(OWN_CASES, flags);
+	struct planned *planned = open_named(OWN_CASES);
 	struct cases cases = read_cases(planned);
 	VEC(u64) addresses = {};
 
-	vec_for_each(item, &cases.all)
-		if (!plan_at(planned, item->address)->refusal)
+	vec_for_each(item, &cases.all) {
+		const struct plan *plan = plan_at(planned, item->address);
+
+		if (!plan->refusal &&
+		    (mode != XTRACE_MODE_VALUES || plan->whole_arguments))
 			vec_push(&addresses, item->address);
+	}
 	run_planned(planned, path_of(OWN_CASES), mode, addresses.items,
 		    addresses.count);
 }
 
 TEST(cases_run_as_before)
 {
-	run_cases(0, XTRACE_MODE_ON);
+	run_cases(XTRACE_MODE_ON);
 }
 
 TEST(cases_record_their_values)
 {
-	run_cases(PLAN_WHOLE_ARGUMENTS, XTRACE_MODE_VALUES);
+	run_cases(XTRACE_MODE_VALUES);
 }
 
 /* Runs the build's cases, and returns the names of those that have no plan. */
 static const char *run_compiled(const char *build)
 {
 	char *name = strf("compiled-%s", build);
-	struct planned *planned = open_named(name, 0);
+	struct planned *planned = open_named(name);
 	const char *refused = "";
 	VEC(u64) addresses = {};
 	struct symbols symbols;
@@ -338,14 +342,14 @@ static bool emit_alike(const struct plan *first, const struct plan *second)
 
 TEST(a_plan_is_the_same_whatever_else_is_chosen)
 {
-	struct planned *all = planned_open(c_library(), 0);
+	struct planned *all = planned_open(c_library());
 
 	ASSERT_GT(all->covered.count, 3000);
 	for (size_t i = 0; i < all->count; i += 29) {
 		const struct plan_function *function = &all->functions[i];
 		struct plan alone;
 
-		planner_plan(all->planner, &function, 1, 0, &alone);
+		planner_plan(all->planner, &function, 1, &alone);
 		ASSERT_TRUE(emit_alike(&alone, &all->plans[i]));
 		plan_free(&alone);
 	}
@@ -353,7 +357,7 @@ TEST(a_plan_is_the_same_whatever_else_is_chosen)
 
 TEST(plans_never_overlap)
 {
-	struct planned *all = planned_open(c_library(), 0);
+	struct planned *all = planned_open(c_library());
 	struct xtrace_arena arena =
 		emit(all->covered.items, all->covered.count);
 
@@ -362,7 +366,7 @@ TEST(plans_never_overlap)
 
 TEST(an_arena_out_of_reach_is_an_error)
 {
-	struct planned *planned = open_named(OWN_CASES, 0);
+	struct planned *planned = open_named(OWN_CASES);
 	const struct plan *plan = plan_at(
 		planned, address_of(planned, "one_patch_serves_both_ends"));
 	const struct plan_set set = { &plan, 1, 0, XTRACE_MODE_ON };
@@ -382,86 +386,9 @@ TEST(x86_64_plans_are_as_stated)
 	check_cases(_metadata, "x86_64", 59);
 }
 
-TEST(whole_arguments_can_be_insisted_on)
-{
-	struct planned *planned = open_named("x86_64", PLAN_WHOLE_ARGUMENTS);
-
-	EXPECT_STREQ(
-		"\nf:\n   +0 entry 5\n   +5 exit 5\n   +5 tail helper",
-		show_plan(planned, "f",
-			  address_of(planned,
-				     "first_byte_matters_more_than_arguments")));
-	EXPECT_STREQ(
-		"it overwrites an argument before there is room for a jump",
-		plan_at(planned,
-			address_of(planned,
-				   "argument_is_lost_for_want_of_room"))
-			->refusal);
-}
-
-static int compare_places(const void *a, const void *b)
-{
-	const struct xtrace_detour *left = a, *right = b;
-
-	return cmp_int(left->address, right->address);
-}
-
-static u32 tag_of(const struct xtrace_arena *arena,
-		  const struct xtrace_detour *island)
-{
-	s32 distance;
-	u32 tag;
-
-	memcpy(&distance, island->patched + 1, sizeof(distance));
-	memcpy(&tag,
-	       arena->stubs + (island->address + island->size + distance -
-			       XTRACE_ARENA_STUBS - XTRACE_TAG_SIZE),
-	       sizeof(tag));
-	return tag;
-}
-
-/* Islands outlive their attachment, so the next must use them alike or not at all. */
-static void check_islands(struct __test_metadata *_metadata,
-			  const struct xtrace_arena *first,
-			  const struct xtrace_arena *next)
-{
-	for (u32 i = 0; i < first->header.nr_detours; i++) {
-		const struct xtrace_detour *island = &first->detours[i];
-
-		for (int at = -7;
-		     island->kind == XTRACE_DETOUR_ISLAND && at < 5; at++) {
-			const struct xtrace_detour key = {
-				.address = island->address + at
-			};
-			const struct xtrace_detour *other = bsearch(
-				&key, next->detours, next->header.nr_detours,
-				sizeof(key), compare_places);
-
-			if (!other || at + other->size <= 0)
-				continue;
-			ASSERT_EQ(0, at);
-			ASSERT_EQ(XTRACE_DETOUR_ISLAND, other->kind);
-			ASSERT_EQ(tag_of(first, island), tag_of(next, other));
-		}
-	}
-}
-
-TEST(islands_are_the_same_with_and_without_arguments)
-{
-	struct planned *plain = planned_open(c_library(), 0);
-	struct planned *whole = planned_open(c_library(), PLAN_WHOLE_ARGUMENTS);
-	struct xtrace_arena a =
-		emit(plain->covered.items, plain->covered.count);
-	struct xtrace_arena b =
-		emit(whole->covered.items, whole->covered.count);
-
-	check_islands(_metadata, &a, &b);
-	check_islands(_metadata, &b, &a);
-}
-
 TEST(another_machines_plans_are_not_emitted)
 {
-	struct planned *planned = open_named("aarch64", 0);
+	struct planned *planned = open_named("aarch64");
 	const struct plan_set set = { planned->covered.items, 1, 0,
 				      XTRACE_MODE_ON };
 	struct xtrace_arena arena = {};
@@ -472,7 +399,7 @@ TEST(another_machines_plans_are_not_emitted)
 
 static const char *refusal_of(const char *variant, const char *function)
 {
-	struct planned *planned = open_named(strf("refused-%s", variant), 0);
+	struct planned *planned = open_named(strf("refused-%s", variant));
 
 	return plan_at(planned, address_of(planned, function))->refusal ?:
 									  "none";

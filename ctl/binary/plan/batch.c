@@ -11,7 +11,6 @@
 
 struct request {
 	const struct planner *planner;
-	unsigned int flags;
 	/* For each of the file's functions; NULL if it was not chosen. */
 	struct plan **plans;
 	/* The first function of each batch that has a chosen one. */
@@ -54,23 +53,13 @@ static void read_batch(struct batch *batch, const struct planner *planner,
 	padding_sort(&batch->padding);
 }
 
-static void lay_out(struct batch *batch, unsigned int flags)
+static void lay_out(struct batch *batch)
 {
 	for_each_hopeful(candidate, batch) layout_begin(&candidate->layout);
 	for_each_hopeful(candidate, batch)
 		candidate->refusal = layout_complete(&candidate->layout);
 	for_each_hopeful(candidate, batch)
 		candidate->refusal = layout_improve(&candidate->layout);
-	if (!(flags & PLAN_WHOLE_ARGUMENTS))
-		return;
-
-	for_each_hopeful(candidate, batch)
-	{
-		layout_insist(&candidate->layout);
-		if (!candidate->layout.whole_arguments)
-			candidate->refusal =
-				"it overwrites an argument before there is room for a jump";
-	}
 }
 
 static void plan_batch(void *context, size_t index)
@@ -80,7 +69,7 @@ static void plan_batch(void *context, size_t index)
 	struct batch *batch = xcalloc(1, sizeof(*batch));
 
 	read_batch(batch, request->planner, first);
-	lay_out(batch, request->flags);
+	lay_out(batch);
 	for (size_t i = 0; i < batch->count; i++) {
 		struct candidate *candidate = &batch->items[i];
 		struct plan *plan = request->plans[first + i];
@@ -98,9 +87,9 @@ static void plan_batch(void *context, size_t index)
 
 void planner_plan(const struct planner *planner,
 		  const struct plan_function *const *functions, size_t count,
-		  unsigned int flags, struct plan *plans)
+		  struct plan *plans)
 {
-	struct request request = { .planner = planner, .flags = flags };
+	struct request request = { .planner = planner };
 
 	for (size_t i = 0; i < count; i++)
 		plans[i] = (struct plan){ .refusal = planner->refusal };

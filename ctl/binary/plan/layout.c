@@ -463,16 +463,6 @@ const char *layout_improve(struct layout *layout)
 	return open_entry_somehow(layout, 0) ? NULL : open_cheaply(layout);
 }
 
-void layout_insist(struct layout *layout)
-{
-	if (layout->whole_arguments)
-		return;
-	/* An attachment without arguments may have left islands in those bytes. */
-	roll_back(layout, (struct savepoint){ layout->before_entry.nr_changes,
-					      layout->claims.count });
-	open_entry_somehow(layout, MAY_CHANGE_FIRST);
-}
-
 void layout_init(struct layout *layout, const struct body *body,
 		 const struct padding *padding)
 {

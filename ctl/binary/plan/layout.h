@@ -82,8 +82,6 @@ void layout_begin(struct layout *layout);
 const char *layout_complete(struct layout *layout);
 /* Spend more, if that makes the arguments whole. */
 const char *layout_improve(struct layout *layout);
-/* Do even that at the first instruction, and give no padding back. */
-void layout_insist(struct layout *layout);
 
 /* stub.c: write @plan from a complete layout. */
 void layout_to_plan(const struct layout *layout, struct plan *plan);

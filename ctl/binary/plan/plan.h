@@ -112,13 +112,10 @@ struct plan {
 	struct plan_stub *stub;
 };
 
-/* Refuse a function rather than give it a plan without whole arguments. */
-#define PLAN_WHOLE_ARGUMENTS BIT(0)
-
 /* Fill in a plan for each of @count different @functions, using every CPU. */
 void planner_plan(const struct planner *planner,
 		  const struct plan_function *const *functions, size_t count,
-		  unsigned int flags, struct plan *plans);
+		  struct plan *plans);
 void plan_free(struct plan *plan);
 
 /*

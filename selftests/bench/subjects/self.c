@@ -19,7 +19,7 @@ static pthread_t thread;
 static atomic_bool stopping;
 
 /* The ptrace backend, linked in but idle, would import it and so rule out rseq. */
-int clone(int (*run)(void *), void *stack, int flags, void *argument, ...)
+int clone(int (*fn)(void *), void *stack, int flags, void *arg, ...)
 {
 	abort();
 }

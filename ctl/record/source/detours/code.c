@@ -183,7 +183,7 @@ void code_plan(struct binary *view, struct function_list *list,
 
 	plans = xcalloc(functions.count, sizeof(*plans));
 	unlock(queue);
-	planner_plan(code->planner, functions.items, functions.count, 0, plans);
+	planner_plan(code->planner, functions.items, functions.count, plans);
 	lock(queue);
 	for (size_t i = 0; i < functions.count; i++) {
 		struct plan **slot = &code->plans[unplanned.all.items[i]];
