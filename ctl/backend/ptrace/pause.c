@@ -1,6 +1,57 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
 #include "ctl/backend/ptrace/pause.h"
 #include "ctl/backend/ptrace/syscalls.h"
+#include "ctl/util/units.h"
+
+#define PATIENCE_NS (250 * NSEC_PER_MSEC)
+
+/*
+ * More pauses at once than we have CPUs would only make each longer, so they take
+ * turns. When none has begun for a while, those under way count as stuck, and one
+ * more begins.
+ */
+static sem_t free_turns;
+static int nr_turns = 1;
+static atomic_uint turns_taken;
+
+static void __attribute__((constructor)) count_turns(void)
+{
+	cpu_set_t cpus;
+
+	if (!sched_getaffinity(0, sizeof(cpus), &cpus))
+		nr_turns = CPU_COUNT(&cpus);
+	sem_init(&free_turns, 0, nr_turns);
+}
+
+static void take_turn(void)
+{
+	for (;;) {
+		unsigned int seen = turns_taken;
+		u64 until = now_ns() + PATIENCE_NS;
+		struct timespec deadline = { (time_t)(until / NSEC_PER_SEC),
+					     (long)(until % NSEC_PER_SEC) };
+
+		if (!sem_clockwait(&free_turns, CLOCK_MONOTONIC, &deadline)) {
+			turns_taken++;
+			return;
+		}
+		if (atomic_compare_exchange_strong(&turns_taken, &seen,
+						   seen + 1))
+			return;
+	}
+}
+
+static void end_turn(void)
+{
+	int count;
+
+	if (!sem_getvalue(&free_turns, &count) && count < nr_turns)
+		sem_post(&free_turns);
+}
 
 static int release(void *context)
 {
@@ -17,11 +68,15 @@ static int release(void *context)
 int pause_run(struct pause *pause, worker_job_t *job, void *context)
 {
 	if (!pause->begun) {
-		int err = worker_start(&pause->worker, pause->process, release,
-				       pause);
+		int err;
 
-		if (err)
+		take_turn();
+		err = worker_start(&pause->worker, pause->process, release,
+				   pause);
+		if (err) {
+			end_turn();
 			return err;
+		}
 		pause->hold = (struct hold){ .process = pause->process };
 		pause->refusal = 0;
 		pause->begun = true;
@@ -40,6 +95,7 @@ void pause_end(struct pause *pause)
 	pause->held = false;
 	maps_release(&pause->maps);
 	pause->begun = false;
+	end_turn();
 }
 
 bool pause_is_tight(const struct pause *pause)
