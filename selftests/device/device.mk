@@ -20,4 +20,5 @@ run-torture: $(TORTURE) $(O)/xtracectl \
 		$(addprefix $(TEST_OUT)/targets/,puppet libpuppet.so)
 	$(Q)O=$(O) selftests/vm/run --kernel $(TORTURE_KERNEL) \
 		--timeout $(TORTURE_TIMEOUT) -- $(abspath $(TORTURE)) \
-		$(TORTURE_SECONDS) $(TORTURE_CYCLES) $(TORTURE_SEED)
+		$(TORTURE_SECONDS) $(TORTURE_CYCLES) $(TORTURE_SEED) \
+		$(TORTURE_ROUNDS)

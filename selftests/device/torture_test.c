@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * usage: torture_test [SECONDS CYCLES SEED]
+ * usage: torture_test [SECONDS CYCLES SEED [ROUND...]]
  *
  * Random rounds of abuse, for at least so long and so many cycles each of sleds
  * and of detours. The seed fixes the rounds, but not their timing. The guest's
@@ -96,6 +96,32 @@ static void show_progress(long seconds)
 		torture.failed_allocations);
 }
 
+static void keep_rounds(char **names, int count)
+{
+	int found = 0;
+
+	for (size_t i = 0; i < nr_kinds; i++) {
+		bool is_named = false;
+
+		for (int n = 0; n < count; n++)
+			is_named |= !strcmp(names[n], rounds[i].name);
+		found += is_named;
+		rounds[i].weight *= is_named;
+	}
+	if (found != count)
+		fail_test("a name is not that of a round, or comes twice");
+}
+
+/* Named rounds may make only one kind of cycle. */
+static bool has_cycled(unsigned long cycles, bool either)
+{
+	bool sleds = torture.cycles >= cycles;
+	bool detours = torture.detour_cycles >= cycles;
+
+	return either ? sleds || detours :
+			sleds && (detours || !XTRACE_HAS_DETOURS);
+}
+
 int main(int argc, char **argv)
 {
 	long seconds = 0, shown = 0;
@@ -104,7 +130,7 @@ int main(int argc, char **argv)
 	time_t start = time(NULL);
 
 	torture.seed = 1;
-	if (argc == 4) {
+	if (argc >= 4) {
 		seconds = strtol(argv[1], NULL, 10);
 		cycles = strtoul(argv[2], NULL, 10);
 		torture.seed = strtoul(argv[3], NULL, 10);
@@ -113,6 +139,8 @@ int main(int argc, char **argv)
 	}
 	torture.round_cycles = 50 + cycles / 25;
 	nr_kinds -= !faults_set_up();
+	if (argc > 4)
+		keep_rounds(argv + 4, argc - 4);
 	if (!mkdtemp(folder) || chdir(folder))
 		fail_test("cannot make %s: %m", folder);
 
@@ -122,8 +150,7 @@ int main(int argc, char **argv)
 	torture_replace_puppet(&torture);
 	for (size_t i = 0; i < nr_kinds; i++)
 		play(&rounds[i]);
-	while (time(NULL) - start < seconds || torture.cycles < cycles ||
-	       (XTRACE_HAS_DETOURS && torture.detour_cycles < cycles)) {
+	while (time(NULL) - start < seconds || !has_cycled(cycles, argc > 4)) {
 		play(choose_round());
 		if (time(NULL) - start >= shown + PROGRESS_SECONDS) {
 			shown = time(NULL) - start;
