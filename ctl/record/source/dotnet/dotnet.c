@@ -151,7 +151,11 @@ static int list_assemblies(struct listing *listing, struct process *process)
 	if (err)
 		return err;
 	tracee_init(&tracee, listing->context, listing->selection, process);
-	err = tracee_scan(&tracee);
+	/* The other sources are not open, and list for themselves. */
+	err = tracee_scan_files(&tracee);
+	for_each_source(source, &tracee)
+		if (!err && source->ops == &dotnet_source)
+			err = source->ops->scan(source);
 	tracee_close(&tracee);
 	vec_for_each(binary, &listing->context->binaries.all)
 		if ((*binary)->owner == &dotnet_source)
