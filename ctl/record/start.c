@@ -7,6 +7,7 @@
 #include "ctl/backend/ptrace/launch.h"
 #include "ctl/record/private.h"
 #include "ctl/record/source/calibrate.h"
+#include "ctl/util/parallel.h"
 
 /* How long a program that is just starting gets to set up its C library. */
 #define STARTUP_WAIT_NS	 (2 * NSEC_PER_SEC)
@@ -159,29 +160,66 @@ static int arm(struct attachment *attachment)
 	return err;
 }
 
+static bool is_due(const struct attachment *attachment)
+{
+	return attachment->state == ATTACHMENT_STARTING &&
+	       attachment->is_open && attachment->end != END_FAILURE &&
+	       attachment->end != END_REFUSAL;
+}
+
+struct descendants {
+	VEC(struct attachment *) all;
+	struct workqueue *queue;
+	int (*action)(struct attachment *attachment);
+};
+
 /* A descendant may well exit meanwhile, and the recording goes on without it. */
+static void act_on_descendant(void *context, size_t index)
+{
+	struct descendants *descendants = context;
+	struct attachment *attachment = descendants->all.items[index];
+	int err;
+
+	workqueue_lock(descendants->queue);
+	err = is_due(attachment) ? descendants->action(attachment) : 0;
+	if (err) {
+		tracee_report(&attachment->tracee, err);
+		attachment->end = END_FAILURE;
+	}
+	error_take_last();
+	workqueue_unlock(descendants->queue);
+}
+
+/* The named processes go first, so their descendants find the files planned. */
 static int for_all(struct recorder *recorder,
 		   int (*action)(struct attachment *attachment))
 {
-	for_each_attachment(attachment, recorder) {
-		bool is_due = attachment->state == ATTACHMENT_STARTING &&
-			      attachment->is_open &&
-			      attachment->end != END_FAILURE &&
-			      attachment->end != END_REFUSAL;
-		int err = is_due ? action(attachment) : 0;
+	struct descendants descendants = { .queue = recorder->context.queue,
+					   .action = action };
 
-		if (err && attachment->is_followed) {
-			tracee_report(&attachment->tracee, err);
-			attachment->end = END_FAILURE;
-		} else if (err == -ESRCH) {
+	for_each_attachment(attachment, recorder) {
+		int err = is_due(attachment) && !attachment->is_followed ?
+				  action(attachment) :
+				  0;
+
+		if (err == -ESRCH)
 			return fail(
 				err,
 				"process %d exited or called exec during the attach",
 				attachment->pid);
-		} else if (err) {
+		if (err)
 			return err;
-		}
 	}
+	for_each_attachment(attachment, recorder)
+		if (attachment->is_followed && is_due(attachment))
+			vec_push(&descendants.all, attachment);
+	if (!descendants.all.count)
+		return 0;
+
+	workqueue_unlock(descendants.queue);
+	parallel_for(descendants.all.count, act_on_descendant, &descendants);
+	workqueue_lock(descendants.queue);
+	vec_free(&descendants.all);
 	return 0;
 }
 

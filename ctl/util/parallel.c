@@ -25,7 +25,7 @@ static void *do_work(void *argument)
 	return NULL;
 }
 
-static size_t usable_cpus(void)
+size_t usable_cpus(void)
 {
 	cpu_set_t cpus;
 

@@ -4,6 +4,9 @@
 
 #include "ctl/util/base.h"
 
+/* How many threads are worth running at once. */
+size_t usable_cpus(void);
+
 /*
  * Call @run for each index below @count, on every CPU that the caller may use,
  * and wait for all. If no thread can be started, the caller does the work alone.

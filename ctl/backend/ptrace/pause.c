@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 
 #include "ctl/backend/ptrace/pause.h"
 #include "ctl/backend/ptrace/syscalls.h"
+#include "ctl/util/parallel.h"
 #include "ctl/util/units.h"
 
 #define PATIENCE_NS (250 * NSEC_PER_MSEC)
@@ -15,15 +15,12 @@
  * more begins.
  */
 static sem_t free_turns;
-static int nr_turns = 1;
+static int nr_turns;
 static atomic_uint turns_taken;
 
 static void __attribute__((constructor)) count_turns(void)
 {
-	cpu_set_t cpus;
-
-	if (!sched_getaffinity(0, sizeof(cpus), &cpus))
-		nr_turns = CPU_COUNT(&cpus);
+	nr_turns = (int)usable_cpus();
 	sem_init(&free_turns, 0, nr_turns);
 }
 
