@@ -57,7 +57,8 @@ static bool matches_any(const struct survey *survey, const char *pattern)
 					 (*image)->path))
 			continue;
 		for (u32 i = 0; i < (*image)->nr_functions; i++)
-			if (!pattern || pattern_matches(pattern, *image, i))
+			if (!pattern ||
+			    image_function_matches(*image, i, pattern))
 				return true;
 	}
 	return false;

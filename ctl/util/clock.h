@@ -4,6 +4,7 @@
 #define XTRACE_UTIL_CLOCK_H
 
 #include <sys/types.h>
+#include <time.h>
 
 #include "ctl/util/base.h"
 
@@ -29,5 +30,13 @@ void sample_clocks(struct clock_sample *sample);
 u64 now_ns(void);
 /* What a clock from clock_getcpuclockid() shows; 0 once its process is gone. */
 u64 cpu_time_ns(clockid_t clock);
+
+/* That much later than now, on CLOCK_MONOTONIC. */
+static inline struct timespec deadline_in(u64 ns)
+{
+	ns += now_ns();
+	return (struct timespec){ (time_t)(ns / NSEC_PER_SEC),
+				  (long)(ns % NSEC_PER_SEC) };
+}
 
 #endif

@@ -28,9 +28,7 @@ static void take_turn(void)
 {
 	for (;;) {
 		unsigned int seen = turns_taken;
-		u64 until = now_ns() + PATIENCE_NS;
-		struct timespec deadline = { (time_t)(until / NSEC_PER_SEC),
-					     (long)(until % NSEC_PER_SEC) };
+		struct timespec deadline = deadline_in(PATIENCE_NS);
 
 		if (!sem_clockwait(&free_turns, CLOCK_MONOTONIC, &deadline)) {
 			turns_taken++;

@@ -180,9 +180,7 @@ static void reap_dead_threads(const struct worker *worker)
 
 static bool await_answer(struct worker *worker)
 {
-	u64 until = now_ns() + REAP_INTERVAL;
-	struct timespec deadline = { (time_t)(until / NSEC_PER_SEC),
-				     (long)(until % NSEC_PER_SEC) };
+	struct timespec deadline = deadline_in(REAP_INTERVAL);
 
 	return !sem_clockwait(&worker->answered, CLOCK_MONOTONIC, &deadline);
 }

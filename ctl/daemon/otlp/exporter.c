@@ -18,17 +18,10 @@ static void free_outlier(struct outlier *outlier)
 	free(outlier);
 }
 
-static struct timespec time_in(u64 ns)
-{
-	ns += now_ns();
-	return (struct timespec){ (time_t)(ns / NSEC_PER_SEC),
-				  (long)(ns % NSEC_PER_SEC) };
-}
-
 /* Returns false if the daemon stops meanwhile. */
 static bool rest(struct exporter *exporter, u64 ns)
 {
-	struct timespec until = time_in(ns);
+	struct timespec until = deadline_in(ns);
 	bool stopping;
 
 	pthread_mutex_lock(&exporter->lock);
@@ -176,7 +169,7 @@ void exporter_close(struct exporter *exporter)
 	pthread_cond_signal(&exporter->changed);
 	pthread_mutex_unlock(&exporter->lock);
 
-	until = time_in(FAREWELL_NS);
+	until = deadline_in(FAREWELL_NS);
 	if (pthread_clockjoin_np(exporter->thread, NULL, CLOCK_MONOTONIC,
 				 &until)) {
 		exporter->endpoint.cancelled = true;

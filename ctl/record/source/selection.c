@@ -49,11 +49,6 @@ void selection_drop(struct selection *selection, u32 function)
 	map_put(&selection->dropped, function, selection);
 }
 
-bool pattern_matches(const char *pattern, struct image *image, u32 function)
-{
-	return image_function_matches(image, function, pattern);
-}
-
 bool selection_takes_binary(const struct selection *selection,
 			    const struct binary *binary)
 {
@@ -82,8 +77,8 @@ bool selection_chooses(const struct selection *selection, struct binary *binary,
 			&selection->amendments.items[i];
 
 		if ((by_default || !amendment->is_narrow) &&
-		    pattern_matches(amendment->pattern, binary->image,
-				    function))
+		    image_function_matches(binary->image, function,
+					   amendment->pattern))
 			return amendment->add;
 	}
 	if (!by_default && !selection->filter->functions.patterns.count)
@@ -96,7 +91,7 @@ bool selection_chooses(const struct selection *selection, struct binary *binary,
 static bool names(const char *pattern, struct image *image, u32 function)
 {
 	return glob_is_literal(pattern) &&
-	       (!image || pattern_matches(pattern, image, function));
+	       (!image || image_function_matches(image, function, pattern));
 }
 
 bool selection_names(const struct selection *selection, struct image *image,

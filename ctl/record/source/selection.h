@@ -49,6 +49,4 @@ bool selection_names(const struct selection *selection, struct image *image,
 /* The mode of a chosen function's sleds of @kind. */
 enum xtrace_mode selection_mode(const struct selection *selection, u8 kind);
 
-bool pattern_matches(const char *pattern, struct image *image, u32 function);
-
 #endif

@@ -26,7 +26,7 @@ static bool can_be_probed(const struct binary *view, u32 index)
 	struct plan_sites exits = {};
 	bool can;
 
-	if (!planner || planner_refusal(planner) || !view->image->isa ||
+	if (code_refusal(view) || !view->image->isa ||
 	    !view->image->isa->has_bpf ||
 	    planner_minds_breakpoints(planner, about->address))
 		return false;
