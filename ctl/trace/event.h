@@ -22,7 +22,8 @@ enum event_kind {
 	EVENT_GAP,
 	/*
 	 * Tracing of the function stops or resumes in this process. Calls that
-	 * are open when it stops are unfinished, not unwound.
+	 * are open when it stops are unfinished, not unwound. Until it resumes,
+	 * any of its events may be missing, so none can be paired.
 	 */
 	EVENT_FUNCTION_OFF,
 	EVENT_FUNCTION_ON,
@@ -59,15 +60,23 @@ enum event_kind {
 #define EVENT_ENTRY_ONLY BIT(1)
 /* The payload was longer than what is stored. */
 #define EVENT_TRUNCATED BIT(2)
-/* The gap concerns every process, not only the one it names. */
+/* The gap or the function's change concerns every process, not only the one it names. */
 #define EVENT_ALL_PROCESSES BIT(3)
 /* It happened before this snapshot begins, and still holds. */
 #define EVENT_RESTATED BIT(4)
+/*
+ * The function is only counted. The event is in its true place among its
+ * thread's, but happened at some moment from its time up to the next later time
+ * in that thread. A call with such an entry or end has no duration.
+ */
+#define EVENT_UNTIMED BIT(5)
 
 /* Why a function's tracing changed: the @aux of FUNCTION_OFF and _ON. */
 enum function_change {
 	CHANGE_BY_USER,
 	CHANGE_BY_BUDGET,
+	/* The target shed the function's events itself, as a ring was filling. */
+	CHANGE_BY_PRESSURE,
 };
 
 /* No time is later, so differences fit an s64. */
@@ -113,6 +122,8 @@ enum gap_cause {
 	GAP_LATE,
 	/* The CPUs' counters disagree: no event is missing, but times are off. */
 	GAP_CLOCK,
+	/* Counts the events of functions that were off by pressure. Spoils no call. */
+	GAP_SHED,
 };
 
 struct gap {
