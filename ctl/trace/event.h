@@ -70,6 +70,12 @@ enum event_kind {
  * in that thread. A call with such an entry or end has no duration.
  */
 #define EVENT_UNTIMED BIT(5)
+/*
+ * The tail call's callee has no events, but is followed to its end, so the call
+ * goes on. An exit or another tail call of the same function and stack ends it.
+ * If none comes, the call may well have returned, at a time that is not known.
+ */
+#define EVENT_FOLLOWED BIT(6)
 
 /* Why a function's tracing changed: the @aux of FUNCTION_OFF and _ON. */
 enum function_change {
