@@ -87,13 +87,15 @@ int xtrace_map_rings(struct xtrace_attachment *attachment,
 		.protocol = request->protocol,
 		.nr_rings = request->nr_rings,
 		.ring_size = request->ring_size,
+		.nr_sites = request->nr_sites,
 		.seed = get_random_u64(),
 		.address = request->address,
 	};
 	struct xtrace_buffer *buffer;
 	int err;
 
-	if (!xtrace_rings_valid(&rings) || request->watermark > rings.ring_size)
+	if (!xtrace_rings_valid(&rings) || request->watermark > rings.ring_size ||
+	    request->reserved)
 		return -EINVAL;
 	if (attachment->buffer)
 		return -EEXIST;

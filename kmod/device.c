@@ -35,6 +35,14 @@ static unsigned int find_command(unsigned int number)
 	return 0;
 }
 
+/* The size that a command's struct had when it was first released. */
+static u32 least_size(unsigned int command)
+{
+	if (command == XTRACE_IOC_MAP_RINGS)
+		return offsetofend(struct xtrace_map_rings, map_size);
+	return _IOC_SIZE(command);
+}
+
 static int copy_request(union request *request, unsigned int command,
 			struct xtrace_command __user *from)
 {
@@ -43,13 +51,15 @@ static int copy_request(union request *request, unsigned int command,
 
 	if (get_user(size, &from->size))
 		return -EFAULT;
-	if (size < _IOC_SIZE(command))
+	if (size < least_size(command))
 		return -EINVAL;
 	if (size > PAGE_SIZE)
 		return -E2BIG;
 	err = copy_struct_from_user(request, _IOC_SIZE(command), from, size);
 	if (err)
 		return err;
+	/* The caller may have changed it since. */
+	request->header.size = size;
 
 	if (command == XTRACE_IOC_ADD_OBJECT ||
 	    command == XTRACE_IOC_ADD_DETOURS)
@@ -149,7 +159,8 @@ static long device_ioctl(struct file *file, unsigned int number,
 	err = run(file->private_data, command, &request);
 	/* EBUSY comes with the holder. */
 	if ((!err || err == -EBUSY) && _IOC_DIR(command) & _IOC_READ &&
-	    copy_to_user(user, &request, _IOC_SIZE(command)))
+	    copy_to_user(user, &request,
+			 min_t(u32, request.header.size, _IOC_SIZE(command))))
 		return -EFAULT;
 	return err;
 }

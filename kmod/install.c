@@ -220,6 +220,8 @@ void xtrace_control_arm(struct xtrace_object *object,
 	control->mask = armed.mask;
 	control->rings = armed.rings;
 	control->stride = armed.stride;
+	control->sites = armed.sites;
+	control->nr_sites = armed.nr_sites;
 	control->owner_pid = pid_nr_ns(attachment->tracer, ns);
 	control->owner_namespace = ns->ns.inum;
 	/* Pairs with the writers' load of nr_rings, before the other fields. */

@@ -14,6 +14,8 @@ SAME(CONTROL_MASK, offsetof(struct xtrace_control, mask));
 SAME(CONTROL_RINGS, offsetof(struct xtrace_control, rings));
 SAME(CONTROL_STRIDE, offsetof(struct xtrace_control, stride));
 SAME(CONTROL_SEED, offsetof(struct xtrace_control, seed));
+SAME(CONTROL_SITES, offsetof(struct xtrace_control, sites));
+SAME(CONTROL_NR_SITES, offsetof(struct xtrace_control, nr_sites));
 SAME(CONTROL_STRAYS, offsetof(struct xtrace_control, strays));
 SAME(RING_HEAD, offsetof(struct xtrace_ring, head));
 SAME(RING_LIMIT, offsetof(struct xtrace_ring, limit));
@@ -21,7 +23,9 @@ SAME(RING_LOST, offsetof(struct xtrace_ring, lost));
 SAME(RING_LOST_SINCE, offsetof(struct xtrace_ring, lost_since));
 SAME(RING_LOST_UNTIL, offsetof(struct xtrace_ring, lost_until));
 SAME(RING_HANDED, offsetof(struct xtrace_ring, handed_over));
+SAME(RING_SHED, offsetof(struct xtrace_ring, shed));
 SAME(RING_TAIL, offsetof(struct xtrace_ring, tail));
+SAME(RING_RESERVE, offsetof(struct xtrace_ring, reserve));
 SAME(RING_LOST_SEEN, offsetof(struct xtrace_ring, lost_seen));
 SAME(RING_DATA, XTRACE_RING_DATA);
 SAME(RECORD_INFO, offsetof(struct xtrace_record, info));
@@ -34,6 +38,14 @@ SAME(RECORD_VALUES, offsetof(struct xtrace_long_record, values));
 SAME(RECORD_TID_BITS, XTRACE_TID_BITS);
 SAME(RECORD_MAX_PAYLOAD, XTRACE_MAX_PAYLOAD);
 SAME(RECORD_NUMBER_MASK, XTRACE_MAX_SLEDS - 1);
+SAME(SITE_COUNTED, XTRACE_SITE_COUNTED);
+SAME(SITE_SHED, XTRACE_SITE_SHED);
+SAME(SITE_MAY_SHED, XTRACE_SITE_MAY_SHED);
+SAME(SITE_CREDIT, 1 << XTRACE_SITE_FLAG_BITS);
+SAME(SITE_TIME_SHIFT, XTRACE_SITE_TIME_SHIFT);
+SAME(NR_SEATS, XTRACE_NR_SEATS);
+SAME(1 << INFO_COUNTED_BIT, XTRACE_RECORD_COUNTED << 24);
+SAME(1 << INFO_UNSTAMPED_BIT, XTRACE_RECORD_UNSTAMPED << 24);
 SAME(TYPE_ENTER_VALUES, XTRACE_RECORD_ENTER_VALUES);
 SAME(TYPE_ENTER_FIRST_ARG, XTRACE_RECORD_ENTER_FIRST_ARG);
 
@@ -49,10 +61,11 @@ static __u64 mix(__u64 digest, __u64 value)
 
 static __u64 digest_of(const struct xtrace_arena *arena, __u64 cookie)
 {
+	const __u8 *code = xtrace_code_for(arena->header.protocol);
 	__u64 digest = mix(XTRACE_ARENA_MAGIC, cookie);
 
 	for (__u32 i = 0; i < XTRACE_CODE_SIZE; i++)
-		digest = mix(digest, xtrace_code[i]);
+		digest = mix(digest, code[i]);
 	for (__u32 i = 0; i < arena->header.nr_sleds; i++) {
 		digest = mix(digest, arena->sites[i].address);
 		digest = mix(digest, arena->sites[i].kind);
@@ -205,7 +218,7 @@ void xtrace_arena_render(const struct xtrace_arena *arena, void *code)
 	static_assert(sizeof(arena->header) <= ARENA_HEADER_SIZE,
 		      "the header would cover code");
 
-	memcpy(code, xtrace_code, XTRACE_CODE_SIZE);
+	memcpy(code, xtrace_code_for(arena->header.protocol), XTRACE_CODE_SIZE);
 	memcpy(code, &arena->header, sizeof(arena->header));
 	xtrace_code_relocate(arena, code);
 }

@@ -65,7 +65,10 @@ struct xtrace_control {
 	/* The tracer, and the inode number of its pid namespace. */
 	__u32 owner_pid;
 	__u32 owner_namespace;
-	__u8 reserved[88];
+	/* The site table. The seats lie just before it. */
+	__u64 sites;
+	__u32 nr_sites;
+	__u8 reserved[76];
 	/* Raised by writers, and never reset. */
 	__u64 strays;
 };
@@ -172,6 +175,7 @@ struct xtrace_rings {
 	__u32 protocol;
 	__u32 nr_rings;
 	__u32 ring_size;
+	__u32 nr_sites;
 	/* Random. */
 	__u64 seed;
 	/* In the target. */
@@ -183,10 +187,24 @@ static inline __u64 xtrace_rings_stride(const struct xtrace_rings *rings)
 	return (__u64)XTRACE_RING_DATA + rings->ring_size;
 }
 
+/*
+ * Where in the mapping the site table starts. Before it are the seats: the one at
+ * a thread's id, modulo their number, holds that id xor the ring that the thread
+ * last wrote to. A writer whose seat says otherwise stamps its record, which
+ * keeps a thread's unstamped records in order when it moves between CPUs.
+ */
+static inline __u64 xtrace_rings_sites(const struct xtrace_rings *rings)
+{
+	return xtrace_rings_stride(rings) * rings->nr_rings +
+	       XTRACE_NR_SEATS * sizeof(__u32);
+}
+
 /* Round this up to whole pages. */
 static inline __u64 xtrace_rings_size(const struct xtrace_rings *rings)
 {
-	return xtrace_rings_stride(rings) * rings->nr_rings;
+	__u64 last = xtrace_rings_sites(rings) + rings->nr_sites * sizeof(__u32);
+
+	return (last | (XTRACE_RING_DATA - 1)) + 1;
 }
 
 static inline struct xtrace_ring *

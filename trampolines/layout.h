@@ -19,6 +19,8 @@
 #define CONTROL_RINGS	 8
 #define CONTROL_STRIDE	 16
 #define CONTROL_SEED	 24
+#define CONTROL_SITES	 40
+#define CONTROL_NR_SITES 48
 #define CONTROL_STRAYS	 128
 
 #define RING_HEAD	128
@@ -27,7 +29,9 @@
 #define RING_LOST_SINCE 144
 #define RING_LOST_UNTIL 152
 #define RING_HANDED	160
+#define RING_SHED	168
 #define RING_TAIL	256
+#define RING_RESERVE	260
 #define RING_LOST_SEEN	264
 #define RING_DATA	4096
 
@@ -41,6 +45,22 @@
 #define RECORD_TID_BITS	   22
 #define RECORD_MAX_PAYLOAD 2048
 #define RECORD_NUMBER_MASK 0xffffff
+
+#define SITE_COUNTED_BIT  0
+#define SITE_SHED_BIT	  1
+#define SITE_MAY_SHED_BIT 2
+#define SITE_COUNTED	  (1 << SITE_COUNTED_BIT)
+#define SITE_SHED	  (1 << SITE_SHED_BIT)
+#define SITE_MAY_SHED	  (1 << SITE_MAY_SHED_BIT)
+#define SITE_CREDIT	  8
+#define SITE_TIME_SHIFT	  10
+#define NR_SEATS	  4096
+
+/* In a record's info word. */
+#define INFO_COUNTED_BIT   28
+#define INFO_UNSTAMPED_BIT 29
+/* A ring has a stamp at least once in this many bytes. */
+#define STAMP_DISTANCE 4096
 
 #define TYPE_ENTER_VALUES    0x81
 #define TYPE_ENTER_FIRST_ARG 0x84

@@ -11,6 +11,7 @@ bool xtrace_rings_valid(const struct xtrace_rings *rings)
 	    rings->protocol != XTRACE_PROTOCOL_ATOMIC)
 		return false;
 	return rings->nr_rings && rings->nr_rings <= XTRACE_MAX_RINGS &&
+	       rings->nr_sites <= XTRACE_MAX_SLEDS &&
 	       size >= XTRACE_MIN_RING_SIZE && size <= XTRACE_MAX_RING_SIZE &&
 	       !(size & (size - 1));
 }
@@ -70,5 +71,7 @@ void xtrace_control_init(struct xtrace_control *control,
 		.rings = rings->address,
 		.stride = xtrace_rings_stride(rings),
 		.seed = xtrace_rings_seed(rings),
+		.sites = rings->address + xtrace_rings_sites(rings),
+		.nr_sites = rings->nr_sites,
 	};
 }

@@ -10,6 +10,7 @@
  * XTRACE_STUB_MAX	   the largest stub
  * XTRACE_STUB_ROW	   stubs are packed in rows of this many bytes
  * XTRACE_HAS_DETOURS	   whether it has the part of detour.h that writes code
+ * XTRACE_HAS_SITE_TABLE   whether its writers obey the rings' site table
  * XTRACE_ATOMIC_WIDTH	   how many bytes the atomic protocol swaps at once
  * XTRACE_ATOMIC_KNOWS_CPU whether that protocol picks rings by CPU
  */
@@ -65,8 +66,9 @@ struct xtrace_method_entries {
 struct xtrace_method_entries
 xtrace_method_entries(const struct xtrace_arena *arena);
 
-/* The trampolines, and a copy of them that works in @arena. */
-extern const __u8 xtrace_code[XTRACE_CODE_SIZE];
+/* The XTRACE_CODE_SIZE bytes of trampolines for an enum xtrace_protocol. */
+const __u8 *xtrace_code_for(__u32 protocol);
+/* Make a copy of them work in @arena. */
 void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code);
 
 static inline void xtrace_add64(__u8 *field, __u64 addend)

@@ -90,6 +90,11 @@ xtrace_method_entries(const struct xtrace_arena *arena)
 	return (struct xtrace_method_entries){};
 }
 
+const __u8 *xtrace_code_for(__u32 protocol)
+{
+	return xtrace_code;
+}
+
 void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code)
 {
 	for (const __u16 *fixup = xtrace_fixups; *fixup; fixup++)

@@ -13,6 +13,8 @@
 
 #include "trampolines/stub.h"
 
+/* It serves both protocols. */
+extern const __u8 xtrace_code[XTRACE_CODE_SIZE];
 /* Where the fields of word_sled.inc are, and then 0. */
 extern const __u16 xtrace_fixups[];
 

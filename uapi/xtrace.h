@@ -73,6 +73,8 @@ struct xtrace_bind {
  *	(ESTALE if that is not what is there). With 0, the atomic protocol takes
  *	any such rings
  * @map_size: out: the length to mmap(), shared, at offset 0
+ * @nr_sites: how many sled numbers the site table covers
+ * @reserved: zero
  *
  * Once per attachment (EEXIST). EDQUOT if the binding user's quota is spent,
  * ENOSPC if the process would pass its RLIMIT_AS.
@@ -86,6 +88,8 @@ struct xtrace_map_rings {
 	__u32 watermark;
 	__aligned_u64 address;
 	__aligned_u64 map_size;
+	__u32 nr_sites;
+	__u32 reserved;
 };
 
 /* Below 16, these are the kinds in a compiler's xray_instr_map. */

@@ -10,6 +10,9 @@
  *	load-acquire head	(A, pairs with the writer's commit)
  *	take the records from tail up to head
  *	store-release tail	(B, pairs with the writer's load of tail)
+ *
+ * Behind the last ring come XTRACE_NR_SEATS words that only writers use, and then
+ * the site table: see enum xtrace_site_flags.
  */
 #ifndef _UAPI_XTRACE_RING_H
 #define _UAPI_XTRACE_RING_H
@@ -59,9 +62,11 @@ enum xtrace_protocol {
  *	may be too early
  * @handed_over: among atomic writers, the second word of a record that a forked
  *	child has finished for its parent
+ * @shed: how many events were left out for XTRACE_SITE_SHED
  * @reserved2: zero
  * @tail: the position up to which the reader is done
- * @reserved3: zero
+ * @reserve: the reader's choice. With fewer bytes than this free, the ring is
+ *	under pressure
  * @lost_seen: the value of @lost that the reader has accounted for
  *
  * The constants, the writers' fields and the reader's are 128 bytes apart.
@@ -82,10 +87,11 @@ struct xtrace_ring {
 	__aligned_u64 lost_since;
 	__aligned_u64 lost_until;
 	__aligned_u64 handed_over;
-	__u8 reserved2[88];
+	__aligned_u64 shed;
+	__u8 reserved2[80];
 
 	__u32 tail;
-	__u32 reserved3;
+	__u32 reserve;
 	__aligned_u64 lost_seen;
 };
 
@@ -95,6 +101,33 @@ static inline __u64 xtrace_ring_vacancy(__u64 seed, __u32 position)
 	return seed ^ (__u64)position << 32;
 }
 
+/*
+ * The site table has a 32-bit word for each sled number below the nr_sites of
+ * MAP_RINGS, and one more that stands for all other numbers. Through it a reader
+ * steers the writers without patching, and they limit themselves while it is
+ * away. A word starts as 0, which records every event in full. ARM32's writers
+ * ignore the table.
+ */
+enum xtrace_site_flags {
+	/* One-slot records get XTRACE_RECORD_COUNTED, and few are stamped. */
+	XTRACE_SITE_COUNTED = 0x1,
+	/* Write nothing, and add to the ring's @shed. Only the reader clears it. */
+	XTRACE_SITE_SHED = 0x2,
+	/*
+	 * The bits above the flags are a credit, of which each event under
+	 * pressure takes one. A writer that finds none left, or finds its ring
+	 * full, makes the word this flag, XTRACE_SITE_SHED and the time: bits 13
+	 * to 41 of the counter. So busy sites fall silent first, and no event goes
+	 * into the ring's @lost.
+	 */
+	XTRACE_SITE_MAY_SHED = 0x4,
+};
+
+#define XTRACE_SITE_FLAG_BITS 3
+/* A shed site's word, without its flags, is the counter shifted by this. */
+#define XTRACE_SITE_TIME_SHIFT 10
+#define XTRACE_NR_SEATS	       4096
+
 /* Skip types that you do not know; xtrace_record_span() works for all. */
 enum xtrace_record_type {
 	XTRACE_RECORD_ENTER = 0x01,
@@ -102,6 +135,15 @@ enum xtrace_record_type {
 	XTRACE_RECORD_TAIL = 0x03,
 	/* Only from read(): what follows is from the CPU in the number. */
 	XTRACE_RECORD_CPU = 0x04,
+
+	/* Added to the first three, for a site with XTRACE_SITE_COUNTED. */
+	XTRACE_RECORD_COUNTED = 0x10,
+	/*
+	 * Added to that, where the counter's bits mean nothing. The event came after
+	 * the ring's last stamp. A thread's first record after one in another ring
+	 * has a stamp, and so has one in every 256 slots.
+	 */
+	XTRACE_RECORD_UNSTAMPED = 0x20,
 
 	/* Types with this bit are a struct xtrace_long_record. */
 	XTRACE_RECORD_LONG = 0x80,

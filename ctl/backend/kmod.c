@@ -185,6 +185,7 @@ static int kmod_map_rings(struct backend *backend,
 		.protocol = rings->protocol,
 		.nr_rings = rings->nr_rings,
 		.ring_size = rings->ring_size,
+		.nr_sites = rings->nr_sites,
 		.watermark = watermark,
 		.address = rings->address,
 	};

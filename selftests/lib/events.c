@@ -124,7 +124,7 @@ struct seen_trace *trace_load_whole(const char *path)
 {
 	struct seen_trace *trace = trace_load(path);
 
-	if (trace->gaps[GAP_LOST] || trace->gaps[GAP_DAMAGE])
+	if (trace->lost || trace->gaps[GAP_LOST] || trace->gaps[GAP_DAMAGE])
 		fail_test("%s has lost %" PRIu64 " events in %zu gaps, and has "
 			  "%zu damaged places",
 			  path, trace->lost, trace->gaps[GAP_LOST],

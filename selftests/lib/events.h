@@ -40,7 +40,7 @@ struct seen_trace {
 	VEC(struct seen_call) calls;
 	/* Ends of calls that have no entry. */
 	size_t orphans;
-	size_t gaps[GAP_CLOCK + 1];
+	size_t gaps[GAP_SHED + 1];
 	u64 lost;
 };
 

@@ -83,7 +83,7 @@ static inline void rig_open(struct ring_rig *rig, u32 protocol,
 		xtrace_ring_init(&rig->backend.rings, rig->backend.ring_memory,
 				 cpu);
 	stream_init(&rig->stream, &rings);
-	stream_connect(&rig->stream, &rig->backend);
+	stream_connect(&rig->stream, &rig->backend, UINT64_MAX);
 	drain_init(&rig->drain, sink, context);
 	drain_add(&rig->drain, &rig->stream);
 }

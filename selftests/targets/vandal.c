@@ -57,7 +57,8 @@ UNTRACED static long skew_heads(long unused)
 
 	find_rings();
 	size = ((struct xtrace_ring *)rings)->data_size;
-	for (size_t at = 0; at < rings_size; at += XTRACE_RING_DATA + size) {
+	for (size_t at = 0; at + size < rings_size;
+	     at += XTRACE_RING_DATA + size) {
 		struct xtrace_ring *ring = (struct xtrace_ring *)(rings + at);
 
 		ring->head = ring->tail = size - 1;
@@ -87,7 +88,7 @@ UNTRACED static long overwrite_records(long byte)
 
 	find_rings();
 	size = ((struct xtrace_ring *)rings)->data_size;
-	for (size_t at = XTRACE_RING_DATA; at < rings_size;
+	for (size_t at = XTRACE_RING_DATA; at + size <= rings_size;
 	     at += XTRACE_RING_DATA + size)
 		memset(rings + at, byte, size);
 	return 0;

@@ -10,7 +10,8 @@
 #define XTRACE_STUB_MAX	  28
 #define XTRACE_STUB_ROW	  4
 
-#define XTRACE_HAS_DETOURS 0
+#define XTRACE_HAS_DETOURS    0
+#define XTRACE_HAS_SITE_TABLE 0
 
 /* glibc's; the kernel finds it before each abort handler. */
 #define XTRACE_RSEQ_SIGNATURE 0xe7f5def3

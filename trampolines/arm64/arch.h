@@ -11,7 +11,8 @@
 #define XTRACE_STUB_MAX	  24
 #define XTRACE_STUB_ROW	  4
 
-#define XTRACE_HAS_DETOURS 1
+#define XTRACE_HAS_DETOURS    1
+#define XTRACE_HAS_SITE_TABLE 1
 
 /* glibc's; the kernel finds it before each abort handler. */
 #define XTRACE_RSEQ_SIGNATURE 0xd428bc00

@@ -35,6 +35,13 @@
 
 /* write_record, for this protocol. */
 .macro ATOMIC_WRITE
+.Llost:
+	DATE_LOSS
+	COUNT
+.Lshed:
+	add	x0, ring, #RING_SHED
+	COUNT
+
 .Lmove_head:
 	MOVE_HEAD .Lwrite_atomic
 .Lwrite_atomic:
@@ -47,21 +54,28 @@
 	umull	x0, w0, w1
 	lsr	x0, x0, #32
 	LOAD_RING
+	LOAD_SITE
 	/* D: pairs with the barrier after a new seed's store. */
 	dmb	ishld
 	UNLESS_SEED_CHANGED .Lwrite_atomic
 
 	ldr	head, [ring, #RING_HEAD]
 	LOAD_TAIL w1
-	subs	w0, head, w1
+	cmp	head, w1
 	b.mi	.Lmove_head
-	add	w0, w0, span
-	sub	w0, w0, #16
-	cmp	w0, mask
-	b.ls	1f
+	FIND_ROOM w1
+	ADMIT	.Lshed, .Llost
 
-	DATE_LOSS
-	COUNT
+	/* The position stands in for the counter, to tell records apart. */
+	mov	w0, head
+	ldr	w1, [sp, #RECORD_INFO]
+	tst	head, #STAMP_DISTANCE - 1
+	cset	w2, ne
+	and	w2, w2, w1, lsr #INFO_COUNTED_BIT
+	bfi	w1, w2, #INFO_UNSTAMPED_BIT, #1
+	str	w1, [sp, #RECORD_INFO]
+	cbnz	w2, 1f
+	mrs	x0, cntvct_el0
 
 	/*
 	 * The record and its position are settled. A child that was forked earlier

@@ -33,8 +33,12 @@ attempts .req w9
 control	 .req x10
 head	 .req w11
 tid	 .req w12
+/* The atomic protocol needs the one, and rseq the other. */
 seed	 .req x13
+cpu	 .req w13
 done	 .req w14
+/* Until the record is admitted. */
+site	 .req x14
 
 /* Start an attempt to write, with the number of rings in w1; or finish. */
 .macro ATTEMPT
@@ -58,7 +62,7 @@ done	 .req w14
 	ldar	\tail, [x0]
 .endm
 
-/* Note the time of a loss. Leaves the count of losses in x1, and its place in x0. */
+/* Note the time of a loss. Leaves the place of their count in x0. */
 .macro DATE_LOSS
 	mrs	x2, cntvct_el0
 	ldr	x1, [ring, #RING_LOST]
@@ -91,8 +95,97 @@ done	 .req w14
 	b	.Lrestore
 .endm
 
+/* With the counter in x0. */
 .macro STAMP_RECORD
-	mrs	x0, cntvct_el0
 	STAMP	0, tid, 1
 	str	x0, [sp, #RECORD_COUNTER]
+.endm
+
+/*
+ * Turn the info word in w\info into its index in the site table, in x\index, and
+ * load the table into x\sites. \control is the control page. Keeps the flags.
+ */
+.macro FIND_SITE index, sites, info, control
+	ldr	w\sites, [\control, #CONTROL_NR_SITES]
+	and	w\index, w\info, #RECORD_NUMBER_MASK
+	sub	x\index, x\index, x\sites
+	and	x\index, x\index, x\index, asr #63
+	add	x\index, x\index, x\sites
+	ldr	x\sites, [\control, #CONTROL_SITES]
+.endm
+
+/* Turn the site table in x\sites into the address of thread \tid's seat. */
+.macro FIND_SEAT sites, tid, scratch
+	and	w\scratch, \tid, #NR_SEATS - 1
+	add	x\sites, x\sites, x\scratch, lsl #2
+	sub	x\sites, x\sites, #4 * NR_SEATS
+.endm
+
+/* The address of the word of write_record's site. */
+.macro LOAD_SITE
+	ldr	x0, [x29, #8]
+	ldr	w0, [x0, #STUB_INFO_AFTER_CALL]
+	FIND_SITE 0, 2, 0, control
+	add	site, x2, x0, lsl #2
+.endm
+
+/*
+ * Decide on write_record's record, which would leave w4 bytes of the ring free.
+ * Falls through if it is to be written. Clobbers x0 to x3.
+ *
+ *	if the site is shed: go to \shed
+ *	if the ring is full, or under pressure with no credit left:
+ *		if the site may be shed: mark it so, and go to \shed
+ *		if the ring is full: go to \lost
+ *	if the ring is under pressure: take one credit
+ */
+.macro ADMIT shed, lost
+	ldr	w0, [site]
+	tbnz	w0, #SITE_SHED_BIT, \shed
+	tbnz	w4, #31, .Lfull\@
+	ldr	w1, [ring, #RING_RESERVE]
+	cmp	w4, w1
+	b.hs	.Ladmitted\@
+	tbz	w0, #SITE_MAY_SHED_BIT, .Ladmitted\@
+	subs	w1, w0, #SITE_CREDIT
+	b.lo	.Lmark\@
+	/* If this fails, another writer has paid. */
+	ldxr	w2, [site]
+	cmp	w2, w0
+	b.ne	.Ladmitted\@
+	stxr	w2, w1, [site]
+	b	.Ladmitted\@
+
+.Lfull\@:
+	tbz	w0, #SITE_MAY_SHED_BIT, \lost
+.Lmark\@:
+	mrs	x1, cntvct_el0
+	lsr	x1, x1, #SITE_TIME_SHIFT
+	and	w1, w1, #-SITE_CREDIT
+	orr	w1, w1, #SITE_SHED | SITE_MAY_SHED
+	/* The first mark stays: no event was left out before its time. */
+.Lagain\@:
+	ldxr	w0, [site]
+	tbnz	w0, #SITE_SHED_BIT, \shed
+	stxr	w2, w1, [site]
+	cbz	w2, \shed
+	subs	attempts, attempts, #1
+	b.pl	.Lagain\@
+	b	.Lstray
+
+.Ladmitted\@:
+	cmp	span, #16
+	b.ne	.Ltimed\@
+	ldr	w1, [sp, #RECORD_INFO]
+	bfi	w1, w0, #INFO_COUNTED_BIT, #1
+	str	w1, [sp, #RECORD_INFO]
+.Ltimed\@:
+.endm
+
+/* Into w4, how many bytes the record would leave free if the tail is \tail. */
+.macro FIND_ROOM tail
+	add	w4, \tail, mask
+	sub	w4, w4, head
+	sub	w4, w4, span
+	add	w4, w4, #16
 .endm

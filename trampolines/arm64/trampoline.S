@@ -72,8 +72,9 @@ xtrace_fixups:
 xtrace_code:
 .Lcode:
 	.skip	ARENA_HEADER_SIZE
-	RSEQ_DESCRIPTOR .Lfast
-	RSEQ_DESCRIPTOR .Lwrite_rseq
+	RSEQ_DESCRIPTOR .Lfast, .Lfast
+	RSEQ_DESCRIPTOR .Lfast_shed, .Lfast
+	RSEQ_DESCRIPTOR .Lwrite_rseq, .Lwrite_rseq
 .Lthread_hash:
 	.long	THREAD_HASH
 	.org	.Lcode + ARENA_DATA_SIZE
@@ -83,6 +84,10 @@ xtrace_code:
 .Lrseq_call:
 	SCRATCH	stp
 	RSEQ_TRY .Lfast
+	SCRATCH	ldp
+	ret
+
+	RSEQ_SHED .Lfast
 	SCRATCH	ldp
 	ret
 
@@ -167,7 +172,7 @@ xtrace_code:
 
 /*
  * Complete the record at sp with the info word w5, and append it to a ring or
- * count a loss.
+ * count it as shed or lost.
  */
 .Lwrite_record:
 	add	x0, x29, #STUB(SIZE)

@@ -10,7 +10,8 @@
 #define XTRACE_STUB_MAX	  32
 #define XTRACE_STUB_ROW	  256
 
-#define XTRACE_HAS_DETOURS 1
+#define XTRACE_HAS_DETOURS    1
+#define XTRACE_HAS_SITE_TABLE 1
 
 /* glibc's; the kernel finds it before each abort handler. */
 #define XTRACE_RSEQ_SIGNATURE 0x53053053

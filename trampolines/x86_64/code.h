@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What trampoline.S tells the C code about itself. */
+/* What trampoline.inc tells the C code about itself. */
 #ifndef XTRACE_X86_64_CODE_H
 #define XTRACE_X86_64_CODE_H
 
@@ -9,13 +9,13 @@
 #define FIXUP_TID   2
 #define FIXUP_ARENA 3
 #define FIXUP_RDPID 4
+#define FIXUP_RDTSC 5
 
 /* The stubs of detours and of event sleds leave the red zone alone. */
 #define RED_ZONE 128
 
 /* Tracers write these offsets into their stubs, so no release may move them. */
-#define DETOUR_RSEQ    64
-#define DETOUR_ATOMIC  4080
+#define DETOUR_CALL    64
 #define DETOUR_TAIL_TO 4088
 
 #ifndef __ASSEMBLER__
@@ -38,9 +38,20 @@ struct xtrace_trampolines {
 	__u16 method_event;
 };
 
-extern const struct xtrace_fixup xtrace_fixups[];
-extern const struct xtrace_trampolines xtrace_rseq_trampolines;
-extern const struct xtrace_trampolines xtrace_atomic_trampolines;
+struct xtrace_code {
+	__u8 bytes[XTRACE_CODE_SIZE];
+	struct xtrace_trampolines trampolines;
+	/* Up to FIXUP_END. */
+	struct xtrace_fixup fixups[];
+};
+
+extern const struct xtrace_code xtrace_rseq_code, xtrace_atomic_code;
+
+static inline const struct xtrace_code *xtrace_code_of(__u32 protocol)
+{
+	return protocol == XTRACE_PROTOCOL_RSEQ ? &xtrace_rseq_code :
+						  &xtrace_atomic_code;
+}
 
 #define SLED_SIZE	      11
 #define CUSTOM_EVENT_SIZE     17

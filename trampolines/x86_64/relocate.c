@@ -39,12 +39,19 @@ static bool cpu_has_rdpid(void)
 	return answer > 0;
 }
 
+const __u8 *xtrace_code_for(__u32 protocol)
+{
+	return xtrace_code_of(protocol)->bytes;
+}
+
 void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code)
 {
-	static const __u8 rdpid_rdtsc[] = { 0xf3, 0x0f, 0xc7, 0xf9, 0x0f, 0x31 };
-	const struct xtrace_fixup *fixup;
+	static const __u8 rdpid[] = { 0xf3, 0x0f, 0xc7, 0xf9 };
+	static const __u8 rdtsc[] = { 0x0f, 0x31 };
+	const struct xtrace_fixup *fixup =
+		xtrace_code_of(arena->header.protocol)->fixups;
 
-	for (fixup = xtrace_fixups; fixup->kind != FIXUP_END; fixup++) {
+	for (; fixup->kind != FIXUP_END; fixup++) {
 		__u8 *field = code + fixup->offset;
 
 		if (fixup->kind == FIXUP_RSEQ)
@@ -53,7 +60,9 @@ void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code)
 			add32(field, arena->header.tid_offset);
 		else if (fixup->kind == FIXUP_ARENA)
 			xtrace_add64(field, arena->address);
-		else if (cpu_has_rdpid())
-			memcpy(field, rdpid_rdtsc, sizeof(rdpid_rdtsc));
+		else if (fixup->kind == FIXUP_RDPID && cpu_has_rdpid())
+			memcpy(field, rdpid, sizeof(rdpid));
+		else if (fixup->kind == FIXUP_RDTSC && cpu_has_rdpid())
+			memcpy(field, rdtsc, sizeof(rdtsc));
 	}
 }

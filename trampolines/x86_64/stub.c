@@ -276,9 +276,7 @@ static bool emit_stub(struct stub *stub, const __u8 *pristine)
 static const struct xtrace_trampolines *
 trampolines_of(const struct xtrace_arena *arena)
 {
-	if (arena->header.protocol == XTRACE_PROTOCOL_RSEQ)
-		return &xtrace_rseq_trampolines;
-	return &xtrace_atomic_trampolines;
+	return &xtrace_code_of(arena->header.protocol)->trampolines;
 }
 
 struct xtrace_method_entries
@@ -317,9 +315,8 @@ __u32 xtrace_event_emit(const struct xtrace_arena *arena,
 			const struct xtrace_event *event, __u64 address,
 			__u8 code[XTRACE_EVENT_MAX])
 {
-	bool rseq = arena->header.protocol == XTRACE_PROTOCOL_RSEQ;
-	__u32 trampoline = rseq ? DETOUR_RSEQ : DETOUR_ATOMIC;
 	struct stub stub = { .address = address };
+	__u32 trampoline = DETOUR_CALL;
 
 	emit_skip_red_zone(&stub);
 	if (event->type == XTRACE_RECORD_TAIL_TO) {

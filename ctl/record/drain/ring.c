@@ -8,6 +8,11 @@
 #define COUNTER_SLACK 4096
 /* A record is late if its writer was held up; that befalls few at a time. */
 #define MAX_LATE_RECORDS 64
+/* No ring's writers leave out more. */
+#define MAX_EVENTS_PER_NS 4
+
+#define INFO_COUNTED   (XTRACE_RECORD_COUNTED << 24)
+#define INFO_UNSTAMPED (XTRACE_RECORD_UNSTAMPED << 24)
 
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 
@@ -36,6 +41,7 @@ void ring_reader_init(struct ring_reader *reader,
 		.ring = xtrace_ring_at(&context->shape, memory, cpu),
 		.cpu = cpu,
 	};
+	reader->ring->reserve = context->reserve;
 	/* These rings are chosen by thread. */
 	if (!XTRACE_ATOMIC_KNOWS_CPU && is_atomic(reader))
 		reader->cpu = NO_CPU;
@@ -68,6 +74,7 @@ static bool header_is_intact(const struct ring_reader *reader)
 	return LOAD(ring->version) == XTRACE_RING_VERSION &&
 	       LOAD(ring->data_size) == reader->context->shape.ring_size &&
 	       LOAD(ring->tail) == reader->cursor &&
+	       LOAD(ring->reserve) == reader->context->reserve &&
 	       LOAD(ring->lost_seen) == reader->lost_seen;
 }
 
@@ -81,6 +88,8 @@ static void resynchronise(struct ring_reader *reader)
 	consume(reader, reader->head);
 	ring->version = XTRACE_RING_VERSION;
 	ring->data_size = reader->context->shape.ring_size;
+	ring->reserve = reader->context->reserve;
+	reader->shed_seen = LOAD(ring->shed);
 	reader->lost_seen = LOAD(ring->lost);
 	ring->lost_seen = reader->lost_seen;
 }
@@ -90,15 +99,20 @@ static void take_loss(struct ring_reader *reader,
 {
 	struct xtrace_ring *ring = reader->ring;
 	u64 lost = __atomic_load_n(&ring->lost, __ATOMIC_ACQUIRE);
+	u64 shed = __atomic_load_n(&ring->shed, __ATOMIC_ACQUIRE);
 	u64 count = lost - reader->lost_seen;
+	u64 most = max(count, shed - reader->shed_seen);
 
-	if (!count)
+	if (!most)
 		return;
-	/* No CPU loses an event a nanosecond. */
-	if (count > now_ns() - window->start.monotonic_ns) {
+	if (most / MAX_EVENTS_PER_NS > now_ns() - window->start.monotonic_ns) {
 		resynchronise(reader);
 		return;
 	}
+	loss->shed = shed - reader->shed_seen;
+	reader->shed_seen = shed;
+	if (!count)
+		return;
 
 	loss->count = count;
 	loss->since = window_clamp(window, LOAD(ring->lost_since));
@@ -300,8 +314,8 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 	struct site_map *sites = reader->context->sites;
 	struct event *event = reader->events, *end = event + limit;
 	u32 position = reader->cursor, head = reader->head;
-	u64 time = reader->last_time;
-	u32 tid = UINT32_MAX, true_tid = 0;
+	u64 time = max(reader->last_time, window.start.monotonic_ns);
+	u32 tid = UINT32_MAX, true_tid = 0, nr_unstamped = 0;
 
 	while (position != head && event < end) {
 		const __u64 *slot = (const __u64 *)(data + (position & mask));
@@ -309,7 +323,6 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 		__u64 words[2] = { LOAD(slot[0]), LOAD(slot[1]) };
 		const struct site_meaning *meaning;
 		struct xtrace_record record;
-		s64 offset;
 		int made;
 
 		position += cancelled;
@@ -318,13 +331,19 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 
 		__builtin_prefetch((const u8 *)slot + PREFETCH_DISTANCE);
 		memcpy(&record, words, sizeof(record));
-		offset = window_offset(&window, xtrace_record_counter(&record));
-		if (unlikely((u64)offset > window.ticks) &&
-		    !place_outlier(reader, shared, &offset)) {
-			reader->head = position;
-			break;
+		if (!(record.info & INFO_UNSTAMPED)) {
+			s64 offset = window_offset(
+				&window, xtrace_record_counter(&record));
+
+			if (unlikely((u64)offset > window.ticks) &&
+			    !place_outlier(reader, shared, &offset)) {
+				reader->head = position;
+				break;
+			}
+			time = max(time, window_time(&window, offset));
+		} else {
+			nr_unstamped++;
 		}
-		time = max(time, window_time(&window, offset));
 		event->time = time;
 		if (unlikely(xtrace_record_tid(&record) != tid)) {
 			tid = xtrace_record_tid(&record);
@@ -334,10 +353,13 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 		event->tid = true_tid;
 
 		if (likely((s32)record.info >= 0)) {
-			meaning = site_map_get(sites, record.info);
+			meaning = site_map_get(
+				sites,
+				record.info & ~(INFO_COUNTED | INFO_UNSTAMPED));
 			if (unlikely(!meaning))
 				goto damaged;
-			describe(event++, meaning, record.stack);
+			describe(event, meaning, record.stack);
+			event++->flags |= record.info & INFO_COUNTED ? EVENT_UNTIMED : 0;
 			position += XTRACE_SLOT_SIZE;
 			continue;
 		}
@@ -351,6 +373,7 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 			break;
 	}
 out:
+	reader->nr_unstamped = nr_unstamped;
 	reader->count = event - reader->events;
 	if (reader->count)
 		reader->last_time = event[-1].time;

@@ -47,6 +47,14 @@ static inline u64 window_time(const struct time_window *window, u64 offset)
 	       (offset * window->multiplier >> window->shift);
 }
 
+/* The time of a truncated @counter, or of the window's nearer edge. */
+static inline u64 window_place(const struct time_window *window, u64 counter)
+{
+	s64 offset = max(window_offset(window, counter), (s64)0);
+
+	return window_time(window, min((u64)offset, window->ticks));
+}
+
 /* The time of a whole @counter, or of the window's nearer edge. */
 u64 window_clamp(const struct time_window *window, u64 counter);
 
@@ -82,6 +90,8 @@ void threads_release(struct threads *threads);
 /* What all the rings of an attachment have in common. */
 struct ring_context {
 	struct xtrace_rings shape;
+	/* As in struct xtrace_ring. */
+	u32 reserve;
 	struct site_map *sites;
 	struct threads *threads;
 	u32 process;
@@ -98,6 +108,7 @@ struct ring_reader {
 	/* Ticks into the window by which all up to head had been written. */
 	u64 horizon;
 	u64 lost_seen;
+	u64 shed_seen;
 	u64 last_time;
 
 	/* Found during this look. */
@@ -109,6 +120,7 @@ struct ring_reader {
 	struct event *events;
 	u32 next;
 	u32 count;
+	u32 nr_unstamped;
 	u8 *data;
 	u32 data_used;
 };
@@ -117,6 +129,8 @@ struct ring_loss {
 	u64 count;
 	u64 since;
 	u64 until;
+	/* Besides those, the events of sites that are shed. */
+	u64 shed;
 };
 
 void ring_reader_init(struct ring_reader *reader,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/drain/site_map.h"
+#include "ctl/trace/event.h"
 
 const struct site_meaning *site_map_learn(struct site_map *map, u32 info)
 {
@@ -18,6 +19,24 @@ const struct site_meaning *site_map_learn(struct site_map *map, u32 info)
 	}
 	map->cache.items[number] = meaning;
 	return &map->cache.items[number];
+}
+
+u32 site_map_function(struct site_map *map, u32 number)
+{
+	/* Every site can write one of these. */
+	static const u8 types[] = {
+		XTRACE_RECORD_ENTER,	    XTRACE_RECORD_EXIT,
+		XTRACE_RECORD_TAIL,	    XTRACE_RECORD_TAIL_TO,
+		XTRACE_RECORD_CUSTOM_EVENT, XTRACE_RECORD_TYPED_EVENT,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		struct site_meaning meaning = {};
+
+		if (map->ops->explain(map, number, types[i], &meaning))
+			return meaning.function;
+	}
+	return NO_FUNCTION;
 }
 
 void site_map_reset(struct site_map *map)

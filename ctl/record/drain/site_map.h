@@ -57,6 +57,9 @@ static inline const struct site_meaning *site_map_get(struct site_map *map,
 	return site_map_learn(map, info);
 }
 
+/* The function that has site @number, or NO_FUNCTION. */
+u32 site_map_function(struct site_map *map, u32 number);
+
 /* Forget all meanings, and free them. */
 void site_map_reset(struct site_map *map);
 

@@ -12,10 +12,14 @@ void stream_init(struct stream *stream, const struct ring_context *context)
 	*stream = (struct stream){ .context = *context };
 }
 
-void stream_connect(struct stream *stream, struct backend *backend)
+void stream_connect(struct stream *stream, struct backend *backend,
+		    u64 allowance)
 {
 	const struct xtrace_rings *shape = &backend->rings;
+	u32 size = shape->ring_size;
 
+	stream->context.reserve = size - min(allowance, (u64)size / 4 * 3);
+	site_table_init(&stream->table, &stream->context, backend);
 	stream->backend = backend;
 	stream->context.shape = *shape;
 	stream->readers = xcalloc(shape->nr_rings, sizeof(*stream->readers));
@@ -29,6 +33,8 @@ void stream_release(struct stream *stream)
 	for_each_reader(reader, stream)
 		ring_reader_release(reader);
 	free(stream->readers);
+	site_table_release(&stream->table);
+	vec_free(&stream->off);
 	vec_free(&stream->notes);
 	vec_free(&stream->note_events);
 	vec_free(&stream->note_data);
@@ -85,14 +91,29 @@ void stream_note_late(struct stream *stream, u64 start, u32 object)
 				       .object = object });
 }
 
+/* A function that is both shed and unpatched is on once neither holds. */
+static void note_function(struct stream *stream, u64 time, u32 function,
+			  bool on, enum function_change why)
+{
+	u8 reason = BIT(why == CHANGE_BY_PRESSURE), *off;
+	struct note *note;
+
+	stream->off.count = max(stream->off.count, (size_t)function + 1);
+	vec_reserve(&stream->off, stream->off.count);
+	off = &stream->off.items[function];
+	*off = on ? *off & ~reason : *off | reason;
+	if (on && *off)
+		return;
+	note = add_note(stream, time,
+			on ? EVENT_FUNCTION_ON : EVENT_FUNCTION_OFF);
+	note->event.function = function;
+	note->event.aux = why;
+}
+
 void stream_note_function(struct stream *stream, u32 function, bool on,
 			  enum function_change why)
 {
-	struct note *note = add_note(
-		stream, now_ns(), on ? EVENT_FUNCTION_ON : EVENT_FUNCTION_OFF);
-
-	note->event.function = function;
-	note->event.aux = why;
+	note_function(stream, now_ns(), function, on, why);
 }
 
 void stream_note_thread_end(struct stream *stream, u32 tid)
@@ -130,10 +151,35 @@ static void note_strays(struct stream *stream, u64 start)
 	stream->may_have_strays = false;
 }
 
+static void note_shedding(void *stream, u64 time, u32 function, bool on)
+{
+	note_function(stream, time, function, on, CHANGE_BY_PRESSURE);
+}
+
+/* Reopen sites only once the rings have room, or they would be shed again. */
+static void look_at_sites(struct stream *stream,
+			  const struct time_window *window, u32 fullest,
+			  u64 shed)
+{
+	u32 allowance = stream->context.shape.ring_size -
+			stream->context.reserve;
+
+	if (shed)
+		note_gap(stream, GAP_SHED, window->start.monotonic_ns, now_ns(),
+			 shed);
+	stream->shed += shed;
+	if (shed || fullest >= allowance)
+		site_table_find_shed(&stream->table, window, note_shedding,
+				     stream);
+	if (fullest < allowance / 2)
+		site_table_reopen(&stream->table, note_shedding, stream);
+}
+
 u32 stream_look(struct stream *stream, const struct time_window *window)
 {
 	u64 start = window->start.monotonic_ns;
 	u32 fullest = 0;
+	u64 shed = 0;
 
 	for_each_reader(reader, stream) {
 		struct ring_loss loss;
@@ -144,8 +190,10 @@ u32 stream_look(struct stream *stream, const struct time_window *window)
 		if (loss.count)
 			note_gap(stream, GAP_LOST, loss.since, loss.until,
 				 loss.count);
+		shed += loss.shed;
 		fullest = max(fullest, reader->head - reader->cursor);
 	}
+	look_at_sites(stream, window, fullest, shed);
 	/* That takes a system call, and in a quiet spell they spoil no call. */
 	stream->may_have_strays |= fullest || stream->ending;
 	if (stream->backend && stream->may_have_strays &&
@@ -164,6 +212,7 @@ static void refill(struct stream *stream, struct ring_reader *reader,
 
 	ring_refill(reader, window, limit);
 	stream->events += reader->count;
+	stream->unstamped += reader->nr_unstamped;
 
 	if (reader->damaged)
 		note_gap(stream, GAP_DAMAGE, reader->last_time, now_ns(), 0);

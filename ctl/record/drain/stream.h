@@ -5,6 +5,7 @@
 
 #include "ctl/backend/backend.h"
 #include "ctl/record/drain/ring.h"
+#include "ctl/record/drain/site_table.h"
 
 #define NO_OBJECT UINT32_MAX
 
@@ -25,6 +26,9 @@ struct stream {
 	/* These two are NULL until it has rings. */
 	struct backend *backend;
 	struct ring_reader *readers;
+	struct site_table table;
+	/* By function: why it is off, as bits. */
+	VEC(u8) off;
 	/* Those before @next_note have been taken. The rest are sorted first. */
 	VEC(struct note) notes;
 	size_t next_note;
@@ -40,15 +44,22 @@ struct stream {
 	/* Another thread may be using the backend, or waiting for the process. */
 	bool backend_is_busy;
 
+	/* The second is part of the first, and the fourth of the third. */
 	u64 events;
+	u64 unstamped;
 	u64 lost;
+	u64 shed;
 	u64 strays_seen;
 	bool damaged;
 };
 
 void stream_init(struct stream *stream, const struct ring_context *context);
-/* Read the rings that @backend has mapped. */
-void stream_connect(struct stream *stream, struct backend *backend);
+/*
+ * Read the rings that @backend has mapped. A ring that holds more than @allowance
+ * bytes is under pressure, and so is one that is nearly full.
+ */
+void stream_connect(struct stream *stream, struct backend *backend,
+		    u64 allowance);
 void stream_release(struct stream *stream);
 
 void stream_note_gap(struct stream *stream, u64 start, const struct gap *gap);

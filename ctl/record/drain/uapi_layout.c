@@ -13,7 +13,7 @@
 	static_assert(sizeof(struct name) == (size), "the size of " #name)
 
 ASSERT_SIZE(xtrace_bind, 24);
-ASSERT_SIZE(xtrace_map_rings, 40);
+ASSERT_SIZE(xtrace_map_rings, 48);
 ASSERT_SIZE(xtrace_sled, 16);
 ASSERT_SIZE(xtrace_add_object, 72);
 ASSERT_SIZE(xtrace_remove_object, 16);

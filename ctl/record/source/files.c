@@ -62,7 +62,7 @@ int tracee_read_maps(struct tracee *tracee)
 
 	tracee->scanned_ns = now_ns();
 	err = tracee_unlocked(tracee, read_maps(tracee));
-	if (err || rings_are_mapped(tracee))
+	if (err || !tracee->stream.backend || rings_are_mapped(tracee))
 		return err;
 
 	gap.end = now_ns();

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What every source needs that runs code in a tracee: rings, and arenas. */
 #include "ctl/record/source/calibrate.h"
-#include "ctl/record/source/tracee.h"
+#include "ctl/record/source/source.h"
 
 /* The process may map something between our look and our request. */
 #define PLACEMENT_TRIES 8
+/* Detours have an entry, and on average fewer than three exits. */
+#define SITES_PER_FUNCTION 4
+#define MIN_TABLE_WORDS 16384
 
 static int check_risks(const struct tracee *tracee)
 {
@@ -101,6 +104,40 @@ static u64 find_parked_rings(const struct tracee *tracee, u64 size)
 	return 0;
 }
 
+/*
+ * With room for later libraries; sites beyond it are always timed and never shed.
+ * A round size lets the next attachment use parked rings again.
+ */
+static u32 size_site_table(const struct tracee *tracee)
+{
+	struct survey survey = { .root = tracee };
+	u64 count = 0, size = MIN_TABLE_WORDS;
+
+	for_each_source(source, tracee)
+		if (source->ops->survey)
+			source->ops->survey(source, &survey);
+	vec_for_each(image, &survey.images)
+		count += (*image)->nr_sleds ?:
+				 SITES_PER_FUNCTION * (*image)->nr_functions;
+	vec_free(&survey.images);
+
+	count = 2 * max(count, (u64)tracee->arenas.next_number);
+	while (size < count && size < XTRACE_MAX_SLEDS)
+		size *= 2;
+	return XTRACE_HAS_SITE_TABLE ? size - 1 : 0;
+}
+
+/* How many bytes of a ring the process may fill while the recorder is away. */
+static u64 allowance_of(const struct record_context *context)
+{
+	double limit = context->options->max_overhead;
+	u32 cost_ps = context->catalog.event_cost_ps;
+
+	if (limit <= 0 || !cost_ps)
+		return UINT64_MAX;
+	return (u64)(limit * GRACE_NS * 1000 / cost_ps) * XTRACE_SLOT_SIZE;
+}
+
 int tracee_map_rings(struct tracee *tracee)
 {
 	struct xtrace_rings rings = { .protocol = tracee->plan.protocol };
@@ -111,6 +148,7 @@ int tracee_map_rings(struct tracee *tracee)
 
 	if (tracee->stream.backend)
 		return 0;
+	rings.nr_sites = size_site_table(tracee);
 	err = rings_choose_shape(
 		tracee->process,
 		tracee->risks[RISK_LOCKS_ALL] && !options->force_sleds,
@@ -128,7 +166,7 @@ int tracee_map_rings(struct tracee *tracee)
 		context->ring_bytes -= size;
 		return err;
 	}
-	stream_connect(&tracee->stream, tracee->backend);
+	stream_connect(&tracee->stream, tracee->backend, allowance_of(context));
 	tracee->filling.fd = tracee->backend->wake_fd;
 	return tracee->filling.fd < 0 ?
 		       0 :

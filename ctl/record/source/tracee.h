@@ -15,6 +15,8 @@
 #include "ctl/util/workqueue.h"
 
 #define MAX_SOURCES 8
+/* A burst may spend at once what --max-overhead allows in this much CPU time. */
+#define GRACE_NS (200 * NSEC_PER_MSEC)
 
 /* What all the tracees of a recording share. */
 struct record_context {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * The code at the start of every arena. It is data here, and runs only as a
- * copy in a target. A stub pushes a record's info word and comes to one of:
+ * copy in a target. rseq.S and atomic.S each assemble it, with their own TRY and
+ * WRITE. A stub pushes a record's info word and comes to one of:
  *
  *	enter	 called; keeps every register but the flags
  *	exit	 jumped to; the same, and returns for the function
@@ -22,18 +23,10 @@
  *	method		 called with the info word in r10d; otherwise as enter
  *	method_event	 as event
  */
-#include "arch.h"
-#include "code.h"
-#include "trampolines/layout.h"
-
-#include "macros.inc"
-#include "rseq.inc"
-#include "atomic.inc"
 
 /* The frame that SAVE makes, from rbp. */
 #define SAVED_RAX -8
 #define SAVED_END -104
-#define INFO 16
 #define ABOVE_INFO 24
 
 .macro SAVE
@@ -57,111 +50,98 @@
 	ret	$\pop
 .endm
 
-.macro FAST_POP protocol, flags
-	\protocol\()_POP
+.macro FAST_POP flags
+	TRY_POP
 	.if	\flags
 	POP_FLAGS
 	.endif
 	pop	%rax
 .endm
 
-/* The page has no room to start every path on a cache line. */
-.set .LRSEQ_ALIGN, 64
-.set .LATOMIC_ALIGN, 16
+.macro LEAVE_CALLED
+	ret	$8
+.endm
 
-/* The common case; anything else starts again in any_record. */
-.macro FAST_PATH name, protocol, called, flags
-	.balign	.L\protocol\()_ALIGN, 0xcc
-\name:
+.macro LEAVE_JUMPED
+	add	$8, %rsp
+	ret
+.endm
+
+.macro LEAVE_METHOD
+	pop	%r10
+	ret
+.endm
+
+.macro LEAVE_DETOUR
+	ret	$16 + RED_ZONE
+.endm
+
+/*
+ * The common cases, which end with the macro \leave. Anything else falls out of
+ * the end, with every register as it was. \above bytes lie between the top of the
+ * stack and the info word.
+ */
+.macro FAST_PATH name, above, flags, leave, stack
 	push	%rax
 	.if	\flags
 	PUSH_FLAGS
 	.endif
-	\protocol\()_TRY \name, (8+8*\called+8*\flags)
-	FAST_POP \protocol, \flags
-	.if	\called
-	ret	$8
-	.else
-	add	$8, %rsp
-	ret
-	.endif
+	TRY	\name, (8+\above+8*\flags), \stack
+	FAST_POP \flags
+	\leave
 
-	\protocol\()_ABORT \name
-	FAST_POP \protocol, \flags
-	.if	\called
-	jmp	.Lany_record
-	.else
-	call	.Lany_record
-	ret
-	.endif
+	TRY_SHED \name
+	FAST_POP \flags
+	\leave
+
+	TRY_FAILED \name
+	FAST_POP \flags
 .endm
 
-.macro METHOD_PATH name, protocol
-	.balign	.L\protocol\()_ALIGN, 0xcc
-\name:
-	push	%r10
-	push	%rax
-	\protocol\()_TRY \name, 8, %r11d
-	FAST_POP \protocol, 0
-	pop	%r10
-	ret
-
-	\protocol\()_ABORT \name
-	FAST_POP \protocol, 0
-	call	.Lmethod_record
-	ret
-.endm
-
-.macro DETOUR_PATH name, protocol
-	.balign	.L\protocol\()_ALIGN, 0xcc
-\name:
-	push	%rax
-	PUSH_FLAGS
-	\protocol\()_TRY \name, 24, detour
-	FAST_POP \protocol, 1
-	ret	$16 + RED_ZONE
-
-	\protocol\()_ABORT \name
-	FAST_POP \protocol, 1
-	jmp	.Ldetour_record
-.endm
-
-.macro FAST_PATHS protocol
-	FAST_PATH .L\protocol\()_enter, \protocol, 1, 0
-	FAST_PATH .L\protocol\()_exit, \protocol, 0, 0
-	FAST_PATH .L\protocol\()_tail, \protocol, 1, 1
-	METHOD_PATH .L\protocol\()_method, \protocol
-.endm
-
-.macro TRAMPOLINES symbol, protocol
-	.globl	\symbol
-\symbol:
-	.short	.L\protocol\()_enter - .Lcode
-	.short	.L\protocol\()_exit - .Lcode
-	.short	.L\protocol\()_tail - .Lcode
-	.short	.Ltail_to - .Lcode
-	.short	.Levent - .Lcode
-	.short	.L\protocol\()_method - .Lcode
-	.short	.Lmethod_event - .Lcode
-.endm
-
+/* A struct xtrace_code. */
 	.section .rodata
 	.subsection 1
-	.globl	xtrace_fixups
-xtrace_fixups:
+	.short	.Lenter - .Lcode
+	.short	.Lexit - .Lcode
+	.short	.Ltail - .Lcode
+	.short	.Ltail_to - .Lcode
+	.short	.Levent - .Lcode
+	.short	.Lmethod - .Lcode
+	.short	.Lmethod_event - .Lcode
 
 	.subsection 0
 	.balign	64
-	.globl	xtrace_code
-xtrace_code:
+	.globl	CODE_NAME
+CODE_NAME:
 .Lcode:
 	.skip	ARENA_HEADER_SIZE
 
-	.org	.Lcode + DETOUR_RSEQ
-	DETOUR_PATH .LRSEQ_detour, RSEQ
-	FAST_PATHS RSEQ
-	FAST_PATHS ATOMIC
-	DETOUR_PATH .LATOMIC_detour, ATOMIC
+	.org	.Lcode + DETOUR_CALL
+	FAST_PATH .Ldetour, 8, 1, LEAVE_DETOUR, detour
+	jmp	.Ldetour_record
+
+	.balign	64, 0xcc
+.Lenter:
+	FAST_PATH .Lenter, 8, 0, LEAVE_CALLED
+	jmp	.Lany_record
+
+	.balign	64, 0xcc
+.Lexit:
+	FAST_PATH .Lexit, 0, 0, LEAVE_JUMPED
+	call	.Lany_record
+	ret
+
+	.balign	64, 0xcc
+.Ltail:
+	FAST_PATH .Ltail, 8, 1, LEAVE_CALLED
+	jmp	.Lany_record
+
+	.balign	64, 0xcc
+.Lmethod:
+	push	%r10
+	FAST_PATH .Lmethod, 0, 0, LEAVE_METHOD, %r11d
+	call	.Lmethod_record
+	ret
 
 /* Build on the stack whatever record the info word asks for, and write it. */
 	.balign	16, 0xcc
@@ -286,16 +266,11 @@ xtrace_code:
 
 /*
  * Stamp the r8d bytes above the return address and append them to this CPU's
- * ring, or count a loss. Clobbers all that SAVE saves.
+ * ring, or count them as shed or lost. Clobbers all that SAVE saves.
  */
 .Lwrite_record:
 	mov	$WRITE_ATTEMPTS, %r9d
-	cmpl	$PROTOCOL_RSEQ, .Lcode + HEADER_PROTOCOL(%rip)
-	je	.Lwrite_rseq
-	jmp	.Lwrite_atomic
-
-	RSEQ_WRITE
-	ATOMIC_WRITE
+	WRITE
 
 /* The rings may vanish under a thread that is in no section; this page stays. */
 .Lstray:
@@ -303,15 +278,11 @@ xtrace_code:
 .Lreturn:
 	ret
 
-	.org	.Lcode + DETOUR_ATOMIC, 0xcc
-	jmp	.LATOMIC_detour
 	.org	.Lcode + DETOUR_TAIL_TO, 0xcc
 	jmp	.Ldetour_tail_to
 	.org	.Lcode + XTRACE_CODE_SIZE, 0xcc
 
 	.subsection 1
 	.short	FIXUP_END, 0
-	TRAMPOLINES xtrace_rseq_trampolines, RSEQ
-	TRAMPOLINES xtrace_atomic_trampolines, ATOMIC
 
 	.section .note.GNU-stack, "", @progbits

@@ -9,30 +9,40 @@
  * compare-and-swap has no lock prefix: that is enough against preemption, and a
  * race between CPUs can only leave head behind.
  */
+#include "macros.inc"
+
+#define CODE_NAME xtrace_atomic_code
 
 /* Linux keeps the CPU's number in the low bits of TSC_AUX. */
 #define TSC_AUX_CPU 0xfff
 
 /*
- * Read the counter into edx:eax, the ring into rdi, its mask into \mask and the
- * seed into \seed; or go to \fail. The seed is read first and last, so that all
- * are of one attachment.
+ * Read the CPU into ecx, its ring into rdi, the site table into \sites and the
+ * seed into \seed, and turn the info word in \index into its index there; or go to
+ * \fail. The seed is read first and last, so that all are of one attachment.
  */
-.macro FIND_RING seed, mask, fail
+.macro FIND_RING seed, sites, index, fail
 	mov	CONTROL(SEED), \seed
-	/* Becomes rdpid and rdtsc where there is that, at half the cost. */
+	/* Becomes rdpid where there is that, which reads no counter. */
 	rdtscp
-	nopl	(%rax)
-	FIXUP	FIXUP_RDPID, 6
+	nop
+	FIXUP	FIXUP_RDPID
 	and	$TSC_AUX_CPU, %ecx
 	cmp	CONTROL(NR_RINGS), %ecx
 	jae	\fail
 	mov	CONTROL(STRIDE), %rdi
 	imul	%rcx, %rdi
 	add	CONTROL(RINGS), %rdi
-	mov	CONTROL(MASK), \mask
+	SITE_INDEX \index
+	mov	CONTROL(SITES), \sites
 	cmp	CONTROL(SEED), \seed
 	jne	\fail
+.endm
+
+/* The counter into edx:eax, where FIND_RING has not left it there. */
+.macro READ_COUNTER
+	xchg	%ax, %ax
+	FIXUP	FIXUP_RDTSC, 2
 .endm
 
 /*
@@ -65,7 +75,13 @@
 9:
 .endm
 
-.macro ATOMIC_ABORT name
+/* Count a shed event, and fall through as TRY does. */
+.macro TRY_SHED name
+\name\()_shed:
+	lock incq RING_SHED(%rdi)
+.endm
+
+.macro TRY_FAILED name
 \name\()_forked:
 	mov	%rcx, RING_HANDED(%rdi)
 	jmp	\name\()_filled
@@ -77,7 +93,7 @@
 \name\()_abort:
 .endm
 
-.macro ATOMIC_POP
+.macro TRY_POP
 	pop	%r8
 	pop	%rdi
 	pop	%rsi
@@ -86,8 +102,8 @@
 	pop	%rdx
 .endm
 
-/* As RSEQ_TRY. A slot is vacant only if the ring has room for it. */
-.macro ATOMIC_TRY name, info, stack
+/* As in rseq.S. A slot is vacant only if the ring has room for it. */
+.macro TRY name, info, stack
 	push	%rdx
 	push	%rcx
 	push	%rbx
@@ -97,16 +113,35 @@
 	/* A process that is not armed may have turned the counter off. */
 	cmpl	$0, CONTROL(NR_RINGS)
 	je	\name\()_abort
-	FIND_RING %r8, %esi, \name\()_abort
-	STAMP
-	mov	%rax, %rcx
 	mov	\info + 48(%rsp), %ebx
-	test	%ebx, %ebx
+	FIND_RING %r8, %rsi, %ebx, \name\()_abort
+	testb	$SITE_COUNTED | SITE_SHED, (%rsi, %rbx, 4)
+	jz	1f
+	testb	$SITE_SHED, (%rsi, %rbx, 4)
+	jnz	\name\()_shed
+
+	UNLESS_SEATED \name\()_abort, %rsi, %rbx, %ebx
+	/* The position stands in for the counter, to tell records apart. */
+	mov	RING_HEAD(%rdi), %eax
+	xor	%edx, %edx
+	mov	$INFO_UNTIMED, %ebx
+	jmp	2f
+
+1:	UNLESS_SEATED \name\()_abort, %rsi, %rbx, %ebx
+	READ_COUNTER
+	xor	%ebx, %ebx
+
+2:	STAMP
+	mov	%rax, %rcx
+	or	\info + 48(%rsp), %ebx
 	js	\name\()_abort
 	LOAD_STACK (\info+56), \stack
 	shl	$32, %rax
 	or	%rax, %rbx
 	mov	RING_HEAD(%rdi), %eax
+	cmp	RING_LIMIT(%rdi), %eax
+	jns	\name\()_abort
+	mov	CONTROL(MASK), %esi
 	and	%eax, %esi
 	UNLESS_FORKED %r8, \name\()_abort
 	FILL_SLOT %r8, %rsi
@@ -122,27 +157,45 @@
 .endm
 
 /* write_record, for this protocol. esi is the record's position. */
-.macro ATOMIC_WRITE
+.macro WRITE
+	jmp	.Lwrite_atomic
+.Lshed:
+	lock incq RING_SHED(%rdi)
+	ret
+.Llost:
+	rdtsc
+	DATE_LOSS
+	lock incq RING_LOST(%rdi)
+	ret
+
 .Lmove_head:
 	mov	%esi, %eax
 	cmpxchg	%ecx, RING_HEAD(%rdi)
 .Lwrite_atomic:
 	ATTEMPT
-	FIND_RING %r10, %r11d, .Lwrite_atomic
+	mov	INFO(%rbp), %r12d
+	FIND_RING %r10, %r13, %r12d, .Lwrite_atomic
+	lea	(%r13, %r12, 4), %r12
+	mov	%ecx, %edx
+	mov	CONTROL(MASK), %r11d
+	UNLESS_FORKED %r10, .Lwrite_atomic
 	mov	RING_HEAD(%rdi), %esi
 	mov	RING_TAIL(%rdi), %ecx
-	mov	%esi, %ebx
-	sub	%ecx, %ebx
+	cmp	%ecx, %esi
 	js	.Lmove_head
-	lea	-16(%rbx, %r8), %ebx
-	cmp	%r11d, %ebx
-	jbe	1f
+	lea	16(%rcx, %r11), %ebx
+	sub	%esi, %ebx
+	sub	%r8d, %ebx
+	mov	%edx, %ecx
+	ADMIT	.Lshed, .Llost
+	TAKE_SEAT %ecx, %r13
+	/* Any writer may store any limit: it is only a hint. */
+	lea	-16(%rsi, %r8), %ecx
+	FIND_LIMIT %ecx
+	mov	%ebx, RING_LIMIT(%rdi)
 
-	DATE_LOSS
-	lock incq RING_LOST(%rdi)
-	ret
-
-1:	STAMP
+	rdtsc
+	STAMP
 	UNLESS_FORKED %r10, .Lwrite_atomic
 	mov	%rax, 8 + RECORD_COUNTER(%rsp)
 	xor	%r12d, %r12d
@@ -192,3 +245,5 @@
 	lea	(%rsi, %rax), %ecx
 	jmp	.Lmove_head
 .endm
+
+#include "trampoline.inc"

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The reader's side of the rings' site table, which uapi/xtrace_ring.h describes.
+ *
+ *	      a writer marks it		 site_table_find_shed()
+ *	open ------------------> marked ------------------------> shed
+ *	  ^							    |
+ *	  +------------------- site_table_reopen() -----------------+
+ *
+ * A function is off from its first site's mark until all its sites are open.
+ */
+#ifndef XTRACE_RECORD_DRAIN_SITE_TABLE_H
+#define XTRACE_RECORD_DRAIN_SITE_TABLE_H
+
+#include "ctl/backend/backend.h"
+#include "ctl/record/drain/ring.h"
+
+/* How fully a function is recorded. */
+enum level {
+	LEVEL_TIMED,
+	/* Timed, and shed only if a ring is full. */
+	LEVEL_KEPT,
+	LEVEL_COUNTED,
+	/* To be unpatched. Until then it is counted, and stays shed if it is. */
+	LEVEL_DROPPED,
+};
+
+struct site_state {
+	/* The catalog's function plus 1, or 0 until the site has been seen. */
+	u32 function;
+	u8 level;
+	bool is_shed;
+};
+
+struct site_table {
+	struct site_map *map;
+	/* In the rings' mapping, so the process can write anything there. */
+	u32 *words;
+	u32 nr_words;
+	/* How many events a site may record under pressure. */
+	u32 credit;
+	/* By number. */
+	VEC(struct site_state) sites;
+	/* Some site is shed or short of credit, and need not stay so. */
+	bool must_reopen;
+	u64 reopened_ns;
+};
+
+/* Tracing of @function stops, or goes @on, at @time. */
+typedef void site_table_note_t(void *context, u64 time, u32 function, bool on);
+
+void site_table_init(struct site_table *table, const struct ring_context *rings,
+		     const struct backend *backend);
+void site_table_release(struct site_table *table);
+
+/* Note the functions that writers have shed, up to the end of @window at least. */
+void site_table_find_shed(struct site_table *table,
+			  const struct time_window *window,
+			  site_table_note_t *note, void *context);
+/* Let those record again, and give every site its credit back. */
+void site_table_reopen(struct site_table *table, site_table_note_t *note,
+		       void *context);
+/* Give the sites seen so far their functions' enum level, of which there are @count. */
+void site_table_steer(struct site_table *table, const u8 *levels, size_t count);
+
+#endif
