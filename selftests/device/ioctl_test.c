@@ -13,7 +13,7 @@ static const struct {
 	unsigned long shipped_as;
 } commands[] = {
 	{ XTRACE_IOC_BIND, 0xc018bc01 },
-	{ XTRACE_IOC_MAP_RINGS, 0xc028bc02 },
+	{ XTRACE_IOC_MAP_RINGS, 0xc030bc02 },
 	{ XTRACE_IOC_ADD_OBJECT, 0xc048bc03 },
 	{ XTRACE_IOC_REMOVE_OBJECT, 0x4010bc04 },
 	{ XTRACE_IOC_PATCH, 0xc028bc05 },
@@ -27,6 +27,9 @@ static const struct {
 	for (unsigned long i_ = 0, number;                                \
 	     i_ < ARRAY_SIZE(commands) && (number = commands[i_].number); \
 	     i_++)
+
+/* Before it had a site table. */
+#define FIRST_MAP_RINGS 0xc028bc02
 
 /* The command with a request of @size bytes, which is zero but for @flags. */
 static int send_blank(int fd, unsigned long number, __u32 size, __u32 flags)
@@ -88,11 +91,14 @@ TEST(wrong_sizes_flags_and_addresses)
 	for_each_command(number)
 	{
 		__u32 size = _IOC_SIZE(number), longer[32] = { sizeof(longer) };
+		__u32 least = number == XTRACE_IOC_MAP_RINGS ?
+				      _IOC_SIZE(FIRST_MAP_RINGS) :
+				      size;
 		bool adds = number == XTRACE_IOC_ADD_OBJECT ||
 			    number == XTRACE_IOC_ADD_DETOURS;
 
 		EXPECT_EQ(-EINVAL, send_blank(fd, number, 0, 0));
-		EXPECT_EQ(-EINVAL, send_blank(fd, number, size - 1, 0));
+		EXPECT_EQ(-EINVAL, send_blank(fd, number, least - 1, 0));
 		EXPECT_EQ(-E2BIG, send_blank(fd, number, PAGE + 1, 0));
 		EXPECT_EQ(-E2BIG, send_blank(fd, number, ~0U, 0));
 		longer[31] = 1;
@@ -109,6 +115,25 @@ TEST(wrong_sizes_flags_and_addresses)
 	}
 	puppet_ask(puppet, "calls", 10);
 	EXPECT_EQ(10, tracer_witnessed(tracer, &puppet->program));
+}
+
+TEST(an_older_struct_is_accepted_and_not_overrun)
+{
+	struct xtrace_map_rings request = {
+		.size = _IOC_SIZE(FIRST_MAP_RINGS),
+		.protocol = RSEQ,
+		.nr_rings = 1,
+		.ring_size = XTRACE_MIN_RING_SIZE,
+		.nr_sites = ~0U,
+		.reserved = ~0U,
+	};
+	int fd = device_open();
+
+	ASSERT_EQ(0, device_bind(fd, puppet_start()->pid, NULL));
+	EXPECT_EQ(0, device_ioctl(fd, FIRST_MAP_RINGS, &request));
+	EXPECT_NE(0, request.address);
+	EXPECT_EQ(~0U, request.nr_sites);
+	EXPECT_EQ(~0U, request.reserved);
 }
 
 TEST(a_newer_struct_is_accepted_and_its_end_left_zero)

@@ -218,7 +218,8 @@ TEST(mmap_shows_each_ring_and_outlives_the_descriptor)
 	struct tracer *tracer = tracer_start(puppet, RSEQ);
 	struct xtrace_ring *first = tracer_mmap(tracer), *second;
 
-	EXPECT_EQ((NR_RINGS * (XTRACE_RING_DATA + RING_SIZE) + PAGE - 1) &
+	EXPECT_EQ((NR_RINGS * (XTRACE_RING_DATA + RING_SIZE) +
+		   4 * (XTRACE_NR_SEATS + 1) + PAGE - 1) &
 			  -PAGE,
 		  tracer->rings.map_size);
 	EXPECT_EQ(tracer->rings.address,

@@ -62,8 +62,9 @@ static void open_rings(struct rig *rig)
 	if (sched_setaffinity(0, sizeof(cpus), &cpus))
 		fail_test("cannot stay on CPU %d: %m", cpu);
 
-	rig->rings = (struct xtrace_rings){ XTRACE_PROTOCOL_ATOMIC, cpu + 1,
-					    RING_SIZE, 0, 0x5eed, 0 };
+	rig->rings = (struct xtrace_rings){
+		XTRACE_PROTOCOL_ATOMIC, cpu + 1, RING_SIZE, 0, 0x5eed, 0
+	};
 	rig->memory = aligned_alloc(4096, xtrace_rings_size(&rig->rings));
 	memset(rig->memory, 0, xtrace_rings_size(&rig->rings));
 	rig->rings.address = (uintptr_t)rig->memory;

@@ -4,7 +4,7 @@
 
 /* The largest page size, so that one layout suits every kernel. */
 #define XTRACE_ARENA_PAGE 65536
-#define XTRACE_CODE_SIZE  2048
+#define XTRACE_CODE_SIZE  4096
 #define XTRACE_CODE_UNIT  4
 #define XTRACE_JUMP_RANGE 0x7ff0000
 #define XTRACE_SLED_MAX	  36

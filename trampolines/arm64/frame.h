@@ -16,7 +16,7 @@
  * detours. So no release may change them.
  */
 #define DETOUR_RSEQ    192
-#define DETOUR_ATOMIC  2040
-#define DETOUR_TAIL_TO 2044
+#define DETOUR_ATOMIC  4088
+#define DETOUR_TAIL_TO 4092
 
 #endif

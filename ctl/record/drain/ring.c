@@ -353,13 +353,14 @@ static u32 decode(struct ring_reader *reader, const struct time_window *shared,
 		event->tid = true_tid;
 
 		if (likely((s32)record.info >= 0)) {
-			meaning = site_map_get(
-				sites,
-				record.info & ~(INFO_COUNTED | INFO_UNSTAMPED));
+			meaning = site_map_get(sites,
+					       record.info & ~(INFO_COUNTED |
+							       INFO_UNSTAMPED));
 			if (unlikely(!meaning))
 				goto damaged;
 			describe(event, meaning, record.stack);
-			event++->flags |= record.info & INFO_COUNTED ? EVENT_UNTIMED : 0;
+			event++->flags |=
+				record.info & INFO_COUNTED ? EVENT_UNTIMED : 0;
 			position += XTRACE_SLOT_SIZE;
 			continue;
 		}

@@ -34,7 +34,6 @@ void stream_release(struct stream *stream)
 		ring_reader_release(reader);
 	free(stream->readers);
 	site_table_release(&stream->table);
-	vec_free(&stream->off);
 	vec_free(&stream->notes);
 	vec_free(&stream->note_events);
 	vec_free(&stream->note_data);
@@ -91,21 +90,12 @@ void stream_note_late(struct stream *stream, u64 start, u32 object)
 				       .object = object });
 }
 
-/* A function that is both shed and unpatched is on once neither holds. */
 static void note_function(struct stream *stream, u64 time, u32 function,
 			  bool on, enum function_change why)
 {
-	u8 reason = BIT(why == CHANGE_BY_PRESSURE), *off;
-	struct note *note;
+	struct note *note = add_note(
+		stream, time, on ? EVENT_FUNCTION_ON : EVENT_FUNCTION_OFF);
 
-	stream->off.count = max(stream->off.count, (size_t)function + 1);
-	vec_reserve(&stream->off, stream->off.count);
-	off = &stream->off.items[function];
-	*off = on ? *off & ~reason : *off | reason;
-	if (on && *off)
-		return;
-	note = add_note(stream, time,
-			on ? EVENT_FUNCTION_ON : EVENT_FUNCTION_OFF);
 	note->event.function = function;
 	note->event.aux = why;
 }
@@ -161,8 +151,8 @@ static void look_at_sites(struct stream *stream,
 			  const struct time_window *window, u32 fullest,
 			  u64 shed)
 {
-	u32 allowance = stream->context.shape.ring_size -
-			stream->context.reserve;
+	u32 allowance =
+		stream->context.shape.ring_size - stream->context.reserve;
 
 	if (shed)
 		note_gap(stream, GAP_SHED, window->start.monotonic_ns, now_ns(),

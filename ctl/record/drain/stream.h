@@ -27,8 +27,6 @@ struct stream {
 	struct backend *backend;
 	struct ring_reader *readers;
 	struct site_table table;
-	/* By function: why it is off, as bits. */
-	VEC(u8) off;
 	/* Those before @next_note have been taken. The rest are sorted first. */
 	VEC(struct note) notes;
 	size_t next_note;

@@ -7,7 +7,7 @@
 #define PLACEMENT_TRIES 8
 /* Detours have an entry, and on average fewer than three exits. */
 #define SITES_PER_FUNCTION 4
-#define MIN_TABLE_WORDS 16384
+#define MIN_TABLE_WORDS	   16384
 
 static int check_risks(const struct tracee *tracee)
 {
