@@ -10,6 +10,12 @@
 
 #define UPROBE_REFUSED	 EINVAL
 
+/* Only uprobes and detours ask. */
+static inline bool is_breakpoint(__u32 first_word)
+{
+	return false;
+}
+
 static inline bool uprobe_can_step(__u32 first_word)
 {
 	return false;

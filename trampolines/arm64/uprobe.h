@@ -8,6 +8,11 @@
 /* The kernel's error for an instruction that it cannot probe. */
 #define UPROBE_REFUSED EINVAL
 
+static inline bool is_breakpoint(__u32 first_word)
+{
+	return arm64_decode_exit(first_word) == ARM64_EXIT_BREAKPOINT;
+}
+
 /*
  * Not with a load from a literal, which kernels before 6.1.114 emulate as if the
  * address were their own; nor with a breakpoint.
@@ -15,7 +20,7 @@
 static inline bool uprobe_can_step(__u32 first_word)
 {
 	return (first_word & 0x3b000000) != 0x18000000 &&
-	       arm64_decode_exit(first_word) != ARM64_EXIT_BREAKPOINT;
+	       !is_breakpoint(first_word);
 }
 
 #endif

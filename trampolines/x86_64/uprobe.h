@@ -8,6 +8,11 @@
 /* The kernel's own ENOTSUPP, for an instruction that it cannot probe. */
 #define UPROBE_REFUSED 524
 
+static inline bool is_breakpoint(__u32 first_word)
+{
+	return (__u8)first_word == 0xcc;
+}
+
 /*
  * Not with a VEX or EVEX prefix, after which some kernels take the opcode for a
  * jump's and emulate that; nor with a lock prefix or a breakpoint.
@@ -17,7 +22,7 @@ static inline bool uprobe_can_step(__u32 first_word)
 	__u8 first_byte = first_word;
 
 	return first_byte != 0xc4 && first_byte != 0xc5 && first_byte != 0x62 &&
-	       first_byte != 0xf0 && first_byte != 0xcc;
+	       first_byte != 0xf0 && !is_breakpoint(first_word);
 }
 
 #endif

@@ -87,8 +87,13 @@ struct detours {
 	bool is_clean;
 };
 
-#define for_each_loaded(item, of) \
-	vec_for_each(item, &container_of(of, struct detours, source)->loaded)
+static inline struct detours *to_detours(const struct source *source)
+{
+	return container_of(source, struct detours, source);
+}
+
+#define for_each_loaded(item, source) \
+	vec_for_each(item, &to_detours(source)->loaded)
 
 /* Put the chosen functions that are in no bundle into new ones, and size all. */
 int loaded_plan(struct loaded *loaded, struct tracee *tracee);
@@ -102,7 +107,20 @@ void loaded_unregister(struct loaded *loaded, struct tracee *tracee);
 /* After the backend's detach. */
 void loaded_free(struct loaded *loaded, struct tracee *tracee);
 
-/* The operations of struct source_ops that tell what records mean. */
+/* Unregister it, and have the next scan take it for a newcomer. */
+void loaded_unload(struct loaded *loaded, struct tracee *tracee);
+
+/* Say what the last scan has left out. */
+void detours_report(struct source *source);
+
+/* The operations of struct source_ops with these names. */
+int detours_open(struct record_context *context, void **shared);
+int detours_install(struct source *source);
+int detours_arm(struct source *source);
+bool detours_poll(struct source *source);
+int detours_restore(struct source *source);
+int detours_explain_nothing(const struct source *source,
+			    const struct survey *survey);
 bool detours_explain_record(struct source *source, u32 number, u32 type,
 			    struct site_meaning *meaning);
 bool detours_jump_stays(struct source *source, u32 number, u64 target);
