@@ -12,7 +12,8 @@ enum {
 
 struct request {
 	struct input input;
-	const char *format;
+	const char *format_name;
+	const struct export_format *format;
 	struct export_options options;
 };
 
@@ -21,7 +22,7 @@ static int take_option(struct input *input, int option)
 	struct request *request = container_of(input, struct request, input);
 
 	if (option == OPTION_FORMAT)
-		request->format = optarg;
+		request->format_name = optarg;
 	else if (option == OPTION_PER_THREAD)
 		request->options.per_thread = true;
 	else if (option == OPTION_PACKED_IDS)
@@ -36,21 +37,26 @@ static int check_usage(struct input *input, int argc, char **argv)
 	struct request *request = container_of(input, struct request, input);
 	const struct export_options *options = &request->options;
 	const struct export_format *format;
-	const char *name = request->format;
+	const char *name = request->format_name,
+		   *output = options->output ?: "";
 
-	if (!name)
-		return usage_error("--format is missing: give " FORMATS);
-	format = export_find_format(name);
-	if (!format)
+	format = name ? export_find_format(name) : export_guess_format(output);
+	if (name && !format)
 		return usage_error("unknown format '%s': give " FORMATS, name);
-	if (!options->output || !*options->output)
-		return usage_error("-o is missing: name the file to write");
+	if (!*output)
+		return usage_error(
+			"-o is missing: name the file to write, such as trace.html");
+	if (!format)
+		return usage_error(
+			"--format is missing, and the name '%s' does not tell it: give " FORMATS,
+			output);
+	request->format = format;
 	if (options->packed_ids && !format->has_packed_ids)
 		return usage_error("--packed-ids is only for --format xray");
 	if (options->per_thread && !format->has_per_thread)
 		return usage_error(
 			"%s always keeps threads apart, so --per-thread does not apply",
-			name);
+			format->name);
 	return 0;
 }
 
@@ -60,8 +66,7 @@ static int convert(struct input *input)
 
 	request->options.input = input->path;
 	request->options.instr_map = input->instr_map;
-	return export_trace(input->reader, export_find_format(request->format),
-			    &request->options);
+	return export_trace(input->reader, request->format, &request->options);
 }
 
 static int run_export(int argc, char **argv)
@@ -89,20 +94,21 @@ static int run_export(int argc, char **argv)
 const struct command export_command = {
 	.name = "export",
 	.summary = "Convert a trace to a web page, or for another tool",
-	.help = "Usage: xtracectl export [FILE] --format FORMAT -o OUT [OPTION...]\n"
+	.help = "Usage: xtracectl export [FILE] -o OUT [OPTION...]\n"
 		"\n"
 		"Convert the trace FILE (default " DEFAULT_TRACE
-		") to one of these formats:\n"
+		") to the format that OUT's\n"
+		"extension stands for:\n"
 		"\n"
-		"  html      one offline page: flame graph, histograms, slowest calls\n"
-		"  perfetto  a timeline for the Perfetto UI\n"
-		"  chrome    a timeline in Chrome's JSON, also for speedscope\n"
-		"  pprof     a profile for 'go tool pprof'\n"
-		"  folded    folded stacks, for flame graph tools\n"
-		"  xray      a log for llvm-xray, and OUT.elf for its --instr_map\n"
+		"  html      .html     one offline page: flame graph, histograms, slowest calls\n"
+		"  perfetto  .pftrace  a timeline for the Perfetto UI\n"
+		"  chrome    .json     a timeline in Chrome's JSON, also for speedscope\n"
+		"  pprof     .pb.gz    a profile for 'go tool pprof'\n"
+		"  folded    .folded   folded stacks, for flame graph tools\n"
+		"  xray      .xray     a log for llvm-xray, and OUT.elf for its --instr_map\n"
 		"\n"
 		"      --format html|perfetto|chrome|pprof|folded|xray\n"
-		"                          what to write\n"
+		"                          the format, whatever the extension\n"
 		"  -o, --output FILE       where to write it; - is standard output\n"
 		"      --per-thread        html, pprof, folded: keep threads apart\n"
 		"      --packed-ids        xray: use XRay's packed ids and write OUT.map.yaml\n" INPUT_HELP,

@@ -205,7 +205,7 @@ static void on_mark(void *context, const struct mark *mark)
 	if (mark->process != EVERY_PROCESS)
 		event.pid = catalog_pid(catalog, mark->process);
 	event.tid = mark->track ? mark->track->tid : event.pid;
-	if (mark->kind == MARK_GAP || mark->kind == MARK_SILENCE)
+	if (mark_is_span(mark))
 		put_span(chrome, &event, mark);
 	else
 		put_event(chrome, &event,
@@ -219,6 +219,7 @@ int export_chrome(struct export_job *job)
 		.begin = on_begin,
 		.end = on_end,
 		.mark = on_mark,
+		.max_depth = PERFETTO_MAX_DEPTH,
 	};
 	size_t nr_functions = job->catalog->functions.count;
 	struct chrome chrome = {

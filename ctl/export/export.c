@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ctl/export/job.h"
+#include "ctl/export/timeline.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
@@ -22,6 +23,30 @@ const struct export_format *export_find_format(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		if (!strcmp(formats[i].name, name))
 			return &formats[i];
+	return NULL;
+}
+
+const struct export_format *export_guess_format(const char *path)
+{
+	static const struct {
+		const char *pattern;
+		const char *format;
+	} extensions[] = {
+		{ "*.html", "html" },
+		{ "*.htm", "html" },
+		{ "*.pftrace", "perfetto" },
+		{ "*.perfetto-trace", "perfetto" },
+		{ "*.perfetto", "perfetto" },
+		{ "*.json", "chrome" },
+		{ "*.pb.gz", "pprof" },
+		{ "*.pprof", "pprof" },
+		{ "*.folded", "folded" },
+		{ "*.xray", "xray" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(extensions); i++)
+		if (!fnmatch(extensions[i].pattern, path, FNM_CASEFOLD))
+			return export_find_format(extensions[i].format);
 	return NULL;
 }
 
@@ -134,6 +159,9 @@ static void warn_of_omissions(const struct export_job *job)
 			job->nr_gaps, plural(job->nr_gaps));
 	if (job->nr_dropped)
 		pr_warn("--max-overhead stopped tracing some functions; 'xtracectl report' says which and when");
+	if (job->is_cut_at_depth)
+		pr_warn("Perfetto shows only %d levels, so slices named [deeper] stand for the innermost calls; 'xtracectl tree' has them all",
+			PERFETTO_MAX_DEPTH);
 	if (job->catalog->min_duration_ns)
 		pr_warn("the export lacks the calls that --min-duration left out; 'xtracectl report' and --format html count them");
 }

@@ -30,6 +30,8 @@ struct export_format {
 
 /* NULL if there is none of that name. */
 const struct export_format *export_find_format(const char *name);
+/* The format that @path's extension stands for, or NULL. */
+const struct export_format *export_guess_format(const char *path);
 
 /* On failure, every file is as it was. */
 int export_trace(struct trace_reader *reader,

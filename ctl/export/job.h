@@ -52,6 +52,8 @@ struct export_job {
 	/* What the trace lacks, as outcomes_read() found it. */
 	u64 nr_gaps;
 	u64 nr_dropped;
+	/* A timeline has left out calls that were nested too deep. */
+	bool is_cut_at_depth;
 };
 
 /* Go through all the calls, from the start. Stops once a write has failed. */

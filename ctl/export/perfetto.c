@@ -249,7 +249,7 @@ static void on_end(void *context, struct track *track, struct slice *slice,
 
 static void on_mark(void *context, const struct mark *mark)
 {
-	bool is_span = mark->kind == MARK_GAP || mark->kind == MARK_SILENCE;
+	bool is_span = mark_is_span(mark);
 	struct perfetto *perfetto = context;
 	u64 start = mark->start, end = mark->end, uuid;
 	struct protobuf *packet;
@@ -289,6 +289,7 @@ int export_perfetto(struct export_job *job)
 		.end = on_end,
 		.mark = on_mark,
 		.has_states = true,
+		.max_depth = PERFETTO_MAX_DEPTH,
 	};
 	const struct catalog *catalog = job->catalog;
 	struct perfetto perfetto = {

@@ -20,6 +20,9 @@ struct lane {
 	u64 stuck_until;
 	/* Up to when its states have been told. */
 	u64 states_until;
+	/* Of the outermost slice that is too deep: its start, and what it holds. */
+	u64 deeper_since;
+	u64 nr_deeper;
 };
 
 const char *outcome_category(enum call_outcome outcome)
@@ -55,13 +58,26 @@ static const char *name_of(const struct timeline *timeline, u32 function)
 	return catalog_name(timeline->job->catalog, function);
 }
 
+/* Whether the track is now inside a slice that is too deep to show. */
+static bool is_too_deep(const struct timeline *timeline,
+			const struct track *track)
+{
+	const struct lane *lane = container_of(track, struct lane, track);
+
+	/* The last level is kept for marks, MARK_DEEPER among them. */
+	return timeline->ops->max_depth &&
+	       lane->slices.count >= timeline->ops->max_depth;
+}
+
 /* Takes over @name. */
 static void put_mark(struct timeline *timeline, struct mark *mark, char *name)
 {
 	char *text __free = text_to_utf8(name);
 
 	mark->name = text;
-	timeline->ops->mark(timeline->context, mark);
+	if (!mark->track || mark->kind == MARK_STATE ||
+	    !is_too_deep(timeline, mark->track))
+		timeline->ops->mark(timeline->context, mark);
 	notes_release(&mark->notes);
 	free(name);
 }
@@ -96,9 +112,27 @@ static void begin_slice(struct timeline *timeline, struct call *call,
 		.resumed = call->flags & CALL_RESUMED,
 	};
 
-	timeline->ops->begin(timeline->context, &lane->track, &slice,
-			     call->slice_start, args);
 	vec_push(&lane->slices, slice);
+	if (likely(!is_too_deep(timeline, &lane->track)))
+		timeline->ops->begin(timeline->context, &lane->track,
+				     vec_last(&lane->slices), call->slice_start,
+				     args);
+	else if (!lane->nr_deeper++)
+		lane->deeper_since = call->slice_start;
+}
+
+static void put_deeper(struct timeline *timeline, struct call *call)
+{
+	struct mark mark = thread_mark(call->thread, MARK_DEEPER, "deeper");
+	struct lane *lane = call->thread->user;
+
+	mark.start = lane->deeper_since;
+	mark.end = call->thread->last;
+	notes_add(&mark.notes, "calls", format("%" PRIu64, lane->nr_deeper));
+	put_mark(timeline, &mark,
+		 format("[deeper] %s", name_of(timeline, call->function)));
+	timeline->job->is_cut_at_depth = true;
+	lane->nr_deeper = 0;
 }
 
 /* An unfinished call too ends at the thread's last event, as in its total. */
@@ -108,6 +142,11 @@ static void end_slice(struct timeline *timeline, struct call *call,
 	struct lane *lane = call->thread->user;
 	struct slice *slice = &lane->slices.items[--lane->slices.count];
 
+	if (unlikely(lane->nr_deeper)) {
+		if (!is_too_deep(timeline, &lane->track))
+			put_deeper(timeline, call);
+		return;
+	}
 	if (call->outcome == CALL_TAIL)
 		slice->outcome = CALL_TAIL;
 	timeline->ops->end(timeline->context, &lane->track, slice,

@@ -10,6 +10,12 @@
 
 #define EVERY_PROCESS UINT32_MAX
 
+/*
+ * Perfetto's importer ignores the start of a slice that lies within this many
+ * others, but not its end, which then closes the slice around it too early.
+ */
+#define PERFETTO_MAX_DEPTH 512
+
 /* A stretch for which a call ran. A fiber's call may have several. */
 struct slice {
 	u32 function;
@@ -38,6 +44,8 @@ enum mark_kind {
 	MARK_CALL,
 	/* From a thread's last event on, while it was still in a call. */
 	MARK_SILENCE,
+	/* Stands for a call that is too deep to show, and all inside it. */
+	MARK_DEEPER,
 	MARK_GAP,
 	MARK_EVENT,
 	/* On the CPU, runnable or blocked, or for a moment a page fault. */
@@ -53,10 +61,17 @@ struct mark {
 	struct track *track;
 	u32 process;
 	u64 start;
-	/* For MARK_SILENCE, MARK_GAP and MARK_STATE. */
+	/* For MARK_SILENCE, MARK_DEEPER, MARK_GAP and MARK_STATE. */
 	u64 end;
 	struct notes notes;
 };
+
+/* Whether it has a length, however short. A state of no length is a moment. */
+static inline bool mark_is_span(const struct mark *mark)
+{
+	return mark->kind == MARK_SILENCE || mark->kind == MARK_DEEPER ||
+	       mark->kind == MARK_GAP;
+}
 
 /* @args and @result are NULL where there are none. */
 struct timeline_ops {
@@ -70,6 +85,8 @@ struct timeline_ops {
 	void (*mark)(void *context, const struct mark *mark);
 	/* Whether it takes MARK_STATE, which needs a track beside the thread's. */
 	bool has_states;
+	/* How deep its viewers let slices and marks nest; 0 for no limit. */
+	u32 max_depth;
 };
 
 /* Makes two passes. On each track, time never goes back. */

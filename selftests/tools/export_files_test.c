@@ -150,8 +150,9 @@ TEST(bad_requests_say_what_to_do)
 	EXPECT_CONTAINS(error_of(1, "export", "--format", "html", "-o", "out"),
 			"cannot open xtrace.data");
 	save_awkward();
-	EXPECT_CONTAINS(error_of(2, "export", "-o", "out"),
-			"--format is missing: give perfetto, chrome");
+	EXPECT_CONTAINS(
+		error_of(2, "export", "-o", "out"),
+		"the name 'out' does not tell it: give perfetto, chrome");
 	EXPECT_CONTAINS(error_of(2, "export", "--format", "svg", "-o", "out"),
 			"unknown format 'svg'");
 	EXPECT_CONTAINS(error_of(2, "export", "--format", "html"),
@@ -168,6 +169,22 @@ TEST(bad_requests_say_what_to_do)
 	EXPECT_CONTAINS(error_of(1, "export", "--format", "xray", "-o", "-"),
 			"this format makes two files");
 	EXPECT_STREQ("xtrace.data\n", listing());
+}
+
+TEST(the_extension_tells_the_format)
+{
+	static const char *const files[][2] = {
+		{ "html", "a.HTML" },	  { "perfetto", "a.pftrace" },
+		{ "chrome", "a.json" },	  { "pprof", "a.pb.gz" },
+		{ "folded", "a.folded" }, { "xray", "a.xray" },
+	};
+
+	save_awkward();
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		output_of("export", "-o", files[i][1]);
+		export_as(files[i][0], "b.json");
+		EXPECT_EQ(0, run_command("cmp", files[i][1], "b.json")->status);
+	}
 }
 
 TEST_HARNESS_MAIN

@@ -386,4 +386,46 @@ TEST(a_fiber_has_a_slice_on_each_thread)
 	EXPECT_SUMS(report, "self_ns", folded_self_times());
 }
 
+/* Each level has 2 ns of its own, and the innermost holds an event. */
+static void save_deep_stack(u64 depth)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "outer");
+	for (u64 i = 1; i < depth; i++)
+		synth_enter(synth, i, "descend");
+	synth_event(synth, depth, EVENT_CUSTOM, NULL);
+	synth_data(synth, "x", 1);
+	for (u64 i = 1; i < depth; i++)
+		synth_exit(synth, depth + i);
+	synth_exit(synth, 50000);
+	synth_save(synth, "xtrace.data");
+}
+
+TEST(a_timeline_is_no_deeper_than_perfetto_reads)
+{
+	struct process *export;
+	struct replay replay;
+
+	save_deep_stack(511);
+	export = xtracectl("export", "--format", "chrome", "-o", "-");
+	EXPECT_STREQ("", export->err);
+	EXPECT_CONTAINS(export->out, "custom event");
+
+	save_deep_stack(600);
+	export = xtracectl("export", "--format", "chrome", "-o", "-");
+	EXPECT_CONTAINS(export->err, "Perfetto shows only 512 levels");
+	EXPECT_EQ(512, json_array_size(find_all(export->out, "\"ph\":\"B\"")));
+	EXPECT_EQ(NULL, strstr(export->out, "custom event"));
+	EXPECT_CONTAINS(
+		export->out,
+		"\"name\":\"[deeper] descend\",\"pid\":100,\"tid\":100,\"ts\":0.511,\"args\":{\"calls\":\"89\"}}");
+	EXPECT_CONTAINS(export->out, "\"ts\":0.689,\"args\":{\"calls\"");
+
+	replay = replay_perfetto();
+	replay_finish(&replay);
+	EXPECT_STREQ("descend=510 outer=1", sums_text(replay.calls));
+	EXPECT_STREQ("descend=1198 outer=50000", sums_text(replay.total_ns));
+}
+
 TEST_HARNESS_MAIN
