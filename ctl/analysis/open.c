@@ -114,15 +114,22 @@ static int open_by_content(int fd, const char *path, const char *instr_map,
 		    path);
 }
 
+int trace_open_fd(int fd, const char *path, const char *instr_map,
+		  struct trace_reader **reader)
+{
+	int err = open_by_content(fd, path, instr_map, reader);
+
+	if (err)
+		close(fd);
+	return err;
+}
+
 int trace_open(const char *path, const char *instr_map,
 	       struct trace_reader **reader)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), ret;
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
 	if (fd < 0)
 		return fail_to_open(path);
-	ret = open_by_content(fd, path, instr_map, reader);
-	if (ret)
-		close(fd);
-	return ret;
+	return trace_open_fd(fd, path, instr_map, reader);
 }

@@ -11,5 +11,8 @@
  */
 int trace_open(const char *path, const char *instr_map,
 	       struct trace_reader **reader);
+/* The same for @path that is open as @fd, which this takes over. */
+int trace_open_fd(int fd, const char *path, const char *instr_map,
+		  struct trace_reader **reader);
 
 #endif

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "ctl/commands/session.h"
@@ -7,10 +8,10 @@
 #include "ctl/util/text.h"
 #include "ctl/util/units.h"
 
-static int hand_over(json_t *options, const char *path,
+static int hand_over(const struct record_options *options, json_t *json,
 		     const struct process *process, int device)
 {
-	char *output __free = path_absolute(path);
+	char *output __free = path_absolute(options->output);
 	const char *name = strrchr(output, '/');
 	char *folder __free = format("%.*s", (int)(name - output), output);
 	int dir __close = path_open_folder(output), err;
@@ -20,9 +21,10 @@ static int hand_over(json_t *options, const char *path,
 	if (dir < 0)
 		return dir;
 	err = control_ask_daemon(
-		json_pack("{ss si sO so so}", "command", "attach", "pid",
-			  process->pid, "options", options, "folder",
-			  json_text(folder), "name", json_text(name + 1)),
+		json_pack("{ss si sO so so sb}", "command", "attach", "pid",
+			  process->pid, "options", json, "folder",
+			  json_text(folder), "name", json_text(name + 1),
+			  "default_name", options->output_is_default),
 		(int[CONTROL_FILES]){ dir, device }, &result);
 	if (err)
 		return err;
@@ -52,7 +54,7 @@ static int attach_in_background(const struct record_options *options, pid_t pid)
 	/* Root needs no proof, and the daemon may use either backend for it. */
 	if (geteuid())
 		err = recorder_bind(&process, options->backend, &device);
-	err = err ?: hand_over(json, options->output, &process, device);
+	err = err ?: hand_over(options, json, &process, device);
 	process_close(&process);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -60,10 +62,10 @@ static int attach_in_background(const struct record_options *options, pid_t pid)
 static int record(struct record_options *options, const pid_t *pids,
 		  size_t count)
 {
+	struct recorder_status status = {};
 	struct session session;
-	const char *written;
 	char *trace = NULL;
-	int err;
+	int err, fd = -1;
 
 	err = session_open(&session, options);
 	for (size_t i = 0; i < count && !err; i++)
@@ -74,12 +76,16 @@ static int record(struct record_options *options, const pid_t *pids,
 		session_run(&session);
 		session_explain_end(&session);
 		err = session_finish(&session);
-		written = recorder_status(session.recorder).last_written;
-		trace = written ? xstrdup(written) : NULL;
+		status = recorder_status(session.recorder);
+	}
+	/* By now another recording may have taken the name. */
+	if (status.last_written && status.last_written_fd >= 0) {
+		trace = xstrdup(status.last_written);
+		fd = fcntl(status.last_written_fd, F_DUPFD_CLOEXEC, 0);
 	}
 	session_close(&session);
 
-	if (trace && report_print_short(trace))
+	if (trace && report_print_short(fd, trace))
 		err = -EIO;
 	free(trace);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -92,8 +98,8 @@ static int attach_main(int argc, char **argv)
 	int status = 0;
 
 	record_options_init(&options);
-	options.output = DEFAULT_TRACE;
 	next_record_option(argc, argv, "", NULL, FOR_ATTACH, &options);
+	set_default_output(&options);
 	if (optind == argc)
 		status = usage_error(
 			"give the id or the name of a process to trace");

@@ -37,8 +37,8 @@ int usage_error(const char *fmt, ...) __printf(1, 2);
 
 /*
  * Print the top of the report of the trace at @path, and its notes, on stdout.
- * Returns 0 or a negative errno.
+ * Takes over @fd, which has it open. Returns 0 or a negative errno.
  */
-int report_print_short(const char *path);
+int report_print_short(int fd, const char *path);
 
 #endif

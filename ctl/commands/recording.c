@@ -95,6 +95,12 @@ int next_record_option(int argc, char **argv, const char *letters,
 	exit(err == -EINVAL ? EXIT_USAGE : EXIT_FAILURE);
 }
 
+void set_default_output(struct record_options *options)
+{
+	options->output_is_default = !options->output;
+	options->output = options->output ?: DEFAULT_TRACE;
+}
+
 void print_record_options(enum option_place place)
 {
 	for_each_option(row, place) {

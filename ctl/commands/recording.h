@@ -26,4 +26,7 @@ int parse_only_pid(int argc, char **argv, pid_t *pid);
 /* Make bad usage of failure @code. */
 int usage_error_from(int code);
 
+/* Once the options are read: name the trace, if -o has not. */
+void set_default_output(struct record_options *options);
+
 #endif

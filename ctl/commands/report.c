@@ -125,14 +125,14 @@ static int print_report(struct input *input)
 	return ret;
 }
 
-int report_print_short(const char *path)
+int report_print_short(int fd, const char *path)
 {
 	struct request request = {
 		.view = { .max_rows = SHORT_ROWS, .max_notes = SHORT_NOTES },
 		.input.no_pager = true,
 	};
 	struct input *input = &request.input;
-	int ret = trace_open(path, NULL, &input->reader);
+	int ret = trace_open_fd(fd, path, NULL, &input->reader);
 
 	if (ret)
 		return ret;

@@ -98,6 +98,8 @@ static int read_request(struct job *job, struct request *request)
 
 	job->output = format("/proc/self/fd/%d/%s", background->folder, name);
 	background->options.output = job->output;
+	background->options.output_is_default =
+		json_is_true(json_object_get(request->body, "default_name"));
 	return options_from_json(options, FOR_BACKGROUND, &background->options);
 }
 

@@ -7,6 +7,7 @@
 
 #include "ctl/export/job.h"
 #include "ctl/util/log.h"
+#include "ctl/util/reservation.h"
 
 /* The temporary names that a fatal signal must not leave behind. */
 static const char *volatile temporaries[4];
@@ -72,6 +73,13 @@ static int open_descriptor(struct output *output, const char *path)
 	return create_beside(output);
 }
 
+static int check_destination(const struct output *output)
+{
+	if (output->destination && path_is_reserved(output->destination, NULL))
+		return fail_reserved(output->name);
+	return 0;
+}
+
 int output_open(struct output *output, const char *path)
 {
 	int fd, err;
@@ -80,10 +88,12 @@ int output_open(struct output *output, const char *path)
 	fd = open_descriptor(output, path);
 	if (fd >= 0) {
 		output->file = must_alloc(fdopen(fd, "w"));
-		return 0;
+		err = check_destination(output);
+	} else {
+		err = fail_errno("cannot create %s", path);
 	}
-	err = fail_errno("cannot create %s", path);
-	output_close(output);
+	if (err)
+		output_close(output);
 	return err;
 }
 
@@ -126,12 +136,12 @@ int output_flush(struct output *output)
 
 int output_commit(struct output *output)
 {
-	int fd = fileno(output->file);
+	int fd = fileno(output->file), err = check_destination(output);
 	struct stat status;
 	char self[32];
 
-	if (!output->destination)
-		return 0;
+	if (err || !output->destination)
+		return err;
 	snprintf(self, sizeof(self), "/proc/self/fd/%d", fd);
 	if (fstat(fd, &status) ||
 	    (!status.st_nlink &&

@@ -47,16 +47,6 @@ static u32 child_of(struct builder *builder, u32 parent, u32 frame)
 	return add_node(builder, &builder->children, key, node);
 }
 
-/* FNV-1a. */
-static u64 hash_text(const char *text)
-{
-	u64 hash = UINT64_C(0xcbf29ce484222325);
-
-	while (*text)
-		hash = (hash ^ (u8)*text++) * UINT64_C(0x100000001b3);
-	return hash;
-}
-
 static u32 root_of(struct builder *builder, const char *label, u32 process,
 		   u32 tid)
 {

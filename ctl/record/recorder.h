@@ -155,6 +155,8 @@ struct recorder_status {
 	enum attachment_end last_end;
 	/* From when it has finished: the newest trace that can be read, if any. */
 	const char *last_written;
+	/* The recorder's own descriptor of it; negative for a pipe or device. */
+	int last_written_fd;
 	u64 detach_ns;
 	/* A message has said what each one was. */
 	u64 nr_failures;

@@ -66,6 +66,7 @@ struct recorder_status recorder_status(struct recorder *recorder)
 		.output = recorder->storage.absolute_path,
 		.last_end = recorder->last_end,
 		.last_written = recorder->storage.last_written,
+		.last_written_fd = recorder->storage.last_written_fd,
 		.detach_ns = recorder->detach_ns,
 		.nr_failures = recorder->nr_failures,
 	};

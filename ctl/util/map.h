@@ -22,6 +22,16 @@ static inline u64 map_key(u32 high, u32 low)
 	return (u64)high << 32 | low;
 }
 
+/* FNV-1a. */
+static inline u64 hash_text(const char *text)
+{
+	u64 hash = UINT64_C(0xcbf29ce484222325);
+
+	while (*text)
+		hash = (hash ^ (u8)*text++) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
 static inline size_t map_home(const struct map *map, u64 key)
 {
 	key *= UINT64_C(0x9e3779b97f4a7c15);

@@ -17,10 +17,17 @@ char *path_absolute(const char *path)
 	return directory ? format("%s/%s", directory, path) : xstrdup(path);
 }
 
-int path_open_folder(const char *path)
+char *path_folder(const char *path)
 {
 	char *copy __free = xstrdup(path);
-	int fd = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return xstrdup(dirname(copy));
+}
+
+int path_open_folder(const char *path)
+{
+	char *folder __free = path_folder(path);
+	int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
 		fd = fail(-errno,

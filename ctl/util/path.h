@@ -4,6 +4,8 @@
 #define XTRACE_UTIL_PATH_H
 
 char *path_absolute(const char *path);
+/* The folder that @path is in, for the caller to free. */
+char *path_folder(const char *path);
 /* A descriptor of the folder in which the output @path is to be made. */
 int path_open_folder(const char *path);
 /*

@@ -61,6 +61,8 @@ struct record_options {
 
 	/* NULL to store nothing. */
 	const char *output;
+	/* The user did not name it, so another name will do if it is in use. */
+	bool output_is_default;
 	/* Of the file, or of all the snapshots that triggers save. */
 	u64 max_size;
 	u64 min_duration_ns;

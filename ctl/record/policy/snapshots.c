@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/policy/storage.h"
 
+/* How many numbers in a row may be the names of other recordings. */
+#define MAX_SKIPPED 1000
+
 static struct snapshot *slot_of(struct snapshots *snapshots, u64 ticket)
 {
 	return &snapshots->queue[ticket % SNAPSHOT_QUEUE];
@@ -15,11 +18,18 @@ static void release_snapshot(struct snapshot *snapshot)
 
 static char *next_path(struct snapshots *snapshots)
 {
-	u64 number = snapshots->nr_numbered++;
+	char *path = NULL;
 
-	if (!number)
-		return xstrdup(snapshots->base);
-	return format("%s.%" PRIu64, snapshots->base, number);
+	for (int skipped = 0; skipped < MAX_SKIPPED; skipped++) {
+		u64 number = snapshots->nr_numbered++;
+
+		free(path);
+		path = number ? format("%s.%" PRIu64, snapshots->base, number) :
+				xstrdup(snapshots->base);
+		if (!path_is_reserved(path, snapshots->numbered))
+			break;
+	}
+	return path;
 }
 
 int snapshots_add(struct snapshots *snapshots, struct snapshot wanted,
@@ -57,6 +67,7 @@ static void complete(struct snapshots *snapshots, int error)
 	struct snapshot *snapshot = slot_of(snapshots, ++snapshots->last_done);
 	struct stat status;
 
+	reservation_release(&snapshots->other);
 	snapshot->done = true;
 	snapshot->error = error;
 	if (error) {
@@ -91,9 +102,16 @@ void snapshots_collect(struct snapshots *snapshots, bool wait)
 void snapshots_start_next(struct snapshots *snapshots)
 {
 	struct snapshot *next = slot_of(snapshots, ++snapshots->last_started);
-	int err = flight_save(snapshots->flight, next->path, next->from_ns,
-			      next->until_ns);
+	int err;
 
+	if (path_is_reserved(next->path, snapshots->numbered)) {
+		complete(snapshots, fail_reserved(next->path));
+		return;
+	}
+	if (!path_is_reserved(next->path, NULL))
+		reservation_take(&snapshots->other, next->path, false);
+	err = flight_save(snapshots->flight, next->path, next->from_ns,
+			  next->until_ns);
 	if (err)
 		complete(snapshots, err);
 }

@@ -1,17 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <libgen.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "ctl/record/policy/storage.h"
 #include "ctl/util/path.h"
 #include "ctl/util/units.h"
 
+/* How many recordings with the default name can share a folder. */
+#define MAX_DEFAULT_NAMES 1000
+
+/* After "xtrace.data" come "xtrace-2.data", "xtrace-3.data" and so on. */
+static int reserve_output(struct storage *storage)
+{
+	const struct record_options *options = storage->options;
+	const char *wanted = options->output;
+	const char *extension = strchrnul(basename(wanted), '.');
+	int number = 1;
+
+	storage->path = xstrdup(wanted);
+	while (!reservation_take(&storage->reservation, storage->path,
+				 options->flight_size)) {
+		if (!options->output_is_default || ++number > MAX_DEFAULT_NAMES)
+			return fail_reserved(wanted);
+		free(storage->path);
+		storage->path = format("%.*s-%d%s", (int)(extension - wanted),
+				       wanted, number, extension);
+	}
+	if (number > 1)
+		messages_add(
+			storage->messages, LOG_LEVEL_WARNING, 0,
+			"another recording is using %s, so this one goes to %s",
+			basename(wanted), basename(storage->path));
+	return 0;
+}
+
 /* The first snapshot may be hours away: too late to learn of a wrong path. */
 static int check_folder(const char *path)
 {
-	char *copy __free = xstrdup(path);
+	char *folder __free = path_folder(path);
 
-	if (access(path, W_OK) && access(dirname(copy), W_OK | X_OK))
+	if (access(path, W_OK) && access(folder, W_OK | X_OK))
 		return fail(-errno,
 			    "cannot create %s: %s; choose another file with -o",
 			    path, strerror(errno));
@@ -22,13 +50,14 @@ static int open_flight(struct storage *storage, const struct catalog *catalog,
 		       struct pairing *pairing)
 {
 	const struct record_options *options = storage->options;
-	int err = check_folder(options->output);
+	int err = check_folder(storage->path);
 
 	if (err)
 		return err;
 	storage->snapshots.flight = flight_open(options->flight_size, catalog);
 	storage->snapshots.messages = storage->messages;
 	storage->snapshots.base = storage->absolute_path;
+	storage->snapshots.numbered = &storage->reservation;
 	trigger_watch_init(&storage->triggers, options, catalog, pairing);
 	return 0;
 }
@@ -37,6 +66,7 @@ int storage_open(struct storage *storage, struct record_context *context,
 		 struct pairing *pairing)
 {
 	const struct record_options *options = context->options;
+	int err;
 
 	*storage = (struct storage){ .options = options,
 				     .binaries = &context->binaries,
@@ -44,7 +74,10 @@ int storage_open(struct storage *storage, struct record_context *context,
 	if (!options->output)
 		return 0;
 
-	storage->absolute_path = path_absolute(options->output);
+	err = reserve_output(storage);
+	if (err)
+		return err;
+	storage->absolute_path = path_absolute(storage->path);
 	if (options->min_duration_ns)
 		storage->filter = duration_filter_new(
 			options->min_duration_ns,
@@ -52,7 +85,7 @@ int storage_open(struct storage *storage, struct record_context *context,
 					       DURATION_FILTER_FILE_PERIOD);
 	if (options->flight_size)
 		return open_flight(storage, &context->catalog, pairing);
-	return trace_writer_open(options->output, options->max_size,
+	return trace_writer_open(storage->path, options->max_size,
 				 &context->catalog, &storage->writer);
 }
 
@@ -190,9 +223,12 @@ static int close_file(struct storage *storage)
 	bring_up_to_date(storage);
 	err = trace_writer_close(storage->writer);
 	storage->writer = NULL;
-	if (!err)
-		storage->last_written = storage->options->output;
-	return err;
+	if (err)
+		return err;
+	storage->last_written = storage->path;
+	messages_add(storage->messages, LOG_LEVEL_INFO, 0, "saved %s",
+		     storage->path);
+	return 0;
 }
 
 int storage_close(struct storage *storage)
@@ -203,6 +239,10 @@ int storage_close(struct storage *storage)
 		err = close_flight(storage);
 	else if (storage->writer)
 		err = close_file(storage);
+	if (storage->last_written)
+		storage->last_written_fd =
+			open_regular(AT_FDCWD, storage->last_written);
+	reservation_release(&storage->reservation);
 	if (storage->error == -EFBIG && !err)
 		messages_add(
 			storage->messages, LOG_LEVEL_INFO, 0,
@@ -216,5 +256,9 @@ void storage_release(struct storage *storage)
 	duration_filter_free(storage->filter);
 	trigger_watch_release(&storage->triggers);
 	snapshots_release(&storage->snapshots);
+	reservation_release(&storage->reservation);
+	if (storage->last_written)
+		close_variable(&storage->last_written_fd);
 	free(storage->absolute_path);
+	free(storage->path);
 }

@@ -7,6 +7,7 @@
 #include "ctl/record/policy/trigger.h"
 #include "ctl/record/source/tracee.h"
 #include "ctl/trace/writer.h"
+#include "ctl/util/reservation.h"
 
 /* The snapshots of a flight recorder, which are saved one at a time. */
 #define SNAPSHOT_QUEUE 32
@@ -30,6 +31,9 @@ struct snapshots {
 	/* Those without a path of their own become BASE, BASE.1 and so on. */
 	const char *base;
 	u64 nr_numbered;
+	/* Of those names, and of the other name that is being saved to, if any. */
+	const struct reservation *numbered;
+	struct reservation other;
 	/* Tickets count from 1, and each passes these marks in turn. */
 	u64 last_queued;
 	u64 last_started;
@@ -70,7 +74,10 @@ struct storage {
 	const struct record_options *options;
 	struct binaries *binaries;
 	struct messages *messages;
+	/* The options' output, or what stands in for it. */
+	char *path;
 	char *absolute_path;
+	struct reservation reservation;
 	struct duration_filter *filter;
 	struct trace_writer *writer;
 	struct snapshots snapshots;
@@ -79,6 +86,8 @@ struct storage {
 	int error;
 	/* After storage_close(): the newest trace that can be read, if any. */
 	const char *last_written;
+	/* That trace, whatever becomes of its name; negative if it is no file. */
+	int last_written_fd;
 };
 
 int storage_open(struct storage *storage, struct record_context *context,
