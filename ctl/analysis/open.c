@@ -38,6 +38,7 @@ static void name_functions(struct catalog *catalog, const u32 *indexes,
 			catalog_name_function(catalog, indexes[i],
 					      functions[i].symbol);
 		catalog_add_aliases(catalog, indexes[i], functions[i].aliases);
+		catalog_set_unit(catalog, indexes[i], functions[i].unit);
 	}
 	free(functions);
 	image_close(image);
@@ -121,6 +122,8 @@ int trace_open_fd(int fd, const char *path, const char *instr_map,
 
 	if (err)
 		close(fd);
+	else
+		catalog_qualify_names(&(*reader)->catalog);
 	return err;
 }
 

@@ -12,10 +12,21 @@ static bool globs_match_function(const struct globs *globs, struct image *image,
 	return false;
 }
 
-bool filter_takes_object(const struct filter *filter, const char *path)
+static bool globs_match_command(const struct globs *globs, const char *command)
+{
+	/* A long name reaches us cut short. */
+	vec_for_each(pattern, &globs->patterns)
+		if (!strncmp(basename(*pattern), command, COMM_LENGTH))
+			return true;
+	return globs_match_object(globs, command);
+}
+
+bool filter_takes_object(const struct filter *filter, const char *path,
+			 const char *command)
 {
 	return !filter->objects.patterns.count ||
-	       globs_match_object(&filter->objects, path);
+	       globs_match_object(&filter->objects, path) ||
+	       (command && globs_match_command(&filter->objects, command));
 }
 
 static bool is_chosen(const struct filter *filter, struct image *image,
@@ -68,7 +79,7 @@ int filter_fail_no_path(const struct filter *filter, const char *const *paths,
 	struct nearest nearest = {};
 
 	for (size_t i = 0; i < count; i++)
-		if (filter_takes_object(filter, paths[i]))
+		if (filter_takes_object(filter, paths[i], NULL))
 			return 0;
 	if (!count)
 		return 0;
@@ -88,7 +99,7 @@ static int fail_no_function(const struct filter *filter, struct image **images,
 	for (size_t i = 0; i < nr_images; i++) {
 		struct image *image = images[i];
 
-		if (!filter_takes_object(filter, image->path))
+		if (!filter_takes_object(filter, image->path, image->command))
 			continue;
 		for (u32 f = 0; f < image->nr_functions; f++) {
 			char *name __free = bare_function_name(
@@ -106,7 +117,8 @@ int filter_fail_no_match(const struct filter *filter, struct image **images,
 	bool any_object = false;
 
 	for (size_t i = 0; i < nr_images; i++) {
-		if (!filter_takes_object(filter, images[i]->path))
+		if (!filter_takes_object(filter, images[i]->path,
+					 images[i]->command))
 			continue;
 		for (u32 f = 0; f < images[i]->nr_functions; f++) {
 			any_object = true;

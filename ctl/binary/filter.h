@@ -13,7 +13,9 @@ struct filter {
 	struct globs objects;
 };
 
-bool filter_takes_object(const struct filter *filter, const char *path);
+/* A program's @command, which may be NULL, chooses it as its file's name does. */
+bool filter_takes_object(const struct filter *filter, const char *path,
+			 const char *command);
 bool filter_takes_function(const struct filter *filter, struct image *image,
 			   u32 function);
 void filter_release(struct filter *filter);

@@ -36,6 +36,11 @@ struct image_function {
 	const char *symbol;
 	/* Its other symbols, and the ifuncs that it implements. */
 	struct alias *aliases;
+	/*
+	 * The source file of a static function's symbol, or NULL. The second
+	 * "util.c" of an object is "util.c#2".
+	 */
+	const char *unit;
 	u32 xray_id;
 	/* For naming: how poor a name @symbol is. */
 	u16 rank;
@@ -49,6 +54,8 @@ struct image_function {
 struct image {
 	/* What the target calls it; for messages. */
 	char *path;
+	/* A running program's command name, which a link may give it; or NULL. */
+	const char *command;
 	/* Lower-case hex; empty if it has none. */
 	char *build_id;
 	/* NULL for an instruction set that xtrace does not know. */

@@ -3,6 +3,8 @@
 #include "ctl/binary/elf/debug_file.h"
 #include "ctl/binary/image_private.h"
 #include "ctl/util/demangle.h"
+#include "ctl/util/map.h"
+#include "ctl/util/qualifier.h"
 
 /* A linker may fold thousands of functions into one: seek repeats in this many. */
 #define ALIASES_COMPARED 16
@@ -115,9 +117,23 @@ static struct image_function *function_of(const struct symbol *symbol,
 	return index < 0 ? NULL : &functions[index];
 }
 
+/* @seen counts the units so far, by the hash of their name. */
+static const char *unit_name(struct image *image, struct map *seen,
+			     const char *file)
+{
+	u32 earlier = map_get_index(seen, hash_text(file)) + 1;
+
+	map_put_index(seen, hash_text(file), earlier);
+	if (!*file)
+		return NULL;
+	return earlier ? own(image, format("%s#%u", file, earlier + 1)) : file;
+}
+
 static void name_from(struct image *image, const struct symbols *table,
 		      struct image_function *functions, size_t count)
 {
+	const char *unit = NULL;
+	struct map units = {};
 	struct symbol symbol;
 
 	for (int i = 1; symbols_get(table, i, &symbol); i++) {
@@ -125,6 +141,9 @@ static void name_from(struct image *image, const struct symbols *table,
 			function_of(&symbol, functions, count);
 		u16 rank;
 
+		/* A unit's local symbols follow its file's. */
+		if (symbol.type == STT_FILE)
+			unit = unit_name(image, &units, basename(symbol.name));
 		if (!function)
 			continue;
 		rank = symbol_rank(table, &symbol);
@@ -137,8 +156,10 @@ static void name_from(struct image *image, const struct symbols *table,
 		if (image_offer_name(image, function, symbol.name, rank)) {
 			function->is_global = symbol.binding != STB_LOCAL;
 			function->is_weak = symbol.binding == STB_WEAK;
+			function->unit = function->is_global ? NULL : unit;
 		}
 	}
+	map_release(&units, NULL);
 }
 
 void image_name_functions(struct image *image, struct image_function *functions,
@@ -205,9 +226,16 @@ const char *image_function_name(struct image *image, u32 function)
 	return self->names[function];
 }
 
-bool image_function_matches(struct image *image, u32 function,
-			    const char *pattern)
+struct candidate {
+	struct image *image;
+	u32 function;
+};
+
+static bool matches_name(const char *pattern, const void *context)
 {
+	const struct candidate *candidate = context;
+	struct image *image = candidate->image;
+	u32 function = candidate->function;
 	const struct image_function *entry = &image->functions[function];
 
 	if (glob_matches_alias(pattern, entry->aliases))
@@ -216,4 +244,15 @@ bool image_function_matches(struct image *image, u32 function,
 		return false;
 	return glob_matches_function(
 		pattern, image_function_name(image, function), entry->symbol);
+}
+
+bool image_function_matches(struct image *image, u32 function,
+			    const char *pattern)
+{
+	const struct image_function *entry = &image->functions[function];
+	struct function_place place = { image->path, entry->unit, entry->symbol,
+					entry->address };
+
+	return qualified_match(pattern, &place, matches_name,
+			       &(struct candidate){ image, function });
 }

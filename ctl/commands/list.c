@@ -12,6 +12,8 @@ struct listing {
 	size_t nr_shown;
 	bool has_only_sleds;
 	size_t nr_printed;
+	/* The functions to print, in order, for their qualified names. */
+	struct catalog catalog;
 };
 
 static const char *const kind_names[] = {
@@ -51,7 +53,8 @@ static void print_json(struct listing *listing, struct image *image,
 	fputs(listing->nr_printed ? "," : "{\"functions\":[\n", stdout);
 	json_print(stdout,
 		   json_pack("{sososososososs ss*}", "name",
-			     json_text(image_function_name(image, function)),
+			     json_text(catalog_name(&listing->catalog,
+						    listing->nr_printed)),
 			     "symbol", json_text(entry->symbol), "object",
 			     json_text(image->path), "address",
 			     json_sprintf("0x%" PRIx64, entry->address), "id",
@@ -84,10 +87,39 @@ static void print_row(struct listing *listing, struct image *image,
 		text_print(stdout, basename(image->path));
 		fputs(": ", stdout);
 	}
-	text_print(stdout, image_function_name(image, function));
+	text_print(stdout,
+		   catalog_name(&listing->catalog, listing->nr_printed));
 	if (how.reason)
 		printf("  (no detour: %s)", how.reason);
 	putchar('\n');
+}
+
+static bool is_shown(const struct listing *listing,
+		     const struct listed_image *listed, u32 function)
+{
+	return (!listed->functions || listed->functions[function].method) &&
+	       filter_takes_function(&listing->input.scope.filter,
+				     listed->image, function);
+}
+
+static void name_image(struct listing *listing,
+		       const struct listed_image *listed)
+{
+	struct catalog *catalog = &listing->catalog;
+	const struct image *image = listed->image;
+	u32 object = catalog_add_object(catalog, image->path, NULL, false);
+
+	for (u32 i = 0; i < image->nr_functions; i++) {
+		const struct image_function *function = &image->functions[i];
+
+		if (is_shown(listing, listed, i))
+			catalog_set_unit(catalog,
+					 catalog_add_function(catalog, object,
+							      0,
+							      function->address,
+							      function->symbol),
+					 function->unit);
+	}
 }
 
 static void print_image(struct listing *listing,
@@ -101,9 +133,7 @@ static void print_image(struct listing *listing,
 
 		if (listed->functions)
 			how = listed->functions[i];
-		if (!how.method ||
-		    !filter_takes_function(&listing->input.scope.filter, image,
-					   i))
+		if (!is_shown(listing, listed, i))
 			continue;
 		if (listing->input.json)
 			print_json(listing, image, i, kinds[i], how);
@@ -127,6 +157,7 @@ static int print_listing(void *context, const struct listed_image *images,
 {
 	struct listing *listing = context;
 	const struct filter *filter = &listing->input.scope.filter;
+	VEC(const struct listed_image *) taken __free = {};
 	VEC(struct image *) all = {};
 	int err = 0;
 
@@ -139,12 +170,19 @@ static int print_listing(void *context, const struct listed_image *images,
 		listing->has_only_sleds &= !images[i].functions;
 	}
 	for (size_t i = 0; i < count; i++)
-		if (filter_takes_object(filter, images[i].image->path))
-			print_image(listing, &images[i]);
+		if (filter_takes_object(filter, images[i].image->path,
+					images[i].image->command))
+			vec_push(&taken, &images[i]);
+	vec_for_each(listed, &taken)
+		name_image(listing, *listed);
+	catalog_qualify_names(&listing->catalog);
+	vec_for_each(listed, &taken)
+		print_image(listing, *listed);
 	if (!listing->nr_printed)
 		err = filter_fail_no_match(filter, all.items, all.count);
 	else if (listing->input.json)
 		puts("]}");
+	catalog_release(&listing->catalog);
 	vec_free(&all);
 	return err;
 }

@@ -51,6 +51,8 @@ struct latencies {
 	/* The rest belongs to one recorder. */
 	const struct catalog *catalog;
 	VEC(struct series *) by_function;
+	/* The catalog's, when @by_function was last emptied. */
+	u64 nr_renamings;
 };
 
 void latencies_init(struct latencies *latencies, const struct rule *rule);

@@ -52,11 +52,25 @@ static struct series *find_series(struct latencies *latencies, const char *name)
 	return NULL;
 }
 
+/* A series outlives releases, whose objects may differ in folder or version. */
+static char *series_name(const struct catalog_function *function)
+{
+	char *path __free = format("@%s", function->path);
+	char *name = xstrdup(function->name);
+	char *found = strstr(name + strlen(function->plain_name), path);
+
+	if (found)
+		memmove(found, found + strlen(path),
+			strlen(found + strlen(path)) + 1);
+	return name;
+}
+
 static struct series *assign_series(struct latencies *latencies, u32 index)
 {
 	const struct catalog_function *function =
 		&latencies->catalog->functions.items[index];
-	struct series *series = find_series(latencies, function->name);
+	char *name __free = series_name(function);
+	struct series *series = find_series(latencies, name);
 	const struct rule *rule = latencies->rule;
 
 	if (series) {
@@ -69,7 +83,7 @@ static struct series *assign_series(struct latencies *latencies, u32 index)
 	     latencies->series.count >= 2 * rule->max_functions))
 		return &unlisted;
 	series = xcalloc(1, sizeof(*series));
-	series->function = xstrdup(function->name);
+	series->function = xstrdup(name);
 	vec_push(&latencies->series, series);
 	return series;
 }
@@ -124,6 +138,9 @@ static void on_events(struct subscriber *self, const struct batch *batch,
 	struct latencies *latencies =
 		container_of(self, struct latencies, subscriber);
 
+	if (latencies->nr_renamings != latencies->catalog->nr_renamings)
+		vec_free(&latencies->by_function);
+	latencies->nr_renamings = latencies->catalog->nr_renamings;
 	vec_reserve(&latencies->by_function,
 		    latencies->catalog->functions.count);
 	latencies->by_function.count = latencies->catalog->functions.count;

@@ -23,7 +23,6 @@
 
 #define MAX_PROCESSES 65536
 #define MAX_FUNCTIONS 10000
-#define COMM_LENGTH   15
 
 /* A megabyte takes a thread's events at 2% for the reader's longest sleep. */
 static u32 default_ring_size(void)

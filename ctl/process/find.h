@@ -7,9 +7,6 @@
 
 #include "ctl/util/base.h"
 
-/* The kernel keeps this much of a process's name. */
-#define COMM_LENGTH 15
-
 /* Whether the user meant @operand as a process id, be it a valid one or not. */
 bool looks_like_pid(const char *operand);
 

@@ -54,7 +54,7 @@ static bool matches_any(const struct survey *survey, const char *pattern)
 {
 	vec_for_each(image, &survey->images) {
 		if (!filter_takes_object(survey->root->selection->filter,
-					 (*image)->path))
+					 (*image)->path, (*image)->command))
 			continue;
 		for (u32 i = 0; i < (*image)->nr_functions; i++)
 			if (!pattern ||

@@ -16,6 +16,8 @@ static int take_round(void *context, const struct round *round)
 {
 	struct recorder *recorder = context;
 
+	if (recorder->pairing.calls)
+		catalog_qualify_names(&recorder->context.catalog);
 	if (recorder->is_storing)
 		storage_put(&recorder->storage, round,
 			    pairing_feed(&recorder->pairing, round));

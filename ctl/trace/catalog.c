@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/trace/catalog.h"
 #include "ctl/util/demangle.h"
+#include "ctl/util/qualifier.h"
 
 /* A linker may fold thousands of functions into one, and a record is bounded. */
 #define ALIAS_BYTES_LIMIT 8192
@@ -32,12 +33,15 @@ u32 catalog_add_function(struct catalog *catalog, u32 object, u32 xray_id,
 	const char *path = catalog->objects.items[object].path;
 	struct catalog_function function = {
 		.object = object,
+		.path = path,
 		.xray_id = xray_id,
 		.address = address,
 		.symbol = symbol ? xstrdup(symbol) : NULL,
-		.name = function_name(symbol, path, address),
+		.plain_name = function_name(symbol, path, address),
+		.same_as = catalog->functions.count,
 	};
 
+	function.name = function.plain_name;
 	vec_push(&catalog->functions, function);
 	return catalog->functions.count - 1;
 }
@@ -104,23 +108,39 @@ void catalog_add_aliases(struct catalog *catalog, u32 function,
 	}
 }
 
+void catalog_set_unit(struct catalog *catalog, u32 function, const char *unit)
+{
+	if (unit)
+		replace_string(&catalog->functions.items[function].unit, unit);
+}
+
+static bool matches_name(const char *pattern, const void *context)
+{
+	const struct catalog_function *function = context;
+
+	return glob_matches_function(pattern, function->plain_name,
+				     function->symbol) ||
+	       glob_matches_alias(pattern, function->aliases);
+}
+
 bool catalog_function_matches(const struct catalog_function *function,
 			      const char *pattern)
 {
-	return glob_matches_function(pattern, function->name,
-				     function->symbol) ||
-	       glob_matches_alias(pattern, function->aliases);
+	struct function_place place = { function->path, function->unit,
+					function->symbol, function->address };
+
+	return qualified_match(pattern, &place, matches_name, function);
 }
 
 void catalog_name_function(struct catalog *catalog, u32 function,
 			   const char *symbol)
 {
 	struct catalog_function *entry = &catalog->functions.items[function];
-	const char *path = catalog->objects.items[entry->object].path;
 
 	replace_string(&entry->symbol, symbol);
-	free(entry->name);
-	entry->name = function_name(entry->symbol, path, entry->address);
+	free(entry->plain_name);
+	entry->name = entry->plain_name =
+		function_name(entry->symbol, entry->path, entry->address);
 }
 
 const char *catalog_thread_name(const struct catalog *catalog, u32 process,
@@ -152,6 +172,7 @@ void catalog_release(struct catalog *catalog)
 	vec_for_each(object, &catalog->objects) {
 		free(object->path);
 		free(object->build_id);
+		free(object->command);
 	}
 	vec_for_each(function, &catalog->functions) {
 		for (struct alias *next; function->aliases;
@@ -160,7 +181,10 @@ void catalog_release(struct catalog *catalog)
 			free(function->aliases);
 		}
 		free(function->symbol);
-		free(function->name);
+		if (function->name != function->plain_name)
+			free(function->name);
+		free(function->plain_name);
+		free(function->unit);
 		free(function->file);
 		free(function->signature);
 	}
@@ -176,6 +200,7 @@ void catalog_release(struct catalog *catalog)
 	map_release(&catalog->thread_names, NULL);
 	vec_free(&catalog->clocks);
 	vec_free(&catalog->described);
+	map_release(&catalog->by_name, NULL);
 	free(catalog->machine);
 	free(catalog->hostname);
 	free(catalog->backend);

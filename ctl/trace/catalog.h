@@ -17,10 +17,14 @@ struct catalog_object {
 	/* Lower-case hex; empty if it has none. */
 	char *build_id;
 	bool is_executable;
+	/* What an executable was started as, if that is not its name; or NULL. */
+	char *command;
 };
 
 struct catalog_function {
 	u32 object;
+	/* The object's own string. */
+	const char *path;
 	/* Its id in XRay's numbering of the object, or 0. */
 	u32 xray_id;
 	/* As linked: the load bias is not added. */
@@ -28,7 +32,15 @@ struct catalog_function {
 	/* Mangled. NULL if the object has no symbol for it. */
 	char *symbol;
 	/* Demangled, or made from the address. Derived, never stored. */
+	char *plain_name;
+	/* The same, with the qualifiers that tell it from others of that name. */
 	char *name;
+	/* The first function of that @name: itself, or itself in another build. */
+	u32 same_as;
+	/* For catalog_qualify_names(): an earlier one of its plain name. */
+	u32 namesake;
+	/* The source file that a static function was compiled in, or NULL. */
+	char *unit;
 	/* Its other symbols, which choose it too. */
 	struct alias *aliases;
 	/* The next three may be filled in after the function's first event. */
@@ -77,6 +89,12 @@ struct catalog {
 	VEC(struct clock_sample) clocks;
 	/* The functions that were described or priced, in order. */
 	VEC(u32) described;
+
+	/* For catalog_qualify_names(): the latest function by its name's hash. */
+	struct map by_name;
+	size_t nr_qualified;
+	/* It grows whenever names may have changed. */
+	u64 nr_renamings;
 };
 
 /* These copy their strings, and return the new entry's index. */
@@ -97,10 +115,14 @@ void catalog_describe_function(struct catalog *catalog, u32 function,
 /* Copy @aliases, up to a limit. Only those given before it is stored are kept. */
 void catalog_add_aliases(struct catalog *catalog, u32 function,
 			 const struct alias *aliases);
+/* Copy @unit, which may be NULL. The same goes for it. */
+void catalog_set_unit(struct catalog *catalog, u32 function, const char *unit);
+/* Give each function a name that chooses only it. Cheap if none is new. */
+void catalog_qualify_names(struct catalog *catalog);
 /* Whether the glob @pattern matches any of the function's names. */
 bool catalog_function_matches(const struct catalog_function *function,
 			      const char *pattern);
-/* Give a symbol to a function that had none. */
+/* Give a symbol to a function that had none, before names are qualified. */
 void catalog_name_function(struct catalog *catalog, u32 function,
 			   const char *symbol);
 /* The thread's latest name, or NULL. */

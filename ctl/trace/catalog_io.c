@@ -80,6 +80,8 @@ static void store_object(struct store *store, const struct catalog *catalog,
 	string(store, object->path);
 	string(store, object->build_id);
 	number(store, object->is_executable);
+	if (object->command)
+		string(store, object->command);
 	end_record(store, RECORD_OBJECT);
 }
 
@@ -97,6 +99,10 @@ static void store_function(struct store *store, const struct catalog *catalog,
 	for (struct alias *alias = function->aliases; alias;
 	     alias = alias->next)
 		string(store, alias->symbol);
+	if (function->unit) {
+		string(store, NULL);
+		string(store, function->unit);
+	}
 	end_record(store, RECORD_FUNCTION);
 }
 
@@ -198,6 +204,8 @@ static bool load_object(struct catalog *catalog, struct cursor *record)
 
 	if (valid)
 		catalog_add_object(catalog, path, build_id, is_executable);
+	if (valid && cursor_has_more(record))
+		load_string(record, &vec_last(&catalog->objects)->command);
 	return valid;
 }
 
@@ -222,6 +230,8 @@ static bool load_function(struct catalog *catalog, struct cursor *record)
 		catalog_add_aliases(catalog, index,
 				    &(struct alias){ .symbol = alias });
 	}
+	if (valid && cursor_has_more(record))
+		load_string(record, &catalog->functions.items[index].unit);
 	return valid;
 }
 

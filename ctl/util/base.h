@@ -22,6 +22,9 @@ typedef int64_t s64;
 #define NSEC_PER_MSEC UINT64_C(1000000)
 #define NSEC_PER_SEC  UINT64_C(1000000000)
 
+/* The kernel keeps this much of a process's name. */
+#define COMM_LENGTH 15
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define BIT(n)		  (1U << (n))
 #define container_of(ptr, type, member) \

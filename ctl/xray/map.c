@@ -135,6 +135,7 @@ static u32 add_known(struct xray_map *map, const struct mapped_object *object,
 					 function->xray_id, function->address,
 					 function->symbol);
 
+	catalog_set_unit(map->catalog, index, function->unit);
 	catalog_describe_function(map->catalog, index, file, line, signature);
 	return index;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Demangling, what a glob matches, and the nearest names to a wrong one. */
 #include "ctl/binary/filter.h"
+#include "ctl/trace/catalog.h"
 #include "ctl/util/demangle.h"
 #include "ctl/util/nearest.h"
 #include "selftests/lib/harness.h"
@@ -159,6 +160,69 @@ TEST(nearest_names)
 	EXPECT_TRUE(is_nearest("shop::Cart::price", "price"));
 	EXPECT_TRUE(is_nearest("handle_request_later", "hnadle*later"));
 	EXPECT_EQ(NULL, nearest_finish(&none));
+}
+
+static void add(struct catalog *catalog, u32 object, u64 address,
+		const char *symbol, const char *unit)
+{
+	catalog_set_unit(catalog,
+			 catalog_add_function(catalog, object, 0, address,
+					      symbol),
+			 unit);
+}
+
+TEST(namesakes_get_names_that_choose_them)
+{
+	static const char *const expected[] = {
+		"Cart::~Cart()@D0Ev",
+		"Cart::~Cart()@D2Ev",
+		"shop::pay@h0123456789abcdefE",
+		"shop::pay@h01f3456789abcdefE",
+		"tax()@a.cc",
+		"tax()@extern",
+		"lost@0x70",
+		"lost@0x80",
+		"init@shop",
+		"init@/a@1/libz-1.2.so@libz",
+		"init@/b/libz.so.1@libz",
+		"rebuilt",
+		"rebuilt",
+	};
+	struct catalog catalog = {};
+
+	catalog_add_object(&catalog, "/bin/shop", "", true);
+	catalog_add_object(&catalog, "/a@1/libz-1.2.so", "", false);
+	catalog_add_object(&catalog, "/b/libz.so.1", "", false);
+	catalog_add_object(&catalog, "/bin/shop", "", true);
+	add(&catalog, 0, 0x10, "_ZN4CartD0Ev", NULL);
+	add(&catalog, 0, 0x20, "_ZN4CartD2Ev", NULL);
+	add(&catalog, 0, 0x30, "_ZN4shop3pay17h0123456789abcdefE", "cgu.0");
+	add(&catalog, 0, 0x40, "_ZN4shop3pay17h01f3456789abcdefE", "cgu.1");
+	add(&catalog, 0, 0x50, "_ZL3taxv", "a.cc");
+	add(&catalog, 0, 0x60, "_Z3taxv", NULL);
+	add(&catalog, 0, 0x70, "lost", NULL);
+	add(&catalog, 0, 0x80, "lost", NULL);
+	add(&catalog, 0, 0x90, "init", NULL);
+	add(&catalog, 1, 0x90, "init", NULL);
+	catalog_qualify_names(&catalog);
+	EXPECT_STREQ("init@libz", catalog_name(&catalog, 9));
+	add(&catalog, 2, 0x90, "init", NULL);
+	add(&catalog, 0, 0xa0, "rebuilt", NULL);
+	add(&catalog, 3, 0xb0, "rebuilt", NULL);
+	catalog_qualify_names(&catalog);
+
+	for (u32 i = 0; i < ARRAY_SIZE(expected); i++) {
+		EXPECT_STREQ(expected[i], catalog_name(&catalog, i));
+		for (u32 j = 0; j < ARRAY_SIZE(expected); j++)
+			EXPECT_EQ(!strcmp(expected[i], expected[j]),
+				  catalog_function_matches(
+					  &catalog.functions.items[j],
+					  expected[i]));
+	}
+	EXPECT_EQ(11, catalog.functions.items[12].same_as);
+	EXPECT_TRUE(catalog_function_matches(&catalog.functions.items[4],
+					     "t*@*.cc"));
+	catalog_release(&catalog);
 }
 
 TEST_HARNESS_MAIN

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "ctl/analysis/views/scope.h"
-#include "ctl/process/find.h"
 #include "ctl/trace/catalog.h"
 #include "ctl/util/log.h"
 #include "ctl/util/nearest.h"
@@ -14,7 +13,7 @@ static int fail_no_match(const struct catalog *catalog, const char *glob)
 	char *names __free = NULL;
 
 	vec_for_each(function, &catalog->functions) {
-		char *name __free = bare_function_name(function->name);
+		char *name __free = bare_function_name(function->plain_name);
 
 		nearest_offer(&nearest, name);
 	}
@@ -83,7 +82,8 @@ static int check_objects(const struct scope *scope)
 	if (!scope->filter.objects.patterns.count)
 		return 0;
 	vec_for_each(object, &scope->catalog->objects)
-		if (filter_takes_object(&scope->filter, object->path))
+		if (filter_takes_object(&scope->filter, object->path,
+					object->command))
 			return 0;
 	return fail(
 		-ENOENT,
@@ -122,12 +122,14 @@ static int resolve_functions(struct scope *scope)
 			xcalloc(catalog->functions.count, sizeof(bool));
 	for (size_t i = 0; scope->functions && i < catalog->functions.count;
 	     i++) {
-		u32 object = catalog->functions.items[i].object;
+		const struct catalog_object *object =
+			&catalog->objects
+				 .items[catalog->functions.items[i].object];
 
-		scope->functions[i] =
-			(!wanted || wanted[i]) && !(excluded && excluded[i]) &&
-			filter_takes_object(filter,
-					    catalog_path(catalog, object));
+		scope->functions[i] = (!wanted || wanted[i]) &&
+				      !(excluded && excluded[i]) &&
+				      filter_takes_object(filter, object->path,
+							  object->command);
 	}
 	free(wanted);
 	free(excluded);

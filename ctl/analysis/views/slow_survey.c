@@ -28,7 +28,7 @@ static void on_close(void *context, struct call *call,
 	histogram_add(&survey->durations, duration);
 }
 
-/* Functions of one name, such as a library's in two versions, count as one. */
+/* A function that the trace has in two builds of its object counts as one. */
 static int narrow(struct slow *slow, const struct catalog *catalog,
 		  const char *name, const bool *called)
 {

@@ -41,6 +41,7 @@ static bool shares_memory(struct image *image)
 static void take_image(struct binary *binary, struct image *image)
 {
 	binary->image = image;
+	image->command = binary->command;
 	binary->functions = xcalloc(image->nr_functions, sizeof(u32));
 	binary->described = xcalloc(image->nr_functions, sizeof(u8));
 }
@@ -77,6 +78,7 @@ void binary_free(struct binary *binary)
 	free(binary->described);
 	free(binary->functions);
 	free(binary->build_id);
+	free(binary->command);
 	free(binary->path);
 	free(binary);
 }
@@ -121,6 +123,8 @@ struct binary *binaries_add_view(struct binaries *binaries,
 		.owner = owner,
 		.file = file,
 	};
+	if (file && file->command)
+		view->command = xstrdup(file->command);
 	take_image(view, image);
 	binaries_add(binaries, view);
 	return view;
@@ -137,11 +141,14 @@ u32 binary_object(struct binary *binary)
 {
 	if (!binary->object && binary->file)
 		binary->object = 1 + binary_object(binary->file);
-	if (!binary->object)
-		binary->object = 1 + catalog_add_object(binary->catalog,
-							binary->path,
-							binary->build_id,
-							binary->is_program);
+	if (binary->object)
+		return binary->object - 1;
+	binary->object = 1 + catalog_add_object(binary->catalog, binary->path,
+						binary->build_id,
+						binary->is_program);
+	if (binary->command)
+		vec_last(&binary->catalog->objects)->command =
+			xstrdup(binary->command);
 	return binary->object - 1;
 }
 
@@ -163,6 +170,7 @@ u32 binary_function(struct binary *binary, u32 function)
 				     about->xray_id, about->address,
 				     about->symbol);
 	catalog_add_aliases(binary->catalog, index, about->aliases);
+	catalog_set_unit(binary->catalog, index, about->unit);
 	binary->functions[function] = index + 1;
 	return index;
 }

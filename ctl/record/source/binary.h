@@ -18,6 +18,8 @@ struct binary {
 	/* NULL for a file that is not ELF, is damaged, or is a library without sleds. */
 	struct image *image;
 	char *path;
+	/* What a program was started as, if that is not its name; or NULL. */
+	char *command;
 	char *build_id;
 	struct stat status;
 	bool is_elf;

@@ -121,6 +121,9 @@ static struct binary *get_binary(struct tracee *tracee,
 	new->status = status;
 	tracee_unlock(tracee);
 	new->is_program = mapping_is_program(process, mapping);
+	if (new->is_program &&
+	    strncmp(process->comm, basename(new->path), COMM_LENGTH) != 0)
+		new->command = xstrdup(process->comm);
 	err = binary_read(new, fd, root_of(process).path);
 	tracee_lock(tracee);
 
@@ -247,6 +250,10 @@ int tracee_check_objects(const struct tracee *tracee,
 	VEC(const char *) paths = {};
 	int err;
 
+	if (tracee->program &&
+	    filter_takes_object(filter, tracee->program->path,
+				tracee->program->command))
+		return 0;
 	vec_for_each(file, &tracee->files)
 		if (file->binary)
 			vec_push(&paths, file->binary->path);

@@ -52,7 +52,8 @@ void selection_drop(struct selection *selection, u32 function)
 bool selection_takes_binary(const struct selection *selection,
 			    const struct binary *binary)
 {
-	return filter_takes_object(selection->filter, binary->path);
+	return filter_takes_object(selection->filter, binary->path,
+				   binary->command);
 }
 
 bool selection_has_dropped(const struct selection *selection,

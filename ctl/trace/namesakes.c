@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Telling apart functions of one name. Such a group is split by one trait after
+ * another, and each trait that splits it adds a qualifier to its members' names.
+ * The traits that a rebuild leaves alone come first.
+ */
+#include <ctype.h>
+
+#include "ctl/trace/catalog.h"
+#include "ctl/util/qualifier.h"
+
+struct member {
+	struct catalog_function *function;
+	u32 index;
+	/* What the trait at hand says of it. */
+	char *trait;
+	/* Its qualifiers so far, the latest first. */
+	char *qualifiers;
+};
+
+/* Sets each member's trait, or returns false if it does not apply. */
+typedef bool trait_t(struct member *members, size_t count);
+
+static const char *symbol_of(const struct member *member)
+{
+	return member->function->symbol ?: "";
+}
+
+static bool by_name(struct member *members, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		members[i].trait = xstrdup(members[i].function->plain_name);
+	return true;
+}
+
+static bool by_object(struct member *members, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		members[i].trait = object_stem(members[i].function->path);
+	return true;
+}
+
+static bool by_path(struct member *members, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		members[i].trait = xstrdup(members[i].function->path);
+	return true;
+}
+
+/* Symbols that differ in a code, such as C++'s "D0" and "D2" or Rust's hashes. */
+static bool by_variant(struct member *members, size_t count)
+{
+	const char *first = symbol_of(members);
+	size_t length = strlen(first), shared = length;
+
+	for (size_t i = 1; i < count; i++) {
+		const char *symbol = symbol_of(&members[i]);
+
+		if (strlen(symbol) != length)
+			return false;
+		while (memcmp(first, symbol, shared) != 0)
+			shared--;
+	}
+	while (shared && isxdigit((u8)first[shared]) &&
+	       !isupper((u8)first[shared]))
+		shared--;
+	for (size_t i = 0; i < count; i++)
+		members[i].trait = xstrdup(symbol_of(&members[i]) + shared);
+	return true;
+}
+
+static bool by_unit(struct member *members, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		members[i].trait =
+			xstrdup(members[i].function->unit ?: EXTERN_UNIT);
+	return true;
+}
+
+static bool by_symbol(struct member *members, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		members[i].trait = xstrdup(symbol_of(&members[i]));
+	return true;
+}
+
+/* Between two builds of an object, another address is no other function. */
+static bool by_address(struct member *members, size_t count)
+{
+	bool applies = false;
+
+	for (size_t i = 1; i < count; i++) {
+		const struct catalog_function *a = members[i - 1].function;
+		const struct catalog_function *b = members[i].function;
+
+		applies |= a->object == b->object && a->address != b->address;
+	}
+	for (size_t i = 0; applies && i < count; i++)
+		members[i].trait =
+			format("%#" PRIx64, members[i].function->address);
+	return applies;
+}
+
+/* The first only undoes collisions of the names' hashes. */
+static trait_t *const traits[] = { by_name, by_object, by_path,	  by_variant,
+				   by_unit, by_symbol, by_address };
+
+static int compare_members(const void *left, const void *right)
+{
+	const struct member *a = left, *b = right;
+	int order = strcmp(a->trait, b->trait);
+
+	if (!order)
+		order = cmp_int(a->function->object, b->function->object);
+	return order ?: cmp_int(a->index, b->index);
+}
+
+static void name_members(struct member *members, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct catalog_function *function = members[i].function;
+
+		if (function->name != function->plain_name)
+			free(function->name);
+		function->name = function->plain_name;
+		if (members[i].qualifiers)
+			function->name = format("%s%s", function->plain_name,
+						members[i].qualifiers);
+		function->same_as = members[0].index;
+		free(members[i].qualifiers);
+	}
+}
+
+static void use_trait(struct member *member, bool as_qualifier)
+{
+	char *earlier = member->qualifiers;
+
+	if (as_qualifier) {
+		member->qualifiers =
+			format("@%s%s", member->trait, earlier ?: "");
+		free(earlier);
+	}
+	free(member->trait);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): once for each of a few traits. */
+static void split(struct member *members, size_t count, size_t level)
+{
+	bool differ;
+
+	while (count > 1 && level < ARRAY_SIZE(traits) &&
+	       !traits[level](members, count))
+		level++;
+	if (count == 1 || level == ARRAY_SIZE(traits)) {
+		name_members(members, count);
+		return;
+	}
+
+	qsort(members, count, sizeof(*members), compare_members);
+	differ = strcmp(members[0].trait, members[count - 1].trait) != 0;
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count &&
+		       !strcmp(members[first].trait, members[end].trait))
+			end++;
+		for (size_t i = first; i < end; i++)
+			use_trait(&members[i], differ && level);
+		split(members + first, end - first, level + 1);
+	}
+}
+
+static void name_group(struct catalog *catalog, u32 latest)
+{
+	struct catalog_function *functions = catalog->functions.items;
+	VEC(struct member) members __free = {};
+
+	for (u32 i = latest; i != UINT32_MAX; i = functions[i].namesake)
+		vec_push(&members,
+			 (struct member){ &functions[i], .index = i });
+	split(members.items, members.count, 0);
+	catalog->nr_renamings++;
+}
+
+void catalog_qualify_names(struct catalog *catalog)
+{
+	struct catalog_function *functions = catalog->functions.items;
+	size_t first = catalog->nr_qualified, count = catalog->functions.count;
+
+	for (size_t i = first; i < count; i++) {
+		u64 key = hash_text(functions[i].plain_name);
+
+		functions[i].namesake = map_get_index(&catalog->by_name, key);
+		map_put_index(&catalog->by_name, key, i);
+	}
+	for (size_t i = first; i < count; i++)
+		if (functions[i].namesake != UINT32_MAX &&
+		    map_get_index(&catalog->by_name,
+				  hash_text(functions[i].plain_name)) == i)
+			name_group(catalog, i);
+	catalog->nr_qualified = count;
+}
