@@ -50,8 +50,8 @@ TEST(from_arm)
 }
 
 /*
- * Release 76715ff recorded this, with --args, --waits and --min-duration.
- * It has every kind of event that release knew.
+ * Release 76715ff recorded this, with --args, --waits and --min-duration, and
+ * printed the files beside it. It has every kind of event that release knew.
  * Never record it again.
  */
 TEST(with_every_kind_of_event)

@@ -31,7 +31,7 @@ static void add_event(struct seen_trace *trace, const struct batch *batch,
 		const struct catalog_function *function =
 			&catalog->functions.items[event->function];
 
-		seen.function = function->name;
+		seen.function = function->plain_name;
 		seen.object = catalog->objects.items[function->object].path;
 	}
 	if (trace->events.count &&
@@ -48,8 +48,8 @@ static void enter(void *context, struct call *call, const struct event *event,
 	struct seen_call *seen = xmalloc(sizeof(*seen));
 
 	*seen = (struct seen_call){
-		.function =
-			trace->catalog->functions.items[call->function].name,
+		.function = trace->catalog->functions.items[call->function]
+				    .plain_name,
 		.argument = first_value(args),
 		.first_tid = call->tid,
 		.depth = call->depth,
