@@ -160,7 +160,7 @@ static void warn_of_omissions(const struct export_job *job)
 	if (job->nr_dropped)
 		pr_warn("--max-overhead stopped tracing some functions; 'xtracectl report' says which and when");
 	if (job->is_cut_at_depth)
-		pr_warn("Perfetto shows only %d levels, so slices named [deeper] stand for the innermost calls; 'xtracectl tree' has them all",
+		pr_warn("Perfetto may read only %d levels, so slices named [deeper] stand for the innermost calls; 'xtracectl tree' has them all",
 			PERFETTO_MAX_DEPTH);
 	if (job->catalog->min_duration_ns)
 		pr_warn("the export lacks the calls that --min-duration left out; 'xtracectl report' and --format html count them");

@@ -12,9 +12,10 @@
 
 /*
  * Perfetto's importer ignores the start of a slice that lies within this many
- * others, but not its end, which then closes the slice around it too early.
+ * others, but not its end, which then closes the slice around it too early. Version
+ * 47 has this limit, and later ones 512.
  */
-#define PERFETTO_MAX_DEPTH 512
+#define PERFETTO_MAX_DEPTH 255
 
 /* A stretch for which a call ran. A fiber's call may have several. */
 struct slice {

@@ -407,24 +407,24 @@ TEST(a_timeline_is_no_deeper_than_perfetto_reads)
 	struct process *export;
 	struct replay replay;
 
-	save_deep_stack(511);
+	save_deep_stack(254);
 	export = xtracectl("export", "--format", "chrome", "-o", "-");
 	EXPECT_STREQ("", export->err);
 	EXPECT_CONTAINS(export->out, "custom event");
 
 	save_deep_stack(600);
 	export = xtracectl("export", "--format", "chrome", "-o", "-");
-	EXPECT_CONTAINS(export->err, "Perfetto shows only 512 levels");
-	EXPECT_EQ(512, json_array_size(find_all(export->out, "\"ph\":\"B\"")));
+	EXPECT_CONTAINS(export->err, "Perfetto may read only 255 levels");
+	EXPECT_EQ(255, json_array_size(find_all(export->out, "\"ph\":\"B\"")));
 	EXPECT_EQ(NULL, strstr(export->out, "custom event"));
 	EXPECT_CONTAINS(
 		export->out,
-		"\"name\":\"[deeper] descend\",\"pid\":100,\"tid\":100,\"ts\":0.511,\"args\":{\"calls\":\"89\"}}");
-	EXPECT_CONTAINS(export->out, "\"ts\":0.689,\"args\":{\"calls\"");
+		"\"name\":\"[deeper] descend\",\"pid\":100,\"tid\":100,\"ts\":0.254,\"args\":{\"calls\":\"346\"}}");
+	EXPECT_CONTAINS(export->out, "\"ts\":0.946,\"args\":{\"calls\"");
 
 	replay = replay_perfetto();
 	replay_finish(&replay);
-	EXPECT_STREQ("descend=510 outer=1", sums_text(replay.calls));
+	EXPECT_STREQ("descend=253 outer=1", sums_text(replay.calls));
 	EXPECT_STREQ("descend=1198 outer=50000", sums_text(replay.total_ns));
 }
 
