@@ -213,6 +213,14 @@ static void merge_short(struct exemplar *exemplar, size_t index)
 	drop_pieces(exemplar, index);
 }
 
+static void keep_if_caller(struct exemplar *exemplar, size_t index)
+{
+	if (index + 1 == exemplar->pieces.count)
+		drop_pieces(exemplar, index);
+	else
+		exemplar->pieces.items[index].kind = PIECE_TIMELESS;
+}
+
 static void add_result(struct piece *piece, const char *text)
 {
 	char *arguments = piece->detail;
@@ -242,7 +250,9 @@ static void close_piece(const struct collector *collector, struct call *call,
 		piece->busy_ns = piece->end - piece->start;
 		if (text)
 			add_result(piece, text);
-		if (index && piece->busy_ns < exemplar->resolution)
+		if (!call_has_times(call))
+			keep_if_caller(exemplar, index);
+		else if (index && piece->busy_ns < exemplar->resolution)
 			merge_short(exemplar, index);
 	}
 	if (own)

@@ -21,6 +21,8 @@ enum piece_kind {
 	PIECE_BLOCKED,
 	PIECE_RUNNABLE,
 	PIECE_FAULTS,
+	/* It has no duration, and is drawn only around its callees. */
+	PIECE_TIMELESS,
 };
 
 struct piece {

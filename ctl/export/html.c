@@ -184,8 +184,16 @@ static json_t *function_json(const struct html *html, u32 id)
 	json_set_u64(object, "unwound", stats->unwound);
 	json_set_u64(object, "unfinished", stats->unfinished);
 	json_set_u64(object, "spans_gap", stats->spans_loss);
-	json_set_u64(object, "total_ns", stats->total_ns);
-	json_set_u64(object, "self_ns", stats->self_ns);
+	json_set_u64(object, "counted", stats->counted);
+	json_set_u64(object, "tail_untraced", stats->tail_untraced);
+	json_set_u64(object, "timeless", stats->timeless);
+	json_set_u64(object, "unsure_ns", stats->unsure_ns);
+	json_set(object, "total_ns",
+		 function_has_times(stats) ? json_u64(stats->total_ns) :
+					     json_null());
+	json_set(object, "self_ns",
+		 function_has_times(stats) ? json_u64(stats->self_ns) :
+					     json_null());
 	json_set_u64(object, "min_ns", durations->min);
 	json_set_u64(object, "p50_ns", histogram_quantile(durations, 0.5));
 	json_set_u64(object, "p99_ns", histogram_quantile(durations, 0.99));

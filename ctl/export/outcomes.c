@@ -81,14 +81,18 @@ static void on_close(void *context, struct call *call,
 		     const struct event_data *result)
 {
 	struct outcomes *outcomes = context;
+	u8 outcome = call->outcome;
 
 	if (likely(call_is_complete(call)))
 		return;
+	/* One that is unwound or unfinished must not get a slice either. */
+	if (outcome <= CALL_UNFINISHED && !call_has_times(call))
+		outcome = CALL_COUNTED;
 	if (call->word < outcomes->base) {
-		spill(outcomes, &call->outcome, 1, call->word);
+		spill(outcomes, &outcome, 1, call->word);
 		return;
 	}
-	outcomes->window[call->word - outcomes->base] = call->outcome;
+	outcomes->window[call->word - outcomes->base] = outcome;
 	outcomes->dirty = true;
 }
 

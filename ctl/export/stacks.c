@@ -155,18 +155,24 @@ static void on_enter(void *context, struct call *call,
 	call->word = node;
 }
 
+static void add_extra(struct builder *builder, const struct call *call,
+		      enum extra_frame frame, u64 ns)
+{
+	u32 node = callee_of(builder, call->word, extra_frame(builder, frame));
+
+	node_at(builder, node)->self_ns += ns;
+}
+
 static void on_close(void *context, struct call *call,
 		     const struct event_data *result)
 {
 	struct builder *builder = context;
-	u32 node = call->word;
 
-	node_at(builder, node)->self_ns += call->self_ns;
-	if (likely(!call->hidden_ns))
-		return;
-	node = callee_of(builder, node,
-			 extra_frame(builder, FRAME_SHORT_CALLS));
-	node_at(builder, node)->self_ns += call->hidden_ns;
+	node_at(builder, call->word)->self_ns += call->self_ns;
+	if (unlikely(call->hidden_ns))
+		add_extra(builder, call, FRAME_SHORT_CALLS, call->hidden_ns);
+	if (unlikely(call->unsure_ns))
+		add_extra(builder, call, FRAME_AFTER_TAIL, call->unsure_ns);
 }
 
 static char *label_of(const struct builder *builder,
@@ -257,6 +263,7 @@ char *stacks_frame_name(const struct stacks *stacks, u32 frame)
 {
 	static const char *const extra[] = {
 		[FRAME_SHORT_CALLS] = "[short calls]",
+		[FRAME_AFTER_TAIL] = "[after a tail call]",
 		[FRAME_AFTER_GAP] = "[after a gap]",
 		[FRAME_DEEPER] = "[deeper]",
 		[FRAME_OTHER_STACKS] = "[other stacks]",

@@ -19,6 +19,8 @@
 enum extra_frame {
 	/* The callees that --min-duration left out. */
 	FRAME_SHORT_CALLS,
+	/* Untraced code that a callee jumped to, or the caller itself. */
+	FRAME_AFTER_TAIL,
 	/* Stands for callers that may have returned unseen. */
 	FRAME_AFTER_GAP,
 	FRAME_DEEPER,

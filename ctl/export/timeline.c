@@ -34,6 +34,8 @@ const char *outcome_category(enum call_outcome outcome)
 		[CALL_UNFINISHED] = "unfinished",
 		[CALL_SPANS_LOSS] = "spans_gap",
 		[CALL_ENTRY_ONLY] = "entry_only",
+		[CALL_COUNTED] = "counted",
+		[CALL_TAIL_UNTRACED] = "tail_untraced",
 	};
 
 	return names[outcome];
@@ -99,7 +101,7 @@ static struct mark thread_mark(struct call_thread *thread, enum mark_kind kind,
 /* A call's word is its outcome. */
 static bool has_slices(const struct call *call)
 {
-	return call->word != CALL_SPANS_LOSS && call->word != CALL_ENTRY_ONLY;
+	return call->word <= CALL_UNFINISHED;
 }
 
 static void begin_slice(struct timeline *timeline, struct call *call,

@@ -41,7 +41,7 @@ struct track {
 };
 
 enum mark_kind {
-	/* A call that spans a gap, or whose end is not recorded. */
+	/* A call that spans a gap, is only counted, or whose end is not recorded. */
 	MARK_CALL,
 	/* From a thread's last event on, while it was still in a call. */
 	MARK_SILENCE,

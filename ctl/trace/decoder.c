@@ -96,7 +96,8 @@ static bool check_event(const struct catalog *catalog, struct event *event,
 	case EVENT_GAP:
 		return data && check_gap(catalog, data);
 	case EVENT_HIDDEN:
-		return data && data->size >= sizeof(struct hidden_calls);
+		return data &&
+		       data->size >= offsetof(struct hidden_calls, doubt);
 	case EVENT_SUMMARY:
 		return data && event->function != NO_FUNCTION;
 	default:

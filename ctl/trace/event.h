@@ -90,6 +90,8 @@ enum function_change {
 
 #define NO_FUNCTION UINT32_MAX
 #define NO_CPU	    UINT16_MAX
+/* The callee of a tail call in XRay's logs, by whose rule the caller ends there. */
+#define ENDS_AT_JUMP (NO_FUNCTION - 1)
 
 struct event {
 	/* CLOCK_MONOTONIC nanoseconds on the recording machine. */
@@ -132,6 +134,12 @@ enum gap_cause {
 	GAP_SHED,
 };
 
+/* A cause from a later version does, as damage does. */
+static inline bool gap_spoils_calls(u32 cause)
+{
+	return cause != GAP_LATE && cause != GAP_SHED;
+}
+
 struct gap {
 	u64 end;
 	/* How many events, where that is known. */
@@ -165,6 +173,15 @@ struct gap_data {
 	struct gap gap;
 };
 
+/* What a caller cannot be sure of, as its callees jumped to untraced code. */
+struct tail_doubt {
+	/* The part of its self time so far that may be theirs. */
+	u64 ns;
+	/* Whether one of them may still be running, and with which stack. */
+	u32 is_open;
+	u32 stack;
+};
+
 /* The calls that --min-duration left out since the thread's last event. */
 struct hidden_calls {
 	/* The direct callees among them. */
@@ -176,6 +193,8 @@ struct hidden_calls {
 	u64 since_ns;
 	/* The time that hidden calls of the event's function spent inside it. */
 	u64 recursive_ns;
+	/* The innermost call's doubt after the last of them. Older traces lack it. */
+	struct tail_doubt doubt;
 };
 
 /* Events in time order. */
@@ -210,8 +229,8 @@ static inline struct hidden_calls hidden_calls_of(const struct event_data *data)
 {
 	struct hidden_calls hidden = {};
 
-	if (data && data->size >= sizeof(hidden))
-		memcpy(&hidden, data->bytes, sizeof(hidden));
+	if (data)
+		memcpy(&hidden, data->bytes, min(data->size, sizeof(hidden)));
 	return hidden;
 }
 

@@ -133,6 +133,15 @@ struct pretty pretty_time(u64 ns)
 	return pretty_scaled(ns, 1000, names);
 }
 
+struct pretty pretty_at_least(u64 ns, bool is_bound)
+{
+	struct pretty result;
+
+	snprintf(result.text, sizeof(result.text), "%s%.20s",
+		 is_bound ? ">" : "", pretty_time(ns).text);
+	return result;
+}
+
 struct pretty pretty_size(u64 bytes)
 {
 	static const char *const names[] = { " B", "K", "M", "G", "T", NULL };

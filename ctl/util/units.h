@@ -17,6 +17,8 @@ struct pretty {
 };
 
 struct pretty pretty_time(u64 ns);
+/* The same, behind ">" if it @is_bound. */
+struct pretty pretty_at_least(u64 ns, bool is_bound);
 struct pretty pretty_size(u64 bytes);
 struct pretty pretty_count(u64 count);
 

@@ -186,6 +186,8 @@ static int add_event(struct xray_log *log, const struct xray_event *from)
 	if (from->kind == XRAY_EXIT || from->kind == XRAY_TAIL) {
 		event.kind = from->kind == XRAY_TAIL ? EVENT_TAIL : EVENT_EXIT;
 		event.stack = leave_function(thread, event.function);
+		if (event.kind == EVENT_TAIL)
+			event.aux = ENDS_AT_JUMP;
 	} else {
 		event.kind = EVENT_ENTER;
 		event.stack = stack_at(thread, thread->frames.count);

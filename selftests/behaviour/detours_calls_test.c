@@ -62,11 +62,12 @@ TEST(registers_and_flags_are_kept)
 	EXPECT_EQ(4 * NR_EVENTS, trace->events.count);
 	EXPECT_EQ(4 * PROBE_CALLS,
 		  count_calls(trace, "probe_return", CALL_RETURNED));
-	EXPECT_EQ(4 * PROBE_CALLS, count_calls(trace, "probe_tail", CALL_TAIL));
 	EXPECT_EQ(4 * PROBE_CALLS,
-		  count_calls(trace, "probe_indirect", CALL_TAIL));
+		  count_calls(trace, "probe_tail", CALL_TAIL_UNTRACED));
+	EXPECT_EQ(4 * PROBE_CALLS,
+		  count_calls(trace, "probe_indirect", CALL_TAIL_UNTRACED));
 	EXPECT_EQ(2 * PROBE_CALLS,
-		  count_calls(trace, "probe_conditional", CALL_TAIL));
+		  count_calls(trace, "probe_conditional", CALL_TAIL_UNTRACED));
 	EXPECT_EQ(2 * PROBE_CALLS,
 		  count_calls(trace, "probe_conditional", CALL_RETURNED));
 }

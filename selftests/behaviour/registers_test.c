@@ -27,10 +27,12 @@ static void with_room(struct __test_metadata *_metadata, struct process *target,
 		  count_calls(trace, "probe_return", CALL_RETURNED));
 	EXPECT_EQ(PROBE_CALLS,
 		  count_calls(trace, "probe_logged", CALL_RETURNED));
-	EXPECT_EQ(PROBE_CALLS, count_calls(trace, "probe_tail", CALL_TAIL));
-	EXPECT_EQ(PROBE_CALLS, count_calls(trace, "probe_indirect", CALL_TAIL));
+	EXPECT_EQ(PROBE_CALLS,
+		  count_calls(trace, "probe_tail", CALL_TAIL_UNTRACED));
+	EXPECT_EQ(PROBE_CALLS,
+		  count_calls(trace, "probe_indirect", CALL_TAIL_UNTRACED));
 	EXPECT_EQ(PROBE_CALLS / 2,
-		  count_calls(trace, "probe_conditional", CALL_TAIL));
+		  count_calls(trace, "probe_conditional", CALL_TAIL_UNTRACED));
 	EXPECT_EQ(PROBE_CALLS / 2,
 		  count_calls(trace, "probe_conditional", CALL_RETURNED));
 	EXPECT_EQ(CONVENTION_CALLS,

@@ -115,6 +115,14 @@ struct event *synth_tail(struct synth *synth, u64 time, const char *callee)
 	return event;
 }
 
+void synth_follow(struct synth *synth, u64 time)
+{
+	struct event *event = synth_tail(synth, time, NULL);
+
+	event->flags = EVENT_FOLLOWED;
+	vec_push(&current_stack(synth)->functions, event->function);
+}
+
 void synth_call(struct synth *synth, u64 start, u64 end, const char *symbol)
 {
 	synth_enter(synth, start, symbol);

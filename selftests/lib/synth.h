@@ -59,6 +59,8 @@ struct event *synth_enter(struct synth *synth, u64 time, const char *symbol);
 struct event *synth_exit(struct synth *synth, u64 time);
 /* The same by a tail call. Enter @callee next; NULL is one that is untraced. */
 struct event *synth_tail(struct synth *synth, u64 time, const char *callee);
+/* The innermost call jumps to untraced code, and its exit is to follow. */
+void synth_follow(struct synth *synth, u64 time);
 void synth_call(struct synth *synth, u64 start, u64 end, const char *symbol);
 /* Leave the @count innermost calls without an event, as longjmp() does. */
 void synth_unwind(struct synth *synth, unsigned int count);

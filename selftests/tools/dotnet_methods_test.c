@@ -79,8 +79,10 @@ TEST(tail_calls_exceptions_and_native_calls_share_a_tree)
 	EXPECT_EQ(40, shop_ask(run, "native", 20));
 	trace = finish_run(run);
 
-	EXPECT_EQ(500, count_calls(trace, "Shop.Tails.Even", CALL_TAIL));
-	EXPECT_EQ(500, count_calls(trace, "Shop.Tails.Odd", CALL_TAIL));
+	EXPECT_EQ(500,
+		  count_calls(trace, "Shop.Tails.Even", CALL_TAIL_UNTRACED));
+	EXPECT_EQ(500,
+		  count_calls(trace, "Shop.Tails.Odd", CALL_TAIL_UNTRACED));
 	EXPECT_EQ(1, returned(trace, "Shop.Tails.Even"));
 
 	top = last_depth(trace, "Shop.Faults.Catch");

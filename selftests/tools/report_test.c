@@ -72,10 +72,11 @@ TEST(json_has_every_figure)
 	EXPECT_EQ(305, json_int_at(report, "duration_ns"));
 	EXPECT_STREQ("complete", json_string_at(report, "end"));
 	EXPECT_STREQ(
-		"{\"calls\":3,\"complete\":3,\"idle\":false,\"max_ns\":30,\"min_ns\":5,"
+		"{\"calls\":3,\"complete\":3,\"counted\":0,\"idle\":false,\"max_ns\":30,\"min_ns\":5,"
 		"\"name\":\"parse\",\"object\":\"/usr/bin/synth\",\"p50_ns\":10,"
 		"\"p90_ns\":30,\"p999_ns\":30,\"p99_ns\":30,\"self_ns\":45,"
-		"\"spans_loss\":0,\"total_ns\":45,\"unfinished\":0,\"unwound\":0}",
+		"\"spans_loss\":0,\"tail_untraced\":0,\"timeless\":0,\"total_ns\":45,"
+		"\"unfinished\":0,\"unsure_ns\":0,\"unwound\":0}",
 		json_dumps(report_function(report, "parse"),
 			   JSON_COMPACT | JSON_SORT_KEYS));
 	EXPECT_EQ(42, json_int_at(report_function(report, "shop::serve(int)"),

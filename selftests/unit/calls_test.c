@@ -23,6 +23,7 @@ static void on_close(void *context, struct call *call,
 		[CALL_RETURNED] = "",	     [CALL_TAIL] = "!tail",
 		[CALL_UNWOUND] = "!unwound", [CALL_UNFINISHED] = "!unfinished",
 		[CALL_SPANS_LOSS] = "!loss", [CALL_ENTRY_ONLY] = "!entry",
+		[CALL_COUNTED] = "!counted", [CALL_TAIL_UNTRACED] = "!jumped",
 	};
 	struct transcript *transcript = context;
 
@@ -31,6 +32,18 @@ static void on_close(void *context, struct call *call,
 		     name_of(transcript, call->function), call->total_ns,
 		     call->self_ns, outcomes[call->outcome],
 		     call->flags & CALL_TRACING_OFF ? "-off" : "");
+	if (call->unsure_ns)
+		transcript->text = strf("%s+%" PRIu64 "?", transcript->text,
+					call->unsure_ns);
+}
+
+static void on_bound(void *context, struct call *call)
+{
+	struct transcript *transcript = context;
+
+	transcript->text = strf("%s %s<=%" PRIu64, transcript->text,
+				name_of(transcript, call->function),
+				call_duration(call));
 }
 
 static void on_orphan(void *context, struct call_thread *thread,
@@ -47,6 +60,7 @@ static void on_orphan(void *context, struct call_thread *thread,
 static const char *pair(struct synth *synth)
 {
 	static const struct calls_ops ops = { .close = on_close,
+					      .bound = on_bound,
 					      .orphan = on_orphan };
 	struct transcript transcript = { &synth->catalog, strf(" ") };
 	struct calls *calls = calls_new(&ops, &transcript);
@@ -91,14 +105,85 @@ TEST(a_function_contains_the_one_it_tail_calls)
 	EXPECT_STREQ("c:29/29 b:39/10!tail a:50/11!tail", pair(synth));
 }
 
-TEST(a_tail_call_to_untraced_code_ends_at_the_jump)
+TEST(a_tail_call_to_untraced_code_has_no_duration_and_blames_nobody)
 {
 	struct synth *synth = synth_new();
 
-	synth_enter(synth, 0, "a");
+	synth_enter(synth, 0, "main");
+	synth_enter(synth, 5, "a");
 	synth_tail(synth, 10, "untraced");
 	synth_call(synth, 50, 60, "next");
-	EXPECT_STREQ("a:10/10!tail next:10/10", pair(synth));
+	synth_exit(synth, 63);
+	EXPECT_STREQ("a:0/0!jumped a<=45 next:10/10 main:63/8+45?",
+		     pair(synth));
+}
+
+TEST(a_callback_does_not_show_that_a_tail_call_has_ended)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "main");
+	synth_enter(synth, 5, "sort");
+	synth_tail(synth, 10, NULL);
+	synth_enter(synth, 20, "compare")->stack -= 1000;
+	synth_exit(synth, 30)->stack -= 1000;
+	synth_exit(synth, 60);
+	EXPECT_STREQ("sort:0/0!jumped compare:10/10 main:60/5+45?",
+		     pair(synth));
+}
+
+TEST(a_followed_tail_call_contains_its_callbacks)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "sort");
+	synth_follow(synth, 10);
+	synth_call(synth, 20, 30, "compare");
+	synth_exit(synth, 60);
+	synth_enter(synth, 70, "let_go");
+	synth_follow(synth, 80);
+	synth_unwind(synth, 1);
+	synth_enter(synth, 90, "stuck");
+	synth_follow(synth, 95);
+	EXPECT_STREQ(
+		"compare:10/10 sort:60/50!tail let_go:0/0!jumped let_go<=20 "
+		"stuck:5/5!unfinished",
+		pair(synth));
+}
+
+TEST(a_counted_call_leaves_its_time_to_its_caller_and_gets_a_bound)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "main");
+	synth_enter(synth, 0, "tiny")->flags = EVENT_UNTIMED;
+	synth_call(synth, 10, 30, "timed");
+	synth_exit(synth, 30)->flags = EVENT_UNTIMED;
+	synth_enter(synth, 90, "switched");
+	synth_exit(synth, 90)->flags = EVENT_UNTIMED;
+	synth_exit(synth, 100);
+	EXPECT_STREQ("timed:20/20 tiny:0/0!counted tiny<=90 "
+		     "switched:0/0!counted switched<=10 main:100/80",
+		     pair(synth));
+}
+
+TEST(a_function_that_is_off_is_counted_and_never_paired)
+{
+	struct synth *synth = synth_new();
+
+	synth_enter(synth, 0, "main");
+	synth_enter(synth, 5, "hot");
+	synth_event(synth, 10, EVENT_FUNCTION_OFF, "hot")->flags =
+		EVENT_ALL_PROCESSES;
+	synth_gap(synth, 10, 40, GAP_SHED, 8);
+	synth_call(synth, 20, 30, "hot");
+	synth_event(synth, 40, EVENT_FUNCTION_ON, "hot");
+	synth_exit(synth, 50);
+	synth_call(synth, 60, 70, "hot");
+	synth_exit(synth, 100);
+	EXPECT_STREQ("hot:0/0!unfinished-off hot:0/0!entry-off hot!orphan "
+		     "hot:10/10 main:100/90",
+		     pair(synth));
 }
 
 TEST(unwound_calls_end_when_they_last_ran)

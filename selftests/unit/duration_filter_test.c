@@ -74,6 +74,10 @@ static void compare(struct __test_metadata *_metadata,
 	ASSERT_EQ(want->unwound, got->unwound);
 	ASSERT_EQ(want->unfinished, got->unfinished);
 	ASSERT_EQ(want->spans_loss, got->spans_loss);
+	ASSERT_EQ(want->counted, got->counted);
+	ASSERT_EQ(want->tail_untraced, got->tail_untraced);
+	ASSERT_EQ(want->timeless, got->timeless);
+	ASSERT_EQ(want->unsure_ns, got->unsure_ns);
 	ASSERT_EQ(want->durations.count, got->durations.count);
 	ASSERT_EQ(want->durations.sum, got->durations.sum);
 	ASSERT_EQ(want->self_ns, got->self_ns);

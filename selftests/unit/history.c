@@ -120,7 +120,8 @@ static void leave(struct model *model)
 		if (model->features & WITH_DATA && !roll(model, 8))
 			add_data(model, 32);
 	} else {
-		synth_tail(model->synth, tick(model), NULL);
+		synth_follow(model->synth, tick(model));
+		synth_exit(model->synth, tick(model));
 	}
 	pop(model, CALL_RETURNED);
 }
@@ -209,6 +210,13 @@ void history_make(struct history *history, u64 seed, size_t steps,
 	history->events = synth_batch(model.synth);
 }
 
+static struct event jump_away(struct event exit)
+{
+	exit.kind = EVENT_TAIL;
+	exit.aux = NO_FUNCTION;
+	return exit;
+}
+
 void history_scramble(struct history *history)
 {
 	u32 shift = 0;
@@ -230,6 +238,11 @@ void history_scramble(struct history *history)
 				history_random(history, HISTORY_FUNCTIONS);
 		else if (choice == 7 && event->kind == EVENT_ENTER)
 			event->flags = EVENT_ENTRY_ONLY;
+		else if (choice >= 10 && choice < 200)
+			event->flags = EVENT_UNTIMED;
+		else if (choice >= 200 && choice < 250 &&
+			 event->kind == EVENT_EXIT)
+			*event = jump_away(*event);
 		else if (choice == 8)
 			event->kind =
 				EVENT_FUNCTION_OFF + history_random(history, 2);

@@ -11,13 +11,15 @@ struct calls *calls_new(const struct calls_ops *ops, void *context)
 
 	calls->ops = *ops;
 	calls->context = context;
+	calls->epoch = ALWAYS_REVIEW + 1;
 	return calls;
 }
 
 /* Open frames are suspended, not closed: a fiber may go on in another thread. */
 static void end_thread(struct calls *calls, struct thread *thread)
 {
-	thread_settle_tail(calls, thread);
+	thread_abandon_jumps(calls, thread);
+	thread_give_bounds(calls, thread, calls->now);
 	frames_suspend(calls, thread, NULL);
 	if (calls->ops.thread_end)
 		calls->ops.thread_end(calls->context, &thread->public);
@@ -80,7 +82,6 @@ static struct thread *start_thread(struct calls *calls, u32 process, u32 tid)
 	thread->public.process = process;
 	thread->public.tid = tid;
 	thread->public.first = thread->public.last = calls->now;
-	thread->callee = NO_FUNCTION;
 	map_put(&calls->threads, map_key(process, tid), thread);
 	if (calls->ops.thread_start)
 		calls->ops.thread_start(calls->context, &thread->public);
@@ -114,6 +115,27 @@ static void limit_suspended(struct calls *calls)
 		frames_unwind_suspended(calls, calls->oldest);
 }
 
+/* The thread of an event from the target, ready for that to take effect. */
+static inline struct thread *prepare_thread(struct calls *calls,
+					    const struct event *event)
+{
+	struct thread *thread = thread_of(calls, event);
+
+	thread->is_untimed = event->flags & EVENT_UNTIMED;
+	if (thread->unbounded &&
+	    (!thread->is_untimed || calls->now > thread->public.last))
+		thread_give_bounds(calls, thread, calls->now);
+	if (unlikely(thread->top && thread->top->epoch != calls->epoch))
+		frames_review(calls, thread, event);
+	return thread;
+}
+
+static inline bool is_off(const struct calls *calls, const struct event *event)
+{
+	return switches_off_until(&calls->switches, event->process,
+				  event->function) == STILL_OFF;
+}
+
 static inline void count_event(struct calls *calls, struct thread *thread)
 {
 	thread_advance(thread, calls->now);
@@ -126,17 +148,15 @@ static inline void count_event(struct calls *calls, struct thread *thread)
 static u8 follow_tail_call(struct calls *calls, struct thread *thread,
 			   const struct event *event)
 {
-	u8 chain = thread->top->tail_chain;
+	struct frame *caller = thread->top;
+	u8 chain = caller->tail_chain;
 
-	if (event->function != thread->callee ||
-	    event->stack != thread->top->call.stack) {
-		thread_settle_tail(calls, thread);
+	if (event->stack != caller->call.stack)
 		return 0;
-	}
-	thread->callee = NO_FUNCTION;
+	caller->callee = NO_FUNCTION;
 	if (chain < CALLS_MAX_TAIL_CHAIN)
 		return chain + 1;
-	frame_close(calls, frame_pop(calls, thread), NULL);
+	thread_close_timeless(calls, thread, CALL_TAIL_UNTRACED, false, NULL);
 	return chain;
 }
 
@@ -158,9 +178,13 @@ static inline struct frame *new_frame(struct calls *calls,
 	call->stack = event->stack;
 	call->outcome = CALL_RETURNED;
 	call->flags = tail_chain ? CALL_TAIL_CALLED : 0;
+	if (event->flags & EVENT_UNTIMED)
+		call->flags |= CALL_TIMELESS | CALL_UNTIMED_ENTRY;
 	call->start = calls->now;
-	call->self_ns = call->total_ns = call->hidden_ns = 0;
+	call->self_ns = call->total_ns = call->hidden_ns = call->unsure_ns = 0;
 	call->events = call->self_events = 0;
+	frame->epoch = calls->epoch;
+	frame->doubt = (struct tail_doubt){};
 	frame->tail_chain = tail_chain;
 	return frame;
 }
@@ -168,11 +192,11 @@ static inline struct frame *new_frame(struct calls *calls,
 static inline void on_enter(struct calls *calls, const struct event *event,
 			    const struct event_data *args)
 {
-	struct thread *thread = thread_of(calls, event);
+	struct thread *thread = prepare_thread(calls, event);
 	struct frame *frame;
 	u8 tail_chain = 0;
 
-	if (thread->callee != NO_FUNCTION)
+	if (frame_has_jumped(thread->top))
 		tail_chain = follow_tail_call(calls, thread, event);
 	if (!tail_chain) {
 		if (unlikely(thread->top &&
@@ -189,67 +213,83 @@ static inline void on_enter(struct calls *calls, const struct event *event,
 	frame_push(calls, thread, frame);
 	if (calls->ops.enter)
 		calls->ops.enter(calls->context, &frame->call, event, args);
+	if (unlikely(is_off(calls, event)))
+		frame->call.flags |= CALL_TRACING_OFF;
 	if (unlikely(event->flags & EVENT_ENTRY_ONLY ||
+		     frame->call.flags & CALL_TRACING_OFF ||
 		     calls->nr_running > CALLS_MAX_OPEN)) {
 		frame->call.outcome = CALL_ENTRY_ONLY;
-		thread_return(calls, thread, NULL);
+		frame_close(calls, frame_pop(calls, thread), NULL);
 	}
 }
 
-static inline bool ends_frame(const struct event *event,
-			      const struct frame *frame)
+static void ignore(struct calls *calls, struct thread *thread)
 {
-	return frame && frame->call.stack == event->stack &&
-	       frame->call.function == event->function;
+	count_event(calls, thread);
+	if (calls->ops.ignored)
+		calls->ops.ignored(calls->context, &thread->public);
 }
 
 /* Bring the frame that @event ends to the top. Returns false if it has none. */
 static bool search_for_entry(struct calls *calls, struct thread *thread,
-			     const struct event *event)
+			     const struct event *event,
+			     const struct event_data *result)
 {
-	struct frame *frame = frames_find(calls, thread, event);
+	struct frame *frame;
 
+	if (is_off(calls, event)) {
+		ignore(calls, thread);
+		return false;
+	}
+	frame = frames_find(calls, thread, event);
+	if (!frame && event->flags & EVENT_FOLLOWED) {
+		ignore(calls, thread);
+		return false;
+	}
 	if (frame)
 		frames_return_to(calls, thread, frame);
 	else
 		frames_pass_over(calls, thread, event->stack);
 	limit_suspended(calls);
-	return frame;
+	if (frame)
+		return true;
+
+	count_event(calls, thread);
+	if (calls->ops.orphan)
+		calls->ops.orphan(calls->context, &thread->public, event,
+				  result);
+	return false;
 }
 
 static inline void on_leave(struct calls *calls, const struct event *event,
 			    const struct event_data *result)
 {
-	struct thread *thread = thread_of(calls, event);
-	bool paired;
+	struct thread *thread = prepare_thread(calls, event);
+	struct frame *frame;
 
-	thread_settle_tail(calls, thread);
-	paired = likely(ends_frame(event, thread->top)) ||
-		 search_for_entry(calls, thread, event);
+	if (unlikely(!frame_ends_at(thread->top, event)) &&
+	    !search_for_entry(calls, thread, event, result))
+		return;
 	count_event(calls, thread);
-	if (!paired) {
-		if (calls->ops.orphan)
-			calls->ops.orphan(calls->context, &thread->public,
-					  event, result);
+	if (event->kind == EVENT_EXIT) {
+		thread_return(calls, thread, result);
 		return;
 	}
 
-	if (event->kind == EVENT_TAIL) {
-		thread->top->call.outcome = CALL_TAIL;
-		if (event->aux != NO_FUNCTION && !result) {
-			thread->callee = event->aux;
-			return;
-		}
-	}
-	thread_return(calls, thread, result);
+	frame = thread->top;
+	frame->call.outcome = CALL_TAIL;
+	frame->is_followed = event->flags & EVENT_FOLLOWED;
+	frame->callee = result || frame->is_followed ? NO_FUNCTION : event->aux;
+	frame->epoch = ALWAYS_REVIEW;
+	if (frame->callee == ENDS_AT_JUMP)
+		thread_return(calls, thread, NULL);
 }
 
 static void on_custom(struct calls *calls, const struct event *event,
 		      const struct event_data *data)
 {
-	struct thread *thread = thread_of(calls, event);
+	struct thread *thread = prepare_thread(calls, event);
 
-	thread_settle_tail(calls, thread);
 	/* An event in a catch block is the first sign that callees were unwound. */
 	if (thread->top && event->function != NO_FUNCTION &&
 	    event->function != thread->top->call.function &&
@@ -272,7 +312,7 @@ static void on_gap(struct calls *calls, const struct event *event,
 	gap.end = max(gap.end, calls->now);
 	if (calls->ops.gap)
 		calls->ops.gap(calls->context, event, &gap);
-	if (gap.cause == GAP_LATE)
+	if (!gap_spoils_calls(gap.cause))
 		return;
 
 	if (!(event->flags & EVENT_ALL_PROCESSES)) {
@@ -287,17 +327,11 @@ static void on_gap(struct calls *calls, const struct event *event,
 
 static void on_function_switch(struct calls *calls, const struct event *event)
 {
-	u64 key = map_key(event->process, event->function);
-	struct switched_off *off = map_get(&calls->switched_off, key);
-
-	if (event->kind == EVENT_FUNCTION_ON) {
-		if (off)
-			off->is_off = false;
-		return;
+	switches_feed(&calls->switches, event, calls->now);
+	if (event->kind == EVENT_FUNCTION_OFF) {
+		calls->doubt_before = max(calls->doubt_before, calls->now + 1);
+		calls->epoch++;
 	}
-	off = map_get_or_add(&calls->switched_off, key, sizeof(*off));
-	*off = (struct switched_off){ .time = calls->now, .is_off = true };
-	calls->doubt_before = max(calls->doubt_before, calls->now + 1);
 }
 
 /* Leave the thread as the hidden calls' own events would have. */
@@ -309,8 +343,6 @@ static void on_hidden(struct calls *calls, const struct event *event,
 	u64 last = calls->now - min(hidden.since_ns, calls->now);
 	struct frame *outermost;
 
-	if (hidden.events)
-		thread_settle_tail(calls, thread);
 	outermost = thread_outermost(thread, event->function);
 	if (outermost)
 		outermost->counted += hidden.recursive_ns;
@@ -318,17 +350,23 @@ static void on_hidden(struct calls *calls, const struct event *event,
 		return;
 	if (!thread->public.events)
 		thread->public.first = thread->public.last = last;
-	thread_advance(thread, max(last, thread->public.last));
+	if (last > thread->public.last) {
+		thread_give_bounds(calls, thread, last);
+		thread_advance(thread, last);
+	}
 	thread->public.events += hidden.events;
 	if (thread->top) {
 		thread->top->call.hidden_ns += hidden.ns;
 		thread->top->call.self_events += hidden.calls;
+		thread->top->doubt = hidden.doubt;
+		thread->top->callee = NO_FUNCTION;
+		thread->top->epoch = ALWAYS_REVIEW;
 	}
 }
 
 static void close_unfinished(struct calls *calls, struct thread *thread)
 {
-	thread_settle_tail(calls, thread);
+	thread_abandon_jumps(calls, thread);
 	waits_finish(calls, thread);
 	while (thread->top && !thread->stack_reused) {
 		struct frame *frame = frame_pop(calls, thread);
@@ -371,6 +409,7 @@ static void on_other(struct calls *calls, const struct event *event,
 		break;
 	case EVENT_PROCESS_END:
 		end_process(calls, event->process);
+		switches_end_process(&calls->switches, event->process);
 		break;
 	case EVENT_THREAD_END:
 		thread = map_get(&calls->threads,
@@ -421,10 +460,14 @@ void calls_for_each_open(struct calls *calls,
 {
 	map_for_each(slot, &calls->threads) {
 		struct thread *thread = slot->value;
-		struct call *call = (struct call *)thread->top;
+		struct frame *frame = thread->top;
 
-		for (; call; call = call->parent)
-			visit(context, call);
+		if (frame_has_jumped(frame) && !frame->is_followed)
+			while (frame_has_jumped(frame))
+				frame = frame_parent(frame);
+		for (; frame; frame = frame_parent(frame))
+			if (!frame_is_cut(calls, frame))
+				visit(context, &frame->call);
 	}
 }
 
@@ -442,7 +485,7 @@ void calls_free(struct calls *calls)
 	}
 	map_release(&calls->threads, NULL);
 	map_release(&calls->index, NULL);
-	map_release(&calls->switched_off, free);
+	switches_release(&calls->switches);
 	vec_free(&calls->unindexed);
 	vec_free(&calls->process_loss_before);
 	free(calls);

@@ -9,7 +9,7 @@
  * is closed while it is CALL_SUSPENDED: it left the stack at its suspend().
  *
  * Every call gets one enter() and one close(), and stays at one address between
- * them.
+ * them, or until its bound().
  */
 #ifndef XTRACE_ANALYSIS_CALLS_CALLS_H
 #define XTRACE_ANALYSIS_CALLS_CALLS_H
@@ -23,12 +23,14 @@
 #define CALLS_MAX_SUSPENDED (1U << 17)
 /* Past this, the threads that have been silent longest are ended. */
 #define CALLS_MAX_THREADS (1U << 16)
-/* Further on in a chain of tail calls, a caller ends at its jump. */
+/* Further on in a chain of tail calls, a caller is CALL_TAIL_UNTRACED. */
 #define CALLS_MAX_TAIL_CHAIN 64
+/* Of a thread's calls that wait for bound(). Past this, they go without. */
+#define CALLS_MAX_UNBOUNDED 4096
 
 enum call_outcome {
 	CALL_RETURNED,
-	/* It ended in a tail call, and contains the callee if that is traced. */
+	/* It ended in a tail call, and contains the callee. */
 	CALL_TAIL,
 	/* An exception or longjmp left it. @end is when it last surely ran. */
 	CALL_UNWOUND,
@@ -38,6 +40,11 @@ enum call_outcome {
 	CALL_SPANS_LOSS,
 	/* Its end is not recorded. Closed at once, with @end equal to @start. */
 	CALL_ENTRY_ONLY,
+	/* It returned, but its entry or its end is EVENT_UNTIMED. */
+	CALL_COUNTED,
+	/* It jumped to untraced code at @end, and its return is not recorded. */
+	CALL_TAIL_UNTRACED,
+	NR_CALL_OUTCOMES,
 };
 
 /* On no thread's stack: unwound, or on a fiber that is not running. */
@@ -46,11 +53,17 @@ enum call_outcome {
 #define CALL_RESUMED BIT(1)
 /* Its parent reached it by a tail call. */
 #define CALL_TAIL_CALLED BIT(2)
-/* Unfinished because its function's tracing stopped: not a sign of a hang. */
+/* Unfinished or entry only because its function is off: not a sign of a hang. */
 #define CALL_TRACING_OFF BIT(3)
 /* It has call_waits(), and may gain more in its current slice. */
 #define CALL_WAITED  BIT(4)
 #define CALL_WAITING BIT(5)
+/* It has no times of its own: its caller has them. */
+#define CALL_TIMELESS BIT(6)
+/* It is timeless from the first, and @start is the earliest that it can be. */
+#define CALL_UNTIMED_ENTRY BIT(7)
+/* In close(), that bound() will follow; in bound(), that it has one. */
+#define CALL_BOUNDED BIT(8)
 
 struct call_thread {
 	u32 process;
@@ -80,7 +93,7 @@ struct call {
 	u32 depth;
 	u32 stack;
 	u8 outcome;
-	u8 flags;
+	u16 flags;
 
 	u64 start;
 	/* When it was entered or last resumed. */
@@ -99,6 +112,11 @@ struct call {
 	u64 total_ns;
 	/* The time in callees that --min-duration left out; not in @self_ns. */
 	u64 hidden_ns;
+	/*
+	 * The time that is either its own or that of a CALL_TAIL_UNTRACED
+	 * callee; not in @self_ns.
+	 */
+	u64 unsure_ns;
 	/* How many events' cost is in its duration, and in its self time. */
 	u64 events;
 	u64 self_events;
@@ -108,6 +126,13 @@ struct call {
 static inline bool call_is_complete(const struct call *call)
 {
 	return call->outcome <= CALL_TAIL;
+}
+
+/* Whether call_duration() and its other times are true, at least up to @end. */
+static inline bool call_has_times(const struct call *call)
+{
+	return call->outcome <= CALL_UNFINISHED &&
+	       !(call->flags & CALL_TIMELESS);
 }
 
 static inline u64 call_duration(const struct call *call)
@@ -127,6 +152,11 @@ struct calls_ops {
 		      const struct event *event, const struct event_data *args);
 	void (*close)(void *context, struct call *call,
 		      const struct event_data *result);
+	/*
+	 * The thread has read the clock again, so a closed call is known to have
+	 * been over by @end. It has no parent now.
+	 */
+	void (*bound)(void *context, struct call *call);
 	/* Called while @call still has its parent and thread. */
 	void (*suspend)(void *context, struct call *call);
 	/* Outermost first, with the new parent, thread and depth. */
@@ -135,13 +165,15 @@ struct calls_ops {
 	void (*orphan)(void *context, struct call_thread *thread,
 		       const struct event *event,
 		       const struct event_data *result);
+	/* An exit that cannot be paired, as it is off, or that adds nothing. */
+	void (*ignored)(void *context, struct call_thread *thread);
 	/* A custom or typed event, @inside the innermost call or NULL. */
 	void (*custom)(void *context, struct call_thread *thread,
 		       struct call *inside, const struct event *event,
 		       const struct event_data *data);
 	void (*gap)(void *context, const struct event *event,
 		    const struct gap *gap);
-	/* A wait that has just ended, @inside the innermost call or NULL. */
+	/* A wait that has just ended, @inside the innermost timed call or NULL. */
 	void (*wait)(void *context, struct call_thread *thread,
 		     struct call *inside, const struct wait *wait);
 	/* Every other kind, such as EVENT_FUNCTION_OFF, before it takes effect. */
@@ -164,7 +196,7 @@ void calls_finish(struct calls *calls, u64 time);
 /* Makes no callbacks. */
 void calls_free(struct calls *calls);
 
-/* Visit the running calls, each thread's innermost first. */
+/* Visit the calls that seem to be running, each thread's innermost first. */
 void calls_for_each_open(struct calls *calls,
 			 void (*visit)(void *context, struct call *call),
 			 void *context);

@@ -60,15 +60,6 @@ bool calls_lost_since(const struct calls *calls, u32 process, u64 time)
 		time < calls->process_loss_before.items[process]);
 }
 
-static bool lost_its_sleds(const struct calls *calls, const struct call *call)
-{
-	const struct switched_off *off = map_get(
-		&calls->switched_off, map_key(call->process, call->function));
-
-	return off && (call->start <= off->time ||
-		       (off->is_off && !call_is_complete(call)));
-}
-
 void frame_settle(struct calls *calls, struct frame *frame)
 {
 	struct call *call = &frame->call;
@@ -80,10 +71,13 @@ void frame_settle(struct calls *calls, struct frame *frame)
 
 	call->hidden_ns = min(call->hidden_ns, call->self_ns);
 	call->self_ns -= call->hidden_ns;
+	call->unsure_ns = min(frame->doubt.ns, call->self_ns);
+	call->self_ns -= call->unsure_ns;
 	if (calls_lost_since(calls, call->process, call->start)) {
 		call->outcome = CALL_SPANS_LOSS;
-		call->self_ns = call->total_ns = call->hidden_ns = 0;
-	} else if (lost_its_sleds(calls, call)) {
+		call->self_ns = call->total_ns = 0;
+		call->hidden_ns = call->unsure_ns = 0;
+	} else if (frame_is_cut(calls, frame)) {
 		call->outcome = CALL_UNFINISHED;
 		call->flags |= CALL_TRACING_OFF;
 	}
@@ -208,6 +202,14 @@ void frames_pass_over(struct calls *calls, struct thread *thread, u32 stack)
 	}
 }
 
+static bool can_end(const struct calls *calls, const struct frame *frame,
+		    const struct event *event)
+{
+	return frame->call.function == event->function &&
+	       (!frame_has_jumped(frame) || frame->is_followed) &&
+	       !frame_is_cut(calls, frame);
+}
+
 struct frame *frames_find(struct calls *calls, struct thread *thread,
 			  const struct event *event)
 {
@@ -216,8 +218,7 @@ struct frame *frames_find(struct calls *calls, struct thread *thread,
 	frames_index_running(calls);
 	frame = map_get(&calls->index, map_key(event->process, event->stack));
 	for (; frame; frame = frame->next_indexed) {
-		if (frame->call.function != event->function ||
-		    frame->call.outcome == CALL_TAIL)
+		if (!can_end(calls, frame, event))
 			continue;
 		if (thread && frame->call.thread == &thread->public)
 			return frame;
@@ -236,7 +237,7 @@ static void resume(struct calls *calls, struct thread *thread,
 	frame_push(calls, thread, frame);
 	call->flags = (call->flags & ~CALL_SUSPENDED) | CALL_RESUMED;
 	call->self_ns += frame->unclaimed_ns;
-	if (frame->outermost == frame)
+	if (frame->outermost == frame && !(call->flags & CALL_TIMELESS))
 		call->total_ns += call->slice_start - call->end;
 	waits_resume(frame);
 	if (calls->ops.resume)
@@ -276,7 +277,7 @@ void frames_return_to(struct calls *calls, struct thread *thread,
 		return;
 	}
 	if (owner) {
-		thread_settle_tail(calls, owner);
+		thread_abandon_jumps(calls, owner);
 		frames_suspend(calls, owner, frame_parent(frame->stack_base));
 	}
 	resume_with_callers(calls, thread, frame);

@@ -1,26 +1,33 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The inside of the pairing pass: threads' stacks of frames. calls.c applies
- * events to them; frames.c has what only unwinding and fibers need.
+ * events to them; frames.c has what only unwinding and fibers need, and
+ * timeless.c what only calls without a duration do.
  *
  * A frame is pushed at its call's entry, and is then running. Mostly the matching
  * exit pops and closes it. When a caller records an event while its callee is
  * still open, the callee is suspended: an exception may have unwound it, or it may
  * be on another fiber's stack. It is resumed if its exit comes after all. It is
  * closed as unwound if a new call takes its stack pointer, or the process ends.
+ *
+ * A tail call leaves the frame running, as one that has "jumped". It ends with its
+ * callee, or if the jump is followed at its own exit. Failing that it is timeless.
  */
 #ifndef XTRACE_ANALYSIS_CALLS_FRAMES_H
 #define XTRACE_ANALYSIS_CALLS_FRAMES_H
 
 #include "ctl/analysis/calls/calls.h"
+#include "ctl/analysis/calls/switches.h"
 
 /* Stack pointers further apart than this are on different stacks. */
 #define STACK_REACH	  (4U << 20)
 #define FUNCTION_BUCKETS  64
 #define INDEX_FILTER_SIZE 1024
+/* The epoch of a frame that every event must review. */
+#define ALWAYS_REVIEW 0
 
 struct frame {
-	/* While it is open, CALL_TAIL means that it ends with its callee. */
+	/* While it is open, CALL_TAIL means that it has jumped. */
 	struct call call;
 	/* The outermost frame on its machine stack. */
 	struct frame *stack_base;
@@ -34,8 +41,17 @@ struct frame {
 	u64 events_before;
 	/* The duration filter's own: the part of @counted that its output lacks. */
 	u64 untold_ns;
+	/* Unless this is the pass's, frames_review() has work to do. */
+	u64 epoch;
+	struct tail_doubt doubt;
 	u8 tail_chain;
 	bool indexed;
+
+	/* Once it has jumped: to whom, until that is entered, or NO_FUNCTION. */
+	u32 callee;
+	bool is_followed;
+	/* Once it is timeless: the self time that it has left to its caller. */
+	u64 handed_ns;
 
 	/* The rest is set only when it is indexed or suspended. */
 	bool newer_is_parent;
@@ -52,8 +68,11 @@ struct frame {
 struct thread {
 	struct call_thread public;
 	struct frame *top;
-	/* Whom the top frame has just tail-called, or NO_FUNCTION. */
-	u32 callee;
+	/* Whether its latest event is EVENT_UNTIMED. */
+	bool is_untimed;
+	/* The calls closed since its last later time, linked through their parents. */
+	struct frame *unbounded;
+	u32 nr_unbounded;
 	/* Whether it is in calls->unindexed. */
 	bool unindexed;
 	/* Since its last event, another thread has used its stack. */
@@ -89,15 +108,12 @@ struct calls {
 	/* @doubt_before in detail: for all processes, by process and by function. */
 	u64 loss_before;
 	VEC(u64) process_loss_before;
-	struct map switched_off;
+	struct switches switches;
+	/* Grows whenever a function goes off. */
+	u64 epoch;
 
 	/* How many frames @index has, by a few bits of their stack pointer. */
 	u32 index_filter[INDEX_FILTER_SIZE];
-};
-
-struct switched_off {
-	u64 time;
-	bool is_off;
 };
 
 static inline struct frame *frame_of(struct call *call)
@@ -113,6 +129,27 @@ static inline struct frame *frame_parent(const struct frame *frame)
 static inline bool frame_is_above(const struct frame *frame, u32 stack)
 {
 	return frame->call.stack - stack - 1 < STACK_REACH;
+}
+
+static inline bool frame_has_jumped(const struct frame *frame)
+{
+	return frame && frame->call.outcome == CALL_TAIL;
+}
+
+static inline bool frame_ends_at(const struct frame *frame,
+				 const struct event *event)
+{
+	return frame && frame->call.stack == event->stack &&
+	       frame->call.function == event->function;
+}
+
+/* Whether its function has been off since its entry. */
+static inline bool frame_is_cut(const struct calls *calls,
+				const struct frame *frame)
+{
+	return frame->call.start < switches_off_until(&calls->switches,
+						      frame->call.process,
+						      frame->call.function);
 }
 
 static inline u32 *index_filter_at(struct calls *calls, u32 stack)
@@ -170,20 +207,27 @@ static inline void frame_push(struct calls *calls, struct thread *thread,
 	calls->nr_running++;
 }
 
+/* Give a timeless frame's self time to its parent. */
+void frame_hand_over(struct frame *frame);
+
 /* End the innermost frame's slice at the thread's last event. */
 static inline struct frame *frame_pop(struct calls *calls,
 				      struct thread *thread)
 {
 	struct frame *frame = thread->top, *outermost = frame->outermost;
 	struct call *call = &frame->call;
-	u64 uncounted;
 
 	call->end = thread->public.last;
 	call->events += thread->public.events - frame->events_before;
-	uncounted = call->end - call->slice_start;
-	uncounted -= min(uncounted, outermost->counted - frame->counted_before);
-	call->total_ns += uncounted;
-	outermost->counted += uncounted;
+	if (likely(!(call->flags & CALL_TIMELESS))) {
+		u64 ns = call->end - call->slice_start;
+
+		ns -= min(ns, outermost->counted - frame->counted_before);
+		call->total_ns += ns;
+		outermost->counted += ns;
+	} else {
+		frame_hand_over(frame);
+	}
 	if (unlikely(call->flags & CALL_WAITING))
 		waits_pop(thread, frame);
 	if (outermost == frame)
@@ -200,21 +244,31 @@ bool calls_lost_since(const struct calls *calls, u32 process, u64 time);
 /* What frame_close() seldom has to do. */
 void frame_settle(struct calls *calls, struct frame *frame);
 
+static inline void frame_free(struct calls *calls, struct frame *frame)
+{
+	frame->call.parent = (struct call *)calls->spare;
+	calls->spare = frame;
+}
+
 /* Report a frame that is on no stack, with its outcome set, and free it. */
 static inline void frame_close(struct calls *calls, struct frame *frame,
 			       const struct event_data *result)
 {
 	struct call *call = &frame->call;
 
-	if (unlikely(frame->indexed || call->hidden_ns ||
+	if (unlikely(frame->indexed || call->hidden_ns || frame->doubt.ns ||
 		     call->start < calls->doubt_before ||
 		     !call_is_complete(call)))
 		frame_settle(calls, frame);
 	if (calls->ops.close)
 		calls->ops.close(calls->context, call, result);
-	call->parent = (struct call *)calls->spare;
-	calls->spare = frame;
+	frame_free(calls, frame);
 }
+
+/* End the innermost call as timeless. If @bounded, it ended before this event. */
+void thread_close_timeless(struct calls *calls, struct thread *thread,
+			   enum call_outcome outcome, bool bounded,
+			   const struct event_data *result);
 
 /* Close the innermost call, and those that reached it by tail calls. */
 static inline void thread_return(struct calls *calls, struct thread *thread,
@@ -223,22 +277,23 @@ static inline void thread_return(struct calls *calls, struct thread *thread,
 	struct frame *frame;
 
 	do {
-		frame = frame_pop(calls, thread);
-		frame_close(calls, frame, result);
+		frame = thread->top;
+		if (thread->is_untimed || frame->call.flags & CALL_TIMELESS)
+			thread_close_timeless(calls, thread, CALL_COUNTED, true,
+					      result);
+		else
+			frame_close(calls, frame_pop(calls, thread), result);
 		result = NULL;
-	} while (frame->tail_chain && thread->top &&
-		 thread->top->call.outcome == CALL_TAIL);
+	} while (frame->tail_chain && frame_has_jumped(thread->top));
 }
 
-/* The callee that the top frame named has not come: it is not traced. */
-static inline void thread_settle_tail(struct calls *calls,
-				      struct thread *thread)
-{
-	if (likely(thread->callee == NO_FUNCTION))
-		return;
-	thread->callee = NO_FUNCTION;
-	thread_return(calls, thread, NULL);
-}
+/* The calls that wait for a bound were over by @time, or for 0 get none. */
+void thread_give_bounds(struct calls *calls, struct thread *thread, u64 time);
+/* Close the innermost calls if they have jumped, and no return is to come. */
+void thread_abandon_jumps(struct calls *calls, struct thread *thread);
+/* Before @event takes effect: close the innermost calls that it cannot be in. */
+void frames_review(struct calls *calls, struct thread *thread,
+		   const struct event *event);
 
 void frames_index_running(struct calls *calls);
 /* The open frame that @event ends: its thread's own, or else any. */

@@ -10,6 +10,12 @@ void function_stats_merge(struct function_stats *into,
 	into->unwound += from->unwound;
 	into->unfinished += from->unfinished;
 	into->spans_loss += from->spans_loss;
+	into->counted += from->counted;
+	into->tail_untraced += from->tail_untraced;
+	into->timeless += from->timeless;
+	into->bounded += from->bounded;
+	into->bound_ns = max(into->bound_ns, from->bound_ns);
+	into->unsure_ns += from->unsure_ns;
 	wait_sums_add(&into->waits, &from->waits);
 	wait_sums_add(&into->self_waits, &from->self_waits);
 	histogram_merge(&into->durations, &from->durations);
@@ -30,6 +36,7 @@ static void list_unfinished(struct stats *stats, const struct call *call)
 		.depth = call->depth,
 		.start = call->start,
 		.age_ns = call_duration(call),
+		.is_untimed = call->flags & CALL_UNTIMED_ENTRY,
 	};
 	u64 thread = map_key(call->process + 1, call->tid);
 	struct unfinished_call *list;
@@ -57,6 +64,11 @@ static void on_close(void *context, struct call *call,
 	if (unlikely(call->outcome == CALL_UNFINISHED))
 		list_unfinished(context, call);
 	function_stats_add(stats_function(context, call->function), call);
+}
+
+static void on_bound(void *context, struct call *call)
+{
+	function_stats_add_bound(stats_function(context, call->function), call);
 }
 
 static void on_orphan(void *context, struct call_thread *thread,
@@ -118,6 +130,7 @@ static void on_thread_end(void *context, struct call_thread *thread)
 
 const struct calls_ops stats_ops = {
 	.close = on_close,
+	.bound = on_bound,
 	.orphan = on_orphan,
 	.gap = on_gap,
 	.other = on_other,

@@ -20,6 +20,15 @@ struct function_stats {
 	u64 unwound;
 	u64 unfinished;
 	u64 spans_loss;
+	u64 counted;
+	u64 tail_untraced;
+	/* The calls that add nothing to @total_ns and @self_ns. */
+	u64 timeless;
+	/* How many of those have an upper bound, and the largest. */
+	u64 bounded;
+	u64 bound_ns;
+	/* As a call's: what may belong to @self_ns too. */
+	u64 unsure_ns;
 	/* The parts of @total_ns and of @self_ns that were waits. */
 	struct wait_sums waits;
 	struct wait_sums self_waits;
@@ -32,6 +41,8 @@ struct unfinished_call {
 	u32 depth;
 	u64 start;
 	u64 age_ns;
+	/* It is only counted, so it may be younger. */
+	bool is_untimed;
 };
 
 struct stats_gap {
@@ -100,6 +111,7 @@ static inline void function_stats_add(struct function_stats *stats,
 	stats->calls++;
 	stats->total_ns += call->total_ns;
 	stats->self_ns += call->self_ns;
+	stats->unsure_ns += call->unsure_ns;
 	if (unlikely(call->flags & CALL_WAITED)) {
 		wait_sums_add(&stats->waits, &call_waits(call)->total);
 		wait_sums_add(&stats->self_waits, &call_waits(call)->self);
@@ -111,6 +123,42 @@ static inline void function_stats_add(struct function_stats *stats,
 	stats->unwound += call->outcome == CALL_UNWOUND;
 	stats->unfinished += call->outcome == CALL_UNFINISHED;
 	stats->spans_loss += call->outcome == CALL_SPANS_LOSS;
+	stats->counted += call->outcome == CALL_COUNTED;
+	stats->tail_untraced += call->outcome == CALL_TAIL_UNTRACED;
+	stats->timeless += !call_has_times(call);
+}
+
+static inline void function_stats_add_bound(struct function_stats *stats,
+					    const struct call *call)
+{
+	if (call->flags & CALL_BOUNDED) {
+		stats->bounded++;
+		stats->bound_ns = max(stats->bound_ns, call_duration(call));
+	}
+}
+
+/* Whether its total and self time say anything. */
+static inline bool function_has_times(const struct function_stats *stats)
+{
+	return stats->timeless < stats->calls;
+}
+
+/* Whether they are only lower bounds. */
+static inline bool function_total_is_bound(const struct function_stats *stats)
+{
+	return stats->timeless;
+}
+
+static inline bool function_self_is_bound(const struct function_stats *stats)
+{
+	return stats->timeless || stats->unsure_ns;
+}
+
+/* Whether no call that is counted or jumped away took over @bound_ns. */
+static inline bool function_has_bound(const struct function_stats *stats)
+{
+	return stats->bounded &&
+	       stats->bounded >= stats->counted + stats->tail_untraced;
 }
 
 void function_stats_merge(struct function_stats *into,

@@ -13,6 +13,34 @@ static void put_figures(struct bytes *data, const struct function_stats *stats,
 	bytes_put_varint(data, durations->max);
 }
 
+/* These follow the bins, behind a bin that is empty. Older traces lack them. */
+static void put_timeless(struct bytes *data, const struct function_stats *stats)
+{
+	const u64 values[] = {
+		0,
+		0,
+		stats->counted,
+		stats->tail_untraced,
+		stats->timeless,
+		stats->bounded,
+		stats->bound_ns,
+		stats->unsure_ns,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		bytes_put_varint(data, values[i]);
+}
+
+static void get_timeless(struct cursor *cursor, struct function_stats *stats)
+{
+	stats->counted = cursor_varint(cursor);
+	stats->tail_untraced = cursor_varint(cursor);
+	stats->timeless = cursor_varint(cursor);
+	stats->bounded = cursor_varint(cursor);
+	stats->bound_ns = cursor_varint(cursor);
+	stats->unsure_ns = cursor_varint(cursor);
+}
+
 void summary_encode(const struct function_stats *stats,
 		    void (*emit)(void *context, const struct bytes *data),
 		    void *context)
@@ -25,7 +53,7 @@ void summary_encode(const struct function_stats *stats,
 
 	put_figures(&data, stats, durations);
 	for (size_t i = 0; i < durations->nr_used; i++) {
-		if (data.count + 2 * VARINT_MAX > EVENT_DATA_MAX) {
+		if (data.count + 10 * VARINT_MAX > EVENT_DATA_MAX) {
 			emit(context, &data);
 			put_figures(&data, &nothing, durations);
 			bucket = 0;
@@ -34,6 +62,8 @@ void summary_encode(const struct function_stats *stats,
 		bytes_put_varint(&data, bins[i].count);
 		bucket = bins[i].bucket;
 	}
+	if (stats->timeless || stats->bounded || stats->unsure_ns)
+		put_timeless(&data, stats);
 	emit(context, &data);
 }
 
@@ -46,7 +76,9 @@ static void get_bins(struct cursor *cursor, struct histogram *durations)
 
 		bucket += cursor_varint(cursor);
 		count = cursor_varint(cursor);
-		if (!count || durations->min > durations->max ||
+		if (!count)
+			return;
+		if (durations->min > durations->max ||
 		    bucket < histogram_bucket(durations->min) ||
 		    bucket > histogram_bucket(durations->max))
 			cursor->failed = true;
@@ -67,6 +99,8 @@ u64 summary_add(struct function_stats *stats, const struct event_data *data)
 	summary.durations.min = cursor_varint(&cursor);
 	summary.durations.max = cursor_varint(&cursor);
 	get_bins(&cursor, &summary.durations);
+	if (cursor_has_more(&cursor))
+		get_timeless(&cursor, &summary);
 
 	if (!cursor.failed)
 		function_stats_merge(stats, &summary);

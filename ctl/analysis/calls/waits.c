@@ -60,12 +60,15 @@ void waits_pop(struct thread *thread, struct frame *frame)
 
 	settle(thread);
 	slice = minus(&thread->waits.settled, &waits->before);
+	if (frame->call.flags & CALL_TIMELESS)
+		slice = waits->in_callees;
 	wait_sums_add(&waits->public.duration, &slice);
 
 	recursive = minus(counted, &waits->counted_before);
 	share = minus(&slice, &recursive);
 	wait_sums_add(&waits->public.total, &share);
-	wait_sums_add(counted, &share);
+	if (!(frame->call.flags & CALL_TIMELESS))
+		wait_sums_add(counted, &share);
 
 	share = minus(&slice, &waits->in_callees);
 	wait_sums_add(&waits->public.self, &share);
@@ -91,7 +94,7 @@ const struct call_waits *call_waits(const struct call *call)
 {
 	static const struct call_waits none;
 
-	if (!(call->flags & CALL_WAITED) || call->outcome == CALL_SPANS_LOSS)
+	if (!(call->flags & CALL_WAITED) || !call_has_times(call))
 		return &none;
 	return &((const struct frame *)call)->waits.public;
 }
@@ -100,9 +103,11 @@ static void add_wait(struct calls *calls, struct thread *thread,
 		     struct wait *wait)
 {
 	struct wait_sums *pending = &thread->waits.pending;
+	struct call *inside = (struct call *)thread->top;
 
 	/* The kernel's clock and the counter can differ by a hair. */
-	wait->start = max(wait->start, thread->public.last);
+	if (!thread->is_untimed)
+		wait->start = max(wait->start, thread->public.last);
 	if (wait->start >= wait->end && wait->cause.state != WAIT_FAULT)
 		return;
 
@@ -114,9 +119,11 @@ static void add_wait(struct calls *calls, struct thread *thread,
 		pending->blocked_ns += wait->end - wait->start;
 	else
 		pending->runnable_ns += wait->end - wait->start;
+	/* Untimed events may have come after the wait. */
+	while (inside && inside->flags & CALL_TIMELESS)
+		inside = inside->parent;
 	if (calls->ops.wait)
-		calls->ops.wait(calls->context, &thread->public,
-				(struct call *)thread->top, wait);
+		calls->ops.wait(calls->context, &thread->public, inside, wait);
 }
 
 static struct wait_cause plain_cause(enum wait_state state)

@@ -82,6 +82,9 @@ static struct live_row make_row(const struct live *live,
 	stats = &period->stats.functions.items[function];
 	row.calls = stats->calls;
 	row.timed = stats->durations.count;
+	row.is_timeless = stats->calls && !function_has_times(stats);
+	row.is_bound[LIVE_SELF] = function_self_is_bound(stats);
+	row.is_bound[LIVE_TOTAL] = function_total_is_bound(stats);
 	row.figures[LIVE_RATE] = per_second(stats->calls, period->ns);
 	row.figures[LIVE_SELF] = stats->self_ns;
 	row.figures[LIVE_TOTAL] = stats->total_ns;

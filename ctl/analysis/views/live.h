@@ -27,6 +27,9 @@ struct live_row {
 	u64 calls;
 	/* Whether some call was complete, so that there are percentiles. */
 	bool timed;
+	/* Whether the total and self time are unknown, or only lower bounds. */
+	bool is_timeless;
+	bool is_bound[LIVE_NAME];
 	u64 figures[LIVE_NAME];
 };
 

@@ -81,6 +81,12 @@ static struct profile_thread *thread_of_suspended(struct profile *profile,
 		       NULL;
 }
 
+static bool takes_call(const struct profile *profile, const struct call *call)
+{
+	return scope_has_function(profile->scope, call->function) &&
+	       scope_has_time(profile->scope, call->start);
+}
+
 static void on_close(void *context, struct call *call,
 		     const struct event_data *result)
 {
@@ -99,8 +105,7 @@ static void on_close(void *context, struct call *call,
 	} else {
 		thread->busy_ns += call->self_ns;
 	}
-	if (!scope_has_function(profile->scope, call->function) ||
-	    !scope_has_time(profile->scope, call->start))
+	if (!takes_call(profile, call))
 		return;
 	if (likely(call_is_complete(call)))
 		function_stats_add(
@@ -110,6 +115,19 @@ static void on_close(void *context, struct call *call,
 	if (profile->by_thread)
 		function_stats_add(stats_in(&thread->functions, call->function),
 				   call);
+}
+
+static void on_bound(void *context, struct call *call)
+{
+	struct profile_thread *thread = call->thread->user;
+	struct profile *profile = context;
+
+	if (!thread || !takes_call(profile, call))
+		return;
+	stats_ops.bound(&profile->stats, call);
+	if (profile->by_thread)
+		function_stats_add_bound(
+			stats_in(&thread->functions, call->function), call);
 }
 
 static bool takes_summary(struct profile *profile, const struct event *event)
@@ -166,6 +184,7 @@ int profile_read(struct profile *profile, struct trace_reader *reader)
 {
 	const struct calls_ops ops = {
 		.close = on_close,
+		.bound = on_bound,
 		.orphan = stats_ops.orphan,
 		.gap = stats_ops.gap,
 		.other = on_other,

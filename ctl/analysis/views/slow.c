@@ -19,6 +19,9 @@ struct share {
 	u64 calls;
 	u64 self_ns;
 	u64 self_events;
+	u64 unsure_ns;
+	/* The largest of its calls' bounds. */
+	u64 bound_ns;
 };
 
 /* A function may be listed many times until the tally is compacted. */
@@ -62,6 +65,8 @@ static void share_add(struct share *into, const struct share *from)
 	into->calls += from->calls;
 	into->self_ns += from->self_ns;
 	into->self_events += from->self_events;
+	into->unsure_ns += from->unsure_ns;
+	into->bound_ns = max(into->bound_ns, from->bound_ns);
 }
 
 static void tally_compact(struct tally *tally, u32 *places)
@@ -125,6 +130,7 @@ static struct share share_so_far(const struct call *call, bool closed)
 		.calls = 1,
 		.self_ns = call->self_ns + (closed ? call->hidden_ns : 0),
 		.self_events = call->self_events,
+		.unsure_ns = call->unsure_ns,
 	};
 }
 
@@ -150,7 +156,8 @@ static void leave(struct comparison *comparison, struct call *call,
 		return;
 	if (state) {
 		share.self_ns -= min(share.self_ns, state->credited.self_ns);
-		share.self_events -= state->credited.self_events;
+		share.self_events -=
+			min(share.self_events, state->credited.self_events);
 		/* A resumed call counts once in its own sample, but anew in outer ones. */
 		if (comparison->chosen[call->function])
 			share.calls -= state->credited.calls;
@@ -180,6 +187,15 @@ static void leave_out(struct slow *slow, const struct call *call)
 			max(slow->oldest_unfinished_ns, call_duration(call));
 }
 
+static void keep_if_longer(struct call *copy, const struct call *call)
+{
+	if (call_duration(call) < call_duration(copy))
+		return;
+	*copy = *call;
+	copy->parent = copy->user = NULL;
+	copy->thread = NULL;
+}
+
 static void add_to_group(struct comparison *comparison, const struct call *call,
 			 struct tally *tally)
 {
@@ -187,11 +203,7 @@ static void add_to_group(struct comparison *comparison, const struct call *call,
 	u64 duration = call_duration(call);
 	int group = duration > slow->over_ns ? SLOW_SLOW : SLOW_ORDINARY;
 
-	if (duration >= call_duration(&slow->worst)) {
-		slow->worst = *call;
-		slow->worst.parent = slow->worst.user = NULL;
-		slow->worst.thread = NULL;
-	}
+	keep_if_longer(&slow->worst, call);
 	slow->calls[group]++;
 	comparison->total_ns[group] += duration;
 
@@ -200,7 +212,7 @@ static void add_to_group(struct comparison *comparison, const struct call *call,
 		struct sum *sum = &comparison->sums[group][share->function];
 
 		share_add(&sum->share, share);
-		sum->appears++;
+		sum->appears += share->calls || !share->bound_ns;
 	}
 }
 
@@ -226,6 +238,22 @@ static void on_close(void *context, struct call *call,
 	free(state);
 }
 
+/* It comes before the end of any timed call around it. */
+static void on_bound(void *context, struct call *call)
+{
+	struct share share = { .function = call->function,
+			       .bound_ns = call_duration(call) };
+	struct sample *sample = call->thread->user;
+	struct comparison *comparison = context;
+
+	if (!(call->flags & CALL_BOUNDED))
+		return;
+	if (comparison->chosen[call->function])
+		keep_if_longer(&comparison->slow->bounded, call);
+	if (sample)
+		tally_add(&sample->slice, &share, comparison->places);
+}
+
 static u64 mean(double total, u64 count)
 {
 	return count ? (u64)round(total / (double)count) : 0;
@@ -247,10 +275,10 @@ static int compare_causes(const void *left, const void *right)
 /* Fill in one group's part of each of @causes, and what is no function's. */
 static void average_group(const struct comparison *comparison, int group,
 			  const struct catalog *catalog, u64 *tracing_ns,
-			  u64 *suspended_ns)
+			  u64 *suspended_ns, u64 *unsure_ns)
 {
 	struct slow *slow = comparison->slow;
-	u64 calls = slow->calls[group], running_ns = 0;
+	u64 calls = slow->calls[group], running_ns = 0, all_unsure = 0;
 	double all_costs = 0;
 
 	vec_for_each(cause, &slow->causes) {
@@ -269,10 +297,12 @@ static void average_group(const struct comparison *comparison, int group,
 		if (group == SLOW_SLOW)
 			cause->each_ns = mean(self - cost, sum->appears);
 		all_costs += cost;
-		running_ns += sum->share.self_ns;
+		running_ns += sum->share.self_ns + sum->share.unsure_ns;
+		all_unsure += sum->share.unsure_ns;
 	}
 	slow->mean_ns[group] = mean((double)comparison->total_ns[group], calls);
 	tracing_ns[group] = mean(all_costs, calls);
+	unsure_ns[group] = mean((double)all_unsure, calls);
 	suspended_ns[group] = mean(
 		(double)excess(comparison->total_ns[group], running_ns), calls);
 }
@@ -295,11 +325,14 @@ static void rank_causes(const struct comparison *comparison,
 {
 	u64 tracing[NR_SLOW_GROUPS], suspended[NR_SLOW_GROUPS];
 	struct slow *slow = comparison->slow;
+	u64 unsure[NR_SLOW_GROUPS];
 
 	for (u32 i = 0; i < catalog->functions.count; i++)
 		vec_push(&slow->causes, (struct slow_cause){ .function = i });
 	for (int group = 0; group < NR_SLOW_GROUPS; group++)
-		average_group(comparison, group, catalog, tracing, suspended);
+		average_group(comparison, group, catalog, tracing, suspended,
+			      unsure);
+	slow->unsure_ns = excess(unsure[SLOW_SLOW], unsure[SLOW_ORDINARY]);
 	slow->tracing_ns = excess(tracing[SLOW_SLOW], tracing[SLOW_ORDINARY]);
 	slow->suspended_ns =
 		excess(suspended[SLOW_SLOW], suspended[SLOW_ORDINARY]);
@@ -314,12 +347,38 @@ static void rank_causes(const struct comparison *comparison,
 		slow->causes.count--;
 }
 
+static int compare_suspects(const void *left, const void *right)
+{
+	const struct slow_suspect *a = left, *b = right;
+
+	return cmp_int(b->bound_ns, a->bound_ns) ?:
+		       cmp_int(a->function, b->function);
+}
+
+/* One call of a suspect may have taken half of a slow call's extra time. */
+static void list_suspects(const struct comparison *comparison, u32 count)
+{
+	struct slow *slow = comparison->slow;
+	u64 extra_ns =
+		excess(slow->mean_ns[SLOW_SLOW], slow->mean_ns[SLOW_ORDINARY]);
+
+	for (u32 i = 0; i < count; i++) {
+		u64 bound_ns = comparison->sums[SLOW_SLOW][i].share.bound_ns;
+
+		if (bound_ns > extra_ns / 2)
+			vec_push(&slow->suspects,
+				 (struct slow_suspect){ i, bound_ns });
+	}
+	vec_sort(&slow->suspects, compare_suspects);
+}
+
 static int compare_groups(struct slow *slow, struct trace_reader *reader,
 			  bool *chosen)
 {
 	static const struct calls_ops ops = {
 		.enter = on_enter,
 		.close = on_close,
+		.bound = on_bound,
 		.suspend = on_suspend,
 		.resume = on_resume,
 	};
@@ -334,6 +393,7 @@ static int compare_groups(struct slow *slow, struct trace_reader *reader,
 	int err = calls_read(reader, &ops, &comparison);
 
 	rank_causes(&comparison, &reader->catalog);
+	list_suspects(&comparison, count);
 	free(comparison.places);
 	free(comparison.sums[SLOW_ORDINARY]);
 	free(comparison.sums[SLOW_SLOW]);
@@ -362,5 +422,6 @@ int slow_read(struct slow *slow, struct trace_reader *reader, const char *name,
 void slow_release(struct slow *slow)
 {
 	vec_free(&slow->causes);
+	vec_free(&slow->suspects);
 	blames_release(&slow->blames);
 }

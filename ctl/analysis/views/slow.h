@@ -93,6 +93,13 @@ struct slow_cause {
 	struct slow_part parts[NR_SLOW_GROUPS];
 };
 
+/* A function that has calls without a duration in slow calls. */
+struct slow_suspect {
+	u32 function;
+	/* The longest that one of them may have taken. */
+	u64 bound_ns;
+};
+
 /* Only complete calls are compared. */
 struct slow {
 	u32 function;
@@ -101,14 +108,20 @@ struct slow {
 	u64 calls[NR_SLOW_GROUPS];
 	u64 mean_ns[NR_SLOW_GROUPS];
 	/* The rest, by outcome, and the age of the oldest still running. */
-	u64 left_out[CALL_ENTRY_ONLY + 1];
+	u64 left_out[NR_CALL_OUTCOMES];
 	u64 oldest_unfinished_ns;
+	/* Of the rest, the one with the largest bound, which is its duration. */
+	struct call bounded;
 
 	/* Those with an excess, largest first. */
 	VEC(struct slow_cause) causes;
 	/* The excess that is the tracer's own, and that spent on no stack. */
 	u64 tracing_ns;
 	u64 suspended_ns;
+	/* The excess that is an untraced tail callee's, or the next caller's. */
+	u64 unsure_ns;
+	/* Those that may have taken much of it, the largest bound first. */
+	VEC(struct slow_suspect) suspects;
 	/* A copy of the longest call; its pointers are NULL. */
 	struct call worst;
 	/* Empty without --waits. */

@@ -246,7 +246,7 @@ static bool has_calls_or_gaps(const struct tree_node *node)
 {
 	for (node = node->first; node; node = node->next)
 		if (node->kind != TREE_CUSTOM && node->kind != TREE_TYPED &&
-		    node->kind != TREE_WAIT)
+		    node->kind != TREE_WAIT && !(node->flags & TREE_TIMELESS))
 			return true;
 	return false;
 }
@@ -257,6 +257,18 @@ static bool is_too_short(const struct tree *tree, const struct call *call)
 	       tree->options.fold != TREE_FOLD_ALL &&
 	       call->outcome != CALL_SPANS_LOSS &&
 	       !has_calls_or_gaps(call->user);
+}
+
+static void drop_if_unwanted(struct tree *tree, struct call *call)
+{
+	struct tree_node *node = call->user;
+	bool has_end = call->outcome < CALL_COUNTED ||
+		       call->flags & CALL_BOUNDED;
+
+	if (!(node->flags & TREE_CONTINUED) &&
+	    (call->end < tree->options.from ||
+	     (has_end && is_too_short(tree, call))))
+		tree_node_remove(&tree->pool, node);
 }
 
 /* Take @call off its thread. Afterwards call->user is its node, if it stays. */
@@ -271,9 +283,8 @@ static void pop_call(struct tree *tree, struct call *call)
 		return;
 	}
 	branch->current = node->parent;
-	if (!(node->flags & TREE_CONTINUED) &&
-	    (call->end < tree->options.from || is_too_short(tree, call)))
-		tree_node_remove(&tree->pool, node);
+	if (!(call->flags & CALL_BOUNDED))
+		drop_if_unwanted(tree, call);
 }
 
 static void on_suspend(void *context, struct call *call)
@@ -301,12 +312,31 @@ static void on_close(void *context, struct call *call,
 	node->flags &= ~TREE_SUSPENDED;
 	if (call->flags & CALL_TRACING_OFF)
 		node->flags |= TREE_TRACING_OFF;
+	if (call->flags & CALL_TIMELESS)
+		node->flags |= TREE_TIMELESS;
 	if (tree_node_is_timed(node)) {
 		node->duration_ns = node->max_ns = call_duration(call);
 		node->self_ns = call->self_ns;
+		node->unsure_ns = call->unsure_ns;
 	}
 	tree_node_keep(&tree->pool, &node->result, result);
-	tree_node_unbind(node);
+	if (!(call->flags & CALL_BOUNDED))
+		tree_node_unbind(node);
+}
+
+static void on_bound(void *context, struct call *call)
+{
+	struct tree_node *node = call->user;
+
+	if (!node)
+		return;
+	if (call->flags & CALL_BOUNDED) {
+		node->flags |= TREE_BOUNDED;
+		node->max_ns = call_duration(call);
+	}
+	drop_if_unwanted(context, call);
+	if (call->user)
+		tree_node_unbind(node);
 }
 
 /* Returns a leaf for @event, or NULL if it is left out. */
@@ -376,6 +406,24 @@ static bool shows_wait(const struct tree_options *options, bool in_call,
 	       options->fold == TREE_FOLD_ALL;
 }
 
+/* Nobody knows which counted call a wait was in, so it goes before them. */
+static void lift_out_of_counted(struct tree_node *wait)
+{
+	struct tree_node *counted = NULL;
+
+	for (struct tree_node *node = wait->parent;
+	     node->call && node->call->flags & CALL_TIMELESS;
+	     node = node->parent)
+		counted = node;
+	if (!counted)
+		return;
+	wait->depth = counted->depth;
+	tree_node_unlink(wait);
+	tree_node_unlink(counted);
+	tree_node_append(counted->parent, wait);
+	tree_node_append(counted->parent, counted);
+}
+
 static void on_wait(void *context, struct call_thread *thread,
 		    struct call *inside, const struct wait *wait)
 {
@@ -394,6 +442,7 @@ static void on_wait(void *context, struct call_thread *thread,
 		return;
 	node = tree_node_add(&tree->pool, branch->current, TREE_WAIT,
 			     wait->start);
+	lift_out_of_counted(node);
 	node->outcome = wait->cause.state;
 	node->function = wait->cause.reason;
 	node->flags = wait->is_unfinished ? TREE_STILL_WAITING : 0;
@@ -493,6 +542,7 @@ int tree_read(struct trace_reader *reader, const struct tree_options *options,
 	static const struct calls_ops ops = {
 		.enter = on_enter,
 		.close = on_close,
+		.bound = on_bound,
 		.suspend = on_suspend,
 		.resume = on_resume,
 		.orphan = on_orphan,

@@ -42,6 +42,9 @@ enum tree_kind {
 #define TREE_IN_TURN BIT(7)
 /* The wait had not ended when the trace did. */
 #define TREE_STILL_WAITING BIT(8)
+/* The call has no times. With TREE_BOUNDED it took at most @max_ns. */
+#define TREE_TIMELESS BIT(9)
+#define TREE_BOUNDED  BIT(10)
 
 struct tree_node {
 	struct tree_node *parent;
@@ -49,7 +52,7 @@ struct tree_node {
 	struct tree_node *last;
 	struct tree_node *previous;
 	struct tree_node *next;
-	/* While the call is running or suspended. Its user word points back. */
+	/* Until the call has closed and has its bound. Its user word points back. */
 	struct call *call;
 	/* A call's arguments or an event's payload. Either may be NULL. */
 	struct event_data *data;
@@ -61,6 +64,7 @@ struct tree_node {
 	/* Sums over all of them, and the longest. */
 	u64 duration_ns;
 	u64 self_ns;
+	u64 unsure_ns;
 	u64 lost;
 	u64 max_ns;
 

@@ -51,6 +51,7 @@ static void add_figures(struct tree_node *into, const struct tree_node *from)
 	into->count += from->count;
 	into->duration_ns += from->duration_ns;
 	into->self_ns += from->self_ns;
+	into->unsure_ns += from->unsure_ns;
 	into->lost += from->lost;
 	into->max_ns = max(into->max_ns, from->max_ns);
 	into->flags |= from->flags;
@@ -173,11 +174,17 @@ void tree_fold_all(struct tree_pool *pool, struct tree_node *root)
 		merge_children(pool, node);
 }
 
+static bool is_shorter(const struct tree_node *node, u64 ns)
+{
+	if (tree_node_is_timed(node))
+		return node->duration_ns < ns;
+	return node->flags & TREE_BOUNDED && node->max_ns < ns;
+}
+
 void tree_drop_short(struct tree_pool *pool, struct tree_node *root, u64 ns)
 {
 	for (struct tree_node *node = root->first, *next; node; node = next) {
-		bool drop = tree_node_is_timed(node) && !node->call &&
-			    node->duration_ns < ns;
+		bool drop = !node->call && is_shorter(node, ns);
 
 		next = drop ? tree_skip(node, root) : tree_next(node, root);
 		if (drop)

@@ -90,7 +90,8 @@ bool tree_node_is_timed(const struct tree_node *node)
 	if (node->kind == TREE_WAIT)
 		return node->outcome != WAIT_FAULT;
 	return node->kind == TREE_CALL && node->outcome <= CALL_UNFINISHED &&
-	       !(node->flags & (TREE_SUSPENDED | TREE_CONTINUES));
+	       !(node->flags &
+		 (TREE_SUSPENDED | TREE_CONTINUES | TREE_TIMELESS));
 }
 
 struct tree_node *tree_skip(const struct tree_node *node,

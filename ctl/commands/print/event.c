@@ -177,7 +177,7 @@ static void print_data(const struct event_printer *printer,
 static void print_dataless(struct event_printer *printer,
 			   const struct event *event)
 {
-	if (event->kind == EVENT_TAIL && event->aux != NO_FUNCTION)
+	if (event->kind == EVENT_TAIL && event->aux < ENDS_AT_JUMP)
 		printf(printer->json ? ", \"callee\": %s" : " -> %s",
 		       name_of(printer, event->aux));
 	if (event->kind == EVENT_FUNCTION_OFF ||
@@ -240,6 +240,8 @@ void event_print(struct event_printer *printer, const struct event *event,
 		print_dataless(printer, event);
 	if (event->flags & EVENT_ENTRY_ONLY)
 		print_field(printer, "entry_only", json_true());
+	if (event->flags & EVENT_UNTIMED)
+		print_field(printer, "untimed", json_true());
 	if (event->flags & EVENT_RESTATED)
 		print_field(printer, "earlier", json_true());
 	puts(printer->json ? "}" : "");

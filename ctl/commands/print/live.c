@@ -43,6 +43,8 @@ static bool is_known(const struct live_row *row, enum live_column column)
 {
 	if (column == LIVE_RUNNING)
 		return row->figures[column];
+	if (column == LIVE_SELF || column == LIVE_TOTAL)
+		return !row->is_timeless;
 	return column < LIVE_P50 || row->timed;
 }
 
@@ -53,7 +55,7 @@ static struct pretty cell(const struct live_row *row, enum live_column column)
 	if (!is_known(row, column))
 		return (struct pretty){ "-" };
 	if (column != LIVE_RATE)
-		return pretty_time(figure);
+		return pretty_at_least(figure, row->is_bound[column]);
 	return row->calls && !figure ? (struct pretty){ "<1" } :
 				       pretty_count(figure);
 }
@@ -104,6 +106,10 @@ static json_t *row_json(const struct live_row *row,
 			 is_known(row, column) ?
 				 json_u64(row->figures[column]) :
 				 json_null());
+	json_set(object, "self_is_bound",
+		 json_boolean(row->is_bound[LIVE_SELF]));
+	json_set(object, "total_is_bound",
+		 json_boolean(row->is_bound[LIVE_TOTAL]));
 	return object;
 }
 

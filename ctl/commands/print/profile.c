@@ -49,6 +49,8 @@ static void print_outcomes(const struct function_stats *stats)
 		{ stats->unwound, "unwound" },
 		{ stats->unfinished, "unfinished" },
 		{ stats->spans_loss, "across a gap" },
+		{ stats->counted, "counted" },
+		{ stats->tail_untraced, "left by a tail call" },
 	};
 	bool any = false;
 
@@ -59,6 +61,8 @@ static void print_outcomes(const struct function_stats *stats)
 		       outcomes[i].count, outcomes[i].what);
 		any = true;
 	}
+	if (any && function_has_bound(stats))
+		printf(", at most %s", pretty_time(stats->bound_ns).text);
 	if (any)
 		putchar(']');
 }
@@ -95,10 +99,16 @@ static void print_row(const struct profile_view *view,
 	bool has_time = has_latency || stats->total_ns || stats->self_ns;
 
 	printf("%10" PRIu64 " %8s", stats->calls,
-	       has_time ? pretty_time(stats->total_ns).text : "-");
+	       has_time ? pretty_at_least(stats->total_ns,
+					  function_total_is_bound(stats))
+				  .text :
+			  "-");
 	if (view->catalog->has_waits)
 		print_waits(stats);
-	printf(" %8s", has_time ? pretty_time(stats->self_ns).text : "-");
+	printf(" %8s", has_time ? pretty_at_least(stats->self_ns,
+						  function_self_is_bound(stats))
+					  .text :
+				  "-");
 	for (int key = view->key == KEY_MIN ? KEY_MIN : KEY_P50; key <= KEY_MAX;
 	     key++)
 		printf(" %8s",

@@ -17,6 +17,20 @@ static json_t *histogram_json(const struct histogram *durations)
 	return array;
 }
 
+static void add_timeless(json_t *object, const struct function_stats *stats)
+{
+	if (!function_has_times(stats)) {
+		json_set(object, "total_ns", json_null());
+		json_set(object, "self_ns", json_null());
+	}
+	json_set_u64(object, "counted", stats->counted);
+	json_set_u64(object, "tail_untraced", stats->tail_untraced);
+	json_set_u64(object, "timeless", stats->timeless);
+	json_set_u64(object, "unsure_ns", stats->unsure_ns);
+	if (function_has_bound(stats))
+		json_set_u64(object, "at_most_ns", stats->bound_ns);
+}
+
 static void add_row(json_t *object, const struct profile_view *view,
 		    const struct profile_row *row)
 {
@@ -41,6 +55,7 @@ static void add_row(json_t *object, const struct profile_view *view,
 		json_set_text(object, "method", "uprobe");
 	for (size_t key = 0; key < KEY_NAME; key++)
 		json_set_u64(object, keys[key], row->figures[key]);
+	add_timeless(object, row->stats);
 	json_set_u64(object, "complete", row->stats->durations.count);
 	json_set_u64(object, "unwound", row->stats->unwound);
 	json_set_u64(object, "unfinished", row->stats->unfinished);
@@ -110,6 +125,8 @@ static json_t *unfinished_json(const struct stats *stats,
 		json_set_u64(object, "tid", call->tid);
 		json_set_u64(object, "time_ns", call->start);
 		json_set_u64(object, "age_ns", call->age_ns);
+		if (call->is_untimed)
+			json_set(object, "untimed", json_true());
 	}
 	return array;
 }

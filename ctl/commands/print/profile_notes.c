@@ -54,7 +54,7 @@ static void print_unfinished(const struct profile_view *view)
 			    catalog_name(catalog, call->function), call->tid);
 		if (name)
 			text_printf(" (%s)", name);
-		putchar('\n');
+		puts(call->is_untimed ? "; counted, so perhaps younger" : "");
 	}
 	print_rest(count, view->max_notes);
 }

@@ -3,6 +3,7 @@
 
 #define MAX_CAUSES	 8
 #define MAX_STANDING_OUT 3
+#define MAX_SUSPECTS	 5
 /* What is less than this share of the extra time, or of the worst call. */
 #define MINOR_CAUSE_PERCENT  2
 #define MINOR_CALLEE_PERCENT 5
@@ -83,11 +84,13 @@ static void print_left_out(const struct slow *slow,
 		[CALL_UNWOUND] = "unwound",
 		[CALL_UNFINISHED] = "unfinished",
 		[CALL_SPANS_LOSS] = "with lost events",
-		[CALL_ENTRY_ONLY] = "without an exit sled",
+		[CALL_ENTRY_ONLY] = "without a recorded end",
+		[CALL_COUNTED] = "counted",
+		[CALL_TAIL_UNTRACED] = "left by a tail call to untraced code",
 	};
 	const char *separator = "Not compared: ";
 
-	for (int i = CALL_UNWOUND; i <= CALL_ENTRY_ONLY; i++) {
+	for (int i = CALL_UNWOUND; i < NR_CALL_OUTCOMES; i++) {
 		if (!slow->left_out[i])
 			continue;
 		printf("%s%" PRIu64 " %s", separator, slow->left_out[i],
@@ -99,6 +102,12 @@ static void print_left_out(const struct slow *slow,
 	}
 	if (calls_left_out(slow))
 		puts(".");
+	if (slow->bounded.flags & CALL_BOUNDED)
+		printf("One of those may have taken up to %s, at %s s in thread %u.\n",
+		       pretty_time(call_duration(&slow->bounded)).text,
+		       pretty_timestamp(catalog, slow->bounded.start, false)
+			       .text,
+		       slow->bounded.tid);
 	if (catalog->min_duration_ns)
 		printf("Calls under %s were not recorded; their time counts as their callers'.\n",
 		       pretty_time(catalog->min_duration_ns).text);
@@ -107,7 +116,7 @@ static void print_left_out(const struct slow *slow,
 /* Shares are of this, so that they add up even where some callees got faster. */
 static u64 total_excess(const struct slow *slow)
 {
-	u64 total = slow->tracing_ns + slow->suspended_ns;
+	u64 total = slow->tracing_ns + slow->suspended_ns + slow->unsure_ns;
 
 	vec_for_each(cause, &slow->causes)
 		total += cause->excess_ns;
@@ -161,6 +170,10 @@ static void print_causes(const struct slow *slow, const struct catalog *catalog,
 		print_row(rest, total, "", "");
 		printf("(%zu other function%s)\n", nr_rest, plural(nr_rest));
 	}
+	if (slow->unsure_ns && (all || !is_minor(slow->unsure_ns, total))) {
+		print_row(slow->unsure_ns, total, "", "");
+		puts("(untraced code that a callee jumped to, or its caller)");
+	}
 	if (slow->suspended_ns &&
 	    (all || !is_minor(slow->suspended_ns, total))) {
 		print_row(slow->suspended_ns, total, "", "");
@@ -170,6 +183,25 @@ static void print_causes(const struct slow *slow, const struct catalog *catalog,
 		print_row(slow->tracing_ns, total, "", "");
 		puts("(the cost of tracing)");
 	}
+}
+
+static void print_suspects(const struct slow *slow,
+			   const struct catalog *catalog, bool all)
+{
+	size_t count = slow->suspects.count;
+	size_t shown = all ? count : min(count, MAX_SUSPECTS);
+
+	if (count)
+		puts("\nThe time may be that of a call which has no duration:");
+	for (size_t i = 0; i < shown; i++) {
+		const struct slow_suspect *suspect = &slow->suspects.items[i];
+
+		text_printf("  at most %s in %s\n",
+			    pretty_time(suspect->bound_ns).text,
+			    catalog_name(catalog, suspect->function));
+	}
+	if (shown < count)
+		printf("  and %zu more\n", count - shown);
 }
 
 static void print_verdict(const struct slow *slow,
@@ -222,6 +254,7 @@ int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 	if (slow->calls[SLOW_SLOW]) {
 		print_causes(slow, catalog, view->all);
 		print_verdict(slow, catalog);
+		print_suspects(slow, catalog, view->all);
 	}
 
 	printf("\nWorst call: at %s%s, in ",
@@ -262,6 +295,21 @@ static json_t *causes_json(const struct slow *slow,
 	return causes;
 }
 
+static json_t *suspects_json(const struct slow *slow,
+			     const struct catalog *catalog)
+{
+	json_t *suspects = json_array();
+
+	vec_for_each(suspect, &slow->suspects) {
+		json_t *object = json_append_object(suspects);
+
+		json_set_text(object, "function",
+			      catalog_name(catalog, suspect->function));
+		json_set_u64(object, "at_most_ns", suspect->bound_ns);
+	}
+	return suspects;
+}
+
 struct worst_json {
 	const struct catalog *catalog;
 	json_t *nodes;
@@ -296,7 +344,12 @@ int slow_print_json(const struct slow *slow, struct trace_reader *reader,
 	json_set_u64(object, "ordinary_mean_ns", slow->mean_ns[SLOW_ORDINARY]);
 	json_set_u64(object, "tracing_excess_ns", slow->tracing_ns);
 	json_set_u64(object, "suspended_excess_ns", slow->suspended_ns);
+	json_set_u64(object, "unsure_excess_ns", slow->unsure_ns);
+	if (slow->bounded.flags & CALL_BOUNDED)
+		json_set_u64(object, "at_most_ns",
+			     call_duration(&slow->bounded));
 	json_set(object, "causes", causes_json(slow, catalog));
+	json_set(object, "suspects", suspects_json(slow, catalog));
 	if (catalog->has_waits)
 		json_set(object, "reasons",
 			 blames_json(&slow->blames, catalog, slow->function));

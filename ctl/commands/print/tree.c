@@ -114,6 +114,8 @@ static const char *outcome_mark(const struct tree_node *node)
 		[CALL_UNFINISHED] = "unfinished",
 		[CALL_SPANS_LOSS] = "spans a gap",
 		[CALL_ENTRY_ONLY] = "entry only",
+		[CALL_COUNTED] = "counted",
+		[CALL_TAIL_UNTRACED] = "tail call to untraced code",
 	};
 
 	if (node->kind == TREE_RETURN)
@@ -125,7 +127,8 @@ static const char *outcome_mark(const struct tree_node *node)
 	if (node->flags & TREE_SUSPENDED)
 		return "suspended";
 	if (node->flags & TREE_TRACING_OFF)
-		return "tracing stopped";
+		return node->outcome == CALL_ENTRY_ONLY ? "tracing off" :
+							  "tracing stopped";
 	return node->kind == TREE_CALL ? marks[node->outcome] : NULL;
 }
 
@@ -146,8 +149,11 @@ static void print_marks(const struct tree_node *node)
 		return;
 	printf("  [%s", mark);
 	if (node->kind == TREE_CALL && node->outcome == CALL_UNFINISHED &&
-	    !(node->flags & TREE_TRACING_OFF))
+	    !(node->flags & (TREE_TRACING_OFF | TREE_TIMELESS)))
 		printf(" after %s", pretty_time(node->max_ns).text);
+	if (node->flags & TREE_BOUNDED)
+		printf(", %sat most %s", node->count > 1 ? "each " : "",
+		       pretty_time(node->max_ns).text);
 	putchar(']');
 }
 
@@ -168,21 +174,19 @@ static bool is_cut_short(const struct tree_node *node)
 static void print_times(const struct tree_printer *printer,
 			const struct tree_node *node)
 {
-	char duration[sizeof(struct pretty) + 1] = "";
-	struct pretty self = {};
+	struct pretty duration = {}, self = {};
 
 	if (tree_node_is_timed(node)) {
-		snprintf(duration, sizeof(duration), "%s%s",
-			 is_cut_short(node) ? ">" : "",
-			 pretty_time(node->duration_ns).text);
+		duration =
+			pretty_at_least(node->duration_ns, is_cut_short(node));
 		if (node->kind == TREE_CALL)
-			self = pretty_time(node->self_ns);
+			self = pretty_at_least(node->self_ns, node->unsure_ns);
 	}
 	print_columns(printer,
 		      pretty_timestamp(printer->catalog, node->start,
 				       printer->wall_clock)
 			      .text,
-		      duration, self.text);
+		      duration.text, self.text);
 }
 
 static void print_node(const struct tree_printer *printer,

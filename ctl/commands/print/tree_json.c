@@ -29,6 +29,8 @@ static void add_outcome(json_t *object, const struct tree_node *node)
 		[CALL_UNFINISHED] = "unfinished",
 		[CALL_SPANS_LOSS] = "spans_loss",
 		[CALL_ENTRY_ONLY] = "entry_only",
+		[CALL_COUNTED] = "counted",
+		[CALL_TAIL_UNTRACED] = "tail_untraced",
 	};
 	const char *outcome = outcomes[node->outcome];
 
@@ -37,10 +39,19 @@ static void add_outcome(json_t *object, const struct tree_node *node)
 	else if (node->flags & TREE_SUSPENDED)
 		outcome = "suspended";
 	json_set(object, "outcome", json_string(outcome));
+	if (node->flags & TREE_BOUNDED)
+		json_set_u64(object, "at_most_ns", node->max_ns);
+	if (node->flags & TREE_TIMELESS) {
+		json_set(object, "duration_ns", json_null());
+		json_set(object, "self_ns", json_null());
+		json_set(object, "max_ns", json_null());
+	}
 	if (!tree_node_is_timed(node))
 		return;
 	json_set_u64(object, "duration_ns", node->duration_ns);
 	json_set_u64(object, "self_ns", node->self_ns);
+	if (node->unsure_ns)
+		json_set_u64(object, "unsure_ns", node->unsure_ns);
 	json_set_u64(object, "max_ns", node->max_ns);
 }
 

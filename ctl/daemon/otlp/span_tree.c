@@ -57,7 +57,8 @@ static void on_close(void *context, struct call *call,
 {
 	struct span_tree *tree = ((struct gathering *)context)->tree;
 
-	if (!call->word || call->outcome == CALL_SPANS_LOSS)
+	if (!call->word || call->outcome == CALL_SPANS_LOSS ||
+	    call->flags & CALL_TIMELESS)
 		return;
 	vec_push(&tree->spans,
 		 (struct span){ number_of(call), (u32)call->word, call->start,
@@ -96,7 +97,8 @@ int span_tree_read(struct trace_reader *reader, const struct slow_call *call,
 		vec_push(&tree->spans,
 			 (struct span){ 1, 0, call->start, call->end,
 					call->function, call->tid,
-					CALL_RETURNED });
+					call->is_bound ? CALL_UNFINISHED :
+							 CALL_RETURNED });
 		return err;
 	}
 	tree->nr_left_out = gathering.nr_calls - tree->spans.count;

@@ -6,7 +6,7 @@
 
 // As enum piece_kind.
 const [PIECE_LEFT, PIECE_SHORT_CALLS, PIECE_EVENT] = [1, 2, 3];
-const [PIECE_BLOCKED, PIECE_RUNNABLE, PIECE_FAULTS] = [4, 5, 6];
+const [PIECE_BLOCKED, PIECE_RUNNABLE, PIECE_FAULTS, PIECE_TIMELESS] = [4, 5, 6, 7];
 const WAIT_COLORS = { [PIECE_BLOCKED]: "#9fb4d9", [PIECE_RUNNABLE]: "#7fd6a8" };
 
 function pieceBox([kind, id, depth, start, end, calls, busy, detail]) {
@@ -24,7 +24,7 @@ function pieceBox([kind, id, depth, start, end, calls, busy, detail]) {
 	return {
 		...box,
 		label: fn.name,
-		note: formatTime(busy) + (kind === PIECE_LEFT ? ", no return" : ""),
+		note: kind === PIECE_TIMELESS ? "no duration" : formatTime(busy) + (kind === PIECE_LEFT ? ", no return" : ""),
 	};
 }
 
@@ -32,7 +32,7 @@ function describePiece(box) {
 	return [
 		box.label,
 		box.detail,
-		box.kind !== PIECE_EVENT && box.kind !== PIECE_FAULTS &&
+		box.kind !== PIECE_EVENT && box.kind !== PIECE_FAULTS && box.kind !== PIECE_TIMELESS &&
 			`${formatTime(box.busy)} (${formatCount(box.busy)} ns)`,
 		`${formatCount(box.start)} ns into the call`,
 		box.kind === PIECE_LEFT && "It did not return here: it was unwound, or its fiber yielded.",
@@ -62,6 +62,8 @@ function notesOn(fn) {
 		fn.unwound && `${formatCount(fn.unwound)} unwound`,
 		fn.unfinished && `${formatCount(fn.unfinished)} unfinished`,
 		fn.spans_gap && `${formatCount(fn.spans_gap)} across a gap`,
+		fn.counted && `${formatCount(fn.counted)} counted`,
+		fn.tail_untraced && `${formatCount(fn.tail_untraced)} left by a tail call`,
 		splitOf(fn.waits),
 	].filter(Boolean).join(" · ");
 }

@@ -30,8 +30,10 @@ function tableCell(fn, key) {
 		return element("td", { class: "code", title: value }, value);
 	if (key === "calls")
 		return element("td", { title: formatCount(value) }, formatCount(value));
-	if (!fn.histogram.length && key !== "total_ns" && key !== "self_ns")
+	if (value === null || (!fn.histogram.length && key !== "total_ns" && key !== "self_ns"))
 		return element("td", { title: "No call has a duration" }, "–");
+	if ((key === "total_ns" && fn.timeless) || (key === "self_ns" && (fn.timeless || fn.unsure_ns)))
+		return element("td", { title: `At least ${formatCount(value)} ns` }, `>${formatTime(value)}`);
 	return element("td", { title: `${formatCount(value)} ns` }, formatTime(value));
 }
 

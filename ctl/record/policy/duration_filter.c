@@ -11,6 +11,9 @@
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/merge.h"
 
+/* The word of a call that has been hidden. */
+#define WAS_HIDDEN UINT64_MAX
+
 struct filter_thread {
 	struct lane *lane;
 	/* The hidden calls since its last held event, and when they ended. */
@@ -103,12 +106,6 @@ static void on_enter(void *context, struct call *call,
 	struct duration_filter *filter = context;
 
 	frame_of(call)->untold_ns = 0;
-	/* This very event ends the calls that led to it by tail calls. */
-	if (unlikely(event->flags & EVENT_ENTRY_ONLY))
-		for (struct call *link = call;
-		     link->flags & CALL_TAIL_CALLED && link->parent;
-		     link = link->parent)
-			tell(filter, call->thread, link->parent);
 	call->word = lane_end(thread->lane);
 	hold_after_hidden(filter, thread, event, args)->hidden.recursive_ns =
 		take_recursive_ns(call);
@@ -117,22 +114,38 @@ static void on_enter(void *context, struct call *call,
 		lane_pin(thread->lane);
 }
 
+/* Whether it was no more than pushed and popped. */
+static bool is_regular(const struct call *call)
+{
+	return call_is_complete(call) || call->outcome >= CALL_ENTRY_ONLY;
+}
+
 /* The calls of a chain of tail calls end together, so all go or none. */
 static bool can_hide(const struct duration_filter *filter, struct call *call)
 {
+	const u16 stored = CALL_SUSPENDED | CALL_RESUMED | CALL_WAITED;
 	const struct call *first = call;
 	struct filter_thread *thread;
 
-	if (call->flags & (CALL_SUSPENDED | CALL_RESUMED) ||
-	    frame_of(call)->tail_chain == CALLS_MAX_TAIL_CHAIN ||
-	    !(call_is_complete(call) || call->outcome == CALL_ENTRY_ONLY))
+	if (call->flags & stored || !is_regular(call) ||
+	    frame_of(call)->tail_chain == CALLS_MAX_TAIL_CHAIN)
 		return false;
-	while (first->flags == CALL_TAIL_CALLED && first->parent)
+	while (first->flags & CALL_TAIL_CALLED && !(first->flags & stored) &&
+	       first->parent)
 		first = first->parent;
 	thread = call->thread->user;
-	return !first->flags && first->word >= thread->lane->floor &&
+	return !(first->flags & (stored | CALL_TAIL_CALLED)) &&
+	       first->word >= thread->lane->floor &&
 	       first->start >= filter->calls->doubt_before &&
-	       call->end - first->start < filter->min_duration_ns;
+	       filter->calls->now - first->start < filter->min_duration_ns;
+}
+
+static struct function_stats *summary_of(const struct call *call)
+{
+	struct filter_thread *thread = call->thread->user;
+
+	return map_get_or_add(thread->summaries, call->function,
+			      sizeof(struct function_stats));
 }
 
 static void hide(struct duration_filter *filter, struct call *call)
@@ -140,19 +153,22 @@ static void hide(struct duration_filter *filter, struct call *call)
 	struct filter_thread *thread = call->thread->user;
 	const struct hidden_calls *before =
 		&lane_at(thread->lane, call->word)->hidden;
+	struct frame *frame = frame_of(call);
 
-	frame_of(call)->outermost->untold_ns +=
-		before->recursive_ns + call->total_ns;
+	frame->outermost->untold_ns += before->recursive_ns + call->total_ns;
 	thread->untold = (struct hidden_calls){
 		.ns = before->ns + call_duration(call),
 		.calls = before->calls + 1,
 		.events = before->events + call->events + 1,
 	};
+	if (call->flags & CALL_TIMELESS)
+		thread->untold.ns -= frame->handed_ns;
+	if (call->parent)
+		thread->untold.doubt = frame_parent(frame)->doubt;
 	thread->untold_end = call->end;
 	lane_take_back(thread->lane, call->word);
-	function_stats_add(map_get_or_add(thread->summaries, call->function,
-					  sizeof(struct function_stats)),
-			   call);
+	call->word = WAS_HIDDEN;
+	function_stats_add(summary_of(call), call);
 	/* A tail call is closed by the next event, which is not its own. */
 	if (call->thread->events != thread->events_before)
 		filter->is_taken = true;
@@ -172,6 +188,27 @@ static void on_close(void *context, struct call *call,
 	/* Whatever proved it dead must be stored. */
 	if (call->flags & CALL_SUSPENDED || !call_is_complete(call))
 		filter->is_irregular = true;
+}
+
+static void on_bound(void *context, struct call *call)
+{
+	if (call->word == WAS_HIDDEN)
+		function_stats_add_bound(summary_of(call), call);
+}
+
+static void on_ignored(void *context, struct call_thread *owner)
+{
+	const struct frame *top = ((struct thread *)owner)->top;
+	struct filter_thread *thread = owner->user;
+	struct duration_filter *filter = context;
+
+	if (filter->is_irregular)
+		return;
+	thread->untold.events++;
+	if (top)
+		thread->untold.doubt = top->doubt;
+	thread->untold_end = owner->last;
+	filter->is_taken = true;
 }
 
 static void on_suspend(void *context, struct call *call)
@@ -226,6 +263,8 @@ static void on_wait(void *context, struct call_thread *owner,
 static const struct calls_ops filter_ops = {
 	.enter = on_enter,
 	.close = on_close,
+	.bound = on_bound,
+	.ignored = on_ignored,
 	.suspend = on_suspend,
 	.resume = on_suspend,
 	.orphan = on_orphan,
@@ -265,8 +304,7 @@ static void feed(struct duration_filter *filter, const struct batch *one)
 		return;
 	hold_after_hidden(filter, thread, event, event_data(one, event));
 	/* Only a tail call that waits for its callee may yet be hidden. */
-	if (filter->is_irregular ||
-	    filter->calls->current->callee == NO_FUNCTION)
+	if (filter->is_irregular || event->kind != EVENT_TAIL)
 		lane_pin(thread->lane);
 }
 
@@ -329,16 +367,16 @@ const struct round *duration_filter_put(struct duration_filter *filter,
 	return backlog_take(&filter->backlog, now - filter->min_duration_ns);
 }
 
-static void tell_of_call(void *context, struct call *call)
-{
-	tell(context, call->thread, call);
-}
-
 const struct round *duration_filter_flush(struct duration_filter *filter)
 {
-	calls_for_each_open(filter->calls, tell_of_call, filter);
-	map_for_each(slot, &filter->calls->threads)
-		tell(filter, slot->value, NULL);
+	map_for_each(slot, &filter->calls->threads) {
+		struct thread *thread = slot->value;
+
+		for (struct frame *frame = thread->top; frame;
+		     frame = frame_parent(frame))
+			tell(filter, &thread->public, &frame->call);
+		tell(filter, &thread->public, NULL);
+	}
 	sum_up(filter);
 	return backlog_take(&filter->backlog, filter->calls->now);
 }

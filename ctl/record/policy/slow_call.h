@@ -18,6 +18,8 @@ struct slow_call {
 	u32 stack;
 	/* Of that process. */
 	u32 pid;
+	/* Its end was not timed, and may have come later. */
+	bool is_bound;
 };
 
 #endif

@@ -12,7 +12,8 @@ static void rank(struct firing *firing, const struct call *call, u32 pid)
 				 call->process,
 				 call->tid,
 				 call->stack,
-				 pid };
+				 pid,
+				 !call_is_complete(call) };
 
 	for (int i = 0; i < FIRING_CALLS; i++) {
 		struct slow_call old = firing->longest[i];
@@ -57,6 +58,13 @@ static void learn_limits(struct subscriber *self, const struct batch *batch,
 				       &catalog->functions.items[i]));
 }
 
+static bool took_at_least_its_duration(const struct call *call)
+{
+	if (call->outcome >= CALL_COUNTED)
+		return !(call->flags & CALL_UNTIMED_ENTRY);
+	return call_is_complete(call);
+}
+
 static void on_close(struct subscriber *self, const struct call *call)
 {
 	struct trigger_watch *watch =
@@ -64,7 +72,7 @@ static void on_close(struct subscriber *self, const struct call *call)
 
 	if (unlikely(call_duration(call) >
 		     watch->limits.items[call->function]) &&
-	    call_is_complete(call))
+	    took_at_least_its_duration(call))
 		fire(watch, call);
 }
 

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which functions are off in which processes, or when they last were. */
+#ifndef XTRACE_ANALYSIS_CALLS_SWITCHES_H
+#define XTRACE_ANALYSIS_CALLS_SWITCHES_H
+
+#include "ctl/trace/event.h"
+#include "ctl/util/map.h"
+
+#define STILL_OFF UINT64_MAX
+
+struct function_switch {
+	u64 off_until;
+	/* A u64 for each process that has had an event of its own. */
+	struct map exceptions;
+};
+
+/* All zeroes has every function on. */
+struct switches {
+	VEC(struct function_switch) functions;
+};
+
+/* Take an EVENT_FUNCTION_OFF or _ON. */
+void switches_feed(struct switches *switches, const struct event *event,
+		   u64 now);
+void switches_end_process(struct switches *switches, u32 process);
+void switches_release(struct switches *switches);
+
+/* Before this, events of @function may be missing. 0 if it was never off. */
+static inline u64 switches_off_until(const struct switches *switches,
+				     u32 process, u32 function)
+{
+	const struct function_switch *state;
+	const u64 *own;
+
+	if (likely(function >= switches->functions.count))
+		return 0;
+	state = &switches->functions.items[function];
+	own = map_get(&state->exceptions, process);
+	return own ? *own : state->off_until;
+}
+
+#endif
