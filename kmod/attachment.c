@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* An attachment's life: bound, armed, torn down, freed. */
 #include <linux/cred.h>
+#include <linux/file.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
@@ -112,8 +113,10 @@ void xtrace_halt(struct xtrace_attachment *attachment, enum xtrace_flag cause)
 static int arm_object(struct xtrace_attachment *attachment,
 		      struct xtrace_object *object)
 {
+	bool needs_template = attachment->shared_file && !object->armed;
 	int err = 0;
 
+	xtrace_rings_set_home(xtrace_rings_of(attachment), &object->arena);
 	raw_spin_lock(&attachment->arm_lock);
 	if (test_bit(XTRACE_NO_COUNTER, &attachment->flags)) {
 		err = -EOPNOTSUPP;
@@ -124,20 +127,23 @@ static int arm_object(struct xtrace_attachment *attachment,
 		object->armed = true;
 	}
 	raw_spin_unlock(&attachment->arm_lock);
-	return err;
+	if (err || !needs_template)
+		return err;
+	return xtrace_arena_set_template(object, attachment);
 }
 
 int xtrace_arm(struct xtrace_attachment *attachment)
 {
+	const struct xtrace_rings *rings = xtrace_rings_of(attachment);
 	struct xtrace_buffer *buffer = attachment->buffer;
 	struct xtrace_object *object;
 	unsigned long handle;
 	int err;
 
-	if (!buffer)
+	if (!rings)
 		return -ENOBUFS;
 	xa_for_each(&attachment->objects, handle, object)
-		if (object->arena.header.protocol != buffer->rings.protocol)
+		if (object->arena.header.protocol != rings->protocol)
 			return -EPROTO;
 
 	/* A thread may have changed between BIND's check and its claim. */
@@ -145,13 +151,15 @@ int xtrace_arm(struct xtrace_attachment *attachment)
 	if (err)
 		return err;
 
-	if (buffer->rings.protocol == XTRACE_PROTOCOL_ATOMIC)
+	if (buffer && rings->protocol == XTRACE_PROTOCOL_ATOMIC)
 		buffer->must_park = true;
 	xa_for_each(&attachment->objects, handle, object)
 		err = err ?: arm_object(attachment, object);
-	if (!err)
-		set_bit(XTRACE_ARMED, &attachment->flags);
-	return err;
+	if (err || test_and_set_bit(XTRACE_ARMED, &attachment->flags))
+		return err;
+	/* The process may have inherited a more privileged parent's rings. */
+	return xtrace_vacate_shared_rings(attachment->mm,
+					  attachment->shared_file);
 }
 
 /* The counters that need no lock. */
@@ -206,6 +214,7 @@ static void tear_down(struct work_struct *work)
 	attachment->teardown_error = xtrace_remove_all_objects(attachment);
 	xtrace_watch_forget_rings(attachment->watch);
 	xtrace_remove_rings(attachment->buffer, attachment->mm);
+	xtrace_vacate_shared_rings(attachment->mm, NULL);
 	xtrace_watch_destroy(attachment->watch);
 	clear_bit(XTRACE_ARMED, &attachment->flags);
 	set_bit(XTRACE_DETACHED, &attachment->flags);
@@ -239,6 +248,8 @@ static void free_attachment(struct xtrace_attachment *attachment)
 	if (test_bit(XTRACE_BOUND, &attachment->flags)) {
 		if (attachment->buffer)
 			xtrace_buffer_free(attachment->buffer);
+		if (attachment->shared_file)
+			fput(attachment->shared_file);
 		xtrace_quota_refund(attachment->payer, BASE_CHARGE);
 		put_pid(attachment->tracer);
 		put_pid(attachment->target);
@@ -278,7 +289,8 @@ struct xtrace_attachment *xtrace_attachment_create(void)
 void xtrace_attachment_close(struct xtrace_attachment *attachment)
 {
 	if (test_bit(XTRACE_BOUND, &attachment->flags)) {
-		start_teardown(attachment);
+		if (start_teardown(attachment))
+			xtrace_abandon_shared_rings(attachment);
 		if (!wait_for_completion_timeout(&attachment->torn_down,
 						 CLOSE_TIMEOUT)) {
 			queue_work(teardown_queue, &attachment->late_free);

@@ -97,7 +97,7 @@ int xtrace_map_rings(struct xtrace_attachment *attachment,
 	if (!xtrace_rings_valid(&rings) || request->watermark > rings.ring_size ||
 	    request->reserved)
 		return -EINVAL;
-	if (attachment->buffer)
+	if (xtrace_rings_of(attachment))
 		return -EEXIST;
 
 	buffer = create_buffer(&rings, attachment->payer);

@@ -12,6 +12,7 @@ union request {
 	struct xtrace_command header;
 	struct xtrace_bind bind;
 	struct xtrace_map_rings map_rings;
+	struct xtrace_share_rings share_rings;
 	struct xtrace_add_object add_object;
 	struct xtrace_add_detours add_detours;
 	struct xtrace_remove_object remove_object;
@@ -24,6 +25,7 @@ static const unsigned int commands[] = {
 	XTRACE_IOC_BIND,	  XTRACE_IOC_MAP_RINGS, XTRACE_IOC_ADD_OBJECT,
 	XTRACE_IOC_REMOVE_OBJECT, XTRACE_IOC_PATCH,	XTRACE_IOC_ARM,
 	XTRACE_IOC_STATUS,	  XTRACE_IOC_DETACH,	XTRACE_IOC_ADD_DETOURS,
+	XTRACE_IOC_SHARE_RINGS,
 };
 
 /* The command as we number it, whatever size the caller knows it by; or 0. */
@@ -78,6 +80,8 @@ static int run_on_target(struct xtrace_attachment *attachment,
 	switch (command) {
 	case XTRACE_IOC_MAP_RINGS:
 		return xtrace_map_rings(attachment, &request->map_rings);
+	case XTRACE_IOC_SHARE_RINGS:
+		return xtrace_share_rings(attachment, &request->share_rings);
 	case XTRACE_IOC_ADD_OBJECT:
 		return xtrace_add_object(attachment, &request->add_object);
 	case XTRACE_IOC_ADD_DETOURS:

@@ -161,33 +161,56 @@ static int adopt_arena(void *argument)
 	mmap_read_unlock(mm);
 
 	if (!plausible ||
-	    !arena_holds(installation, 0, installation->code, XTRACE_CODE_SIZE))
+	    copy_from_user(installation->found,
+			   u64_to_user_ptr(object->arena.address),
+			   XTRACE_CODE_SIZE) ||
+	    !xtrace_arena_code_matches(installation->found, installation->code))
 		return -ESTALE;
 	if (object->arena.stubs && !has_detours(installation))
 		return -ESTALE;
 	return pin_control(object, mm);
 }
 
-/* Take over from whoever used the arena last, however they ended. */
-static void inherit(struct xtrace_object *object, struct mm_struct *mm)
+/* Whether arming it for @rings will change nothing but addresses. */
+static bool is_armed_alike(struct xtrace_control *control,
+			   const struct xtrace_rings *rings)
+{
+	struct xtrace_control wanted;
+
+	if (!rings || !rings->is_shared)
+		return false;
+	xtrace_control_init(&wanted, rings);
+	return READ_ONCE(control->seed) == wanted.seed &&
+	       READ_ONCE(control->nr_rings) == wanted.nr_rings &&
+	       READ_ONCE(control->mask) == wanted.mask &&
+	       READ_ONCE(control->nr_sites) == wanted.nr_sites;
+}
+
+/*
+ * Take over from whoever used the arena last, however they ended. A child that has
+ * armed itself for its family's rings goes on recording.
+ */
+static void inherit(struct xtrace_object *object,
+		    struct xtrace_attachment *attachment)
 {
 	struct xtrace_control *control = kmap_local_page(object->control);
-	bool was_armed = READ_ONCE(control->nr_rings);
+	bool must_disarm = READ_ONCE(control->nr_rings) &&
+			   !is_armed_alike(control, xtrace_rings_of(attachment));
 
 	object->earlier_strays = READ_ONCE(control->strays);
 	kunmap_local(control);
 
-	if (was_armed) {
+	if (must_disarm) {
 		xtrace_control_disarm(object);
-		xtrace_fence_writers(mm);
+		xtrace_fence_writers(attachment->mm);
 	}
 	for (u32 i = 0; i < xtrace_arena_sites(&object->arena); i++)
 		object->arena.sites[i].touched = true;
 }
 
 /* Sets @object->control, perhaps also when it fails. */
-int xtrace_arena_install(struct xtrace_object *object, struct mm_struct *mm,
-			 bool reuse)
+int xtrace_arena_install(struct xtrace_object *object,
+			 struct xtrace_attachment *attachment, bool reuse)
 {
 	struct installation *installation;
 	int err;
@@ -198,32 +221,74 @@ int xtrace_arena_install(struct xtrace_object *object, struct mm_struct *mm,
 	installation->object = object;
 	xtrace_arena_render(&object->arena, installation->code);
 
-	err = xtrace_remote_call(mm, reuse ? adopt_arena : create_arena,
-				 installation);
+	err = xtrace_remote_call(attachment->mm,
+				 reuse ? adopt_arena : create_arena, installation);
 	kvfree(installation);
 	if (!err && reuse)
-		inherit(object, mm);
+		inherit(object, attachment);
 	return err;
+}
+
+static void describe_control(struct xtrace_control *control,
+			     struct xtrace_attachment *attachment)
+{
+	struct pid_namespace *ns = ns_of_pid(attachment->tracer);
+
+	xtrace_control_init(control, xtrace_rings_of(attachment));
+	control->owner_pid = pid_nr_ns(attachment->tracer, ns);
+	control->owner_namespace = ns->ns.inum;
+}
+
+/* Let children arm themselves. The lock keeps a fork from copying half of it. */
+int xtrace_arena_set_template(struct xtrace_object *object,
+			      struct xtrace_attachment *attachment)
+{
+	unsigned long address = object->arena.address;
+	struct mm_struct *mm = attachment->mm;
+	struct xtrace_control template;
+	struct vm_area_struct *vma;
+	struct page *page;
+	long got = -ESTALE;
+
+	describe_control(&template, attachment);
+	if (mmap_read_lock_killable(mm))
+		return -EINTR;
+	vma = vma_lookup(mm, address);
+	if (vma && is_cow_mapping(vma->vm_flags) &&
+	    xtrace_vma_is_named(vma, XTRACE_ARENA_NAME))
+		got = pin_user_pages_remote(mm, address, 1,
+					    FOLL_FORCE | FOLL_WRITE, &page, NULL);
+	if (got == 1) {
+		memcpy_to_page(page, XTRACE_ARENA_TEMPLATE, (char *)&template,
+			       XTRACE_TEMPLATE_SIZE);
+		unpin_user_pages_dirty_lock(&page, 1, true);
+	}
+	mmap_read_unlock(mm);
+	if (got != 1)
+		return got ?: -EIO;
+	return 0;
 }
 
 void xtrace_control_arm(struct xtrace_object *object,
 			struct xtrace_attachment *attachment)
 {
-	struct pid_namespace *ns = ns_of_pid(attachment->tracer);
 	struct xtrace_control *control, armed;
 
-	xtrace_control_init(&armed, &attachment->buffer->rings);
+	describe_control(&armed, attachment);
 	control = kmap_local_page(object->control);
 	WRITE_ONCE(control->seed, armed.seed);
+	WRITE_ONCE(control->process_id, armed.process_id);
+	WRITE_ONCE(control->home, armed.home);
 	/* Pairs with the atomic writers' second load of the seed. */
 	smp_wmb();
+	WRITE_ONCE(control->roster, armed.roster);
+	WRITE_ONCE(control->sites, armed.sites);
+	WRITE_ONCE(control->rings, armed.rings);
 	control->mask = armed.mask;
-	control->rings = armed.rings;
 	control->stride = armed.stride;
-	control->sites = armed.sites;
 	control->nr_sites = armed.nr_sites;
-	control->owner_pid = pid_nr_ns(attachment->tracer, ns);
-	control->owner_namespace = ns->ns.inum;
+	control->owner_pid = armed.owner_pid;
+	control->owner_namespace = armed.owner_namespace;
 	/* Pairs with the writers' load of nr_rings, before the other fields. */
 	smp_store_release(&control->nr_rings, armed.nr_rings);
 	kunmap_local(control);

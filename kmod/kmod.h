@@ -111,6 +111,9 @@ struct xtrace_attachment {
 	kuid_t payer;
 
 	struct xtrace_buffer *buffer;
+	/* In its place, the tracer's file and the rings in that. */
+	struct file *shared_file;
+	struct xtrace_rings shared_rings;
 	struct xarray objects;
 	u32 next_object;
 	u32 nr_objects;
@@ -149,6 +152,15 @@ xtrace_buffer_of(struct xtrace_attachment *attachment)
 {
 	/* Pairs with the release in xtrace_map_rings(). */
 	return smp_load_acquire(&attachment->buffer);
+}
+
+/* Either kind, or NULL. Call it with the attachment's lock held. */
+static inline struct xtrace_rings *
+xtrace_rings_of(struct xtrace_attachment *attachment)
+{
+	if (attachment->shared_file)
+		return &attachment->shared_rings;
+	return attachment->buffer ? &attachment->buffer->rings : NULL;
 }
 
 /* The timer scans these, so their number must not be the user's to choose. */
@@ -199,8 +211,10 @@ int xtrace_device_init(void);
 void xtrace_device_exit(void);
 
 /* install.c */
-int xtrace_arena_install(struct xtrace_object *object, struct mm_struct *mm,
-			 bool reuse);
+int xtrace_arena_install(struct xtrace_object *object,
+			 struct xtrace_attachment *attachment, bool reuse);
+int xtrace_arena_set_template(struct xtrace_object *object,
+			      struct xtrace_attachment *attachment);
 void xtrace_control_arm(struct xtrace_object *object,
 			struct xtrace_attachment *attachment);
 void xtrace_control_disarm(struct xtrace_object *object);
@@ -270,9 +284,17 @@ int xtrace_remote_call(struct mm_struct *mm, int (*function)(void *),
 struct file *xtrace_blank_file(const char *name, size_t size);
 int xtrace_map_at(struct file *file, unsigned long address, size_t size,
 		  unsigned long protection);
+void xtrace_exempt_from_locking(unsigned long address, size_t size);
+bool xtrace_file_is_named(struct file *file, const char *name);
 bool xtrace_vma_is_anonymous(struct vm_area_struct *vma, vm_flags_t access);
 bool xtrace_vma_is_named(struct vm_area_struct *vma, const char *name);
 void xtrace_fence_writers(struct mm_struct *mm);
+
+/* sharing.c */
+int xtrace_share_rings(struct xtrace_attachment *attachment,
+		       struct xtrace_share_rings *request);
+int xtrace_vacate_shared_rings(struct mm_struct *mm, struct file *kept);
+void xtrace_abandon_shared_rings(struct xtrace_attachment *attachment);
 
 /* text.c */
 int xtrace_text_locate(struct xtrace_object *object, struct mm_struct *mm,

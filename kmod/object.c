@@ -201,7 +201,7 @@ static struct xtrace_object *erase(struct xtrace_attachment *attachment,
 {
 	struct xtrace_object *object = xa_load(&attachment->objects, handle);
 
-	if (object->armed)
+	if (object->control)
 		xtrace_control_disarm(object);
 	xa_erase(&attachment->objects, handle);
 	raw_spin_lock(&attachment->arm_lock);
@@ -235,7 +235,7 @@ static int install(struct xtrace_attachment *attachment,
 			      GFP_KERNEL_ACCOUNT);
 	if (err < 0)
 		return err;
-	err = xtrace_arena_install(object, mm, reuse);
+	err = xtrace_arena_install(object, attachment, reuse);
 	if (err) {
 		erase(attachment, *handle);
 		return err;

@@ -67,7 +67,7 @@ struct file *xtrace_blank_file(const char *name, size_t size)
 }
 
 /* mlockall() passes over VM_DONTEXPAND, as it does over the vDSO. */
-static void exempt_from_locking(unsigned long address, size_t size)
+void xtrace_exempt_from_locking(unsigned long address, size_t size)
 {
 	struct mm_struct *mm = current->mm;
 	struct vm_area_struct *vma;
@@ -93,7 +93,7 @@ int xtrace_map_at(struct file *file, unsigned long address, size_t size,
 			  flags | (file ? 0 : MAP_ANONYMOUS), 0);
 	if (IS_ERR_VALUE(address))
 		return (long)address;
-	exempt_from_locking(address, size);
+	xtrace_exempt_from_locking(address, size);
 	return 0;
 }
 
@@ -106,17 +106,20 @@ bool xtrace_vma_is_anonymous(struct vm_area_struct *vma, vm_flags_t access)
 }
 
 /* The ptrace backend's files have a prefix: they are memfds. */
-bool xtrace_vma_is_named(struct vm_area_struct *vma, const char *name)
+bool xtrace_file_is_named(struct file *file, const char *name)
 {
 	struct name_snapshot snapshot;
 	bool named;
 
-	if (!vma->vm_file)
-		return false;
-	take_dentry_name_snapshot(&snapshot, vma->vm_file->f_path.dentry);
+	take_dentry_name_snapshot(&snapshot, file->f_path.dentry);
 	named = strstr(snapshot.name.name, name);
 	release_dentry_name_snapshot(&snapshot);
 	return named;
+}
+
+bool xtrace_vma_is_named(struct vm_area_struct *vma, const char *name)
+{
+	return vma->vm_file && xtrace_file_is_named(vma->vm_file, name);
 }
 
 static void abort_section(void *mm)

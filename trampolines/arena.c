@@ -16,7 +16,15 @@ SAME(CONTROL_STRIDE, offsetof(struct xtrace_control, stride));
 SAME(CONTROL_SEED, offsetof(struct xtrace_control, seed));
 SAME(CONTROL_SITES, offsetof(struct xtrace_control, sites));
 SAME(CONTROL_NR_SITES, offsetof(struct xtrace_control, nr_sites));
+SAME(CONTROL_ROSTER, offsetof(struct xtrace_control, roster));
+SAME(CONTROL_HOME, offsetof(struct xtrace_control, home));
 SAME(CONTROL_STRAYS, offsetof(struct xtrace_control, strays));
+SAME(ARENA_TEMPLATE, XTRACE_ARENA_TEMPLATE);
+SAME(TEMPLATE_SIZE, XTRACE_TEMPLATE_SIZE);
+SAME(ROSTER_SEED, offsetof(struct xtrace_roster, seed));
+SAME(ROSTER_POSTED, offsetof(struct xtrace_roster, nr_posted));
+SAME(ROSTER_INBOX, offsetof(struct xtrace_roster, inbox));
+SAME(ROSTER_KNOWN, offsetof(struct xtrace_roster, known));
 SAME(RING_HEAD, offsetof(struct xtrace_ring, head));
 SAME(RING_LIMIT, offsetof(struct xtrace_ring, limit));
 SAME(RING_LOST, offsetof(struct xtrace_ring, lost));
@@ -24,6 +32,7 @@ SAME(RING_LOST_SINCE, offsetof(struct xtrace_ring, lost_since));
 SAME(RING_LOST_UNTIL, offsetof(struct xtrace_ring, lost_until));
 SAME(RING_HANDED, offsetof(struct xtrace_ring, handed_over));
 SAME(RING_SHED, offsetof(struct xtrace_ring, shed));
+SAME(RING_LEFT_OUT, offsetof(struct xtrace_ring, left_out));
 SAME(RING_TAIL, offsetof(struct xtrace_ring, tail));
 SAME(RING_RESERVE, offsetof(struct xtrace_ring, reserve));
 SAME(RING_LOST_SEEN, offsetof(struct xtrace_ring, lost_seen));
@@ -61,7 +70,7 @@ static __u64 mix(__u64 digest, __u64 value)
 
 static __u64 digest_of(const struct xtrace_arena *arena, __u64 cookie)
 {
-	const __u8 *code = xtrace_code_for(arena->header.protocol);
+	const __u8 *code = xtrace_code_for(arena);
 	__u64 digest = mix(XTRACE_ARENA_MAGIC, cookie);
 
 	for (__u32 i = 0; i < XTRACE_CODE_SIZE; i++)
@@ -218,7 +227,15 @@ void xtrace_arena_render(const struct xtrace_arena *arena, void *code)
 	static_assert(sizeof(arena->header) <= ARENA_HEADER_SIZE,
 		      "the header would cover code");
 
-	memcpy(code, xtrace_code_for(arena->header.protocol), XTRACE_CODE_SIZE);
+	memcpy(code, xtrace_code_for(arena), XTRACE_CODE_SIZE);
 	memcpy(code, &arena->header, sizeof(arena->header));
 	xtrace_code_relocate(arena, code);
+}
+
+bool xtrace_arena_code_matches(const __u8 *found, const __u8 *rendered)
+{
+	const size_t rest = XTRACE_ARENA_TEMPLATE + XTRACE_TEMPLATE_SIZE;
+
+	return !memcmp(found, rendered, XTRACE_ARENA_TEMPLATE) &&
+	       !memcmp(found + rest, rendered + rest, XTRACE_CODE_SIZE - rest);
 }

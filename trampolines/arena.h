@@ -9,6 +9,12 @@
  *
  * An arena of detours has the tracer's stubs instead, and ends with its table of
  * struct xtrace_detour, from which anyone can restore the text.
+ *
+ * Where a family of processes shares its rings, the code also holds a template of
+ * the control page, from which a forked child arms itself at its first event. The
+ * template is private, so no process can steer another's stores. It is never
+ * cleared. Instead, shared rings are never unmapped: a vacant mapping takes their
+ * place, in which no roster has the template's seed.
  */
 #ifndef XTRACE_ARENA_H
 #define XTRACE_ARENA_H
@@ -20,9 +26,14 @@
 #define XTRACE_ARENA_NAME  "xtrace-arena"
 #define XTRACE_RINGS_NAME  "xtrace-rings"
 #define XTRACE_PARKED_NAME "xtrace-parked"
+#define XTRACE_SHARED_NAME "xtrace-shared"
+#define XTRACE_VACANT_NAME "xtrace-vacant"
 
 #define XTRACE_ARENA_CONTROL ((__u64)XTRACE_ARENA_PAGE)
 #define XTRACE_ARENA_STUBS   (2 * XTRACE_ARENA_CONTROL)
+
+#define XTRACE_ARENA_TEMPLATE (XTRACE_CODE_SIZE - 88)
+#define XTRACE_TEMPLATE_SIZE  offsetof(struct xtrace_control, process_id)
 
 #define XTRACE_ARENA_MAGIC 0x3161656361727478ULL /* "xtracea1" */
 
@@ -68,7 +79,14 @@ struct xtrace_control {
 	/* The site table. The seats lie just before it. */
 	__u64 sites;
 	__u32 nr_sites;
-	__u8 reserved[76];
+	__u32 padding;
+	/* The next three are 0 unless the rings are shared. */
+	__u64 roster;
+	/* The address of the one @process_id that counts for all its arenas. */
+	__u64 home;
+	/* As the roster knows it. A child takes its first thread to record. */
+	__u32 process_id;
+	__u8 reserved[52];
 	/* Raised by writers, and never reset. */
 	__u64 strays;
 };
@@ -169,6 +187,8 @@ bool xtrace_arena_reaches(const struct xtrace_arena *arena, __u64 address);
 
 /* Write the XTRACE_CODE_SIZE bytes that start the arena. */
 void xtrace_arena_render(const struct xtrace_arena *arena, void *code);
+/* Whether the code @found in a process is as @rendered, but for the template. */
+bool xtrace_arena_code_matches(const __u8 *found, const __u8 *rendered);
 
 /* The shape of an attachment's rings. */
 struct xtrace_rings {
@@ -180,6 +200,11 @@ struct xtrace_rings {
 	__u64 seed;
 	/* In the target. */
 	__u64 address;
+	/* They have a roster, and children inherit them. */
+	bool is_shared;
+	/* If so, these are as in struct xtrace_control. */
+	__u32 process_id;
+	__u64 home;
 };
 
 static inline __u64 xtrace_rings_stride(const struct xtrace_rings *rings)
@@ -199,12 +224,33 @@ static inline __u64 xtrace_rings_sites(const struct xtrace_rings *rings)
 	       XTRACE_NR_SEATS * sizeof(__u32);
 }
 
+static inline __u64 xtrace_rings_sites_end(const struct xtrace_rings *rings)
+{
+	return xtrace_rings_sites(rings) +
+	       (rings->nr_sites + 1) * sizeof(__u32);
+}
+
+/* Where shared rings have their roster. */
+static inline __u64 xtrace_rings_roster(const struct xtrace_rings *rings)
+{
+	return (xtrace_rings_sites_end(rings) + 127) & ~127ULL;
+}
+
 /* Round this up to whole pages. */
 static inline __u64 xtrace_rings_size(const struct xtrace_rings *rings)
 {
-	__u64 last = xtrace_rings_sites(rings) + rings->nr_sites * sizeof(__u32);
+	if (!rings->is_shared)
+		return xtrace_rings_sites_end(rings);
+	return xtrace_rings_roster(rings) + sizeof(struct xtrace_roster);
+}
 
-	return (last | (XTRACE_RING_DATA - 1)) + 1;
+/* Call it before arming each arena: the first becomes the process's home. */
+static inline void xtrace_rings_set_home(struct xtrace_rings *rings,
+					 const struct xtrace_arena *arena)
+{
+	if (rings->is_shared && !rings->home)
+		rings->home = arena->address + XTRACE_ARENA_CONTROL +
+			      offsetof(struct xtrace_control, process_id);
 }
 
 static inline struct xtrace_ring *

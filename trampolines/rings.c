@@ -74,4 +74,9 @@ void xtrace_control_init(struct xtrace_control *control,
 		.sites = rings->address + xtrace_rings_sites(rings),
 		.nr_sites = rings->nr_sites,
 	};
+	if (!rings->is_shared)
+		return;
+	control->roster = rings->address + xtrace_rings_roster(rings);
+	control->home = rings->home;
+	control->process_id = rings->process_id;
 }

@@ -10,7 +10,7 @@
  * XTRACE_STUB_MAX	   the largest stub
  * XTRACE_STUB_ROW	   stubs are packed in rows of this many bytes
  * XTRACE_HAS_DETOURS	   whether it has the part of detour.h that writes code
- * XTRACE_HAS_SITE_TABLE   whether its writers obey the rings' site table
+ * XTRACE_HAS_SITE_TABLE   whether its writers obey the site table, and enrol
  * XTRACE_ATOMIC_WIDTH	   how many bytes the atomic protocol swaps at once
  * XTRACE_ATOMIC_KNOWS_CPU whether that protocol picks rings by CPU
  */
@@ -66,8 +66,8 @@ struct xtrace_method_entries {
 struct xtrace_method_entries
 xtrace_method_entries(const struct xtrace_arena *arena);
 
-/* The XTRACE_CODE_SIZE bytes of trampolines for an enum xtrace_protocol. */
-const __u8 *xtrace_code_for(__u32 protocol);
+/* The XTRACE_CODE_SIZE bytes of trampolines for @arena's kind and protocol. */
+const __u8 *xtrace_code_for(const struct xtrace_arena *arena);
 /* Make a copy of them work in @arena. */
 void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code);
 

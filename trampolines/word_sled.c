@@ -90,7 +90,7 @@ xtrace_method_entries(const struct xtrace_arena *arena)
 	return (struct xtrace_method_entries){};
 }
 
-const __u8 *xtrace_code_for(__u32 protocol)
+const __u8 *xtrace_code_for(const struct xtrace_arena *arena)
 {
 	return xtrace_code;
 }

@@ -92,6 +92,41 @@ struct xtrace_map_rings {
 	__u32 reserved;
 };
 
+/**
+ * struct xtrace_share_rings - give the process rings that its children inherit
+ * @size: of this struct
+ * @flags: none yet
+ * @fd: a memfd named "xtrace-shared", in which the tracer has laid out the rings,
+ *	the seats, the site table and a struct xtrace_roster
+ * @process_id: the process's id in its own pid namespace
+ * @protocol: as in struct xtrace_map_rings, like the next three
+ * @nr_rings: how many
+ * @ring_size: bytes of records in each
+ * @nr_sites: how many sled numbers the site table covers
+ * @seed: as the rings hold it
+ * @address: out: where they are in the process. In: 0, or a vacant mapping of the
+ *	same size to replace
+ *
+ * It takes the place of MAP_RINGS (EEXIST), and any number of attachments may give
+ * the same file. The tracer reads that file; read(), mmap() and the counters of
+ * STATUS know nothing of it. A process that has inherited the mapping keeps it,
+ * and goes on recording while its objects are added again. So does one that has
+ * inherited other rings of the same shape and seed, which ARM takes away.
+ * EBADF for any other file, EOPNOTSUPP on ARM32, ENOSPC as for MAP_RINGS.
+ */
+struct xtrace_share_rings {
+	__u32 size;
+	__u32 flags;
+	__s32 fd;
+	__u32 process_id;
+	__u32 protocol;
+	__u32 nr_rings;
+	__u32 ring_size;
+	__u32 nr_sites;
+	__aligned_u64 seed;
+	__aligned_u64 address;
+};
+
 /* Below 16, these are the kinds in a compiler's xray_instr_map. */
 enum xtrace_sled_kind {
 	XTRACE_SLED_ENTRY = 0,
@@ -368,5 +403,7 @@ struct xtrace_status {
 #define XTRACE_IOC_DETACH _IOW(XTRACE_IOC_TYPE, 8, struct xtrace_command)
 #define XTRACE_IOC_ADD_DETOURS \
 	_IOWR(XTRACE_IOC_TYPE, 9, struct xtrace_add_detours)
+#define XTRACE_IOC_SHARE_RINGS \
+	_IOWR(XTRACE_IOC_TYPE, 10, struct xtrace_share_rings)
 
 #endif /* _UAPI_XTRACE_H */

@@ -63,6 +63,8 @@ enum xtrace_protocol {
  * @handed_over: among atomic writers, the second word of a record that a forked
  *	child has finished for its parent
  * @shed: how many events were left out for XTRACE_SITE_SHED
+ * @left_out: how many events were left out because their thread's id was another
+ *	task's. Only the first ring counts them
  * @reserved2: zero
  * @tail: the position up to which the reader is done
  * @reserve: the reader's choice. With fewer bytes than this free, the ring is
@@ -88,7 +90,8 @@ struct xtrace_ring {
 	__aligned_u64 lost_until;
 	__aligned_u64 handed_over;
 	__aligned_u64 shed;
-	__u8 reserved2[80];
+	__aligned_u64 left_out;
+	__u8 reserved2[72];
 
 	__u32 tail;
 	__u32 reserve;
@@ -167,6 +170,32 @@ enum xtrace_record_type {
 #define XTRACE_COUNTER_BITS 42
 #define XTRACE_MAX_PAYLOAD  2048
 #define XTRACE_MAX_RECORD   4096
+
+#define XTRACE_INBOX_SLOTS 8192
+
+/**
+ * struct xtrace_roster - whose threads write to rings that processes share
+ * @seed: the rings' own. Any other value stops every writer
+ * @nr_posted: raised after each store to @inbox
+ * @reserved: zero
+ * @inbox: each slot is 0, or has a thread's id and, in its upper half, the id of
+ *	that process's first thread to record. The reader clears what it takes
+ * @known: a bit for each thread id that has been posted
+ *
+ * It follows the site table, at the next multiple of 128 bytes. A thread posts
+ * itself before its first record, so take the inbox after reading the heads. Once
+ * a thread has ended, set its seat to all ones and clear its bit.
+ *
+ * A new process whose first thread's id is known already has inherited that id,
+ * as after a raw clone(). Its events go into the first ring's @left_out.
+ */
+struct xtrace_roster {
+	__aligned_u64 seed;
+	__aligned_u64 nr_posted;
+	__u8 reserved[112];
+	__aligned_u64 inbox[XTRACE_INBOX_SLOTS];
+	__u32 known[(1U << XTRACE_TID_BITS) / 32];
+};
 
 /**
  * struct xtrace_record - one slot

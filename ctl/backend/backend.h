@@ -66,6 +66,13 @@ struct backend_ops {
 	int (*map_rings)(struct backend *backend,
 			 const struct xtrace_rings *rings, u32 watermark);
 	/*
+	 * Optional, and in its place: as XTRACE_IOC_SHARE_RINGS, with the caller's
+	 * @file and seed. Returns -EOPNOTSUPP, silently, if the process can only
+	 * have rings of its own.
+	 */
+	int (*share_rings)(struct backend *backend,
+			   const struct xtrace_rings *rings, int file);
+	/*
 	 * @object outlives its registration. Returns, silently, -EEXIST if the
 	 * arena's place is taken, -ESTALE if it cannot be reused, and -ENXIO if
 	 * the file is not mapped there any more.

@@ -215,6 +215,28 @@ static int kmod_map_rings(struct backend *backend,
 	return 0;
 }
 
+static int kmod_share_rings(struct backend *backend,
+			    const struct xtrace_rings *rings, int file)
+{
+	struct xtrace_share_rings request = {
+		.fd = file,
+		.process_id = rings->process_id,
+		.protocol = rings->protocol,
+		.nr_rings = rings->nr_rings,
+		.ring_size = rings->ring_size,
+		.nr_sites = rings->nr_sites,
+		.seed = rings->seed,
+		.address = rings->address,
+	};
+	int err = command(backend, XTRACE_IOC_SHARE_RINGS, &request);
+
+	if (err)
+		return explain(backend, err, "map rings into");
+	backend->rings = *rings;
+	backend->rings.address = request.address;
+	return 0;
+}
+
 static int add_sleds(struct backend *backend, struct backend_object *object)
 {
 	const struct xtrace_arena *arena = &object->arena;
@@ -364,6 +386,7 @@ const struct backend_ops kmod_backend = {
 	.open = kmod_open,
 	.sample_thread = kmod_sample_thread,
 	.map_rings = kmod_map_rings,
+	.share_rings = kmod_share_rings,
 	.add_object = kmod_add_object,
 	.remove_object = kmod_remove_object,
 	.patch = kmod_patch,

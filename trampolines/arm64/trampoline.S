@@ -17,6 +17,7 @@
 #include "trampolines/word_sled.inc"
 
 #include "macros.inc"
+#include "enrol.inc"
 #include "rseq.inc"
 #include "atomic.inc"
 
@@ -180,6 +181,7 @@ xtrace_code:
 	LOAD_TID tid, x1
 	adr	control, CONTROL_PAGE
 	mov	attempts, #SHARED_ATTEMPTS
+	ENROL
 	ldr	w0, HEADER(PROTOCOL)
 	cmp	w0, #PROTOCOL_RSEQ
 	b.ne	.Lwrite_atomic
@@ -202,6 +204,8 @@ xtrace_code:
 	SCRATCH	ldp
 	ret
 
+	.org	.Lcode + ARENA_TEMPLATE
+	.skip	TEMPLATE_SIZE
 	.org	.Lcode + DETOUR_ATOMIC
 	b	.Lany_call
 	.org	.Lcode + DETOUR_TAIL_TO

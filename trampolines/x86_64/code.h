@@ -45,12 +45,17 @@ struct xtrace_code {
 	struct xtrace_fixup fixups[];
 };
 
-extern const struct xtrace_code xtrace_rseq_code, xtrace_atomic_code;
+extern const struct xtrace_code xtrace_rseq_code, xtrace_rseq_detours_code;
+extern const struct xtrace_code xtrace_atomic_code, xtrace_atomic_detours_code;
 
-static inline const struct xtrace_code *xtrace_code_of(__u32 protocol)
+static inline const struct xtrace_code *
+xtrace_code_of(const struct xtrace_arena *arena)
 {
-	return protocol == XTRACE_PROTOCOL_RSEQ ? &xtrace_rseq_code :
-						  &xtrace_atomic_code;
+	bool rseq = arena->header.protocol == XTRACE_PROTOCOL_RSEQ;
+
+	if (!xtrace_arena_has_detours(arena))
+		return rseq ? &xtrace_rseq_code : &xtrace_atomic_code;
+	return rseq ? &xtrace_rseq_detours_code : &xtrace_atomic_detours_code;
 }
 
 #define SLED_SIZE	      11

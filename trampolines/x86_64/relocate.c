@@ -39,9 +39,9 @@ static bool cpu_has_rdpid(void)
 	return answer > 0;
 }
 
-const __u8 *xtrace_code_for(__u32 protocol)
+const __u8 *xtrace_code_for(const struct xtrace_arena *arena)
 {
-	return xtrace_code_of(protocol)->bytes;
+	return xtrace_code_of(arena)->bytes;
 }
 
 void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code)
@@ -49,7 +49,7 @@ void xtrace_code_relocate(const struct xtrace_arena *arena, __u8 *code)
 	static const __u8 rdpid[] = { 0xf3, 0x0f, 0xc7, 0xf9 };
 	static const __u8 rdtsc[] = { 0x0f, 0x31 };
 	const struct xtrace_fixup *fixup =
-		xtrace_code_of(arena->header.protocol)->fixups;
+		xtrace_code_of(arena)->fixups;
 
 	for (; fixup->kind != FIXUP_END; fixup++) {
 		__u8 *field = code + fixup->offset;

@@ -276,7 +276,7 @@ static bool emit_stub(struct stub *stub, const __u8 *pristine)
 static const struct xtrace_trampolines *
 trampolines_of(const struct xtrace_arena *arena)
 {
-	return &xtrace_code_of(arena->header.protocol)->trampolines;
+	return &xtrace_code_of(arena)->trampolines;
 }
 
 struct xtrace_method_entries

@@ -2,7 +2,8 @@
 /*
  * The code at the start of every arena. It is data here, and runs only as a
  * copy in a target. rseq.S and atomic.S each assemble it, with their own TRY and
- * WRITE. A stub pushes a record's info word and comes to one of:
+ * WRITE. One page cannot hold it all, so they do that for sleds, and again with
+ * FOR_DETOURS. A sled's stub pushes a record's info word and comes to one of:
  *
  *	enter	 called; keeps every register but the flags
  *	exit	 jumped to; the same, and returns for the function
@@ -23,6 +24,8 @@
  *	method		 called with the info word in r10d; otherwise as enter
  *	method_event	 as event
  */
+
+#include "enrol.inc"
 
 /* The frame that SAVE makes, from rbp. */
 #define SAVED_RAX -8
@@ -101,6 +104,9 @@
 /* A struct xtrace_code. */
 	.section .rodata
 	.subsection 1
+#ifdef FOR_DETOURS
+	.fill	7, 2, 0
+#else
 	.short	.Lenter - .Lcode
 	.short	.Lexit - .Lcode
 	.short	.Ltail - .Lcode
@@ -108,6 +114,7 @@
 	.short	.Levent - .Lcode
 	.short	.Lmethod - .Lcode
 	.short	.Lmethod_event - .Lcode
+#endif
 
 	.subsection 0
 	.balign	64
@@ -116,11 +123,11 @@ CODE_NAME:
 .Lcode:
 	.skip	ARENA_HEADER_SIZE
 
+#ifdef FOR_DETOURS
 	.org	.Lcode + DETOUR_CALL
 	FAST_PATH .Ldetour, 8, 1, LEAVE_DETOUR, detour
 	jmp	.Ldetour_record
-
-	.balign	64, 0xcc
+#else
 .Lenter:
 	FAST_PATH .Lenter, 8, 0, LEAVE_CALLED
 	jmp	.Lany_record
@@ -142,9 +149,11 @@ CODE_NAME:
 	FAST_PATH .Lmethod, 0, 0, LEAVE_METHOD, %r11d
 	call	.Lmethod_record
 	ret
+#endif
 
 /* Build on the stack whatever record the info word asks for, and write it. */
 	.balign	16, 0xcc
+#ifdef FOR_DETOURS
 .Ldetour_record:
 	push	8(%rsp)
 	call	7f
@@ -152,13 +161,14 @@ CODE_NAME:
 7:	SAVE
 	lea	ABOVE_INFO + 24 + RED_ZONE(%rbp), %r11d
 	add	ABOVE_INFO + 16(%rbp), %r11d
-	jmp	6f
+#else
 .Lmethod_record:
 	SAVE
 	jmp	6f
 .Lany_record:
 	SAVE
 	lea	ABOVE_INFO(%rbp), %r11d
+#endif
 6:	movzbl	INFO + 3(%rbp), %eax
 	test	%al, %al
 	js	1f
@@ -193,19 +203,21 @@ CODE_NAME:
 	call	.Lwrite_values
 5:	RESTORE_AND_RETURN 8
 
+#ifndef FOR_DETOURS
 .Ltail_to:
 	SAVE
 	push	ABOVE_INFO(%rbp)
 	lea	ABOVE_INFO + 8(%rbp), %edx
 	call	.Lwrite_values
 	RESTORE_AND_RETURN 16
-
+#else
 .Ldetour_tail_to:
 	SAVE
 	push	ABOVE_INFO(%rbp)
 	lea	ABOVE_INFO + 8 + RED_ZONE(%rbp), %edx
 	call	.Lwrite_values
 	RESTORE_AND_RETURN (16+RED_ZONE)
+#endif
 
 /* Only the length's low half counts: older compilers pass no more. */
 .Lmethod_event:
@@ -270,6 +282,7 @@ CODE_NAME:
  */
 .Lwrite_record:
 	mov	$WRITE_ATTEMPTS, %r9d
+	ENROL
 	WRITE
 
 /* The rings may vanish under a thread that is in no section; this page stays. */
@@ -278,8 +291,12 @@ CODE_NAME:
 .Lreturn:
 	ret
 
+	.org	.Lcode + ARENA_TEMPLATE, 0xcc
+	.skip	TEMPLATE_SIZE
+#ifdef FOR_DETOURS
 	.org	.Lcode + DETOUR_TAIL_TO, 0xcc
 	jmp	.Ldetour_tail_to
+#endif
 	.org	.Lcode + XTRACE_CODE_SIZE, 0xcc
 
 	.subsection 1

@@ -14,6 +14,7 @@
 
 ASSERT_SIZE(xtrace_bind, 24);
 ASSERT_SIZE(xtrace_map_rings, 48);
+ASSERT_SIZE(xtrace_share_rings, 48);
 ASSERT_SIZE(xtrace_sled, 16);
 ASSERT_SIZE(xtrace_add_object, 72);
 ASSERT_SIZE(xtrace_remove_object, 16);
