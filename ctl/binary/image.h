@@ -96,6 +96,8 @@ bool image_function_matches(struct image *image, u32 function,
 /* The index of the function that starts at @address, or -ENOENT. */
 int image_function_at(const struct image *image, u64 address);
 
+/* The index of the first sled at or after @function's start, or ->nr_sleds. */
+u32 image_first_sled(const struct image *image, u32 function);
 /*
  * Where the jump after a tail sled goes, if the jump itself says: to @address,
  * past any veneer, or through the PLT or GOT to @symbol (otherwise NULL). False

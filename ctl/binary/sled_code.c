@@ -78,14 +78,11 @@ void image_refine_sleds(struct image *image)
 	}
 }
 
-u64 image_entry_sled_end(const struct image *image, u32 function)
+u32 image_first_sled(const struct image *image, u32 function)
 {
 	u64 start = image->functions[function].address;
 	u32 low = 0, high = image->nr_sleds;
-	const struct image_sled *sled;
 
-	if (!image->isa)
-		return start;
 	while (low < high) {
 		u32 middle = low + (high - low) / 2;
 
@@ -94,9 +91,19 @@ u64 image_entry_sled_end(const struct image *image, u32 function)
 		else
 			high = middle;
 	}
-	sled = &image->sleds[low];
+	return low;
+}
+
+u64 image_entry_sled_end(const struct image *image, u32 function)
+{
+	u64 start = image->functions[function].address;
+	u32 first = image_first_sled(image, function);
+	const struct image_sled *sled = &image->sleds[first];
+
+	if (!image->isa)
+		return start;
 	/* A pad starts before its function, which begins with two NOPs. */
-	if (low == image->nr_sleds || sled->function != function)
+	if (first == image->nr_sleds || sled->function != function)
 		return start + 2;
 	return sled->address + image->isa->sled_size;
 }

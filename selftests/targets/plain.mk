@@ -3,7 +3,7 @@
 # Targets without sleds, for detours: those of plain/, and some of the others again.
 
 PLAIN		:= $(TEST_OUT)/targets/plain
-PLAIN_TARGETS	:= $(addprefix $(PLAIN)/,cloner confined family fibers loader \
+PLAIN_TARGETS	:= $(addprefix $(PLAIN)/,cloner confined family fibers jumper loader \
 			registers shop ticker unwind waiter workers \
 			workers-cet workers-static workers-static-pie workers-musl \
 			workers-nodebug libplugin.so libplugin-b.so \

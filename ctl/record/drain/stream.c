@@ -34,6 +34,7 @@ void stream_release(struct stream *stream)
 		ring_reader_release(reader);
 	free(stream->readers);
 	site_table_release(&stream->table);
+	relay_release(&stream->relay);
 	vec_free(&stream->notes);
 	vec_free(&stream->note_events);
 	vec_free(&stream->note_data);
@@ -295,10 +296,16 @@ static void take_notes(struct stream *stream, u64 since, u64 watermark,
 				 (const u8 *)stream->note_data.items };
 }
 
+static void note_tail_call(void *stream, const struct event *event)
+{
+	stream_note_event(stream, event, NULL, 0);
+}
+
 size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
 		   struct batch *batches)
 {
 	struct batch *batch = batches;
+	size_t count;
 
 	for_each_reader(reader, stream) {
 		if (reader->next == reader->count)
@@ -308,7 +315,9 @@ size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
 	}
 	take_notes(stream, since, watermark, limit, batch);
 	batch += batch->count > 0;
-	return batch - batches;
+	count = relay_pass(&stream->relay, batches, batch - batches);
+	relay_sweep(&stream->relay, watermark, note_tail_call, stream);
+	return count;
 }
 
 bool stream_has_more(const struct stream *stream, u64 watermark)

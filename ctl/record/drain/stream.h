@@ -4,6 +4,7 @@
 #define XTRACE_RECORD_DRAIN_STREAM_H
 
 #include "ctl/backend/backend.h"
+#include "ctl/record/drain/relay.h"
 #include "ctl/record/drain/ring.h"
 #include "ctl/record/drain/site_table.h"
 
@@ -27,6 +28,7 @@ struct stream {
 	struct backend *backend;
 	struct ring_reader *readers;
 	struct site_table table;
+	struct relay relay;
 	/* Those before @next_note have been taken. The rest are sorted first. */
 	VEC(struct note) notes;
 	size_t next_note;

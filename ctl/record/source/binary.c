@@ -75,6 +75,7 @@ void binary_free(struct binary *binary)
 	if (binary->free_data)
 		binary->free_data(binary->data);
 	image_close(binary->image);
+	map_release(&binary->exports, NULL);
 	free(binary->described);
 	free(binary->functions);
 	free(binary->build_id);

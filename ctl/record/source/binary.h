@@ -11,6 +11,7 @@
 
 #include "ctl/binary/risks.h"
 #include "ctl/trace/catalog.h"
+#include "ctl/util/map.h"
 
 struct source_ops;
 
@@ -31,6 +32,9 @@ struct binary {
 	bool opens_libraries;
 	/* A bit for each enum risk. */
 	u32 risks;
+	/* Read on demand: by a symbol's hash, the function's offset in the file. */
+	struct map exports;
+	bool has_exports;
 
 	/* For a view: who made it, and of which file; or of none. */
 	const struct source_ops *owner;

@@ -239,6 +239,9 @@ int tracee_scan_files(struct tracee *tracee)
 			continue;
 		vec_push(&files, file);
 	}
+	tracee->files_have_changed = files.count != nr_old;
+	vec_for_each(file, &files)
+		tracee->files_have_changed |= file->is_new;
 	vec_free(&tracee->files);
 	tracee->files = files;
 	return 0;
@@ -278,13 +281,18 @@ static int compare_address(const void *address, const void *item)
 		       *(const u64 *)address >= file->end;
 }
 
+const struct mapped_file *tracee_file_at(const struct tracee *tracee,
+					 u64 address)
+{
+	if (!tracee->files.count)
+		return NULL;
+	return bsearch(&address, tracee->files.items, tracee->files.count,
+		       sizeof(struct mapped_file), compare_address);
+}
+
 struct binary *tracee_binary_at(const struct tracee *tracee, u64 address)
 {
-	const struct mapped_file *file = NULL;
+	const struct mapped_file *file = tracee_file_at(tracee, address);
 
-	if (tracee->files.count)
-		file = bsearch(&address, tracee->files.items,
-			       tracee->files.count, sizeof(*file),
-			       compare_address);
 	return file ? file->binary : NULL;
 }

@@ -90,6 +90,14 @@ struct source_ops {
 
 	/* See what tracee->files hold, and what is wanted. Change nothing. */
 	int (*scan)(struct source *source);
+	/*
+	 * After a scan; see tails.h. The first forgets what is followed, and adds
+	 * the wanted functions' tail calls. The second returns whether the function
+	 * at @address is its own, and adds its tail calls if it is to be followed.
+	 */
+	void (*find_tails)(struct source *source);
+	bool (*follow)(struct source *source, const struct mapped_file *file,
+		       u64 address);
 	/* Put into the process what is wanted. It must not record yet. */
 	int (*install)(struct source *source);
 	/* Start recording. The backend has been armed already. */
@@ -124,6 +132,7 @@ struct source_ops {
 	/*
 	 * Quick. For tail calls: the catalog's function that starts at @address in
 	 * the process, or has @symbol, if it is traced in full; else NO_FUNCTION.
+	 * The first also finds one that is followed.
 	 */
 	u32 (*function_at)(struct source *source, u64 address);
 	u32 (*function_named)(struct source *source, const char *symbol);

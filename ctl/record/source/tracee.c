@@ -104,13 +104,19 @@ u32 tracee_function_named(struct tracee *tracee, const char *symbol)
 	for_each_source(source, tracee)
 		if (function == NO_FUNCTION && source->ops->function_named)
 			function = source->ops->function_named(source, symbol);
-	return function;
+	if (function != NO_FUNCTION)
+		return function;
+	return tracee_function_at(tracee, tails_import(&tracee->tails, symbol));
 }
 
 static u32 function_at(struct site_map *map, u64 address)
 {
-	return tracee_function_at(container_of(map, struct tracee, sites),
-				  address);
+	struct tracee *tracee = container_of(map, struct tracee, sites);
+	u32 function = tracee_function_at(tracee, address);
+
+	if (function == NO_FUNCTION)
+		tails_learn(&tracee->tails, address);
+	return function;
 }
 
 bool tracee_is_taken(const struct source *source, const struct binary *file,
@@ -190,6 +196,7 @@ int tracee_close(struct tracee *tracee)
 	stream_release(&tracee->stream);
 	threads_release(&tracee->threads);
 	site_map_reset(&tracee->sites);
+	tails_release(&tracee->tails);
 	arenas_release(&tracee->arenas);
 	maps_release(&tracee->maps);
 	vec_free(&tracee->files);
@@ -198,7 +205,11 @@ int tracee_close(struct tracee *tracee)
 
 int tracee_scan(struct tracee *tracee)
 {
-	return tracee_scan_files(tracee) ?: call_sources(tracee, scan);
+	int err = tracee_scan_files(tracee) ?: call_sources(tracee, scan);
+
+	if (!err)
+		tails_scan(tracee);
+	return err;
 }
 
 int tracee_install(struct tracee *tracee)
@@ -209,7 +220,7 @@ int tracee_install(struct tracee *tracee)
 	if (!err)
 		err = call_sources(tracee, install);
 	/* A tail call's meaning depends on whether its callee is live. */
-	if (tracee->must_arm ||
+	if ((!err && tails_install(tracee)) || tracee->must_arm ||
 	    tracee->nr_explained != tracee_count_live(tracee))
 		site_map_reset(&tracee->sites);
 	tracee->nr_explained = tracee_count_live(tracee);
@@ -230,8 +241,7 @@ int tracee_reselect(struct tracee *tracee, enum function_change why)
 {
 	int err = call_sources(tracee, reselect, why);
 
-	/* Have the install that follows reset the sites. */
-	tracee->nr_explained = UINT32_MAX;
+	tracee->tails.must_search = true;
 	return err;
 }
 
@@ -246,7 +256,7 @@ bool tracee_poll(struct tracee *tracee)
 
 	for_each_source(source, tracee)
 		changed |= source->ops->poll && source->ops->poll(source);
-	return changed;
+	return tails_poll(tracee) || changed;
 }
 
 u32 tracee_count_live(const struct tracee *tracee)

@@ -10,6 +10,7 @@
 #include "ctl/process/arenas.h"
 #include "ctl/record/drain/stream.h"
 #include "ctl/record/source/selection.h"
+#include "ctl/record/source/tails.h"
 #include "ctl/util/log.h"
 #include "ctl/util/loop.h"
 #include "ctl/util/workqueue.h"
@@ -64,10 +65,12 @@ struct tracee {
 	struct stream stream;
 	struct threads threads;
 	struct site_map sites;
+	struct tails tails;
 
 	/* As of the last scan, and in address order. */
 	struct maps maps;
 	VEC(struct mapped_file) files;
+	bool files_have_changed;
 	/* NULL if its file cannot be read. */
 	struct binary *program;
 	/* For each risk, the path of a file that has brought it, or NULL. */
@@ -179,6 +182,8 @@ void tracee_note_late(struct tracee *tracee, struct binary *binary);
 bool tracee_is_taken(const struct source *source, const struct binary *file,
 		     u64 address);
 /* The file whose code is mapped at @address, or NULL. */
+const struct mapped_file *tracee_file_at(const struct tracee *tracee,
+					 u64 address);
 struct binary *tracee_binary_at(const struct tracee *tracee, u64 address);
 /* Ask every source: see struct source_ops. */
 u32 tracee_function_at(struct tracee *tracee, u64 address);

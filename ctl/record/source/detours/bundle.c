@@ -10,19 +10,21 @@
 /* An argument register that is written before the entry's event would show a lie. */
 static enum xtrace_mode mode_of(const struct loaded *loaded, u32 function)
 {
-	return loaded->has_values && code_plan_of(loaded->view, function)
-					     ->whole_arguments ?
-		       XTRACE_MODE_VALUES :
-		       XTRACE_MODE_ON;
+	if (!loaded->has_values ||
+	    loaded->functions[function] & DETOUR_FOLLOWED ||
+	    !code_plan_of(loaded->view, function)->whole_arguments)
+		return XTRACE_MODE_ON;
+	return XTRACE_MODE_VALUES;
 }
 
 static bool should_be_live(const struct loaded *loaded,
 			   const struct bundle *bundle, u32 group)
 {
 	u32 function = bundle->functions.items[group];
+	u8 flags = loaded->functions[function];
 
-	return (loaded->functions[function] &
-		(DETOUR_WANTED | DETOUR_FOREIGN)) == DETOUR_WANTED &&
+	return flags & (DETOUR_WANTED | DETOUR_FOLLOWED) &&
+	       !(flags & DETOUR_FOREIGN) &&
 	       mode_of(loaded, function) == bundle->set.mode;
 }
 
@@ -36,8 +38,10 @@ static bool is_needed(const struct loaded *loaded, const struct bundle *bundle)
 
 /* It takes in dropped functions too, so that the next attach can use its arena. */
 static void add_bundle(struct loaded *loaded, struct tracee *tracee,
-		       enum xtrace_mode mode, u8 flag)
+		       enum xtrace_mode mode, u8 reason)
 {
+	u8 flag = mode == XTRACE_MODE_VALUES ? DETOUR_IN_VALUES_BUNDLE :
+					       DETOUR_IN_PLAIN_BUNDLE;
 	struct bundle *bundle = xcalloc(1, sizeof(*bundle));
 	u64 cookie =
 		(loaded->view->file->cookie ^ loaded->bias ^ mode) * FNV_PRIME;
@@ -46,8 +50,7 @@ static void add_bundle(struct loaded *loaded, struct tracee *tracee,
 	for (u32 i = 0; i < loaded->view->image->nr_functions; i++) {
 		const struct plan *plan = code_plan_of(loaded->view, i);
 
-		if ((loaded->functions[i] & (DETOUR_CHOSEN | flag)) !=
-			    DETOUR_CHOSEN ||
+		if ((loaded->functions[i] & (reason | flag)) != reason ||
 		    mode_of(loaded, i) != mode)
 			continue;
 		loaded->functions[i] |= flag;
@@ -89,8 +92,10 @@ static int measure(struct bundle *bundle,
 
 int loaded_plan(struct loaded *loaded, struct tracee *tracee)
 {
-	add_bundle(loaded, tracee, XTRACE_MODE_ON, DETOUR_IN_PLAIN_BUNDLE);
-	add_bundle(loaded, tracee, XTRACE_MODE_VALUES, DETOUR_IN_VALUES_BUNDLE);
+	add_bundle(loaded, tracee, XTRACE_MODE_ON, DETOUR_CHOSEN);
+	add_bundle(loaded, tracee, XTRACE_MODE_VALUES, DETOUR_CHOSEN);
+	/* Apart, as they differ more often between two attachments. */
+	add_bundle(loaded, tracee, XTRACE_MODE_ON, DETOUR_FOLLOWED);
 	vec_for_each(bundle, &loaded->bundles) {
 		int err = (*bundle)->placed.arena.header.size ?
 				  0 :
@@ -170,6 +175,11 @@ static void set_live(struct switching *work, u32 function, bool live)
 {
 	struct loaded *loaded = work->loaded;
 
+	loaded->functions[function] &= ~DETOUR_HIDDEN;
+	if (live && loaded->functions[function] & DETOUR_FOLLOWED) {
+		loaded->functions[function] |= DETOUR_HIDDEN;
+		return;
+	}
 	if (live == !!(loaded->functions[function] & DETOUR_LIVE))
 		return;
 	loaded->functions[function] ^= DETOUR_LIVE;
@@ -196,12 +206,13 @@ static int switch_bundle(struct switching *work, struct bundle *bundle,
 	int err = 0;
 
 	for (u32 i = 0; i < bundle->set.count; i++) {
-		bool is_due = bundle->modes[i] != goal &&
-			      should_be_live(work->loaded, bundle, i) == open;
+		bool is_meant = should_be_live(work->loaded, bundle, i) == open;
+		bool is_due = is_meant && bundle->modes[i] != goal;
 
 		requests[i] = is_due ? goal : XTRACE_MODE_KEEP;
 		any |= is_due;
-		if (is_due && open)
+		/* One that was followed is open already. */
+		if (is_meant && open)
 			set_live(work, functions[i], true);
 	}
 	if (any)
@@ -222,6 +233,8 @@ static int switch_bundle(struct switching *work, struct bundle *bundle,
 		if (!is_foreign)
 			continue;
 		work->loaded->functions[functions[i]] |= DETOUR_FOREIGN;
+		if (work->loaded->functions[functions[i]] & DETOUR_FOLLOWED)
+			continue;
 		work->nr_foreign++;
 		work->example = functions[i];
 	}
@@ -296,7 +309,8 @@ void loaded_unregister(struct loaded *loaded, struct tracee *tracee)
 	}
 	loaded->nr_live = 0;
 	for (u32 i = 0; i < loaded->view->image->nr_functions; i++)
-		loaded->functions[i] &= ~(DETOUR_LIVE | DETOUR_FOREIGN);
+		loaded->functions[i] &=
+			~(DETOUR_LIVE | DETOUR_HIDDEN | DETOUR_FOREIGN);
 }
 
 /* The ptrace backend leaves the results of its detach in the sites. */

@@ -36,40 +36,47 @@ static struct loaded *find_loaded(struct source *source,
 	return NULL;
 }
 
-static struct loaded *add_loaded(struct source *source,
-				 const struct mapped_file *file)
+struct loaded *loaded_get(struct source *source, const struct mapped_file *file)
 {
 	struct tracee *tracee = source->tracee;
-	struct binary *view = code_get_view(tracee, file);
-	struct loaded *loaded;
+	struct loaded *loaded = find_loaded(source, file);
+	struct binary *view = loaded ? NULL : code_get_view(tracee, file);
 	u64 bias;
 
 	if (!view ||
 	    image_load_bias(view->image, file->start, file->offset, &bias))
-		return NULL;
+		return loaded;
 	loaded = xmalloc(sizeof(*loaded));
 	*loaded = (struct loaded){
 		.view = view,
 		.bias = bias,
 		.inode = file->inode,
 		.functions = xcalloc(view->image->nr_functions, sizeof(u8)),
+		.mapped = true,
 		/* One that was mapped all along has only just been asked for. */
 		.is_new = file->is_new || !tracee->complete_ns,
 	};
 	vec_push(&to_detours(source)->loaded, loaded);
-	name_ifunc_implementations(tracee->process, &tracee->maps,
-				   maps_find(&tracee->maps, file->start),
-				   view->image);
 	return loaded;
 }
 
-static struct loaded *get_loaded(struct source *source,
-				 const struct mapped_file *file)
+static struct loaded *scan_file(struct source *source,
+				const struct mapped_file *file)
 {
 	struct loaded *loaded = find_loaded(source, file);
+	struct tracee *tracee = source->tracee;
 
-	if (!loaded && is_searched(source->tracee, file->binary))
-		return add_loaded(source, file);
+	if ((loaded && loaded->is_searched) ||
+	    !is_searched(tracee, file->binary))
+		return loaded;
+	loaded = loaded_get(source, file);
+	if (!loaded)
+		return NULL;
+	loaded->is_searched = true;
+	loaded->chosen = false;
+	name_ifunc_implementations(tracee->process, &tracee->maps,
+				   maps_find(&tracee->maps, file->start),
+				   loaded->view->image);
 	return loaded;
 }
 
@@ -122,8 +129,9 @@ static void choose(struct source *source, struct loaded *loaded)
 	mark_chosen(loaded, selection, &chosen);
 	vec_free(&chosen.all);
 	loaded->has_values = selection->args;
-	loaded->due = !loaded->refused &&
-		      (loaded->nr_wanted || loaded->nr_live);
+	loaded->due =
+		!loaded->refused &&
+		(loaded->nr_wanted || loaded->nr_live || loaded->nr_followed);
 }
 
 static int detours_scan(struct source *source)
@@ -136,7 +144,7 @@ static int detours_scan(struct source *source)
 		return 0;
 	vec_for_each(file, &tracee->files) {
 		struct loaded *loaded = file->binary && !file->is_taken ?
-						get_loaded(source, file) :
+						scan_file(source, file) :
 						NULL;
 
 		if (loaded)
@@ -149,9 +157,10 @@ static int detours_scan(struct source *source)
 		loaded->mapped = map_get(&mapped, (uintptr_t)loaded);
 		if (was_mapped && !loaded->mapped)
 			loaded_unload(loaded, tracee);
-		if (loaded->mapped && !loaded->chosen)
+		if (loaded->mapped && loaded->is_searched && !loaded->chosen)
 			choose(source, loaded);
-		if (loaded->due && code_of(loaded->view)->shares_memory)
+		if (loaded->due && loaded->nr_wanted &&
+		    code_of(loaded->view)->shares_memory)
 			tracee->needs_atomics = true;
 	}
 	map_release(&mapped, NULL);
@@ -189,7 +198,8 @@ static u32 detours_count_live(const struct source *source)
 static void detours_survey(const struct source *source, struct survey *survey)
 {
 	for_each_loaded(loaded, source)
-		if ((*loaded)->mapped && (*loaded)->view->image->nr_functions)
+		if ((*loaded)->mapped && (*loaded)->is_searched &&
+		    (*loaded)->view->image->nr_functions)
 			survey_add(survey, (*loaded)->view,
 				   (*loaded)->nr_wanted);
 }
@@ -216,6 +226,8 @@ const struct source_ops detours_source = {
 	.open = detours_open,
 	.close = free,
 	.scan = detours_scan,
+	.find_tails = detours_find_tails,
+	.follow = detours_follow,
 	.install = detours_install,
 	.arm = detours_arm,
 	.poll = detours_poll,

@@ -51,7 +51,10 @@ static int forgive(struct loaded *loaded, struct tracee *tracee, int err)
 		tracee->must_scan = true;
 		return 0;
 	}
-	if (err == -ENXIO)
+	/* The user has not asked for what is only followed. */
+	if (!loaded->nr_wanted && !loaded->nr_live)
+		error_take(err);
+	else if (err == -ENXIO)
 		tracee_warn(
 			tracee,
 			"%s is not traced: its code is not in a private, executable mapping of that file",
@@ -128,7 +131,8 @@ int detours_arm(struct source *source)
 	for_each_loaded(item, source) {
 		struct loaded *loaded = *item;
 
-		if (!loaded->is_new || !loaded->chosen || loaded->due)
+		if (!loaded->is_new || loaded->due || !loaded->mapped ||
+		    (loaded->is_searched && !loaded->chosen))
 			continue;
 		if (loaded->nr_live)
 			tracee_note_late(source->tracee, loaded->view);

@@ -23,6 +23,9 @@ enum {
 	DETOUR_FOREIGN = BIT(3),
 	DETOUR_IN_PLAIN_BUNDLE = BIT(4),
 	DETOUR_IN_VALUES_BUNDLE = BIT(5),
+	/* Instead of wanted and live, for the callee of a tail call; see tails.h. */
+	DETOUR_FOLLOWED = BIT(6),
+	DETOUR_HIDDEN = BIT(7),
 };
 
 struct bundle {
@@ -52,6 +55,8 @@ struct loaded {
 	/* Whether arguments are recorded, where a plan allows it. */
 	bool has_values;
 
+	/* The user may mean some of its functions. Otherwise they are only followed. */
+	bool is_searched;
 	bool mapped;
 	bool chosen;
 	/* What is live is not what is wanted. */
@@ -64,6 +69,7 @@ struct loaded {
 	u8 nr_misses;
 	u32 nr_wanted;
 	u32 nr_live;
+	u32 nr_followed;
 	/* The chosen functions that have no detour, and one of them. */
 	u32 nr_refused;
 	u32 example;
@@ -95,6 +101,9 @@ static inline struct detours *to_detours(const struct source *source)
 #define for_each_loaded(item, source) \
 	vec_for_each(item, &to_detours(source)->loaded)
 
+/* That of @file, which is new if need be; NULL if it cannot be read. May drop the lock. */
+struct loaded *loaded_get(struct source *source,
+			  const struct mapped_file *file);
 /* Put the chosen functions that are in no bundle into new ones, and size all. */
 int loaded_plan(struct loaded *loaded, struct tracee *tracee);
 /* Whether one of its bundles is about to use the arena @known. */
@@ -115,6 +124,9 @@ void detours_report(struct source *source);
 
 /* The operations of struct source_ops with these names. */
 int detours_open(struct record_context *context, void **shared);
+void detours_find_tails(struct source *source);
+bool detours_follow(struct source *source, const struct mapped_file *file,
+		    u64 address);
 int detours_install(struct source *source);
 int detours_arm(struct source *source);
 bool detours_poll(struct source *source);

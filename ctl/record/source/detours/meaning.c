@@ -48,14 +48,12 @@ static bool find_site(struct source *source, u32 number,
 	return false;
 }
 
-/* The catalog's function at the linked @address, if it is live. */
-static u32 live_function(struct loaded *loaded, u64 address)
+/* The catalog's function at the linked @address, if it has any of the @flags. */
+static u32 function_with(struct loaded *loaded, u64 address, u8 flags)
 {
-	int function = loaded->nr_live ?
-			       image_function_at(loaded->view->image, address) :
-			       -ENOENT;
+	int function = image_function_at(loaded->view->image, address);
 
-	if (function < 0 || !(loaded->functions[function] & DETOUR_LIVE))
+	if (function < 0 || !(loaded->functions[function] & flags))
 		return NO_FUNCTION;
 	return binary_function(loaded->view, function);
 }
@@ -67,8 +65,9 @@ u32 detours_function_at(struct source *source, u64 address)
 
 	for_each_loaded(loaded, source)
 		if (function == NO_FUNCTION && (*loaded)->view->file == file)
-			function = live_function(*loaded,
-						 address - (*loaded)->bias);
+			function = function_with(*loaded,
+						 address - (*loaded)->bias,
+						 DETOUR_LIVE | DETOUR_HIDDEN);
 	return function;
 }
 
@@ -79,7 +78,7 @@ static u32 function_named(struct loaded *loaded, const char *symbol)
 	if (!loaded->nr_live ||
 	    image_find_symbol(loaded->view->image, symbol, &address))
 		return NO_FUNCTION;
-	return live_function(loaded, address);
+	return function_with(loaded, address, DETOUR_LIVE);
 }
 
 u32 detours_function_named(struct source *source, const char *symbol)

@@ -30,7 +30,7 @@ void detours_report(struct source *source)
 		struct code *code = code_of(loaded->view);
 		char *advice = NULL;
 
-		if (code->is_reported ||
+		if (code->is_reported || !loaded->is_searched ||
 		    (!loaded->nr_wanted && !loaded->nr_refused &&
 		     !loaded->view->is_program))
 			continue;

@@ -27,13 +27,13 @@ static const struct record_type {
 					false },
 };
 
-/* The function at the linked @address, if its calls are recorded in full. */
-static u32 traced_function(struct object *object, u64 address)
+/* The function at the linked @address, if it is patched in full for those @reasons. */
+static u32 traced_function(struct object *object, u64 address, u8 reasons)
 {
-	const u8 traced = FUNCTION_LIVE | FUNCTION_PAIRED;
 	int function = image_function_at(object->binary->image, address);
 
-	if (function < 0 || (object->functions[function] & traced) != traced)
+	if (function < 0 || !(object->functions[function] & FUNCTION_PAIRED) ||
+	    !function_is_due(object->functions[function], reasons))
 		return NO_FUNCTION;
 	return binary_function(object->binary, function);
 }
@@ -47,8 +47,11 @@ u32 objects_function_at(struct objects *objects, const struct tracee *tracee,
 	for_each_object(object, objects)
 		if (function == NO_FUNCTION && object->mapped &&
 		    object->binary == binary)
-			function =
-				traced_function(object, address - object->bias);
+			function = traced_function(
+				object, address - object->bias,
+				FUNCTION_LIVE | (object->registered ?
+							 FUNCTION_FOLLOWED :
+							 0));
 	return function;
 }
 
@@ -59,7 +62,7 @@ static u32 function_named(struct object *object, const char *symbol)
 	if (!object->mapped ||
 	    image_find_symbol(object->binary->image, symbol, &address))
 		return NO_FUNCTION;
-	return traced_function(object, address);
+	return traced_function(object, address, FUNCTION_LIVE);
 }
 
 u32 objects_function_named(struct objects *objects, const char *symbol)

@@ -26,6 +26,8 @@
 /* One of its sleds has no arena; and the user has heard so. */
 #define FUNCTION_OUT_OF_REACH BIT(4)
 #define FUNCTION_REPORTED     BIT(5)
+/* It is patched only for the sake of those that jump to it; see tails.h. */
+#define FUNCTION_FOLLOWED BIT(6)
 
 /*
  * A run of sleds with an arena of its own, which is an object to the backend.
@@ -53,6 +55,8 @@ struct object {
 	bool refused;
 	/* It has been registered since the last arming. */
 	bool is_new;
+	/* Which functions are followed may have changed since the last switch. */
+	bool must_switch;
 	/* How often in a row the backend has not found it mapped. */
 	u8 nr_misses;
 	/* A part has no arena because that might stop the heap from growing. */
@@ -65,6 +69,7 @@ struct object {
 	u8 *modes;
 	u32 nr_wanted;
 	u32 nr_live;
+	u32 nr_followed;
 	/* Of the wanted ones. */
 	u32 nr_out_of_reach;
 
@@ -82,6 +87,13 @@ struct objects {
 	     __at && __at < (objects)->list.items + (objects)->list.count && \
 	     (object = *__at);                                               \
 	     __at++)
+
+/* Whether a function with these FUNCTION_* is to be patched, for any of the @reasons. */
+static inline bool function_is_due(u8 function, u8 reasons)
+{
+	return function & reasons &&
+	       !(function & (FUNCTION_FOREIGN | FUNCTION_OUT_OF_REACH));
+}
 
 struct object *object_new(struct binary *binary, u64 bias, u64 inode);
 /* Work out which functions are wanted. This may be slow, and changes no text. */
@@ -118,6 +130,9 @@ void objects_release(struct objects *objects, struct tracee *tracee);
 /* As the operations of struct source_ops with these names. */
 bool objects_explain_record(struct objects *objects, struct tracee *tracee,
 			    u32 number, u32 type, struct site_meaning *meaning);
+void objects_find_tails(struct objects *objects, struct tracee *tracee);
+bool objects_follow(struct objects *objects, struct tracee *tracee,
+		    const struct mapped_file *file, u64 address);
 u32 objects_function_at(struct objects *objects, const struct tracee *tracee,
 			u64 address);
 u32 objects_function_named(struct objects *objects, const char *symbol);

@@ -47,17 +47,36 @@ static int sleds_scan(struct source *source)
 			object_unregister(object, tracee);
 		if (object->mapped && !object->chosen)
 			object_choose(object, tracee->selection);
-		object->due =
-			object->mapped && !object->registered &&
-			!object->refused &&
-			(object->nr_wanted || may_be_patched(tracee, object));
+		object->due = object->mapped && !object->registered &&
+			      !object->refused &&
+			      (object->nr_wanted || object->nr_followed ||
+			       may_be_patched(tracee, object));
 	}
 	return 0;
 }
 
+static void sleds_find_tails(struct source *source)
+{
+	objects_find_tails(objects_of(source), source->tracee);
+}
+
+static bool sleds_follow(struct source *source, const struct mapped_file *file,
+			 u64 address)
+{
+	return objects_follow(objects_of(source), source->tracee, file,
+			      address);
+}
+
 static int sleds_install(struct source *source)
 {
-	return objects_install(objects_of(source), source->tracee);
+	struct tracee *tracee = source->tracee;
+	int err = objects_install(objects_of(source), tracee);
+
+	for_each_object(object, objects_of(source))
+		if (!err && object->registered && object->must_switch)
+			err = object_switch(object, tracee, &tracee->stream,
+					    CHANGE_BY_USER);
+	return err;
 }
 
 static int sleds_arm(struct source *source)
@@ -211,6 +230,8 @@ static int sleds_list(struct listing *listing, struct mapped_file *file)
 const struct source_ops sleds_source = {
 	.size = sizeof(struct sleds),
 	.scan = sleds_scan,
+	.find_tails = sleds_find_tails,
+	.follow = sleds_follow,
 	.install = sleds_install,
 	.arm = sleds_arm,
 	.poll = sleds_poll,

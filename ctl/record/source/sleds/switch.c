@@ -25,10 +25,21 @@ static bool is_entry(const struct image_sled *sled)
 	       sled->kind >= SLED_PAD;
 }
 
-static bool should_be_live(u8 function)
+static bool is_event(const struct image_sled *sled)
 {
-	return (function & (FUNCTION_WANTED | FUNCTION_FOREIGN |
-			    FUNCTION_OUT_OF_REACH)) == FUNCTION_WANTED;
+	return sled->kind == SLED_CUSTOM_EVENT ||
+	       sled->kind == SLED_TYPED_EVENT;
+}
+
+static u8 mode_of(const struct switching *work, const struct image_sled *sled)
+{
+	u8 function = work->object->functions[sled->function];
+
+	if (function_is_due(function, FUNCTION_WANTED))
+		return selection_mode(work->tracee->selection, sled->kind);
+	if (function_is_due(function, FUNCTION_FOLLOWED) && !is_event(sled))
+		return XTRACE_MODE_ON;
+	return XTRACE_MODE_OFF;
 }
 
 /* Returns whether there is anything to do. */
@@ -40,10 +51,8 @@ static bool make_requests(struct switching *work, u32 first, u32 end,
 
 	for (u32 i = first; i < end; i++) {
 		const struct image_sled *sled = &work->image->sleds[i];
-		bool live = should_be_live(object->functions[sled->function]);
-		u8 mode = live ? selection_mode(work->tracee->selection,
-						sled->kind) :
-				 XTRACE_MODE_OFF;
+		u8 mode = mode_of(work, sled);
+		bool live = mode != XTRACE_MODE_OFF;
 
 		if (mode == object->modes[i] ||
 		    (early_only && live == is_entry(sled)))
@@ -65,7 +74,7 @@ static void take_result(struct switching *work, u32 index)
 		return;
 	work->nr_foreign++;
 	work->example = sled->function;
-	if (sled->kind != SLED_CUSTOM_EVENT && sled->kind != SLED_TYPED_EVENT)
+	if (!is_event(sled))
 		object->functions[sled->function] |= FUNCTION_FOREIGN;
 }
 
@@ -100,7 +109,8 @@ void object_note_changes(struct object *object, struct stream *stream,
 {
 	object->nr_live = 0;
 	for (u32 i = 0; i < object->binary->image->nr_functions; i++) {
-		bool live = should_be_live(object->functions[i]);
+		bool live =
+			function_is_due(object->functions[i], FUNCTION_WANTED);
 
 		object->nr_live += live;
 		if (live == !!(object->functions[i] & FUNCTION_LIVE))
@@ -204,6 +214,7 @@ int object_switch(struct object *object, struct tracee *tracee,
 	};
 	int err = switch_sleds(&work, stream, why);
 
+	object->must_switch = false;
 	free(work.results);
 	free(work.requests);
 	post_sentinel(object, tracee);

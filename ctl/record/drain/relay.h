@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A function that jumps into untraced code ends when that code returns. So the
+ * callee is patched too, but *hidden*: of its events, the relay keeps only the
+ * end of a call that continues a tail call, and gives that to the caller.
+ *
+ *	in the rings			in the trace
+ *	enter	wrapper			enter	wrapper
+ *	tail	wrapper -> fsync	tail	wrapper -> fsync, EVENT_FOLLOWED
+ *	enter	fsync
+ *	exit	fsync			exit	wrapper
+ *
+ * All four have one stack pointer. The callee's entry shows that its exit is of
+ * the same call, and not of a later one after a longjmp().
+ */
+#ifndef XTRACE_RECORD_DRAIN_RELAY_H
+#define XTRACE_RECORD_DRAIN_RELAY_H
+
+#include "ctl/trace/event.h"
+#include "ctl/util/map.h"
+
+struct period {
+	u64 start;
+	u64 end;
+};
+
+struct callee {
+	/* When its events are left out, and when none of them is missing. */
+	struct period hidden;
+	struct period followed;
+	/* The tracer has it patched. Pressure may still interrupt the following. */
+	bool is_patched;
+	/* Its events that had nothing to do with a tail call. */
+	u64 wasted;
+};
+
+struct relay {
+	/* By the catalog's function. Empty until one is hidden. */
+	VEC(struct callee) callees;
+	/* By thread and stack: the calls that wait for a callee to end. */
+	struct map waiting;
+	/* Some of those may wait in vain once the trace reaches this time; or 0. */
+	u64 sweep_ns;
+	/* Of all the callees. */
+	u64 wasted;
+	VEC(struct event *) steps;
+};
+
+/* Before @function is patched as a callee, and before it is patched to be traced. */
+void relay_hide(struct relay *relay, u32 function);
+void relay_show(struct relay *relay, u32 function);
+/* After a hidden @function has been patched, and before that is undone. */
+void relay_set_patched(struct relay *relay, u32 function, bool is_patched);
+
+/* Edit the @count batches of one stream's round. Returns how many are left. */
+size_t relay_pass(struct relay *relay, struct batch *batches, size_t count);
+/* Give @end_call a plain tail call for each call whose callee was let go by @time. */
+void relay_sweep(struct relay *relay, u64 time,
+		 void (*end_call)(void *context, const struct event *event),
+		 void *context);
+void relay_release(struct relay *relay);
+
+#endif
