@@ -37,7 +37,8 @@ LIB_SOURCES	:= $(filter-out $(CTL_SOURCES) ctl/daemon/% %.bpf.c \
 			$(foreach arch,$(OTHER_ARCHES),%/$(arch).c) \
 			$(if $(filter x86_64,$(ARCH)),,$(X86_SOURCES)), \
 			$(call find,ctl,%.c %.S)) \
-		   $(wildcard trampolines/*.c trampolines/$(ARCH)/*.[cS])
+		   $(wildcard trampolines/*.c trampolines/$(ARCH)/*.[cS] \
+			trampolines/gate/$(ARCH).S)
 
 # $(call objects,FOLDER,SOURCES)
 objects = $(patsubst %,$(1)/obj/%.o,$(2))

@@ -132,8 +132,8 @@ QUICK_TESTS	:= unit \
 		   $(addprefix tools/,diff layers recorded report rules slow story \
 			tree version1 waits) \
 		   $(addprefix behaviour/,children control counter counts daemon \
-			damage detours_calls detours_control economy exec flight libraries options platform \
-			refusals registers run signals skew stored unwind)
+			damage detours_calls detours_control dlopen economy exec flight libraries options platform \
+			refusals registers run signals skew stored tails unwind)
 
 .PHONY: check test test-newest test-debug build-tests run-tests
 

@@ -42,8 +42,7 @@ static u64 find_dynamic_section(const struct process *process)
 	return 0;
 }
 
-/* What the loader keeps for debuggers. */
-static int read_rendezvous(const struct process *process, struct r_debug *debug)
+u64 read_rendezvous(const struct process *process, struct r_debug *debug)
 {
 	u64 section = find_dynamic_section(process);
 	ElfW(Dyn) entry;
@@ -53,11 +52,12 @@ static int read_rendezvous(const struct process *process, struct r_debug *debug)
 				 sizeof(entry)) ||
 		    entry.d_tag == DT_NULL)
 			break;
-		if (entry.d_tag == DT_DEBUG)
-			return process_read(process, entry.d_un.d_ptr, debug,
-					    sizeof(*debug));
+		if (entry.d_tag == DT_DEBUG &&
+		    !process_read(process, entry.d_un.d_ptr, debug,
+				  sizeof(*debug)))
+			return entry.d_un.d_ptr;
 	}
-	return -ENOENT;
+	return 0;
 }
 
 static bool is_link_of(const struct link_map *link, const struct maps *maps,
@@ -77,7 +77,7 @@ static bool precedes_loader(const struct process *process,
 	struct link_map link;
 	bool seen = false;
 
-	if (read_rendezvous(process, &debug))
+	if (!read_rendezvous(process, &debug))
 		return false;
 	link.l_next = debug.r_map;
 	for (int i = 0; i < MAX_ENTRIES; i++) {

@@ -46,6 +46,10 @@ bool mapping_is_program(const struct process *process,
 
 /* What a target can do with the code that it has loaded. Nothing here logs. */
 
+struct r_debug;
+
+/* Read what the loader keeps for debuggers. Returns its address, or 0. */
+u64 read_rendezvous(const struct process *process, struct r_debug *debug);
 /* Whether the code at @address is surely beyond the reach of dlclose(). */
 bool code_is_permanent(const struct process *process, const struct maps *maps,
 		       u64 address);

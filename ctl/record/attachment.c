@@ -406,6 +406,7 @@ static void wind_up_work(struct work *work)
 		take_error(attachment, -EFAULT);
 	if (attachment->end != END_EXIT && attachment->end != END_EXEC)
 		refresh_threads(attachment);
+	gate_wind_up(tracee);
 	tracee->stream.ending = true;
 	attachment->state = ATTACHMENT_ENDING;
 	recorder_wake(attachment->recorder);
@@ -448,7 +449,8 @@ void attachment_advance(struct attachment *attachment, bool poll)
 		run = change_work;
 	else if (attachment->must_reselect)
 		run = reselect_work;
-	else if (poll && !has_slept(attachment))
+	else if (attachment->tracee.gate.is_knocking ||
+		 (poll && !has_slept(attachment)))
 		run = poll_work;
 	if (run)
 		workqueue_add(attachment->recorder->context.queue,

@@ -8,7 +8,8 @@
 #include "ctl/backend/ptrace/launch.h"
 #include "ctl/record/private.h"
 
-#define CLOCK_SAMPLE_NS (10 * NSEC_PER_SEC)
+#define ALERT_INTERVAL_NS NSEC_PER_MSEC
+#define CLOCK_SAMPLE_NS	  (10 * NSEC_PER_SEC)
 /* How long one stuck process may keep the budget from judging the others. */
 #define RESELECT_WAIT_NS (5 * NSEC_PER_SEC)
 
@@ -354,6 +355,8 @@ static u64 time_until_due(const struct recorder *recorder)
 	if (recorder->state == RECORDER_RECORDING)
 		due = min(due, min(recorder->next_poll_ns,
 				   recorder->deadline_ns ?: UINT64_MAX));
+	if (now < recorder->context.alert_until_ns)
+		due = min(due, now + ALERT_INTERVAL_NS);
 	return due > now ? due - now : 0;
 }
 

@@ -56,7 +56,9 @@ TEST_BOTH_PROTOCOLS(old_and_new_libraries_record)
 	EXPECT_EQ(CALLS, count_calls(trace, "plugin_a", CALL_RETURNED));
 	EXPECT_EQ(2 * CALLS, count_calls(trace, "plugin_b", CALL_RETURNED));
 	EXPECT_EQ(3 * CALLS + 1, trace->calls.count);
-	EXPECT_EQ(1, trace->gaps[GAP_LATE]);
+	/* The module has the new one held until it is patched. */
+	EXPECT_EQ(!XTRACE_HAS_DETOURS || !test_backend_is("kmod"),
+		  trace->gaps[GAP_LATE]);
 	check_objects(_metadata, trace);
 }
 

@@ -46,6 +46,14 @@ UNTRACED static long call(long index)
 	return libraries[index].calls(CALLS);
 }
 
+UNTRACED static long visit(long index)
+{
+	load(index);
+	if (libraries[index].calls)
+		call(index);
+	return unload(index);
+}
+
 UNTRACED static long load_all(long unused)
 {
 	for (long i = 0; i < nr_libraries; i++)
@@ -96,15 +104,11 @@ UNTRACED static long stop_churning(long unused)
 UNTRACED int main(int argc, char **argv)
 {
 	static const struct request requests[] = {
-		REQUEST(in_program),
-		REQUEST(load),
-		REQUEST(unload),
-		REQUEST(call),
-		REQUEST(load_all),
-		REQUEST(call_all),
-		REQUEST(start_churning),
-		REQUEST(stop_churning),
-		{},
+		REQUEST(in_program),	REQUEST(load),
+		REQUEST(unload),	REQUEST(call),
+		REQUEST(visit),		REQUEST(load_all),
+		REQUEST(call_all),	REQUEST(start_churning),
+		REQUEST(stop_churning), {},
 	};
 
 	nr_libraries = argc - 1;

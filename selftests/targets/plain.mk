@@ -6,7 +6,7 @@ PLAIN		:= $(TEST_OUT)/targets/plain
 PLAIN_TARGETS	:= $(addprefix $(PLAIN)/,cloner confined family fibers jumper loader \
 			registers shop ticker unwind waiter workers \
 			workers-cet workers-static workers-static-pie workers-musl \
-			workers-nodebug libplugin.so libplugin-b.so \
+			workers-nodebug libearly.so libplugin.so libplugin-b.so \
 			copier oddities runtime checker libchecker.so)
 
 TEST_TARGETS	+= $(if $(filter-out arm,$(ARCH)),$(PLAIN_TARGETS))
@@ -54,6 +54,9 @@ $(PLAIN)/workers-musl: $(PLAIN)/workers-musl.o
 $(PLAIN)/libplugin-b.so: TARGET_FLAGS = -DPLUGIN=b
 $(PLAIN)/libplugin.so $(PLAIN)/libplugin-b.so: selftests/targets/libplugin.c \
 		$(TARGET_HEADERS)
+	$(build-target)
+
+$(PLAIN)/libearly.so: selftests/targets/libearly.c $(TARGET_HEADERS)
 	$(build-target)
 
 $(PLAIN)/libchecker.so: selftests/targets/plain/libchecker.c $(TARGET_HEADERS)

@@ -144,4 +144,13 @@ int plans_measure(const struct plan_set *set, struct xtrace_arena *arena);
  */
 int plans_emit(const struct plan_set *set, struct xtrace_arena *arena);
 
+/*
+ * For hand-written stubs, with addresses in a process of this machine. The first
+ * plans a @detour on the return of a function that does nothing else, if that has
+ * room. The second points a @detour at its stub, if that is in reach.
+ */
+bool plan_empty_function(const u8 *code, size_t size, u64 address,
+			 struct xtrace_detour *detour);
+bool plan_jump(struct xtrace_detour *detour, u64 to);
+
 #endif

@@ -77,14 +77,18 @@ void tracee_report(struct tracee *tracee, int err)
 static bool explain_record(struct site_map *map, u32 number, u32 type,
 			   struct site_meaning *meaning)
 {
-	return call_sources(container_of(map, struct tracee, sites),
-			    explain_record, number, type, meaning);
+	struct tracee *tracee = container_of(map, struct tracee, sites);
+
+	return gate_explain_record(&tracee->gate, number, type, meaning) ||
+	       call_sources(tracee, explain_record, number, type, meaning);
 }
 
 static bool jump_stays(struct site_map *map, u32 number, u64 target)
 {
-	return call_sources(container_of(map, struct tracee, sites), jump_stays,
-			    number, target);
+	struct tracee *tracee = container_of(map, struct tracee, sites);
+
+	return gate_take_record(tracee, number, target) ||
+	       call_sources(tracee, jump_stays, number, target);
 }
 
 u32 tracee_function_at(struct tracee *tracee, u64 address)
@@ -218,7 +222,7 @@ int tracee_install(struct tracee *tracee)
 	int err = tracee->plan.protocol ? tracee_connect(tracee) : 0;
 
 	if (!err)
-		err = call_sources(tracee, install);
+		err = call_sources(tracee, install) ?: gate_install(tracee);
 	/* A tail call's meaning depends on whether its callee is live. */
 	if ((!err && tails_install(tracee)) || tracee->must_arm ||
 	    tracee->nr_explained != tracee_count_live(tracee))
@@ -234,7 +238,10 @@ int tracee_arm(struct tracee *tracee)
 	if (err)
 		return err;
 	tracee->must_arm = false;
-	return call_sources(tracee, arm);
+	err = call_sources(tracee, arm);
+	if (!err)
+		gate_arm(tracee);
+	return err;
 }
 
 int tracee_reselect(struct tracee *tracee, enum function_change why)
@@ -252,8 +259,9 @@ int tracee_settle(struct tracee *tracee)
 
 bool tracee_poll(struct tracee *tracee)
 {
-	bool changed = tracee_code_size_changed(tracee);
+	bool changed = gate_poll(tracee);
 
+	changed |= tracee_code_size_changed(tracee);
 	for_each_source(source, tracee)
 		changed |= source->ops->poll && source->ops->poll(source);
 	return tails_poll(tracee) || changed;
@@ -273,6 +281,7 @@ void tracee_note_late(struct tracee *tracee, struct binary *binary)
 {
 	u32 object = binary_object(binary);
 
-	if (tracee->complete_ns && !tracee->is_joining)
+	if (tracee->complete_ns && !tracee->is_joining &&
+	    !tracee->gate.is_holding)
 		stream_note_late(&tracee->stream, tracee->complete_ns, object);
 }

@@ -9,6 +9,7 @@
 
 #include "ctl/process/arenas.h"
 #include "ctl/record/drain/stream.h"
+#include "ctl/record/source/gate.h"
 #include "ctl/record/source/selection.h"
 #include "ctl/record/source/tails.h"
 #include "ctl/util/log.h"
@@ -36,6 +37,8 @@ struct record_context {
 	struct messages messages;
 	/* What to say is traced, where the functions cannot be counted yet. */
 	const char *subject;
+	/* Until then, a thread may well come to wait for the recorder. */
+	u64 alert_until_ns;
 	/* Of all the tracees. */
 	u64 ring_bytes;
 	u64 longest_pause_ns;
@@ -66,6 +69,7 @@ struct tracee {
 	struct threads threads;
 	struct site_map sites;
 	struct tails tails;
+	struct gate gate;
 
 	/* As of the last scan, and in address order. */
 	struct maps maps;
