@@ -95,7 +95,9 @@ static long long events_of(struct process *target)
 {
 	json_t *status = xtracectl_json("status", "--json", id_of(target));
 
-	return json_int_at(json_array_get(status, 0), "events");
+	return json_int_at(
+		json_array_get(json_object_get(status, "attachments"), 0),
+		"events");
 }
 
 TEST_BOTH_KINDS(an_indirect_jumps_callee_is_learnt)
@@ -122,9 +124,9 @@ TEST_BOTH_KINDS(a_callee_may_be_chosen_and_given_up_again)
 	struct seen_trace *trace;
 
 	ask(target, "hop", TIMES);
-	set(target, "--add", "first_hop");
+	set(target, "-f", "first_hop");
 	ask(target, "hop", TIMES);
-	set(target, "--remove", "first_hop");
+	set(target, "-x", "first_hop");
 	ask(target, "hop", TIMES);
 	trace = finish(tracer, target);
 

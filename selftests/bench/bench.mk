@@ -48,6 +48,8 @@ bench-needs.daemon	= $(O)/xtraced $(TEST_OUT)/targets/shop
 bench-needs.churn	= $(bench-needs.daemon)
 bench-needs.mariadbd	= $(PROGRAMS)/stock-mariadb
 bench-needs.postgres	= $(PROGRAMS)/stock-postgres
+bench-needs.tails	= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-nginx \
+			  $(PROGRAMS)/lua-debian
 bench-needs.planner	= $(addprefix $(PROGRAMS)/planned/,lua redis nginx postgres \
 			  sqlite python mariadb)
 

@@ -176,3 +176,39 @@ struct process *mariadb_start(void)
 	WAIT_UNTIL(is_answering(server, mariadb("DO 1")));
 	return server;
 }
+
+static const char nginx_conf[] =
+	"daemon off; worker_processes 3; pid nginx.pid; events {}\n"
+	"http {\n"
+	"  access_log access.log;\n"
+	"  client_body_temp_path tmp; proxy_temp_path tmp; scgi_temp_path tmp;\n"
+	"  fastcgi_temp_path tmp; uwsgi_temp_path tmp;\n"
+	"  gzip on; gzip_types *; keepalive_requests 5;\n"
+	"  server {\n"
+	"    listen unix:nginx.sock;\n"
+	"    location /file { alias nginx.conf; }\n"
+	"    location ~ ^/echo/(\\d+)$ { return 200 \"$1 $request_method\\n\"; }\n"
+	"    location /moved { rewrite ^ /echo/7 last; }\n"
+	"    location /proxy/ { proxy_pass http://unix:nginx.sock:/echo/; }\n"
+	"  }\n"
+	"}\n";
+
+struct process *nginx_start(void)
+{
+	struct process *master;
+
+	file_write("nginx.conf", nginx_conf, strlen(nginx_conf));
+	master = process_start(ARGV(stock_command("nginx", "nginx"), "-p",
+				    getcwd(NULL, 0), "-c", "nginx.conf", "-e",
+				    "error.log"));
+	WAIT_UNTIL(nth_child(master->pid, 2));
+	return master;
+}
+
+char *nginx_load(void)
+{
+	return stock_output(run_command(
+		"curl", "-q", "-sS", "--noproxy", "*", "--unix-socket",
+		"nginx.sock", "--compressed", "-w", "%{http_code}\n",
+		"http://localhost/{file?,echo/,moved/,proxy/,absent/}[1-30]"));
+}

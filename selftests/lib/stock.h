@@ -34,6 +34,8 @@ void expect_between(long long least_ns, long long ns, long long most_ns);
 /* These return once the server answers. */
 struct process *redis_start(void);
 struct process *mariadb_start(void);
+/* Its master, which has three workers. */
+struct process *nginx_start(void);
 /* That of stock @name, which is then in the folder "postgres" too. */
 struct process *postgres_start(const char *name, const char *preload);
 
@@ -43,6 +45,8 @@ struct process *postgres_start(const char *name, const char *preload);
 				 REDIS_SOCKET, __VA_ARGS__))
 /* The number after @key in the answer to INFO. */
 long long redis_info(const char *key);
+/* Makes 150 requests of five kinds, and returns the answers. */
+char *nginx_load(void);
 /* A psql that prints bare rows. Gives the pid of its @backend. */
 struct process *postgres_connect(pid_t *backend);
 

@@ -38,22 +38,6 @@ static long long total_ns(const json_t *report, const char *function)
 	return json_int_at(report_function(report, function), "total_ns");
 }
 
-static const char nginx_conf[] =
-	"daemon off; worker_processes 3; pid nginx.pid; events {}\n"
-	"http {\n"
-	"  access_log access.log;\n"
-	"  client_body_temp_path tmp; proxy_temp_path tmp; scgi_temp_path tmp;\n"
-	"  fastcgi_temp_path tmp; uwsgi_temp_path tmp;\n"
-	"  gzip on; gzip_types *; keepalive_requests 5;\n"
-	"  server {\n"
-	"    listen unix:nginx.sock;\n"
-	"    location /file { alias nginx.conf; }\n"
-	"    location ~ ^/echo/(\\d+)$ { return 200 \"$1 $request_method\\n\"; }\n"
-	"    location /moved { rewrite ^ /echo/7 last; }\n"
-	"    location /proxy/ { proxy_pass http://unix:nginx.sock:/echo/; }\n"
-	"  }\n"
-	"}\n";
-
 /* Of 150 requests, the 30 through the proxy are served twice. */
 #define NGINX_REQUESTS 180
 
@@ -62,10 +46,7 @@ static char *load_nginx(void)
 	char *answers;
 
 	write_text("access.log", "");
-	answers = stock_output(run_command(
-		"curl", "-q", "-sS", "--noproxy", "*", "--unix-socket",
-		"nginx.sock", "--compressed", "-w", "%{http_code}\n",
-		"http://localhost/{file?,echo/,moved/,proxy/,absent/}[1-30]"));
+	answers = nginx_load();
 	WAIT_UNTIL(count_lines("access.log") >= NGINX_REQUESTS);
 	return answers;
 }
@@ -76,11 +57,7 @@ TEST(nginx_and_its_workers_agree_with_the_access_log)
 	const char *untraced;
 	json_t *report;
 
-	write_text("nginx.conf", nginx_conf);
-	master = process_start(ARGV(stock_command("nginx", "nginx"), "-p",
-				    scratch_dir(), "-c", "nginx.conf", "-e",
-				    "error.log"));
-	WAIT_UNTIL(nth_child(master->pid, 2));
+	master = nginx_start();
 	untraced = load_nginx();
 	EXPECT_CONTAINS(untraced, "30 GET\n200\n");
 

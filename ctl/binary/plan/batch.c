@@ -62,6 +62,24 @@ static void lay_out(struct batch *batch)
 		candidate->refusal = layout_improve(&candidate->layout);
 }
 
+/* Without an entry, a call that a callee's longjmp() has left would seem to go on. */
+static struct plan *plan_exits_only(struct candidate *candidate)
+{
+	struct plan *plan;
+
+	vec_for_each(insn, &candidate->body.insns)
+		if (insn->flow == FLOW_CALL)
+			return NULL;
+	plan = xmalloc(sizeof(*plan));
+	layout_close_entry(&candidate->layout);
+	layout_to_plan(&candidate->layout, plan);
+	if (plan->nr_detours && !plan->is_fragile)
+		return plan;
+	plan_free(plan);
+	free(plan);
+	return NULL;
+}
+
 static void plan_batch(void *context, size_t index)
 {
 	const struct request *request = context;
@@ -78,6 +96,8 @@ static void plan_batch(void *context, size_t index)
 			plan->refusal = candidate->refusal;
 		else if (plan)
 			layout_to_plan(&candidate->layout, plan);
+		if (plan && plan->is_fragile)
+			plan->exits_only = plan_exits_only(candidate);
 		layout_free(&candidate->layout);
 		body_free(&candidate->body);
 	}

@@ -463,6 +463,11 @@ const char *layout_improve(struct layout *layout)
 	return open_entry_somehow(layout, 0) ? NULL : open_cheaply(layout);
 }
 
+void layout_close_entry(struct layout *layout)
+{
+	roll_back(layout, layout->before_entry);
+}
+
 void layout_init(struct layout *layout, const struct body *body,
 		 const struct padding *padding)
 {

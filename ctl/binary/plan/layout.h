@@ -83,6 +83,9 @@ const char *layout_complete(struct layout *layout);
 /* Spend more, if that makes the arguments whole. */
 const char *layout_improve(struct layout *layout);
 
+/* Once all neighbours are laid out: take back what only the entry needs. */
+void layout_close_entry(struct layout *layout);
+
 /* stub.c: write @plan from a complete layout. */
 void layout_to_plan(const struct layout *layout, struct plan *plan);
 

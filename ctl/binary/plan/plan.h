@@ -102,6 +102,11 @@ struct plan {
 	bool whole_arguments;
 	/* Removing a uprobe from the function's first instruction would tear it. */
 	bool is_fragile;
+	/*
+	 * For a fragile one that makes no call: the same without its entry, which
+	 * will do for the callee of a tail call. Otherwise NULL.
+	 */
+	struct plan *exits_only;
 	/* One for each record number. The first is the only PLAN_ENTRY. */
 	u32 nr_sites;
 	struct plan_site *sites;

@@ -385,6 +385,9 @@ void plan_free(struct plan *plan)
 		vec_free(&plan->stub->steps);
 		free(plan->stub->links);
 	}
+	if (plan->exits_only)
+		plan_free(plan->exits_only);
+	free(plan->exits_only);
 	free(plan->stub);
 	free(plan->sites);
 	free(plan->detours);

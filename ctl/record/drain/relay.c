@@ -35,10 +35,11 @@ static struct callee *callee_of(const struct relay *relay, u32 function)
 		       NULL;
 }
 
-void relay_hide(struct relay *relay, u32 function)
+void relay_hide(struct relay *relay, u32 function, bool has_entry)
 {
 	relay->callees.count = max(relay->callees.count, (size_t)function + 1);
 	vec_reserve(&relay->callees, relay->callees.count);
+	relay->callees.items[function].has_entry = has_entry;
 	begin(&relay->callees.items[function].hidden, now_ns());
 }
 
@@ -112,7 +113,10 @@ static bool wait_for_callee(struct relay *relay, struct event *tail)
 	if (relay->waiting.count >= MAX_WAITING)
 		map_release(&relay->waiting, free);
 	call = map_get_or_add(&relay->waiting, key_of(tail), sizeof(*call));
-	*call = (struct waiting_call){ .tail = *tail };
+	*call = (struct waiting_call){
+		.tail = *tail,
+		.has_entered = !callee_of(relay, tail->aux)->has_entry
+	};
 	return true;
 }
 

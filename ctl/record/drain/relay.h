@@ -11,7 +11,8 @@
  *	exit	fsync			exit	wrapper
  *
  * All four have one stack pointer. The callee's entry shows that its exit is of
- * the same call, and not of a later one after a longjmp().
+ * the same call, and not of a later one after a longjmp(). A callee that makes no
+ * calls can do without.
  */
 #ifndef XTRACE_RECORD_DRAIN_RELAY_H
 #define XTRACE_RECORD_DRAIN_RELAY_H
@@ -30,6 +31,7 @@ struct callee {
 	struct period followed;
 	/* The tracer has it patched. Pressure may still interrupt the following. */
 	bool is_patched;
+	bool has_entry;
 	/* Its events that had nothing to do with a tail call. */
 	u64 wasted;
 };
@@ -47,7 +49,7 @@ struct relay {
 };
 
 /* Before @function is patched as a callee, and before it is patched to be traced. */
-void relay_hide(struct relay *relay, u32 function);
+void relay_hide(struct relay *relay, u32 function, bool has_entry);
 void relay_show(struct relay *relay, u32 function);
 /* After a hidden @function has been patched, and before that is undone. */
 void relay_set_patched(struct relay *relay, u32 function, bool is_patched);

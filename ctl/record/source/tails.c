@@ -68,7 +68,7 @@ static bool is_resting(struct tails *tails, u32 function)
 }
 
 bool tails_follow(struct tracee *tracee, struct binary *binary, u32 function,
-		  u64 bias)
+		  u64 bias, bool has_entry)
 {
 	const struct selection *selection = tracee->selection;
 	const struct filter exclusions = {
@@ -84,7 +84,7 @@ bool tails_follow(struct tracee *tracee, struct binary *binary, u32 function,
 	followed.function = binary_function(binary, function);
 	if (is_resting(&tracee->tails, followed.function))
 		return false;
-	relay_hide(&tracee->stream.relay, followed.function);
+	relay_hide(&tracee->stream.relay, followed.function, has_entry);
 	vec_push(&tracee->tails.followed, followed);
 	return true;
 }

@@ -55,7 +55,7 @@ void tails_show(struct tracee *tracee, const struct binary *binary,
 		u32 function);
 /* Whether @function, which is not wanted, is to be followed. If so, patch it. */
 bool tails_follow(struct tracee *tracee, struct binary *binary, u32 function,
-		  u64 bias);
+		  u64 bias, bool has_entry);
 
 /* For the tracee. */
 

@@ -222,7 +222,14 @@ int tracee_install(struct tracee *tracee)
 	int err = tracee->plan.protocol ? tracee_connect(tracee) : 0;
 
 	if (!err)
-		err = call_sources(tracee, install) ?: gate_install(tracee);
+		err = call_sources(tracee, install);
+	/* A callee that has only now ceased to be traced can be followed. */
+	if (!err && tracee->tails.must_search) {
+		tails_scan(tracee);
+		err = call_sources(tracee, install);
+	}
+	if (!err)
+		err = gate_install(tracee);
 	/* A tail call's meaning depends on whether its callee is live. */
 	if ((!err && tails_install(tracee)) || tracee->must_arm ||
 	    tracee->nr_explained != tracee_count_live(tracee))

@@ -2,6 +2,7 @@
 /* Giving a loaded file's chosen functions arenas, and switching them. */
 #include "ctl/record/source/detours/loaded.h"
 #include "ctl/util/units.h"
+#include "trampolines/detour.h"
 
 /* Emitting more stubs than this takes too long to do while the process is stopped. */
 #define QUICK_BUNDLE 1000
@@ -10,11 +11,11 @@
 /* An argument register that is written before the entry's event would show a lie. */
 static enum xtrace_mode mode_of(const struct loaded *loaded, u32 function)
 {
-	if (!loaded->has_values ||
-	    loaded->functions[function] & DETOUR_FOLLOWED ||
-	    !code_plan_of(loaded->view, function)->whole_arguments)
-		return XTRACE_MODE_ON;
-	return XTRACE_MODE_VALUES;
+	if (loaded->has_values &&
+	    !(loaded->functions[function] & DETOUR_FOLLOWED) &&
+	    code_plan_of(loaded->view, function)->whole_arguments)
+		return XTRACE_MODE_VALUES;
+	return XTRACE_MODE_ON;
 }
 
 static bool should_be_live(const struct loaded *loaded,
@@ -48,11 +49,12 @@ static void add_bundle(struct loaded *loaded, struct tracee *tracee,
 	u32 nr_sites = 0;
 
 	for (u32 i = 0; i < loaded->view->image->nr_functions; i++) {
-		const struct plan *plan = code_plan_of(loaded->view, i);
+		const struct plan *plan;
 
 		if ((loaded->functions[i] & (reason | flag)) != reason ||
 		    mode_of(loaded, i) != mode)
 			continue;
+		plan = code_usable_plan(loaded->view, i);
 		loaded->functions[i] |= flag;
 		vec_push(&bundle->functions, i);
 		vec_push(&bundle->plans, plan);
@@ -249,7 +251,7 @@ static const struct xtrace_detour *find_live_patch(const struct loaded *loaded)
 
 		for (u32 i = 0;
 		     (*item)->registered && i < arena->header.nr_detours; i++)
-			if (arena->detours[i].kind == XTRACE_DETOUR_ENTRY &&
+			if (xtrace_detour_is_live_kind(&arena->detours[i]) &&
 			    (*item)->modes[arena->detours[i].group] >=
 				    XTRACE_MODE_ON)
 				return &arena->detours[i];

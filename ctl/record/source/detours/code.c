@@ -188,8 +188,11 @@ void code_plan(struct binary *view, struct function_list *list,
 	for (size_t i = 0; i < functions.count; i++) {
 		struct plan **slot = &code->plans[unplanned.all.items[i]];
 
-		if (!*slot && plans[i].is_fragile && !code->may_be_fragile)
+		if (!*slot && plans[i].is_fragile && !code->may_be_fragile) {
 			*slot = refused_plan(too_fragile);
+			(*slot)->exits_only = plans[i].exits_only;
+			plans[i].exits_only = NULL;
+		}
 		if (*slot)
 			plan_free(&plans[i]);
 		else

@@ -63,6 +63,15 @@ static inline const struct plan *code_plan_of(const struct binary *view,
 	return code_of(view)->plans[function];
 }
 
+/* The plan to patch a planned @function by, which may lack an entry; or NULL. */
+static inline const struct plan *code_usable_plan(const struct binary *view,
+						  u32 function)
+{
+	const struct plan *plan = code_plan_of(view, function);
+
+	return plan->refusal ? plan->exits_only : plan;
+}
+
 /* The operation of struct source_ops. */
 int detours_list(struct listing *listing, struct mapped_file *file);
 

@@ -8,7 +8,7 @@
 static void add_tails(struct loaded *loaded, struct tracee *tracee,
 		      u32 function)
 {
-	const struct plan *plan = code_plan_of(loaded->view, function);
+	const struct plan *plan = code_usable_plan(loaded->view, function);
 
 	for (u32 i = 0; i < plan->nr_sites; i++) {
 		const struct plan_site *site = &plan->sites[i];
@@ -84,7 +84,7 @@ static bool has_plan(struct binary *view, u32 function, struct workqueue *queue)
 
 	vec_push(&list.all, function);
 	code_plan(view, &list, queue);
-	has = list.all.count && !code_plan_of(view, function)->refusal;
+	has = list.all.count && code_usable_plan(view, function);
 	vec_free(&list.all);
 	return has;
 }
@@ -92,6 +92,7 @@ static bool has_plan(struct binary *view, u32 function, struct workqueue *queue)
 static void follow(struct loaded *loaded, struct tracee *tracee, u32 function)
 {
 	struct binary *view = loaded->view;
+	bool has_entry;
 
 	if (loaded->refused || loaded->functions[function] & DETOUR_WANTED)
 		return;
@@ -101,8 +102,13 @@ static void follow(struct loaded *loaded, struct tracee *tracee, u32 function)
 		return;
 	}
 	if ((!has_atomics(tracee) && needs_atomics(tracee, view, function)) ||
-	    !has_plan(view, function, tracee->context->queue) ||
-	    !tails_follow(tracee, view, function, loaded->bias))
+	    !has_plan(view, function, tracee->context->queue))
+		return;
+	has_entry = !code_plan_of(view, function)->refusal;
+	/* One that has no detour is left to uprobes if the user names it. */
+	if ((!has_entry &&
+	     selection_names(tracee->selection, view->image, function)) ||
+	    !tails_follow(tracee, view, function, loaded->bias, has_entry))
 		return;
 	loaded->functions[function] |= DETOUR_FOLLOWED;
 	loaded->nr_followed++;

@@ -41,7 +41,7 @@ static void follow(struct object *object, struct tracee *tracee, u32 function)
 	if (object->refused ||
 	    (object->functions[function] &
 	     (FUNCTION_WANTED | FUNCTION_PAIRED)) != FUNCTION_PAIRED ||
-	    !tails_follow(tracee, object->binary, function, object->bias))
+	    !tails_follow(tracee, object->binary, function, object->bias, true))
 		return;
 	object->functions[function] |= FUNCTION_FOLLOWED;
 	object->nr_followed++;

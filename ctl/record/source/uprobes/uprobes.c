@@ -51,6 +51,8 @@ static void choose(struct source *source, struct probed_file *file)
 	for (u32 i = 0; is_taken && i < view->image->nr_functions; i++)
 		if (is_wanted(source, file, i))
 			vec_push(&wanted, i);
+	vec_for_each(function, &wanted)
+		tails_show(tracee, view, *function);
 	if (wanted.count && uprobes->times && !file->is_usdt &&
 	    !code_of(view)->planner)
 		code_open_planner(view, tracee->context->queue);
