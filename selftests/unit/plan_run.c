@@ -63,7 +63,10 @@ static void open_rings(struct rig *rig)
 		fail_test("cannot stay on CPU %d: %m", cpu);
 
 	rig->rings = (struct xtrace_rings){
-		XTRACE_PROTOCOL_ATOMIC, cpu + 1, RING_SIZE, 0, 0x5eed, 0
+		.protocol = XTRACE_PROTOCOL_ATOMIC,
+		.nr_rings = cpu + 1,
+		.ring_size = RING_SIZE,
+		.seed = 0x5eed,
 	};
 	rig->memory = aligned_alloc(4096, xtrace_rings_size(&rig->rings));
 	memset(rig->memory, 0, xtrace_rings_size(&rig->rings));
