@@ -114,7 +114,10 @@ static inline __u64 xtrace_ring_vacancy(__u64 seed, __u32 position)
 enum xtrace_site_flags {
 	/* One-slot records get XTRACE_RECORD_COUNTED, and few are stamped. */
 	XTRACE_SITE_COUNTED = 0x1,
-	/* Write nothing, and add to the ring's @shed. Only the reader clears it. */
+	/*
+	 * Write nothing, and add to the ring's @shed. Only the reader clears it. With
+	 * XTRACE_SITE_COUNTED too, the site is muted: not even that is done.
+	 */
 	XTRACE_SITE_SHED = 0x2,
 	/*
 	 * The bits above the flags are a credit, of which each event under

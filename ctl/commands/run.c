@@ -83,6 +83,8 @@ static int run_main(int argc, char **argv)
 	int status = 0;
 
 	record_options_init(&options);
+	options.max_overhead = 0;
+	options.output = DEFAULT_TRACE;
 	next_record_option(argc, argv, "+", NULL, FOR_RUN, &options);
 	set_default_output(&options);
 	if (optind == argc)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "ctl/commands/session.h"
+#include "ctl/util/priority.h"
 #include "ctl/util/units.h"
 
 #define REFRESH_NS    (250 * NSEC_PER_MSEC)
@@ -31,7 +32,7 @@ static void describe_overhead(const struct live_line *line,
 	else if (status->overhead > HIGH_OVERHEAD &&
 		 !line->options->max_overhead)
 		snprintf(text + length, size - length,
-			 " (try --max-overhead 2%%)");
+			 " (try --max-overhead 5%%)");
 }
 
 static void live_line_update(struct live_line *line)
@@ -63,12 +64,15 @@ static void live_line_finish(struct live_line *line)
 	u64 lost = status.lost;
 
 	progress_clear();
+	/* Under a budget, the target sheds what it cannot afford. */
+	if (line->options->max_overhead)
+		lost -= status.shed;
 	if (lost)
 		pr_warn("%" PRIu64
 			" event%s lost; trace fewer functions, or raise --buffer-size",
 			lost, lost == 1 ? " was" : "s were");
 	if (overhead > HIGH_OVERHEAD && !line->options->max_overhead)
-		pr_info("tracing slowed the target by an estimated %.0f%%; --max-overhead 2%% bounds that",
+		pr_info("tracing slowed the target by an estimated %.0f%%; --max-overhead 5%% bounds that",
 			overhead * 100);
 }
 
@@ -134,8 +138,12 @@ static int watch_signals(struct session *session)
 
 int session_open(struct session *session, const struct record_options *options)
 {
-	int err = recorder_init(options->backend);
+	int err;
 
+	/* A program that is yet to be launched would inherit the priority. */
+	if (!options->launched)
+		priority_match_load();
+	err = recorder_init(options->backend);
 	*session = (struct session){
 		.options = options,
 		.loop.epoll = -1,

@@ -215,8 +215,9 @@ static int trace(struct top *top, pid_t pid)
 	int err = session_open(session, &top->options);
 
 	if (!err) {
-		top->subscriber = (struct subscriber){ on_events, on_close,
-						       on_gap, NULL };
+		top->subscriber = (struct subscriber){ .events = on_events,
+						       .close = on_close,
+						       .gap = on_gap };
 		top->screen.live = &top->live;
 		top->screen.view = &top->view;
 		top->screen.catalog =

@@ -113,7 +113,7 @@ int attachment_open(struct attachment *attachment)
 	drain_add(&recorder->drain, &tracee->stream);
 
 	attachment->is_open = true;
-	attachment->nr_dropped = tracee->selection->dropped.count;
+	attachment->nr_dropped = context->levels.nr_dropped;
 	attachment->opened_ns = now_ns();
 	/* What it used before now does not count. */
 	clock_getcpuclockid(process->pid, &attachment->cpu_clock);
@@ -264,7 +264,7 @@ static int admit(struct attachment *attachment)
 {
 	int err = attachment_open(attachment) ?: attachment_scan(attachment);
 
-	if (!err && !attachment->family->selection.dropped.count)
+	if (!err && !attachment->recorder->context.levels.nr_dropped)
 		err = family_check(attachment);
 	if (!err)
 		err = attachment_install(attachment) ?:
@@ -375,20 +375,18 @@ static void reselect_work(struct work *work)
 	struct tracee *tracee = &attachment->tracee;
 	struct recorder *recorder = attachment->recorder;
 	enum function_change why = attachment->why;
-	u32 own_drops = tracee->selection->dropped.count;
-	u32 all_drops = recorder->budget.nr_dropped;
+	u32 nr_dropped = recorder->context.levels.nr_dropped;
 
 	attachment->must_reselect = false;
 	attachment->is_reselecting = true;
 	take_error(attachment, tracee_reselect(tracee, why));
-	attachment->nr_dropped = own_drops;
-	recorder->nr_dropped = max(recorder->nr_dropped, all_drops);
 	/* Objects that had no function wanted until now. */
 	tracee->must_scan = true;
 	if (!attachment->end)
 		keep_up(attachment);
 	if (why == CHANGE_BY_USER && !attachment->end)
 		take_error(attachment, tracee_settle(tracee));
+	attachment->nr_dropped = recorder->nr_dropped = nr_dropped;
 	attachment->is_reselecting = false;
 	recorder_wake(recorder);
 }
@@ -422,6 +420,8 @@ static void close_work(struct work *work)
 	recorder->cpu_ns += attachment_read_cpu_time(attachment);
 	recorder->events += tracee->stream.events;
 	recorder->lost += tracee->stream.lost;
+	recorder->shed += tracee->stream.shed;
+	recorder->cost_ns += budget_cost_of(&recorder->budget, &tracee->stream);
 	attachment->is_open = false;
 
 	recorder_fail(recorder, attachment->pid, tracee_close(tracee));

@@ -91,7 +91,7 @@ int recorder_list(pid_t pid, const char *path, const struct filter *filter,
 				   .selection = &selection };
 	int err;
 
-	selection_init(&selection, &options);
+	selection_init(&selection, &options, &shared.levels);
 	shared.binaries.catalog = &shared.catalog;
 	err = pid ? list_process(&listing, pid) : list_path(&listing, path);
 	messages_print(&shared.messages);

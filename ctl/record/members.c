@@ -46,12 +46,8 @@ struct attachment *members_add(struct recorder *recorder, pid_t pid)
 	struct attachment *attachment = new_attachment(recorder, family, pid);
 
 	family->pid = pid;
-	selection_init(&family->selection, recorder->context.options);
-	/* What the budget could not afford in the others. */
-	if (recorder->families.count)
-		map_for_each(slot,
-			     &recorder->families.items[0]->selection.dropped)
-			selection_drop(&family->selection, slot->key);
+	selection_init(&family->selection, recorder->context.options,
+		       &recorder->context.levels);
 	vec_push(&recorder->families, family);
 	watch_children(attachment);
 	return attachment;

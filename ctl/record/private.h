@@ -101,7 +101,7 @@ struct attachment {
 	bool must_reselect;
 	bool is_reselecting;
 	enum function_change why;
-	/* Of the selection's drops, those that are in force. */
+	/* Of the budget's drops, those that are in force. */
 	u32 nr_dropped;
 
 	/* The process's CPU time, as last read. */
@@ -149,6 +149,7 @@ struct recorder {
 	u64 poll_ns;
 	u64 next_poll_ns;
 	u64 next_clock_ns;
+	u64 next_priority_ns;
 	/* 0 for none. */
 	u64 deadline_ns;
 	/* The budget waits for its last change to be made, but only until then. */
@@ -161,6 +162,8 @@ struct recorder {
 	u64 cpu_ns;
 	u64 events;
 	u64 lost;
+	u64 shed;
+	double cost_ns;
 	u64 nr_failures;
 	enum attachment_end last_end;
 	u64 stopped_ns;
@@ -200,7 +203,12 @@ void recorder_sample_clock(struct recorder *recorder);
 /* Have @family, or all if that is NULL, apply its selection again. */
 void recorder_reselect(struct recorder *recorder, const struct family *family,
 		       enum function_change why);
-void recorder_restart_budget(struct recorder *recorder);
+
+/* overhead.c */
+void recorder_init_budget(struct recorder *recorder);
+void recorder_start_budget(struct recorder *recorder);
+/* Review it if it is urgent, or with the members' @cpu_ns if that is given. */
+void recorder_tend_budget(struct recorder *recorder, const u64 *cpu_ns);
 
 /* members.c */
 struct attachment *members_add(struct recorder *recorder, pid_t pid);

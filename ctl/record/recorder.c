@@ -78,7 +78,7 @@ struct recorder *recorder_new(const struct record_options *options)
 	recorder->start_error = error_take(open_loop(recorder));
 	recorder->last_attachment = &recorder->attachments;
 	recorder->poll_ns = options->poll_ns ?: DEFAULT_POLL_NS;
-	budget_init(&recorder->budget, context, &recorder->pairing);
+	recorder_init_budget(recorder);
 	children_init(&recorder->children, &members_children_ops,
 		      context->queue);
 	drain_init(&recorder->drain, take_round, recorder);
@@ -110,6 +110,7 @@ void recorder_free(struct recorder *recorder)
 	budget_release(&recorder->budget);
 	pairing_release(&recorder->pairing);
 	drain_release(&recorder->drain);
+	vec_free(&context->levels.all);
 	binaries_release(&context->binaries);
 	catalog_release(&context->catalog);
 	free(recorder);
@@ -198,23 +199,6 @@ void recorder_sample_clock(struct recorder *recorder)
 	recorder->next_clock_ns = now_ns() + CLOCK_SAMPLE_NS;
 }
 
-static u64 count_all_events(const struct recorder *recorder)
-{
-	u64 count = recorder->events + recorder->lost;
-
-	for_each_attachment(attachment, recorder)
-		if (attachment->is_open)
-			count += attachment->tracee.stream.events +
-				 attachment->tracee.stream.lost;
-	return count;
-}
-
-void recorder_restart_budget(struct recorder *recorder)
-{
-	budget_restart(&recorder->budget, members_cpu_time(recorder),
-		       count_all_events(recorder));
-}
-
 void recorder_reselect(struct recorder *recorder, const struct family *family,
 		       enum function_change why)
 {
@@ -227,38 +211,6 @@ void recorder_reselect(struct recorder *recorder, const struct family *family,
 		attachment->must_reselect = true;
 	}
 	recorder->reselect_deadline_ns = now_ns() + RESELECT_WAIT_NS;
-}
-
-static void drop_function(void *context, u32 function)
-{
-	struct recorder *recorder = context;
-
-	vec_for_each(family, &recorder->families)
-		selection_drop(&(*family)->selection, function);
-}
-
-static bool is_reselecting(const struct recorder *recorder)
-{
-	for_each_attachment(attachment, recorder)
-		if (attachment_is_traced(attachment) &&
-		    (attachment->must_reselect || attachment->is_reselecting))
-			return now_ns() < recorder->reselect_deadline_ns;
-	return false;
-}
-
-static void review_budget(struct recorder *recorder, u64 cpu_ns)
-{
-	u64 events = count_all_events(recorder);
-
-	if (recorder->reselect_deadline_ns && !is_reselecting(recorder)) {
-		/* What came before was recorded under the old selection. */
-		budget_restart(&recorder->budget, cpu_ns, events);
-		recorder->reselect_deadline_ns = 0;
-	}
-	if (!recorder->reselect_deadline_ns &&
-	    budget_review(&recorder->budget, cpu_ns, events, drop_function,
-			  recorder))
-		recorder_reselect(recorder, NULL, CHANGE_BY_BUDGET);
 }
 
 static void look_for_children(struct work *work)
@@ -306,11 +258,13 @@ static void step_recording(struct recorder *recorder)
 	if (poll) {
 		u64 cpu_ns = members_cpu_time(recorder);
 
-		review_budget(recorder, cpu_ns);
+		recorder_tend_budget(recorder, &cpu_ns);
 		if (!recorder->work.is_pending)
 			recorder->must_look |= children_are_stirred(
 				&recorder->children, cpu_ns);
 		recorder->next_poll_ns = now + recorder->poll_ns;
+	} else {
+		recorder_tend_budget(recorder, NULL);
 	}
 	if (now >= recorder->next_clock_ns)
 		recorder_sample_clock(recorder);

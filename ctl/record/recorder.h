@@ -134,6 +134,8 @@ struct recorder_status {
 	const char *subject;
 	u64 events;
 	u64 lost;
+	/* Of those, the events of functions that the target has shed. */
+	u64 shed;
 	u64 slow_calls;
 	u64 start_ns;
 

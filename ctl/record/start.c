@@ -240,16 +240,11 @@ static int open_output(struct recorder *recorder)
 	struct record_context *context = &recorder->context;
 	int err;
 
-	if (!context->catalog.event_cost_ps)
-		context->catalog.event_cost_ps =
-			event_cost_ps(XTRACE_PROTOCOL_RSEQ);
+	if (!context->costs.timed_ps)
+		context_take_costs(context, XTRACE_PROTOCOL_RSEQ);
 	for (size_t i = 0; context->sources[i]; i++)
 		if (context->sources[i]->start)
 			context->sources[i]->start(context, context->shared[i]);
-	if (!context->catalog.event_cost_ps && context->options->max_overhead)
-		return fail(
-			-EPERM,
-			"cannot measure what an event costs, as this process may not patch itself; leave out --max-overhead");
 
 	drain_run(&recorder->drain);
 	context->catalog.start_ns = recorder->drain.watermark;
@@ -260,6 +255,7 @@ static int open_output(struct recorder *recorder)
 	recorder->storage.snapshots.saved = on_saved;
 	recorder->storage.snapshots.context = recorder;
 	recorder->is_storing = true;
+	recorder_start_budget(recorder);
 	recorder_wake(recorder);
 	return 0;
 }
@@ -297,7 +293,6 @@ static void start_recording(struct work *work)
 			attachment->state = attachment->is_open ?
 						    ATTACHMENT_TRACED :
 						    ATTACHMENT_CLOSED;
-	recorder_restart_budget(recorder);
 	recorder->deadline_ns = duration_ns ? now_ns() + duration_ns : 0;
 	recorder->state = recorder->start_error.code ? RECORDER_STOPPING :
 						       RECORDER_RECORDING;

@@ -53,6 +53,7 @@ struct recorder_status recorder_status(struct recorder *recorder)
 		.subject = context->subject,
 		.events = recorder->events,
 		.lost = recorder->lost,
+		.shed = recorder->shed,
 		.slow_calls = recorder->storage.triggers.nr_slow_calls,
 		.start_ns = context->catalog.start_ns,
 		.overhead = recorder->budget.estimate,
@@ -76,6 +77,7 @@ struct recorder_status recorder_status(struct recorder *recorder)
 			continue;
 		status.events += attachment->tracee.stream.events;
 		status.lost += attachment->tracee.stream.lost;
+		status.shed += attachment->tracee.stream.shed;
 		if (!attachment_is_traced(attachment))
 			continue;
 		status.nr_processes++;

@@ -45,8 +45,9 @@ TEST(a_triggers_function_is_never_dropped)
 	json_t *report;
 
 	ask(target, "start_stocktaking", 0);
-	process_await_stderr(tracer,
-			     "xtracectl: warning: the triggers' functions");
+	process_await_stderr(
+		tracer,
+		"xtracectl: warning: the functions that -f and the triggers name");
 	ask(target, "close_shop", 0);
 	count_dropped(target);
 	ask(target, "quick_orders", 1);

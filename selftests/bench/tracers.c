@@ -118,9 +118,9 @@ static struct process *attach_like_detours(const struct subject *subject)
 	json_t *functions = json_object_get(
 		       xtracectl_json("list", "--json", plain), "functions"),
 	       *function;
-	const char *const *command = ARGV(xtracectl_path(), "attach",
-					  "--backend", test_backend(),
-					  strf("%d", subject->pid));
+	const char *const *command =
+		ARGV(xtracectl_path(), "attach", "--max-overhead=none",
+		     "--backend", test_backend(), strf("%d", subject->pid));
 	struct process *tracer;
 	size_t i;
 

@@ -87,7 +87,7 @@ json_t *output_json_lines(struct process *process)
 	return values;
 }
 
-struct process *attach_spawn_argv(pid_t pid, const char *const argv[])
+struct process *attach_spawn_plain(pid_t pid, const char *const argv[])
 {
 	struct process *tracer;
 	const char **full;
@@ -96,6 +96,16 @@ struct process *attach_spawn_argv(pid_t pid, const char *const argv[])
 	snprintf(number, sizeof(number), "%d", pid);
 	full = argv_join(argv, ARGV("--backend", test_backend(), number));
 	tracer = xtracectl_start_argv(full);
+	free(full);
+	return tracer;
+}
+
+struct process *attach_spawn_argv(pid_t pid, const char *const argv[])
+{
+	const char **full =
+		argv_join(ARGV(argv[0], "--max-overhead", "none"), argv + 1);
+	struct process *tracer = attach_spawn_plain(pid, full);
+
 	free(full);
 	return tracer;
 }

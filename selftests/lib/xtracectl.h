@@ -45,6 +45,8 @@ json_t *output_json_lines(struct process *process);
 #define attach_spawn(pid, ...) \
 	attach_spawn_argv(pid, ARGV("attach", ##__VA_ARGS__))
 struct process *attach_spawn_argv(pid_t pid, const char *const argv[]);
+/* Those record every event unless they are given a budget. This has the default. */
+struct process *attach_spawn_plain(pid_t pid, const char *const argv[]);
 struct process *attach_await(struct process *tracer);
 
 /* Presses Ctrl-C and returns the status. */

@@ -173,16 +173,12 @@ TEST(the_budget_knows_what_a_uprobe_costs)
 	struct process *tracer = attach_start(target->pid, "--max-overhead",
 					      "50%", "-f", "call_cramped", "-f",
 					      "cramped", "-f", "also_cramped");
-	const char *dropped;
 
 	EXPECT_EQ(3, count_live(target));
-	WAIT_UNTIL(ask(target, "call_cramped", 10000) &&
-		   count_live(target) < 3);
+	ask(target, "call_cramped", 1000000);
+	process_await_stderr(tracer, "xtracectl: warning: the functions that");
+	EXPECT_EQ(3, count_live(target));
 	detach_cleanly(tracer, target->pid);
-	dropped = strstr(output_of("report"), "Dropped");
-	ASSERT_NE(NULL, dropped);
-	EXPECT_CONTAINS(dropped, " s  cramped\n");
-	EXPECT_EQ(NULL, strstr(dropped, "also_cramped"));
 }
 
 TEST(a_budget_goes_with_uprobes)
@@ -190,7 +186,7 @@ TEST(a_budget_goes_with_uprobes)
 	struct process *target = served_start("leaver");
 	struct process *tracer = attach_start(target->pid, "--uprobes",
 					      "--max-overhead", "50%", "-f",
-					      "cramped", "-f", "also_cramped");
+					      "cramp?d", "-f", "also_cramped");
 
 	EXPECT_EQ(2, count_live(target));
 	WAIT_UNTIL(ask(target, "call_cramped", 10000) &&

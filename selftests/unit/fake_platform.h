@@ -306,6 +306,9 @@ static int source_open(struct record_context *context, void **shared)
 static void source_start(struct record_context *context, void *shared)
 {
 	context->catalog.event_cost_ps = EVENT_COST_NS * 1000;
+	context->costs = (struct event_costs){ EVENT_COST_NS * 1000,
+					       EVENT_COST_NS * 250,
+					       EVENT_COST_NS * 100, true };
 }
 
 static void choose(struct source *source)

@@ -9,7 +9,7 @@
 static const char *example(const struct option_row *row)
 {
 	static const char *const examples[][2] = {
-		{ "GLOB", "a*" },	 { "PERCENT", "3%" },
+		{ "GLOB", "a*" },	 { "PERCENT|none", "3%" },
 		{ "TIME", "7ms" },	 { "SIZE", "2M" },
 		{ "FILE", "elsewhere" }, { "'FUNCTION>TIME'", "f > 5ms" },
 		{ "on|off", "off" },	 { "auto|kmod|ptrace", "ptrace" },
@@ -126,10 +126,10 @@ static char *names_for(enum option_place place)
 TEST(the_daemon_takes_only_these)
 {
 	EXPECT_STREQ(
-		" function exclude object dotnet force-sleds max-overhead duration buffer-size args first-arg max-size min-duration flight flight-size trigger trigger-interval",
+		" function exclude object dotnet force-sleds max-overhead untimed-under duration buffer-size args first-arg max-size min-duration flight flight-size trigger trigger-interval",
 		names_for(FOR_BACKGROUND));
 	EXPECT_STREQ(
-		" function exclude object force-sleds max-overhead buffer-size flight-size trigger trigger-interval",
+		" function exclude object force-sleds max-overhead untimed-under buffer-size flight-size trigger trigger-interval",
 		names_for(FOR_RULES));
 }
 

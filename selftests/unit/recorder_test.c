@@ -313,19 +313,33 @@ TEST(it_ends_with_its_last_process)
 }
 
 /* 10,200 events of a microsecond in 100 ms of CPU time: a slowdown of 11%. */
-static void work_for_a_period(struct target *target)
+static void work_for_100_ms(struct target *target)
 {
-	target_call(target, ORDER, 100, 100 * US);
-	target_call(target, PRICE, 1000, 10 * US);
-	target_call(target, TAX, 4000, US);
+	u64 end = clock_ns + 100 * MS;
+
+	if (target->patched & BIT(ORDER))
+		target_call(target, ORDER, 100, 100 * US);
+	if (target->patched & BIT(PRICE))
+		target_call(target, PRICE, 1000, 10 * US);
+	if (target->patched & BIT(TAX))
+		target_call(target, TAX, 4000, 2 * US);
 	target->cpu_ns += 100 * MS;
-	clock_ns += 100 * MS;
+	clock_ns = end;
 }
 
-static void run_one_period(struct target *target)
+static void work_for(struct target *target, u64 ns)
 {
-	work_for_a_period(target);
-	pass(0);
+	for (u64 done = 0; done < ns; done += 100 * MS) {
+		work_for_100_ms(target);
+		pass(0);
+	}
+}
+
+static enum level level_now(u32 function)
+{
+	guard_recorder(recorder);
+
+	return level_of(&recorder->context.levels, function);
 }
 
 TEST(a_budget_that_is_kept_drops_nothing)
@@ -334,26 +348,50 @@ TEST(a_budget_that_is_kept_drops_nothing)
 
 	prepare("max-overhead", "12%");
 	target = start_one();
-	run_one_period(target);
+	work_for(target, 3000 * MS);
 	EXPECT_EQ(ALL_FUNCTIONS, target->patched);
 	EXPECT_EQ(11358, (int)(finish().overhead * 1e5));
 }
 
-TEST(the_budget_drops_the_hottest_function_and_no_more)
+TEST(a_short_burst_is_within_the_budget)
+{
+	struct target *target;
+
+	prepare("max-overhead", "5%");
+	target = start_one();
+	work_for(target, 100 * MS);
+	EXPECT_EQ(ALL_FUNCTIONS, target->patched);
+	EXPECT_EQ(LEVEL_TIMED, level_now(TAX));
+	finish();
+}
+
+TEST(the_innermost_function_is_counted_before_it_is_dropped)
+{
+	struct target *target;
+
+	prepare("max-overhead", "7%");
+	target = start_one();
+	work_for(target, 800 * MS);
+	EXPECT_EQ(ALL_FUNCTIONS, target->patched);
+	EXPECT_EQ(LEVEL_KEPT, level_now(ORDER));
+	EXPECT_EQ(LEVEL_KEPT, level_now(PRICE));
+	EXPECT_EQ(LEVEL_COUNTED, level_now(TAX));
+	finish();
+}
+
+TEST(the_budget_drops_the_innermost_function_and_no_more)
 {
 	struct target *target, *late;
 	char *warning;
 	u64 ticket = 0;
 
-	prepare("max-overhead", "5%");
+	prepare("max-overhead", "4%");
 	target = start_one();
 	take_log(target);
-	run_one_period(target);
+	work_for(target, 500 * MS);
 	EXPECT_EQ(BIT(ORDER) | BIT(PRICE), target->patched);
-	EXPECT_STREQ("shed poll scan install arm ", take_log(target));
-	pass(DEFAULT_POLL_NS);
-	run_one_period(target);
-	EXPECT_EQ(BIT(ORDER) | BIT(PRICE), target->patched);
+	EXPECT_CONTAINS(take_log(target), "shed poll scan install arm ");
+	EXPECT_EQ(1, recorder_status(recorder).nr_dropped);
 
 	/* A newcomer does without it too, and the user can bring it back. */
 	late = target_new();
@@ -364,7 +402,7 @@ TEST(the_budget_drops_the_hottest_function_and_no_more)
 					   change_of("function", "tax"),
 					   &ticket, &warning)));
 	EXPECT_EQ(ALL_FUNCTIONS, target->patched);
-	EXPECT_EQ(1, finish().nr_dropped);
+	EXPECT_EQ(0, finish().nr_dropped);
 }
 
 TEST(a_drop_is_reported_only_once_it_is_in_force)
@@ -372,10 +410,10 @@ TEST(a_drop_is_reported_only_once_it_is_in_force)
 	struct process_status status;
 	struct target *target;
 
-	prepare("max-overhead", "5%");
+	prepare("max-overhead", "3.5%");
 	target = start_one();
 	target->sticks_in = "patch";
-	work_for_a_period(target);
+	work_for_100_ms(target);
 	RUN_UNTIL(target->is_stuck);
 	ASSERT_EQ(1, recorder_describe(recorder, 0, &status, 1));
 	EXPECT_EQ(0, status.nr_dropped);
@@ -393,24 +431,66 @@ TEST(a_tight_budget_drops_more)
 {
 	struct target *target;
 
-	prepare("max-overhead", "1%");
+	prepare("max-overhead", "0.5%");
 	target = start_one();
-	run_one_period(target);
+	work_for(target, 100 * MS);
 	EXPECT_EQ(BIT(ORDER), target->patched);
 	EXPECT_EQ(2, finish().nr_dropped);
 }
 
-TEST(the_budget_spares_a_trigger_and_says_so)
+TEST(a_dropped_function_comes_back_once_the_load_has_gone)
 {
 	struct target *target;
 
-	prepare("max-overhead", "5%", "trigger", "tax>1s");
+	prepare("max-overhead", "0.5%");
 	target = start_one();
-	run_one_period(target);
-	EXPECT_EQ(BIT(TAX), target->patched);
-	EXPECT_CONTAINS(take_heard(),
-			"the triggers' functions alone cost over");
+	work_for(target, 100 * MS);
+	ASSERT_EQ(BIT(ORDER), target->patched);
+	for (int i = 0; i < 15; i++)
+		pass(100 * MS);
+	EXPECT_EQ(ALL_FUNCTIONS, target->patched);
+	EXPECT_EQ(LEVEL_TIMED, level_now(TAX));
+	EXPECT_EQ(0, finish().nr_dropped);
+}
+
+TEST(trials_grow_rare_while_the_load_stays)
+{
+	struct target *target;
+	const char *trials = "";
+
+	prepare("max-overhead", "0.5%");
+	target = start_one();
+	for (int tenth = 1; tenth <= 200; tenth++) {
+		work_for(target, 100 * MS);
+		if (target->patched != BIT(ORDER))
+			trials = strf("%s%d ", trials, tenth / 10);
+	}
+	EXPECT_STREQ("1 3 7 15 ", trials);
 	finish();
+}
+
+static void check_spared(struct __test_metadata *_metadata)
+{
+	struct target *target = start_one();
+
+	work_for(target, 500 * MS);
+	EXPECT_NE(0, target->patched & BIT(TAX));
+	EXPECT_EQ(0, target->patched & BIT(PRICE));
+	EXPECT_EQ(LEVEL_KEPT, level_now(TAX));
+	EXPECT_CONTAINS(take_heard(), "name cost over --max-overhead");
+	finish();
+}
+
+TEST(the_budget_spares_a_trigger_and_says_so)
+{
+	prepare("max-overhead", "2%", "trigger", "tax>1s");
+	check_spared(_metadata);
+}
+
+TEST(the_budget_spares_a_named_function_and_says_so)
+{
+	prepare("max-overhead", "2%", "function", "tax", "function", "*r*");
+	check_spared(_metadata);
 }
 
 static bool is_saving(void)

@@ -133,6 +133,7 @@ site	 .req x14
  * Decide on write_record's record, which would leave w4 bytes of the ring free.
  * Falls through if it is to be written. Clobbers x0 to x3.
  *
+ *	if the site is muted: finish
  *	if the site is shed: go to \shed
  *	if the ring is full, or under pressure with no credit left:
  *		if the site may be shed: mark it so, and go to \shed
@@ -141,7 +142,10 @@ site	 .req x14
  */
 .macro ADMIT shed, lost
 	ldr	w0, [site]
-	tbnz	w0, #SITE_SHED_BIT, \shed
+	tbz	w0, #SITE_SHED_BIT, .Lopen\@
+	tbz	w0, #SITE_COUNTED_BIT, \shed
+	b	.Lrestore
+.Lopen\@:
 	tbnz	w4, #31, .Lfull\@
 	ldr	w1, [ring, #RING_RESERVE]
 	cmp	w4, w1

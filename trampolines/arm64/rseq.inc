@@ -52,9 +52,10 @@
 	madd	x0, x0, x4, x3
 .endm
 
-/* Count a shed event, and fall through as RSEQ_TRY does. */
+/* Count an event of the site whose word is w4, unless it is muted; then fall through as RSEQ_TRY does. */
 .macro RSEQ_SHED name
 \name\()_shed:
+	tbnz	w4, #SITE_COUNTED_BIT, \name\()_shed_committed
 	mrs	x0, tpidr_el0
 	BEGIN_ARMED \name\()_shed, \name\()_abort
 	FIND_RING

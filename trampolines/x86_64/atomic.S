@@ -79,6 +79,7 @@
 .macro TRY_SHED name
 \name\()_shed:
 	lock incq RING_SHED(%rdi)
+\name\()_shed_committed:
 .endm
 
 .macro TRY_FAILED name
@@ -117,6 +118,8 @@
 	FIND_RING %r8, %rsi, %ebx, \name\()_abort
 	testb	$SITE_COUNTED | SITE_SHED, (%rsi, %rbx, 4)
 	jz	1f
+	/* The parity is even if both are set. */
+	jpe	\name\()_shed_committed
 	testb	$SITE_SHED, (%rsi, %rbx, 4)
 	jnz	\name\()_shed
 

@@ -114,6 +114,7 @@
  * rdi. ebx is how many bytes that would leave free, and is kept. Falls through if
  * it is to be written. Clobbers rax and rdx.
  *
+ *	if the site is muted: return
  *	if the site is shed: go to \shed
  *	if the ring is full, or under pressure with no credit left:
  *		if the site may be shed: mark it so, and go to \shed
@@ -123,7 +124,11 @@
 .macro ADMIT shed, lost
 	mov	(%r12), %eax
 	test	$SITE_SHED, %al
-	jnz	\shed
+	jz	.Lopen\@
+	test	$SITE_COUNTED, %al
+	jz	\shed
+	ret
+.Lopen\@:
 	test	%ebx, %ebx
 	js	.Lfull\@
 	cmp	RING_RESERVE(%rdi), %ebx

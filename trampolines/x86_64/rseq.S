@@ -82,6 +82,8 @@
 	mov	CONTROL(SITES), %rdx
 	testb	$SITE_COUNTED | SITE_SHED, (%rdx, %rax, 4)
 	jz	1f
+	/* The parity is even if both are set. */
+	jpe	\name\()_shed_committed
 	testb	$SITE_SHED, (%rdx, %rax, 4)
 	jnz	\name\()_shed
 

@@ -42,6 +42,7 @@ int drain_run(struct drain *drain);
 /* All zeroes is a new one. */
 struct pairing {
 	VEC(struct subscriber *) subscribers;
+	bool must_merge;
 	struct merger merger;
 	struct batch merged;
 	/* NULL unless a subscriber wants calls. */

@@ -31,6 +31,7 @@ void pairing_subscribe(struct pairing *pairing, struct subscriber *subscriber)
 					      .other = on_other };
 
 	vec_push(&pairing->subscribers, subscriber);
+	pairing->must_merge |= !!subscriber->events;
 	if (!pairing->calls &&
 	    (subscriber->close || subscriber->gap || subscriber->other))
 		pairing->calls = calls_new(&ops, pairing);
@@ -39,7 +40,9 @@ void pairing_subscribe(struct pairing *pairing, struct subscriber *subscriber)
 const struct batch *pairing_feed(struct pairing *pairing,
 				 const struct round *round)
 {
-	if (!pairing->subscribers.count)
+	for (size_t i = 0; i < round->nr_batches; i++)
+		publish(pairing, batch, &round->batches[i]);
+	if (!pairing->must_merge && !pairing->calls)
 		return NULL;
 	merge_round(&pairing->merger, round, &pairing->merged);
 	publish(pairing, events, &pairing->merged, round->watermark);

@@ -18,6 +18,7 @@ const struct site_meaning *site_map_learn(struct site_map *map, u32 info)
 		map->cache.count = number + 1;
 	}
 	map->cache.items[number] = meaning;
+	map->nr_learnt++;
 	return &map->cache.items[number];
 }
 

@@ -41,6 +41,7 @@ struct site_map {
 	const struct site_map_ops *ops;
 	/* By number. */
 	VEC(struct site_meaning) cache;
+	u64 nr_learnt;
 };
 
 const struct site_meaning *site_map_learn(struct site_map *map, u32 info);

@@ -4,14 +4,18 @@
 
 /* This many busy sites can spend their credit within a ring's last quarter. */
 #define SITES_IN_RESERVE 64
-#define FLAGS_MASK	 (BIT(XTRACE_SITE_FLAG_BITS) - 1)
+/* Writers may be spending a site's credit meanwhile. */
+#define REWRITE_TRIES 16
+#define FLAGS_MASK    (BIT(XTRACE_SITE_FLAG_BITS) - 1)
 
-static u32 open_word(const struct site_table *table, enum level level)
+static u32 word_for(const struct site_table *table, enum level level)
 {
 	u32 credit = level == LEVEL_KEPT ? UINT32_MAX : table->credit;
 
+	if (level == LEVEL_MUTED)
+		return XTRACE_SITE_SHED | XTRACE_SITE_COUNTED;
 	return credit << XTRACE_SITE_FLAG_BITS | XTRACE_SITE_MAY_SHED |
-	       (level >= LEVEL_COUNTED ? XTRACE_SITE_COUNTED : 0);
+	       (level == LEVEL_COUNTED ? XTRACE_SITE_COUNTED : 0);
 }
 
 void site_table_init(struct site_table *table, const struct ring_context *rings,
@@ -28,7 +32,7 @@ void site_table_init(struct site_table *table, const struct ring_context *rings,
 			  SITES_IN_RESERVE,
 	};
 	for (u32 i = 0; i < table->nr_words; i++)
-		table->words[i] = open_word(table, LEVEL_TIMED);
+		table->words[i] = word_for(table, LEVEL_TIMED);
 }
 
 void site_table_release(struct site_table *table)
@@ -48,72 +52,88 @@ static u32 load_word(const struct site_table *table, u32 number)
 	return __atomic_load_n(&table->words[number], __ATOMIC_RELAXED);
 }
 
-void site_table_find_shed(struct site_table *table,
-			  const struct time_window *window,
-			  site_table_note_t *note, void *context)
+/* Give a site its level's word. A mark that has yet to be found stays. */
+static bool rewrite(struct site_table *table, u32 number)
 {
-	const u32 untouched = open_word(table, LEVEL_TIMED);
+	const struct site_state *site = &table->sites.items[number];
+	u32 wanted = word_for(table, site->level);
+	u32 word = load_word(table, number);
+
+	for (int i = 0; i < REWRITE_TRIES && word != wanted; i++) {
+		if (!site->is_shed && word & XTRACE_SITE_SHED)
+			return false;
+		if (__atomic_compare_exchange_n(&table->words[number], &word,
+						wanted, false, __ATOMIC_SEQ_CST,
+						__ATOMIC_RELAXED))
+			return true;
+	}
+	return word == wanted;
+}
+
+/* A function's sites are neighbours, and one note does for them all. */
+static void note_once(struct site_table *table, const struct site_state *site,
+		      u64 time, u32 *last)
+{
+	if (site->function && site->function != *last)
+		table->note(table, time, site->function - 1, !site->is_shed);
+	*last = site->function;
+}
+
+static void take_mark(struct site_table *table, u32 number, u64 since)
+{
+	struct site_state *site = &table->sites.items[number];
+
+	site->is_shed = true;
+	if (site->level == LEVEL_MUTED)
+		rewrite(table, number);
+	if (!site->function)
+		site->function = site_map_function(table->map, number) + 1;
+	if (!site->function)
+		return;
+	table->note(table, since, site->function - 1, false);
+	/* Another of its sites may have reopened meanwhile. */
+	if (since <= table->reopened_ns)
+		table->note(table, table->reopened_ns, site->function - 1,
+			    false);
+}
+
+void site_table_find_shed(struct site_table *table,
+			  const struct time_window *window)
+{
+	const u32 untouched = word_for(table, LEVEL_TIMED);
 
 	for (u32 number = 0; number < table->nr_words; number++) {
 		u32 word = load_word(table, number);
+		u64 counter = (u64)(word & ~FLAGS_MASK)
+			      << XTRACE_SITE_TIME_SHIFT;
 		struct site_state *site;
-		u64 since;
 
 		if (word == untouched)
 			continue;
 		site = state_of(table, number);
-		table->must_reopen |= site->level != LEVEL_DROPPED &&
-				      word != open_word(table, site->level);
-		if (!(word & XTRACE_SITE_SHED) || site->is_shed)
-			continue;
-
-		site->is_shed = true;
-		if (!site->function)
-			site->function =
-				site_map_function(table->map, number) + 1;
-		if (!site->function)
-			continue;
-		since = window_place(window, (u64)(word & ~FLAGS_MASK)
-						     << XTRACE_SITE_TIME_SHIFT);
-		note(context, since, site->function - 1, false);
-		/* Another of its sites may have reopened meanwhile. */
-		if (since <= table->reopened_ns)
-			note(context, table->reopened_ns, site->function - 1,
-			     false);
+		table->must_reopen |= word != word_for(table, site->level);
+		if (word & XTRACE_SITE_SHED && !site->is_shed)
+			take_mark(table, number, window_place(window, counter));
 	}
 }
 
-/* A mark that has yet to be found stays. */
-static void rewrite(struct site_table *table, u32 number)
+void site_table_reopen(struct site_table *table)
 {
-	const struct site_state *site = &table->sites.items[number];
-	u32 wanted = open_word(table, site->level);
-	u32 word = load_word(table, number);
+	u32 last = 0;
 
-	if (word != wanted && (site->is_shed || !(word & XTRACE_SITE_SHED)))
-		__atomic_compare_exchange_n(&table->words[number], &word,
-					    wanted, false, __ATOMIC_SEQ_CST,
-					    __ATOMIC_RELAXED);
-}
-
-void site_table_reopen(struct site_table *table, site_table_note_t *note,
-		       void *context)
-{
 	if (!table->must_reopen)
 		return;
 	table->must_reopen = false;
 	for (u32 number = 0; number < table->sites.count; number++)
-		if (table->sites.items[number].level != LEVEL_DROPPED)
+		if (table->sites.items[number].level != LEVEL_MUTED)
 			rewrite(table, number);
 
 	table->reopened_ns = now_ns();
 	vec_for_each(site, &table->sites) {
-		if (!site->is_shed || site->level == LEVEL_DROPPED)
+		if (!site->is_shed || site->level == LEVEL_MUTED)
 			continue;
 		site->is_shed = false;
-		if (site->function)
-			note(context, table->reopened_ns, site->function - 1,
-			     true);
+		note_once(table, site, table->reopened_ns, &last);
 	}
 }
 
@@ -133,20 +153,29 @@ static void learn_functions(struct site_table *table)
 	}
 }
 
-void site_table_steer(struct site_table *table, const u8 *levels, size_t count)
+void site_table_steer(struct site_table *table, const struct levels *levels)
 {
-	if (!table->words)
+	u32 last = 0;
+	u64 now;
+
+	if (!table->words || !levels->nr_changes ||
+	    table->steered == levels->nr_changes + table->map->nr_learnt)
 		return;
+	table->steered = levels->nr_changes + table->map->nr_learnt;
 	learn_functions(table);
+	now = now_ns();
 	for (u32 number = 0; number < table->sites.count; number++) {
 		struct site_state *site = &table->sites.items[number];
 
-		if (site->function - 1 >= count)
+		if (!site->function)
 			continue;
-		site->level = levels[site->function - 1];
-		if (!site->is_shed)
-			rewrite(table, number);
-		else if (site->level != LEVEL_DROPPED)
+		site->level = level_of(levels, site->function - 1);
+		if (site->is_shed && site->level != LEVEL_MUTED) {
 			table->must_reopen = true;
+		} else if (rewrite(table, number) &&
+			   site->level == LEVEL_MUTED && !site->is_shed) {
+			site->is_shed = true;
+			note_once(table, site, now, &last);
+		}
 	}
 }

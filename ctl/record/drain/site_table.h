@@ -7,23 +7,15 @@
  *	  ^							    |
  *	  +------------------- site_table_reopen() -----------------+
  *
- * A function is off from its first site's mark until all its sites are open.
+ * Muting goes from open straight to shed. A function is off from its first site's mark until
+ * all its sites are open.
  */
 #ifndef XTRACE_RECORD_DRAIN_SITE_TABLE_H
 #define XTRACE_RECORD_DRAIN_SITE_TABLE_H
 
 #include "ctl/backend/backend.h"
+#include "ctl/record/drain/levels.h"
 #include "ctl/record/drain/ring.h"
-
-/* How fully a function is recorded. */
-enum level {
-	LEVEL_TIMED,
-	/* Timed, and shed only if a ring is full. */
-	LEVEL_KEPT,
-	LEVEL_COUNTED,
-	/* To be unpatched. Until then it is counted, and stays shed if it is. */
-	LEVEL_DROPPED,
-};
 
 struct site_state {
 	/* The catalog's function plus 1, or 0 until the site has been seen. */
@@ -33,6 +25,8 @@ struct site_state {
 };
 
 struct site_table {
+	/* The owner's. Tracing of @function stops, or goes @on, at @time. */
+	void (*note)(struct site_table *table, u64 time, u32 function, bool on);
 	struct site_map *map;
 	/* In the rings' mapping, so the process can write anything there. */
 	u32 *words;
@@ -44,10 +38,9 @@ struct site_table {
 	/* Some site is shed or short of credit, and need not stay so. */
 	bool must_reopen;
 	u64 reopened_ns;
+	/* The levels' changes plus the map's lessons, when it was last steered. */
+	u64 steered;
 };
-
-/* Tracing of @function stops, or goes @on, at @time. */
-typedef void site_table_note_t(void *context, u64 time, u32 function, bool on);
 
 void site_table_init(struct site_table *table, const struct ring_context *rings,
 		     const struct backend *backend);
@@ -55,12 +48,10 @@ void site_table_release(struct site_table *table);
 
 /* Note the functions that writers have shed, up to the end of @window at least. */
 void site_table_find_shed(struct site_table *table,
-			  const struct time_window *window,
-			  site_table_note_t *note, void *context);
+			  const struct time_window *window);
 /* Let those record again, and give every site its credit back. */
-void site_table_reopen(struct site_table *table, site_table_note_t *note,
-		       void *context);
-/* Give the sites seen so far their functions' enum level, of which there are @count. */
-void site_table_steer(struct site_table *table, const u8 *levels, size_t count);
+void site_table_reopen(struct site_table *table);
+/* Give the sites that have been seen so far their functions' levels. */
+void site_table_steer(struct site_table *table, const struct levels *levels);
 
 #endif

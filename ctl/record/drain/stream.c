@@ -12,22 +12,6 @@ void stream_init(struct stream *stream, const struct ring_context *context)
 	*stream = (struct stream){ .context = *context };
 }
 
-void stream_connect(struct stream *stream, struct backend *backend,
-		    u64 allowance)
-{
-	const struct xtrace_rings *shape = &backend->rings;
-	u32 size = shape->ring_size;
-
-	stream->context.reserve = size - min(allowance, (u64)size / 4 * 3);
-	site_table_init(&stream->table, &stream->context, backend);
-	stream->backend = backend;
-	stream->context.shape = *shape;
-	stream->readers = xcalloc(shape->nr_rings, sizeof(*stream->readers));
-	for (u32 cpu = 0; cpu < shape->nr_rings; cpu++)
-		ring_reader_init(&stream->readers[cpu], &stream->context,
-				 backend->ring_memory, cpu);
-}
-
 void stream_release(struct stream *stream)
 {
 	for_each_reader(reader, stream)
@@ -107,6 +91,30 @@ void stream_note_function(struct stream *stream, u32 function, bool on,
 	note_function(stream, now_ns(), function, on, why);
 }
 
+static void note_shedding(struct site_table *table, u64 time, u32 function,
+			  bool on)
+{
+	note_function(container_of(table, struct stream, table), time, function,
+		      on, CHANGE_BY_PRESSURE);
+}
+
+void stream_connect(struct stream *stream, struct backend *backend,
+		    u64 allowance)
+{
+	const struct xtrace_rings *shape = &backend->rings;
+	u32 size = shape->ring_size;
+
+	stream->context.reserve = size - min(allowance, (u64)size / 4 * 3);
+	site_table_init(&stream->table, &stream->context, backend);
+	stream->table.note = note_shedding;
+	stream->backend = backend;
+	stream->context.shape = *shape;
+	stream->readers = xcalloc(shape->nr_rings, sizeof(*stream->readers));
+	for (u32 cpu = 0; cpu < shape->nr_rings; cpu++)
+		ring_reader_init(&stream->readers[cpu], &stream->context,
+				 backend->ring_memory, cpu);
+}
+
 void stream_note_thread_end(struct stream *stream, u32 tid)
 {
 	add_note(stream, now_ns(), EVENT_THREAD_END)->event.tid = tid;
@@ -142,11 +150,6 @@ static void note_strays(struct stream *stream, u64 start)
 	stream->may_have_strays = false;
 }
 
-static void note_shedding(void *stream, u64 time, u32 function, bool on)
-{
-	note_function(stream, time, function, on, CHANGE_BY_PRESSURE);
-}
-
 /* Reopen sites only once the rings have room, or they would be shed again. */
 static void look_at_sites(struct stream *stream,
 			  const struct time_window *window, u32 fullest,
@@ -160,10 +163,9 @@ static void look_at_sites(struct stream *stream,
 			 shed);
 	stream->shed += shed;
 	if (shed || fullest >= allowance)
-		site_table_find_shed(&stream->table, window, note_shedding,
-				     stream);
+		site_table_find_shed(&stream->table, window);
 	if (fullest < allowance / 2)
-		site_table_reopen(&stream->table, note_shedding, stream);
+		site_table_reopen(&stream->table);
 }
 
 u32 stream_look(struct stream *stream, const struct time_window *window)

@@ -10,6 +10,8 @@
  * and must not call the recorder. The last three are as in struct calls_ops.
  */
 struct subscriber {
+	/* Each of a round's batches as it is, which needs no merge. */
+	void (*batch)(struct subscriber *self, const struct batch *batch);
 	/* All events up to @watermark, merged, before any of them is paired. */
 	void (*events)(struct subscriber *self, const struct batch *batch,
 		       u64 watermark);

@@ -6,6 +6,7 @@
 void record_options_init(struct record_options *options)
 {
 	*options = (struct record_options){
+		.max_overhead = DEFAULT_MAX_OVERHEAD,
 		.max_size = DEFAULT_MAX_SIZE,
 		.trigger_interval_ns = DEFAULT_TRIGGER_INTERVAL_NS,
 	};

@@ -9,6 +9,8 @@
 #define DEFAULT_MAX_SIZE	    (UINT64_C(1) << 30)
 #define DEFAULT_FLIGHT_SIZE	    (UINT64_C(64) << 20)
 #define DEFAULT_TRIGGER_INTERVAL_NS NSEC_PER_SEC
+/* For a process that was running already. */
+#define DEFAULT_MAX_OVERHEAD 0.05
 
 /* A new library or child is live within this, plus the time to patch it. */
 #define DEFAULT_POLL_NS (20 * NSEC_PER_MSEC)
@@ -52,6 +54,8 @@ struct record_options {
 	bool launched;
 	/* As a fraction; 0 for no budget. */
 	double max_overhead;
+	/* Functions whose usual call is shorter are only counted. */
+	u64 untimed_under_ns;
 	/* How often to look for new libraries, children and threads. */
 	u64 poll_ns;
 	/* 0 for no limit. */

@@ -158,8 +158,12 @@ const struct option_row option_table[] = {
 	  .help = "trace even a program that can call __xray_patch(),\n"
 		  "turn off the cycle counter or need the room above\n"
 		  "its heap, which would crash it" },
-	{ "max-overhead", 0, "PERCENT", parse_overhead, AT(max_overhead), TRACING | DAEMON,
-	  .help = "drop the hottest, shortest functions to stay under it" },
+	{ "max-overhead", 0, "PERCENT|none", parse_overhead, AT(max_overhead), TRACING | DAEMON,
+	  .help = "count or drop inner functions to stay under it\n"
+		  "(default: 5%, but none for run)" },
+	{ "untimed-under", 0, "TIME", parse_ns, AT(untimed_under_ns), TRACING | DAEMON,
+	  .help = "count functions that are usually this short, without\n"
+		  "timing them, at a third of the cost" },
 	{ "duration", 'd', "TIME", parse_duration, AT(duration_ns), TRACING | FOR_BACKGROUND,
 	  .help = "stop after this long, such as 500ms or 2s" },
 	{ "backend", 0, "auto|kmod|ptrace", parse_backend, AT(backend),

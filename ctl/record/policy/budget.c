@@ -1,211 +1,394 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/policy/budget.h"
-#include "ctl/record/policy/trigger.h"
+#include "ctl/record/policy/ration.h"
 
-/* A shorter period would take one burst for the whole load. */
-#define MIN_PERIOD_NS (100 * NSEC_PER_MSEC)
-#define MIN_CPU_NS    (20 * NSEC_PER_MSEC)
-/* Far-apart events miss the caches, and cost more than calibrated ones. */
-#define HEADROOM 0.6
+#define PERIOD_NS NSEC_PER_SEC
+#define TRIAL_NS  (100 * NSEC_PER_MSEC)
+/* Between trials. */
+#define MIN_PATIENCE_NS NSEC_PER_SEC
+#define MAX_PATIENCE_NS (16 * NSEC_PER_SEC)
+/* Less CPU time than this gives no estimate, as it is counted by the tick. */
+#define MIN_CPU_NS (20 * NSEC_PER_MSEC)
+
+/* Of the limit: what levels are chosen for, and what counts as little. */
+#define HEADROOM 0.8
+#define SLACK	 0.4
+/* Targets that are all but idle earn as if they used this much of a CPU. */
+#define MIN_LOAD 0.02
 /* Even a target that seems to do nothing but record does some work. */
 #define MIN_OWN_SHARE 0.02
-/* Dropping a function that costs less than this of the limit gains little. */
-#define NEGLIGIBLE 0.02
+/*
+ * Where events take most of the CPU time, the rest is poorly known. Assuming this
+ * much errs toward keeping functions, and the next review knows better.
+ */
+#define ASSUMED_OWN_SHARE 0.3
 
-struct suspect {
-	u32 function;
-	u32 events;
-	double heat;
-};
-
-static void count_events(struct subscriber *self, const struct batch *batch,
-			 u64 watermark)
+static void count_batch(struct subscriber *self, const struct batch *batch)
 {
 	struct budget *budget = container_of(self, struct budget, subscriber);
 
-	budget->loads.count = budget->context->catalog.functions.count;
-	vec_reserve(&budget->loads, budget->loads.count);
-
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct event *event = &batch->events[i];
-		s64 time = (s64)(event->time - budget->start_ns);
-		struct function_load *load;
-		s32 step;
-
-		if (!event_is_from_target(event))
-			continue;
-		load = &budget->loads.items[event->function];
-		step = event->kind == EVENT_ENTER ?
-			       !(event->flags & EVENT_ENTRY_ONLY) :
-			       -(event->kind <= EVENT_TAIL);
-		load->events++;
-		load->open += step;
-		load->ns -= step * time;
-	}
+	budget->loads.event_ns = budget->context->costs.timed_ps / 1000.0f;
+	loads_count(&budget->loads, batch);
 }
 
 void budget_init(struct budget *budget, struct record_context *context,
 		 struct pairing *pairing)
 {
-	*budget = (struct budget){ .subscriber.events = count_events,
+	*budget = (struct budget){ .subscriber.batch = count_batch,
 				   .context = context };
-	if (context->options->max_overhead)
+	if (context->options->max_overhead ||
+	    context->options->untimed_under_ns)
 		pairing_subscribe(pairing, &budget->subscriber);
 }
 
-/* Calls per period over mean duration: the hottest, shortest come out highest. */
-static double heat_of(const struct function_load *load, u64 period_ns)
+static double grace_ns(const struct budget *budget)
 {
-	double ns = (double)load->ns + (double)period_ns * max(load->open, 0);
-
-	return (double)load->events * load->events /
-	       max(ns, (double)load->events);
+	return budget->context->options->max_overhead * GRACE_NS;
 }
 
-static int by_falling_heat(const void *a, const void *b)
+void budget_start(struct budget *budget, const struct usage *usage)
 {
-	const struct suspect *x = a, *y = b;
-
-	return cmp_int(y->heat, x->heat);
-}
-
-static bool is_protected(const struct budget *budget, u32 function)
-{
-	return trigger_limit(
-		       budget->context->options,
-		       &budget->context->catalog.functions.items[function]) !=
-	       NO_TRIGGER;
-}
-
-/* Drop functions until at most @keep of the counted events' share remains. */
-static bool shed(struct budget *budget, double keep, u64 period_ns,
-		 budget_drop_t *drop, void *context)
-{
-	VEC(struct suspect) suspects __free = {};
-	u32 dropped_before = budget->nr_dropped;
-	double events = 0, allowed;
-
-	for (u32 i = 0; i < budget->loads.count; i++) {
-		const struct function_load *load = &budget->loads.items[i];
-
-		events += load->events;
-		if (load->events && !is_protected(budget, i))
-			vec_push(&suspects,
-				 (struct suspect){ i, load->events,
-						   heat_of(load, period_ns) });
-	}
-	vec_sort(&suspects, by_falling_heat);
-
-	allowed = events * keep;
-	for (int pass = 0; pass < 2; pass++) {
-		vec_for_each(suspect, &suspects) {
-			bool negligible = suspect->events <
-					  allowed * NEGLIGIBLE;
-
-			if (events <= allowed || negligible != pass)
-				continue;
-			events -= suspect->events;
-			budget->nr_dropped++;
-			drop(context, suspect->function);
-		}
-	}
-	return budget->nr_dropped > dropped_before;
-}
-
-void budget_restart(struct budget *budget, u64 cpu_ns, u64 events)
-{
-	budget->start_ns = now_ns();
-	budget->cpu_ns = cpu_ns;
-	budget->events = events;
-	vec_for_each(load, &budget->loads)
-		*load = (struct function_load){};
-}
-
-/* What the functions that may not be dropped cost, as a fraction. */
-static double protected_cost(const struct budget *budget)
-{
-	double all = 0, protected = 0;
-
-	for (u32 i = 0; i < budget->loads.count; i++) {
-		u32 events = budget->loads.items[i].events;
-
-		all += events;
-		if (events && is_protected(budget, i))
-		protected += events;
-	}
-	return all ? budget->estimate * protected / all : 0;
-}
-
-static bool enforce(struct budget *budget, u64 period_ns, budget_drop_t *drop,
-		    void *context)
-{
-	double limit = budget->context->options->max_overhead;
-
-	if (!limit || budget->estimate <= limit)
-		return false;
-	if (!budget->warned && protected_cost(budget) > limit) {
-		budget->warned = true;
-		messages_add(
-			&budget->context->messages, LOG_LEVEL_WARNING, 0,
-			"the triggers' functions alone cost over --max-overhead, and are never dropped; trigger on a function that is called less often");
-	}
-	return shed(budget, limit * HEADROOM / budget->estimate, period_ns,
-		    drop, context);
-}
-
-static double slowdown(double cost, double cpu)
-{
-	return cpu ? cost / max(cpu - cost, cpu * MIN_OWN_SHARE) : 0;
-}
-
-double budget_average(const struct budget *budget)
-{
-	return slowdown(budget->all_cost_ns, budget->all_cpu_ns);
-}
-
-/* Count a dear function's event as many usual ones. Returns how many that adds. */
-static u64 weigh_events(struct budget *budget)
-{
-	const struct catalog *catalog = &budget->context->catalog;
-	u64 added = 0;
-
-	for (u32 i = 0; i < budget->loads.count && catalog->event_cost_ps;
-	     i++) {
-		struct function_load *load = &budget->loads.items[i];
-		u64 weighed = (u64)load->events *
-			      catalog->functions.items[i].event_cost_ps /
-			      catalog->event_cost_ps;
-
-		if (weighed <= load->events)
-			continue;
-		added += weighed - load->events;
-		load->events = min(weighed, UINT32_MAX);
-	}
-	return added;
-}
-
-bool budget_review(struct budget *budget, u64 cpu_ns, u64 events,
-		   budget_drop_t *drop, void *context)
-{
-	u64 period_ns = now_ns() - budget->start_ns;
-	double cpu, cost;
-	bool dropped;
-
-	if (period_ns < MIN_PERIOD_NS || cpu_ns < budget->cpu_ns + MIN_CPU_NS)
-		return false;
-	cpu = (double)(cpu_ns - budget->cpu_ns);
-	cost = (double)(events - budget->events + weigh_events(budget)) *
-	       budget->context->catalog.event_cost_ps / 1000;
-	budget->estimate = slowdown(cost, cpu);
-	budget->all_cost_ns += cost;
-	budget->all_cpu_ns += cpu;
-
-	dropped = enforce(budget, period_ns, drop, context);
-	budget_restart(budget, cpu_ns, events);
-	return dropped;
+	budget->start = *usage;
+	budget->period = *usage;
+	budget->last = *usage;
+	budget->credit_ns = grace_ns(budget);
 }
 
 void budget_release(struct budget *budget)
 {
-	vec_free(&budget->loads);
+	loads_release(&budget->loads);
+}
+
+double budget_cost_of(const struct budget *budget, const struct stream *stream)
+{
+	const struct event_costs *costs = &budget->context->costs;
+	u64 timed = stream->events + stream->lost - stream->unstamped -
+		    stream->shed;
+
+	return ((double)timed * costs->timed_ps +
+		(double)stream->unstamped * costs->counted_ps +
+		(double)stream->shed * costs->shed_ps) /
+	       1000;
+}
+
+bool budget_is_urgent(const struct budget *budget, double cost_ns)
+{
+	double spent_ns = cost_ns - budget->last.cost_ns;
+
+	return grace_ns(budget) &&
+	       spent_ns > max(budget->credit_ns, grace_ns(budget) / 8);
+}
+
+static struct usage since(const struct usage *now, const struct usage *then)
+{
+	return (struct usage){
+		.wall_ns = now->wall_ns - then->wall_ns,
+		.cpu_ns = now->cpu_ns - min(then->cpu_ns, now->cpu_ns),
+		.cost_ns = now->cost_ns - then->cost_ns,
+		.nr_shed = now->nr_shed - then->nr_shed,
+	};
+}
+
+/* The CPU time that the targets would have used untraced, and @least_share at least. */
+static double own_ns(const struct usage *used, double least_share)
+{
+	double cpu_ns = max((double)used->cpu_ns, used->cost_ns);
+
+	return max(cpu_ns - used->cost_ns, cpu_ns * least_share);
+}
+
+static double slowdown(const struct usage *used)
+{
+	return used->cpu_ns ? used->cost_ns / own_ns(used, MIN_OWN_SHARE) : 0;
+}
+
+double budget_average(const struct budget *budget)
+{
+	struct usage used = since(&budget->last, &budget->start);
+
+	used.cost_ns += budget->all_surcharge_ns;
+	return used.cpu_ns >= MIN_CPU_NS ? slowdown(&used) : 0;
+}
+
+static double earnings_ns(const struct budget *budget, const struct usage *used,
+			  double least_share)
+{
+	return budget->context->options->max_overhead *
+	       max(own_ns(used, least_share), (double)used->wall_ns * MIN_LOAD);
+}
+
+/* Uprobes cost more, and neither they nor records with values can be counted. */
+static double event_ns(const struct budget *budget, u32 function,
+		       enum level level)
+{
+	const struct record_context *context = budget->context;
+	u32 own_ps = context->catalog.functions.items[function].event_cost_ps;
+
+	if (own_ps)
+		return own_ps / 1000.0;
+	if (level < LEVEL_COUNTED || context->has_values)
+		return context->costs.timed_ps / 1000.0;
+	return context->costs.counted_ps / 1000.0;
+}
+
+static bool is_brief(const struct budget *budget, u32 function)
+{
+	const struct loads *loads = &budget->loads;
+	u64 limit_ns = budget->context->options->untimed_under_ns;
+
+	return limit_ns &&
+	       loads->all.items[function].nr_samples == LOAD_SAMPLES &&
+	       loads_usual_ns(loads, function) < (double)limit_ns &&
+	       trigger_limit(
+		       budget->context->options,
+		       &budget->context->catalog.functions.items[function]) ==
+		       NO_TRIGGER;
+}
+
+/* A counted exit would leave a timed caller that ends with it with no duration. */
+static u8 *find_needed_exits(const struct budget *budget)
+{
+	const struct loads *loads = &budget->loads;
+	u8 *needed = xcalloc(loads->all.count, 1);
+
+	vec_for_each(function, &loads->active) {
+		u32 callee = loads->all.items[*function].tail_callee - 1;
+
+		if (callee < loads->all.count && !is_brief(budget, *function))
+			needed[callee] = true;
+	}
+	return needed;
+}
+
+/* What holds whatever the load: brief functions are counted, and named ones kept. */
+static void apply_wishes(struct budget *budget)
+{
+	struct levels *levels = &budget->context->levels;
+	const struct loads *loads = &budget->loads;
+	u8 *needed __free = NULL;
+
+	for (; budget->nr_asked < loads->active.count; budget->nr_asked++) {
+		u32 function = loads->active.items[budget->nr_asked];
+
+		if (level_of(levels, function) == LEVEL_TIMED &&
+		    budget->is_named(budget, function))
+			levels_set(levels, function, LEVEL_KEPT);
+	}
+	if (!budget->context->options->untimed_under_ns)
+		return;
+	needed = find_needed_exits(budget);
+	vec_for_each(function, &loads->active)
+		if (level_of(levels, *function) < LEVEL_COUNTED &&
+		    !needed[*function] && is_brief(budget, *function))
+			levels_set(levels, *function, LEVEL_COUNTED);
+}
+
+static void warn_of_named(struct budget *budget)
+{
+	if (budget->warned)
+		return;
+	budget->warned = true;
+	messages_add(
+		&budget->context->messages, LOG_LEVEL_WARNING, 0,
+		"the functions that -f and the triggers name cost over --max-overhead by themselves, and are never dropped; name a function that is called less often");
+}
+
+/* Returns whether it has dropped any. */
+static bool choose_levels(struct budget *budget, const struct usage *used)
+{
+	double earned_ns = earnings_ns(budget, used, ASSUMED_OWN_SHARE);
+	struct levels *levels = &budget->context->levels;
+	const struct loads *loads = &budget->loads;
+	u8 *needed __free = find_needed_exits(budget);
+	VEC(struct claim) claims __free = {};
+	u32 nr_dropped = levels->nr_dropped;
+
+	vec_for_each(item, &loads->active) {
+		const struct function_load *load = &loads->all.items[*item];
+		double events = (double)load->events;
+		struct claim claim = {
+			.function = *item,
+			.tail_callee = load->tail_callee - 1,
+			.size = loads_size(loads, *item),
+			.timed_ns =
+				events * event_ns(budget, *item, LEVEL_TIMED),
+			.counted_ns =
+				events * event_ns(budget, *item, LEVEL_COUNTED),
+			.is_named = budget->is_named(budget, *item),
+			.is_brief = !needed[*item] && is_brief(budget, *item),
+		};
+
+		if (!is_dropped(levels, *item))
+			vec_push(&claims, claim);
+	}
+	if (ration(claims.items, claims.count, earned_ns * HEADROOM) >
+	    earned_ns)
+		warn_of_named(budget);
+
+	/* One that was on trial and never called is back for good. */
+	for (u32 i = 0; budget->is_on_trial && i < levels->all.count; i++)
+		if (level_of(levels, i) == LEVEL_COUNTED &&
+		    !is_brief(budget, i))
+			levels_set(levels, i, LEVEL_TIMED);
+	vec_for_each(claim, &claims)
+		levels_set(levels, claim->function, claim->level);
+	return levels->nr_dropped > nr_dropped;
+}
+
+static void next_period(struct budget *budget)
+{
+	budget->period = budget->last;
+	budget->surcharge_ns = 0;
+	budget->charged_ns = 0;
+	budget->nr_asked = 0;
+	loads_next_period(&budget->loads);
+}
+
+static double load_in(const struct usage *used)
+{
+	return (double)used->cpu_ns / (double)max(used->wall_ns, UINT64_C(1));
+}
+
+static bool replan(struct budget *budget, const struct usage *used)
+{
+	bool had_drops = budget->context->levels.nr_dropped;
+	bool has_dropped;
+
+	loads_add_shed(&budget->loads, used->nr_shed, budget->last.wall_ns);
+	has_dropped = choose_levels(budget, used);
+	if (budget->is_on_trial || !had_drops) {
+		budget->patience_ns =
+			budget->is_on_trial ?
+				min(2 * budget->patience_ns, MAX_PATIENCE_NS) :
+				MIN_PATIENCE_NS;
+		budget->tried_ns = budget->last.wall_ns;
+		budget->tried_load = load_in(used);
+	}
+	budget->is_on_trial = false;
+	budget->credit_ns = max(budget->credit_ns, grace_ns(budget) / 4);
+	next_period(budget);
+	return has_dropped;
+}
+
+static bool trial_is_due(const struct budget *budget, const struct usage *used)
+{
+	return budget->context->levels.nr_dropped &&
+	       (budget->last.wall_ns - budget->tried_ns >=
+			budget->patience_ns ||
+		load_in(used) < budget->tried_load / 2);
+}
+
+static void start_trial(struct budget *budget)
+{
+	struct levels *levels = &budget->context->levels;
+
+	for (u32 i = 0; i < levels->all.count; i++)
+		if (is_dropped(levels, i))
+			levels_set(levels, i, LEVEL_COUNTED);
+	budget->is_on_trial = true;
+	budget->credit_ns = min(budget->credit_ns, grace_ns(budget) / 4);
+	next_period(budget);
+}
+
+/*
+ * Price this period's events by their functions. Returns the cost of those that
+ * count: a function that is waiting to be unpatched is no reason to drop another.
+ */
+static double price_loads(struct budget *budget)
+{
+	const struct loads *loads = &budget->loads;
+	double usual_ns = budget->context->costs.timed_ps / 1000.0;
+	double charged_ns = 0;
+
+	budget->surcharge_ns = 0;
+	vec_for_each(function, &loads->active) {
+		enum level level =
+			level_of(&budget->context->levels, *function);
+		double ns = event_ns(budget, *function, level);
+		double events = (double)loads->all.items[*function].events;
+
+		budget->surcharge_ns += events * max(ns - usual_ns, 0.0);
+		if (level < LEVEL_MUTED)
+			charged_ns += events * ns;
+	}
+	return charged_ns;
+}
+
+/* Once unpatched, its sites may serve to follow another function's tail call. */
+static void unmute(struct levels *levels)
+{
+	for (u32 i = 0; levels->nr_muted; i++)
+		if (level_of(levels, i) == LEVEL_MUTED)
+			levels_set(levels, i, LEVEL_DROPPED);
+}
+
+static bool has_demoted(const struct budget *budget)
+{
+	vec_for_each(function, &budget->loads.active)
+		if (level_of(&budget->context->levels, *function) ==
+			    LEVEL_COUNTED &&
+		    !is_brief(budget, *function))
+			return true;
+	return false;
+}
+
+/* Settle the account since the last review. Returns what this period has used. */
+static struct usage account(struct budget *budget, const struct usage *usage,
+			    bool is_settled)
+{
+	double old_surcharge_ns = budget->surcharge_ns;
+	double charged_ns = price_loads(budget);
+	struct usage step = since(usage, &budget->last), used;
+	double surcharge_ns = budget->surcharge_ns - old_surcharge_ns;
+
+	step.cost_ns += surcharge_ns;
+	budget->all_surcharge_ns += surcharge_ns;
+	budget->credit_ns = min(budget->credit_ns, grace_ns(budget)) +
+			    earnings_ns(budget, &step, 0) -
+			    (charged_ns - budget->charged_ns);
+	if (is_settled)
+		budget->credit_ns -= (double)step.nr_shed *
+				     budget->context->costs.shed_ps / 1000;
+	budget->charged_ns = charged_ns;
+	budget->last = *usage;
+
+	used = since(usage, &budget->period);
+	used.cost_ns += budget->surcharge_ns;
+	if (used.cpu_ns >= MIN_CPU_NS)
+		budget->estimate = slowdown(&used);
+	return used;
+}
+
+bool budget_review(struct budget *budget, const struct usage *usage,
+		   bool is_settled)
+{
+	struct usage used = account(budget, usage, is_settled);
+
+	if (is_settled)
+		unmute(&budget->context->levels);
+	apply_wishes(budget);
+	if (grace_ns(budget) && budget->credit_ns < 0)
+		return replan(budget, &used);
+
+	if (!is_settled) {
+		/* A trial's time runs from when its functions are patched. */
+		budget->tried_ns = usage->wall_ns;
+		return false;
+	}
+	if (budget->is_on_trial)
+		return usage->wall_ns - budget->tried_ns >= TRIAL_NS &&
+		       replan(budget, &used);
+	if (used.wall_ns < PERIOD_NS)
+		return false;
+
+	if (trial_is_due(budget, &used)) {
+		start_trial(budget);
+		budget->tried_ns = usage->wall_ns;
+		return true;
+	}
+	if (budget->charged_ns < SLACK * earnings_ns(budget, &used, 0) &&
+	    has_demoted(budget))
+		return replan(budget, &used);
+	next_period(budget);
+	return false;
 }

@@ -1,56 +1,85 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Estimating what tracing costs the targets, and choosing what to drop when that
- * is too much. The estimate is the events' calibrated cost over the CPU time
- * that the targets would have used without it.
+ * Estimating what tracing costs the targets, and choosing each function's level, for
+ * --max-overhead and --untimed-under.
+ *
+ * The targets earn credit as they use CPU time for their own work, and each event
+ * spends its calibrated cost. They may save up enough for a short burst. The
+ * functions' levels are chosen anew (see ration.h):
+ *
+ *  - at once, when the credit runs out;
+ *  - after a period in which much of it went unused, while some are only counted;
+ *  - at the end of a *trial*. Nothing is known of a dropped function, so from time
+ *    to time all of them are brought back for a moment: soon after the load has
+ *    fallen, and ever more rarely while it stays as it was.
+ *
+ * Between reviews the targets limit themselves, through the site table.
  */
 #ifndef XTRACE_RECORD_POLICY_BUDGET_H
 #define XTRACE_RECORD_POLICY_BUDGET_H
 
 #include "ctl/record/drain/drain.h"
+#include "ctl/record/policy/loads.h"
 #include "ctl/record/source/tracee.h"
 
-/* One function's share of a period. */
-struct function_load {
-	u32 events;
-	/* Its entries less its exits; the times of its exits less its entries'. */
-	s32 open;
-	s64 ns;
+/* Running totals, of all targets. */
+struct usage {
+	u64 wall_ns;
+	u64 cpu_ns;
+	/* What their events have cost. */
+	double cost_ns;
+	u64 nr_shed;
 };
 
 struct budget {
 	struct subscriber subscriber;
 	struct record_context *context;
-	/* Where this period began. */
-	u64 start_ns;
-	u64 cpu_ns;
-	u64 events;
-	VEC(struct function_load) loads;
+	/* Whether the user has asked for the catalog's @function by name. */
+	bool (*is_named)(struct budget *budget, u32 function);
+	struct loads loads;
+	/* How many of the active functions have been asked about. */
+	size_t nr_asked;
 
-	/* As a fraction, over the last period. */
+	/* As they stood at the start, when this period began, and at the last review. */
+	struct usage start;
+	struct usage period;
+	struct usage last;
+	/* What uprobes' events cost beyond the usual: in this period, and in all. */
+	double surcharge_ns;
+	double all_surcharge_ns;
+	/* What this period has been charged. */
+	double charged_ns;
+	double credit_ns;
+
+	bool is_on_trial;
+	/* When the last trial ended, and how long the next may wait. */
+	u64 tried_ns;
+	u64 patience_ns;
+	/* How many CPUs' worth the targets were using then. */
+	double tried_load;
+
+	/* As a fraction, of late. */
 	double estimate;
-	double all_cost_ns;
-	double all_cpu_ns;
-	u32 nr_dropped;
 	bool warned;
 };
 
-typedef void budget_drop_t(void *context, u32 function);
-
-/* With a limit, it subscribes to @pairing. */
+/* If the options call for it, it subscribes to @pairing. */
 void budget_init(struct budget *budget, struct record_context *context,
 		 struct pairing *pairing);
-
-/*
- * End the period if it is long enough to judge. @cpu_ns and @events, which
- * includes those lost, are running totals. Returns whether @drop was called.
- */
-bool budget_review(struct budget *budget, u64 cpu_ns, u64 events,
-		   budget_drop_t *drop, void *context);
-/* The estimate over all periods. */
-double budget_average(const struct budget *budget);
-/* Begin a period now, leaving out what has happened since the last. */
-void budget_restart(struct budget *budget, u64 cpu_ns, u64 events);
+void budget_start(struct budget *budget, const struct usage *usage);
 void budget_release(struct budget *budget);
+
+/* What the events of @stream have cost so far. */
+double budget_cost_of(const struct budget *budget, const struct stream *stream);
+/* Whether a review cannot wait, now that all events have cost @cost_ns. */
+bool budget_is_urgent(const struct budget *budget, double cost_ns);
+/*
+ * Bring the context's levels up to date. @is_settled says that the last drops are
+ * in force. Returns whether a function is to be unpatched or patched again.
+ */
+bool budget_review(struct budget *budget, const struct usage *usage,
+		   bool is_settled);
+/* The estimate over the whole recording. */
+double budget_average(const struct budget *budget);
 
 #endif

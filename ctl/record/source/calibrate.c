@@ -49,12 +49,27 @@ static u64 time_calls(struct backend *backend, probe_t *probe)
 	return best;
 }
 
-static u32 measure(struct backend *backend, u8 *code, u32 protocol)
+/* What an event adds to the @dormant time, with both sites' words set to @word. */
+static u32 time_event(struct backend *backend, probe_t *probe, u64 dormant,
+		      u32 word)
+{
+	u32 *words = (u32 *)((u8 *)backend->ring_memory +
+			     xtrace_rings_sites(&backend->rings));
+	u64 traced;
+
+	words[0] = words[1] = word;
+	traced = time_calls(backend, probe);
+	return (traced - min(dormant, traced)) * 1000 / 2 / CALLS_PER_RUN;
+}
+
+static struct event_costs measure(struct backend *backend, u8 *code,
+				  u32 protocol)
 {
 	static const u8 modes[] = { XTRACE_MODE_ON, XTRACE_MODE_ON };
 	const struct xtrace_rings rings = { .protocol = protocol,
 					    .nr_rings = count_cpus(),
-					    .ring_size = RING_SIZE };
+					    .ring_size = RING_SIZE,
+					    .nr_sites = ARRAY_SIZE(modes) };
 	const struct backend_ops *ops = backend->ops;
 	struct xtrace_site sites[] = {
 		{ .address = (uintptr_t)code, .kind = XTRACE_SLED_ENTRY },
@@ -66,7 +81,9 @@ static u32 measure(struct backend *backend, u8 *code, u32 protocol)
 			   .sites = sites },
 	};
 	u8 results[ARRAY_SIZE(sites)];
-	u64 dormant, traced = 0;
+	probe_t *probe = (probe_t *)code;
+	struct event_costs costs = {};
+	u64 dormant;
 
 	object.arena.header.nr_sleds = ARRAY_SIZE(sites);
 	object.arena.header.protocol = protocol;
@@ -74,17 +91,25 @@ static u32 measure(struct backend *backend, u8 *code, u32 protocol)
 		object.arena.header.rseq_offset = (s32)__rseq_offset;
 	if (xtrace_arena_plan(&object.arena, 0) ||
 	    ops->map_rings(backend, &rings, 0))
-		return 0;
+		return costs;
 
-	dormant = time_calls(backend, (probe_t *)code);
+	dormant = time_calls(backend, probe);
 	munmap(code + XTRACE_ARENA_PAGE, PROBE_SPACE - XTRACE_ARENA_PAGE);
 	if (!ops->add_object(backend, &object) &&
-	    !ops->patch(backend, &object, modes, results) && !ops->arm(backend))
-		traced = time_calls(backend, (probe_t *)code);
+	    !ops->patch(backend, &object, modes, results) &&
+	    !ops->arm(backend)) {
+		costs.timed_ps = time_event(backend, probe, dormant, 0);
+		costs.counted_ps = costs.shed_ps = costs.timed_ps;
+		costs.is_measured = costs.timed_ps;
+	}
+	if (costs.is_measured && XTRACE_HAS_SITE_TABLE) {
+		costs.counted_ps = time_event(backend, probe, dormant,
+					      XTRACE_SITE_COUNTED);
+		costs.shed_ps =
+			time_event(backend, probe, dormant, XTRACE_SITE_SHED);
+	}
 	ops->detach(backend);
-	return traced > dormant ?
-		       (traced - dormant) * 1000 / 2 / CALLS_PER_RUN :
-		       0;
+	return costs;
 }
 
 /* An arena's page may be larger than the kernel's. */
@@ -103,15 +128,15 @@ static u8 *map_probe_space(void)
 	return start + skip;
 }
 
-static u32 measure_in(const struct process *self, u32 protocol)
+static struct event_costs measure_in(const struct process *self, u32 protocol)
 {
 	static const u8 probe[] = XTRACE_PROBE_CODE;
 	u8 *code = map_probe_space();
 	struct backend *backend;
-	u32 cost = 0;
+	struct event_costs cost = {};
 
 	if (!code)
-		return 0;
+		return cost;
 	if (!self_write_code(self, (uintptr_t)code, probe, sizeof(probe)) &&
 	    !self_backend.open(self, &backend)) {
 		cost = measure(backend, code, protocol);
@@ -121,7 +146,7 @@ static u32 measure_in(const struct process *self, u32 protocol)
 	return cost;
 }
 
-static u32 costs[XTRACE_PROTOCOL_ATOMIC + 1];
+static struct event_costs costs[XTRACE_PROTOCOL_ATOMIC + 1];
 
 void calibrate(void)
 {
@@ -138,7 +163,9 @@ void calibrate(void)
 	error_take_last();
 }
 
-u32 event_cost_ps(enum xtrace_protocol protocol)
+struct event_costs event_costs(enum xtrace_protocol protocol)
 {
-	return costs[protocol];
+	static const struct event_costs assumed = { 30000, 10000, 5000, false };
+
+	return costs[protocol].is_measured ? costs[protocol] : assumed;
 }

@@ -6,9 +6,17 @@
 #include "uapi/xtrace_ring.h"
 #include "ctl/util/base.h"
 
+/* In picoseconds. */
+struct event_costs {
+	u32 timed_ps;
+	u32 counted_ps;
+	u32 shed_ps;
+	/* If this process may not patch itself, they are those of a slow machine. */
+	bool is_measured;
+};
+
 /* Call it once, before any thread starts. It leaves two arenas behind. */
 void calibrate(void);
-/* In picoseconds; 0 if this process may not patch itself. */
-u32 event_cost_ps(enum xtrace_protocol protocol);
+struct event_costs event_costs(enum xtrace_protocol protocol);
 
 #endif

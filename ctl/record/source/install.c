@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What every source needs that runs code in a tracee: rings, and arenas. */
-#include "ctl/record/source/calibrate.h"
 #include "ctl/record/source/source.h"
 
 /* The process may map something between our look and our request. */
@@ -45,9 +44,20 @@ int tracee_open_backend(struct tracee *tracee)
 	return err;
 }
 
+void context_take_costs(struct record_context *context,
+			enum xtrace_protocol protocol)
+{
+	struct event_costs costs = event_costs(protocol);
+
+	if (costs.timed_ps <= context->costs.timed_ps)
+		return;
+	context->costs = costs;
+	context->catalog.event_cost_ps = costs.is_measured ? costs.timed_ps : 0;
+}
+
 static int choose_protocol(struct tracee *tracee)
 {
-	struct catalog *catalog = &tracee->context->catalog;
+	struct record_context *context = tracee->context;
 	struct xtrace_arena_header *plan = &tracee->plan;
 	struct thread_layout layout;
 	u64 pointer;
@@ -71,9 +81,7 @@ static int choose_protocol(struct tracee *tracee)
 		plan->protocol = XTRACE_PROTOCOL_RSEQ;
 		plan->rseq_offset = layout.rseq_offset;
 	}
-	/* A trace has one cost, so take that of the dearest protocol in use. */
-	catalog->event_cost_ps =
-		max(catalog->event_cost_ps, event_cost_ps(plan->protocol));
+	context_take_costs(context, plan->protocol);
 	return 0;
 }
 
@@ -131,9 +139,9 @@ static u32 size_site_table(const struct tracee *tracee)
 static u64 allowance_of(const struct record_context *context)
 {
 	double limit = context->options->max_overhead;
-	u32 cost_ps = context->catalog.event_cost_ps;
+	u32 cost_ps = context->costs.timed_ps;
 
-	if (limit <= 0 || !cost_ps)
+	if (limit <= 0)
 		return UINT64_MAX;
 	return (u64)(limit * GRACE_NS * 1000 / cost_ps) * XTRACE_SLOT_SIZE;
 }

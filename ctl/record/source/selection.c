@@ -9,10 +9,11 @@ static void add_amendment(struct selection *selection, const char *pattern,
 }
 
 void selection_init(struct selection *selection,
-		    const struct record_options *options)
+		    const struct record_options *options, struct levels *levels)
 {
 	*selection = (struct selection){
 		.filter = &options->filter,
+		.levels = levels,
 		.args = options->args,
 		.first_arg = !options->no_first_arg,
 	};
@@ -27,7 +28,6 @@ void selection_release(struct selection *selection)
 	vec_for_each(amendment, &selection->amendments)
 		free(amendment->pattern);
 	vec_free(&selection->amendments);
-	map_release(&selection->dropped, NULL);
 }
 
 void selection_amend(struct selection *selection, const struct catalog *catalog,
@@ -38,15 +38,10 @@ void selection_amend(struct selection *selection, const struct catalog *catalog,
 		const struct catalog_function *function =
 			&catalog->functions.items[i];
 
-		if (map_get(&selection->dropped, i) &&
+		if (level_of(selection->levels, i) >= LEVEL_COUNTED &&
 		    catalog_function_matches(function, pattern))
-			map_remove(&selection->dropped, i);
+			levels_set(selection->levels, i, LEVEL_TIMED);
 	}
-}
-
-void selection_drop(struct selection *selection, u32 function)
-{
-	map_put(&selection->dropped, function, selection);
 }
 
 bool selection_takes_binary(const struct selection *selection,
@@ -59,8 +54,8 @@ bool selection_takes_binary(const struct selection *selection,
 bool selection_has_dropped(const struct selection *selection,
 			   const struct binary *binary, u32 function)
 {
-	return map_get(&selection->dropped,
-		       binary_known_function(binary, function));
+	return is_dropped(selection->levels,
+			  binary_known_function(binary, function));
 }
 
 bool selection_takes(const struct selection *selection, struct binary *binary,
@@ -88,22 +83,44 @@ bool selection_chooses(const struct selection *selection, struct binary *binary,
 				     function);
 }
 
-/* With no @image: whether @pattern could name any function. */
-static bool names(const char *pattern, struct image *image, u32 function)
+/* The next pattern from *@at on that is an exact name, and adds; or NULL. */
+static const char *next_name(const struct selection *selection, size_t *at)
 {
-	return glob_is_literal(pattern) &&
-	       (!image || image_function_matches(image, function, pattern));
+	const struct globs *given = &selection->filter->functions;
+
+	while (*at < given->patterns.count + selection->amendments.count) {
+		size_t i = (*at)++, later = i - given->patterns.count;
+		const struct amendment *amendment =
+			i < given->patterns.count ?
+				NULL :
+				&selection->amendments.items[later];
+		const char *pattern = amendment ? amendment->pattern :
+						  given->patterns.items[i];
+
+		if ((!amendment || amendment->add) && glob_is_literal(pattern))
+			return pattern;
+	}
+	return NULL;
 }
 
 bool selection_names(const struct selection *selection, struct image *image,
 		     u32 function)
 {
-	vec_for_each(pattern, &selection->filter->functions.patterns)
-		if (names(*pattern, image, function))
+	const char *name;
+
+	for (size_t at = 0; (name = next_name(selection, &at));)
+		if (!image || image_function_matches(image, function, name))
 			return true;
-	vec_for_each(amendment, &selection->amendments)
-		if (amendment->add &&
-		    names(amendment->pattern, image, function))
+	return false;
+}
+
+bool selection_names_known(const struct selection *selection,
+			   const struct catalog_function *function)
+{
+	const char *name;
+
+	for (size_t at = 0; (name = next_name(selection, &at));)
+		if (catalog_function_matches(function, name))
 			return true;
 	return false;
 }

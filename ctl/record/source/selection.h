@@ -4,6 +4,7 @@
 #define XTRACE_RECORD_SOURCE_SELECTION_H
 
 #include "ctl/backend/backend.h"
+#include "ctl/record/drain/levels.h"
 #include "ctl/record/options/options.h"
 #include "ctl/record/source/binary.h"
 
@@ -18,20 +19,20 @@ struct selection {
 	const struct filter *filter;
 	/* Later ones overrule earlier ones. */
 	VEC(struct amendment) amendments;
-	/* The catalog's functions that the budget could not afford. */
-	struct map dropped;
+	/* The whole recording's, which say what the budget cannot afford. */
+	struct levels *levels;
 	bool args;
 	bool first_arg;
 };
 
 void selection_init(struct selection *selection,
-		    const struct record_options *options);
+		    const struct record_options *options,
+		    struct levels *levels);
 void selection_release(struct selection *selection);
 
 /* Adding also brings back what was dropped. */
 void selection_amend(struct selection *selection, const struct catalog *catalog,
 		     const char *pattern, bool add);
-void selection_drop(struct selection *selection, u32 function);
 
 bool selection_takes_binary(const struct selection *selection,
 			    const struct binary *binary);
@@ -46,6 +47,9 @@ bool selection_takes(const struct selection *selection, struct binary *binary,
 /* Whether the user gave its exact name. With no @image: that of any function. */
 bool selection_names(const struct selection *selection, struct image *image,
 		     u32 function);
+/* The same for one of the catalog's functions. */
+bool selection_names_known(const struct selection *selection,
+			   const struct catalog_function *function);
 /* The mode of a chosen function's sleds of @kind. */
 enum xtrace_mode selection_mode(const struct selection *selection, u8 kind);
 

@@ -10,6 +10,7 @@
 #include "ctl/process/arenas.h"
 #include "ctl/record/drain/stream.h"
 #include "ctl/record/source/gate.h"
+#include "ctl/record/source/calibrate.h"
 #include "ctl/record/source/selection.h"
 #include "ctl/record/source/tails.h"
 #include "ctl/util/log.h"
@@ -33,6 +34,10 @@ struct record_context {
 	struct loop loop;
 	struct catalog catalog;
 	struct binaries binaries;
+	struct levels levels;
+	struct event_costs costs;
+	/* Some family has its arguments recorded. */
+	bool has_values;
 	/* For the user. */
 	struct messages messages;
 	/* What to say is traced, where the functions cannot be counted yet. */
@@ -43,6 +48,10 @@ struct record_context {
 	u64 ring_bytes;
 	u64 longest_pause_ns;
 };
+
+/* Let the costs of @protocol stand for all events, unless dearer ones do. */
+void context_take_costs(struct record_context *context,
+			enum xtrace_protocol protocol);
 
 /* An executable mapping of a file. */
 struct mapped_file {

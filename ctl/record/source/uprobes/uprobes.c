@@ -213,8 +213,8 @@ static void note_switch(struct probes *probes, const struct probed_file *file,
 
 	vec_for_each(function, &file->live)
 		stream_note_function(&tracee->stream, *function, on,
-				     map_get(&tracee->selection->dropped,
-					     *function) ?
+				     is_dropped(tracee->selection->levels,
+						*function) ?
 					     CHANGE_BY_BUDGET :
 					     CHANGE_BY_USER);
 }

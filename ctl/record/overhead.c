@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Telling the budget what the members use, and carrying out its choices. */
+#include "ctl/record/private.h"
+#include "ctl/util/priority.h"
+
+#define PRIORITY_CHECK_NS (100 * NSEC_PER_MSEC)
+
+static bool is_named(struct budget *budget, u32 index)
+{
+	struct recorder *recorder =
+		container_of(budget, struct recorder, budget);
+	const struct catalog_function *function =
+		&recorder->context.catalog.functions.items[index];
+
+	vec_for_each(family, &recorder->families)
+		if (selection_names_known(&(*family)->selection, function))
+			return true;
+	return trigger_limit(recorder->context.options, function) != NO_TRIGGER;
+}
+
+void recorder_init_budget(struct recorder *recorder)
+{
+	budget_init(&recorder->budget, &recorder->context, &recorder->pairing);
+	recorder->budget.is_named = is_named;
+}
+
+/* All but the CPU time, which takes a system call for each member. */
+static struct usage read_usage(const struct recorder *recorder)
+{
+	struct usage usage = { .wall_ns = now_ns(),
+			       .cost_ns = recorder->cost_ns,
+			       .nr_shed = recorder->shed };
+
+	for_each_attachment(attachment, recorder) {
+		const struct stream *stream = &attachment->tracee.stream;
+
+		if (!attachment->is_open)
+			continue;
+		usage.cost_ns += budget_cost_of(&recorder->budget, stream);
+		usage.nr_shed += stream->shed;
+	}
+	return usage;
+}
+
+void recorder_start_budget(struct recorder *recorder)
+{
+	struct usage usage = read_usage(recorder);
+
+	usage.cpu_ns = members_cpu_time(recorder);
+	budget_start(&recorder->budget, &usage);
+}
+
+static bool is_reselecting(const struct recorder *recorder)
+{
+	for_each_attachment(attachment, recorder)
+		if (attachment_is_traced(attachment) &&
+		    (attachment->must_reselect || attachment->is_reselecting))
+			return now_ns() < recorder->reselect_deadline_ns;
+	return false;
+}
+
+void recorder_tend_budget(struct recorder *recorder, const u64 *cpu_ns)
+{
+	struct record_context *context = &recorder->context;
+	struct usage usage = read_usage(recorder);
+
+	if (!cpu_ns && !budget_is_urgent(&recorder->budget, usage.cost_ns))
+		return;
+	if (usage.cost_ns > recorder->budget.last.cost_ns &&
+	    usage.wall_ns >= recorder->next_priority_ns) {
+		recorder->next_priority_ns = usage.wall_ns + PRIORITY_CHECK_NS;
+		priority_match_load();
+	}
+	usage.cpu_ns = cpu_ns ? *cpu_ns : members_cpu_time(recorder);
+	context->has_values = false;
+	vec_for_each(family, &recorder->families)
+		context->has_values |= (*family)->selection.args;
+
+	if (budget_review(&recorder->budget, &usage, !is_reselecting(recorder)))
+		recorder_reselect(recorder, NULL, CHANGE_BY_BUDGET);
+	for_each_attachment(attachment, recorder)
+		if (attachment->is_open)
+			site_table_steer(&attachment->tracee.stream.table,
+					 &context->levels);
+}
