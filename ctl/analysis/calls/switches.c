@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/calls/switches.h"
 
-static void flip(u64 *off_until, const struct event *event, u64 now)
+static void flip(struct off_until *both, const struct event *event, u64 now)
 {
+	u64 *off_until = event->aux == CHANGE_BY_PRESSURE ? &both->shed :
+							    &both->unpatched;
+
 	if (event->kind == EVENT_FUNCTION_OFF)
 		*off_until = STILL_OFF;
 	else if (*off_until == STILL_OFF)
@@ -12,10 +15,8 @@ static void flip(u64 *off_until, const struct event *event, u64 now)
 void switches_feed(struct switches *switches, const struct event *event,
 		   u64 now)
 {
-	u64 before =
-		switches_off_until(switches, event->process, event->function);
 	struct function_switch *state;
-	u64 *own;
+	struct off_until *own;
 
 	if (event->function >= switches->functions.count) {
 		switches->functions.count = (size_t)event->function + 1;
@@ -28,8 +29,12 @@ void switches_feed(struct switches *switches, const struct event *event,
 			flip(slot->value, event, now);
 		return;
 	}
-	own = map_get_or_add(&state->exceptions, event->process, sizeof(*own));
-	*own = before;
+	own = map_get(&state->exceptions, event->process);
+	if (!own) {
+		own = xmalloc(sizeof(*own));
+		*own = state->off_until;
+		map_put(&state->exceptions, event->process, own);
+	}
 	flip(own, event, now);
 }
 

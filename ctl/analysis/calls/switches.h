@@ -8,9 +8,15 @@
 
 #define STILL_OFF UINT64_MAX
 
+/* Shedding and unpatching begin and end independently of each other. */
+struct off_until {
+	u64 shed;
+	u64 unpatched;
+};
+
 struct function_switch {
-	u64 off_until;
-	/* A u64 for each process that has had an event of its own. */
+	struct off_until off_until;
+	/* A struct off_until for each process that has had an event of its own. */
 	struct map exceptions;
 };
 
@@ -30,13 +36,13 @@ static inline u64 switches_off_until(const struct switches *switches,
 				     u32 process, u32 function)
 {
 	const struct function_switch *state;
-	const u64 *own;
+	const struct off_until *until;
 
 	if (likely(function >= switches->functions.count))
 		return 0;
 	state = &switches->functions.items[function];
-	own = map_get(&state->exceptions, process);
-	return own ? *own : state->off_until;
+	until = map_get(&state->exceptions, process) ?: &state->off_until;
+	return max(until->shed, until->unpatched);
 }
 
 #endif
