@@ -108,7 +108,7 @@ TEST(sleds_and_detours_make_one_tree)
 	detach_cleanly(tracer, target->pid);
 	trace = trace_load_whole("xtrace.data");
 	EXPECT_EQ(1, count_calls(trace, "in_program", CALL_RETURNED));
-	EXPECT_EQ(1, count_calls(trace, "call", CALL_TAIL));
+	EXPECT_EQ(1, count_calls(trace, "call", CALL_TAIL_UNTRACED));
 	EXPECT_EQ(10, count_calls(trace, "plugin_a", CALL_RETURNED));
 }
 

@@ -70,6 +70,7 @@ void expect_paired(const json_t *report)
 	json_array_foreach(json_object_get(report, "functions"), i, function)
 		if (json_int_at(function, "calls") !=
 		    json_int_at(function, "complete") +
+			    json_int_at(function, "tail_untraced") +
 			    json_int_at(function, "unfinished"))
 			fail_test("exits are missing in %s",
 				  json_dumps(function, 0));
