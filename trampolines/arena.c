@@ -45,6 +45,7 @@ SAME(RECORD_NUMBER, offsetof(struct xtrace_long_record, number));
 SAME(RECORD_LENGTH, offsetof(struct xtrace_long_record, length));
 SAME(RECORD_VALUES, offsetof(struct xtrace_long_record, values));
 SAME(RECORD_TID_BITS, XTRACE_TID_BITS);
+SAME(STACK_FACTOR, XTRACE_STACK_FACTOR);
 SAME(RECORD_MAX_PAYLOAD, XTRACE_MAX_PAYLOAD);
 SAME(RECORD_NUMBER_MASK, XTRACE_MAX_SLEDS - 1);
 SAME(SITE_COUNTED, XTRACE_SITE_COUNTED);

@@ -55,6 +55,7 @@
 #define RECORD_LENGTH	   20
 #define RECORD_VALUES	   24
 #define RECORD_TID_BITS	   22
+#define STACK_FACTOR	   0x9e3779b9
 #define RECORD_MAX_PAYLOAD 2048
 #define RECORD_NUMBER_MASK 0xffffff
 

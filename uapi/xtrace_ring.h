@@ -204,7 +204,7 @@ struct xtrace_roster {
  * struct xtrace_record - one slot
  * @info: the type in the top 8 bits; below, the sled's number or, in a long
  *	record, the record's size in bytes
- * @stack: the low half of the function's stack pointer
+ * @stack: xtrace_record_stack() of the function's stack pointer
  * @counter: the low half of the CPU's cycle counter
  * @thread: 10 more bits of the counter; below, the thread's id in its own pid
  *	namespace
@@ -231,6 +231,14 @@ struct xtrace_long_record {
 	__u32 length;
 	__aligned_u64 values[];
 };
+
+#define XTRACE_STACK_FACTOR 0x9e3779b9U
+
+/* Keeps the distances within a stack, and tells apart stacks 4 GiB apart. */
+static inline __u32 xtrace_record_stack(__u64 pointer)
+{
+	return (__u32)pointer + (__u32)(pointer >> 32) * XTRACE_STACK_FACTOR;
+}
 
 static inline __u32 xtrace_record_type(__u32 info)
 {

@@ -101,7 +101,7 @@ struct event {
 	u32 process;
 	/* In the target's pid namespace; 0 for what concerns no thread. */
 	u32 tid;
-	/* The stack pointer's low half, equal at a call's entry and its end. */
+	/* See xtrace_record_stack(). Equal at a call's entry and its end. */
 	u32 stack;
 	/*
 	 * With EVENT_HAS_DATA, the offset of a struct event_data in the batch.

@@ -22,6 +22,14 @@
 	bfi	x\stamp, x\scratch, #32, #32
 .endm
 
+/* Put xtrace_record_stack(x\stack) above the info word in x\info. Clobbers it. */
+.macro ADD_STACK info, stack, scratch
+	bfi	x\info, x\stack, #32, #32
+	and	x\stack, x\stack, #0xffffffff00000000
+	ldr	w\scratch, .Lstack_factor
+	madd	x\info, x\stack, x\scratch, x\info
+.endm
+
 /*
  * What write_record keeps in registers. The record is at sp. x0 to x5 are
  * scratch.

@@ -87,6 +87,8 @@
 	cbnz	w4, \name\()_abort
 	FIND_RING
 	ldr	w1, [x1, #CONTROL_MASK]
+	add	x4, sp, #FRAME_SIZE
+	ADD_STACK 5, 4, 3
 	tbnz	w5, #INFO_UNSTAMPED_BIT, 1f
 	mrs	x3, cntvct_el0
 1:	STAMP	3, w2, 4
@@ -94,8 +96,6 @@
 	ldp	w2, w4, [x0, #RING_HEAD]!
 	sub	w4, w2, w4
 	tbz	w4, #31, \name\()_abort
-	add	x4, sp, #FRAME_SIZE
-	bfi	x5, x4, #32, #32
 	and	w1, w1, w2
 	add	x1, x0, x1
 	str	x5, [x1, #RING_DATA - RING_HEAD + RECORD_INFO]

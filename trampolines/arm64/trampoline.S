@@ -78,6 +78,8 @@ xtrace_code:
 	RSEQ_DESCRIPTOR .Lwrite_rseq, .Lwrite_rseq
 .Lthread_hash:
 	.long	THREAD_HASH
+.Lstack_factor:
+	.long	STACK_FACTOR
 	.org	.Lcode + ARENA_DATA_SIZE
 
 /* The common case; anything else starts again below. */
@@ -177,7 +179,8 @@ xtrace_code:
  */
 .Lwrite_record:
 	add	x0, x29, #STUB(SIZE)
-	stp	w5, w0, [sp, #RECORD_INFO]
+	ADD_STACK 5, 0, 1
+	str	x5, [sp, #RECORD_INFO]
 	LOAD_TID tid, x1
 	adr	control, CONTROL_PAGE
 	mov	attempts, #SHARED_ATTEMPTS

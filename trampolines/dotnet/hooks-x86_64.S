@@ -29,7 +29,7 @@
 	mov	4 * \index(\method), %r10d
 	test	%r10d, %r10d
 	jz	1f
-	lea	-8(\caller_stack), %r11d
+	lea	-8(\caller_stack), %r11
 	jmp	*write_call(%rip)
 1:	ret
 	END	\name
@@ -41,7 +41,7 @@
 	HOOK	tail_hook, 2, %rdi, %rsi
 
 	FUNCTION send_event
-	lea	-8(%rsi), %r11d
+	lea	-8(%rsi), %r11
 	sub	$RED_ZONE, %rsp
 	.cfi_adjust_cfa_offset RED_ZONE
 	.irp	operand, %rcx, %rdx, $0, %rdi

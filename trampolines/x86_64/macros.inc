@@ -28,21 +28,29 @@
 	or	%rdx, %rax
 .endm
 
+/* xtrace_record_stack(), in place: one product has both of its terms. */
+.macro FOLD_STACK reg
+	rol	$32, \reg
+	imul	.Lstack_factor(%rip), \reg
+	shr	$32, \reg
+.endm
+
 /*
- * A record's stack pointer, into eax: \given, or else \depth up our own. There a
+ * A record's stack, into eax: of \given, or else \depth up our own. There a
  * detour's stub has put how much further up it is, past the red zone.
  */
 .macro LOAD_STACK depth, given
 	.ifb	\given
-	lea	\depth(%rsp), %eax
+	lea	\depth(%rsp), %rax
 	.else
 	.ifc	\given, detour
-	lea	\depth + 8 + RED_ZONE(%rsp), %eax
-	add	\depth(%rsp), %eax
+	lea	\depth + 8 + RED_ZONE(%rsp), %rax
+	add	\depth(%rsp), %rax
 	.else
-	mov	\given, %eax
+	mov	\given, %rax
 	.endif
 	.endif
+	FOLD_STACK %rax
 .endm
 
 /* Not pushf: that would save a debugger's trap flag, and popf would set it. */

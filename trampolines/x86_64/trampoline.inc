@@ -19,7 +19,7 @@
  * Each pops what the stub pushed. None makes a system call, waits, or touches a
  * vector or x87 register, and any stack alignment will do.
  *
- * The .NET profiler's hooks have no stubs, and give the stack pointer in r11d:
+ * The .NET profiler's hooks have no stubs, and give the stack pointer in r11:
  *
  *	method		 called with the info word in r10d; otherwise as enter
  *	method_event	 as event
@@ -146,7 +146,7 @@ CODE_NAME:
 	.balign	64, 0xcc
 .Lmethod:
 	push	%r10
-	FAST_PATH .Lmethod, 0, 0, LEAVE_METHOD, %r11d
+	FAST_PATH .Lmethod, 0, 0, LEAVE_METHOD, %r11
 	call	.Lmethod_record
 	ret
 #endif
@@ -159,15 +159,15 @@ CODE_NAME:
 	call	7f
 	ret	$16 + RED_ZONE
 7:	SAVE
-	lea	ABOVE_INFO + 24 + RED_ZONE(%rbp), %r11d
-	add	ABOVE_INFO + 16(%rbp), %r11d
+	lea	ABOVE_INFO + 24 + RED_ZONE(%rbp), %r11
+	add	ABOVE_INFO + 16(%rbp), %r11
 #else
 .Lmethod_record:
 	SAVE
 	jmp	6f
 .Lany_record:
 	SAVE
-	lea	ABOVE_INFO(%rbp), %r11d
+	lea	ABOVE_INFO(%rbp), %r11
 #endif
 6:	movzbl	INFO + 3(%rbp), %eax
 	test	%al, %al
@@ -175,6 +175,7 @@ CODE_NAME:
 	sub	$16, %rsp
 	mov	INFO(%rbp), %eax
 	mov	%eax, RECORD_INFO(%rsp)
+	FOLD_STACK %r11
 	mov	%r11d, RECORD_STACK(%rsp)
 	mov	$16, %r8d
 	call	.Lwrite_record
@@ -199,7 +200,7 @@ CODE_NAME:
 	push	%\reg
 	.endr
 3:	push	%rdi
-4:	mov	%r11d, %edx
+4:	mov	%r11, %rdx
 	call	.Lwrite_values
 5:	RESTORE_AND_RETURN 8
 
@@ -207,14 +208,14 @@ CODE_NAME:
 .Ltail_to:
 	SAVE
 	push	ABOVE_INFO(%rbp)
-	lea	ABOVE_INFO + 8(%rbp), %edx
+	lea	ABOVE_INFO + 8(%rbp), %rdx
 	call	.Lwrite_values
 	RESTORE_AND_RETURN 16
 #else
 .Ldetour_tail_to:
 	SAVE
 	push	ABOVE_INFO(%rbp)
-	lea	ABOVE_INFO + 8 + RED_ZONE(%rbp), %edx
+	lea	ABOVE_INFO + 8 + RED_ZONE(%rbp), %rdx
 	call	.Lwrite_values
 	RESTORE_AND_RETURN (16+RED_ZONE)
 #endif
@@ -225,7 +226,7 @@ CODE_NAME:
 	jmp	3f
 .Levent:
 	SAVE
-	lea	ABOVE_INFO + 24 + RED_ZONE(%rbp), %r11d
+	lea	ABOVE_INFO + 24 + RED_ZONE(%rbp), %r11
 3:	mov	ABOVE_INFO + 8(%rbp), %rsi
 	mov	ABOVE_INFO + 16(%rbp), %edi
 	test	%rsi, %rsi
@@ -246,12 +247,12 @@ CODE_NAME:
 	jns	1b
 
 	push	ABOVE_INFO(%rbp)
-	mov	%r11d, %edx
+	mov	%r11, %rdx
 	call	.Lwrite_payload
 	RESTORE_AND_RETURN (32+RED_ZONE)
 
 /*
- * Write a long record of what was pushed since SAVE, with the stack pointer edx.
+ * Write a long record of what was pushed since SAVE, with the stack pointer rdx.
  * write_payload takes the size of that in r8d, and the length field in edi.
  */
 .Lwrite_values:
@@ -269,6 +270,7 @@ CODE_NAME:
 	xor	%ecx, %eax
 	or	%r8d, %eax
 	mov	%eax, RECORD_INFO(%rsp)
+	FOLD_STACK %rdx
 	mov	%edx, RECORD_STACK(%rsp)
 	mov	%ecx, RECORD_NUMBER(%rsp)
 	mov	%edi, RECORD_LENGTH(%rsp)
@@ -290,6 +292,9 @@ CODE_NAME:
 	lock incq CONTROL(STRAYS)
 .Lreturn:
 	ret
+
+.Lstack_factor:
+	.long	1, STACK_FACTOR
 
 	.org	.Lcode + ARENA_TEMPLATE, 0xcc
 	.skip	TEMPLATE_SIZE
