@@ -20,6 +20,7 @@ static void end_thread(struct calls *calls, struct thread *thread)
 {
 	thread_abandon_jumps(calls, thread);
 	thread_give_bounds(calls, thread, calls->now);
+	thread->has_ended = true;
 	frames_suspend(calls, thread, NULL);
 	if (calls->ops.thread_end)
 		calls->ops.thread_end(calls->context, &thread->public);
@@ -112,7 +113,7 @@ static inline struct thread *thread_of(struct calls *calls,
 static void limit_suspended(struct calls *calls)
 {
 	while (calls->nr_suspended > CALLS_MAX_SUSPENDED)
-		frames_unwind_suspended(calls, calls->oldest);
+		frames_close_suspended(calls, calls->oldest, CALL_UNWOUND);
 }
 
 /* The thread of an event from the target, ready for that to take effect. */
@@ -194,14 +195,16 @@ static inline void on_enter(struct calls *calls, const struct event *event,
 {
 	struct thread *thread = prepare_thread(calls, event);
 	struct frame *frame;
+	bool starts_fiber = false;
 	u8 tail_chain = 0;
 
 	if (frame_has_jumped(thread->top))
 		tail_chain = follow_tail_call(calls, thread, event);
 	if (!tail_chain) {
 		if (unlikely(thread->top &&
-			     !frame_is_above(thread->top, event->stack))) {
-			frames_pass_over(calls, thread, event->stack);
+			     thread->top->call.stack - event->stack - 1 >=
+				     SMALLEST_STACK)) {
+			starts_fiber = frames_make_way(calls, thread, event);
 			limit_suspended(calls);
 		}
 		if (unlikely(*index_filter_at(calls, event->stack)))
@@ -210,6 +213,7 @@ static inline void on_enter(struct calls *calls, const struct event *event,
 
 	count_event(calls, thread);
 	frame = new_frame(calls, event, tail_chain);
+	frame->starts_fiber = starts_fiber;
 	frame_push(calls, thread, frame);
 	if (calls->ops.enter)
 		calls->ops.enter(calls->context, &frame->call, event, args);
@@ -390,7 +394,11 @@ static void end_process(struct calls *calls, u32 process)
 	for (struct frame *frame = calls->oldest, *next; frame; frame = next) {
 		next = frame->newer;
 		if (process == ALL_PROCESSES || frame->call.process == process)
-			frames_unwind_suspended(calls, frame);
+			frames_close_suspended(
+				calls, frame,
+				frame->is_parked && calls->has_fibers ?
+					CALL_UNFINISHED :
+					CALL_UNWOUND);
 	}
 }
 

@@ -20,7 +20,7 @@
 /* The depth of all threads together. Deeper calls are CALL_ENTRY_ONLY. */
 #define CALLS_MAX_OPEN (1U << 20)
 /* Past this, the call that has been suspended longest is unwound. */
-#define CALLS_MAX_SUSPENDED (1U << 17)
+#define CALLS_MAX_SUSPENDED (1U << 20)
 /* Past this, the threads that have been silent longest are ended. */
 #define CALLS_MAX_THREADS (1U << 16)
 /* Further on in a chain of tail calls, a caller is CALL_TAIL_UNTRACED. */
@@ -34,7 +34,7 @@ enum call_outcome {
 	CALL_TAIL,
 	/* An exception or longjmp left it. @end is when it last surely ran. */
 	CALL_UNWOUND,
-	/* Still running at @end, when its trace ended. */
+	/* Still open when its trace ended: at @end, unless it is suspended. */
 	CALL_UNFINISHED,
 	/* Events are missing within it: it has no duration and no times. */
 	CALL_SPANS_LOSS,

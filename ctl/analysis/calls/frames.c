@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/calls/frames.h"
 
+#define SMALLEST_PAGE 4096
+
 static u64 index_key(const struct frame *frame)
 {
 	return map_key(frame->call.process, frame->call.stack);
@@ -84,7 +86,7 @@ void frame_settle(struct calls *calls, struct frame *frame)
 }
 
 static void suspend_top(struct calls *calls, struct thread *thread,
-			bool with_parent)
+			const struct frame *keep)
 {
 	struct frame *frame = frame_pop(calls, thread);
 
@@ -93,7 +95,10 @@ static void suspend_top(struct calls *calls, struct thread *thread,
 	frame->call.flags |= CALL_SUSPENDED;
 	frame->call.parent = NULL;
 	frame->call.thread = NULL;
-	frame->newer_is_parent = with_parent && frame->stack_base != frame;
+	frame->newer_is_parent = thread->top != keep &&
+				 frame->stack_base != frame;
+	frame->is_parked = !thread->has_ended &&
+			   (!keep || keep->stack_base != frame->stack_base);
 	frame->unclaimed_ns = 0;
 
 	frame->older = calls->newest;
@@ -117,13 +122,14 @@ void frames_suspend(struct calls *calls, struct thread *thread,
 {
 	index_thread(calls, thread);
 	while (thread->top != keep)
-		suspend_top(calls, thread, frame_parent(thread->top) != keep);
+		suspend_top(calls, thread, keep);
 }
 
-void frames_unwind_suspended(struct calls *calls, struct frame *frame)
+void frames_close_suspended(struct calls *calls, struct frame *frame,
+			    enum call_outcome outcome)
 {
 	unlink_suspended(calls, frame);
-	frame->call.outcome = CALL_UNWOUND;
+	frame->call.outcome = outcome;
 	frame_close(calls, frame, NULL);
 }
 
@@ -136,9 +142,9 @@ void frames_reuse(struct calls *calls, const struct event *entry)
 		struct call_thread *owner = frame->call.thread;
 
 		next = frame->next_indexed;
-		/* Events hold half a stack pointer: too little to end a running call. */
+		/* Events hold only part of a stack pointer: too little to end a running call. */
 		if (!owner)
-			frames_unwind_suspended(calls, frame);
+			frames_close_suspended(calls, frame, CALL_UNWOUND);
 		else if (owner != &calls->current->public)
 			((struct thread *)owner)->stack_reused = true;
 	}
@@ -202,6 +208,30 @@ void frames_pass_over(struct calls *calls, struct thread *thread, u32 stack)
 	}
 }
 
+/* Fibers of one function begin a whole number of pages apart, or far apart. */
+static bool is_on_sibling_stack(const struct frame *twin, u32 stack)
+{
+	u32 distance = min(twin->call.stack - stack, stack - twin->call.stack);
+
+	return twin == twin->stack_base && distance >= SMALLEST_STACK &&
+	       (distance > STACK_REACH || !(distance % SMALLEST_PAGE));
+}
+
+bool frames_make_way(struct calls *calls, struct thread *thread,
+		     const struct event *entry)
+{
+	struct frame *twin = thread_outermost(thread, entry->function);
+
+	if (twin && is_on_sibling_stack(twin, entry->stack)) {
+		leave_frames(calls, thread, frame_parent(twin));
+		calls->has_fibers = true;
+		return true;
+	}
+	if (!frame_is_above(thread->top, entry->stack))
+		frames_pass_over(calls, thread, entry->stack);
+	return false;
+}
+
 static bool can_end(const struct calls *calls, const struct frame *frame,
 		    const struct event *event)
 {
@@ -231,17 +261,31 @@ struct frame *frames_find(struct calls *calls, struct thread *thread,
 static void resume(struct calls *calls, struct thread *thread,
 		   struct frame *frame)
 {
+	bool was_outermost = frame->outermost == frame;
 	struct call *call = &frame->call;
+	u64 uncounted_ns = 0;
 
 	unlink_suspended(calls, frame);
 	frame_push(calls, thread, frame);
 	call->flags = (call->flags & ~CALL_SUSPENDED) | CALL_RESUMED;
 	call->self_ns += frame->unclaimed_ns;
+	/* If it only seemed recursive, its time was taken off another's total. */
 	if (frame->outermost == frame && !(call->flags & CALL_TIMELESS))
-		call->total_ns += call->slice_start - call->end;
-	waits_resume(frame);
+		uncounted_ns = call->slice_start -
+			       (was_outermost ? call->end : call->start);
+	call->total_ns += uncounted_ns;
+	waits_resume(frame, uncounted_ns);
 	if (calls->ops.resume)
 		calls->ops.resume(calls->context, call);
+}
+
+static void leave_fibers(struct calls *calls, struct thread *thread)
+{
+	struct frame *keep = thread->top;
+
+	while (keep && keep->stack_base->starts_fiber)
+		keep = frame_parent(keep->stack_base);
+	leave_frames(calls, thread, keep);
 }
 
 /* Put @frame back on a stack, inside the callers it was suspended with. */
@@ -252,6 +296,8 @@ static void resume_with_callers(struct calls *calls, struct thread *thread,
 
 	while (caller->newer_is_parent)
 		caller = caller->newer;
+	caller->starts_fiber = calls->has_fibers = true;
+	leave_fibers(calls, thread);
 	frames_pass_over(calls, thread, caller->call.stack);
 	thread_advance(thread, max(thread->public.last, frame->call.end));
 

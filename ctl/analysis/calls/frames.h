@@ -10,6 +10,10 @@
  * be on another fiber's stack. It is resumed if its exit comes after all. It is
  * closed as unwound if a new call takes its stack pointer, or the process ends.
  *
+ * Fibers' stacks may be neighbours, so one fiber's calls can seem to be inside
+ * another's. A frame that is resumed without its caller has shown that they are
+ * not, and starts a stack of its own from then on.
+ *
  * A tail call leaves the frame running, as one that has "jumped". It ends with its
  * callee, or if the jump is followed at its own exit. Failing that it is timeless.
  */
@@ -20,7 +24,9 @@
 #include "ctl/analysis/calls/switches.h"
 
 /* Stack pointers further apart than this are on different stacks. */
-#define STACK_REACH	  (4U << 20)
+#define STACK_REACH (4U << 20)
+/* No fiber's stack is smaller, and few functions' frames are larger. */
+#define SMALLEST_STACK	  (12U << 10)
 #define FUNCTION_BUCKETS  64
 #define INDEX_FILTER_SIZE 1024
 /* The epoch of a frame that every event must review. */
@@ -31,7 +37,7 @@ struct frame {
 	struct call call;
 	/* The outermost frame on its machine stack. */
 	struct frame *stack_base;
-	/* The thread's outermost frame of this function, and the next such. */
+	/* The outermost frame of this function on its fiber, and the next such. */
 	struct frame *outermost;
 	struct frame *next_outermost;
 	/* In the outermost: the time that the function's total has so far. */
@@ -46,6 +52,8 @@ struct frame {
 	struct tail_doubt doubt;
 	u8 tail_chain;
 	bool indexed;
+	/* It is known to be the base of a fiber's stack. */
+	bool starts_fiber;
 
 	/* Once it has jumped: to whom, until that is entered, or NO_FUNCTION. */
 	u32 callee;
@@ -55,6 +63,8 @@ struct frame {
 
 	/* The rest is set only when it is indexed or suspended. */
 	bool newer_is_parent;
+	/* Its whole stack was left, as a fiber is when it yields. */
+	bool is_parked;
 	struct frame *next_indexed;
 	struct frame *older;
 	struct frame *newer;
@@ -77,6 +87,7 @@ struct thread {
 	bool unindexed;
 	/* Since its last event, another thread has used its stack. */
 	bool stack_reused;
+	bool has_ended;
 	struct frame *outermost[FUNCTION_BUCKETS];
 	struct thread_waits waits;
 };
@@ -102,6 +113,7 @@ struct calls {
 	struct frame *oldest;
 	struct frame *newest;
 	size_t nr_suspended;
+	bool has_fibers;
 
 	/* A call that began before this may have lost events. */
 	u64 doubt_before;
@@ -187,14 +199,16 @@ static inline void frame_push(struct calls *calls, struct thread *thread,
 	call->depth = top ? top->call.depth + 1 : 0;
 	call->slice_start = thread->public.last;
 	frame->events_before = thread->public.events;
-	frame->stack_base = top && top->call.stack - call->stack <=
-						    STACK_REACH ?
-				    top->stack_base :
-				    frame;
+	if (top && top->call.stack - call->stack <= STACK_REACH &&
+	    !frame->starts_fiber)
+		frame->stack_base = top->stack_base;
+	else
+		frame->stack_base = frame;
 
 	bucket = &thread->outermost[call->function % FUNCTION_BUCKETS];
 	same = thread_outermost(thread, call->function);
-	if (!same) {
+	if (!same || (same->stack_base != frame->stack_base &&
+		      frame->stack_base->starts_fiber)) {
 		same = frame;
 		frame->counted = 0;
 		frame->next_outermost = *bucket;
@@ -304,11 +318,18 @@ void frames_return_to(struct calls *calls, struct thread *thread,
 		      struct frame *frame);
 /* Take off the thread's stack what cannot be running while @stack is. */
 void frames_pass_over(struct calls *calls, struct thread *thread, u32 stack);
+/*
+ * The same for an @entry that is not just below the innermost call. Returns
+ * whether it starts a fiber.
+ */
+bool frames_make_way(struct calls *calls, struct thread *thread,
+		     const struct event *entry);
 /* @entry is a new call, so older ones with its stack pointer are dead. */
 void frames_reuse(struct calls *calls, const struct event *entry);
 /* Suspend the thread's frames that are inside @keep, or all for NULL. */
 void frames_suspend(struct calls *calls, struct thread *thread,
 		    struct frame *keep);
-void frames_unwind_suspended(struct calls *calls, struct frame *frame);
+void frames_close_suspended(struct calls *calls, struct frame *frame,
+			    enum call_outcome outcome);
 
 #endif

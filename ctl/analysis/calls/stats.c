@@ -43,7 +43,7 @@ static void list_unfinished(struct stats *stats, const struct call *call)
 	size_t place;
 
 	/* A thread's calls close one after the other, innermost first. */
-	if (call->flags & CALL_TRACING_OFF ||
+	if (call->flags & (CALL_TRACING_OFF | CALL_SUSPENDED) ||
 	    thread == stats->last_unfinished_thread)
 		return;
 	stats->last_unfinished_thread = thread;

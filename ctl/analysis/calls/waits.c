@@ -77,14 +77,13 @@ void waits_pop(struct thread *thread, struct frame *frame)
 	frame->call.flags &= ~CALL_WAITING;
 }
 
-void waits_resume(struct frame *frame)
+void waits_resume(struct frame *frame, u64 ns)
 {
 	struct call *call = &frame->call;
 	struct call_waits waits = *call_waits(call);
-	u64 away = call->slice_start - call->end;
 
-	waits.duration.suspended_ns += away;
-	waits.total.suspended_ns += frame->outermost == frame ? away : 0;
+	waits.duration.suspended_ns += call->slice_start - call->end;
+	waits.total.suspended_ns += ns;
 	waits.self.suspended_ns += frame->unclaimed_ns;
 	frame->waits.public = waits;
 	call->flags |= CALL_WAITED;

@@ -108,8 +108,8 @@ void waits_feed(struct calls *calls, const struct event *event,
 		const struct event_data *data);
 /* A frame with CALL_WAITING has just left the top of @thread. */
 void waits_pop(struct thread *thread, struct frame *frame);
-/* A suspended frame has just been pushed again. */
-void waits_resume(struct frame *frame);
+/* A suspended frame has just been pushed again, and its total has gained @ns. */
+void waits_resume(struct frame *frame, u64 ns);
 /* The trace ends: tell of the wait that @thread is in, if any. */
 void waits_finish(struct calls *calls, struct thread *thread);
 
