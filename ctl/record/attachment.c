@@ -166,6 +166,7 @@ static void refresh_threads(struct attachment *attachment)
 {
 	struct tracee *tracee = &attachment->tracee;
 
+	attachment->named_progress = progress_of(attachment);
 	threads_refresh(&tracee->threads, tracee->process,
 			tracee->context->queue, on_thread_end, &tracee->stream);
 	attachment->next_naming_ns =
@@ -180,6 +181,13 @@ static bool scan_is_due(const struct attachment *attachment, u64 now)
 			POLLS_PER_SCAN * attachment->recorder->poll_ns);
 }
 
+/* A thread may have ended just before the process fell asleep. */
+static bool refresh_is_due(const struct attachment *attachment, u64 now)
+{
+	return progress_of(attachment) != attachment->named_progress &&
+	       now >= attachment->next_naming_ns;
+}
+
 static bool has_slept(struct attachment *attachment)
 {
 	u64 before = attachment->polled_progress,
@@ -189,7 +197,8 @@ static bool has_slept(struct attachment *attachment)
 	attachment->polled_progress = progress_of(attachment);
 	attachment->polled_ns = now_ns();
 	if (attachment->polled_progress != before || !attachment->cpu_ns ||
-	    scan_is_due(attachment, attachment->polled_ns))
+	    scan_is_due(attachment, attachment->polled_ns) ||
+	    refresh_is_due(attachment, attachment->polled_ns))
 		return false;
 	/* Not until now: a running thread's CPU time lags by a tick. */
 	tracee->complete_ns = max(tracee->complete_ns, since_ns);
@@ -245,7 +254,8 @@ static void keep_up(struct attachment *attachment)
 	take_error(attachment, err);
 	if (!err)
 		tracee->complete_ns = now;
-	if (tracee->threads.has_news || now >= attachment->next_naming_ns)
+	if (now >= attachment->next_naming_ns ||
+	    threads_have_changed(&tracee->threads, tracee->process))
 		refresh_threads(attachment);
 }
 

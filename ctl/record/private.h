@@ -96,6 +96,7 @@ struct attachment {
 	struct watch exited;
 	u64 opened_ns;
 	u64 next_naming_ns;
+	u64 named_progress;
 
 	struct change *change;
 	bool must_reselect;

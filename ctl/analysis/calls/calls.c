@@ -394,11 +394,10 @@ static void end_process(struct calls *calls, u32 process)
 	for (struct frame *frame = calls->oldest, *next; frame; frame = next) {
 		next = frame->newer;
 		if (process == ALL_PROCESSES || frame->call.process == process)
-			frames_close_suspended(
-				calls, frame,
-				frame->is_parked && calls->has_fibers ?
-					CALL_UNFINISHED :
-					CALL_UNWOUND);
+			frames_close_suspended(calls, frame,
+					       frame_may_resume(calls, frame) ?
+						       CALL_UNFINISHED :
+						       CALL_UNWOUND);
 	}
 }
 

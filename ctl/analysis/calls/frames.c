@@ -75,6 +75,10 @@ void frame_settle(struct calls *calls, struct frame *frame)
 	call->self_ns -= call->hidden_ns;
 	call->unsure_ns = min(frame->doubt.ns, call->self_ns);
 	call->self_ns -= call->unsure_ns;
+	/* What was lost after its unwinding does not concern it. */
+	if (call->flags & CALL_SUSPENDED && frame->was_whole &&
+	    !frame_may_resume(calls, frame))
+		return;
 	if (calls_lost_since(calls, call->process, call->start)) {
 		call->outcome = CALL_SPANS_LOSS;
 		call->self_ns = call->total_ns = 0;
@@ -99,6 +103,9 @@ static void suspend_top(struct calls *calls, struct thread *thread,
 				 frame->stack_base != frame;
 	frame->is_parked = !thread->has_ended &&
 			   (!keep || keep->stack_base != frame->stack_base);
+	frame->was_whole = !frame_is_cut(calls, frame) &&
+			   !calls_lost_since(calls, frame->call.process,
+					     frame->call.start);
 	frame->unclaimed_ns = 0;
 
 	frame->older = calls->newest;

@@ -65,6 +65,8 @@ struct frame {
 	bool newer_is_parent;
 	/* Its whole stack was left, as a fiber is when it yields. */
 	bool is_parked;
+	/* None of its events was missing when it was suspended. */
+	bool was_whole;
 	struct frame *next_indexed;
 	struct frame *older;
 	struct frame *newer;
@@ -162,6 +164,13 @@ static inline bool frame_is_cut(const struct calls *calls,
 	return frame->call.start < switches_off_until(&calls->switches,
 						      frame->call.process,
 						      frame->call.function);
+}
+
+/* Whether a suspended frame is likelier to go on than to have been unwound. */
+static inline bool frame_may_resume(const struct calls *calls,
+				    const struct frame *frame)
+{
+	return frame->is_parked && calls->has_fibers;
 }
 
 static inline u32 *index_filter_at(struct calls *calls, u32 stack)

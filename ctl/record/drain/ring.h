@@ -70,6 +70,8 @@ struct threads {
 	/* An id has turned up since the last refresh. */
 	bool has_news;
 	u32 generation;
+	/* What count_threads() gave before the last refresh. */
+	u64 census;
 	/* After a raw clone, libc still holds the parent's thread id. */
 	u32 stale_tid;
 	u32 true_tid;
@@ -82,6 +84,9 @@ u32 threads_notice(struct threads *threads, u32 tid);
 void threads_refresh(struct threads *threads, const struct process *process,
 		     struct workqueue *queue,
 		     void (*ended)(void *context, u32 tid), void *context);
+/* Whether a refresh would find a thread that has begun or ended. It is cheap. */
+bool threads_have_changed(const struct threads *threads,
+			  const struct process *process);
 void threads_release(struct threads *threads);
 
 /* Small enough for a buffer to stay in cache from decoding to encoding. */

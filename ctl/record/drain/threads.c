@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "ctl/record/drain/ring.h"
 
@@ -87,6 +88,14 @@ static bool is_gone(const struct process *process, pid_t id)
 	return !comm;
 }
 
+/* The first thread stays listed, as a zombie, until the last has ended. */
+static bool has_lost_leader(const struct process *process)
+{
+	char *status __free = proc_thread_file(process, process->pid, "status");
+
+	return status && strstr(status, "\nState:\tZ");
+}
+
 /* Forget the listed threads that are gone, and put the others' ids in @alive. */
 static void sweep(struct threads *threads, const struct process *process,
 		  struct map *alive)
@@ -99,7 +108,8 @@ static void sweep(struct threads *threads, const struct process *process,
 		if (thread->seen != threads->generation &&
 		    is_gone(process, (pid_t)slot->key))
 			vec_push(&gone, (pid_t)slot->key);
-		else
+		else if (slot->key != (u64)process->pid ||
+			 !has_lost_leader(process))
 			map_put(alive, thread->tid, thread);
 	}
 	vec_for_each(id, &gone)
@@ -117,6 +127,20 @@ static bool list(struct threads *threads, const struct process *process)
 	return true;
 }
 
+/* The folder has a link for each thread. */
+static u64 count_threads(const struct process *process)
+{
+	struct stat folder;
+
+	return fstatat(process->dir, "task", &folder, 0) ? 0 : folder.st_nlink;
+}
+
+bool threads_have_changed(const struct threads *threads,
+			  const struct process *process)
+{
+	return threads->has_news || threads->census != count_threads(process);
+}
+
 void threads_refresh(struct threads *threads, const struct process *process,
 		     struct workqueue *queue,
 		     void (*ended)(void *context, u32 tid), void *context)
@@ -126,6 +150,7 @@ void threads_refresh(struct threads *threads, const struct process *process,
 
 	threads->generation++;
 	threads->has_news = false;
+	threads->census = count_threads(process);
 	if (!list(threads, process))
 		return;
 	sweep(threads, process, &alive);
