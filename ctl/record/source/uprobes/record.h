@@ -37,9 +37,9 @@ enum {
 /* It ends before @results if it has no values. */
 struct probe_record {
 	struct kernel_record head;
-	/* Equal at a call's entry and exit. */
-	__u64 stack;
-	__u64 nr_values;
+	/* As in a ring's record. */
+	__u32 stack;
+	__u32 nr_values;
 	__u64 address;
 	__u64 operand;
 	__u64 results[2];

@@ -2,7 +2,6 @@
 /* From the records of one process's probes to events in its stream. */
 #include "ctl/record/source/uprobes/branch.h"
 #include "ctl/record/source/uprobes/probes.h"
-#include "uapi/xtrace_ring.h"
 
 /* This keeps a USDT probe inside a function that has no frame. */
 #define USDT_SHIFT 8
@@ -98,7 +97,7 @@ void probes_translate(struct source *source, const struct kernel_record *head,
 	const struct site *site;
 
 	event->kind = EVENT_ENTER;
-	event->stack = xtrace_record_stack(record->stack);
+	event->stack = record->stack;
 	event->flags = head->type == PROBE_TIMED ? 0 : EVENT_ENTRY_ONLY;
 	if (head->type == PROBE_USDT) {
 		event->function = head->detail;

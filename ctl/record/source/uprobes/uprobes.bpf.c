@@ -2,6 +2,7 @@
 /* The entries and exits of functions without sleds, and USDT probes. */
 #include "ctl/record/source/bpf/kernel/members.h"
 #include "ctl/record/source/uprobes/record.h"
+#include "uapi/xtrace_ring.h"
 
 #include <bpf/usdt.bpf.h>
 
@@ -20,7 +21,7 @@ probe_begin(struct pt_regs *regs, __u8 type, __u32 detail, __u64 size)
 	if (!record)
 		return NULL;
 	record->head.detail = detail;
-	record->stack = PT_REGS_SP(regs);
+	record->stack = xtrace_record_stack(PT_REGS_SP(regs));
 	record->address = PT_REGS_IP(regs);
 	record->nr_values = 0;
 	return record;
