@@ -70,12 +70,26 @@ hold_after_hidden(struct duration_filter *filter, struct filter_thread *thread,
 	return held;
 }
 
+/* The outermost frame of its function without @frame, as on another fiber. */
+static struct frame *outermost_before(struct frame *frame)
+{
+	struct frame *other = frame->next_outermost;
+
+	if (frame->outermost != frame)
+		return frame->outermost;
+	while (other && other->call.function != frame->call.function)
+		other = other->next_outermost;
+	return other ?: frame;
+}
+
+/* A reader gives it to the latest outermost frame, so an earlier one keeps none. */
 static u64 take_recursive_ns(struct call *call)
 {
-	struct frame *outermost = frame_of(call)->outermost;
-	u64 ns = outermost->untold_ns;
+	struct frame *own = frame_of(call)->outermost;
+	struct frame *earlier = outermost_before(frame_of(call));
+	u64 ns = own->untold_ns ?: earlier->untold_ns;
 
-	outermost->untold_ns = 0;
+	own->untold_ns = earlier->untold_ns = 0;
 	return ns;
 }
 
@@ -155,7 +169,8 @@ static void hide(struct duration_filter *filter, struct call *call)
 		&lane_at(thread->lane, call->word)->hidden;
 	struct frame *frame = frame_of(call);
 
-	frame->outermost->untold_ns += before->recursive_ns + call->total_ns;
+	outermost_before(frame)->untold_ns += before->recursive_ns;
+	frame->outermost->untold_ns += call->total_ns;
 	thread->untold = (struct hidden_calls){
 		.ns = before->ns + call_duration(call),
 		.calls = before->calls + 1,
