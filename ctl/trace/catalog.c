@@ -193,6 +193,7 @@ void catalog_release(struct catalog *catalog)
 	vec_for_each(thread, &catalog->threads)
 		free(thread->name);
 
+	catalog_release_backtraces(catalog);
 	vec_free(&catalog->objects);
 	vec_free(&catalog->functions);
 	vec_free(&catalog->processes);

@@ -65,6 +65,58 @@ struct catalog_thread {
 	char *name;
 };
 
+enum location_kind {
+	/* Outermost in a backtrace, it stands for callers that were not found. */
+	LOCATION_UNKNOWN,
+	LOCATION_USER,
+	LOCATION_KERNEL,
+	/* One of xtrace's stubs or trampolines. */
+	LOCATION_TRACER,
+};
+
+struct catalog_frame {
+	/* Mangled, or NULL. */
+	char *symbol;
+	/* Demangled, or made from the address. Derived, never stored. */
+	char *name;
+	/* Where this function is executing, or calls the next. NULL if not known. */
+	char *file;
+	u32 line;
+};
+
+#define MAX_INLINED_FRAMES 64
+
+/* An instruction that was seen in a backtrace. */
+struct catalog_location {
+	enum location_kind kind;
+	/* UINT32_MAX if it is in no file. */
+	u32 object;
+	/* As linked. A caller's is within its call. 0 outside any file. */
+	u64 address;
+	/* Of its function, as in struct catalog_function; 0 if not known. */
+	u64 start;
+	/* That function, then those inlined there, outermost first. At least one. */
+	struct catalog_frame *frames;
+	u32 nr_frames;
+};
+
+/* Backtraces form a tree, and each is known by its innermost node. */
+struct catalog_backtrace {
+	/* A lower index, or NO_BACKTRACE. */
+	u32 caller;
+	u32 location;
+};
+
+/* What a recording may have had to do without. */
+enum feature {
+	FEATURE_WAITS,
+	FEATURE_SAMPLES,
+	FEATURE_KERNEL_NAMES,
+	/* The backtraces of threads that were found asleep. */
+	FEATURE_SLEEPERS,
+	NR_FEATURES,
+};
+
 struct catalog {
 	/* "x86_64", "aarch64" or "arm". */
 	char *machine;
@@ -78,6 +130,10 @@ struct catalog {
 	u64 min_duration_ns;
 	/* It was recorded with --waits. */
 	bool has_waits;
+	/* The CPU time that each EVENT_SAMPLE stands for; 0 without --samples. */
+	u64 sample_period_ns;
+	/* For each that was wanted but not recorded, the cause and a hint; or NULL. */
+	char *missing[NR_FEATURES];
 
 	VEC(struct catalog_object) objects;
 	VEC(struct catalog_function) functions;
@@ -89,6 +145,12 @@ struct catalog {
 	VEC(struct clock_sample) clocks;
 	/* The functions that were described or priced, in order. */
 	VEC(u32) described;
+	VEC(struct catalog_location) locations;
+	/* The locations that were described, in order. */
+	VEC(u32) located;
+	VEC(struct catalog_backtrace) backtraces;
+	/* The names of files and cgroups. */
+	VEC(char *) labels;
 
 	/* For catalog_qualify_names(): the latest function by its name's hash. */
 	struct map by_name;
@@ -131,6 +193,38 @@ const char *catalog_thread_name(const struct catalog *catalog, u32 process,
 /* Nanoseconds since 1970 at an event's @time, or 0 if no clock was sampled. */
 u64 catalog_wall_time(const struct catalog *catalog, u64 time);
 void catalog_release(struct catalog *catalog);
+
+/* It has one frame, of @symbol, which may be NULL, until it is described. */
+u32 catalog_add_location(struct catalog *catalog, enum location_kind kind,
+			 u32 object, u64 address, const char *symbol);
+/* Copy @count frames, at least one, but for their names. */
+void catalog_describe_location(struct catalog *catalog, u32 location, u64 start,
+			       const struct catalog_frame *frames, u32 count);
+u32 catalog_add_backtrace(struct catalog *catalog, u32 caller, u32 location);
+u32 catalog_add_label(struct catalog *catalog, const char *text);
+/* The first reason that is given for a feature stays. */
+void catalog_note_missing(struct catalog *catalog, enum feature feature,
+			  const char *why);
+/* For catalog_release(). */
+void catalog_release_backtraces(struct catalog *catalog);
+
+struct backtrace_frame {
+	const struct catalog_location *location;
+	/* All but the first of a location's frames are inlined. */
+	const struct catalog_frame *frame;
+};
+
+/* The frames of @backtrace, outermost first, for the caller to free. */
+struct backtrace_frame *catalog_unfold(const struct catalog *catalog,
+				       u32 backtrace, size_t *count);
+
+/* NULL for NO_LABEL. */
+static inline const char *catalog_label(const struct catalog *catalog,
+					u32 label)
+{
+	return label < catalog->labels.count ? catalog->labels.items[label] :
+					       NULL;
+}
 
 static inline const char *catalog_name(const struct catalog *catalog,
 				       u32 function)

@@ -12,6 +12,10 @@ enum record_type {
 	RECORD_PROCESS,
 	RECORD_THREAD,
 	RECORD_CLOCK,
+	RECORD_LOCATION,
+	RECORD_FRAMES,
+	RECORD_BACKTRACE,
+	RECORD_LABEL,
 	NR_RECORD_TYPES,
 };
 
@@ -65,6 +69,10 @@ static void store_info(struct store *store, const struct catalog *catalog,
 	number(store, catalog->event_cost_ps);
 	number(store, catalog->min_duration_ns);
 	number(store, catalog->has_waits);
+	number(store, catalog->sample_period_ns);
+	number(store, NR_FEATURES);
+	for (size_t i = 0; i < NR_FEATURES; i++)
+		string(store, catalog->missing[i]);
 	*stored = checksum(store->record.items, store->record.count);
 	if (*stored != before)
 		end_record(store, RECORD_INFO);
@@ -148,6 +156,55 @@ static void store_clock(struct store *store, const struct clock_sample *sample)
 	end_record(store, RECORD_CLOCK);
 }
 
+static void store_location(struct store *store, const struct catalog *catalog,
+			   size_t index)
+{
+	const struct catalog_location *location =
+		&catalog->locations.items[index];
+
+	number(store, index);
+	number(store, location->kind);
+	number(store, (u32)(location->object + 1));
+	number(store, location->address);
+	string(store, location->address ? NULL : location->frames[0].symbol);
+	end_record(store, RECORD_LOCATION);
+}
+
+static void store_frames(struct store *store, const struct catalog *catalog,
+			 size_t place)
+{
+	u32 index = catalog->located.items[place];
+	const struct catalog_location *location =
+		&catalog->locations.items[index];
+
+	number(store, index);
+	number(store, location->start);
+	number(store, location->nr_frames);
+	for (u32 i = 0; i < location->nr_frames; i++) {
+		string(store, location->frames[i].symbol);
+		string(store, location->frames[i].file);
+		number(store, location->frames[i].line);
+	}
+	end_record(store, RECORD_FRAMES);
+}
+
+static void store_backtrace(struct store *store, const struct catalog *catalog,
+			    size_t index)
+{
+	number(store, index);
+	number(store, (u32)(catalog->backtraces.items[index].caller + 1));
+	number(store, catalog->backtraces.items[index].location);
+	end_record(store, RECORD_BACKTRACE);
+}
+
+static void store_label(struct store *store, const struct catalog *catalog,
+			size_t index)
+{
+	number(store, index);
+	string(store, catalog->labels.items[index]);
+	end_record(store, RECORD_LABEL);
+}
+
 void catalog_store(const struct catalog *catalog,
 		   struct catalog_progress *progress, chunk_sink_t *sink,
 		   void *context)
@@ -168,6 +225,14 @@ void catalog_store(const struct catalog *catalog,
 			     &catalog->threads.items[progress->threads++]);
 	while (progress->clocks < catalog->clocks.count)
 		store_clock(&store, &catalog->clocks.items[progress->clocks++]);
+	while (progress->locations < catalog->locations.count)
+		store_location(&store, catalog, progress->locations++);
+	while (progress->located < catalog->located.count)
+		store_frames(&store, catalog, progress->located++);
+	while (progress->backtraces < catalog->backtraces.count)
+		store_backtrace(&store, catalog, progress->backtraces++);
+	while (progress->labels < catalog->labels.count)
+		store_label(&store, catalog, progress->labels++);
 	end_chunk(&store);
 	vec_free(&store.record);
 	vec_free(&store.chunk);
@@ -177,6 +242,18 @@ static void load_string(struct cursor *record, char **string)
 {
 	free(*string);
 	*string = cursor_string(record);
+}
+
+static void load_missing(struct catalog *catalog, struct cursor *record)
+{
+	u64 count = cursor_varint(record);
+
+	for (u64 i = 0; i < count && !record->failed; i++) {
+		char *why __free = cursor_string(record);
+
+		if (i < NR_FEATURES)
+			catalog_note_missing(catalog, i, why);
+	}
 }
 
 static bool load_info(struct catalog *catalog, struct cursor *record)
@@ -189,6 +266,10 @@ static bool load_info(struct catalog *catalog, struct cursor *record)
 	catalog->min_duration_ns = cursor_varint(record);
 	catalog->has_waits = cursor_has_more(record) &&
 			     cursor_varint(record) & 1;
+	if (cursor_has_more(record)) {
+		catalog->sample_period_ns = (u32)cursor_varint(record);
+		load_missing(catalog, record);
+	}
 	return !record->failed;
 }
 
@@ -288,6 +369,76 @@ static bool load_clock(struct catalog *catalog, struct cursor *record)
 	return !record->failed;
 }
 
+static bool load_location(struct catalog *catalog, struct cursor *record)
+{
+	u64 index = cursor_varint(record);
+	u64 kind = cursor_varint(record);
+	u64 object = cursor_varint(record);
+	u64 address = cursor_varint(record);
+	char *symbol __free = cursor_string(record);
+	bool valid = !record->failed && index == catalog->locations.count &&
+		     object <= catalog->objects.count;
+
+	if (kind > LOCATION_TRACER)
+		kind = LOCATION_UNKNOWN;
+	if (valid)
+		catalog_add_location(catalog, kind, object - 1, address,
+				     symbol);
+	return valid;
+}
+
+static bool load_frames(struct catalog *catalog, struct cursor *record)
+{
+	u64 index = cursor_varint(record);
+	u64 start = cursor_varint(record);
+	u64 count = cursor_varint(record);
+	VEC(struct catalog_frame) frames __free = {};
+	bool valid = index < catalog->locations.count && count &&
+		     count <= MAX_INLINED_FRAMES;
+
+	while (valid && frames.count < count) {
+		struct catalog_frame frame = {};
+
+		frame.symbol = cursor_string(record);
+		frame.file = cursor_string(record);
+		frame.line = cursor_varint(record);
+		vec_push(&frames, frame);
+	}
+	valid &= !record->failed;
+	if (valid)
+		catalog_describe_location(catalog, index, start, frames.items,
+					  count);
+	vec_for_each(frame, &frames) {
+		free(frame->symbol);
+		free(frame->file);
+	}
+	return valid;
+}
+
+static bool load_backtrace(struct catalog *catalog, struct cursor *record)
+{
+	u64 index = cursor_varint(record);
+	u64 caller = cursor_varint(record);
+	u64 location = cursor_varint(record);
+	bool valid = !record->failed && index == catalog->backtraces.count &&
+		     caller <= index && location < catalog->locations.count;
+
+	if (valid)
+		catalog_add_backtrace(catalog, caller - 1, location);
+	return valid;
+}
+
+static bool load_label(struct catalog *catalog, struct cursor *record)
+{
+	u64 index = cursor_varint(record);
+	char *text __free = cursor_string(record);
+	bool valid = text && index == catalog->labels.count;
+
+	if (valid)
+		catalog_add_label(catalog, text);
+	return valid;
+}
+
 static bool (*const loaders[NR_RECORD_TYPES])(struct catalog *catalog,
 					      struct cursor *record) = {
 	[RECORD_INFO] = load_info,
@@ -297,6 +448,10 @@ static bool (*const loaders[NR_RECORD_TYPES])(struct catalog *catalog,
 	[RECORD_PROCESS] = load_process,
 	[RECORD_THREAD] = load_thread,
 	[RECORD_CLOCK] = load_clock,
+	[RECORD_LOCATION] = load_location,
+	[RECORD_FRAMES] = load_frames,
+	[RECORD_BACKTRACE] = load_backtrace,
+	[RECORD_LABEL] = load_label,
 };
 
 int catalog_load(struct catalog *catalog, const u8 *payload, size_t size)

@@ -111,6 +111,10 @@ struct catalog_progress {
 	size_t threads;
 	size_t clocks;
 	size_t described;
+	size_t locations;
+	size_t located;
+	size_t backtraces;
+	size_t labels;
 };
 
 /* Give @sink what is new in @catalog, if anything. */

@@ -100,6 +100,17 @@ static bool check_event(const struct catalog *catalog, struct event *event,
 		       data->size >= offsetof(struct hidden_calls, doubt);
 	case EVENT_SUMMARY:
 		return data && event->function != NO_FUNCTION;
+	case EVENT_SAMPLE:
+		return !data;
+	case EVENT_SLEPT:
+	case EVENT_ASLEEP:
+		return data && data->size >= sizeof(struct sleep);
+	case EVENT_WAKING:
+		return data && data->size >= sizeof(struct waking);
+	case EVENT_TURN:
+		return data && data->size >= sizeof(struct turn);
+	case EVENT_THROTTLE:
+		return data && data->size >= sizeof(struct quota);
 	default:
 		return true;
 	}

@@ -46,6 +46,23 @@ enum event_kind {
 	/* It gets a CPU. */
 	EVENT_RUN,
 	EVENT_FAULT,
+	/* From --samples: the thread is on a CPU, and @aux is its backtrace. */
+	EVENT_SAMPLE,
+	/*
+	 * Data: struct sleep. The first comes as the thread gets a CPU after a long
+	 * sleep. The second finds it asleep, as tracing begins or ends.
+	 */
+	EVENT_SLEPT,
+	EVENT_ASLEEP,
+	/* Data: struct waking. The thread ends another's long sleep. */
+	EVENT_WAKING,
+	/* Data: struct turn. The thread gets a CPU that another has had for long. */
+	EVENT_TURN,
+	/*
+	 * Data: struct quota. The thread is runnable, but its cgroup may not use
+	 * this CPU. That lasts until one of the cgroup's threads runs there.
+	 */
+	EVENT_THROTTLE,
 	NR_EVENT_KINDS,
 };
 
@@ -254,6 +271,8 @@ enum peer_kind {
 	PEER_INTERRUPT,
 	PEER_TRACED,
 	PEER_OUTSIDER,
+	/* An outsider that is one of the recorder's own threads. */
+	PEER_TRACER,
 };
 
 /* Who woke a thread, or took its CPU. */
@@ -274,12 +293,64 @@ static inline struct peer peer_of(const struct event_data *data)
 	if (data && data->size >= sizeof(peer))
 		memcpy(&peer, data->bytes, sizeof(peer));
 	peer.name[sizeof(peer.name) - 1] = '\0';
-	return peer.kind <= PEER_OUTSIDER ? peer : (struct peer){};
+	return peer.kind <= PEER_TRACER ? peer : (struct peer){};
 }
 
 static inline bool event_is_scheduling(const struct event *event)
 {
 	return event->kind >= EVENT_BLOCK && event->kind <= EVENT_FAULT;
+}
+
+/* Indexes into the catalog that stand for none. */
+#define NO_BACKTRACE UINT32_MAX
+#define NO_LABEL     UINT32_MAX
+
+struct sleep {
+	/* How long before the event it left its CPU, at least; 0 if not known. */
+	u64 ns;
+	/* The address of the futex that it waits on, or 0. */
+	u64 futex;
+	/* As the @aux of EVENT_BLOCK. */
+	u32 reason;
+	u32 backtrace;
+	/* A label: the path of the system call's descriptor, or "pipe:[7]". */
+	u32 file;
+	/* For EVENT_ASLEEP: the thread that holds the lock or is being joined, or 0. */
+	u32 owner;
+};
+
+struct waking {
+	/* The waker's. */
+	u32 backtrace;
+	/* Whom it wakes. */
+	u32 process;
+	u32 tid;
+};
+
+struct turn {
+	/* For how long the peer had the CPU, without a break. */
+	u64 ns;
+	struct peer peer;
+	/* An outsider's process, in the recorder's pid namespace, or 0. */
+	u32 pid;
+};
+
+struct quota {
+	/* The cgroup may run for @ns in each @period_ns. */
+	u64 ns;
+	u64 period_ns;
+	/* A label: its path. */
+	u32 cgroup;
+	u32 unused;
+};
+
+/* The data of these kinds, which a reader has checked. */
+#define event_data_as(type, data) ((const struct type *)(data)->bytes)
+
+/* They describe a thread, and take no part in pairing or in summing waits. */
+static inline bool event_is_observation(const struct event *event)
+{
+	return event->kind >= EVENT_SAMPLE && event->kind <= EVENT_THROTTLE;
 }
 
 #endif

@@ -115,7 +115,7 @@ static json_t *peer_json(const struct catalog *catalog,
 							 peer->process),
 				 "tid", (json_int_t)peer->tid, "function",
 				 function ? json_text(function) : NULL);
-	if (peer->kind == PEER_OUTSIDER)
+	if (peer->kind >= PEER_OUTSIDER)
 		return json_pack("{ss sI so}", "kind", "untraced", "tid",
 				 (json_int_t)peer->tid, "name",
 				 json_text(peer->name));

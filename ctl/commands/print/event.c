@@ -21,6 +21,12 @@ static const char *const kind_names[NR_EVENT_KINDS] = {
 	[EVENT_WAKE] = "wake",
 	[EVENT_RUN] = "run",
 	[EVENT_FAULT] = "fault",
+	[EVENT_SAMPLE] = "sample",
+	[EVENT_SLEPT] = "slept",
+	[EVENT_ASLEEP] = "asleep",
+	[EVENT_WAKING] = "waking",
+	[EVENT_TURN] = "turn",
+	[EVENT_THROTTLE] = "throttle",
 };
 
 static const char *name_of(struct event_printer *printer, u32 function)

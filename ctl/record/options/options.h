@@ -42,6 +42,9 @@ struct record_options {
 	bool no_first_arg;
 	bool follow;
 	bool waits;
+	bool samples;
+	/* Where those two are not allowed, go on, and say so in the catalog. */
+	bool best_effort;
 	/* Patch even a program whose own code makes that unsafe. */
 	bool force_sleds;
 	/* Probe chosen functions that have no sleds: their exits only if asked. */
