@@ -251,6 +251,17 @@ static inline struct hidden_calls hidden_calls_of(const struct event_data *data)
 	return hidden;
 }
 
+/*
+ * Which of its two switches a FUNCTION_OFF or _ON flips: 0 for its patches and 1
+ * for pressure. A function is off while either is.
+ */
+#define NR_FUNCTION_SWITCHES 2
+
+static inline unsigned int function_switch(const struct event *event)
+{
+	return event->aux == CHANGE_BY_PRESSURE;
+}
+
 /* Whether the target wrote it, as opposed to the recorder's bookkeeping. */
 static inline bool event_is_from_target(const struct event *event)
 {

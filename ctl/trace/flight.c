@@ -6,7 +6,7 @@
 /* A snapshot is whole chunks, so none may cover much time. */
 #define CHUNK_INTERVAL NSEC_PER_SEC
 
-/* A gap or a dropped function: a snapshot that begins within it must say so. */
+/* A gap, or a function that is off: a snapshot that begins within it must say so. */
 struct condition {
 	struct event event;
 	struct gap gap;
@@ -28,7 +28,9 @@ struct flight {
 	/* The oldest first. Those before @nr_evicted are gone. */
 	VEC(struct chunk *) history;
 	size_t nr_evicted;
+	/* Those whose end is known, and by process and function those still off. */
 	VEC(struct condition) conditions;
+	struct map off[NR_FUNCTION_SWITCHES];
 	struct snapshot *snapshot;
 };
 
@@ -71,34 +73,62 @@ struct flight *flight_open(u64 budget, const struct catalog *catalog)
 	return flight;
 }
 
-/* @event brings back one dropped function, or ends the process of many. */
-static void end_drops(struct flight *flight, const struct event *event)
+static void turn_on(struct flight *flight, struct map *off, u64 key, u64 time)
 {
-	vec_for_each(drop, &flight->conditions)
-		if (drop->until == UINT64_MAX &&
-		    drop->event.process == event->process &&
-		    (event->kind == EVENT_PROCESS_END ||
-		     drop->event.function == event->function))
-			drop->until = event->time;
+	struct condition *condition = map_remove(off, key);
+
+	if (!condition)
+		return;
+	condition->until = time;
+	vec_push(&flight->conditions, *condition);
+	free(condition);
+}
+
+static void note_change(struct flight *flight, const struct event *event)
+{
+	struct map *off = &flight->off[function_switch(event)];
+	u64 key = map_key(event->flags & EVENT_ALL_PROCESSES ? UINT32_MAX :
+							       event->process,
+			  event->function);
+	struct condition *condition;
+
+	if (event->kind == EVENT_FUNCTION_ON) {
+		turn_on(flight, off, key, event->time);
+	} else if (!map_get(off, key)) {
+		condition = map_get_or_add(off, key, sizeof(*condition));
+		*condition = (struct condition){ *event, .until = UINT64_MAX };
+	}
+}
+
+static void end_changes(struct flight *flight, struct map *off,
+			const struct event *end)
+{
+	VEC(u64) keys __free = {};
+
+	map_for_each(slot, off)
+		if (slot->key >> 32 == end->process)
+			vec_push(&keys, slot->key);
+	vec_for_each(key, &keys)
+		turn_on(flight, off, *key, end->time);
 }
 
 static void note_condition(struct flight *flight, const struct event *event,
 			   const struct event_data *data)
 {
-	struct condition condition = { .event = *event, .until = UINT64_MAX };
+	struct condition condition = { *event, .gap = gap_of(data) };
 
-	if (event->kind == EVENT_GAP && data) {
-		condition.gap = gap_of(data);
+	if (event->kind == EVENT_GAP && data &&
+	    condition.gap.cause != GAP_SHED) {
 		/* It will be told again at another time. */
 		condition.gap.earlier_ns = 0;
 		condition.until = min(condition.gap.end, TIME_MAX);
 		vec_push(&flight->conditions, condition);
-	} else if (event->kind == EVENT_FUNCTION_OFF &&
-		   event->aux == CHANGE_BY_BUDGET) {
-		vec_push(&flight->conditions, condition);
-	} else if (event->kind == EVENT_FUNCTION_ON ||
-		   event->kind == EVENT_PROCESS_END) {
-		end_drops(flight, event);
+	} else if (event->kind == EVENT_FUNCTION_OFF ||
+		   event->kind == EVENT_FUNCTION_ON) {
+		note_change(flight, event);
+	} else if (event->kind == EVENT_PROCESS_END) {
+		for (int i = 0; i < NR_FUNCTION_SWITCHES; i++)
+			end_changes(flight, &flight->off[i], event);
 	}
 }
 
@@ -125,26 +155,34 @@ static void add_chunk(void *context, struct chunk *chunk)
 	vec_push(&snapshot->chunks, chunk);
 }
 
+static void restate(struct encoder *encoder, const struct condition *condition,
+		    u64 start)
+{
+	struct event event = condition->event;
+	struct gap_data data = { sizeof(struct gap), condition->gap };
+	struct batch batch = { &event, 1, (const u8 *)&data };
+
+	if (event.time >= start || condition->until < start)
+		return;
+	event.time = start;
+	event.flags |= EVENT_RESTATED;
+	if (event.kind == EVENT_GAP)
+		event.aux = 0;
+	/* How many of the lost events fall within the snapshot is unknown. */
+	data.gap.lost = 0;
+	encoder_put(encoder, &(struct round){ &batch, 1, start });
+}
+
 static void restate_conditions(const struct flight *flight, u64 start)
 {
 	struct encoder *encoder =
 		encoder_new(flight->budget, add_chunk, flight->snapshot);
 
-	vec_for_each(condition, &flight->conditions) {
-		struct event event = condition->event;
-		struct gap_data data = { sizeof(struct gap), condition->gap };
-		struct batch batch = { &event, 1, (const u8 *)&data };
-
-		if (event.time >= start || condition->until < start)
-			continue;
-		event.time = start;
-		event.flags |= EVENT_RESTATED;
-		if (event.kind == EVENT_GAP)
-			event.aux = 0;
-		/* How many of the lost events fall within the snapshot is unknown. */
-		data.gap.lost = 0;
-		encoder_put(encoder, &(struct round){ &batch, 1, start });
-	}
+	vec_for_each(condition, &flight->conditions)
+		restate(encoder, condition, start);
+	for (int i = 0; i < NR_FUNCTION_SWITCHES; i++)
+		map_for_each(slot, &flight->off[i])
+			restate(encoder, slot->value, start);
 	encoder_flush(encoder);
 	encoder_free(encoder);
 }
@@ -243,6 +281,8 @@ int flight_close(struct flight *flight)
 		chunk_put(flight->history.items[i]);
 	vec_free(&flight->history);
 	vec_free(&flight->conditions);
+	for (int i = 0; i < NR_FUNCTION_SWITCHES; i++)
+		map_release(&flight->off[i], free);
 	encoder_free(flight->encoder);
 	free(flight);
 	return ret;

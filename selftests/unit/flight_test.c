@@ -169,6 +169,10 @@ TEST(a_snapshot_restates_what_still_holds)
 	synth_event(synth, 2, EVENT_FUNCTION_OFF, "back")->aux =
 		CHANGE_BY_BUDGET;
 	synth_event(synth, 3, EVENT_FUNCTION_ON, "back");
+	synth_event(synth, 3, EVENT_FUNCTION_OFF, "shed")->aux =
+		CHANGE_BY_PRESSURE;
+	synth_event(synth, 3, EVENT_FUNCTION_ON, "shed")->aux =
+		CHANGE_BY_BUDGET;
 	synth_gap(synth, 4, 5, GAP_LOST, 7);
 	synth_gap(synth, 6, end - 15, GAP_LOST, 9);
 	for (u64 time = 10; time < end; time += 10)
@@ -178,6 +182,7 @@ TEST(a_snapshot_restates_what_still_holds)
 	ASSERT_EQ(1, stats.dropped.count);
 	EXPECT_EQ(synth_function(synth, "hot"), stats.dropped.items->function);
 	EXPECT_TRUE(stats.dropped.items->is_earlier);
+	EXPECT_EQ(2, stats.coverage.nr_off);
 	ASSERT_EQ(1, stats.gaps.count);
 	EXPECT_EQ(SYNTH_START + end - 15, stats.gaps.items->gap.end);
 	EXPECT_EQ(1, stats_function(&stats, synth_function(synth, "work"))
