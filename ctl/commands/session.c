@@ -51,7 +51,8 @@ static void live_line_update(struct live_line *line)
 	describe_overhead(line, &status, overhead, sizeof(overhead));
 	progress("%" PRIu64 " s, %s events/s, %s lost, %s, %s",
 		 (now - status.start_ns) / NSEC_PER_SEC,
-		 pretty_count(rate).text, pretty_count(status.lost).text,
+		 pretty_count(rate).text,
+		 pretty_count(unplanned_losses(&status, line->options)).text,
 		 pretty_size(status.stored_bytes).text, overhead);
 	line->shown_ns = now;
 	line->shown_events = status.events;
@@ -61,12 +62,9 @@ static void live_line_finish(struct live_line *line)
 {
 	struct recorder_status status = recorder_status(line->recorder);
 	double overhead = status.average_overhead;
-	u64 lost = status.lost;
+	u64 lost = unplanned_losses(&status, line->options);
 
 	progress_clear();
-	/* Under a budget, the target sheds what it cannot afford. */
-	if (line->options->max_overhead)
-		lost -= status.shed;
 	if (lost)
 		pr_warn("%" PRIu64
 			" event%s lost; trace fewer functions, or raise --buffer-size",

@@ -18,6 +18,7 @@ struct top {
 	u64 interval_ns;
 	bool batch;
 	bool json;
+	bool has_warned;
 
 	struct session session;
 	struct subscriber subscriber;
@@ -115,9 +116,15 @@ static void on_close(struct subscriber *self, const struct call *call)
 	live_add_call(&to_top(self)->live, call);
 }
 
-static void on_gap(struct subscriber *self, const struct gap *gap)
+static void on_gap(struct subscriber *self, const struct event *event,
+		   const struct gap *gap)
 {
-	live_add_gap(&to_top(self)->live, gap);
+	live_add_gap(&to_top(self)->live, event, gap);
+}
+
+static void on_other(struct subscriber *self, const struct event *event)
+{
+	live_add_other(&to_top(self)->live, event);
 }
 
 static bool take_signal(struct session *session, int signal, bool from_terminal)
@@ -152,13 +159,18 @@ static void print_table(struct top *top)
 static void end_interval(struct top *top)
 {
 	struct recorder *recorder = top->session.recorder;
+	struct recorder_status status = recorder_status(recorder);
 	struct calls *calls;
 
-	if (top->live.current.stats.lost && !top->live.all.stats.lost)
+	if (!top->has_warned && unplanned_losses(&status, &top->options)) {
 		top_screen_log(
 			&top->screen, LOG_LEVEL_WARNING,
-			"events were lost; trace fewer functions, or try --max-overhead 2%");
-	top->live.nr_dropped = recorder_status(recorder).nr_dropped;
+			"events were lost; trace fewer functions, or raise --buffer-size");
+		top->has_warned = true;
+	}
+	top->live.nr_dropped = status.nr_dropped;
+	top->live.overhead = status.overhead;
+	top->live.average_overhead = status.average_overhead;
 	recorder_lock(recorder, &calls);
 	live_advance(&top->live, calls, top->watermark);
 	if (top->batch)
@@ -191,7 +203,8 @@ static int watch(struct top *top)
 	struct session *session = &top->session;
 	int err;
 
-	top->live.start = recorder_status(session->recorder).start_ns;
+	live_start(&top->live, top->screen.catalog,
+		   recorder_status(session->recorder).start_ns);
 	recorder_lock(session->recorder, NULL);
 	top->batch = top->batch || !top_screen_open(&top->screen);
 	recorder_unlock(session->recorder);
@@ -217,7 +230,8 @@ static int trace(struct top *top, pid_t pid)
 	if (!err) {
 		top->subscriber = (struct subscriber){ .events = on_events,
 						       .close = on_close,
-						       .gap = on_gap };
+						       .gap = on_gap,
+						       .other = on_other };
 		top->screen.live = &top->live;
 		top->screen.view = &top->view;
 		top->screen.catalog =

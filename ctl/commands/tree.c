@@ -68,6 +68,8 @@ static int show_trees(struct input *input)
 	const struct filter *filter = &input->scope.filter;
 	struct tree_options *options = &request->options;
 	bool *roots __free = NULL, *excluded __free = NULL;
+	struct coverage coverage __cleanup(coverage_release) = {};
+	char *notice __free = NULL;
 	int err =
 		choose_functions(catalog, &filter->functions, &roots) ?:
 			choose_functions(catalog, &filter->excluded, &excluded);
@@ -75,12 +77,17 @@ static int show_trees(struct input *input)
 	options->scope = &input->scope;
 	options->from = input->scope.from;
 	options->to = input->scope.to;
+	options->coverage = &coverage;
 	options->roots = roots;
 	options->excluded = excluded;
 	request->printer.catalog = catalog;
 	request->printer.wall_clock = input->wall_clock;
 	if (!err)
 		err = tree_read(input->reader, options, show_section, request);
+	pager_finish();
+	notice = coverage_notice(&coverage);
+	if (!err && notice)
+		pr_warn("%s", notice);
 	if (!err && !request->printer.sections)
 		pr_info("no calls to show; 'xtracectl report' lists what the trace holds");
 	return err;

@@ -230,7 +230,9 @@ struct job_counters job_count(const struct job *job)
 		return counters;
 	status = recorder_status(job->recorder);
 	counters.events += status.events;
-	counters.lost += status.lost;
+	counters.lost +=
+		job->rule ? unplanned_losses(&status, &job->rule->options) :
+			    status.lost;
 	counters.slow_calls += status.slow_calls;
 	return counters;
 }

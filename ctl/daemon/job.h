@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "ctl/analysis/calls/stats.h"
 #include "ctl/daemon/discovery.h"
 #include "ctl/record/recorder.h"
 
@@ -35,7 +36,13 @@ struct series {
 	/* Not cumulative. The last is of the calls above every bound. */
 	u64 buckets[NR_LATENCY_BOUNDS + 1];
 	u64 sum_ns;
-	/* The budget has stopped its tracing, so it counts no more. */
+	/* Calls in no bucket: only counted, or as function_stats' @missing. */
+	u64 nr_counted;
+	u64 nr_missing;
+	/* The time that its figures do not cover, and what is not yet in that. */
+	u64 uncovered_ns;
+	struct covered_time recent;
+	/* The budget has stopped its tracing, for now. */
 	bool dropped;
 };
 
@@ -53,6 +60,10 @@ struct latencies {
 	VEC(struct series *) by_function;
 	/* The catalog's, when @by_function was last emptied. */
 	u64 nr_renamings;
+	/* Since it was last added to the series. */
+	struct coverage coverage;
+	/* Every event up to this has been paired. */
+	u64 watermark;
 };
 
 void latencies_init(struct latencies *latencies, const struct rule *rule);

@@ -9,6 +9,8 @@ const u64 latency_bounds_ns[NR_LATENCY_BOUNDS] = {
 	DECADE(100000000), DECADE(1000000000), 10 * NSEC_PER_SEC,
 };
 
+#define COVERAGE_PERIOD_NS NSEC_PER_SEC
+
 /* Stands in by_function for a function that has no series. */
 static struct series unlisted;
 
@@ -88,6 +90,14 @@ static struct series *assign_series(struct latencies *latencies, u32 index)
 	return series;
 }
 
+static void add_untimed(struct series *series, const struct call *call)
+{
+	if (duration_is_missing(call))
+		series->nr_missing++;
+	else if (call->flags & CALL_UNTIMED_ENTRY)
+		series->nr_counted++;
+}
+
 static void on_close(struct subscriber *self, const struct call *call)
 {
 	struct latencies *latencies =
@@ -96,12 +106,17 @@ static void on_close(struct subscriber *self, const struct call *call)
 	u64 ns = call_duration(call);
 	size_t bucket = 0;
 
+	coverage_add_call(&latencies->coverage, call);
+	if (unlikely(!*known) &&
+	    (call_is_complete(call) || duration_is_missing(call) ||
+	     call->outcome == CALL_COUNTED))
+		*known = assign_series(latencies, call->function);
 	if (!call_is_complete(call)) {
 		latencies->nr_untimed++;
+		if (*known && *known != &unlisted)
+			add_untimed(*known, call);
 		return;
 	}
-	if (unlikely(!*known))
-		*known = assign_series(latencies, call->function);
 	if (*known == &unlisted) {
 		latencies->nr_unlisted++;
 		return;
@@ -112,14 +127,24 @@ static void on_close(struct subscriber *self, const struct call *call)
 	(*known)->sum_ns += ns;
 }
 
+static void on_gap(struct subscriber *self, const struct event *event,
+		   const struct gap *gap)
+{
+	coverage_add_gap(
+		&container_of(self, struct latencies, subscriber)->coverage,
+		event, gap);
+}
+
 static void on_other(struct subscriber *self, const struct event *event)
 {
 	struct latencies *latencies =
 		container_of(self, struct latencies, subscriber);
 	struct series *series;
 
-	if (event->kind != EVENT_FUNCTION_OFF &&
-	    event->kind != EVENT_FUNCTION_ON)
+	coverage_add_event(&latencies->coverage, event);
+	if ((event->kind != EVENT_FUNCTION_OFF &&
+	     event->kind != EVENT_FUNCTION_ON) ||
+	    event->aux == CHANGE_BY_PRESSURE)
 		return;
 	series = latencies->by_function.items[event->function];
 	if (!series || series == &unlisted)
@@ -132,12 +157,51 @@ static void on_other(struct subscriber *self, const struct event *event)
 	}
 }
 
+static void add_coverage(struct latencies *latencies)
+{
+	struct coverage *coverage = &latencies->coverage;
+
+	coverage_measure(coverage, latencies->watermark);
+	for (u32 i = 0; i < latencies->by_function.count; i++) {
+		struct covered_time time = coverage_of(coverage, i)->time;
+		struct series *series = latencies->by_function.items[i];
+
+		if (!series || series == &unlisted)
+			continue;
+		series->recent.covered_ns += time.covered_ns;
+		series->recent.all_ns += time.all_ns;
+	}
+	vec_for_each(item, &latencies->series) {
+		struct series *series = *item;
+
+		series->uncovered_ns +=
+			(u64)((1 - covered_share(series->recent)) *
+			      (double)coverage->duration_ns);
+		series->recent = (struct covered_time){};
+	}
+	coverage_restart(coverage, latencies->watermark);
+}
+
+static void advance_coverage(struct latencies *latencies, u64 watermark)
+{
+	struct coverage *coverage = &latencies->coverage;
+
+	if (!coverage->catalog)
+		coverage_start(coverage, latencies->catalog,
+			       latencies->catalog->start_ns);
+	else if (latencies->watermark >= coverage->from + COVERAGE_PERIOD_NS &&
+		 (coverage->nr_off || coverage->clear_since > coverage->from))
+		add_coverage(latencies);
+	latencies->watermark = watermark;
+}
+
 static void on_events(struct subscriber *self, const struct batch *batch,
 		      u64 watermark)
 {
 	struct latencies *latencies =
 		container_of(self, struct latencies, subscriber);
 
+	advance_coverage(latencies, watermark);
 	if (latencies->nr_renamings != latencies->catalog->nr_renamings)
 		vec_free(&latencies->by_function);
 	latencies->nr_renamings = latencies->catalog->nr_renamings;
@@ -151,6 +215,7 @@ void latencies_init(struct latencies *latencies, const struct rule *rule)
 	*latencies = (struct latencies){
 		.subscriber = { .events = on_events,
 				.close = on_close,
+				.gap = on_gap,
 				.other = on_other },
 		.rule = rule,
 	};
@@ -159,6 +224,9 @@ void latencies_init(struct latencies *latencies, const struct rule *rule)
 void latencies_follow(struct latencies *latencies,
 		      const struct catalog *catalog)
 {
+	if (latencies->coverage.catalog)
+		add_coverage(latencies);
+	coverage_release(&latencies->coverage);
 	vec_free(&latencies->by_function);
 	latencies->catalog = catalog;
 }

@@ -4,7 +4,9 @@
 #include "ctl/util/text.h"
 #include "ctl/util/version.h"
 
-#define HISTOGRAM "xtrace_function_duration_seconds"
+#define HISTOGRAM     "xtrace_function_duration_seconds"
+#define UNTRACED      "xtrace_function_untraced_seconds_total"
+#define UNTIMED_CALLS "xtrace_function_untimed_calls_total"
 
 enum figure {
 	ATTACHMENTS,
@@ -137,6 +139,22 @@ static void print_if_dropped(FILE *out, const char *labels,
 		fprintf(out, "xtrace_function_dropped{%s} 1\n", labels);
 }
 
+static void print_uncovered(FILE *out, const char *labels,
+			    const struct series *series)
+{
+	fprintf(out, UNTRACED "{%s} %.15g\n", labels,
+		(double)series->uncovered_ns / NSEC_PER_SEC);
+}
+
+static void print_untimed(FILE *out, const char *labels,
+			  const struct series *series)
+{
+	fprintf(out, UNTIMED_CALLS "{%s,reason=\"counted\"} %" PRIu64 "\n",
+		labels, series->nr_counted);
+	fprintf(out, UNTIMED_CALLS "{%s,reason=\"cut\"} %" PRIu64 "\n", labels,
+		series->nr_missing);
+}
+
 static void print_series(FILE *out, struct job *const *jobs, size_t count,
 			 void (*print)(FILE *out, const char *labels,
 				       const struct series *series))
@@ -189,8 +207,14 @@ char *daemon_metrics(const struct daemon *daemon)
 	print_series(out, jobs, nr_rules, print_histogram);
 	print_heading(
 		out, "xtrace_function_dropped", "gauge",
-		"The overhead budget has removed this function, so its histogram stands still.");
+		"The overhead budget has removed this function, so its histogram stands still for now.");
 	print_series(out, jobs, nr_rules, print_if_dropped);
+	print_heading(out, UNTRACED, "counter",
+		      "Time that this function's figures do not cover.");
+	print_series(out, jobs, nr_rules, print_uncovered);
+	print_heading(out, UNTIMED_CALLS, "counter",
+		      "Calls of this function that are in no bucket.");
+	print_series(out, jobs, nr_rules, print_untimed);
 	print_figures(out, jobs, nr_rules);
 	print_exporter(out, &daemon->exporter);
 

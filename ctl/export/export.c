@@ -153,12 +153,14 @@ static int commit(struct export_job *job)
 
 static void warn_of_omissions(const struct export_job *job)
 {
+	char *notice __free = coverage_notice(&job->coverage);
+
 	if (job->nr_gaps)
 		pr_warn("the trace has %" PRIu64
 			" gap%s, where calls or times are missing; 'xtracectl report' lists them",
 			job->nr_gaps, plural(job->nr_gaps));
-	if (job->nr_dropped)
-		pr_warn("--max-overhead stopped tracing some functions; 'xtracectl report' says which and when");
+	if (notice)
+		pr_warn("%s", notice);
 	if (job->is_cut_at_depth)
 		pr_warn("Perfetto may read only %d levels, so slices named [deeper] stand for the innermost calls; 'xtracectl tree' has them all",
 			PERFETTO_MAX_DEPTH);
@@ -192,6 +194,7 @@ int export_trace(struct trace_reader *reader,
 	progress_clear();
 	if (!err && !format->has_notices)
 		warn_of_omissions(&job);
+	coverage_release(&job.coverage);
 	output_close(&job.companion);
 	output_close(&job.output);
 	return err;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* One web page: the files of page/, around the trace's figures in JSON. */
+#include "ctl/analysis/calls/latency.h"
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/export/exemplars.h"
 #include "ctl/export/stacks.h"
@@ -68,22 +69,33 @@ static json_t *function_number(u32 function)
 	return function == NO_FUNCTION ? json_null() : json_integer(function);
 }
 
+static size_t count_dropped(const struct coverage *coverage)
+{
+	size_t count = 0;
+
+	vec_for_each(function, &coverage->functions)
+		count += was_dropped(function);
+	return count;
+}
+
 static json_t *summary_json(const struct html *html)
 {
 	const struct export_job *job = html->job;
 	const struct stats *stats = &html->stats;
 
 	return json_pack(
-		"{so so so so so so so so}", "events", json_u64(stats->events),
-		"lost", json_u64(stats->lost), "gaps",
+		"{so so so so so so so so so}", "events",
+		json_u64(stats->events), "lost",
+		json_u64(stats->lost - stats->shed), "shed",
+		json_u64(stats->shed), "gaps",
 		json_u64(stats->nr_gaps[GAP_LOST] + stats->nr_gaps[GAP_DAMAGE] +
 			 stats->nr_gaps[GAP_CLOCK]),
 		"duration_ns", json_u64(job->end - job->start), "wall_ms",
 		json_u64(catalog_wall_time(job->catalog, job->start) /
 			 NSEC_PER_MSEC),
 		"min_duration_ns", json_u64(job->catalog->min_duration_ns),
-		"dropped", json_u64(stats->dropped.count), "timed_functions",
-		json_u64(EXEMPLAR_FUNCTIONS));
+		"dropped", json_u64(count_dropped(&stats->coverage)),
+		"timed_functions", json_u64(EXEMPLAR_FUNCTIONS));
 }
 
 static void put_processes(struct html *html)
@@ -172,6 +184,7 @@ static json_t *function_json(const struct html *html, u32 id)
 		&html->job->catalog->functions.items[id];
 	const struct function_stats *stats = &html->stats.functions.items[id];
 	const struct histogram *durations = &stats->durations;
+	double share = coverage_share(&html->stats.coverage, id);
 	json_t *object = json_pack(
 		"{so so so so}", "name", shown(function->name), "file",
 		shown(function->file), "histogram", histogram_json(durations),
@@ -194,11 +207,13 @@ static json_t *function_json(const struct html *html, u32 id)
 	json_set(object, "self_ns",
 		 function_has_times(stats) ? json_u64(stats->self_ns) :
 					     json_null());
-	json_set_u64(object, "min_ns", durations->min);
-	json_set_u64(object, "p50_ns", histogram_quantile(durations, 0.5));
-	json_set_u64(object, "p99_ns", histogram_quantile(durations, 0.99));
-	json_set_u64(object, "p999_ns", histogram_quantile(durations, 0.999));
-	json_set_u64(object, "max_ns", durations->max);
+	latency_to_json(object, "min_ns", latency_at(stats, 0));
+	latency_to_json(object, "p50_ns", latency_at(stats, 0.5));
+	latency_to_json(object, "p99_ns", latency_at(stats, 0.99));
+	latency_to_json(object, "p999_ns", latency_at(stats, 0.999));
+	latency_to_json(object, "max_ns", latency_at(stats, 1));
+	if (share_is_partial(share))
+		json_set_text(object, "coverage", pretty_share(share).text);
 	return object;
 }
 
@@ -354,9 +369,12 @@ static int gather(struct html *html)
 	int err;
 
 	job->nr_passes = 4;
+	coverage_start(&html->stats.coverage, job->catalog,
+		       job->catalog->start_ns);
 	err = job_pass(job, &stats_ops, &html->stats);
 	if (err)
 		return err;
+	coverage_measure(&html->stats.coverage, job->end);
 	has_gaps = html->stats.gaps.count;
 	job->nr_passes += has_gaps;
 	return stacks_read(&html->stacks, job, STACKS_MERGED, has_gaps) ?:

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "ctl/analysis/calls/calls.h"
+#include "ctl/analysis/calls/coverage.h"
 #include "ctl/export/export.h"
 
 /* Output files that appear whole or not at all. */
@@ -51,7 +51,7 @@ struct export_job {
 	u64 end;
 	/* What the trace lacks, as outcomes_read() found it. */
 	u64 nr_gaps;
-	u64 nr_dropped;
+	struct coverage coverage;
 	/* A timeline has left out calls that were nested too deep. */
 	bool is_cut_at_depth;
 };

@@ -83,6 +83,7 @@ static void on_close(void *context, struct call *call,
 	struct outcomes *outcomes = context;
 	u8 outcome = call->outcome;
 
+	coverage_add_call(&outcomes->job->coverage, call);
 	if (likely(call_is_complete(call)))
 		return;
 	/* One that is unwound or unfinished must not get a slice either. */
@@ -101,7 +102,8 @@ static void on_gap(void *context, const struct event *event,
 {
 	struct outcomes *outcomes = context;
 
-	outcomes->job->nr_gaps += gap->cause != GAP_LATE;
+	outcomes->job->nr_gaps += gap_spoils_calls(gap->cause);
+	coverage_add_gap(&outcomes->job->coverage, event, gap);
 }
 
 static void on_other(void *context, const struct event *event,
@@ -109,8 +111,7 @@ static void on_other(void *context, const struct event *event,
 {
 	struct outcomes *outcomes = context;
 
-	outcomes->job->nr_dropped += event->kind == EVENT_FUNCTION_OFF &&
-				     event->aux == CHANGE_BY_BUDGET;
+	coverage_add_event(&outcomes->job->coverage, event);
 }
 
 int outcomes_read(struct export_job *job, struct outcomes **result)
@@ -126,7 +127,9 @@ int outcomes_read(struct export_job *job, struct outcomes **result)
 
 	outcomes->job = job;
 	outcomes->fd = -1;
+	coverage_start(&job->coverage, job->catalog, job->catalog->start_ns);
 	err = job_pass(job, &ops, outcomes);
+	coverage_measure(&job->coverage, job->end);
 	if (err || outcomes->error)
 		return outcomes_close(outcomes) ?: err;
 	outcomes->next = 0;

@@ -279,7 +279,10 @@ static void on_gap(void *context, const struct event *event,
 		.end = min(gap->end, timeline->job->end),
 	};
 
-	if (gap->cause != GAP_LATE)
+	/* The marks of the functions that were shed say more. */
+	if (gap->cause == GAP_SHED)
+		return;
+	if (gap_spoils_calls(gap->cause))
 		timeline->whole_since = max(timeline->whole_since, gap->end);
 	if (gap->lost)
 		notes_add(&mark.notes, "lost", format("%" PRIu64, gap->lost));
@@ -301,6 +304,8 @@ static void on_other(void *context, const struct event *event,
 		return;
 	if (event->aux == CHANGE_BY_BUDGET)
 		notes_add(&mark.notes, "cause", xstrdup("--max-overhead"));
+	else if (event->aux == CHANGE_BY_PRESSURE)
+		notes_add(&mark.notes, "cause", xstrdup("pressure"));
 	put_mark(context, &mark,
 		 format("[tracing %s] %s",
 			event->kind == EVENT_FUNCTION_ON ? "on" : "off",

@@ -164,6 +164,13 @@ struct recorder_status {
 	u64 nr_failures;
 };
 
+/* Under a budget, the target is meant to shed what it cannot afford. */
+static inline u64 unplanned_losses(const struct recorder_status *status,
+				   const struct record_options *options)
+{
+	return status->lost - (options->max_overhead ? status->shed : 0);
+}
+
 struct recorder_status recorder_status(struct recorder *recorder);
 /* Whether it remembers so many past processes that it should be replaced. */
 bool recorder_is_worn(struct recorder *recorder);

@@ -105,6 +105,11 @@ json_t *json_u64(u64 value)
 	return json_integer(min(value, INT64_MAX));
 }
 
+json_t *json_number(double value)
+{
+	return json_real(value) ?: json_null();
+}
+
 json_t *json_hex(u64 value)
 {
 	return json_sprintf("0x%" PRIx64, value);
@@ -138,7 +143,9 @@ char *json_spell(json_t *value, size_t flags)
 
 void json_print(FILE *out, json_t *value)
 {
-	json_dumpf(value, out, JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+	json_dumpf(value, out,
+		   JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
+			   JSON_REAL_PRECISION(15));
 	fputc('\n', out);
 	json_decref(value);
 }

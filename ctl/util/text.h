@@ -26,6 +26,8 @@ json_t *json_take_text(char *raw);
 json_t *json_u64(u64 value);
 json_t *json_hex(u64 value);
 json_t *json_bytes(const u8 *bytes, size_t size);
+/* Null for a NAN. */
+json_t *json_number(double value);
 /* Takes over @value, and leaves the member out if that is NULL. */
 #define json_set(object, key, value) \
 	((void)json_object_set_new(object, key, value))

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <math.h>
 #include <stdio.h>
 
 #include "ctl/util/log.h"
@@ -142,6 +143,16 @@ struct pretty pretty_at_least(u64 ns, bool is_bound)
 	return result;
 }
 
+struct pretty pretty_share(double share)
+{
+	double percent = share < 1 ? min(100 * share, 99) : 100 * share;
+	struct pretty result = { "<1%" };
+
+	if (!share || percent >= 1)
+		snprintf(result.text, sizeof(result.text), "%.0f%%", percent);
+	return result;
+}
+
 struct pretty pretty_size(u64 bytes)
 {
 	static const char *const names[] = { " B", "K", "M", "G", "T", NULL };
@@ -154,4 +165,13 @@ struct pretty pretty_count(u64 count)
 	static const char *const names[] = { "", "k", "M", "G", NULL };
 
 	return pretty_scaled(count, 1000, names);
+}
+
+struct pretty pretty_rate(double rate)
+{
+	if (isnan(rate))
+		return (struct pretty){ "-" };
+	if (rate > 0 && rate < 0.5)
+		return (struct pretty){ "<1" };
+	return pretty_count((u64)min(rate + 0.5, (double)INT64_MAX));
 }

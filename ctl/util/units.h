@@ -19,8 +19,12 @@ struct pretty {
 struct pretty pretty_time(u64 ns);
 /* The same, behind ">" if it @is_bound. */
 struct pretty pretty_at_least(u64 ns, bool is_bound);
+/* A fraction as a percentage, which is "0%" or "100%" only if it truly is. */
+struct pretty pretty_share(double share);
 struct pretty pretty_size(u64 bytes);
 struct pretty pretty_count(u64 count);
+/* The same for a count a second, which may be below 1; "-" for a NAN. */
+struct pretty pretty_rate(double rate);
 
 static inline const char *plural(u64 count)
 {

@@ -211,6 +211,28 @@ TEST(the_default_budget_drops_a_hot_function)
 	EXPECT_EQ(8, (int)METRIC("xtrace_traced_functions"));
 }
 
+static double untraced_seconds(struct xtraced *daemon, const char *function)
+{
+	return xtraced_metric(
+		daemon,
+		strf("xtrace_function_untraced_seconds_total{rule=\"shop\",function=\"%s\"}",
+		     function));
+}
+
+TEST(the_time_that_a_histogram_lacks_is_counted)
+{
+	struct xtraced *daemon = xtraced_start(
+		strf("[rule shop]\nexe = %s\n", scratch_path("shop")));
+	struct process *shop = start_traced_shop(daemon);
+
+	ask(shop, "quick_orders", 1);
+	ask(shop, "start_stocktaking", 0);
+	WAIT_UNTIL(untraced_seconds(daemon, "price") > 0.5);
+	ask(shop, "close_shop", 0);
+	EXPECT_EQ(0, (int)(untraced_seconds(daemon, "order") * 2));
+	EXPECT_EQ(0, (int)METRIC("xtrace_lost_events_total"));
+}
+
 TEST(stopped_and_hostile_targets_do_not_hold_up_the_others)
 {
 	char *path = private_target("vandal", "vandal");

@@ -27,7 +27,11 @@ static struct seen_trace *check_skew(struct __test_metadata *_metadata,
 	EXPECT_EQ(0, trace->gaps[GAP_DAMAGE]);
 	hop = report_function(xtracectl_json("report", "--json"), "hop");
 	EXPECT_EQ(HOPS, json_int_at(hop, "calls"));
-	/* A negative time would be a huge one here. */
+	/* Calls across the gap have no times. A negative one would be huge here. */
+	if (json_int_at(hop, "spans_loss") == HOPS) {
+		EXPECT_TRUE(json_is_null(json_object_get(hop, "total_ns")));
+		return trace;
+	}
 	EXPECT_GE(now_ns() - start, (u64)json_int_at(hop, "total_ns"));
 	EXPECT_GE(now_ns() - start, (u64)json_int_at(hop, "self_ns"));
 	EXPECT_GE(now_ns() - start,

@@ -20,9 +20,9 @@ static char *output_of(const char *command, const char *path)
 {
 	struct process *process = xtracectl(command, path);
 
-	if (process->status || process->err[0])
-		process_fail(process, "complained");
-	return process->out;
+	if (process->status)
+		process_fail(process, "failed");
+	return strf("%s%s", process->out, process->err);
 }
 
 static void expect_as_stored(struct __test_metadata *_metadata,

@@ -128,7 +128,7 @@ TEST(what_the_trace_lacks_is_said)
 			continue;
 		}
 		EXPECT_CONTAINS(export->err, "the trace has 1 gap,");
-		EXPECT_CONTAINS(export->err, "--max-overhead stopped tracing");
+		EXPECT_CONTAINS(export->err, "only part of the time, hot for");
 		EXPECT_CONTAINS(export->err, "that --min-duration left out");
 	}
 }

@@ -72,13 +72,15 @@ TEST(json_has_every_figure)
 	EXPECT_EQ(305, json_int_at(report, "duration_ns"));
 	EXPECT_STREQ("complete", json_string_at(report, "end"));
 	EXPECT_STREQ(
-		"{\"calls\":3,\"complete\":3,\"counted\":0,\"idle\":false,\"max_ns\":30,\"min_ns\":5,"
+		"{\"calls\":3,\"calls_per_s\":9836066.0,\"complete\":3,\"counted\":0,\"coverage\":1.0,"
+		"\"idle\":false,\"max_ns\":30,\"min_ns\":5,"
 		"\"name\":\"parse\",\"object\":\"/usr/bin/synth\",\"p50_ns\":10,"
 		"\"p90_ns\":30,\"p999_ns\":30,\"p99_ns\":30,\"self_ns\":45,"
 		"\"spans_loss\":0,\"tail_untraced\":0,\"timeless\":0,\"total_ns\":45,"
 		"\"unfinished\":0,\"unsure_ns\":0,\"unwound\":0}",
 		json_dumps(report_function(report, "parse"),
-			   JSON_COMPACT | JSON_SORT_KEYS));
+			   JSON_COMPACT | JSON_SORT_KEYS |
+				   JSON_REAL_PRECISION(7)));
 	EXPECT_EQ(42, json_int_at(report_function(report, "shop::serve(int)"),
 				  "line"));
 }
@@ -203,8 +205,10 @@ TEST(what_the_table_lacks_is_stated)
 		"         1        -        -        -        -        -        -        -  hang  [1 unfinished]\n"
 		"\nUnfinished when the trace ended, oldest first:\n"
 		"    2.00 s  hang, thread 101 (stuck)\n"
-		"\nDropped to keep within --max-overhead; later calls count as their callers' self time:\n"
-		"  at 0.000005 s  hot\n"
+		"\nDropped for --max-overhead or a full ring; their time then counts as their callers':\n"
+		"   calls/s   traced  function\n"
+		"         0      <1%  hot\n"
+		"To time a function throughout, record with -f and its name.\n"
 		"\nGaps:\n"
 		"  at 0.000001 s  for 1.00 us: 17 events lost\n"
 		"Calls across missing events are counted, but have no times.\n"

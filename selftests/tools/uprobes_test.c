@@ -192,8 +192,7 @@ TEST(a_budget_goes_with_uprobes)
 	WAIT_UNTIL(ask(target, "call_cramped", 10000) &&
 		   count_live(target) == 1);
 	detach_cleanly(tracer, target->pid);
-	EXPECT_CONTAINS(strstr(output_of("report"), "Dropped"),
-			" s  cramped\n");
+	EXPECT_CONTAINS(strstr(output_of("report"), "Dropped"), "%  cramped\n");
 }
 
 #define run_without_bpf(...)                                                 \

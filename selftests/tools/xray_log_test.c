@@ -266,7 +266,7 @@ TEST(a_counter_that_goes_back_gives_no_duration)
 	json_t *report = report_of(records, ARRAY_SIZE(records));
 
 	EXPECT_STREQ("order=2", reported(report, "calls"));
-	EXPECT_STREQ("order=400", reported(report, "min_ns"));
+	EXPECT_STREQ("order=1", reported(report, "complete"));
 	EXPECT_STREQ("order=400", reported(report, "total_ns"));
 }
 

@@ -20,16 +20,23 @@ static void on_close(void *context, struct call *call,
 static void on_gap(void *context, const struct event *event,
 		   const struct gap *gap)
 {
-	live_add_gap(&live, gap);
+	live_add_gap(&live, event, gap);
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	live_add_other(&live, event);
 }
 
 static void start(void)
 {
 	static const struct calls_ops ops = { .close = on_close,
-					      .gap = on_gap };
+					      .gap = on_gap,
+					      .other = on_other };
 
 	calls = calls_new(&ops, NULL);
-	live.start = SYNTH_START;
+	live_start(&live, &synth->catalog, SYNTH_START);
 }
 
 /* Feed what has been described since the last time, and end the interval. */
@@ -115,6 +122,49 @@ TEST(a_call_is_not_said_to_run_across_a_loss)
 	advance(1000 * MS);
 	EXPECT_TRUE(table_is(""));
 	EXPECT_EQ(9, live.last.stats.lost);
+}
+
+TEST(what_is_shed_or_counted_is_not_lost)
+{
+	char *summary;
+
+	synth = synth_new();
+	start();
+	synth_call(synth, 0, 10, "hot");
+	synth_enter(synth, 20, "hot")->flags |= EVENT_UNTIMED;
+	synth_exit(synth, 20)->flags |= EVENT_UNTIMED;
+	synth_gap(synth, MS, 2 * MS, GAP_SHED, 9);
+	advance(1000 * MS);
+	EXPECT_TRUE(table_is(
+		"       2   >10 ns   >10 ns    10 ns    10 ns    10 ns        -  hot  [50% counted]\n"));
+	live.overhead = 0.042;
+	summary = live_summary(&live, &synth->catalog, &view);
+	EXPECT_CONTAINS(summary, ", 0 lost, 9 shed, overhead ~4.2%");
+	free(summary);
+}
+
+TEST(a_rate_is_to_the_time_that_was_traced)
+{
+	synth = synth_new();
+	start();
+	synth_call(synth, 0, 10, "hot");
+	synth_event(synth, 100 * MS, EVENT_FUNCTION_OFF, "hot");
+	advance(1000 * MS);
+	EXPECT_TRUE(table_is(
+		"      10    10 ns    10 ns    10 ns    10 ns    10 ns        -  hot  [10% of the time]\n"));
+
+	synth_event(synth, 1500 * MS, EVENT_FUNCTION_ON, "hot");
+	synth_call(synth, 1600 * MS, 1600 * MS + 10, "hot");
+	synth_enter(synth, 1700 * MS, "hot");
+	synth_gap(synth, 1800 * MS, 1900 * MS, GAP_LOST, 1);
+	synth_unwind(synth, 1);
+	synth_call(synth, 1950 * MS, 1950 * MS + 10, "hot");
+	advance(2000 * MS);
+	EXPECT_TRUE(table_is(
+		"       8   >20 ns   >20 ns    10 ns   >10 ns   >10 ns        -  hot  [40% of the time]\n"));
+	view.cumulative = true;
+	EXPECT_TRUE(table_is(
+		"       8   >30 ns   >30 ns    10 ns   >10 ns   >10 ns        -  hot  [25% of the time]\n"));
 }
 
 TEST_HARNESS_MAIN

@@ -117,12 +117,18 @@ struct histogram_bin *histogram_bins(const struct histogram *histogram)
 	return bins;
 }
 
-u64 histogram_quantile(const struct histogram *histogram, double quantile)
+u64 quantile_rank(u64 count, double quantile)
 {
 	/* Rounding must not make 0.99 * 100 come out just over 99. */
-	double exact = quantile * (double)histogram->count * (1 - 1e-15);
-	u64 rank = (u64)ceil(exact), seen = 0, value;
+	u64 rank = (u64)ceil(quantile * (double)count * (1 - 1e-15));
+
+	return max(rank, 1);
+}
+
+u64 histogram_at_rank(const struct histogram *histogram, u64 rank)
+{
 	struct histogram_bin *bins, *bin;
+	u64 seen = 0, value;
 
 	if (rank >= histogram->count)
 		return histogram->max;
@@ -135,4 +141,10 @@ u64 histogram_quantile(const struct histogram *histogram, double quantile)
 	value = bin->low + (bin->high - bin->low) / 2;
 	free(bins);
 	return value;
+}
+
+u64 histogram_quantile(const struct histogram *histogram, double quantile)
+{
+	return histogram_at_rank(histogram,
+				 quantile_rank(histogram->count, quantile));
 }

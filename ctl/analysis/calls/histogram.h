@@ -76,6 +76,10 @@ void histogram_merge(struct histogram *into, const struct histogram *from);
 /* Leaves it empty. */
 void histogram_release(struct histogram *histogram);
 
+/* Which of @count values, from 1 up, is their @quantile. */
+u64 quantile_rank(u64 count, double quantile);
+/* The value of that rank, within [min, max]; 0 if empty. */
+u64 histogram_at_rank(const struct histogram *histogram, u64 rank);
 /* The nearest-rank quantile (0.99 for p99), within [min, max]; 0 if empty. */
 u64 histogram_quantile(const struct histogram *histogram, double quantile);
 /* Its @nr_used bins, in rising order and cut to [min, max]. Free the array. */

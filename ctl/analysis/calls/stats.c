@@ -12,6 +12,7 @@ void function_stats_merge(struct function_stats *into,
 	into->spans_loss += from->spans_loss;
 	into->counted += from->counted;
 	into->tail_untraced += from->tail_untraced;
+	into->missing += from->missing;
 	into->timeless += from->timeless;
 	into->bounded += from->bounded;
 	into->bound_ns = max(into->bound_ns, from->bound_ns);
@@ -63,7 +64,7 @@ static void on_close(void *context, struct call *call,
 {
 	if (unlikely(call->outcome == CALL_UNFINISHED))
 		list_unfinished(context, call);
-	function_stats_add(stats_function(context, call->function), call);
+	stats_add_call(context, call);
 }
 
 static void on_bound(void *context, struct call *call)
@@ -91,28 +92,43 @@ static void on_gap(void *context, const struct event *event,
 	};
 	struct stats *stats = context;
 
+	stats->lost += gap->lost;
+	if (gap->cause == GAP_SHED) {
+		stats->shed += gap->lost;
+		return;
+	}
+	coverage_add_gap(&stats->coverage, event, gap);
 	/* A cause from a later version spoils calls, as damage does. */
 	if (gap->cause >= ARRAY_SIZE(stats->nr_gaps))
 		listed.gap.cause = GAP_DAMAGE;
 	stats->nr_gaps[listed.gap.cause]++;
-	stats->lost += gap->lost;
 	if (stats->gaps.count < STATS_MAX_LISTED)
 		vec_push(&stats->gaps, listed);
 }
 
-static void on_other(void *context, const struct event *event,
-		     const struct event_data *data)
+static void list_dropped(struct stats *stats, const struct event *event)
 {
+	u64 key = map_key(event->process, event->function);
 	struct dropped_function dropped = {
 		.time = event->time,
 		.function = event->function,
 		.process = event->process,
 		.is_earlier = event->flags & EVENT_RESTATED,
 	};
+
+	if (!map_get(&stats->ever_dropped, key))
+		vec_push(&stats->dropped, dropped);
+	map_put(&stats->ever_dropped, key, stats);
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
 	struct stats *stats = context;
 
+	coverage_add_event(&stats->coverage, event);
 	if (event->kind == EVENT_FUNCTION_OFF && event->aux == CHANGE_BY_BUDGET)
-		vec_push(&stats->dropped, dropped);
+		list_dropped(stats, event);
 	else if (event->kind == EVENT_SUMMARY && data)
 		stats->hidden += summary_add(
 			stats_function(stats, event->function), data);
@@ -139,7 +155,13 @@ const struct calls_ops stats_ops = {
 
 int stats_read(struct stats *stats, struct trace_reader *reader)
 {
-	return calls_read(reader, &stats_ops, stats);
+	int err;
+
+	coverage_start(&stats->coverage, &reader->catalog,
+		       reader->catalog.start_ns);
+	err = calls_read(reader, &stats_ops, stats);
+	coverage_measure(&stats->coverage, reader->watermark);
+	return err;
 }
 
 void stats_release(struct stats *stats)
@@ -150,5 +172,7 @@ void stats_release(struct stats *stats)
 	vec_free(&stats->gaps);
 	vec_free(&stats->unfinished);
 	vec_free(&stats->dropped);
+	map_release(&stats->ever_dropped, NULL);
+	coverage_release(&stats->coverage);
 	*stats = (struct stats){};
 }

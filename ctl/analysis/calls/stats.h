@@ -3,7 +3,7 @@
 #ifndef XTRACE_ANALYSIS_CALLS_STATS_H
 #define XTRACE_ANALYSIS_CALLS_STATS_H
 
-#include "ctl/analysis/calls/calls.h"
+#include "ctl/analysis/calls/coverage.h"
 #include "ctl/analysis/calls/histogram.h"
 #include "ctl/util/bytes.h"
 
@@ -22,6 +22,8 @@ struct function_stats {
 	u64 spans_loss;
 	u64 counted;
 	u64 tail_untraced;
+	/* The calls whose absence may bias @durations: see latency.h. */
+	u64 missing;
 	/* The calls that add nothing to @total_ns and @self_ns. */
 	u64 timeless;
 	/* How many of those have an upper bound, and the largest. */
@@ -52,7 +54,7 @@ struct stats_gap {
 	struct gap gap;
 };
 
-/* A function whose tracing the overhead budget stopped. */
+/* The first time that the overhead budget stopped a function in a process. */
 struct dropped_function {
 	u64 time;
 	u32 function;
@@ -68,6 +70,8 @@ struct stats {
 	/* Call, custom and typed events. */
 	u64 events;
 	u64 lost;
+	/* Those of @lost whose functions are known, as they were off. */
+	u64 shed;
 	/* Calls that the trace has only in summaries. */
 	u64 hidden;
 	/* Exits of calls that began before the trace. */
@@ -79,6 +83,10 @@ struct stats {
 	VEC(struct unfinished_call) unfinished;
 	u64 last_unfinished_thread;
 	VEC(struct dropped_function) dropped;
+	/* Which those are, by process and function. */
+	struct map ever_dropped;
+	/* Its owner starts and measures it, except in stats_read(). */
+	struct coverage coverage;
 };
 
 /*
@@ -104,6 +112,20 @@ static inline struct function_stats *stats_function(struct stats *stats,
 	return &stats->functions.items[function];
 }
 
+/*
+ * Whether a call that is not complete lacks its duration because of how it ran.
+ * Not so if its function was counted or off from the first, or the trace ended.
+ */
+static inline bool duration_is_missing(const struct call *call)
+{
+	if (call->flags & CALL_UNTIMED_ENTRY)
+		return false;
+	if (call->outcome == CALL_UNFINISHED)
+		return call->flags & CALL_TRACING_OFF;
+	return call->outcome != CALL_UNWOUND &&
+	       call->outcome != CALL_ENTRY_ONLY;
+}
+
 /* For consumers that group calls their own way. */
 static inline void function_stats_add(struct function_stats *stats,
 				      const struct call *call)
@@ -126,6 +148,20 @@ static inline void function_stats_add(struct function_stats *stats,
 	stats->counted += call->outcome == CALL_COUNTED;
 	stats->tail_untraced += call->outcome == CALL_TAIL_UNTRACED;
 	stats->timeless += !call_has_times(call);
+	stats->missing += duration_is_missing(call);
+}
+
+/* The share of its calls that were not only counted. */
+static inline double function_timed_share(const struct function_stats *stats)
+{
+	return 1 - (double)stats->counted / (double)max(stats->calls, 1);
+}
+
+/* What stats_ops does with a complete call. */
+static inline void stats_add_call(struct stats *stats, const struct call *call)
+{
+	function_stats_add(stats_function(stats, call->function), call);
+	coverage_add_call(&stats->coverage, call);
 }
 
 static inline void function_stats_add_bound(struct function_stats *stats,

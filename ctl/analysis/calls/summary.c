@@ -35,6 +35,7 @@ static void get_timeless(struct cursor *cursor, struct function_stats *stats)
 {
 	stats->counted = cursor_varint(cursor);
 	stats->tail_untraced = cursor_varint(cursor);
+	stats->missing = stats->tail_untraced;
 	stats->timeless = cursor_varint(cursor);
 	stats->bounded = cursor_varint(cursor);
 	stats->bound_ns = cursor_varint(cursor);

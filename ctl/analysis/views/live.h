@@ -3,7 +3,7 @@
 #ifndef XTRACE_ANALYSIS_VIEWS_LIVE_H
 #define XTRACE_ANALYSIS_VIEWS_LIVE_H
 
-#include "ctl/analysis/calls/stats.h"
+#include "ctl/analysis/calls/latency.h"
 
 enum live_column {
 	LIVE_RATE,
@@ -25,12 +25,13 @@ extern const char *const live_column_names[NR_LIVE_COLUMNS];
 struct live_row {
 	u32 function;
 	u64 calls;
-	/* Whether some call was complete, so that there are percentiles. */
-	bool timed;
-	/* Whether the total and self time are unknown, or only lower bounds. */
-	bool is_timeless;
-	bool is_bound[LIVE_NAME];
+	/* Those of them that were only counted. */
+	u64 counted;
+	/* The share of the time that the figures cover, and the exact rate. */
+	double coverage;
+	double rate;
 	u64 figures[LIVE_NAME];
+	enum certainty certainties[LIVE_NAME];
 };
 
 struct live_view {
@@ -42,9 +43,16 @@ struct live_view {
 	char filter[64];
 };
 
+struct live_coverage {
+	double share;
+	double rate;
+};
+
 struct live_period {
 	struct stats stats;
 	u64 ns;
+	/* As measured when it ended. */
+	VEC(struct live_coverage) functions;
 };
 
 struct live {
@@ -55,16 +63,25 @@ struct live {
 	struct live_period current;
 	struct live_period last;
 	struct live_period all;
+	/* Of @current, and since the start. */
+	struct coverage recent;
+	struct coverage overall;
 	/* By function: the age of its oldest open call when @last ended. */
 	VEC(u64) running;
 	VEC(struct live_row) rows;
-	/* Set by the owner: how many functions --max-overhead has unpatched. */
+	/* Set by the owner, from its struct recorder_status. */
 	u32 nr_dropped;
+	double overhead;
+	double average_overhead;
 };
 
-/* A zeroed one is fed from a pairing pass: its events, gaps and closed calls. */
+/* Begin the first interval of a zeroed one, which may have been fed already. */
+void live_start(struct live *live, const struct catalog *catalog, u64 time);
+/* It is fed from a pairing pass: its events, gaps, closed calls and the rest. */
 void live_add_events(struct live *live, const struct batch *batch);
-void live_add_gap(struct live *live, const struct gap *gap);
+void live_add_gap(struct live *live, const struct event *event,
+		  const struct gap *gap);
+void live_add_other(struct live *live, const struct event *event);
 void live_add_call(struct live *live, const struct call *call);
 /* End the interval at @time, up to which @calls has paired every event. */
 void live_advance(struct live *live, struct calls *calls, u64 time);

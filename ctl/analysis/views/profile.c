@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <math.h>
+
 #include "ctl/analysis/views/profile.h"
 
 /* A call is quiet if its own code has an event no more often than this. */
@@ -108,8 +110,7 @@ static void on_close(void *context, struct call *call,
 	if (!takes_call(profile, call))
 		return;
 	if (likely(call_is_complete(call)))
-		function_stats_add(
-			stats_function(&profile->stats, call->function), call);
+		stats_add_call(&profile->stats, call);
 	else
 		stats_ops.close(&profile->stats, call, NULL);
 	if (profile->by_thread)
@@ -149,6 +150,11 @@ static void on_other(void *context, const struct event *event,
 		profile->lacks_hidden |= !event->tid && profile->scope->thread;
 		return;
 	}
+	if (!(event->flags & EVENT_ALL_PROCESSES) &&
+	    (event->kind == EVENT_FUNCTION_OFF ||
+	     event->kind == EVENT_FUNCTION_ON) &&
+	    !scope_has_process(profile->scope, event->process))
+		return;
 	stats_ops.other(&profile->stats, event, data);
 	if (event->kind == EVENT_SUMMARY && profile->by_thread) {
 		thread = thread_at(profile, event->process, event->tid);
@@ -191,11 +197,16 @@ int profile_read(struct profile *profile, struct trace_reader *reader)
 		.thread_start = on_thread_start,
 		.thread_end = on_thread_end,
 	};
+	struct coverage *coverage = &profile->stats.coverage;
 	int ret;
 
 	profile->start = profile->end = reader->catalog.start_ns;
+	coverage->to = min(profile->scope->to, TIME_MAX);
+	coverage_start(coverage, &reader->catalog,
+		       max(profile->start, profile->scope->from));
 	ret = calls_read(reader, &ops, profile);
 	profile->end = max(profile->end, reader->watermark);
+	coverage_measure(coverage, profile->end);
 	profile->why_ended = reader->end;
 	find_idle_threads(profile);
 	return ret;
@@ -208,26 +219,32 @@ void profile_release(struct profile *profile)
 	free(profile->idle_ns);
 }
 
-static struct profile_row profile_row(const struct catalog_function *function,
+static struct profile_row profile_row(const struct profile *profile,
+				      u32 function,
 				      const struct function_stats *stats)
 {
-	const struct histogram *durations = &stats->durations;
-
-	return (struct profile_row){
-		.function = function,
-		.stats = stats,
-		.figures = {
-			[KEY_SELF] = stats->self_ns,
-			[KEY_TOTAL] = stats->total_ns,
-			[KEY_CALLS] = stats->calls,
-			[KEY_MIN] = durations->min,
-			[KEY_P50] = histogram_quantile(durations, 0.5),
-			[KEY_P90] = histogram_quantile(durations, 0.9),
-			[KEY_P99] = histogram_quantile(durations, 0.99),
-			[KEY_P999] = histogram_quantile(durations, 0.999),
-			[KEY_MAX] = durations->max,
-		},
+	static const double quantiles[KEY_NAME] = {
+		[KEY_MIN] = 0,	  [KEY_P50] = 0.5,    [KEY_P90] = 0.9,
+		[KEY_P99] = 0.99, [KEY_P999] = 0.999, [KEY_MAX] = 1,
 	};
+	const struct coverage *coverage = &profile->stats.coverage;
+	struct profile_row row = {
+		.function = &profile->scope->catalog->functions.items[function],
+		.stats = stats,
+		.figures = { [KEY_SELF] = stats->self_ns,
+			     [KEY_TOTAL] = stats->total_ns,
+			     [KEY_CALLS] = stats->calls },
+		.coverage = coverage_share(coverage, function),
+		.rate = coverage_rate(coverage, function, stats->calls),
+	};
+
+	for (int key = KEY_MIN; key <= KEY_MAX; key++) {
+		struct latency latency = latency_at(stats, quantiles[key]);
+
+		row.figures[key] = latency.ns;
+		row.certainties[key] = latency.certainty;
+	}
+	return row;
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -247,11 +264,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 static void add_row(struct profile_rows *rows, const struct profile *profile,
 		    u32 function, const struct function_stats *stats)
 {
-	const struct catalog *catalog = profile->scope->catalog;
-
 	if (stats->calls)
-		vec_push(rows, profile_row(&catalog->functions.items[function],
-					   stats));
+		vec_push(rows, profile_row(profile, function, stats));
 }
 
 static bool is_idle(const struct profile *profile,
@@ -273,6 +287,8 @@ struct profile_rows profile_rows(const struct profile *profile,
 	if (thread) {
 		map_for_each(slot, &thread->functions)
 			add_row(&rows, profile, slot->key, slot->value);
+		vec_for_each(row, &rows)
+			row->rate = NAN;
 	} else {
 		for (size_t i = 0; i < profile->stats.functions.count; i++)
 			add_row(&rows, profile, i,
@@ -281,6 +297,34 @@ struct profile_rows profile_rows(const struct profile *profile,
 			row->is_idle = key != KEY_NAME && is_idle(profile, row);
 	}
 	vec_sort_r(&rows, compare_rows, &key);
+	return rows;
+}
+
+static int compare_rates(const void *left, const void *right)
+{
+	const struct profile_row *a = left, *b = right;
+
+	return cmp_int(fmax(b->rate, 0), fmax(a->rate, 0)) ?:
+		       strcmp(a->function->name, b->function->name);
+}
+
+struct profile_rows profile_dropped_rows(const struct profile *profile)
+{
+	static const struct function_stats uncalled;
+	const struct stats *stats = &profile->stats;
+	struct profile_rows rows = {};
+
+	for (u32 i = 0; i < stats->coverage.functions.count; i++)
+		if (was_dropped(coverage_of(&stats->coverage, i)) &&
+		    coverage_share(&stats->coverage, i) < 1 &&
+		    scope_has_function(profile->scope, i))
+			vec_push(
+				&rows,
+				profile_row(profile, i,
+					    i < stats->functions.count ?
+						    &stats->functions.items[i] :
+						    &uncalled));
+	vec_sort(&rows, compare_rates);
 	return rows;
 }
 

@@ -3,7 +3,7 @@
 #ifndef XTRACE_ANALYSIS_VIEWS_PROFILE_H
 #define XTRACE_ANALYSIS_VIEWS_PROFILE_H
 
-#include "ctl/analysis/calls/stats.h"
+#include "ctl/analysis/calls/latency.h"
 #include "ctl/analysis/views/scope.h"
 
 struct profile_thread {
@@ -60,6 +60,12 @@ struct profile_row {
 	const struct catalog_function *function;
 	const struct function_stats *stats;
 	u64 figures[KEY_NAME];
+	/* From KEY_MIN on: whether each is a fact. */
+	enum certainty certainties[KEY_NAME];
+	/* The share of the time that the figures cover. */
+	double coverage;
+	/* Calls to a second of that time; NAN if unknown, or for one thread. */
+	double rate;
 	/* Nearly all of its self time is that of idle threads. */
 	bool is_idle;
 };
@@ -80,6 +86,15 @@ void profile_release(struct profile *profile);
 struct profile_rows profile_rows(const struct profile *profile,
 				 const struct profile_thread *thread,
 				 enum profile_key key);
+
+/* What the budget or the target turned off, the most often called first. */
+struct profile_rows profile_dropped_rows(const struct profile *profile);
+
+static inline struct latency row_latency(const struct profile_row *row,
+					 enum profile_key key)
+{
+	return (struct latency){ row->figures[key], row->certainties[key] };
+}
 
 /* The busiest first and the idle last, then NULL. Free the array. */
 struct profile_thread **profile_threads(const struct profile *profile);

@@ -2,6 +2,9 @@
 /*
  * Whether a call is slow is known only at its end. Until then the self times of
  * its callees gather in a sample, which is then added to one of the two groups.
+ *
+ * A callee is judged only by the calls during which it was traced. Otherwise one
+ * that was dropped after a slow start would seem to be the cause of it.
  */
 #include <math.h>
 
@@ -17,6 +20,8 @@
 struct share {
 	u32 function;
 	u64 calls;
+	/* Those of them that were only counted. */
+	u64 counted;
 	u64 self_ns;
 	u64 self_events;
 	u64 unsure_ns;
@@ -49,6 +54,10 @@ struct call_state {
 struct sum {
 	struct share share;
 	u64 appears;
+	u64 timed;
+	/* The group's calls while it was off, and their number when it last went. */
+	u64 unwatched;
+	u64 off_since;
 };
 
 struct comparison {
@@ -58,11 +67,14 @@ struct comparison {
 	u32 *places;
 	struct sum *sums[NR_SLOW_GROUPS];
 	u64 total_ns[NR_SLOW_GROUPS];
+	/* Only for which functions are off. */
+	struct coverage coverage;
 };
 
 static void share_add(struct share *into, const struct share *from)
 {
 	into->calls += from->calls;
+	into->counted += from->counted;
 	into->self_ns += from->self_ns;
 	into->self_events += from->self_events;
 	into->unsure_ns += from->unsure_ns;
@@ -128,6 +140,7 @@ static struct share share_so_far(const struct call *call, bool closed)
 	return (struct share){
 		.function = call->function,
 		.calls = 1,
+		.counted = !!(call->flags & CALL_UNTIMED_ENTRY),
 		.self_ns = call->self_ns + (closed ? call->hidden_ns : 0),
 		.self_events = call->self_events,
 		.unsure_ns = call->unsure_ns,
@@ -213,6 +226,8 @@ static void add_to_group(struct comparison *comparison, const struct call *call,
 
 		share_add(&sum->share, share);
 		sum->appears += share->calls || !share->bound_ns;
+		sum->timed += share->calls ? share->calls > share->counted :
+					     !share->bound_ns;
 	}
 }
 
@@ -254,6 +269,44 @@ static void on_bound(void *context, struct call *call)
 		tally_add(&sample->slice, &share, comparison->places);
 }
 
+static void count_unwatched(struct comparison *comparison, u32 function,
+			    bool was_off)
+{
+	for (int group = 0; group < NR_SLOW_GROUPS; group++) {
+		struct sum *sum = &comparison->sums[group][function];
+		u64 calls = comparison->slow->calls[group];
+
+		if (was_off)
+			sum->unwatched += calls - sum->off_since;
+		sum->off_since = calls;
+	}
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	struct comparison *comparison = context;
+	struct coverage *coverage = &comparison->coverage;
+
+	if (event->kind == EVENT_FUNCTION_OFF ||
+	    event->kind == EVENT_FUNCTION_ON) {
+		const struct function_coverage *function =
+			coverage_of(coverage, event->function);
+		/* One that is turned on without having gone off is newly chosen. */
+		bool is_new = event->kind == EVENT_FUNCTION_ON &&
+			      !function->causes;
+
+		count_unwatched(comparison, event->function,
+				function->nr_off || is_new);
+		coverage_add_event(coverage, event);
+	} else if (event->kind == EVENT_PROCESS_END && coverage->nr_off) {
+		for (u32 i = 0; i < coverage->functions.count; i++)
+			if (coverage->functions.items[i].nr_off)
+				count_unwatched(comparison, i, true);
+		coverage_add_event(coverage, event);
+	}
+}
+
 static u64 mean(double total, u64 count)
 {
 	return count ? (u64)round(total / (double)count) : 0;
@@ -290,12 +343,14 @@ static void average_group(const struct comparison *comparison, int group,
 						 PSEC_PER_NSEC);
 
 		cause->parts[group] = (struct slow_part){
+			.watched = max(calls - sum->unwatched, sum->appears),
 			.appears = sum->appears,
+			.timed = sum->timed,
 			.calls = sum->share.calls,
 			.self_ns = mean(self - cost, calls),
 		};
 		if (group == SLOW_SLOW)
-			cause->each_ns = mean(self - cost, sum->appears);
+			cause->each_ns = mean(self - cost, sum->timed);
 		all_costs += cost;
 		running_ns += sum->share.self_ns + sum->share.unsure_ns;
 		all_unsure += sum->share.unsure_ns;
@@ -310,14 +365,43 @@ static void average_group(const struct comparison *comparison, int group,
 /* On a busy machine, preemption can outweigh the cause that the code has. */
 static bool stands_out(const struct slow *slow, const struct slow_cause *cause)
 {
+	const struct slow_part *ordinary = &cause->parts[SLOW_ORDINARY];
 	double in_slow = (double)cause->parts[SLOW_SLOW].appears /
-			 (double)max(slow->calls[SLOW_SLOW], 1);
+			 (double)max(cause->parts[SLOW_SLOW].watched, 1);
 
-	return slow->calls[SLOW_ORDINARY] &&
-	       in_slow * (double)slow->calls[SLOW_ORDINARY] >=
-		       STANDS_OUT_RATIO *
-			       (double)cause->parts[SLOW_ORDINARY].appears &&
+	/* Its absence from a handful of ordinary calls shows nothing. */
+	if (!slow_is_conclusive(slow) || !ordinary->watched ||
+	    ordinary->watched <
+		    min(slow->calls[SLOW_ORDINARY], STANDS_OUT_RATIO))
+		return false;
+	return in_slow * (double)ordinary->watched >=
+		       STANDS_OUT_RATIO * (double)ordinary->appears &&
 	       cause->each_ns >= slow->over_ns / 2;
+}
+
+/* In what share of a group's calls the function's time would have been seen. */
+static double seen_share(const struct slow *slow,
+			 const struct slow_cause *cause, int group)
+{
+	const struct slow_part *part = &cause->parts[group];
+	double share =
+		(double)part->watched / (double)max(slow->calls[group], 1);
+
+	return part->appears ?
+		       share * (double)part->timed / (double)part->appears :
+		       share;
+}
+
+static u64 excess_of(const struct slow *slow, const struct slow_cause *cause)
+{
+	double seen = seen_share(slow, cause, SLOW_ORDINARY);
+	/* For all we know, it may fill an ordinary call. */
+	double usual_ns = (double)slow->mean_ns[SLOW_ORDINARY];
+
+	if (seen)
+		usual_ns = (double)cause->parts[SLOW_ORDINARY].self_ns / seen;
+	return excess(cause->parts[SLOW_SLOW].self_ns,
+		      mean(usual_ns * seen_share(slow, cause, SLOW_SLOW), 1));
 }
 
 static void rank_causes(const struct comparison *comparison,
@@ -338,8 +422,9 @@ static void rank_causes(const struct comparison *comparison,
 		excess(suspended[SLOW_SLOW], suspended[SLOW_ORDINARY]);
 
 	vec_for_each(cause, &slow->causes) {
-		cause->excess_ns = excess(cause->parts[SLOW_SLOW].self_ns,
-					  cause->parts[SLOW_ORDINARY].self_ns);
+		cause->excess_ns = excess_of(slow, cause);
+		slow->nr_unwatched += cause->parts[SLOW_SLOW].watched <
+				      slow->calls[SLOW_SLOW];
 		cause->stands_out = stands_out(slow, cause);
 	}
 	vec_sort(&slow->causes, compare_causes);
@@ -381,6 +466,7 @@ static int compare_groups(struct slow *slow, struct trace_reader *reader,
 		.bound = on_bound,
 		.suspend = on_suspend,
 		.resume = on_resume,
+		.other = on_other,
 	};
 	size_t count = reader->catalog.functions.count;
 	struct comparison comparison = {
@@ -392,6 +478,10 @@ static int compare_groups(struct slow *slow, struct trace_reader *reader,
 	};
 	int err = calls_read(reader, &ops, &comparison);
 
+	for (u32 i = 0; i < count; i++)
+		count_unwatched(&comparison, i,
+				coverage_of(&comparison.coverage, i)->nr_off);
+	coverage_release(&comparison.coverage);
 	rank_causes(&comparison, &reader->catalog);
 	list_suspects(&comparison, count);
 	free(comparison.places);

@@ -3,7 +3,7 @@
 #ifndef XTRACE_ANALYSIS_VIEWS_SLOW_H
 #define XTRACE_ANALYSIS_VIEWS_SLOW_H
 
-#include "ctl/analysis/calls/calls.h"
+#include "ctl/analysis/calls/coverage.h"
 
 /* Why slow calls were slow: computing, faulting, waiting for a CPU, blocked. */
 enum blame_kind {
@@ -69,15 +69,21 @@ enum slow_group {
 enum slow_threshold {
 	SLOW_OVER_GIVEN,
 	SLOW_OVER_P99,
+	/* The p99 of the calls that have a duration, which is not the function's. */
+	SLOW_OVER_BIASED_P99,
 	/* No call is over the p99, so the longest are set against the rest. */
 	SLOW_OVER_RUNNER_UP,
 };
 
 /* One function's part in the calls of one group. */
 struct slow_part {
+	/* In how many of them it was being traced. */
+	u64 watched;
 	/* In how many of them it appears, and how often in all. */
 	u64 appears;
 	u64 calls;
+	/* In how many of those it was timed, and not only counted. */
+	u64 timed;
 	/* Its mean self time in one of them, less the cost of tracing. */
 	u64 self_ns;
 };
@@ -105,6 +111,10 @@ struct slow {
 	u32 function;
 	u64 over_ns;
 	enum slow_threshold threshold;
+	/* For how much of the time it was traced, and not only counted. */
+	double coverage;
+	/* How many functions were off during some slow call. */
+	u32 nr_unwatched;
 	u64 calls[NR_SLOW_GROUPS];
 	u64 mean_ns[NR_SLOW_GROUPS];
 	/* The rest, by outcome, and the age of the oldest still running. */
@@ -128,6 +138,12 @@ struct slow {
 	struct blames blames;
 };
 
+/* Whether it was timed for long enough to say what is usual. */
+static inline bool slow_is_conclusive(const struct slow *slow)
+{
+	return !share_is_sliver(slow->coverage);
+}
+
 /*
  * Compare the calls of the function that @name matches which took more than
  * @over_ns with the others. Reads the trace twice.
@@ -136,7 +152,7 @@ int slow_read(struct slow *slow, struct trace_reader *reader, const char *name,
 	      u64 over_ns);
 void slow_release(struct slow *slow);
 
-/* The first pass: narrow @chosen to one name, and set the threshold. */
+/* The first pass: narrow @chosen to one name, and set the threshold and coverage. */
 int slow_survey(struct slow *slow, struct trace_reader *reader,
 		const char *name, bool *chosen);
 

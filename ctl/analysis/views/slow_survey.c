@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/analysis/calls/histogram.h"
+#include "ctl/analysis/calls/latency.h"
 #include "ctl/analysis/views/slow.h"
 #include "ctl/util/log.h"
 
 struct survey {
 	const bool *chosen;
 	bool *called;
-	struct histogram durations;
+	struct function_stats stats;
+	struct coverage coverage;
 	/* The longest duration below the maximum, or the maximum if none is. */
 	u64 runner_up;
 };
@@ -15,17 +16,43 @@ static void on_close(void *context, struct call *call,
 		     const struct event_data *result)
 {
 	struct survey *survey = context;
-	u64 duration = call_duration(call), longest = survey->durations.max;
+	u64 duration = call_duration(call),
+	    longest = survey->stats.durations.max;
 
 	if (likely(!survey->chosen[call->function]))
 		return;
 	survey->called[call->function] = true;
-	if (!call_is_complete(call))
-		return;
-	if (duration != longest)
+	function_stats_add(&survey->stats, call);
+	coverage_add_call(&survey->coverage, call);
+	if (call_is_complete(call) && duration != longest)
 		survey->runner_up =
 			max(survey->runner_up, min(duration, longest));
-	histogram_add(&survey->durations, duration);
+}
+
+static void on_gap(void *context, const struct event *event,
+		   const struct gap *gap)
+{
+	coverage_add_gap(&((struct survey *)context)->coverage, event, gap);
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	coverage_add_event(&((struct survey *)context)->coverage, event);
+}
+
+static double timed_share(const struct survey *survey)
+{
+	struct covered_time sum = {};
+
+	for (u32 i = 0; i < survey->coverage.functions.count; i++) {
+		if (!survey->called[i])
+			continue;
+		sum.covered_ns +=
+			survey->coverage.functions.items[i].time.covered_ns;
+		sum.all_ns += survey->coverage.functions.items[i].time.all_ns;
+	}
+	return covered_share(sum) * function_timed_share(&survey->stats);
 }
 
 /* A function that the trace has in two builds of its object counts as one. */
@@ -58,9 +85,11 @@ static int narrow(struct slow *slow, const struct catalog *catalog,
 
 static void set_threshold(struct slow *slow, const struct survey *survey)
 {
-	const struct histogram *durations = &survey->durations;
+	const struct histogram *durations = &survey->stats.durations;
 
 	slow->threshold = SLOW_OVER_P99;
+	if (latency_at(&survey->stats, 0.99).certainty != LATENCY_KNOWN)
+		slow->threshold = SLOW_OVER_BIASED_P99;
 	slow->over_ns = histogram_quantile(durations, 0.99);
 	if (slow->over_ns == durations->max &&
 	    durations->min < durations->max) {
@@ -72,19 +101,28 @@ static void set_threshold(struct slow *slow, const struct survey *survey)
 int slow_survey(struct slow *slow, struct trace_reader *reader,
 		const char *name, bool *chosen)
 {
-	static const struct calls_ops ops = { .close = on_close };
+	static const struct calls_ops ops = { .close = on_close,
+					      .gap = on_gap,
+					      .other = on_other };
 	size_t count = reader->catalog.functions.count;
 	struct survey survey = {
 		.chosen = chosen,
 		.called = xcalloc(count, sizeof(bool)),
 	};
-	int err = calls_read(reader, &ops, &survey) ?:
-			  narrow(slow, &reader->catalog, name, survey.called);
+	int err;
 
+	coverage_start(&survey.coverage, &reader->catalog,
+		       reader->catalog.start_ns);
+	err = calls_read(reader, &ops, &survey);
+	if (!err)
+		err = narrow(slow, &reader->catalog, name, survey.called);
+	coverage_measure(&survey.coverage, reader->watermark);
+	slow->coverage = timed_share(&survey);
 	if (slow->over_ns == SLOW_OVER_DEFAULT)
 		set_threshold(slow, &survey);
 	memcpy(chosen, survey.called, count);
 	free(survey.called);
-	histogram_release(&survey.durations);
+	histogram_release(&survey.stats.durations);
+	coverage_release(&survey.coverage);
 	return err;
 }

@@ -502,6 +502,9 @@ static void on_gap(void *context, const struct event *event,
 {
 	struct tree *tree = context;
 
+	if (gap->cause == GAP_SHED)
+		return;
+	coverage_add_gap(tree->options.coverage, event, gap);
 	show_gap(tree, event, gap);
 	if (gap->cause == GAP_LATE || gap->cause == GAP_CLOCK)
 		return;
@@ -514,6 +517,12 @@ static void on_gap(void *context, const struct event *event,
 		branch->doubt_until = max(branch->doubt_until, gap->end);
 		cut_off(tree, branch, event->time);
 	}
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	coverage_add_event(((struct tree *)context)->options.coverage, event);
 }
 
 static void on_thread_start(void *context, struct call_thread *thread)
@@ -549,6 +558,7 @@ int tree_read(struct trace_reader *reader, const struct tree_options *options,
 		.custom = on_custom,
 		.gap = on_gap,
 		.wait = on_wait,
+		.other = on_other,
 		.thread_start = on_thread_start,
 		.thread_end = on_thread_end,
 	};
@@ -558,12 +568,18 @@ int tree_read(struct trace_reader *reader, const struct tree_options *options,
 		.show = show,
 		.context = context,
 	};
+	struct coverage unwanted __cleanup(coverage_release) = {};
 	int err;
 
+	tree.options.coverage = options->coverage ?: &unwanted;
+	tree.options.coverage->to = min(options->to, TIME_MAX);
+	coverage_start(tree.options.coverage, tree.catalog,
+		       max(options->from, tree.catalog->start_ns));
 	tree.options.max_depth = options->max_depth ?: UINT32_MAX;
 	tree.options.to = options->to ?: UINT64_MAX;
 	tree.options.memory = options->memory ?: TREE_MEMORY;
 	err = calls_read(reader, &ops, &tree);
+	coverage_measure(tree.options.coverage, reader->watermark);
 	fold_branches(&tree);
 	show_branches(&tree);
 	vec_free(&tree.branches);

@@ -6,7 +6,7 @@
 #ifndef XTRACE_ANALYSIS_VIEWS_TREE_H
 #define XTRACE_ANALYSIS_VIEWS_TREE_H
 
-#include "ctl/analysis/calls/calls.h"
+#include "ctl/analysis/calls/coverage.h"
 #include "ctl/analysis/views/scope.h"
 
 /*
@@ -147,6 +147,8 @@ struct tree_options {
 	/* Only the call with this function, process, stack and start. */
 	const struct call *only;
 	enum tree_fold fold;
+	/* If not NULL, an empty one to fill in for that time. */
+	struct coverage *coverage;
 	/* In place of TREE_MEMORY. */
 	size_t memory;
 };

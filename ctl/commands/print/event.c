@@ -180,6 +180,13 @@ static void print_data(const struct event_printer *printer,
 	}
 }
 
+static const char *change_name(u32 change)
+{
+	if (change == CHANGE_BY_PRESSURE)
+		return "pressure";
+	return change == CHANGE_BY_BUDGET ? "budget" : "user";
+}
+
 static void print_dataless(struct event_printer *printer,
 			   const struct event *event)
 {
@@ -189,9 +196,7 @@ static void print_dataless(struct event_printer *printer,
 	if (event->kind == EVENT_FUNCTION_OFF ||
 	    event->kind == EVENT_FUNCTION_ON)
 		print_field(printer, "by",
-			    json_string(event->aux == CHANGE_BY_BUDGET ?
-						"budget" :
-						"user"));
+			    json_string(change_name(event->aux)));
 }
 
 static void print_scheduling(const struct event_printer *printer,

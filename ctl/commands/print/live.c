@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/print/live.h"
-#include "ctl/util/text.h"
-#include "ctl/util/units.h"
+#include "ctl/commands/print/print.h"
 
 #define CELL_WIDTH 9
 
@@ -12,16 +11,19 @@ char *live_summary(const struct live *live, const struct catalog *catalog,
 	const struct live_period *period = live_period(live, view);
 	u64 rate = per_second(period->stats.events, period->ns);
 	char *comm __free = text_escape(process ? process->comm : "");
+	double overhead = view->cumulative ? live->average_overhead :
+					     live->overhead;
+	const struct stats *stats = &period->stats;
 	char dropped[32] = "";
 
 	if (live->nr_dropped)
 		snprintf(dropped, sizeof(dropped), ", %u dropped",
 			 live->nr_dropped);
-	return format("%s, %s %s: %s events/s, %s lost%s, cost %.1f%% CPU",
+	return format("%s, %s %s: %s events/s, %s lost%s%s, overhead ~%.1f%%",
 		      comm, view->cumulative ? "all" : "last",
 		      pretty_time(period->ns).text, pretty_count(rate).text,
-		      pretty_count(period->stats.lost).text, dropped,
-		      (double)rate * catalog->event_cost_ps / 1e10);
+		      pretty_count(stats->lost - stats->shed).text,
+		      pretty_shed(stats->shed).text, dropped, overhead * 100);
 }
 
 char *live_heading(const struct live_view *view)
@@ -39,36 +41,37 @@ char *live_heading(const struct live_view *view)
 		      &mark);
 }
 
-static bool is_known(const struct live_row *row, enum live_column column)
+static struct latency figure_of(const struct live_row *row,
+				enum live_column column)
 {
-	if (column == LIVE_RUNNING)
-		return row->figures[column];
-	if (column == LIVE_SELF || column == LIVE_TOTAL)
-		return !row->is_timeless;
-	return column < LIVE_P50 || row->timed;
+	return (struct latency){ row->figures[column],
+				 row->certainties[column] };
 }
 
 static struct pretty cell(const struct live_row *row, enum live_column column)
 {
-	u64 figure = row->figures[column];
-
-	if (!is_known(row, column))
-		return (struct pretty){ "-" };
-	if (column != LIVE_RATE)
-		return pretty_at_least(figure, row->is_bound[column]);
-	return row->calls && !figure ? (struct pretty){ "<1" } :
-				       pretty_count(figure);
+	if (column == LIVE_RATE)
+		return pretty_rate(row->rate);
+	return pretty_latency(figure_of(row, column));
 }
 
 char *live_line(const struct live_row *row, const struct catalog *catalog)
 {
 	char *name __free = text_escape(catalog_name(catalog, row->function));
 	char cells[LIVE_NAME * (sizeof(struct pretty) + 1)], *at = cells;
+	char share[32] = "", counted[32] = "";
 
 	for (int column = 0; column < LIVE_NAME; column++)
 		at += sprintf(at, "%*s ", CELL_WIDTH - 1,
 			      cell(row, column).text);
-	return format("%s %s", cells, name);
+	if (share_is_partial(row->coverage))
+		snprintf(share, sizeof(share), "  [%.4s of the time]",
+			 pretty_share(row->coverage).text);
+	if (row->counted)
+		snprintf(counted, sizeof(counted), "  [%.4s counted]",
+			 pretty_share((double)row->counted / (double)row->calls)
+				 .text);
+	return format("%s %s%s%s", cells, name, share, counted);
 }
 
 static void print_and_free(char *line)
@@ -101,15 +104,21 @@ static json_t *row_json(const struct live_row *row,
 		json_text(catalog_path(catalog, function->object)), "calls",
 		(json_int_t)row->calls);
 
-	for (int column = 0; column < LIVE_NAME; column++)
-		json_set(object, keys[column],
-			 is_known(row, column) ?
-				 json_u64(row->figures[column]) :
-				 json_null());
+	for (int column = 0; column < LIVE_NAME; column++) {
+		struct latency figure = figure_of(row, column);
+
+		/* A sum keeps its value, and a flag says if it is a bound. */
+		if (column < LIVE_P50 && figure.certainty == LATENCY_AT_LEAST)
+			figure.certainty = LATENCY_KNOWN;
+		latency_to_json(object, keys[column], figure);
+	}
 	json_set(object, "self_is_bound",
-		 json_boolean(row->is_bound[LIVE_SELF]));
+		 json_boolean(row->certainties[LIVE_SELF] == LATENCY_AT_LEAST));
 	json_set(object, "total_is_bound",
-		 json_boolean(row->is_bound[LIVE_TOTAL]));
+		 json_boolean(row->certainties[LIVE_TOTAL] ==
+			      LATENCY_AT_LEAST));
+	json_set_u64(object, "counted", row->counted);
+	json_set(object, "coverage", json_number(row->coverage));
 	return object;
 }
 
@@ -125,6 +134,7 @@ void live_print_json(const struct live *live, const struct catalog *catalog,
 	json_set_u64(object, "duration_ns", period->ns);
 	json_set_u64(object, "events", period->stats.events);
 	json_set_u64(object, "lost", period->stats.lost);
+	json_set_u64(object, "shed", period->stats.shed);
 	json_set_u64(object, "dropped_functions", live->nr_dropped);
 	json_set(object, "functions", functions);
 	json_print(stdout, object);

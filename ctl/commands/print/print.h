@@ -27,8 +27,10 @@ void profile_print_json(const struct profile_view *view);
 /* Losses, gaps, dropped functions and unfinished calls, as text. */
 void profile_print_notes(const struct profile_view *view);
 
-/* "lost", "damage", "late" or "clock". */
+/* "lost", "damage", "late", "clock" or "shed". */
 const char *gap_cause_name(u32 cause);
+/* What follows a count of the other lost events: ", 1.20M shed", or nothing. */
+struct pretty pretty_shed(u64 shed);
 
 /* The context of tree_print_text() and tree_print_json(). */
 struct tree_printer {

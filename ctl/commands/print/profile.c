@@ -21,10 +21,11 @@ static void print_heading(const struct profile_view *view)
 			printf(" and %zu more", others);
 		fputs(": ", stdout);
 	}
-	printf("%" PRIu64 " event%s in %s, %" PRIu64 " lost\n",
+	printf("%" PRIu64 " event%s in %s, %" PRIu64 " lost%s\n",
 	       profile->stats.events, plural(profile->stats.events),
 	       pretty_time(profile->end - profile->start).text,
-	       profile->stats.lost);
+	       profile->stats.lost - profile->stats.shed,
+	       pretty_shed(profile->stats.shed).text);
 }
 
 static void print_titles(const struct profile_view *view)
@@ -111,11 +112,12 @@ static void print_row(const struct profile_view *view,
 				  "-");
 	for (int key = view->key == KEY_MIN ? KEY_MIN : KEY_P50; key <= KEY_MAX;
 	     key++)
-		printf(" %8s",
-		       has_latency ? pretty_time(row->figures[key]).text : "-");
+		printf(" %8s", pretty_latency(row_latency(row, key)).text);
 	print_name(view, row->function);
 	if (row->function->event_cost_ps)
 		fputs("  [uprobe]", stdout);
+	if (share_is_partial(row->coverage))
+		printf("  [%s of the time]", pretty_share(row->coverage).text);
 	print_outcomes(stats);
 	putchar('\n');
 }

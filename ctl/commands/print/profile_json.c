@@ -53,8 +53,12 @@ static void add_row(json_t *object, const struct profile_view *view,
 	}
 	if (function->event_cost_ps)
 		json_set_text(object, "method", "uprobe");
-	for (size_t key = 0; key < KEY_NAME; key++)
+	for (size_t key = 0; key < KEY_MIN; key++)
 		json_set_u64(object, keys[key], row->figures[key]);
+	for (size_t key = KEY_MIN; key < KEY_NAME; key++)
+		latency_to_json(object, keys[key], row_latency(row, key));
+	json_set(object, "coverage", json_number(row->coverage));
+	json_set(object, "calls_per_s", json_number(row->rate));
 	add_timeless(object, row->stats);
 	json_set_u64(object, "complete", row->stats->durations.count);
 	json_set_u64(object, "unwound", row->stats->unwound);
@@ -186,6 +190,7 @@ void profile_print_json(const struct profile_view *view)
 
 	json_set_u64(report, "events", stats->events);
 	json_set_u64(report, "lost", stats->lost);
+	json_set_u64(report, "shed", stats->shed);
 	json_set_u64(report, "start_ns", profile->start);
 	json_set_u64(report, "duration_ns", profile->end - profile->start);
 	json_set(report, "end", json_string(ends[profile->why_ended]));

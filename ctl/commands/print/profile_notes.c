@@ -5,13 +5,22 @@
 const char *gap_cause_name(u32 cause)
 {
 	static const char *const names[] = {
-		[GAP_LOST] = "lost",
-		[GAP_DAMAGE] = "damage",
-		[GAP_LATE] = "late",
-		[GAP_CLOCK] = "clock",
+		[GAP_LOST] = "lost", [GAP_DAMAGE] = "damage",
+		[GAP_LATE] = "late", [GAP_CLOCK] = "clock",
+		[GAP_SHED] = "shed",
 	};
 
 	return names[cause < ARRAY_SIZE(names) ? cause : GAP_DAMAGE];
+}
+
+struct pretty pretty_shed(u64 shed)
+{
+	struct pretty result = {};
+
+	if (shed)
+		snprintf(result.text, sizeof(result.text), ", %.16s shed",
+			 pretty_count(shed).text);
+	return result;
 }
 
 static void print_time(const struct profile_view *view, u64 time)
@@ -61,23 +70,22 @@ static void print_unfinished(const struct profile_view *view)
 
 static void print_dropped(const struct profile_view *view)
 {
-	const struct catalog *catalog = view->catalog;
-	const struct stats *stats = &view->profile->stats;
-	size_t count = stats->dropped.count;
+	struct profile_rows rows __free = profile_dropped_rows(view->profile);
 
-	if (count)
-		puts("\nDropped to keep within --max-overhead; later calls count as their callers' self time:");
-	for (size_t i = 0; i < min(count, view->max_notes); i++) {
-		const struct dropped_function *drop = &stats->dropped.items[i];
+	if (rows.count)
+		printf("\nDropped for --max-overhead or a full ring; their time then counts as their callers':\n"
+		       "%10s %8s  function\n",
+		       "calls/s", "traced");
+	for (size_t i = 0; i < min(rows.count, view->max_notes); i++) {
+		const struct profile_row *row = &rows.items[i];
 
-		if (drop->is_earlier)
-			fputs("  before this snapshot  ", stdout);
-		else
-			print_time(view, drop->time);
-		text_print(stdout, catalog_name(catalog, drop->function));
-		print_pid(catalog, drop->process);
+		text_printf("%10s %8s  %s\n", pretty_rate(row->rate).text,
+			    pretty_share(row->coverage).text,
+			    row->function->name);
 	}
-	print_rest(count, view->max_notes);
+	print_rest(rows.count, view->max_notes);
+	if (rows.count)
+		puts("To time a function throughout, record with -f and its name.");
 }
 
 static void print_gap(const struct profile_view *view,

@@ -38,17 +38,9 @@ static int show_worst(const struct slow *slow, struct trace_reader *reader,
 				      tree_read(reader, &options, show, context);
 }
 
-/* Never rounds to "0%" or "100%", which would say never and always. */
 static struct pretty percent(u64 part, u64 whole)
 {
-	double share = 100.0 * (double)part / (double)max(whole, 1);
-	struct pretty result = { "<1%" };
-
-	if (part < whole)
-		share = min(share, 99);
-	if (!part || share >= 1)
-		snprintf(result.text, sizeof(result.text), "%.0f%%", share);
-	return result;
+	return pretty_share((double)part / (double)max(whole, 1));
 }
 
 static void print_summary(const struct slow *slow,
@@ -65,6 +57,12 @@ static void print_summary(const struct slow *slow,
 		puts(": only one call has a known duration.");
 		return;
 	}
+	if (!slow_is_conclusive(slow))
+		printf(": no verdict, as it was timed for only %s of the time.\nIn that time",
+		       pretty_share(slow->coverage).text);
+	else if (share_is_partial(slow->coverage))
+		printf(", in the %s of the time that it was timed",
+		       pretty_share(slow->coverage).text);
 	printf(": %" PRIu64 " of %" PRIu64 " call%s took over %s%s.\n", count,
 	       all, plural(all), pretty_time(slow->over_ns).text,
 	       slow->threshold == SLOW_OVER_P99 ? ", its p99" : "");
@@ -108,6 +106,8 @@ static void print_left_out(const struct slow *slow,
 		       pretty_timestamp(catalog, slow->bounded.start, false)
 			       .text,
 		       slow->bounded.tid);
+	if (share_is_partial(slow->coverage))
+		puts("To time it throughout, record with -f and its name.");
 	if (catalog->min_duration_ns)
 		printf("Calls under %s were not recorded; their time counts as their callers'.\n",
 		       pretty_time(catalog->min_duration_ns).text);
@@ -135,12 +135,27 @@ static void print_row(u64 excess_ns, u64 total_ns, const char *in_slow,
 	       percent(excess_ns, total_ns).text, in_slow, in_ordinary);
 }
 
-static struct pretty how_often(const struct slow *slow,
-			       const struct slow_cause *cause, int group)
+static struct pretty how_often(const struct slow_cause *cause, int group)
 {
-	if (!slow->calls[group])
+	const struct slow_part *part = &cause->parts[group];
+
+	if (!part->watched)
 		return (struct pretty){ "-" };
-	return percent(cause->parts[group].appears, slow->calls[group]);
+	return percent(part->appears, part->watched);
+}
+
+/* Ends the line. */
+static void print_watched(const struct slow *slow,
+			  const struct slow_cause *cause)
+{
+	double share = (double)(cause->parts[SLOW_SLOW].watched +
+				cause->parts[SLOW_ORDINARY].watched) /
+		       (double)complete_calls(slow);
+
+	if (share_is_partial(share))
+		printf("  [traced in %s of the calls]",
+		       pretty_share(share).text);
+	putchar('\n');
 }
 
 static void print_causes(const struct slow *slow, const struct catalog *catalog,
@@ -159,10 +174,12 @@ static void print_causes(const struct slow *slow, const struct catalog *catalog,
 			continue;
 		}
 		print_row(cause->excess_ns, total,
-			  how_often(slow, cause, SLOW_SLOW).text,
-			  how_often(slow, cause, SLOW_ORDINARY).text);
+			  how_often(cause, SLOW_SLOW).text,
+			  how_often(cause, SLOW_ORDINARY).text);
 		text_print(stdout, catalog_name(catalog, cause->function));
-		puts(cause->function == slow->function ? " itself" : "");
+		fputs(cause->function == slow->function ? " itself" : "",
+		      stdout);
+		print_watched(slow, cause);
 		shown++;
 	}
 	nr_rest = slow->causes.count - shown;
@@ -183,6 +200,10 @@ static void print_causes(const struct slow *slow, const struct catalog *catalog,
 		print_row(slow->tracing_ns, total, "", "");
 		puts("(the cost of tracing)");
 	}
+	if (slow->nr_unwatched)
+		printf("In some slow calls %u function%s not traced, and counted as part of the caller.\n",
+		       slow->nr_unwatched,
+		       slow->nr_unwatched == 1 ? " was" : "s were");
 }
 
 static void print_suspects(const struct slow *slow,
@@ -271,8 +292,10 @@ int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 
 static json_t *part_json(const struct slow_part *part)
 {
-	return json_pack("{sI sI sI}", "appears_in", (json_int_t)part->appears,
-			 "calls", (json_int_t)part->calls, "self_ns",
+	return json_pack("{sI sI sI sI}", "traced_in",
+			 (json_int_t)part->watched, "appears_in",
+			 (json_int_t)part->appears, "calls",
+			 (json_int_t)part->calls, "self_ns",
 			 (json_int_t)part->self_ns);
 }
 
@@ -337,6 +360,8 @@ int slow_print_json(const struct slow *slow, struct trace_reader *reader,
 
 	json_set_u64(object, "calls",
 		     complete_calls(slow) + calls_left_out(slow));
+	json_set(object, "coverage", json_number(slow->coverage));
+	json_set(object, "conclusive", json_boolean(slow_is_conclusive(slow)));
 	json_set_u64(object, "slow_calls", slow->calls[SLOW_SLOW]);
 	json_set_u64(object, "ordinary_calls", slow->calls[SLOW_ORDINARY]);
 	json_set_u64(object, "over_ns", slow->over_ns);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The trace's data, and helpers. Names only ever enter the page as text nodes.
 /* exported trace, functions, byId, element, fill, formatTime, formatCount,
-   counted, percent, baseName, threadName, colorOf, showTooltip, hideTooltip */
+   figureOf, formatLatency, counted, percent, baseName, threadName, colorOf, showTooltip, hideTooltip */
 
 const byId = id => document.getElementById(id);
 const trace = JSON.parse(byId("data").textContent);
@@ -33,6 +33,10 @@ function formatTime(ns) {
 	}
 	return `${Math.round(ns)} ns`;
 }
+
+// A function's figure, or its lower bound; null if it has neither.
+const figureOf = (fn, key) => fn[key] ?? fn.at_least?.[key] ?? null;
+const formatLatency = (fn, key) => (fn[key] === null ? ">" : "") + formatTime(figureOf(fn, key));
 
 const countFormat = new Intl.NumberFormat("en");
 const formatCount = count => countFormat.format(count);

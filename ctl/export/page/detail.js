@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The selected function: its latencies, and a timeline of each slowest call.
 /* global trace, functions, byId, element, formatTime, formatCount, counted,
-   baseName, threadName, drawHistogram, Chart */
+   figureOf, formatLatency, baseName, threadName, drawHistogram, Chart */
 /* exported Detail */
 
 // As enum piece_kind.
@@ -57,8 +57,9 @@ function splitOf(waits) {
 function notesOn(fn) {
 	return [
 		counted(fn.calls, "call"),
-		fn.histogram.length && `min ${formatTime(fn.min_ns)}`,
-		fn.histogram.length && `p99.9 ${formatTime(fn.p999_ns)}`,
+		fn.coverage && `traced ${fn.coverage} of the time`,
+		fn.min_ns !== null && `min ${formatTime(fn.min_ns)}`,
+		figureOf(fn, "p999_ns") !== null && `p99.9 ${formatLatency(fn, "p999_ns")}`,
 		fn.unwound && `${formatCount(fn.unwound)} unwound`,
 		fn.unfinished && `${formatCount(fn.unfinished)} unfinished`,
 		fn.spans_gap && `${formatCount(fn.spans_gap)} across a gap`,

@@ -18,7 +18,7 @@ function binWidth(ns) {
 function histogramScales(svg, fn) {
 	const bottom = svg.clientHeight - MARGIN.bottom;
 	const right = svg.clientWidth - MARGIN.right;
-	const low = Math.max(fn.min_ns, 1) / 1.5, high = (fn.max_ns + 8) * 1.5;
+	const low = Math.max(fn.histogram[0][0], 1) / 1.5, high = (fn.histogram.at(-1)[1] + 8) * 1.5;
 	const tallest = Math.max(...fn.histogram.map(bin => bin[2]));
 
 	return {
@@ -54,7 +54,7 @@ function drawBins(svg, fn, { bottom, x, y }) {
 		const step = binWidth(low), start = low - low % step;
 
 		addShape(svg, "rect", {
-			class: low > fn.p99_ns ? "bin tail" : "bin",
+			class: low > (fn.p99_ns ?? Infinity) ? "bin tail" : "bin",
 			x: x(start),
 			y: y(count),
 			width: Math.max(x(start + step) - x(start) - 0.5, 1.5),
@@ -66,14 +66,14 @@ function drawBins(svg, fn, { bottom, x, y }) {
 	}
 }
 
-// One that would overlap an earlier one is left out.
+// One that is not known, or would overlap an earlier one, is left out.
 function drawQuantiles(svg, fn, { bottom, x }) {
 	const taken = [];
 
 	for (const [key, title] of Object.entries(QUANTILES)) {
 		const at = x(fn[key]);
 
-		if (taken.some(other => Math.abs(other - at) < 36))
+		if (fn[key] === null || taken.some(other => Math.abs(other - at) < 36))
 			continue;
 		taken.push(at);
 		addShape(svg, "line", { class: "quantile", x1: at, x2: at, y1: MARGIN.top - 5, y2: bottom });

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The header and the notices, and what ties the parts together.
 /* global trace, functions, byId, element, formatTime, formatCount, counted,
-   baseName, threadName, FlameGraph, FunctionTable, Detail */
+   figureOf, baseName, threadName, FlameGraph, FunctionTable, Detail */
 
 function showHeader() {
 	const { summary, processes, objects } = trace;
@@ -16,6 +16,7 @@ function showHeader() {
 		formatTime(summary.duration_ns),
 		counted(summary.events, "event"),
 		`${formatCount(summary.lost)} lost`,
+		summary.shed && `${formatCount(summary.shed)} shed`,
 	].filter(Boolean).join(" · ");
 }
 
@@ -48,14 +49,14 @@ function showNotices() {
 		addNotice(`Calls shorter than ${formatTime(summary.min_duration_ns)} are counted in the ` +
 			"table and histograms. The flame graph has them as [short calls], and timelines leave them out.");
 	if (summary.dropped)
-		addNotice(`The overhead budget stopped tracing ${counted(summary.dropped, "function")}; ` +
-			"xtracectl report says which and when.");
+		addNotice(`Tracing of ${counted(summary.dropped, "function")} stopped for part of the time, which the ` +
+			"table gives. Meanwhile their time counts as their callers'.");
 }
 
 // The one in the address, or else the one whose tail costs most.
 function firstFunction() {
 	const name = new URLSearchParams(location.hash.slice(1)).get("function");
-	const tail = fn => fn.calls >= 100 ? fn.max_ns - fn.p50_ns : 0;
+	const tail = fn => fn.calls >= 100 ? figureOf(fn, "max_ns") - figureOf(fn, "p50_ns") : 0;
 
 	return trace.functions.find(fn => fn.name === name) ??
 		[...trace.functions].sort((a, b) => tail(b) - tail(a) || b.total_ns - a.total_ns)[0];

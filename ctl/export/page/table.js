@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The table of functions, which sorts and filters.
-/* global trace, byId, element, formatTime, formatCount, counted */
+/* global trace, byId, element, formatTime, formatCount, figureOf, counted */
 /* exported FunctionTable */
 
 const MAX_ROWS = 300;
@@ -24,15 +24,16 @@ function activated(action) {
 }
 
 function tableCell(fn, key) {
-	const value = fn[key];
+	const value = figureOf(fn, key);
 
 	if (key === "name")
-		return element("td", { class: "code", title: value }, value);
+		return element("td", { class: "code", title: value }, value,
+			fn.coverage ? element("span", { class: "faint" }, ` [${fn.coverage} of the time]`) : "");
 	if (key === "calls")
 		return element("td", { title: formatCount(value) }, formatCount(value));
-	if (value === null || (!fn.histogram.length && key !== "total_ns" && key !== "self_ns"))
-		return element("td", { title: "No call has a duration" }, "–");
-	if ((key === "total_ns" && fn.timeless) || (key === "self_ns" && (fn.timeless || fn.unsure_ns)))
+	if (value === null)
+		return element("td", { title: "Too few calls have a duration" }, "–");
+	if (fn[key] === null || (key === "total_ns" && fn.timeless) || (key === "self_ns" && (fn.timeless || fn.unsure_ns)))
 		return element("td", { title: `At least ${formatCount(value)} ns` }, `>${formatTime(value)}`);
 	return element("td", { title: `${formatCount(value)} ns` }, formatTime(value));
 }
@@ -64,7 +65,8 @@ class FunctionTable {
 	render() {
 		const { key, shown } = this;
 		const sign = this.ascending ? 1 : -1;
-		const sorted = [...shown].sort((a, b) => sign * ((a[key] > b[key]) - (a[key] < b[key])));
+		const compare = (a, b) => (a > b) - (a < b);
+		const sorted = [...shown].sort((a, b) => sign * compare(figureOf(a, key), figureOf(b, key)));
 
 		this.rows = new Map(sorted.slice(0, MAX_ROWS).map(fn => [fn,
 			element("tr", activated(() => this.select(fn)),

@@ -15,7 +15,7 @@ static void on_close(void *pairing, struct call *call,
 static void on_gap(void *pairing, const struct event *event,
 		   const struct gap *gap)
 {
-	publish(pairing, gap, gap);
+	publish(pairing, gap, event, gap);
 }
 
 static void on_other(void *pairing, const struct event *event,

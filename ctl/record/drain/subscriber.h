@@ -16,7 +16,8 @@ struct subscriber {
 	void (*events)(struct subscriber *self, const struct batch *batch,
 		       u64 watermark);
 	void (*close)(struct subscriber *self, const struct call *call);
-	void (*gap)(struct subscriber *self, const struct gap *gap);
+	void (*gap)(struct subscriber *self, const struct event *event,
+		    const struct gap *gap);
 	void (*other)(struct subscriber *self, const struct event *event);
 };
 
