@@ -14,11 +14,8 @@ struct request {
 
 static int parse_order(const char *text, enum diff_figure *order)
 {
-	static const char *const names[] = { "self", "total", "calls", "p50",
-					     "p99" };
-
 	for (*order = 0; *order < NR_DIFF_FIGURES; ++*order)
-		if (!strcmp(text, names[*order]))
+		if (!strcmp(text, diff_figure_names[*order]))
 			return 0;
 	return usage_error(
 		"--sort takes self, total, calls, p50 or p99, not '%s'", text);
@@ -90,8 +87,9 @@ const struct command diff_command = {
 	.summary = "Show what changed for each function between two traces",
 	.help = "Usage: xtracectl diff FILE FILE [OPTION...]\n"
 		"\n"
-		"Show each function's figures in the second trace, and how they compare with\n"
-		"the first. The largest changes come first.\n"
+		"Show each function's time per call and calls per second in the second trace,\n"
+		"and how they compare with the first. Changes that are beyond the noise have a\n"
+		"star, and come first.\n"
 		"\n"
 		"  -f, --function GLOB     only these functions (repeatable)\n"
 		"  -s, --sort self|total|calls|p50|p99\n"

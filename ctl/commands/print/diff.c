@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <math.h>
+
 #include "ctl/commands/print/print.h"
 
 static const char *const side_names[] = { "before", "after" };
@@ -8,94 +10,115 @@ static size_t rows_shown(const struct diff *diff, size_t limit)
 	return limit ? min(limit, diff->rows.count) : diff->rows.count;
 }
 
-static bool is_known(const struct diff_row *row, enum diff_side side,
-		     enum diff_figure figure)
+static u64 rounded(double value)
 {
-	return figure < DIFF_P50 || row->timed[side];
+	return (u64)fmin(round(value), (double)INT64_MAX);
 }
 
-static struct pretty relative_change(u64 before, u64 after)
+static struct pretty relative_change(double before, double after)
 {
-	double ratio = (double)after / (double)max(before, 1);
 	struct pretty result = { "=" };
+	double ratio = after / before;
 
-	if (before == after)
+	if (isnan(before) || isnan(after))
+		return (struct pretty){};
+	if (before == after || fabs(ratio - 1) < 0.005)
 		return result;
 	if (!before || !after)
 		return before ? (struct pretty){ "gone" } :
 				(struct pretty){ "new" };
 	if (ratio >= 10)
 		snprintf(result.text, sizeof(result.text), "x%.16s",
-			 pretty_count(after / before).text);
+			 pretty_count(rounded(ratio)).text);
 	else
 		snprintf(result.text, sizeof(result.text), "%+.0f%%",
 			 (ratio - 1) * 100);
 	return result;
 }
 
+static struct pretty pretty_figure(const struct diff_figures *figures,
+				   enum diff_figure figure)
+{
+	double value = figures->values[figure];
+
+	if (figure >= DIFF_P50)
+		return pretty_latency(figure == DIFF_P50 ? figures->p50 :
+							   figures->p99);
+	if (figure == DIFF_CALLS || isnan(value))
+		return pretty_rate(value);
+	return pretty_time(rounded(value));
+}
+
 /* The later trace's figure, and how it compares. */
 static void print_figure(const struct diff_row *row, enum diff_figure figure)
 {
-	u64 before = row->figures[DIFF_BEFORE][figure];
-	u64 after = row->figures[DIFF_AFTER][figure];
-	struct pretty value = { "-" }, change = {};
+	const struct diff_figures *after = &row->sides[DIFF_AFTER];
+	char change[sizeof(struct pretty) + 1];
 
-	if (is_known(row, DIFF_AFTER, figure)) {
-		value = figure == DIFF_CALLS ? pretty_count(after) :
-					       pretty_time(after);
-		if (is_known(row, DIFF_BEFORE, figure))
-			change = relative_change(before, after);
-	}
-	printf(" %8s %-5s", value.text, change.text);
+	snprintf(change, sizeof(change), "%s%s",
+		 relative_change(row->sides[DIFF_BEFORE].values[figure],
+				 after->values[figure])
+			 .text,
+		 row->changed & BIT(figure) ? "*" : "");
+	printf(" %8s %-6s", pretty_figure(after, figure).text, change);
 }
 
 static void print_row(const struct diff_row *row)
 {
-	u64 before = row->figures[DIFF_BEFORE][DIFF_SELF];
-	u64 after = row->figures[DIFF_AFTER][DIFF_SELF];
-	char change[sizeof(struct pretty) + 1] = "0";
+	double impact = diff_impact(row, DIFF_SELF);
+	double before = row->sides[DIFF_BEFORE].coverage;
+	double after = row->sides[DIFF_AFTER].coverage;
+	char text[sizeof(struct pretty) + 1] = "0";
 
-	if (before != after)
-		snprintf(change, sizeof(change), "%c%s",
-			 after > before ? '+' : '-',
-			 pretty_time(max(before, after) - min(before, after))
-				 .text);
-	printf("%11s", change);
+	if (isnan(impact))
+		text[0] = '-';
+	else if (rounded(fabs(impact)))
+		snprintf(text, sizeof(text), "%c%s", impact > 0 ? '+' : '-',
+			 pretty_time(rounded(fabs(impact))).text);
+	printf("%9s", text);
 	for (int figure = 0; figure < NR_DIFF_FIGURES; figure++)
 		print_figure(row, figure);
-	text_printf(" %s\n", row->name);
+	text_printf(" %s", row->name);
+	if (share_is_partial(before) || share_is_partial(after))
+		printf("  [%s and %s of the time]", pretty_share(before).text,
+		       pretty_share(after).text);
+	putchar('\n');
 }
 
-static void print_caveats(const struct diff *diff)
+static void print_verdict(const struct diff *diff)
 {
-	u64 before = diff->traces[DIFF_BEFORE].duration_ns;
-	u64 after = diff->traces[DIFF_AFTER].duration_ns;
+	size_t in_time = 0, in_rate = 0, slivers = 0;
 
-	if (diff->traces[DIFF_BEFORE].lost || diff->traces[DIFF_AFTER].lost)
-		puts("Lost events are missing from the counts and sums; compare the percentiles.");
-	else if (min(before, after) < max(before, after) / 2)
-		puts("The traces differ in length. Unless they cover the same work, compare the\n"
-		     "percentiles rather than the sums.");
+	vec_for_each(row, &diff->rows) {
+		in_time += !!(row->changed & ~BIT(DIFF_CALLS));
+		in_rate += !!(row->changed & BIT(DIFF_CALLS));
+		slivers += row->is_sliver;
+	}
+	if (!in_time && !in_rate)
+		puts("No change is beyond the noise.");
+	else
+		printf("* Beyond the noise: the time per call of %zu function%s, and the rate of %zu.\n",
+		       in_time, plural(in_time), in_rate);
+	if (slivers)
+		printf("Not judged: the times of %zu function%s, timed for under a tenth of a trace.\n",
+		       slivers, plural(slivers));
 }
 
 void diff_print_text(const struct diff *diff, char *const *paths, size_t limit)
 {
-	static const char *const headings[] = { "SELF", "TOTAL", "CALLS", "P50",
-						"P99" };
 	size_t shown = rows_shown(diff, limit), rest = diff->rows.count - shown;
 
 	for (int side = 0; side < NR_DIFF_SIDES; side++) {
 		text_printf("%6s: %s, %s, %" PRIu64 " events, %" PRIu64
-			    " lost\n",
+			    " lost%s\n",
 			    side_names[side], paths[side],
 			    pretty_time(diff->traces[side].duration_ns).text,
-			    diff->traces[side].events, diff->traces[side].lost);
+			    diff->traces[side].events,
+			    diff->traces[side].lost - diff->traces[side].shed,
+			    pretty_shed(diff->traces[side].shed).text);
 	}
-	print_caveats(diff);
-	printf("\nSELF CHANGE");
-	for (int figure = 0; figure < NR_DIFF_FIGURES; figure++)
-		printf(" %8s      ", headings[figure]);
-	puts(" FUNCTION");
+	print_verdict(diff);
+	puts("\n IMPACT/S  SELF/CALL       TOTAL/CALL      CALLS/S             P50             P99        FUNCTION");
 	for (size_t i = 0; i < shown; i++)
 		print_row(&diff->rows.items[i]);
 	if (rest)
@@ -103,18 +126,45 @@ void diff_print_text(const struct diff *diff, char *const *paths, size_t limit)
 		       plural(rest));
 }
 
-static json_t *side_json(const struct diff_row *row, enum diff_side side)
+static json_t *time_json(double ns)
 {
-	static const char *const keys[] = { "self_ns", "total_ns", "calls",
-					    "p50_ns", "p99_ns" };
+	return isnan(ns) ? json_null() : json_u64(rounded(ns));
+}
+
+static json_t *side_json(const struct diff_figures *figures)
+{
 	json_t *object = json_object();
 
-	for (int figure = 0; figure < NR_DIFF_FIGURES; figure++)
-		json_set(object, keys[figure],
-			 is_known(row, side, figure) ?
-				 json_u64(row->figures[side][figure]) :
-				 json_null());
+	json_set(object, "self_ns", time_json(figures->self_ns));
+	json_set(object, "total_ns", time_json(figures->total_ns));
+	json_set_u64(object, "calls", figures->calls);
+	latency_to_json(object, "p50_ns", figures->p50);
+	latency_to_json(object, "p99_ns", figures->p99);
+	json_set(object, "self_per_call_ns",
+		 time_json(figures->values[DIFF_SELF]));
+	json_set(object, "total_per_call_ns",
+		 time_json(figures->values[DIFF_TOTAL]));
+	json_set(object, "calls_per_s",
+		 json_number(figures->values[DIFF_CALLS]));
+	json_set(object, "coverage", json_number(figures->coverage));
 	return object;
+}
+
+static void add_row(json_t *object, const struct diff_row *row)
+{
+	json_t *changed = json_array();
+
+	json_set_text(object, "name", row->name);
+	json_set_text(object, "object", row->object);
+	for (int side = 0; side < NR_DIFF_SIDES; side++)
+		json_set(object, side_names[side],
+			 side_json(&row->sides[side]));
+	for (int figure = 0; figure < NR_DIFF_FIGURES; figure++)
+		if (row->changed & BIT(figure))
+			json_append(changed,
+				    json_string(diff_figure_names[figure]));
+	json_set(object, "changed", changed);
+	json_set(object, "conclusive", json_boolean(!row->is_sliver));
 }
 
 void diff_print_json(const struct diff *diff, char *const *paths, size_t limit)
@@ -129,18 +179,11 @@ void diff_print_json(const struct diff *diff, char *const *paths, size_t limit)
 			     diff->traces[side].duration_ns);
 		json_set_u64(trace, "events", diff->traces[side].events);
 		json_set_u64(trace, "lost", diff->traces[side].lost);
+		json_set_u64(trace, "shed", diff->traces[side].shed);
 		json_set(object, side_names[side], trace);
 	}
-	for (size_t i = 0; i < rows_shown(diff, limit); i++) {
-		const struct diff_row *row = &diff->rows.items[i];
-
-		json_append(functions,
-			    json_pack("{so so so so}", "name",
-				      json_text(row->name), "object",
-				      json_text(row->object), "before",
-				      side_json(row, DIFF_BEFORE), "after",
-				      side_json(row, DIFF_AFTER)));
-	}
+	for (size_t i = 0; i < rows_shown(diff, limit); i++)
+		add_row(json_append_object(functions), &diff->rows.items[i]);
 	json_set(object, "functions", functions);
 	json_print(stdout, object);
 }
