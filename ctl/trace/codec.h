@@ -2,7 +2,8 @@
 /*
  * The coding of events and catalogs in chunks. The encoder and the decoder both
  * guess each event from the three before it, so that most need only the byte for
- * their time.
+ * their time. They also remember each function's last arguments and results, so
+ * that only the registers that have changed are stored.
  */
 #ifndef XTRACE_TRACE_CODEC_H
 #define XTRACE_TRACE_CODEC_H
@@ -22,34 +23,49 @@
 #define FIELD_STACK    BIT(3)
 #define FIELD_AUX      BIT(4)
 
-#define SLICE_MAX_EVENTS (1U << 20)
-#define GUESS_BITS	 12
+#define SLICE_MAX_EVENTS    (1U << 16)
+#define SLICE_MAX_EVENTS_V1 (1U << 20)
+#define GUESS_BITS	    12
+#define REGISTER_SETS	    512
+#define MAX_REGISTERS	    16
 
-struct guess {
-	u32 function;
-	u32 stack_step;
-	u32 aux;
-	u8 kind;
-	u8 flags;
-	/* The decoder's own: it is valid, and has no data. */
-	bool is_plain;
+/*
+ * An event is predicted as the sum of a guess and a base, word by word. The guess
+ * has the function, the stack's step, aux, the kind and the flags. The base has the
+ * previous event's time, process, thread, stack and CPU. Their other members are 0.
+ */
+union event_words {
+	struct event event;
+	struct {
+		u64 time;
+		u64 function_process;
+		u64 tid_stack;
+		u64 rest;
+	};
 };
 
-/* What the previous event leaves behind. */
-struct coding_state {
-	u64 history;
-	u64 time;
-	u32 process;
-	u32 tid;
-	u32 stack;
-	u16 cpu;
-};
+_Static_assert(sizeof(struct event) == 32 && offsetof(struct event, tid) == 16 &&
+		       offsetof(struct event, stack) == 20,
+	       "a stack's step must not carry into another member");
 
 /* Each chunk starts with all zeroes. */
 struct predictor {
-	struct coding_state state;
-	struct guess guesses[1 << GUESS_BITS];
+	u64 history;
+	union event_words base;
+	union event_words guesses[1 << GUESS_BITS];
+	u64 registers[REGISTER_SETS][MAX_REGISTERS];
 };
+
+/* The registers that @event's data of @size bytes is coded against, or NULL. */
+static inline u64 *last_registers(struct predictor *predictor,
+				  const struct event *event, u64 size)
+{
+	if (event->kind > EVENT_EXIT || size % sizeof(u64) ||
+	    size > sizeof(predictor->registers[0]))
+		return NULL;
+	return predictor->registers[(event->function * 2 + event->kind) %
+				    REGISTER_SETS];
+}
 
 static inline size_t history_slot(u64 history)
 {
@@ -79,18 +95,32 @@ void encoder_flush(struct encoder *encoder);
 u64 encoder_pending_ns(const struct encoder *encoder);
 void encoder_free(struct encoder *encoder);
 
-/* From any bytes to valid batches. All zeroes, with a catalog, is a new one. */
+/*
+ * Encoding one stretch of time on several threads. After encoder_split(), each lane
+ * below @count, which is less than MAX_LANES, has an encoder that one thread may put
+ * rounds to and must then flush. @encoder itself is the last lane. The sink gets the
+ * chunks of all, as a group, in encoder_join().
+ */
+void encoder_split(struct encoder *encoder, u32 count);
+struct encoder *encoder_lane(struct encoder *encoder, u32 lane);
+void encoder_join(struct encoder *encoder);
+
+/* From any bytes to valid batches. All zeroes, with the first two, is a new one. */
 struct decoder {
 	const struct catalog *catalog;
+	u32 version;
 	struct cursor cursor;
+	/* In the slice's data. Version 1 has that among the events instead. */
+	struct cursor data_cursor;
 	u64 watermark;
 	VEC(struct event) events;
 	VEC(struct batch) runs;
 	struct bytes data;
 	struct merger merger;
+	/* A guess's time holds its hash, which decoding the next event needs. */
 	struct predictor predictor;
-	/* Each guess's hash, kept ready since decoding the next event needs it. */
-	u64 hashes[1 << GUESS_BITS];
+	/* For each guess: it is a valid call event, and has no data. */
+	bool is_plain[1 << GUESS_BITS];
 };
 
 void decoder_start(struct decoder *decoder, const u8 *payload, size_t size,

@@ -7,7 +7,7 @@ void decoder_start(struct decoder *decoder, const u8 *payload, size_t size,
 	decoder->cursor = (struct cursor){ payload, payload + size, false };
 	decoder->watermark = start;
 	memset(&decoder->predictor, 0, sizeof(decoder->predictor));
-	memset(decoder->hashes, 0, sizeof(decoder->hashes));
+	memset(decoder->is_plain, 0, sizeof(decoder->is_plain));
 }
 
 static bool is_call(u8 kind)
@@ -15,13 +15,13 @@ static bool is_call(u8 kind)
 	return kind <= EVENT_TAIL;
 }
 
-static inline void get_fields(struct cursor *cursor, u8 fields,
-			      struct coding_state *state, struct guess *guess)
+static void get_fields(struct cursor *cursor, u8 fields, struct event *base,
+		       struct event *guess)
 {
 	if (fields & FIELD_THREAD) {
-		state->process = cursor_varint(cursor);
-		state->tid = cursor_varint(cursor);
-		state->cpu = cursor_varint(cursor);
+		base->process = cursor_varint(cursor);
+		base->tid = cursor_varint(cursor);
+		base->cpu = cursor_varint(cursor);
 	}
 	if (fields & FIELD_FUNCTION)
 		guess->function = cursor_varint(cursor) - 1;
@@ -32,26 +32,47 @@ static inline void get_fields(struct cursor *cursor, u8 fields,
 		guess->flags = shape >> 8;
 	}
 	if (fields & FIELD_STACK)
-		guess->stack_step = unzigzag(cursor_varint(cursor));
+		guess->stack = unzigzag(cursor_varint(cursor));
 	if (fields & FIELD_AUX)
 		guess->aux = cursor_varint(cursor) - 1;
 }
 
-static inline bool is_plain(const struct guess *guess, size_t nr_functions)
+static bool is_plain(const struct event *event, size_t nr_functions)
 {
-	return is_call(guess->kind) && !(guess->flags & EVENT_HAS_DATA) &&
-	       guess->function < nr_functions &&
-	       (guess->kind != EVENT_TAIL || guess->aux == NO_FUNCTION ||
-		guess->aux < nr_functions);
+	return is_call(event->kind) && !(event->flags & EVENT_HAS_DATA) &&
+	       event->function < nr_functions &&
+	       (event->kind != EVENT_TAIL || event->aux == NO_FUNCTION ||
+		event->aux < nr_functions);
+}
+
+/* Bring @last up to date, and return it. */
+static const void *get_registers(struct cursor *cursor, u64 *last, size_t count)
+{
+	u64 changed = cursor_varint(cursor);
+
+	if (changed >> count)
+		return NULL;
+	for (; changed; changed &= changed - 1)
+		last[__builtin_ctzll(changed)] +=
+			unzigzag64(cursor_varint(cursor));
+	return last;
 }
 
 static struct event_data *get_data(struct decoder *decoder, struct event *event)
 {
-	u64 size = cursor_varint(&decoder->cursor);
-	const u8 *bytes = cursor_take(&decoder->cursor, size);
+	bool is_v1 = decoder->version == 1;
+	struct cursor *cursor = is_v1 ? &decoder->cursor :
+					&decoder->data_cursor;
+	u64 size = cursor_varint(cursor);
+	u64 *last = last_registers(&decoder->predictor, event, size);
 	struct event_data *data;
+	const void *bytes;
 
-	if (!bytes || size > EVENT_DATA_MAX)
+	if (last && !is_v1)
+		bytes = get_registers(cursor, last, size / sizeof(u64));
+	else
+		bytes = cursor_take(cursor, size);
+	if (!bytes || cursor->failed || size > EVENT_DATA_MAX)
 		return NULL;
 	event->aux = decoder->data.count;
 	decoder->data.count += sizeof(*data) + round_up(size, sizeof(u64));
@@ -129,60 +150,92 @@ static bool finish_event(struct decoder *decoder, struct event *event)
 	return event->kind < NR_EVENT_KINDS;
 }
 
+/* Make the predicted event, @step after the previous one, and move on. */
+static inline void predict(union event_words *base, u64 *history,
+			   const union event_words *guess, u64 step,
+			   struct event *event)
+{
+	union event_words *words = (union event_words *)event;
+
+	*history = history_add(*history, guess->time);
+	words->time = base->time += step;
+	words->function_process =
+		base->function_process + guess->function_process;
+	words->tid_stack = base->tid_stack += guess->tid_stack;
+	words->rest = base->rest + guess->rest;
+}
+
+/* Returns whether to keep the event. */
+static bool get_event(struct decoder *decoder, struct event *event)
+{
+	const struct catalog *catalog = decoder->catalog;
+	struct predictor *predictor = &decoder->predictor;
+	size_t slot = history_slot(predictor->history);
+	union event_words *guess = &predictor->guesses[slot];
+	union event_words *base = &predictor->base;
+	struct cursor *cursor = &decoder->cursor;
+	u8 tag = cursor_byte(cursor);
+	u64 step = tag;
+
+	if (tag >= TAG_FIELDS) {
+		step = cursor_varint(cursor);
+		get_fields(cursor, tag, &base->event, &guess->event);
+		guess->time =
+			event_hash(guess->event.function, guess->event.kind);
+		if (base->event.process >= catalog->processes.count ||
+		    step > TIME_MAX || base->time + step > TIME_MAX)
+			cursor->failed = true;
+	} else if (tag >= TAG_LONG) {
+		step = (step - TAG_LONG) << 8 | cursor_byte(cursor);
+	}
+	decoder->is_plain[slot] =
+		is_plain(&guess->event, catalog->functions.count);
+	predict(base, &predictor->history, guess, step, event);
+	return decoder->is_plain[slot] || finish_event(decoder, event);
+}
+
+/*
+ * A shortcut for get_event(), where nearly all events go: decode up to @count that
+ * take one byte and no data. Returns how many there were.
+ */
+static __attribute__((noinline)) size_t get_plain_events(struct decoder *decoder,
+					struct event *events, size_t count)
+{
+	struct predictor *predictor = &decoder->predictor;
+	union event_words base = predictor->base;
+	const u8 *tags = decoder->cursor.at;
+	u64 history = predictor->history;
+	size_t i;
+
+	count = min(count, (size_t)(decoder->cursor.end - tags));
+	for (i = 0; i < count; i++) {
+		size_t slot = history_slot(history);
+
+		if (tags[i] >= TAG_LONG || !decoder->is_plain[slot])
+			break;
+		predict(&base, &history, &predictor->guesses[slot], tags[i],
+			&events[i]);
+	}
+	decoder->cursor.at += i;
+	predictor->base.time = base.time;
+	predictor->base.tid_stack = base.tid_stack;
+	predictor->history = history;
+	return i;
+}
+
 /* Decode @count events to @event. Returns the end of those that it kept. */
 static struct event *get_run(struct decoder *decoder, struct event *event,
 			     size_t count)
 {
-	size_t nr_functions = decoder->catalog->functions.count;
-	struct coding_state state = decoder->predictor.state;
-	struct cursor cursor = decoder->cursor;
-
-	state.time = decoder->watermark;
+	decoder->predictor.base.time = decoder->watermark;
 	while (count--) {
-		size_t slot = history_slot(state.history);
-		struct guess *guess = &decoder->predictor.guesses[slot];
-		u64 step = cursor_byte(&cursor);
+		size_t nr_plain;
 
-		if (unlikely(step >= TAG_FIELDS)) {
-			u8 fields = step;
-
-			step = cursor_varint(&cursor);
-			get_fields(&cursor, fields, &state, guess);
-			decoder->hashes[slot] =
-				event_hash(guess->function, guess->kind);
-			guess->is_plain = is_plain(guess, nr_functions);
-			if (state.process >=
-				    decoder->catalog->processes.count ||
-			    step > TIME_MAX || state.time + step > TIME_MAX)
-				cursor.failed = true;
-		} else if (unlikely(step >= TAG_LONG)) {
-			step = (step - TAG_LONG) << 8 | cursor_byte(&cursor);
-		}
-		state.time += step;
-		state.stack += guess->stack_step;
-		state.history =
-			history_add(state.history, decoder->hashes[slot]);
-		*event = (struct event){
-			.time = state.time,
-			.function = guess->function,
-			.process = state.process,
-			.tid = state.tid,
-			.stack = state.stack,
-			.aux = guess->aux,
-			.cpu = state.cpu,
-			.kind = guess->kind,
-			.flags = guess->flags,
-		};
-		if (likely(guess->is_plain || is_plain(guess, nr_functions))) {
-			event++;
-			continue;
-		}
-		decoder->cursor = cursor;
-		event += finish_event(decoder, event);
-		cursor = decoder->cursor;
+		event += get_event(decoder, event);
+		nr_plain = get_plain_events(decoder, event, count);
+		event += nr_plain;
+		count -= nr_plain;
 	}
-	decoder->cursor = cursor;
-	decoder->predictor.state = state;
 	return event;
 }
 
@@ -191,6 +244,8 @@ static u64 get_runs(struct decoder *decoder)
 {
 	struct cursor *cursor = &decoder->cursor;
 	u64 nr_runs = cursor_varint(cursor), latest = decoder->watermark;
+	size_t most = decoder->version == 1 ? SLICE_MAX_EVENTS_V1 :
+					      SLICE_MAX_EVENTS;
 
 	decoder->events.count = decoder->runs.count = decoder->data.count = 0;
 	for (; nr_runs && !cursor->failed; nr_runs--) {
@@ -198,7 +253,7 @@ static u64 get_runs(struct decoder *decoder)
 		u64 count = cursor_varint(cursor);
 		struct event *first;
 
-		if (!count || count > SLICE_MAX_EVENTS - used ||
+		if (!count || count > most - used ||
 		    count > (u64)(cursor->end - cursor->at) ||
 		    !decoder->catalog->processes.count) {
 			cursor->failed = true;
@@ -209,9 +264,19 @@ static u64 get_runs(struct decoder *decoder)
 		count = get_run(decoder, first, count) - first;
 		decoder->events.count += count;
 		vec_push(&decoder->runs, (struct batch){ .count = count });
-		latest = max(latest, decoder->predictor.state.time);
+		latest = max(latest, decoder->predictor.base.time);
 	}
 	return latest;
+}
+
+static void find_data(struct decoder *decoder)
+{
+	struct cursor *cursor = &decoder->cursor;
+	const u8 *data = cursor_take(cursor, cursor_varint(cursor));
+
+	if (data)
+		decoder->data_cursor =
+			(struct cursor){ data, cursor->at, false };
 }
 
 int decoder_next(struct decoder *decoder, struct batch *batch)
@@ -222,6 +287,8 @@ int decoder_next(struct decoder *decoder, struct batch *batch)
 
 	if (!cursor_has_more(&decoder->cursor))
 		return 0;
+	if (decoder->version > 1)
+		find_data(decoder);
 	latest = get_runs(decoder);
 	step = cursor_varint(&decoder->cursor);
 	if (latest > TIME_MAX || step > TIME_MAX - latest)

@@ -24,9 +24,22 @@ struct encoder {
 	u64 start;
 	u64 encoded;
 	u64 watermark;
+	/* The chunk so far, and how much of that is events' data. */
 	struct bytes bytes;
+	size_t data_size;
 	VEC(struct run) runs;
+	/* The two parts of the current slice. */
+	struct bytes tags;
+	struct bytes data;
 	struct predictor predictor;
+
+	/* The other lanes, of which the first @nr_split are in use. */
+	VEC(struct encoder *) lanes;
+	u32 nr_split;
+	/* While it is a lane, its chunks wait here. */
+	bool is_lane;
+	VEC(struct chunk *) held;
+	ZSTD_CCtx *zstd;
 };
 
 struct encoder *encoder_new(u64 room, chunk_sink_t *sink, void *context)
@@ -40,43 +53,61 @@ struct encoder *encoder_new(u64 room, chunk_sink_t *sink, void *context)
 	return encoder;
 }
 
-static u8 *reserve(struct encoder *encoder, const u8 *at, size_t size)
+/* Returns where the next @size bytes go. */
+static inline u8 *make_room(struct bytes *bytes, size_t size)
 {
-	struct bytes *bytes = &encoder->bytes;
-
-	bytes->count = at - bytes->items;
-	vec_reserve(bytes, bytes->count + size);
+	if (unlikely(bytes->count + size > bytes->capacity))
+		vec_reserve(bytes, bytes->count + size);
 	return bytes->items + bytes->count;
 }
 
-static inline u8 *put_step(u8 *at, u64 step)
+/* Store a mask of the registers that differ from @last, and by how much. */
+static u8 *put_registers(u8 *at, u64 *last, const u64 *values, size_t count)
 {
-	if (likely(step < TAG_LONG)) {
-		*at = step;
-		return at + 1;
+	u32 changed = 0;
+
+	for (size_t i = count; i--;)
+		changed = changed * 2 + (values[i] != last[i]);
+	at = varint_store(at, changed);
+	for (; changed; changed &= changed - 1) {
+		int i = __builtin_ctz(changed);
+
+		at = varint_store(at, zigzag64(values[i] - last[i]));
+		last[i] = values[i];
 	}
-	at[0] = TAG_LONG | step >> 8;
-	at[1] = step;
-	return at + 2;
+	return at;
 }
 
-/* Spell out how @event differs from @guess, and correct that. */
-static inline u8 *put_fields(u8 *at, struct coding_state *state,
-			     struct guess *guess, const struct event *event)
+static void put_data(struct encoder *encoder, const struct event *event,
+		     const struct event_data *data)
 {
-	u32 aux = event->flags & EVENT_HAS_DATA ? 0 : event->aux;
-	u32 stack_step = event->stack - state->stack;
-	u64 time = max(event->time, state->time);
+	size_t size = min(data->size, EVENT_DATA_MAX);
+	u64 *last = last_registers(&encoder->predictor, event, size);
+	u8 *at = make_room(&encoder->data, 2 * (size + VARINT_MAX));
+
+	at = varint_store(at, size);
+	if (last)
+		at = put_registers(at, last, (const u64 *)data->bytes,
+				   size / sizeof(u64));
+	else
+		at = mempcpy(at, data->bytes, size);
+	encoder->data.count = at - encoder->data.items;
+}
+
+/* Spell out how @event differs from the prediction, and correct that. */
+static u8 *put_fields(u8 *at, struct event *base, struct event *guess,
+		      const struct event *event, u64 step)
+{
+	u32 stack_step = event->stack - base->stack;
 	u8 *tag = at, fields = TAG_FIELDS;
 
-	at = varint_store(at + 1, time - state->time);
-	state->time = time;
-	if (event->tid != state->tid || event->process != state->process ||
-	    event->cpu != state->cpu) {
+	at = varint_store(at + 1, step);
+	if (event->tid != base->tid || event->process != base->process ||
+	    event->cpu != base->cpu) {
 		fields |= FIELD_THREAD;
-		at = varint_store(at, state->process = event->process);
-		at = varint_store(at, state->tid = event->tid);
-		at = varint_store(at, state->cpu = event->cpu);
+		at = varint_store(at, base->process = event->process);
+		at = varint_store(at, base->tid = event->tid);
+		at = varint_store(at, base->cpu = event->cpu);
 	}
 	if (event->function != guess->function) {
 		fields |= FIELD_FUNCTION;
@@ -89,122 +120,145 @@ static inline u8 *put_fields(u8 *at, struct coding_state *state,
 		guess->flags = event->flags;
 		at = varint_store(at, event->kind | event->flags << 8);
 	}
-	if (stack_step != guess->stack_step) {
+	if (stack_step != guess->stack) {
 		fields |= FIELD_STACK;
-		guess->stack_step = stack_step;
+		guess->stack = stack_step;
 		at = varint_store(at, zigzag(stack_step));
 	}
-	if (aux != guess->aux) {
+	if (event->aux != guess->aux) {
 		fields |= FIELD_AUX;
-		guess->aux = aux;
-		at = varint_store(at, (u32)(aux + 1));
+		guess->aux = event->aux;
+		at = varint_store(at, (u32)(event->aux + 1));
 	}
 	*tag = fields;
 	return at;
 }
 
-static inline bool is_guessed(const struct coding_state *state,
-			      const struct guess *guess,
-			      const struct event *event)
+static inline bool is_predicted(const union event_words *base,
+				const union event_words *guess,
+				const union event_words *actual)
 {
-	return event->function == guess->function &&
-	       event->kind == guess->kind && event->flags == guess->flags &&
-	       event->stack - state->stack == guess->stack_step &&
-	       event->aux == guess->aux && event->tid == state->tid &&
-	       event->process == state->process && event->cpu == state->cpu &&
-	       event->time - state->time < LONG_STEP_LIMIT;
+	return actual->function_process - base->function_process ==
+		       guess->function_process &&
+	       actual->tid_stack - base->tid_stack == guess->tid_stack &&
+	       actual->rest - base->rest == guess->rest;
 }
 
-/* Returns where the run ends, or NULL if its data overfills the chunk. */
-static u8 *put_run(struct encoder *encoder, u8 *at, const struct run *run)
+static u8 *put_event(struct encoder *encoder, u8 *at, const struct batch *batch,
+		     const struct event *event)
+{
+	struct predictor *predictor = &encoder->predictor;
+	union event_words actual = { *event }, *base = &predictor->base;
+	union event_words *guess =
+		&predictor->guesses[history_slot(predictor->history)];
+	u64 step = max(event->time, base->time) - base->time;
+
+	if (event->flags & EVENT_HAS_DATA) {
+		put_data(encoder, event, event_data(batch, event));
+		/* No data has this offset, so put_plain_events() stops at such events. */
+		actual.rest |= UINT32_MAX;
+	}
+	if (!is_predicted(base, guess, &actual) || step >= LONG_STEP_LIMIT) {
+		at = put_fields(at, &base->event, &guess->event, &actual.event,
+				step);
+	} else if (step >= TAG_LONG) {
+		*at++ = TAG_LONG | step >> 8;
+		*at++ = step;
+	} else {
+		*at++ = step;
+	}
+	base->time += step;
+	base->tid_stack = actual.tid_stack;
+	predictor->history = history_add(
+		predictor->history, event_hash(event->function, event->kind));
+	return at;
+}
+
+/*
+ * A shortcut for put_event(), where nearly all events go: encode those that take one
+ * byte and no data, from the first on. Returns how many there were.
+ */
+static __attribute__((noinline)) size_t put_plain_events(struct predictor *predictor, u8 *tags,
+					const struct event *events, size_t count)
+{
+	union event_words base = predictor->base;
+	u64 history = predictor->history;
+	size_t i;
+
+	for (i = 0; i < count; i++) {
+		union event_words actual = { events[i] };
+		u64 step = actual.time - base.time;
+
+		if (!is_predicted(&base,
+				  &predictor->guesses[history_slot(history)],
+				  &actual) ||
+		    step >= TAG_LONG)
+			break;
+		history = history_add(history, event_hash(events[i].function,
+							  events[i].kind));
+		tags[i] = step;
+		base.time = actual.time;
+		base.tid_stack = actual.tid_stack;
+	}
+	predictor->base.time = base.time;
+	predictor->base.tid_stack = base.tid_stack;
+	predictor->history = history;
+	return i;
+}
+
+/* Gives up once the data would overfill any chunk. */
+static void put_run(struct encoder *encoder, const struct run *run)
 {
 	const struct event *event = run->rest.events, *end = event + run->count;
-	struct coding_state state = encoder->predictor.state;
+	u8 *at = make_room(&encoder->tags, (run->count + 1) * EVENT_ROOM);
 
-	at = reserve(encoder, at, (run->count + 1) * EVENT_ROOM);
 	at = varint_store(at, run->count);
-	state.time = encoder->encoded;
-	for (; event < end; event++) {
-		struct guess *guess =
-			&encoder->predictor.guesses[history_slot(state.history)];
-		const struct event_data *data;
-		size_t size;
+	encoder->predictor.base.time = encoder->encoded;
+	while (event < end && encoder->data.count <= CHUNK_MAX_SIZE) {
+		size_t count;
 
-		if (likely(is_guessed(&state, guess, event))) {
-			at = put_step(at, event->time - state.time);
-			state.time = event->time;
-		} else {
-			at = put_fields(at, &state, guess, event);
-		}
-		state.stack = event->stack;
-		state.history =
-			history_add(state.history,
-				    event_hash(event->function, event->kind));
-		if (likely(!(event->flags & EVENT_HAS_DATA)))
+		at = put_event(encoder, at, &run->rest, event++);
+		if (event == end || event->flags & EVENT_HAS_DATA)
 			continue;
-
-		data = event_data(&run->rest, event);
-		size = min(data->size, EVENT_DATA_MAX);
-		at = reserve(encoder, at, size + (end - event) * EVENT_ROOM);
-		at = mempcpy(varint_store(at, size), data->bytes, size);
-		if (encoder->bytes.count > CHUNK_MAX_SIZE)
-			return NULL;
+		count = put_plain_events(&encoder->predictor, at, event,
+					 end - event);
+		at += count;
+		event += count;
 	}
-	encoder->predictor.state = state;
-	return at;
+	encoder->tags.count = at - encoder->tags.items;
 }
 
 /* Encode the runs' shares. Fails, adding nothing, if they take too much room. */
 static bool put_slice(struct encoder *encoder, u64 watermark)
 {
-	struct bytes *bytes = &encoder->bytes;
-	size_t before = bytes->count, nr_runs = 0, nr_events = 0;
+	struct bytes *bytes = &encoder->bytes, *tags = &encoder->tags,
+		     *data = &encoder->data;
+	size_t nr_runs = 0, nr_events = 0;
 	u64 latest = encoder->encoded;
-	u8 *at;
 
+	tags->count = data->count = 0;
 	vec_for_each(run, &encoder->runs) {
-		nr_runs += run->count > 0;
-		nr_events += run->count;
-	}
-	if (nr_events > SLICE_MAX_EVENTS)
-		return false;
-
-	vec_reserve(bytes, before + 2 * VARINT_MAX);
-	at = varint_store(bytes->items + before, nr_runs);
-	vec_for_each(run, &encoder->runs) {
-		if (!run->count || !at)
+		if (!run->count)
 			continue;
-		at = put_run(encoder, at, run);
-		latest = max(latest, encoder->predictor.state.time);
+		put_run(encoder, run);
+		latest = max(latest, encoder->predictor.base.time);
+		nr_events += run->count;
+		nr_runs++;
 	}
-	if (!at || (nr_events > 1 && (size_t)(at - bytes->items) - before >
-					     4 * encoder->chunk_size)) {
-		bytes->count = before;
+	if (nr_events > SLICE_MAX_EVENTS ||
+	    (nr_events > 1 &&
+	     tags->count + data->count > 4 * encoder->chunk_size))
 		return false;
-	}
+
 	encoder->encoded = max(watermark, latest);
 	encoder->watermark = max(encoder->watermark, encoder->encoded);
-	at = varint_store(at, encoder->encoded - latest);
-	bytes->count = at - bytes->items;
+	encoder->data_size += data->count;
+	bytes_put_varint(bytes, data->count);
+	bytes_put(bytes, data->items, data->count);
+	bytes_put_varint(bytes, nr_runs);
+	bytes_put(bytes, tags->items, tags->count);
+	bytes_put_varint(bytes, encoder->encoded - latest);
 	return true;
-}
-
-/* How many of the first @limit events are before @time, or also at it. */
-static size_t count_before(const struct batch *batch, size_t limit, u64 time,
-			   bool inclusive)
-{
-	size_t low = 0, high = min(batch->count, limit);
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		u64 found = batch->events[middle].time;
-
-		if (found < time || (inclusive && found == time))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
 }
 
 /*
@@ -224,10 +278,13 @@ static u64 cut_slice(struct encoder *encoder, size_t quota)
 			cut = run->rest.events[quota - 1].time;
 		}
 	}
-	vec_for_each(run, &encoder->runs)
+	vec_for_each(run, &encoder->runs) {
+		struct batch share = { run->rest.events, run->count, NULL };
+
 		if (first_full && run != first_full)
-			run->count = count_before(&run->rest, quota, cut,
-						  run < first_full);
+			run->count = batch_count_before(
+				&share, cut + (run < first_full));
+	}
 	return cut;
 }
 
@@ -236,8 +293,7 @@ static void drop_slice(struct encoder *encoder)
 	size_t kept = 0;
 
 	vec_for_each(run, &encoder->runs) {
-		run->rest.events += run->count;
-		run->rest.count -= run->count;
+		batch_take(&run->rest, run->count);
 		if (run->rest.count)
 			encoder->runs.items[kept++] = *run;
 	}
@@ -255,8 +311,15 @@ static void end_chunk(struct encoder *encoder)
 	chunk = chunk_new(CHUNK_EVENTS, bytes->items, bytes->count);
 	chunk->start = encoder->start;
 	chunk->end = encoder->start = encoder->encoded;
-	bytes->count = 0;
-	encoder->sink(encoder->context, chunk);
+	chunk->is_mostly_data = encoder->data_size > bytes->count / 2;
+	bytes->count = encoder->data_size = 0;
+	if (!encoder->is_lane) {
+		encoder->sink(encoder->context, chunk);
+		return;
+	}
+	/* One writing thread could not compress for many lanes. */
+	vec_push(&encoder->held, chunk_compress(&encoder->zstd, chunk));
+	chunk_put(chunk);
 }
 
 static void start_runs(struct encoder *encoder, const struct round *round)
@@ -281,9 +344,11 @@ void encoder_put(struct encoder *encoder, const struct round *round)
 
 	start_runs(encoder, round);
 	while (encoder->runs.count) {
-		size_t quota = events / min(encoder->runs.count, 16) + 1;
+		size_t nr_runs = encoder->runs.count;
+		size_t quota = min(events / min(nr_runs, 16),
+				   SLICE_MAX_EVENTS / nr_runs);
 
-		if (!put_slice(encoder, cut_slice(encoder, quota))) {
+		if (!put_slice(encoder, cut_slice(encoder, quota ?: 1))) {
 			/* The failed slice changed the guesses, so start a new chunk. */
 			end_chunk(encoder);
 			events /= 4;
@@ -308,9 +373,79 @@ u64 encoder_pending_ns(const struct encoder *encoder)
 	return encoder->watermark - encoder->start;
 }
 
+void encoder_split(struct encoder *encoder, u32 count)
+{
+	encoder_flush(encoder);
+	encoder->is_lane = true;
+	encoder->nr_split = count;
+	while (encoder->lanes.count < count)
+		vec_push(&encoder->lanes, encoder_new(0, NULL, NULL));
+	vec_for_each(item, &encoder->lanes) {
+		struct encoder *lane = *item;
+
+		lane->is_lane = true;
+		lane->chunk_size = encoder->chunk_size;
+		lane->start = lane->encoded = encoder->watermark;
+		lane->watermark = encoder->watermark;
+	}
+}
+
+struct encoder *encoder_lane(struct encoder *encoder, u32 lane)
+{
+	return lane < encoder->nr_split ? encoder->lanes.items[lane] : encoder;
+}
+
+/* Take the held chunk that the file must have next. NULL if none is left. */
+static struct chunk *take_earliest(struct encoder *encoder)
+{
+	struct encoder *owner = NULL;
+	struct chunk *chunk = NULL;
+
+	for (u32 i = 0; i <= encoder->nr_split; i++) {
+		struct encoder *lane = encoder_lane(encoder, i);
+
+		if (!lane->held.count ||
+		    (chunk && chunk->start <= lane->held.items[0]->start))
+			continue;
+		owner = lane;
+		chunk = lane->held.items[0];
+		chunk->lane = i;
+	}
+	if (owner)
+		vec_remove(&owner->held, chunk);
+	return chunk;
+}
+
+void encoder_join(struct encoder *encoder)
+{
+	struct chunk *chunk, *next;
+
+	vec_for_each(lane, &encoder->lanes)
+		encoder->watermark =
+			max(encoder->watermark, (*lane)->watermark);
+	encoder_flush(encoder);
+	for (chunk = take_earliest(encoder); chunk; chunk = next) {
+		next = take_earliest(encoder);
+		if (next) {
+			chunk->flags |= CHUNK_WITH_NEXT;
+			next->flags |= CHUNK_WITH_PREVIOUS;
+		}
+		encoder->sink(encoder->context, chunk);
+	}
+	encoder->is_lane = false;
+	encoder->nr_split = 0;
+}
+
 void encoder_free(struct encoder *encoder)
 {
+	vec_for_each(lane, &encoder->lanes)
+		encoder_free(*lane);
+	vec_free(&encoder->lanes);
+	vec_free(&encoder->held);
+	ZSTD_freeCCtx(encoder->zstd);
 	vec_free(&encoder->bytes);
+	vec_free(&encoder->tags);
+	vec_free(&encoder->data);
 	vec_free(&encoder->runs);
 	free(encoder);
 }

@@ -1,20 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "ctl/trace/codec.h"
+#include "ctl/trace/overlap.h"
 #include "ctl/trace/reader.h"
 #include "ctl/util/log.h"
 
 /*
  * Opening reads the whole catalog and skips the events. Reading then decodes one
  * chunk of events after another. Where a chunk is damaged or missing, the reader
- * owes a gap, which it makes once the next sound chunk says when the gap ends.
+ * owes a gap, which it makes once the next sound chunk says when the gap ends. The
+ * rest of a group is lost with any of its chunks.
  */
 struct file_reader {
 	struct trace_reader base;
 	char *path;
 	struct scanner scanner;
-	struct decoder decoder;
+	struct overlap overlap;
 	bool warned;
 	bool at_end;
 
@@ -41,6 +42,7 @@ static void note_damage(struct file_reader *file)
 {
 	warn_of_damage(file);
 	file->owes_gap = true;
+	overlap_close_all(&file->overlap);
 }
 
 static void make_gap(struct file_reader *file, u64 end, struct batch *batch)
@@ -77,14 +79,13 @@ static bool next_chunk(struct file_reader *file)
 			return false;
 		if (header->type != CHUNK_EVENTS)
 			continue;
-		if (header->start < file->decoder.watermark ||
-		    header->start > TIME_MAX || !scanner_load(scanner)) {
-			note_damage(file);
-			continue;
-		}
-		decoder_start(&file->decoder, scanner->payload.items,
-			      scanner->payload.count, header->start);
-		return true;
+		if (header->start >= file->base.watermark &&
+		    header->start <= TIME_MAX &&
+		    (file->overlap.nr_open ||
+		     !(header->flags & CHUNK_WITH_PREVIOUS)) &&
+		    overlap_open(&file->overlap, scanner))
+			return true;
+		note_damage(file);
 	}
 	file->owes_gap = true;
 	return false;
@@ -93,23 +94,21 @@ static bool next_chunk(struct file_reader *file)
 static int file_next(struct trace_reader *reader, struct batch *batch)
 {
 	struct file_reader *file = file_of(reader);
-	struct decoder *decoder = &file->decoder;
 
 	while (!file->at_end) {
-		int ret = decoder_next(decoder, batch);
-
-		if (ret > 0) {
-			reader->watermark = decoder->watermark;
+		if (!overlap_needs_chunk(&file->overlap)) {
+			if (!overlap_next(&file->overlap, batch,
+					  &reader->watermark))
+				note_damage(file);
 			if (batch->count)
 				return 1;
 			continue;
 		}
-		if (ret < 0)
-			note_damage(file);
 		file->at_end = !next_chunk(file);
 		if (file->owes_gap) {
 			make_gap(file,
-				 max(decoder->watermark, reader->watermark),
+				 file->at_end ? reader->watermark :
+						file->scanner.header.start,
 				 batch);
 			return 1;
 		}
@@ -122,8 +121,7 @@ static int file_rewind(struct trace_reader *reader)
 	struct file_reader *file = file_of(reader);
 
 	scanner_rewind(&file->scanner);
-	file->decoder.cursor = (struct cursor){};
-	file->decoder.watermark = 0;
+	overlap_close_all(&file->overlap);
 	file->at_end = file->owes_gap = false;
 	reader->watermark = reader->catalog.start_ns;
 	reader->bytes_read = 0;
@@ -132,7 +130,7 @@ static int file_rewind(struct trace_reader *reader)
 
 static void file_free(struct file_reader *file)
 {
-	decoder_release(&file->decoder);
+	overlap_release(&file->overlap);
 	scanner_release(&file->scanner);
 	catalog_release(&file->base.catalog);
 	free(file->path);
@@ -151,6 +149,7 @@ static const struct trace_reader_ops file_ops = {
 	.close = file_close,
 };
 
+/* Returns the format's version. */
 static int check_header(int fd, const char *path)
 {
 	struct file_header header;
@@ -168,16 +167,16 @@ static int check_header(int fd, const char *path)
 			-ENOTSUP,
 			"%s has format version %u, and this xtracectl reads up to %u; use a newer one",
 			path, header.version, TRACE_VERSION);
-	return 0;
+	return (int)header.version;
 }
 
 static enum trace_end read_end(struct file_reader *file)
 {
-	const struct bytes *payload = &file->scanner.payload;
+	struct bytes payload __free = {};
 
-	if (!scanner_load(&file->scanner) || !payload->count)
+	if (!scanner_load(&file->scanner, &payload) || !payload.count)
 		return TRACE_END_CUT;
-	return min(payload->items[0], TRACE_END_CUT);
+	return min(payload.items[0], TRACE_END_CUT);
 }
 
 /* Read all but the events, and note where the first of those begin. */
@@ -185,16 +184,16 @@ static int survey(struct file_reader *file, u64 *start)
 {
 	struct scanner *scanner = &file->scanner;
 	const struct chunk_header *header = &scanner->header;
+	struct bytes payload __free = {};
 
 	file->base.end = TRACE_END_CUT;
 	while (scanner_next(scanner)) {
 		if (header->type == CHUNK_EVENTS) {
 			*start = min(*start, header->start);
 		} else if (header->type == CHUNK_CATALOG) {
-			if (!scanner_load(scanner) ||
-			    catalog_load(&file->base.catalog,
-					 scanner->payload.items,
-					 scanner->payload.count))
+			if (!scanner_load(scanner, &payload) ||
+			    catalog_load(&file->base.catalog, payload.items,
+					 payload.count))
 				warn_of_damage(file);
 		} else if (header->type == CHUNK_END) {
 			file->base.end = read_end(file);
@@ -236,15 +235,16 @@ int file_reader_open(int fd, const char *path, u64 size,
 		     struct trace_reader **reader)
 {
 	struct file_reader *file;
-	int ret = check_header(fd, path);
+	int ret, version = check_header(fd, path);
 
-	if (ret)
-		return ret;
+	if (version < 0)
+		return version;
 	file = xcalloc(1, sizeof(*file));
 	file->base.ops = &file_ops;
 	file->base.bytes_total = size;
 	file->path = xstrdup(path);
-	file->decoder.catalog = &file->base.catalog;
+	file->overlap.catalog = &file->base.catalog;
+	file->overlap.version = version;
 	scanner_init(&file->scanner, fd, size);
 
 	ret = load_catalog(file);

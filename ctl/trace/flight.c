@@ -28,6 +28,8 @@ struct flight {
 	/* The oldest first. Those before @nr_evicted are gone. */
 	VEC(struct chunk *) history;
 	size_t nr_evicted;
+	/* The newest chunk, or the first of its group. It and the later ones stay. */
+	struct chunk *kept;
 	/* Those whose end is known, and by process and function those still off. */
 	VEC(struct condition) conditions;
 	struct map off[NR_FUNCTION_SWITCHES];
@@ -39,6 +41,11 @@ static size_t footprint(const struct chunk *chunk)
 	return sizeof(*chunk) + chunk->size;
 }
 
+static bool is_mid_group(const struct chunk *chunk)
+{
+	return chunk->flags & CHUNK_WITH_PREVIOUS;
+}
+
 static void remember(void *context, struct chunk *chunk)
 {
 	struct flight *flight = context;
@@ -46,8 +53,12 @@ static void remember(void *context, struct chunk *chunk)
 
 	vec_push(&flight->history, chunk);
 	flight->size += footprint(chunk);
+	if (!is_mid_group(chunk))
+		flight->kept = chunk;
 	oldest = flight->history.items + flight->nr_evicted;
-	for (; flight->size > flight->budget && *oldest != chunk; oldest++) {
+	for (; *oldest != flight->kept &&
+	       (flight->size > flight->budget || is_mid_group(*oldest));
+	     oldest++) {
 		flight->size -= footprint(*oldest);
 		chunk_put(*oldest);
 		flight->nr_evicted++;
@@ -148,6 +159,11 @@ void flight_put(struct flight *flight, const struct round *round)
 		encoder_flush(flight->encoder);
 }
 
+struct encoder *flight_encoder(struct flight *flight)
+{
+	return flight->encoder;
+}
+
 static void add_chunk(void *context, struct chunk *chunk)
 {
 	struct snapshot *snapshot = context;
@@ -196,12 +212,17 @@ static void gather_chunks(struct flight *flight, u64 from, u64 to)
 
 	while (first + 1 < count && history[first]->end < from)
 		first++;
+	while (first < count && is_mid_group(history[first]))
+		first--;
 	if (first < count)
 		catalog.start_ns = history[first]->start;
 	catalog_store(&catalog, &nothing, add_chunk, flight->snapshot);
 	restate_conditions(flight, catalog.start_ns);
-	for (size_t i = first; i < count && history[i]->start <= to; i++)
+	for (size_t i = first; i < count; i++) {
+		if (history[i]->start > to && !is_mid_group(history[i]))
+			break;
 		add_chunk(flight->snapshot, chunk_get(history[i]));
+	}
 }
 
 static void *write_snapshot(void *context)

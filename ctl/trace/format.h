@@ -13,7 +13,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 	       "trace files are little-endian, and read in place");
 
 #define TRACE_MAGIC   "\x89XTRACE\n"
-#define TRACE_VERSION 1
+#define TRACE_VERSION 2
 
 struct file_header {
 	char magic[8];
@@ -35,6 +35,14 @@ enum chunk_type {
 #define CHUNK_COMPRESSED BIT(0)
 /* A reader that does not know the type must refuse the file. */
 #define CHUNK_ESSENTIAL BIT(1)
+/*
+ * Chunks of events follow each other in time, except within a group. That has the
+ * chunks of several lanes, which were encoded side by side, ordered by their start
+ * and then their lane. These two flags link the chunks of a group.
+ */
+#define CHUNK_WITH_PREVIOUS BIT(2)
+#define CHUNK_WITH_NEXT	    BIT(3)
+#define MAX_LANES	    64
 
 struct chunk_header {
 	char magic[4];
@@ -47,7 +55,7 @@ struct chunk_header {
 	u32 payload_checksum;
 	/* The watermark from which its events' times count. */
 	u64 start;
-	u32 reserved;
+	u32 lane;
 	u32 checksum;
 };
 
@@ -67,10 +75,16 @@ static inline u32 checksum(const void *data, size_t size)
 struct chunk {
 	atomic_uint references;
 	enum chunk_type type;
+	u16 flags;
+	u16 lane;
+	/* Most of it is events' data, which repeats itself far more than times do. */
+	bool is_mostly_data;
 	/* The watermarks before and after its events. */
 	u64 start;
 	u64 end;
+	/* Of the payload as it is, and once decompressed. */
 	size_t size;
+	size_t full_size;
 	u8 payload[];
 };
 
@@ -82,7 +96,7 @@ static inline struct chunk *chunk_new(enum chunk_type type, const void *payload,
 {
 	struct chunk *chunk = xmalloc(sizeof(*chunk) + size);
 
-	*chunk = (struct chunk){ .references = 1, .type = type, .size = size };
+	*chunk = (struct chunk){ .references = 1, .type = type, .size = size, .full_size = size };
 	memcpy(chunk->payload, payload, size);
 	return chunk;
 }
@@ -99,6 +113,12 @@ static inline void chunk_put(struct chunk *chunk)
 		free(chunk);
 }
 
+/*
+ * Returns a reference to @chunk in its smallest form. *@zstd starts as NULL, and is
+ * the caller's to free.
+ */
+struct chunk *chunk_compress(ZSTD_CCtx **zstd, struct chunk *chunk);
+
 /* Finding the sound chunks of a file that may be cut or damaged. */
 struct scanner {
 	int fd;
@@ -110,7 +130,6 @@ struct scanner {
 	struct chunk_header header;
 	/* Something is missing just before it. */
 	bool after_damage;
-	struct bytes payload;
 	struct bytes stored;
 	ZSTD_DCtx *zstd;
 };
@@ -120,7 +139,7 @@ void scanner_rewind(struct scanner *scanner);
 /* Move to the next chunk whose header is sound. False at the end of the file. */
 bool scanner_next(struct scanner *scanner);
 /* Check and unpack its payload. False if that is damaged or cannot be read. */
-bool scanner_load(struct scanner *scanner);
+bool scanner_load(struct scanner *scanner, struct bytes *payload);
 void scanner_release(struct scanner *scanner);
 
 #endif

@@ -1,6 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/trace/merge.h"
 
+size_t batch_count_before(const struct batch *batch, u64 time)
+{
+	size_t low = 0, high = batch->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (batch->events[middle].time < time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 /* No branch depends on the times, since the CPU could not predict it. */
 static void merge_two(struct event *out, const struct batch *left,
 		      const struct batch *right)

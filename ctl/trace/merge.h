@@ -6,6 +6,19 @@
 #include "ctl/trace/event.h"
 #include "ctl/util/alloc.h"
 
+/* How many of @batch's events are earlier than @time. */
+size_t batch_count_before(const struct batch *batch, u64 time);
+
+/* Split off the first @count events. */
+static inline struct batch batch_take(struct batch *batch, size_t count)
+{
+	struct batch first = { batch->events, count, batch->data };
+
+	batch->events += count;
+	batch->count -= count;
+	return first;
+}
+
 /* Memory that is reused from round to round. All zeroes is a new one. */
 struct merger {
 	VEC(struct event) events[2];

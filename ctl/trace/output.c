@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#define ZSTD_STATIC_LINKING_ONLY
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,10 +11,6 @@
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
-#define COMPRESSION_LEVEL 1
-/* Seeking repeats in a flood of events takes CPU time that the rings' reader needs. */
-#define FLOOD_NS_PER_BYTE 30
-#define FLOOD_LEVEL	  (-1000)
 #define SMALLEST_FILE	  1024
 #define END_SIZE	  (sizeof(struct chunk_header) + 1)
 /* Events leave room for the source lines that are looked up at the end. */
@@ -101,60 +96,38 @@ int trace_output_open(struct trace_output *output, const char *path,
 		.path = xstrdup(path),
 		.fd = fd,
 		.max_size = max_size ?: UINT64_MAX,
-		.zstd = must_alloc(ZSTD_createCCtx()),
 	};
 
-	/* Fast levels would otherwise give up Huffman coding too. */
-	ZSTD_CCtx_setParameter(output->zstd, ZSTD_c_literalCompressionMode,
-			       ZSTD_ps_enable);
 	memcpy(header.magic, TRACE_MAGIC, sizeof(header.magic));
 	header.checksum = header_checksum(&header);
 	append(output, &header, sizeof(header));
 	return output->error ? trace_output_close(output) : 0;
 }
 
-static bool is_flood(const struct chunk *chunk)
-{
-	return chunk->type == CHUNK_EVENTS &&
-	       (chunk->end - chunk->start) / FLOOD_NS_PER_BYTE < chunk->size;
-}
-
 /* Leave the chunk as the file is to have it in output->stored. */
-static void pack(struct trace_output *output, const struct chunk *chunk)
+static void pack(struct trace_output *output, struct chunk *chunk)
 {
+	struct chunk *small = chunk_compress(&output->zstd, chunk);
 	struct chunk_header header = {
-		.type = chunk->type,
-		.flags = CHUNK_COMPRESSED,
+		.type = small->type,
+		.flags = small->flags,
 		.sequence = output->sequence,
-		.size = chunk->size,
-		.start = chunk->start,
+		.stored_size = small->size,
+		.size = small->full_size,
+		.payload_checksum = checksum(small->payload, small->size),
+		.start = small->start,
+		.lane = small->lane,
 	};
-	size_t size;
-	u8 *payload;
-
-	vec_reserve(&output->stored, sizeof(header) + chunk->size);
-	payload = output->stored.items + sizeof(header);
-	ZSTD_CCtx_reset(output->zstd, ZSTD_reset_session_only);
-	ZSTD_CCtx_setParameter(output->zstd, ZSTD_c_compressionLevel,
-			       is_flood(chunk) ? FLOOD_LEVEL :
-						 COMPRESSION_LEVEL);
-	size = ZSTD_compress2(output->zstd, payload, chunk->size,
-			      chunk->payload, chunk->size);
-	if (ZSTD_isError(size)) {
-		header.flags = 0;
-		size = chunk->size;
-		memcpy(payload, chunk->payload, size);
-	}
 
 	memcpy(header.magic, CHUNK_MAGIC, sizeof(header.magic));
-	header.stored_size = size;
-	header.payload_checksum = checksum(payload, size);
 	header.checksum = header_checksum(&header);
-	memcpy(output->stored.items, &header, sizeof(header));
-	output->stored.count = sizeof(header) + size;
+	output->stored.count = 0;
+	bytes_put(&output->stored, &header, sizeof(header));
+	bytes_put(&output->stored, small->payload, small->size);
+	chunk_put(small);
 }
 
-void trace_output_write(struct trace_output *output, const struct chunk *chunk)
+void trace_output_write(struct trace_output *output, struct chunk *chunk)
 {
 	bool has_events = chunk->type == CHUNK_EVENTS;
 	u64 limit = output->max_size - END_SIZE;

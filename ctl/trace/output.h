@@ -33,7 +33,7 @@ int trace_output_open(struct trace_output *output, const char *path,
  * These two are for the thread that trace_output_start_thread() starts, and silent.
  * No signal reaches it, so a closed pipe or a size limit is only an error.
  */
-void trace_output_write(struct trace_output *output, const struct chunk *chunk);
+void trace_output_write(struct trace_output *output, struct chunk *chunk);
 void trace_output_end(struct trace_output *output);
 int trace_output_start_thread(pthread_t *thread, void *(*run)(void *context),
 			      void *context);

@@ -74,11 +74,10 @@ bool scanner_next(struct scanner *scanner)
 	return false;
 }
 
-bool scanner_load(struct scanner *scanner)
+bool scanner_load(struct scanner *scanner, struct bytes *payload)
 {
 	const struct chunk_header *header = &scanner->header;
 	bool compressed = header->flags & CHUNK_COMPRESSED;
-	struct bytes *payload = &scanner->payload;
 	struct bytes *stored = compressed ? &scanner->stored : payload;
 	size_t size = header->stored_size;
 
@@ -97,6 +96,5 @@ bool scanner_load(struct scanner *scanner)
 void scanner_release(struct scanner *scanner)
 {
 	ZSTD_freeDCtx(scanner->zstd);
-	vec_free(&scanner->payload);
 	vec_free(&scanner->stored);
 }

@@ -114,6 +114,11 @@ int trace_writer_put(struct trace_writer *writer, const struct round *round)
 	return 0;
 }
 
+struct encoder *trace_writer_encoder(struct trace_writer *writer)
+{
+	return writer->encoder;
+}
+
 u64 trace_writer_size(const struct trace_writer *writer)
 {
 	return writer->output.size;

@@ -23,6 +23,9 @@ int trace_writer_open(const char *path, u64 max_size,
  */
 int trace_writer_put(struct trace_writer *writer, const struct round *round);
 
+/* For encoder_split(). */
+struct encoder *trace_writer_encoder(struct trace_writer *writer);
+
 /* How many bytes the file has so far. */
 u64 trace_writer_size(const struct trace_writer *writer);
 
@@ -45,6 +48,8 @@ struct flight;
  */
 struct flight *flight_open(u64 budget, const struct catalog *catalog);
 void flight_put(struct flight *flight, const struct round *round);
+/* For encoder_split(). Its other lanes may take only what the target wrote. */
+struct encoder *flight_encoder(struct flight *flight);
 
 /*
  * Create @path as trace_writer_open() does, and have another thread fill it with

@@ -39,6 +39,16 @@ static inline u32 unzigzag(u32 value)
 	return value >> 1 ^ -(value & 1);
 }
 
+static inline u64 zigzag64(u64 value)
+{
+	return value << 1 ^ -(value >> 63);
+}
+
+static inline u64 unzigzag64(u64 value)
+{
+	return value >> 1 ^ -(value & 1);
+}
+
 void bytes_put(struct bytes *bytes, const void *data, size_t size);
 void bytes_put_varint(struct bytes *bytes, u64 value);
 /* NULL is stored as such. */

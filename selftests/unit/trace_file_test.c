@@ -174,7 +174,7 @@ TEST(a_newer_version_is_refused)
 	EXPECT_EQ(-ENOTSUP, read_back(sample).error);
 	EXPECT_STREQ(
 		PATH
-		" has format version 2, and this xtracectl reads up to 1; use a newer one",
+		" has format version 3, and this xtracectl reads up to 2; use a newer one",
 		message);
 }
 
