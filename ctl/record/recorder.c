@@ -25,6 +25,15 @@ static int take_round(void *context, const struct round *round)
 	return 0;
 }
 
+static struct encoder *find_encoder(void *context)
+{
+	struct recorder *recorder = context;
+
+	if (!recorder->is_storing || recorder->pairing.subscribers.count)
+		return NULL;
+	return storage_encoder(&recorder->storage);
+}
+
 static u64 fetch_events(void *context, const struct time_window *window)
 {
 	struct record_context *shared = &((struct recorder *)context)->context;
@@ -83,6 +92,7 @@ struct recorder *recorder_new(const struct record_options *options)
 		      context->queue);
 	drain_init(&recorder->drain, take_round, recorder);
 	recorder->drain.fetch = fetch_events;
+	recorder->drain.find_encoder = find_encoder;
 	/* Who holds hundreds of processes polls rarely, and wants few wake-ups too. */
 	recorder->drain.max_interval_ns =
 		max(recorder->drain.max_interval_ns, recorder->poll_ns / 4);

@@ -50,9 +50,9 @@ _Static_assert(sizeof(struct event) == 32 && offsetof(struct event, tid) == 16 &
 
 /* Each chunk starts with all zeroes. */
 struct predictor {
-	u64 history;
-	union event_words base;
 	union event_words guesses[1 << GUESS_BITS];
+	union event_words base;
+	u64 history;
 	u64 registers[REGISTER_SETS][MAX_REGISTERS];
 };
 
@@ -96,12 +96,12 @@ u64 encoder_pending_ns(const struct encoder *encoder);
 void encoder_free(struct encoder *encoder);
 
 /*
- * Encoding one stretch of time on several threads. After encoder_split(), each lane
+ * Encoding what follows @watermark on several threads. After encoder_split(), each lane
  * below @count, which is less than MAX_LANES, has an encoder that one thread may put
  * rounds to and must then flush. @encoder itself is the last lane. The sink gets the
  * chunks of all, as a group, in encoder_join().
  */
-void encoder_split(struct encoder *encoder, u32 count);
+void encoder_split(struct encoder *encoder, u32 count, u64 watermark);
 struct encoder *encoder_lane(struct encoder *encoder, u32 lane);
 void encoder_join(struct encoder *encoder);
 

@@ -138,10 +138,12 @@ static inline bool is_predicted(const union event_words *base,
 				const union event_words *guess,
 				const union event_words *actual)
 {
-	return actual->function_process - base->function_process ==
-		       guess->function_process &&
-	       actual->tid_stack - base->tid_stack == guess->tid_stack &&
-	       actual->rest - base->rest == guess->rest;
+	if (unlikely(actual->function_process - base->function_process !=
+		     guess->function_process))
+		return false;
+	if (unlikely(actual->tid_stack - base->tid_stack != guess->tid_stack))
+		return false;
+	return likely(actual->rest - base->rest == guess->rest);
 }
 
 static u8 *put_event(struct encoder *encoder, u8 *at, const struct batch *batch,
@@ -176,34 +178,37 @@ static u8 *put_event(struct encoder *encoder, u8 *at, const struct batch *batch,
 
 /*
  * A shortcut for put_event(), where nearly all events go: encode those that take one
- * byte and no data, from the first on. Returns how many there were.
+ * byte and no data, from the first on. Returns how many there were. Inlined, it
+ * would run out of registers.
  */
-static __attribute__((noinline)) size_t put_plain_events(struct predictor *predictor, u8 *tags,
-					const struct event *events, size_t count)
+static __attribute__((noinline)) size_t
+put_plain_events(struct predictor *predictor, u8 *tags,
+		 const struct event *first, const struct event *end)
 {
+	const union event_words *event = (const union event_words *)first;
 	union event_words base = predictor->base;
 	u64 history = predictor->history;
-	size_t i;
 
-	for (i = 0; i < count; i++) {
-		union event_words actual = { events[i] };
-		u64 step = actual.time - base.time;
+	for (; &event->event < end; event++) {
+		u64 step;
 
 		if (!is_predicted(&base,
-				  &predictor->guesses[history_slot(history)],
-				  &actual) ||
-		    step >= TAG_LONG)
+				  predictor->guesses + history_slot(history),
+				  event))
 			break;
-		history = history_add(history, event_hash(events[i].function,
-							  events[i].kind));
-		tags[i] = step;
-		base.time = actual.time;
-		base.tid_stack = actual.tid_stack;
+		step = event->time - base.time;
+		if (unlikely(step >= TAG_LONG))
+			break;
+		history = history_add(history, event_hash(event->event.function,
+							  event->event.kind));
+		base.time = event->time;
+		base.tid_stack = event->tid_stack;
+		*tags++ = step;
 	}
 	predictor->base.time = base.time;
 	predictor->base.tid_stack = base.tid_stack;
 	predictor->history = history;
-	return i;
+	return &event->event - first;
 }
 
 /* Gives up once the data would overfill any chunk. */
@@ -220,8 +225,7 @@ static void put_run(struct encoder *encoder, const struct run *run)
 		at = put_event(encoder, at, &run->rest, event++);
 		if (event == end || event->flags & EVENT_HAS_DATA)
 			continue;
-		count = put_plain_events(&encoder->predictor, at, event,
-					 end - event);
+		count = put_plain_events(&encoder->predictor, at, event, end);
 		at += count;
 		event += count;
 	}
@@ -373,8 +377,9 @@ u64 encoder_pending_ns(const struct encoder *encoder)
 	return encoder->watermark - encoder->start;
 }
 
-void encoder_split(struct encoder *encoder, u32 count)
+void encoder_split(struct encoder *encoder, u32 count, u64 watermark)
 {
+	encoder_put(encoder, &(struct round){ .watermark = watermark });
 	encoder_flush(encoder);
 	encoder->is_lane = true;
 	encoder->nr_split = count;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "ctl/trace/reader.h"
 #include "ctl/trace/writer.h"
 #include "ctl/util/log.h"
+#include "ctl/util/parallel.h"
 #include "ctl/util/units.h"
 
 #define SMALLEST_FILE	  1024
@@ -163,18 +163,11 @@ void trace_output_end(struct trace_output *output)
 int trace_output_start_thread(pthread_t *thread, void *(*run)(void *context),
 			      void *context)
 {
-	sigset_t all, before;
-	int err;
+	int err = thread_start(thread, "xtrace-write", run, context);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(thread, NULL, run, context);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (err)
-		return fail(-err,
-			    "cannot start a thread to write the trace: %s",
-			    strerror(err));
-	pthread_setname_np(*thread, "xtrace-write");
+		return fail(err, "cannot start a thread to write the trace: %s",
+			    strerror(-err));
 	return 0;
 }
 

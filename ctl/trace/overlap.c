@@ -90,11 +90,9 @@ bool overlap_next(struct overlap *overlap, struct batch *batch, u64 *watermark)
 {
 	size_t slowest = find_slowest(overlap);
 	struct open_chunk *chunk = overlap->chunks.items[slowest];
-	int ret = 1;
+	int ret = decoder_next(&chunk->decoder, &chunk->waiting);
 
 	*batch = (struct batch){};
-	if (!chunk->waiting.count)
-		ret = decoder_next(&chunk->decoder, &chunk->waiting);
 	if (!ret)
 		close_chunk(overlap, slowest);
 	if (ret >= 0 && overlap->nr_open)

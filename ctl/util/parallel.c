@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 
@@ -7,23 +6,22 @@
 
 #define MAX_THREADS 64
 
-struct work {
-	void (*run)(void *context, size_t index);
+struct pool {
+	const char *name;
+	pthread_t threads[MAX_THREADS];
+	size_t nr_threads;
+
+	/* Guards the rest. */
+	pthread_mutex_t mutex;
+	pthread_cond_t has_work;
+	pthread_cond_t is_done;
+	parallel_fn *run;
 	void *context;
 	size_t count;
-	size_t next;
+	size_t nr_begun;
+	size_t nr_done;
+	bool is_closing;
 };
-
-static void *do_work(void *argument)
-{
-	struct work *work = argument;
-	size_t index;
-
-	while ((index = __atomic_fetch_add(&work->next, 1, __ATOMIC_RELAXED)) <
-	       work->count)
-		work->run(work->context, index);
-	return NULL;
-}
 
 size_t usable_cpus(void)
 {
@@ -35,23 +33,98 @@ size_t usable_cpus(void)
 	return min(CPU_COUNT(&cpus), MAX_THREADS);
 }
 
-void parallel_for(size_t count, void (*run)(void *context, size_t index),
-		  void *context)
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *context),
+		 void *context)
 {
-	struct work work = { run, context, count, 0 };
-	size_t cpus = usable_cpus(), started = 0;
-	pthread_t threads[MAX_THREADS];
 	sigset_t all, before;
+	int err;
 
-	/* Signals are for the program's own threads. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	while (started + 1 < min(count, cpus) &&
-	       !pthread_create(&threads[started], NULL, do_work, &work))
-		started++;
+	err = pthread_create(thread, NULL, run, context);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!err)
+		pthread_setname_np(*thread, name);
+	return -err;
+}
 
-	do_work(&work);
-	while (started)
-		pthread_join(threads[--started], NULL);
+struct pool *pool_new(const char *name)
+{
+	struct pool *pool = xcalloc(1, sizeof(*pool));
+
+	pool->name = name;
+	pthread_mutex_init(&pool->mutex, NULL);
+	pthread_cond_init(&pool->has_work, NULL);
+	pthread_cond_init(&pool->is_done, NULL);
+	return pool;
+}
+
+/* Whoever comes first takes the work, so a thread that gets no CPU delays nothing. */
+static void take_work(struct pool *pool)
+{
+	while (pool->nr_begun < pool->count) {
+		size_t index = pool->nr_begun++;
+
+		pthread_mutex_unlock(&pool->mutex);
+		pool->run(pool->context, index);
+		pthread_mutex_lock(&pool->mutex);
+		if (++pool->nr_done == pool->count)
+			pthread_cond_signal(&pool->is_done);
+	}
+}
+
+static void *serve(void *context)
+{
+	struct pool *pool = context;
+
+	pthread_mutex_lock(&pool->mutex);
+	for (take_work(pool); !pool->is_closing; take_work(pool))
+		pthread_cond_wait(&pool->has_work, &pool->mutex);
+	pthread_mutex_unlock(&pool->mutex);
+	return NULL;
+}
+
+void pool_run(struct pool *pool, size_t count, parallel_fn *run, void *context)
+{
+	size_t cpus = usable_cpus(), wanted = min(count, cpus);
+
+	pthread_mutex_lock(&pool->mutex);
+	pool->run = run;
+	pool->context = context;
+	pool->count = count;
+	pool->nr_begun = pool->nr_done = 0;
+	pthread_mutex_unlock(&pool->mutex);
+	for (size_t i = 1; i < wanted; i++)
+		pthread_cond_signal(&pool->has_work);
+	while (pool->nr_threads + 1 < wanted &&
+	       !thread_start(&pool->threads[pool->nr_threads], pool->name,
+			     serve, pool))
+		pool->nr_threads++;
+
+	pthread_mutex_lock(&pool->mutex);
+	take_work(pool);
+	while (pool->nr_done < count)
+		pthread_cond_wait(&pool->is_done, &pool->mutex);
+	pthread_mutex_unlock(&pool->mutex);
+}
+
+void pool_free(struct pool *pool)
+{
+	if (!pool)
+		return;
+	pthread_mutex_lock(&pool->mutex);
+	pool->is_closing = true;
+	pthread_cond_broadcast(&pool->has_work);
+	pthread_mutex_unlock(&pool->mutex);
+	while (pool->nr_threads)
+		pthread_join(pool->threads[--pool->nr_threads], NULL);
+	free(pool);
+}
+
+void parallel_for(size_t count, parallel_fn *run, void *context)
+{
+	struct pool *pool = pool_new("xtrace-work");
+
+	pool_run(pool, count, run, context);
+	pool_free(pool);
 }

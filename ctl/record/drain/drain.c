@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/drain/drain.h"
+#include "ctl/trace/codec.h"
 
 /* Looking more often than this takes cache lines from the writers. */
 #define BYTES_PER_LOOK	  (1U << 20)
@@ -15,18 +16,21 @@ void drain_init(struct drain *drain, round_sink_t *sink, void *context)
 		.interval_ns = MIN_INTERVAL_NS,
 		.max_interval_ns = MAX_INTERVAL_NS,
 	};
+	pthread_mutex_init(&drain->lock, NULL);
 	window_init(&drain->window);
 	drain->watermark = drain->window.end.monotonic_ns;
 }
 
 void drain_release(struct drain *drain)
 {
+	lanes_release(&drain->lanes);
 	vec_free(&drain->streams);
 	vec_free(&drain->batches);
 }
 
 void drain_add(struct drain *drain, struct stream *stream)
 {
+	stream->context.lock = &drain->lock;
 	vec_push(&drain->streams, stream);
 	drain->interval_ns = MIN_INTERVAL_NS;
 }
@@ -51,6 +55,7 @@ static size_t look(struct drain *drain)
 	u64 interval = min(drain->interval_ns * 5 / 4, drain->max_interval_ns);
 	size_t nr_batches = 0;
 
+	drain->lanes.rings.count = 0;
 	window_advance(&drain->window);
 	if (drain->fetch) {
 		u64 due = drain->fetch(drain->context, &drain->window);
@@ -62,7 +67,7 @@ static size_t look(struct drain *drain)
 		u64 due = time_to_fill(drain, *item, bytes);
 
 		interval = min(interval, due);
-		nr_batches += (*item)->context.shape.nr_rings + 1;
+		nr_batches += lanes_add(&drain->lanes, *item) + 1;
 	}
 	drain->interval_ns = max(interval, MIN_INTERVAL_NS);
 	return nr_batches;
@@ -91,17 +96,35 @@ static int run_round(struct drain *drain, u32 limit, bool *more)
 	return drain->sink(drain->context, &round);
 }
 
+/* Returns the encoder that it has split, or NULL if one thread is to do all. */
+static struct encoder *run_lanes(struct drain *drain)
+{
+	u32 count = drain->find_encoder ? lanes_wanted(&drain->lanes) : 1;
+	struct encoder *encoder =
+		count > 1 ? drain->find_encoder(drain->context) : NULL;
+
+	if (encoder) {
+		encoder_split(encoder, count, drain->watermark);
+		lanes_run(&drain->lanes, count, &drain->window, encoder);
+	}
+	return encoder;
+}
+
 int drain_run(struct drain *drain)
 {
 	size_t nr_batches = look(drain);
 	u32 limit = ROUND_MAX_EVENTS / (nr_batches ?: 1);
+	struct encoder *split = run_lanes(drain);
 	bool more;
 	int err;
 
+	/* After lanes, only the notes are left. */
 	vec_reserve(&drain->batches, nr_batches);
 	do {
 		err = run_round(drain, max(limit, MIN_BUFFER_EVENTS), &more);
 	} while (more && !err);
+	if (split)
+		encoder_join(split);
 	vec_keep(stream, &drain->streams, !(*stream)->ending);
 	return err;
 }

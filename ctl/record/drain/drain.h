@@ -6,7 +6,7 @@
 #ifndef XTRACE_RECORD_DRAIN_DRAIN_H
 #define XTRACE_RECORD_DRAIN_DRAIN_H
 
-#include "ctl/record/drain/stream.h"
+#include "ctl/record/drain/lanes.h"
 #include "ctl/record/drain/subscriber.h"
 #include "ctl/trace/merge.h"
 
@@ -18,6 +18,14 @@ struct drain {
 	VEC(struct stream *) streams;
 	/* Optional: adds notes at each look, and says how long the next can wait. */
 	u64 (*fetch)(void *context, const struct time_window *window);
+	/*
+	 * Optional: the encoder that the sink feeds, or NULL if anything else needs
+	 * the rounds. Under load, lanes then take the rings' events there instead.
+	 */
+	struct encoder *(*find_encoder)(void *context);
+	struct lanes lanes;
+	/* For the streams' contexts. */
+	pthread_mutex_t lock;
 	struct time_window window;
 	u64 watermark;
 	/* How long the rings can be left alone. */

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "counter.h"
 #include "ctl/record/drain/ring.h"
+#include "ctl/trace/merge.h"
 
 #define DATA_SIZE	  (64 * 1024)
+#define MAX_MEANINGS 8192U
 #define PREFETCH_DISTANCE 1024
+#define CACHE_LINE 64
 /* Writers read the counter without a fence. */
 #define COUNTER_SLACK 4096
 /* A record is late if its writer was held up; that befalls few at a time. */
@@ -11,15 +14,12 @@
 /* No ring's writers leave out more. */
 #define MAX_EVENTS_PER_NS 4
 
+#define TID_MASK (BIT(XTRACE_TID_BITS) - 1)
+#define INFO_LONG ((u32)XTRACE_RECORD_LONG << 24)
 #define INFO_COUNTED   (XTRACE_RECORD_COUNTED << 24)
 #define INFO_UNSTAMPED (XTRACE_RECORD_UNSTAMPED << 24)
 
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
-
-union long_record {
-	struct xtrace_long_record fields;
-	u64 words[XTRACE_MAX_RECORD / sizeof(u64)];
-};
 
 static bool is_atomic(const struct ring_reader *reader)
 {
@@ -51,6 +51,7 @@ void ring_reader_release(struct ring_reader *reader)
 {
 	free(reader->events);
 	free(reader->data);
+	free(reader->meanings);
 }
 
 /* Give the ring back up to @position. */
@@ -133,6 +134,7 @@ void ring_look(struct ring_reader *reader, const struct time_window *window,
 	reader->damaged = false;
 	reader->nr_late = 0;
 	reader->nr_early = 0;
+	reader->offset = 0;
 
 	/* A of uapi/xtrace_ring.h. */
 	reader->head = __atomic_load_n(&reader->ring->head, __ATOMIC_ACQUIRE);
@@ -186,15 +188,18 @@ static bool cancel_if_unfinished(struct ring_reader *reader, u32 end)
 					   __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE);
 }
 
-/*
- * Where a swap takes half a slot, any record may yet lack its stamp. Returns how
- * many bytes to skip.
- */
+/* Where a swap takes half a slot, any record may yet lack its stamp. */
+static bool has_half_slots(const struct ring_reader *reader)
+{
+	return XTRACE_ATOMIC_WIDTH != XTRACE_SLOT_SIZE && is_atomic(reader);
+}
+
+/* Returns how many bytes to skip. */
 static u32 cancel_half_slot(struct ring_reader *reader, u32 position)
 {
 	u32 span;
 
-	if (XTRACE_ATOMIC_WIDTH == XTRACE_SLOT_SIZE || !is_atomic(reader))
+	if (!has_half_slots(reader))
 		return 0;
 	span = xtrace_record_span((u32)LOAD(*word_at(reader, position)));
 	if (!span || span > reader->head - position ||
@@ -203,16 +208,57 @@ static u32 cancel_half_slot(struct ring_reader *reader, u32 position)
 	return span;
 }
 
-static void attach_data(struct ring_reader *reader, struct event *event,
-			const void *bytes, u32 size)
+static void forget_meanings(struct ring_reader *reader, u32 room)
 {
-	struct event_data *data = (void *)(reader->data + reader->data_used);
+	free(reader->meanings);
+	reader->meanings = xcalloc(room, sizeof(*reader->meanings));
+	reader->nr_meanings = room;
+	reader->nr_resets = reader->context->sites->nr_resets;
+	/* Else a record of zeroes would match this empty entry. */
+	reader->meanings[0].info = UINT32_MAX;
+}
 
-	data->size = size;
-	memcpy(data->bytes, bytes, size);
-	event->flags |= EVENT_HAS_DATA;
-	event->aux = reader->data_used;
-	reader->data_used += sizeof(*data) + round_up(size, sizeof(u64));
+static struct site_meaning *copy_meaning(struct ring_reader *reader, u32 info)
+{
+	const struct ring_context *context = reader->context;
+	u32 number = xtrace_record_number(info);
+	const struct site_meaning *meaning;
+	struct site_meaning *copy;
+
+	while (reader->nr_meanings <= min(number, MAX_MEANINGS - 1))
+		forget_meanings(reader, reader->nr_meanings * 2);
+	copy = &reader->meanings[number & (reader->nr_meanings - 1)];
+
+	guard_mutex(context->lock);
+	meaning = site_map_get(context->sites, info & ~INFO_COUNTED);
+	if (!meaning)
+		return NULL;
+	*copy = *meaning;
+	copy->info = info;
+	copy->flags |= info & INFO_COUNTED ? EVENT_UNTIMED : 0;
+	return copy;
+}
+
+/* NULL for nonsense. */
+static inline const struct site_meaning *meaning_of(struct ring_reader *reader,
+						    u32 info)
+{
+	const struct site_meaning *meaning =
+		&reader->meanings[info & (reader->nr_meanings - 1)];
+
+	return likely(meaning->info == info) ? meaning :
+					       copy_meaning(reader, info);
+}
+
+static inline void describe(struct event *event,
+			    const struct site_meaning *meaning, u32 stack)
+{
+	event->function = meaning->function;
+	event->stack = stack + meaning->stack_correction;
+	event->aux = meaning->callee;
+	/* In one move. */
+	memcpy(&event->kind, &meaning->kind,
+	       sizeof(event->kind) + sizeof(event->flags));
 }
 
 /* How many values come before any payload; 0 for a type that has none. */
@@ -233,157 +279,232 @@ static u32 count_values(u32 type)
 	}
 }
 
-static bool take_values(struct ring_reader *reader, struct event *event,
-			struct xtrace_long_record *record)
+/* Copy @size bytes, which may go round the ring's end. */
+static void copy_out(const struct ring_reader *reader, void *to, u32 position,
+		     u32 size)
 {
-	u32 type = xtrace_record_type(record->head.info);
-	u32 size = xtrace_record_number(record->head.info) - sizeof(*record);
-	u32 payload = min(record->length, XTRACE_MAX_PAYLOAD);
+	u32 ring_size = reader->context->shape.ring_size;
+	u32 first = min(size, ring_size - (position & (ring_size - 1)));
+	const u8 *from = (const u8 *)word_at(reader, position);
+
+	for (u32 i = 0; i < first; i += CACHE_LINE)
+		__builtin_prefetch(from + 4 * PREFETCH_DISTANCE + i);
+	memcpy(to, from, first);
+	if (unlikely(first < size))
+		memcpy(to + first, word_at(reader, 0), size - first);
+}
+
+/* Returns how many events an indirect jump to @target makes. */
+static int decode_jump(struct ring_reader *reader, struct event *event,
+		       const struct site_meaning *meaning, u64 target)
+{
 	struct site_map *sites = reader->context->sites;
 
-	if (size != count_values(type) * sizeof(u64) + payload)
-		return false;
-	if (record->length &&
-	    (event->kind != EVENT_CUSTOM && event->kind != EVENT_TYPED))
-		return false;
-	if (record->length > payload)
-		event->flags |= EVENT_TRUNCATED;
-
-	if (type == XTRACE_RECORD_TAIL_TO)
-		event->aux = sites->ops->function_at(sites, record->values[0]);
-	else if (type == XTRACE_RECORD_CUSTOM_EVENT)
-		attach_data(reader, event, record->values + 1, payload);
-	else
-		attach_data(reader, event, record->values, size);
-	return true;
+	guard_mutex(reader->context->lock);
+	if (meaning->may_stay &&
+	    sites->ops->jump_stays(sites, xtrace_record_number(meaning->info),
+				   target))
+		return 0;
+	event->aux = sites->ops->function_at(sites, target);
+	return 1;
 }
 
-static inline void describe(struct event *event,
-			    const struct site_meaning *meaning, u32 stack)
-{
-	event->function = meaning->function;
-	event->stack = stack + meaning->stack_correction;
-	event->aux = meaning->callee;
-	event->kind = meaning->kind;
-	event->flags = meaning->flags;
-}
-
-/* Returns how many events the record made, or -EBADMSG. */
+/* Returns how many events the record at the cursor made, or -EBADMSG. */
 static int decode_long(struct ring_reader *reader, struct event *event,
-		       u32 position, u32 info)
+		       u32 position, const struct xtrace_record *head)
 {
-	u32 span = xtrace_record_span(info), type = xtrace_record_type(info);
-	struct site_map *sites = reader->context->sites;
+	u32 span = xtrace_record_span(head->info);
+	u32 type = xtrace_record_type(head->info);
+	struct event_data *data = (void *)(reader->data + reader->data_used);
+	u64 *values = (u64 *)data->bytes;
 	const struct site_meaning *meaning;
-	union long_record record;
+	u32 number, length, payload;
 
-	if (span < sizeof(record.fields) || span > reader->head - position)
+	if (!span || span > reader->head - position)
 		return -EBADMSG;
 	if (is_atomic(reader) && cancel_if_unfinished(reader, position + span))
 		return 0;
 
-	record.fields = (struct xtrace_long_record){};
-	for (u32 i = 0; i < span / sizeof(u64); i++)
-		record.words[i] = LOAD(*word_at(reader, position + i * 8));
-	if (record.fields.head.info != info || !count_values(type) ||
-	    record.fields.number >= XTRACE_MAX_SLEDS)
+	/* The values land in their place, and the number and length in the size's. */
+	copy_out(reader, data, position + sizeof(*head), span - sizeof(*head));
+	number = (u32)data->size;
+	length = data->size >> 32;
+	payload = min(length, XTRACE_MAX_PAYLOAD);
+	data->size = xtrace_record_number(head->info) -
+		     sizeof(struct xtrace_long_record);
+	if (!count_values(type) || number >= XTRACE_MAX_SLEDS ||
+	    data->size != count_values(type) * sizeof(u64) + payload)
+		return -EBADMSG;
+	meaning = meaning_of(reader, type << 24 | number);
+	if (!meaning || (length && meaning->kind != EVENT_CUSTOM &&
+			 meaning->kind != EVENT_TYPED))
 		return -EBADMSG;
 
-	meaning = site_map_get(sites, type << 24 | record.fields.number);
-	if (!meaning)
-		return -EBADMSG;
-	if (meaning->may_stay &&
-	    sites->ops->jump_stays(sites, record.fields.number,
-				   record.fields.values[0]))
-		return 0;
-	describe(event, meaning, record.fields.head.stack);
+	describe(event, meaning, head->stack);
+	if (type == XTRACE_RECORD_TAIL_TO)
+		return decode_jump(reader, event, meaning, values[0]);
 	if (meaning->kind == EVENT_TYPED && meaning->type_bits < 64)
-		record.fields.values[0] &=
-			(UINT64_C(1) << meaning->type_bits) - 1;
-	return take_values(reader, event, &record.fields) ? 1 : -EBADMSG;
+		values[0] &= (UINT64_C(1) << meaning->type_bits) - 1;
+	if (type == XTRACE_RECORD_CUSTOM_EVENT) {
+		memmove(values, values + 1, payload);
+		data->size = payload;
+	}
+	event->flags |= EVENT_HAS_DATA | (length > payload ? EVENT_TRUNCATED : 0);
+	event->aux = reader->data_used;
+	reader->data_used += sizeof(*data) + round_up(data->size, sizeof(u64));
+	return 1;
 }
 
-/* Decode from the cursor on; returns where that stopped. */
-static u32 decode(struct ring_reader *reader, const struct time_window *shared,
-		  u32 limit)
+/* Move the ring's time on to a record's stamp. False if that is the next look's. */
+static bool take_stamp(struct ring_reader *reader,
+		       const struct time_window *window,
+		       const struct xtrace_record *record)
+{
+	s64 offset = window_offset(window, xtrace_record_counter(record));
+
+	if (unlikely((u64)offset > window->ticks) &&
+	    !place_outlier(reader, window, &offset))
+		return false;
+	reader->offset = max(reader->offset, (u64)offset);
+	return true;
+}
+
+static void change_thread(struct ring_reader *reader, u32 tid)
+{
+	guard_mutex(reader->context->lock);
+	reader->record_tid = tid;
+	reader->tid = threads_notice(reader->context->threads, tid);
+}
+
+/* Decode any record. Returns where the next one is. */
+static u32 decode_one(struct ring_reader *reader,
+		      const struct time_window *window, u32 position)
+{
+	struct event *event = &reader->events[reader->count];
+	u32 cancelled = cancel_half_slot(reader, position);
+	const __u64 *slot = word_at(reader, position);
+	__u64 words[2] = { LOAD(slot[0]), LOAD(slot[1]) };
+	const struct site_meaning *meaning;
+	struct xtrace_record record;
+	int made = -EBADMSG;
+
+	if (cancelled)
+		return position + cancelled;
+	memcpy(&record, words, sizeof(record));
+	if (record.info & INFO_UNSTAMPED) {
+		reader->nr_unstamped++;
+	} else if (!take_stamp(reader, window, &record)) {
+		reader->head = position;
+		return position;
+	}
+	if (unlikely(xtrace_record_tid(&record) != reader->record_tid))
+		change_thread(reader, xtrace_record_tid(&record));
+	event->time = window_time(window, reader->offset);
+	event->tid = reader->tid;
+
+	if (record.info & INFO_LONG) {
+		made = decode_long(reader, event, position, &record);
+	} else {
+		meaning = meaning_of(reader, record.info & ~INFO_UNSTAMPED);
+		if (meaning) {
+			describe(event, meaning, record.stack);
+			made = 1;
+		}
+	}
+	if (made < 0) {
+		reader->damaged = true;
+		return reader->head;
+	}
+	reader->count += made;
+	return position + xtrace_record_span(record.info);
+}
+
+/* The second word of a slot, as a writer would make it. */
+static u64 stamp_word(u64 counter, u32 tid)
+{
+	u32 thread = (u32)(counter >> 32) << XTRACE_TID_BITS | tid;
+
+	return (u64)thread << 32 | (u32)counter;
+}
+
+/*
+ * A shortcut for decode_one(), where nearly all records go: decode up to @count that
+ * take one slot, are of known sites and the same thread, and need no care for their
+ * time. Returns how many there were. Inlined, it would run out of registers.
+ */
+static __attribute__((noinline)) u32
+decode_plain(struct ring_reader *reader, const struct time_window *shared,
+	     const __u64 *slot, u32 count)
 {
 	/* Copies, which the stores to events cannot be thought to change. */
 	const struct time_window window = *shared;
-	const u8 *data = (const u8 *)word_at(reader, 0);
-	const u32 mask = reader->context->shape.ring_size - 1;
-	struct site_map *sites = reader->context->sites;
-	struct event *event = reader->events, *end = event + limit;
-	u32 position = reader->cursor, head = reader->head;
-	u64 time = max(reader->last_time, window.start.monotonic_ns);
-	u32 tid = UINT32_MAX, true_tid = 0, nr_unstamped = 0;
+	const struct site_meaning *meanings = reader->meanings;
+	const u32 mask = reader->nr_meanings - 1, tid = reader->tid;
+	struct event *first = &reader->events[reader->count], *event;
+	u64 offset = reader->offset, time = window_time(&window, offset);
+	/*
+	 * A slot's second word less this is its offset. It is far out of range if the
+	 * thread or the counter's high bits differ.
+	 */
+	const u64 origin =
+		stamp_word(window.start.counter + offset, reader->record_tid) -
+		offset;
+	const u64 latest = min(window.ticks, offset + INT32_MAX);
 
-	while (position != head && event < end) {
-		const __u64 *slot = (const __u64 *)(data + (position & mask));
-		u32 cancelled = cancel_half_slot(reader, position);
-		__u64 words[2] = { LOAD(slot[0]), LOAD(slot[1]) };
-		const struct site_meaning *meaning;
-		struct xtrace_record record;
-		int made;
-
-		position += cancelled;
-		if (cancelled)
-			continue;
+	for (event = first; event < first + count; event++, slot += 2) {
+		u64 what = LOAD(slot[0]), when = LOAD(slot[1]);
+		const struct site_meaning *meaning = &meanings[what & mask];
+		u32 info = (u32)what;
 
 		__builtin_prefetch((const u8 *)slot + PREFETCH_DISTANCE);
-		memcpy(&record, words, sizeof(record));
-		if (!(record.info & INFO_UNSTAMPED)) {
-			s64 offset = window_offset(
-				&window, xtrace_record_counter(&record));
-
-			if (unlikely((u64)offset > window.ticks) &&
-			    !place_outlier(reader, shared, &offset)) {
-				reader->head = position;
+		if (likely(!(info & (INFO_UNSTAMPED | INFO_LONG)))) {
+			when -= origin;
+			if (unlikely(meaning->info != info || when < offset ||
+				     when > latest))
 				break;
-			}
-			time = max(time, window_time(&window, offset));
+			offset = when;
+			time = window_time(&window, offset);
 		} else {
-			nr_unstamped++;
+			if (unlikely(info & INFO_LONG ||
+				     meaning->info != (info ^ INFO_UNSTAMPED) ||
+				     (when >> 32 & TID_MASK) !=
+					     reader->record_tid))
+				break;
+			reader->nr_unstamped++;
 		}
 		event->time = time;
-		if (unlikely(xtrace_record_tid(&record) != tid)) {
-			tid = xtrace_record_tid(&record);
-			true_tid =
-				threads_notice(reader->context->threads, tid);
-		}
-		event->tid = true_tid;
-
-		if (likely((s32)record.info >= 0)) {
-			meaning = site_map_get(sites,
-					       record.info & ~(INFO_COUNTED |
-							       INFO_UNSTAMPED));
-			if (unlikely(!meaning))
-				goto damaged;
-			describe(event, meaning, record.stack);
-			event++->flags |=
-				record.info & INFO_COUNTED ? EVENT_UNTIMED : 0;
-			position += XTRACE_SLOT_SIZE;
-			continue;
-		}
-
-		made = decode_long(reader, event, position, record.info);
-		if (made < 0)
-			goto damaged;
-		event += made;
-		position += xtrace_record_span(record.info);
-		if (reader->data_used > DATA_SIZE - XTRACE_MAX_RECORD)
-			break;
+		event->tid = tid;
+		describe(event, meaning, what >> 32);
 	}
-out:
-	reader->nr_unstamped = nr_unstamped;
-	reader->count = event - reader->events;
-	if (reader->count)
-		reader->last_time = event[-1].time;
-	return position;
+	reader->offset = offset;
+	reader->count += event - first;
+	return event - first;
+}
 
-damaged:
-	reader->damaged = true;
-	position = head;
-	goto out;
+/* Decode from the cursor on; returns where that stopped. */
+static u32 decode(struct ring_reader *reader, const struct time_window *window,
+		  u32 limit)
+{
+	const u32 size = reader->context->shape.ring_size;
+	u32 position = reader->cursor;
+
+	while (position != reader->head && reader->count < limit &&
+	       reader->data_used <= DATA_SIZE - XTRACE_MAX_RECORD) {
+		u32 data_used = reader->data_used, bytes;
+
+		position = decode_one(reader, window, position);
+		/* A record with data is mostly followed by another. */
+		if (reader->data_used != data_used || has_half_slots(reader))
+			continue;
+		bytes = min(reader->head - position,
+			    size - (position & (size - 1)));
+		position += XTRACE_SLOT_SIZE *
+			    decode_plain(reader, window,
+					 word_at(reader, position),
+					 min(bytes / XTRACE_SLOT_SIZE,
+					     limit - reader->count));
+	}
+	return position;
 }
 
 /* Decoding leaves alone the fields that are the same all through a ring. */
@@ -402,7 +523,21 @@ void ring_refill(struct ring_reader *reader, const struct time_window *window,
 {
 	if (!reader->events)
 		allocate_buffer(reader);
-	reader->next = 0;
-	reader->data_used = 0;
+	if (!reader->meanings ||
+	    reader->nr_resets != reader->context->sites->nr_resets)
+		forget_meanings(reader, reader->nr_meanings ?: 2);
+	reader->count = reader->nr_unstamped = reader->data_used = 0;
+	reader->record_tid = UINT32_MAX;
 	consume(reader, decode(reader, window, min(limit, RING_BUFFER_EVENTS)));
+
+	reader->waiting =
+		(struct batch){ reader->events, reader->count, reader->data };
+	if (reader->count)
+		reader->last_time = reader->events[reader->count - 1].time;
+}
+
+struct batch ring_take(struct ring_reader *reader, u64 watermark)
+{
+	return batch_take(&reader->waiting,
+			  batch_count_before(&reader->waiting, watermark + 1));
 }

@@ -7,6 +7,7 @@
 #include "ctl/record/drain/site_map.h"
 #include "ctl/trace/catalog.h"
 #include "ctl/trace/event.h"
+#include "ctl/util/parallel.h"
 #include "ctl/util/workqueue.h"
 
 /*
@@ -97,6 +98,8 @@ struct ring_context {
 	struct xtrace_rings shape;
 	/* As in struct xtrace_ring. */
 	u32 reserve;
+	/* Several threads read rings, so they use the next two only under this. */
+	pthread_mutex_t *lock;
 	struct site_map *sites;
 	struct threads *threads;
 	u32 process;
@@ -115,19 +118,28 @@ struct ring_reader {
 	u64 lost_seen;
 	u64 shed_seen;
 	u64 last_time;
+	/* The latest stamp in this look, as ticks into the window. */
+	u64 offset;
+	/* Copies from the site map, by the low bits of their number. */
+	struct site_meaning *meanings;
+	u32 nr_meanings;
+	u32 nr_resets;
+	/* The id in this buffer's last record, and the thread's true one. */
+	u32 record_tid;
+	u32 tid;
 
 	/* Found during this look. */
 	bool damaged;
 	u32 nr_late;
 	u32 nr_early;
 
-	/* Events from @next to @count are still to be taken. */
+	/* The buffer, and the part of it that is still to be taken. */
 	struct event *events;
-	u32 next;
 	u32 count;
 	u32 nr_unstamped;
 	u8 *data;
 	u32 data_used;
+	struct batch waiting;
 };
 
 struct ring_loss {
@@ -155,6 +167,9 @@ static inline bool ring_has_more(const struct ring_reader *reader)
 /* Replace the buffer with up to @limit more events of @window. */
 void ring_refill(struct ring_reader *reader, const struct time_window *window,
 		 u32 limit);
+
+/* Take what is buffered up to @watermark. */
+struct batch ring_take(struct ring_reader *reader, u64 watermark);
 
 /* Whether this look's stamps show that the CPU's counter is not ours. */
 bool ring_clock_is_off(const struct ring_reader *reader);

@@ -43,4 +43,5 @@ u32 site_map_function(struct site_map *map, u32 number)
 void site_map_reset(struct site_map *map)
 {
 	vec_free(&map->cache);
+	map->nr_resets++;
 }

@@ -42,6 +42,8 @@ struct site_map {
 	/* By number. */
 	VEC(struct site_meaning) cache;
 	u64 nr_learnt;
+	/* Tells those who keep copies when to forget them. */
+	u32 nr_resets;
 };
 
 const struct site_meaning *site_map_learn(struct site_map *map, u32 info);

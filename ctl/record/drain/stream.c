@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/drain/stream.h"
 
-#define for_each_reader(reader, stream)                                     \
-	for (struct ring_reader *reader = (stream)->readers;                \
-	     reader &&                                                      \
-	     reader < (stream)->readers + (stream)->context.shape.nr_rings; \
-	     reader++)
-
 void stream_init(struct stream *stream, const struct ring_context *context)
 {
 	*stream = (struct stream){ .context = *context };
@@ -204,6 +198,7 @@ static void refill(struct stream *stream, struct ring_reader *reader,
 	u64 since = reader->last_time;
 
 	ring_refill(reader, window, limit);
+	guard_mutex(stream->context.lock);
 	stream->events += reader->count;
 	stream->unstamped += reader->nr_unstamped;
 
@@ -213,16 +208,24 @@ static void refill(struct stream *stream, struct ring_reader *reader,
 		note_gap(stream, GAP_CLOCK, since, window->end.monotonic_ns, 0);
 }
 
+u64 stream_fill_ring(struct stream *stream, struct ring_reader *reader,
+		     const struct time_window *window, u32 limit)
+{
+	while (!reader->waiting.count && ring_has_more(reader))
+		refill(stream, reader, window, limit);
+	return ring_has_more(reader) ? reader->last_time :
+				       window->end.monotonic_ns;
+}
+
 u64 stream_fill(struct stream *stream, const struct time_window *window,
 		u32 limit)
 {
 	u64 complete = window->end.monotonic_ns;
 
 	for_each_reader(reader, stream) {
-		while (reader->next == reader->count && ring_has_more(reader))
-			refill(stream, reader, window, limit);
-		if (ring_has_more(reader))
-			complete = min(complete, reader->last_time);
+		u64 filled = stream_fill_ring(stream, reader, window, limit);
+
+		complete = min(complete, filled);
 	}
 	sort_notes(stream);
 	if (stream->notes.count - stream->next_note > limit) {
@@ -232,24 +235,6 @@ u64 stream_fill(struct stream *stream, const struct time_window *window,
 		complete = min(complete, last->event.time);
 	}
 	return complete;
-}
-
-static void take_events(struct ring_reader *reader, u64 watermark,
-			struct batch *batch)
-{
-	u32 low = reader->next, high = reader->count;
-
-	while (low < high) {
-		u32 middle = low + (high - low) / 2;
-
-		if (reader->events[middle].time <= watermark)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	*batch = (struct batch){ reader->events + reader->next,
-				 low - reader->next, reader->data };
-	reader->next = low;
 }
 
 static void take_note(struct stream *stream, struct note *note, u64 since)
@@ -310,9 +295,9 @@ size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
 	size_t count;
 
 	for_each_reader(reader, stream) {
-		if (reader->next == reader->count)
+		if (!reader->waiting.count)
 			continue;
-		take_events(reader, watermark, batch);
+		*batch = ring_take(reader, watermark);
 		batch += batch->count > 0;
 	}
 	take_notes(stream, since, watermark, limit, batch);
@@ -325,7 +310,7 @@ size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
 bool stream_has_more(const struct stream *stream, u64 watermark)
 {
 	for_each_reader(reader, stream)
-		if (reader->next != reader->count || ring_has_more(reader))
+		if (reader->waiting.count || ring_has_more(reader))
 			return true;
 	return has_note(stream, watermark);
 }

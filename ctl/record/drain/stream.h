@@ -37,6 +37,8 @@ struct stream {
 	VEC(struct event) note_events;
 	VEC(u64) note_data;
 
+	/* Its rings must not be read apart, on several threads. */
+	bool needs_order;
 	/* The next look is the last. */
 	bool ending;
 	/* The process has run, so count its strays even if the rings are empty. */
@@ -52,6 +54,12 @@ struct stream {
 	u64 strays_seen;
 	bool damaged;
 };
+
+#define for_each_reader(reader, stream)                                     \
+	for (struct ring_reader *reader = (stream)->readers;                \
+	     reader &&                                                      \
+	     reader < (stream)->readers + (stream)->context.shape.nr_rings; \
+	     reader++)
 
 void stream_init(struct stream *stream, const struct ring_context *context);
 /*
@@ -81,6 +89,10 @@ u32 stream_look(struct stream *stream, const struct time_window *window);
  */
 u64 stream_fill(struct stream *stream, const struct time_window *window,
 		u32 limit);
+
+/* The same for one ring, on any thread. */
+u64 stream_fill_ring(struct stream *stream, struct ring_reader *reader,
+		     const struct time_window *window, u32 limit);
 
 /* Take what is buffered up to @watermark, as up to nr_rings + 1 batches. */
 size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,

@@ -111,6 +111,15 @@ void storage_put(struct storage *storage, const struct round *round,
 	store(storage, round);
 }
 
+struct encoder *storage_encoder(struct storage *storage)
+{
+	if (storage->filter || storage->error)
+		return NULL;
+	if (storage->snapshots.flight)
+		return flight_encoder(storage->snapshots.flight);
+	return storage->writer ? trace_writer_encoder(storage->writer) : NULL;
+}
+
 /* Store all that a reader of the trace will need. */
 static void bring_up_to_date(struct storage *storage)
 {

@@ -95,6 +95,8 @@ int storage_open(struct storage *storage, struct record_context *context,
 /* @merged has the same events in one batch, or is NULL. */
 void storage_put(struct storage *storage, const struct round *round,
 		 const struct batch *merged);
+/* Where the events of rings may go without storage_put(), or NULL. */
+struct encoder *storage_encoder(struct storage *storage);
 /* Start and collect snapshots. Every event before @watermark has been put. */
 void storage_tend(struct storage *storage, u64 watermark);
 

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Reading one look's rings on several threads. The rings are dealt out among lanes,
+ * and each lane decodes, encodes and compresses its own, up to the window's end.
+ * Nothing is merged: that is left to whoever reads the trace.
+ *
+ * The number of lanes follows from how much the rings hold. So it stays 1 while one
+ * thread keeps up, and grows when that falls behind.
+ */
+#ifndef XTRACE_RECORD_DRAIN_LANES_H
+#define XTRACE_RECORD_DRAIN_LANES_H
+
+#include "ctl/record/drain/stream.h"
+
+struct encoder;
+
+struct busy_ring {
+	struct stream *stream;
+	struct ring_reader *reader;
+	u32 bytes;
+};
+
+struct lane {
+	VEC(struct busy_ring) rings;
+	u64 bytes;
+	VEC(struct batch) batches;
+};
+
+/* All zeroes is a new one. */
+struct lanes {
+	/* Optional: sees each round of a lane, on that lane's thread. */
+	void (*tally)(void *context, u32 lane, const struct round *round);
+	void *context;
+
+	/* The rings that have records in this look. */
+	VEC(struct busy_ring) rings;
+	VEC(struct lane) all;
+	struct pool *pool;
+	/* During lanes_run(). */
+	const struct time_window *window;
+	struct encoder *encoder;
+};
+
+/* Add the rings of @stream that have records. Returns how many there are. */
+u32 lanes_add(struct lanes *lanes, struct stream *stream);
+/* How many lanes these rings are worth. */
+u32 lanes_wanted(const struct lanes *lanes);
+/* Empty the rings into the @count lanes that @encoder has been split into. */
+void lanes_run(struct lanes *lanes, u32 count, const struct time_window *window,
+	       struct encoder *encoder);
+void lanes_release(struct lanes *lanes);
+
+#endif
