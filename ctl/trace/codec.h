@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The coding of events and catalogs in chunks. The encoder and the decoder both
- * guess each event from the three before it, so that most need only the byte for
- * their time. They also remember each function's last arguments and results, so
- * that only the registers that have changed are stored.
+ * guess each event from the eight before it, so that most need only the byte for
+ * their time.
  */
 #ifndef XTRACE_TRACE_CODEC_H
 #define XTRACE_TRACE_CODEC_H
@@ -11,6 +10,7 @@
 #include "ctl/trace/catalog.h"
 #include "ctl/trace/format.h"
 #include "ctl/trace/merge.h"
+#include "ctl/trace/registers.h"
 
 /* An event's first byte. Below TAG_LONG it is the time step itself. */
 #define TAG_LONG	0xc0
@@ -25,9 +25,9 @@
 
 #define SLICE_MAX_EVENTS    (1U << 16)
 #define SLICE_MAX_EVENTS_V1 (1U << 20)
+#define HISTORY_SHIFT 8
+#define HISTORY_SHIFT_V1 22
 #define GUESS_BITS	    12
-#define REGISTER_SETS	    512
-#define MAX_REGISTERS	    16
 
 /*
  * An event is predicted as the sum of a guess and a base, word by word. The guess
@@ -51,21 +51,10 @@ _Static_assert(sizeof(struct event) == 32 && offsetof(struct event, tid) == 16 &
 /* Each chunk starts with all zeroes. */
 struct predictor {
 	union event_words guesses[1 << GUESS_BITS];
+	struct register_history registers;
 	union event_words base;
 	u64 history;
-	u64 registers[REGISTER_SETS][MAX_REGISTERS];
 };
-
-/* The registers that @event's data of @size bytes is coded against, or NULL. */
-static inline u64 *last_registers(struct predictor *predictor,
-				  const struct event *event, u64 size)
-{
-	if (event->kind > EVENT_EXIT || size % sizeof(u64) ||
-	    size > sizeof(predictor->registers[0]))
-		return NULL;
-	return predictor->registers[(event->function * 2 + event->kind) %
-				    REGISTER_SETS];
-}
 
 static inline size_t history_slot(u64 history)
 {
@@ -79,8 +68,25 @@ static inline u64 event_hash(u32 function, u8 kind)
 
 static inline u64 history_add(u64 history, u64 hash)
 {
-	return (history << 22) + hash;
+	return (history << HISTORY_SHIFT) + hash;
 }
+
+static inline bool is_predicted(const union event_words *base,
+				const union event_words *guess,
+				const union event_words *actual)
+{
+	return actual->function_process - base->function_process ==
+		       guess->function_process &&
+	       actual->tid_stack - base->tid_stack == guess->tid_stack &&
+	       actual->rest - base->rest == guess->rest;
+}
+
+/*
+ * The encoder's shortcut, where nearly all events go: from @first on, store the tags
+ * of those that take one byte and no data. Returns how many there were.
+ */
+size_t put_plain_events(struct predictor *predictor, u8 *tags,
+			const struct event *first, const struct event *end);
 
 /* From rounds to chunks of events. */
 struct encoder;

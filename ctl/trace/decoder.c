@@ -45,33 +45,22 @@ static bool is_plain(const struct event *event, size_t nr_functions)
 		event->aux < nr_functions);
 }
 
-/* Bring @last up to date, and return it. */
-static const void *get_registers(struct cursor *cursor, u64 *last, size_t count)
-{
-	u64 changed = cursor_varint(cursor);
-
-	if (changed >> count)
-		return NULL;
-	for (; changed; changed &= changed - 1)
-		last[__builtin_ctzll(changed)] +=
-			unzigzag64(cursor_varint(cursor));
-	return last;
-}
-
 static struct event_data *get_data(struct decoder *decoder, struct event *event)
 {
 	bool is_v1 = decoder->version == 1;
 	struct cursor *cursor = is_v1 ? &decoder->cursor :
 					&decoder->data_cursor;
-	u64 size = cursor_varint(cursor);
-	u64 *last = last_registers(&decoder->predictor, event, size);
+	const void *bytes = NULL;
 	struct event_data *data;
-	const void *bytes;
+	u64 size;
 
-	if (last && !is_v1)
-		bytes = get_registers(cursor, last, size / sizeof(u64));
-	else
+	if (!is_v1 && event_has_registers(event))
+		bytes = registers_decode(&decoder->predictor.registers, cursor,
+				      decoder->predictor.history, event->kind, &size);
+	if (!bytes) {
+		size = cursor_varint(cursor);
 		bytes = cursor_take(cursor, size);
+	}
 	if (!bytes || cursor->failed || size > EVENT_DATA_MAX)
 		return NULL;
 	event->aux = decoder->data.count;
@@ -150,14 +139,19 @@ static bool finish_event(struct decoder *decoder, struct event *event)
 	return event->kind < NR_EVENT_KINDS;
 }
 
+static int history_shift(const struct decoder *decoder)
+{
+	return decoder->version == 1 ? HISTORY_SHIFT_V1 : HISTORY_SHIFT;
+}
+
 /* Make the predicted event, @step after the previous one, and move on. */
 static inline void predict(union event_words *base, u64 *history,
-			   const union event_words *guess, u64 step,
+			   int shift, const union event_words *guess, u64 step,
 			   struct event *event)
 {
 	union event_words *words = (union event_words *)event;
 
-	*history = history_add(*history, guess->time);
+	*history = (*history << shift) + guess->time;
 	words->time = base->time += step;
 	words->function_process =
 		base->function_process + guess->function_process;
@@ -190,7 +184,7 @@ static bool get_event(struct decoder *decoder, struct event *event)
 	}
 	decoder->is_plain[slot] =
 		is_plain(&guess->event, catalog->functions.count);
-	predict(base, &predictor->history, guess, step, event);
+	predict(base, &predictor->history, history_shift(decoder), guess, step, event);
 	return decoder->is_plain[slot] || finish_event(decoder, event);
 }
 
@@ -203,6 +197,7 @@ static __attribute__((noinline)) size_t get_plain_events(struct decoder *decoder
 {
 	struct predictor *predictor = &decoder->predictor;
 	union event_words base = predictor->base;
+	const int shift = history_shift(decoder);
 	const u8 *tags = decoder->cursor.at;
 	u64 history = predictor->history;
 	size_t i;
@@ -213,7 +208,7 @@ static __attribute__((noinline)) size_t get_plain_events(struct decoder *decoder
 
 		if (tags[i] >= TAG_LONG || !decoder->is_plain[slot])
 			break;
-		predict(&base, &history, &predictor->guesses[slot], tags[i],
+		predict(&base, &history, shift, &predictor->guesses[slot], tags[i],
 			&events[i]);
 	}
 	decoder->cursor.at += i;

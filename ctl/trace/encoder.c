@@ -17,6 +17,7 @@ struct run {
 };
 
 struct encoder {
+	struct predictor predictor;
 	chunk_sink_t *sink;
 	void *context;
 	size_t chunk_size;
@@ -31,7 +32,8 @@ struct encoder {
 	/* The two parts of the current slice. */
 	struct bytes tags;
 	struct bytes data;
-	struct predictor predictor;
+	/* Coded registers, which belong at the end of the data. */
+	VEC(u64) words;
 
 	/* The other lanes, of which the first @nr_split are in use. */
 	VEC(struct encoder *) lanes;
@@ -44,7 +46,7 @@ struct encoder {
 
 struct encoder *encoder_new(u64 room, chunk_sink_t *sink, void *context)
 {
-	struct encoder *encoder = xcalloc(1, sizeof(*encoder));
+	struct encoder *encoder = xzalloc_aligned(sizeof(*encoder));
 	u64 size = min(room / CHUNKS_IN_ROOM, CHUNK_LARGEST);
 
 	encoder->sink = sink;
@@ -61,37 +63,41 @@ static inline u8 *make_room(struct bytes *bytes, size_t size)
 	return bytes->items + bytes->count;
 }
 
-/* Store a mask of the registers that differ from @last, and by how much. */
-static u8 *put_registers(u8 *at, u64 *last, const u64 *values, size_t count)
+static void flush_words(struct encoder *encoder)
 {
-	u32 changed = 0;
+	size_t count = encoder->words.count;
+	u8 *at = make_room(&encoder->data, (count + 1) * WORD_MAX_BYTES);
 
-	for (size_t i = count; i--;)
-		changed = changed * 2 + (values[i] != last[i]);
-	at = varint_store(at, changed);
-	for (; changed; changed &= changed - 1) {
-		int i = __builtin_ctz(changed);
+	at = words_store(at, encoder->words.items, count);
+	encoder->data.count = at - encoder->data.items;
+	encoder->words.count = 0;
+}
 
-		at = varint_store(at, zigzag64(values[i] - last[i]));
-		last[i] = values[i];
-	}
-	return at;
+/* Returns false if @data is no registers, and is yet to be stored. */
+static bool put_registers(struct encoder *encoder, const struct event *event,
+			  const struct event_data *data)
+{
+	struct predictor *predictor = &encoder->predictor;
+	size_t used = encoder->words.count;
+
+	if (unlikely(used + REGISTERS_MAX_WORDS > encoder->words.capacity))
+		vec_reserve(&encoder->words, used + REGISTERS_MAX_WORDS);
+	encoder->words.count +=
+		registers_encode(&predictor->registers, encoder->words.items + used,
+				 predictor->history, event->kind, data);
+	return registers_fit(data);
 }
 
 static void put_data(struct encoder *encoder, const struct event *event,
 		     const struct event_data *data)
 {
 	size_t size = min(data->size, EVENT_DATA_MAX);
-	u64 *last = last_registers(&encoder->predictor, event, size);
-	u8 *at = make_room(&encoder->data, 2 * (size + VARINT_MAX));
 
-	at = varint_store(at, size);
-	if (last)
-		at = put_registers(at, last, (const u64 *)data->bytes,
-				   size / sizeof(u64));
-	else
-		at = mempcpy(at, data->bytes, size);
-	encoder->data.count = at - encoder->data.items;
+	if (event_has_registers(event) && put_registers(encoder, event, data))
+		return;
+	flush_words(encoder);
+	bytes_put_varint(&encoder->data, size);
+	bytes_put(&encoder->data, data->bytes, size);
 }
 
 /* Spell out how @event differs from the prediction, and correct that. */
@@ -134,18 +140,6 @@ static u8 *put_fields(u8 *at, struct event *base, struct event *guess,
 	return at;
 }
 
-static inline bool is_predicted(const union event_words *base,
-				const union event_words *guess,
-				const union event_words *actual)
-{
-	if (unlikely(actual->function_process - base->function_process !=
-		     guess->function_process))
-		return false;
-	if (unlikely(actual->tid_stack - base->tid_stack != guess->tid_stack))
-		return false;
-	return likely(actual->rest - base->rest == guess->rest);
-}
-
 static u8 *put_event(struct encoder *encoder, u8 *at, const struct batch *batch,
 		     const struct event *event)
 {
@@ -155,11 +149,9 @@ static u8 *put_event(struct encoder *encoder, u8 *at, const struct batch *batch,
 		&predictor->guesses[history_slot(predictor->history)];
 	u64 step = max(event->time, base->time) - base->time;
 
-	if (event->flags & EVENT_HAS_DATA) {
-		put_data(encoder, event, event_data(batch, event));
-		/* No data has this offset, so put_plain_events() stops at such events. */
+	/* No data has this offset, so put_plain_events() stops at such events. */
+	if (event->flags & EVENT_HAS_DATA)
 		actual.rest |= UINT32_MAX;
-	}
 	if (!is_predicted(base, guess, &actual) || step >= LONG_STEP_LIMIT) {
 		at = put_fields(at, &base->event, &guess->event, &actual.event,
 				step);
@@ -173,42 +165,9 @@ static u8 *put_event(struct encoder *encoder, u8 *at, const struct batch *batch,
 	base->tid_stack = actual.tid_stack;
 	predictor->history = history_add(
 		predictor->history, event_hash(event->function, event->kind));
+	if (event->flags & EVENT_HAS_DATA)
+		put_data(encoder, event, event_data(batch, event));
 	return at;
-}
-
-/*
- * A shortcut for put_event(), where nearly all events go: encode those that take one
- * byte and no data, from the first on. Returns how many there were. Inlined, it
- * would run out of registers.
- */
-static __attribute__((noinline)) size_t
-put_plain_events(struct predictor *predictor, u8 *tags,
-		 const struct event *first, const struct event *end)
-{
-	const union event_words *event = (const union event_words *)first;
-	union event_words base = predictor->base;
-	u64 history = predictor->history;
-
-	for (; &event->event < end; event++) {
-		u64 step;
-
-		if (!is_predicted(&base,
-				  predictor->guesses + history_slot(history),
-				  event))
-			break;
-		step = event->time - base.time;
-		if (unlikely(step >= TAG_LONG))
-			break;
-		history = history_add(history, event_hash(event->event.function,
-							  event->event.kind));
-		base.time = event->time;
-		base.tid_stack = event->tid_stack;
-		*tags++ = step;
-	}
-	predictor->base.time = base.time;
-	predictor->base.tid_stack = base.tid_stack;
-	predictor->history = history;
-	return &event->event - first;
 }
 
 /* Gives up once the data would overfill any chunk. */
@@ -249,6 +208,7 @@ static bool put_slice(struct encoder *encoder, u64 watermark)
 		nr_events += run->count;
 		nr_runs++;
 	}
+	flush_words(encoder);
 	if (nr_events > SLICE_MAX_EVENTS ||
 	    (nr_events > 1 &&
 	     tags->count + data->count > 4 * encoder->chunk_size))
@@ -451,6 +411,7 @@ void encoder_free(struct encoder *encoder)
 	vec_free(&encoder->bytes);
 	vec_free(&encoder->tags);
 	vec_free(&encoder->data);
+	vec_free(&encoder->words);
 	vec_free(&encoder->runs);
 	free(encoder);
 }

@@ -74,3 +74,10 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 	       (*capacity - old) * item_size);
 	return items;
 }
+
+void *xzalloc_aligned(size_t size)
+{
+	const size_t line = 64;
+
+	return memset(must_alloc(aligned_alloc(line, round_up(size, line))), 0, size);
+}

@@ -28,6 +28,9 @@ static inline void *must_alloc(void *memory)
 	return memory;
 }
 
+/* Zeroes at the start of a cache line, so that no vector straddles two. */
+void *xzalloc_aligned(size_t size);
+
 char *format(const char *fmt, ...) __printf(1, 2) __attribute__((malloc));
 char *vformat(const char *fmt, va_list args) __printf(1, 0);
 /* Add @item to the allocated text *@list, which starts as NULL, after a comma. */

@@ -10,7 +10,7 @@ void window_init(struct time_window *window)
 
 void window_advance(struct time_window *window)
 {
-	u64 ns;
+	u64 ns, multiplier;
 
 	window->start = window->end;
 	sample_clocks(&window->end);
@@ -21,7 +21,10 @@ void window_advance(struct time_window *window)
 
 	ns = window->end.monotonic_ns - window->start.monotonic_ns;
 	window->shift = __builtin_clzll(ns | 1);
-	window->multiplier = (ns << window->shift) / window->ticks;
+	multiplier = (ns << window->shift) / window->ticks;
+	for (; multiplier > UINT32_MAX && window->shift; window->shift--)
+		multiplier >>= 1;
+	window->multiplier = min(multiplier, UINT32_MAX);
 }
 
 u64 window_clamp(const struct time_window *window, u64 counter)

@@ -3,23 +3,13 @@
 #include "ctl/record/drain/ring.h"
 #include "ctl/trace/merge.h"
 
-#define DATA_SIZE	  (64 * 1024)
-#define MAX_MEANINGS 8192U
-#define PREFETCH_DISTANCE 1024
-#define CACHE_LINE 64
+#define MAX_TEMPLATES 8192U
 /* Writers read the counter without a fence. */
 #define COUNTER_SLACK 4096
 /* A record is late if its writer was held up; that befalls few at a time. */
 #define MAX_LATE_RECORDS 64
 /* No ring's writers leave out more. */
 #define MAX_EVENTS_PER_NS 4
-
-#define TID_MASK (BIT(XTRACE_TID_BITS) - 1)
-#define INFO_LONG ((u32)XTRACE_RECORD_LONG << 24)
-#define INFO_COUNTED   (XTRACE_RECORD_COUNTED << 24)
-#define INFO_UNSTAMPED (XTRACE_RECORD_UNSTAMPED << 24)
-
-#define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 
 static bool is_atomic(const struct ring_reader *reader)
 {
@@ -51,7 +41,7 @@ void ring_reader_release(struct ring_reader *reader)
 {
 	free(reader->events);
 	free(reader->data);
-	free(reader->meanings);
+	free(reader->templates);
 }
 
 /* Give the ring back up to @position. */
@@ -208,57 +198,55 @@ static u32 cancel_half_slot(struct ring_reader *reader, u32 position)
 	return span;
 }
 
-static void forget_meanings(struct ring_reader *reader, u32 room)
+static void forget_templates(struct ring_reader *reader, u32 room)
 {
-	free(reader->meanings);
-	reader->meanings = xcalloc(room, sizeof(*reader->meanings));
-	reader->nr_meanings = room;
+	free(reader->templates);
+	reader->templates = xzalloc_aligned(room * sizeof(struct event));
+	reader->nr_templates = room;
 	reader->nr_resets = reader->context->sites->nr_resets;
-	/* Else a record of zeroes would match this empty entry. */
-	reader->meanings[0].info = UINT32_MAX;
+	/* Else a record of zeroes would match this empty one. */
+	reader->templates[0].tid = 1;
 }
 
-static struct site_meaning *copy_meaning(struct ring_reader *reader, u32 info)
+static const struct event *make_template(struct ring_reader *reader, u32 info)
 {
 	const struct ring_context *context = reader->context;
-	u32 number = xtrace_record_number(info);
+	u32 number = min(xtrace_record_number(info), MAX_TEMPLATES - 1);
 	const struct site_meaning *meaning;
-	struct site_meaning *copy;
-
-	while (reader->nr_meanings <= min(number, MAX_MEANINGS - 1))
-		forget_meanings(reader, reader->nr_meanings * 2);
-	copy = &reader->meanings[number & (reader->nr_meanings - 1)];
 
 	guard_mutex(context->lock);
 	meaning = site_map_get(context->sites, info & ~INFO_COUNTED);
 	if (!meaning)
 		return NULL;
-	*copy = *meaning;
-	copy->info = info;
-	copy->flags |= info & INFO_COUNTED ? EVENT_UNTIMED : 0;
-	return copy;
+	while (reader->nr_templates <= number)
+		forget_templates(reader, reader->nr_templates * 2);
+	*ring_template(reader, info) = (struct event){
+		.function = meaning->function,
+		.process = context->process,
+		.tid = -info,
+		.stack = meaning->stack_correction,
+		.aux = meaning->callee,
+		.cpu = reader->cpu,
+		.kind = meaning->kind,
+		.flags = meaning->flags |
+			 (info & INFO_COUNTED ? EVENT_UNTIMED : 0),
+	};
+	return ring_template(reader, info);
 }
 
-/* NULL for nonsense. */
-static inline const struct site_meaning *meaning_of(struct ring_reader *reader,
-						    u32 info)
+/* Fill in all but the time and the thread. False if @info is nonsense. */
+static inline bool describe(struct ring_reader *reader, struct event *event,
+			    u32 info, u32 stack)
 {
-	const struct site_meaning *meaning =
-		&reader->meanings[info & (reader->nr_meanings - 1)];
+	const struct event *template = ring_template(reader, info);
 
-	return likely(meaning->info == info) ? meaning :
-					       copy_meaning(reader, info);
-}
-
-static inline void describe(struct event *event,
-			    const struct site_meaning *meaning, u32 stack)
-{
-	event->function = meaning->function;
-	event->stack = stack + meaning->stack_correction;
-	event->aux = meaning->callee;
-	/* In one move. */
-	memcpy(&event->kind, &meaning->kind,
-	       sizeof(event->kind) + sizeof(event->flags));
+	if (unlikely(template->tid + info))
+		template = make_template(reader, info);
+	if (unlikely(!template))
+		return false;
+	*event = *template;
+	event->stack = template->stack + stack;
+	return true;
 }
 
 /* How many values come before any payload; 0 for a type that has none. */
@@ -279,37 +267,33 @@ static u32 count_values(u32 type)
 	}
 }
 
-/* Copy @size bytes, which may go round the ring's end. */
-static void copy_out(const struct ring_reader *reader, void *to, u32 position,
-		     u32 size)
+/* Copy whole slots, which may go round the ring's end. */
+static void copy_slots(const struct ring_reader *reader, u8 *to, u32 position,
+		       u32 size)
 {
-	u32 ring_size = reader->context->shape.ring_size;
-	u32 first = min(size, ring_size - (position & (ring_size - 1)));
-	const u8 *from = (const u8 *)word_at(reader, position);
-
-	for (u32 i = 0; i < first; i += CACHE_LINE)
-		__builtin_prefetch(from + 4 * PREFETCH_DISTANCE + i);
-	memcpy(to, from, first);
-	if (unlikely(first < size))
-		memcpy(to + first, word_at(reader, 0), size - first);
+	for (u32 i = 0; i < size; i += XTRACE_SLOT_SIZE)
+		memcpy(to + i, word_at(reader, position + i), XTRACE_SLOT_SIZE);
 }
 
 /* Returns how many events an indirect jump to @target makes. */
-static int decode_jump(struct ring_reader *reader, struct event *event,
-		       const struct site_meaning *meaning, u64 target)
+static int decode_jump(struct ring_reader *reader, struct event *event, u32 info,
+		       u64 target)
 {
 	struct site_map *sites = reader->context->sites;
+	const struct site_meaning *meaning;
 
 	guard_mutex(reader->context->lock);
+	meaning = site_map_get(sites, info);
+	if (!meaning)
+		return -EBADMSG;
 	if (meaning->may_stay &&
-	    sites->ops->jump_stays(sites, xtrace_record_number(meaning->info),
-				   target))
+	    sites->ops->jump_stays(sites, xtrace_record_number(info), target))
 		return 0;
 	event->aux = sites->ops->function_at(sites, target);
 	return 1;
 }
 
-/* Returns how many events the record at the cursor made, or -EBADMSG. */
+/* Returns how many events the record made, or -EBADMSG. */
 static int decode_long(struct ring_reader *reader, struct event *event,
 		       u32 position, const struct xtrace_record *head)
 {
@@ -317,7 +301,6 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	u32 type = xtrace_record_type(head->info);
 	struct event_data *data = (void *)(reader->data + reader->data_used);
 	u64 *values = (u64 *)data->bytes;
-	const struct site_meaning *meaning;
 	u32 number, length, payload;
 
 	if (!span || span > reader->head - position)
@@ -326,7 +309,7 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 		return 0;
 
 	/* The values land in their place, and the number and length in the size's. */
-	copy_out(reader, data, position + sizeof(*head), span - sizeof(*head));
+	copy_slots(reader, (u8 *)data, position + sizeof(*head), span - sizeof(*head));
 	number = (u32)data->size;
 	length = data->size >> 32;
 	payload = min(length, XTRACE_MAX_PAYLOAD);
@@ -335,16 +318,15 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	if (!count_values(type) || number >= XTRACE_MAX_SLEDS ||
 	    data->size != count_values(type) * sizeof(u64) + payload)
 		return -EBADMSG;
-	meaning = meaning_of(reader, type << 24 | number);
-	if (!meaning || (length && meaning->kind != EVENT_CUSTOM &&
-			 meaning->kind != EVENT_TYPED))
+	if (!describe(reader, event, type << 24 | number, head->stack) ||
+	    (length && event->kind != EVENT_CUSTOM && event->kind != EVENT_TYPED))
 		return -EBADMSG;
 
-	describe(event, meaning, head->stack);
 	if (type == XTRACE_RECORD_TAIL_TO)
-		return decode_jump(reader, event, meaning, values[0]);
-	if (meaning->kind == EVENT_TYPED && meaning->type_bits < 64)
-		values[0] &= (UINT64_C(1) << meaning->type_bits) - 1;
+		return decode_jump(reader, event, type << 24 | number, values[0]);
+	/* The template's aux is the meaning's type_bits. */
+	if (event->kind == EVENT_TYPED && event->aux < 64)
+		values[0] &= (UINT64_C(1) << event->aux) - 1;
 	if (type == XTRACE_RECORD_CUSTOM_EVENT) {
 		memmove(values, values + 1, payload);
 		data->size = payload;
@@ -384,7 +366,6 @@ static u32 decode_one(struct ring_reader *reader,
 	u32 cancelled = cancel_half_slot(reader, position);
 	const __u64 *slot = word_at(reader, position);
 	__u64 words[2] = { LOAD(slot[0]), LOAD(slot[1]) };
-	const struct site_meaning *meaning;
 	struct xtrace_record record;
 	int made = -EBADMSG;
 
@@ -399,86 +380,19 @@ static u32 decode_one(struct ring_reader *reader,
 	}
 	if (unlikely(xtrace_record_tid(&record) != reader->record_tid))
 		change_thread(reader, xtrace_record_tid(&record));
-	event->time = window_time(window, reader->offset);
-	event->tid = reader->tid;
 
-	if (record.info & INFO_LONG) {
+	if (record.info & INFO_LONG)
 		made = decode_long(reader, event, position, &record);
-	} else {
-		meaning = meaning_of(reader, record.info & ~INFO_UNSTAMPED);
-		if (meaning) {
-			describe(event, meaning, record.stack);
-			made = 1;
-		}
-	}
+	else if (describe(reader, event, record.info & ~INFO_UNSTAMPED, record.stack))
+		made = 1;
 	if (made < 0) {
 		reader->damaged = true;
 		return reader->head;
 	}
+	event->time = window_time(window, reader->offset);
+	event->tid = reader->tid;
 	reader->count += made;
 	return position + xtrace_record_span(record.info);
-}
-
-/* The second word of a slot, as a writer would make it. */
-static u64 stamp_word(u64 counter, u32 tid)
-{
-	u32 thread = (u32)(counter >> 32) << XTRACE_TID_BITS | tid;
-
-	return (u64)thread << 32 | (u32)counter;
-}
-
-/*
- * A shortcut for decode_one(), where nearly all records go: decode up to @count that
- * take one slot, are of known sites and the same thread, and need no care for their
- * time. Returns how many there were. Inlined, it would run out of registers.
- */
-static __attribute__((noinline)) u32
-decode_plain(struct ring_reader *reader, const struct time_window *shared,
-	     const __u64 *slot, u32 count)
-{
-	/* Copies, which the stores to events cannot be thought to change. */
-	const struct time_window window = *shared;
-	const struct site_meaning *meanings = reader->meanings;
-	const u32 mask = reader->nr_meanings - 1, tid = reader->tid;
-	struct event *first = &reader->events[reader->count], *event;
-	u64 offset = reader->offset, time = window_time(&window, offset);
-	/*
-	 * A slot's second word less this is its offset. It is far out of range if the
-	 * thread or the counter's high bits differ.
-	 */
-	const u64 origin =
-		stamp_word(window.start.counter + offset, reader->record_tid) -
-		offset;
-	const u64 latest = min(window.ticks, offset + INT32_MAX);
-
-	for (event = first; event < first + count; event++, slot += 2) {
-		u64 what = LOAD(slot[0]), when = LOAD(slot[1]);
-		const struct site_meaning *meaning = &meanings[what & mask];
-		u32 info = (u32)what;
-
-		__builtin_prefetch((const u8 *)slot + PREFETCH_DISTANCE);
-		if (likely(!(info & (INFO_UNSTAMPED | INFO_LONG)))) {
-			when -= origin;
-			if (unlikely(meaning->info != info || when < offset ||
-				     when > latest))
-				break;
-			offset = when;
-			time = window_time(&window, offset);
-		} else {
-			if (unlikely(info & INFO_LONG ||
-				     meaning->info != (info ^ INFO_UNSTAMPED) ||
-				     (when >> 32 & TID_MASK) !=
-					     reader->record_tid))
-				break;
-			reader->nr_unstamped++;
-		}
-		event->time = time;
-		event->tid = tid;
-		describe(event, meaning, what >> 32);
-	}
-	reader->offset = offset;
-	reader->count += event - first;
-	return event - first;
 }
 
 /* Decode from the cursor on; returns where that stopped. */
@@ -489,43 +403,35 @@ static u32 decode(struct ring_reader *reader, const struct time_window *window,
 	u32 position = reader->cursor;
 
 	while (position != reader->head && reader->count < limit &&
-	       reader->data_used <= DATA_SIZE - XTRACE_MAX_RECORD) {
+	       reader->data_used < RING_BUFFER_DATA) {
 		u32 data_used = reader->data_used, bytes;
+		const __u64 *slots;
 
 		position = decode_one(reader, window, position);
-		/* A record with data is mostly followed by another. */
-		if (reader->data_used != data_used || has_half_slots(reader))
-			continue;
+		slots = word_at(reader, position);
 		bytes = min(reader->head - position,
 			    size - (position & (size - 1)));
-		position += XTRACE_SLOT_SIZE *
-			    decode_plain(reader, window,
-					 word_at(reader, position),
-					 min(bytes / XTRACE_SLOT_SIZE,
-					     limit - reader->count));
+		/* The next records are most likely of the same sort. */
+		if (reader->data_used == data_used && !has_half_slots(reader))
+			position += ring_decode_plain(reader, window, slots,
+						      bytes, limit);
+		else if (!is_atomic(reader))
+			position += ring_decode_values(reader, window, slots,
+						       bytes, limit);
 	}
 	return position;
-}
-
-/* Decoding leaves alone the fields that are the same all through a ring. */
-static void allocate_buffer(struct ring_reader *reader)
-{
-	reader->data = xmalloc(DATA_SIZE);
-	reader->events = xcalloc(RING_BUFFER_EVENTS, sizeof(*reader->events));
-	for (u32 i = 0; i < RING_BUFFER_EVENTS; i++) {
-		reader->events[i].process = reader->context->process;
-		reader->events[i].cpu = reader->cpu;
-	}
 }
 
 void ring_refill(struct ring_reader *reader, const struct time_window *window,
 		 u32 limit)
 {
-	if (!reader->events)
-		allocate_buffer(reader);
-	if (!reader->meanings ||
-	    reader->nr_resets != reader->context->sites->nr_resets)
-		forget_meanings(reader, reader->nr_meanings ?: 2);
+	if (!reader->events) {
+		reader->events = xzalloc_aligned(RING_BUFFER_EVENTS * sizeof(struct event));
+		reader->data = xmalloc(RING_BUFFER_DATA + XTRACE_MAX_RECORD);
+		forget_templates(reader, 2);
+	}
+	if (reader->nr_resets != reader->context->sites->nr_resets)
+		forget_templates(reader, reader->nr_templates);
 	reader->count = reader->nr_unstamped = reader->data_used = 0;
 	reader->record_tid = UINT32_MAX;
 	consume(reader, decode(reader, window, min(limit, RING_BUFFER_EVENTS)));

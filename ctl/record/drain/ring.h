@@ -19,7 +19,7 @@ struct time_window {
 	struct clock_sample start;
 	struct clock_sample end;
 	u64 ticks;
-	u64 multiplier;
+	u32 multiplier;
 	unsigned int shift;
 };
 
@@ -92,6 +92,15 @@ void threads_release(struct threads *threads);
 
 /* Small enough for a buffer to stay in cache from decoding to encoding. */
 #define RING_BUFFER_EVENTS 4096
+/* Its data may exceed this by one record. */
+#define RING_BUFFER_DATA (60U << 10)
+
+/* Fetch once what the process can change. */
+#define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+
+#define INFO_COUNTED   ((u32)XTRACE_RECORD_COUNTED << 24)
+#define INFO_UNSTAMPED ((u32)XTRACE_RECORD_UNSTAMPED << 24)
+#define INFO_LONG      ((u32)XTRACE_RECORD_LONG << 24)
 
 /* What all the rings of an attachment have in common. */
 struct ring_context {
@@ -120,9 +129,13 @@ struct ring_reader {
 	u64 last_time;
 	/* The latest stamp in this look, as ticks into the window. */
 	u64 offset;
-	/* Copies from the site map, by the low bits of their number. */
-	struct site_meaning *meanings;
-	u32 nr_meanings;
+	/*
+	 * The events that the sites' records stand for, by the low bits of their
+	 * number. A template's stack is the correction, and its tid is the negated
+	 * info of the records for which it holds, without INFO_UNSTAMPED.
+	 */
+	struct event *templates;
+	u32 nr_templates;
 	u32 nr_resets;
 	/* The id in this buffer's last record, and the thread's true one. */
 	u32 record_tid;
@@ -164,9 +177,27 @@ static inline bool ring_has_more(const struct ring_reader *reader)
 	return reader->cursor != reader->head;
 }
 
+/* The one that holds for @info, if there is one. */
+static inline struct event *ring_template(const struct ring_reader *reader, u32 info)
+{
+	return &reader->templates[info & (reader->nr_templates - 1)];
+}
+
 /* Replace the buffer with up to @limit more events of @window. */
 void ring_refill(struct ring_reader *reader, const struct time_window *window,
 		 u32 limit);
+
+/*
+ * ring_refill()'s shortcuts, where nearly all records go. They decode records that
+ * have a template, come from the same thread as the last and lie within @window,
+ * from the @size bytes at @slots, until the buffer has @limit events. The first takes
+ * those of one slot, and the second those with all arguments or results. They return
+ * how many bytes that was.
+ */
+u32 ring_decode_plain(struct ring_reader *reader, const struct time_window *window,
+		      const __u64 *slots, u32 size, u32 limit);
+u32 ring_decode_values(struct ring_reader *reader, const struct time_window *window,
+		       const __u64 *slots, u32 size, u32 limit);
 
 /* Take what is buffered up to @watermark. */
 struct batch ring_take(struct ring_reader *reader, u64 watermark);
