@@ -29,7 +29,7 @@ static struct encoder *find_encoder(void *context)
 {
 	struct recorder *recorder = context;
 
-	if (!recorder->is_storing || recorder->pairing.subscribers.count)
+	if (!recorder->is_storing || pairing_needs_order(&recorder->pairing))
 		return NULL;
 	return storage_encoder(&recorder->storage);
 }
@@ -93,6 +93,7 @@ struct recorder *recorder_new(const struct record_options *options)
 	drain_init(&recorder->drain, take_round, recorder);
 	recorder->drain.fetch = fetch_events;
 	recorder->drain.find_encoder = find_encoder;
+	recorder->drain.lanes.pairing = &recorder->pairing;
 	/* Who holds hundreds of processes polls rarely, and wants few wake-ups too. */
 	recorder->drain.max_interval_ns =
 		max(recorder->drain.max_interval_ns, recorder->poll_ns / 4);

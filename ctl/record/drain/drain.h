@@ -7,8 +7,6 @@
 #define XTRACE_RECORD_DRAIN_DRAIN_H
 
 #include "ctl/record/drain/lanes.h"
-#include "ctl/record/drain/subscriber.h"
-#include "ctl/trace/merge.h"
 
 typedef int round_sink_t(void *context, const struct round *round);
 
@@ -41,26 +39,5 @@ void drain_add(struct drain *drain, struct stream *stream);
 
 /* Hand the sink everything up to now. Stops at its first error. */
 int drain_run(struct drain *drain);
-
-/*
- * The one live pass that merges a recording's events and pairs them into calls, for
- * all its subscribers. It does only as much of that as they ask for.
- */
-
-/* All zeroes is a new one. */
-struct pairing {
-	VEC(struct subscriber *) subscribers;
-	bool must_merge;
-	struct merger merger;
-	struct batch merged;
-	/* NULL unless a subscriber wants calls. */
-	struct calls *calls;
-};
-
-void pairing_subscribe(struct pairing *pairing, struct subscriber *subscriber);
-/* Returns the merged events, or NULL if no subscriber needed them. */
-const struct batch *pairing_feed(struct pairing *pairing,
-				 const struct round *round);
-void pairing_release(struct pairing *pairing);
 
 #endif

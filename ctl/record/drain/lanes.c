@@ -28,7 +28,7 @@ u32 lanes_wanted(const struct lanes *lanes)
 	size_t cpus, nr_heavy = 0;
 
 	vec_for_each(ring, &lanes->rings) {
-		if (ring->stream->needs_order)
+		if (ring->stream->relay.callees.count)
 			return 1;
 		share = min(share, ring->stream->context.shape.ring_size / 4);
 		bytes += ring->bytes;
@@ -105,8 +105,7 @@ static void run_lane(void *context, size_t index)
 	while (lane->rings.count) {
 		struct round round = next_round(lane, lanes->window);
 
-		if (lanes->tally)
-			lanes->tally(lanes->context, index, &round);
+		pairing_feed_lane(lanes->pairing, &round, index);
 		encoder_put(encoder, &round);
 	}
 	encoder_flush(encoder);
@@ -121,6 +120,7 @@ void lanes_run(struct lanes *lanes, u32 count, const struct time_window *window,
 	lanes->encoder = encoder;
 	deal_rings(lanes, count);
 	pool_run(lanes->pool, count, run_lane, lanes);
+	pairing_join_lanes(lanes->pairing, count);
 }
 
 void lanes_release(struct lanes *lanes)

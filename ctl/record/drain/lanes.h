@@ -10,6 +10,7 @@
 #ifndef XTRACE_RECORD_DRAIN_LANES_H
 #define XTRACE_RECORD_DRAIN_LANES_H
 
+#include "ctl/record/drain/pairing.h"
 #include "ctl/record/drain/stream.h"
 
 struct encoder;
@@ -26,11 +27,10 @@ struct lane {
 	VEC(struct batch) batches;
 };
 
-/* All zeroes is a new one. */
+/* All zeroes, with the first, is a new one. */
 struct lanes {
-	/* Optional: sees each round of a lane, on that lane's thread. */
-	void (*tally)(void *context, u32 lane, const struct round *round);
-	void *context;
+	/* Gets each round of each lane. */
+	struct pairing *pairing;
 
 	/* The rings that have records in this look. */
 	VEC(struct busy_ring) rings;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/record/drain/drain.h"
+#include "ctl/record/drain/pairing.h"
 
 #define publish(pairing, callback, ...)                                 \
 	vec_for_each(item, &((struct pairing *)(pairing))->subscribers) \
@@ -37,12 +37,28 @@ void pairing_subscribe(struct pairing *pairing, struct subscriber *subscriber)
 		pairing->calls = calls_new(&ops, pairing);
 }
 
+bool pairing_needs_order(const struct pairing *pairing)
+{
+	return pairing->must_merge || pairing->calls;
+}
+
+void pairing_feed_lane(struct pairing *pairing, const struct round *round,
+		       u32 lane)
+{
+	for (size_t i = 0; i < round->nr_batches; i++)
+		publish(pairing, batch, &round->batches[i], lane);
+}
+
+void pairing_join_lanes(struct pairing *pairing, u32 count)
+{
+	publish(pairing, join, count);
+}
+
 const struct batch *pairing_feed(struct pairing *pairing,
 				 const struct round *round)
 {
-	for (size_t i = 0; i < round->nr_batches; i++)
-		publish(pairing, batch, &round->batches[i]);
-	if (!pairing->must_merge && !pairing->calls)
+	pairing_feed_lane(pairing, round, 0);
+	if (!pairing_needs_order(pairing))
 		return NULL;
 	merge_round(&pairing->merger, round, &pairing->merged);
 	publish(pairing, events, &pairing->merged, round->watermark);

@@ -37,8 +37,6 @@ struct stream {
 	VEC(struct event) note_events;
 	VEC(u64) note_data;
 
-	/* Its rings must not be read apart, on several threads. */
-	bool needs_order;
 	/* The next look is the last. */
 	bool ending;
 	/* The process has run, so count its strays even if the rings are empty. */

@@ -10,8 +10,14 @@
  * and must not call the recorder. The last three are as in struct calls_ops.
  */
 struct subscriber {
-	/* Each of a round's batches as it is, which needs no merge. */
-	void (*batch)(struct subscriber *self, const struct batch *batch);
+	/*
+	 * Each batch as it is, which needs no merge. This alone may run on several
+	 * threads at once while the owner waits, each with its own @lane.
+	 */
+	void (*batch)(struct subscriber *self, const struct batch *batch,
+		      u32 lane);
+	/* Those of lanes 1 to @count - 1 are done, until they next get a batch. */
+	void (*join)(struct subscriber *self, u32 count);
 	/* All events up to @watermark, merged, before any of them is paired. */
 	void (*events)(struct subscriber *self, const struct batch *batch,
 		       u64 watermark);

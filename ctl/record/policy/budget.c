@@ -23,18 +23,29 @@
  */
 #define ASSUMED_OWN_SHARE 0.3
 
-static void count_batch(struct subscriber *self, const struct batch *batch)
+static void count_batch(struct subscriber *self, const struct batch *batch,
+			u32 lane)
+{
+	struct budget *budget = container_of(self, struct budget, subscriber);
+	struct loads *loads = lane ? &budget->lanes[lane] : &budget->loads;
+
+	loads->event_ns = budget->context->costs.timed_ps / 1000.0f;
+	loads_count(loads, batch);
+}
+
+static void join_lanes(struct subscriber *self, u32 count)
 {
 	struct budget *budget = container_of(self, struct budget, subscriber);
 
-	budget->loads.event_ns = budget->context->costs.timed_ps / 1000.0f;
-	loads_count(&budget->loads, batch);
+	for (u32 lane = 1; lane < count; lane++)
+		loads_move(&budget->loads, &budget->lanes[lane]);
 }
 
 void budget_init(struct budget *budget, struct record_context *context,
 		 struct pairing *pairing)
 {
 	*budget = (struct budget){ .subscriber.batch = count_batch,
+.subscriber.join = join_lanes,
 				   .context = context };
 	if (context->options->max_overhead ||
 	    context->options->untimed_under_ns)
@@ -57,6 +68,8 @@ void budget_start(struct budget *budget, const struct usage *usage)
 void budget_release(struct budget *budget)
 {
 	loads_release(&budget->loads);
+	for (u32 lane = 0; lane < MAX_LANES; lane++)
+		loads_release(&budget->lanes[lane]);
 }
 
 double budget_cost_of(const struct budget *budget, const struct stream *stream)

@@ -21,6 +21,7 @@
 #include "ctl/record/drain/drain.h"
 #include "ctl/record/policy/loads.h"
 #include "ctl/record/source/tracee.h"
+#include "ctl/trace/format.h"
 
 /* Running totals, of all targets. */
 struct usage {
@@ -37,6 +38,8 @@ struct budget {
 	/* Whether the user has asked for the catalog's @function by name. */
 	bool (*is_named)(struct budget *budget, u32 function);
 	struct loads loads;
+	/* What the other lanes have counted and not yet handed in. */
+	struct loads lanes[MAX_LANES];
 	/* How many of the active functions have been asked about. */
 	size_t nr_asked;
 

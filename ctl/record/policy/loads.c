@@ -80,6 +80,38 @@ void loads_count(struct loads *loads, const struct batch *batch)
 	loads->nr_events += batch->count;
 }
 
+static void move_samples(struct function_load *into, struct function_load *from)
+{
+	u8 count = min(from->nr_samples, (u8)(LOAD_SAMPLES - into->nr_samples));
+
+	if (count) {
+		float share = (float)count / (float)from->nr_samples;
+
+		into->log_ns += from->log_ns * share;
+		into->log_size += from->log_size * share;
+		into->nr_samples += count;
+		into->tail_callee = from->tail_callee ?: into->tail_callee;
+	}
+	from->log_ns = from->log_size = 0;
+	from->nr_samples = into->nr_samples == LOAD_SAMPLES ? LOAD_SAMPLES : 0;
+}
+
+void loads_move(struct loads *into, struct loads *from)
+{
+	vec_for_each(function, &from->active) {
+		struct function_load *part = &from->all.items[*function];
+		struct function_load *load = load_of(into, *function);
+
+		if (!load->events) {
+			load->first_ns = part->first_ns;
+			vec_push(&into->active, *function);
+		}
+		load->events += part->events;
+		move_samples(load, part);
+	}
+	loads_next_period(from);
+}
+
 /* How many events it would have had since, at its rate until it was shed. */
 static double missing_events(const struct function_load *load, u64 now_ns)
 {

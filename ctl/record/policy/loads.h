@@ -44,6 +44,8 @@ struct loads {
 };
 
 void loads_count(struct loads *loads, const struct batch *batch);
+/* Take over what @from has counted and sampled since the last time. */
+void loads_move(struct loads *into, struct loads *from);
 /* Give the @nr_shed events that are missing up to @now_ns to the shed functions. */
 void loads_add_shed(struct loads *loads, u64 nr_shed, u64 now_ns);
 void loads_next_period(struct loads *loads);
