@@ -17,10 +17,13 @@
 static void frame_chunk(struct bytes *file, struct cursor *input, u32 sequence)
 {
 	struct chunk_header header = { .sequence = sequence };
+	u8 shape = cursor_byte(input);
 	u64 size;
 
 	memcpy(header.magic, CHUNK_MAGIC, sizeof(header.magic));
-	header.type = cursor_byte(input);
+	header.type = shape % 4;
+	header.flags = shape & (CHUNK_WITH_PREVIOUS | CHUNK_WITH_NEXT);
+	header.lane = shape >> 4;
 	header.start = cursor_varint(input);
 	size = cursor_varint(input);
 	size = min(size, (u64)(input->end - input->at));

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ctl/analysis/open.h"
+#include "ctl/trace/codec.h"
 #include "ctl/trace/writer.h"
 #include "selftests/lib/check.h"
 #include "selftests/unit/history.h"
@@ -284,16 +285,52 @@ static void put_in_file(void *writer, const struct round *round)
 		fail_test("cannot write the trace");
 }
 
-void history_save(struct history *history, const char *path, u64 max_size)
+static void put_in_lanes(void *writer, const struct round *round)
+{
+	struct encoder *encoder = trace_writer_encoder(writer);
+	struct round part = { round->batches, 1, round->watermark };
+	static bool is_split;
+	u64 start = round->watermark;
+
+	is_split = !is_split;
+	if (!is_split) {
+		put_in_file(writer, round);
+		return;
+	}
+	for (size_t cpu = 0; cpu < CPUS; cpu++)
+		if (round->batches[cpu].count)
+			start = min(start, round->batches[cpu].events->time);
+	encoder_split(encoder, CPUS - 1, start);
+	for (u32 lane = 0; lane < CPUS; lane++, part.batches++) {
+		encoder_put(encoder_lane(encoder, lane), &part);
+		encoder_flush(encoder_lane(encoder, lane));
+	}
+	encoder_join(encoder);
+}
+
+static void save(struct history *history, const char *path, u64 max_size,
+		 size_t most,
+		 void (*put)(void *writer, const struct round *round))
 {
 	struct trace_writer *writer;
 
 	if (trace_writer_open(path, max_size, &history->synth->catalog,
 			      &writer))
 		fail_test("cannot create %s", path);
-	history_play(history, 20000, put_in_file, writer);
+	history_play(history, most, put, writer);
 	if (trace_writer_close(writer))
 		fail_test("cannot close %s", path);
+}
+
+void history_save(struct history *history, const char *path, u64 max_size)
+{
+	save(history, path, max_size, 20000, put_in_file);
+}
+
+void history_save_in_lanes(struct history *history, const char *path,
+			   u64 max_size, size_t most)
+{
+	save(history, path, max_size, most, put_in_lanes);
 }
 
 void history_release(struct history *history)

@@ -34,6 +34,9 @@ void history_play(struct history *history, size_t most,
 		  void (*put)(void *context, const struct round *round),
 		  void *context);
 void history_save(struct history *history, const char *path, u64 max_size);
+/* The same, but every other round is encoded in a lane for each CPU. */
+void history_save_in_lanes(struct history *history, const char *path,
+			   u64 max_size, size_t most);
 /* Make it a history that no program could have: its truth no longer holds. */
 void history_scramble(struct history *history);
 void history_release(struct history *history);

@@ -38,6 +38,17 @@ static struct sample *make_sample(size_t steps, u64 max_size)
 	return &sample;
 }
 
+static struct sample *make_lanes(size_t steps, u64 max_size, size_t most,
+				 unsigned int features)
+{
+	struct sample *sample = make_sample(0, 0);
+
+	history_make(&sample->history, 3, steps, features);
+	history_save_in_lanes(&sample->history, PATH, max_size, most);
+	sample->bytes = (u8 *)file_read(PATH, &sample->size);
+	return sample;
+}
+
 struct reading {
 	int error;
 	size_t events;
@@ -91,9 +102,9 @@ static void replace_file(const void *bytes, size_t size)
 	file_write(PATH, bytes, size);
 }
 
-TEST(a_cut_at_any_byte_leaves_the_whole_chunks)
+static void cut_everywhere(struct __test_metadata *_metadata,
+			   const struct sample *sample)
 {
-	struct sample *sample = make_sample(600, SMALL_CHUNKS);
 	size_t before = 0, nr_steps = 0;
 
 	for (size_t size = 0; size < sample->size; size++) {
@@ -112,9 +123,19 @@ TEST(a_cut_at_any_byte_leaves_the_whole_chunks)
 	EXPECT_GE(nr_steps, 3);
 }
 
-TEST(no_flipped_bit_goes_unnoticed)
+TEST(a_cut_at_any_byte_leaves_the_whole_chunks)
 {
-	struct sample *sample = make_sample(600, SMALL_CHUNKS);
+	cut_everywhere(_metadata, make_sample(600, SMALL_CHUNKS));
+}
+
+TEST(a_cut_among_lanes_leaves_no_hole)
+{
+	cut_everywhere(_metadata, make_lanes(400, SMALL_CHUNKS, 100, 0));
+}
+
+static void flip_everywhere(struct __test_metadata *_metadata,
+			    struct sample *sample)
+{
 	size_t nr_recovered = 0;
 
 	for (size_t i = 0; i < sample->size; i++) {
@@ -129,6 +150,26 @@ TEST(no_flipped_bit_goes_unnoticed)
 		nr_recovered += reading.events > reading.unbroken;
 	}
 	EXPECT_GT(nr_recovered, sample->size / 2);
+}
+
+TEST(no_flipped_bit_goes_unnoticed)
+{
+	flip_everywhere(_metadata, make_sample(600, SMALL_CHUNKS));
+}
+
+TEST(damage_to_one_lane_is_a_gap_in_all)
+{
+	flip_everywhere(_metadata, make_lanes(400, SMALL_CHUNKS, 100, 0));
+}
+
+/* Each lane has several chunks in a group. */
+TEST(lanes_are_read_in_order)
+{
+	struct sample *sample = make_lanes(200000, 4 << 20, 150000,
+					   WITH_UNWINDS | WITH_DATA);
+
+	EXPECT_EQ(sample->history.events.count, read_back(sample).unbroken);
+	EXPECT_STREQ("", message);
 }
 
 static struct chunk_header header_at(const struct sample *sample, size_t offset)
