@@ -25,8 +25,8 @@
 
 #define SLICE_MAX_EVENTS    (1U << 16)
 #define SLICE_MAX_EVENTS_V1 (1U << 20)
-#define HISTORY_SHIFT 8
-#define HISTORY_SHIFT_V1 22
+#define HISTORY_SHIFT	    8
+#define HISTORY_SHIFT_V1    22
 #define GUESS_BITS	    12
 
 /*
@@ -44,7 +44,8 @@ union event_words {
 	};
 };
 
-_Static_assert(sizeof(struct event) == 32 && offsetof(struct event, tid) == 16 &&
+_Static_assert(sizeof(struct event) == 32 &&
+		       offsetof(struct event, tid) == 16 &&
 		       offsetof(struct event, stack) == 20,
 	       "a stack's step must not carry into another member");
 

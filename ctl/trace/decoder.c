@@ -56,7 +56,8 @@ static struct event_data *get_data(struct decoder *decoder, struct event *event)
 
 	if (!is_v1 && event_has_registers(event))
 		bytes = registers_decode(&decoder->predictor.registers, cursor,
-				      decoder->predictor.history, event->kind, &size);
+					 decoder->predictor.history,
+					 event->kind, &size);
 	if (!bytes) {
 		size = cursor_varint(cursor);
 		bytes = cursor_take(cursor, size);
@@ -145,8 +146,8 @@ static int history_shift(const struct decoder *decoder)
 }
 
 /* Make the predicted event, @step after the previous one, and move on. */
-static inline void predict(union event_words *base, u64 *history,
-			   int shift, const union event_words *guess, u64 step,
+static inline void predict(union event_words *base, u64 *history, int shift,
+			   const union event_words *guess, u64 step,
 			   struct event *event)
 {
 	union event_words *words = (union event_words *)event;
@@ -184,7 +185,8 @@ static bool get_event(struct decoder *decoder, struct event *event)
 	}
 	decoder->is_plain[slot] =
 		is_plain(&guess->event, catalog->functions.count);
-	predict(base, &predictor->history, history_shift(decoder), guess, step, event);
+	predict(base, &predictor->history, history_shift(decoder), guess, step,
+		event);
 	return decoder->is_plain[slot] || finish_event(decoder, event);
 }
 
@@ -192,8 +194,8 @@ static bool get_event(struct decoder *decoder, struct event *event)
  * A shortcut for get_event(), where nearly all events go: decode up to @count that
  * take one byte and no data. Returns how many there were.
  */
-static __attribute__((noinline)) size_t get_plain_events(struct decoder *decoder,
-					struct event *events, size_t count)
+static __attribute__((noinline)) size_t
+get_plain_events(struct decoder *decoder, struct event *events, size_t count)
 {
 	struct predictor *predictor = &decoder->predictor;
 	union event_words base = predictor->base;
@@ -208,8 +210,8 @@ static __attribute__((noinline)) size_t get_plain_events(struct decoder *decoder
 
 		if (tags[i] >= TAG_LONG || !decoder->is_plain[slot])
 			break;
-		predict(&base, &history, shift, &predictor->guesses[slot], tags[i],
-			&events[i]);
+		predict(&base, &history, shift, &predictor->guesses[slot],
+			tags[i], &events[i]);
 	}
 	decoder->cursor.at += i;
 	predictor->base.time = base.time;

@@ -82,9 +82,10 @@ static bool put_registers(struct encoder *encoder, const struct event *event,
 
 	if (unlikely(used + REGISTERS_MAX_WORDS > encoder->words.capacity))
 		vec_reserve(&encoder->words, used + REGISTERS_MAX_WORDS);
-	encoder->words.count +=
-		registers_encode(&predictor->registers, encoder->words.items + used,
-				 predictor->history, event->kind, data);
+	encoder->words.count += registers_encode(&predictor->registers,
+						 encoder->words.items + used,
+						 predictor->history,
+						 event->kind, data);
 	return registers_fit(data);
 }
 

@@ -96,7 +96,9 @@ static inline struct chunk *chunk_new(enum chunk_type type, const void *payload,
 {
 	struct chunk *chunk = xmalloc(sizeof(*chunk) + size);
 
-	*chunk = (struct chunk){ .references = 1, .type = type, .size = size, .full_size = size };
+	*chunk = (struct chunk){
+		.references = 1, .type = type, .size = size, .full_size = size
+	};
 	memcpy(chunk->payload, payload, size);
 	return chunk;
 }

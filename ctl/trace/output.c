@@ -11,8 +11,8 @@
 #include "ctl/util/parallel.h"
 #include "ctl/util/units.h"
 
-#define SMALLEST_FILE	  1024
-#define END_SIZE	  (sizeof(struct chunk_header) + 1)
+#define SMALLEST_FILE 1024
+#define END_SIZE      (sizeof(struct chunk_header) + 1)
 /* Events leave room for the source lines that are looked up at the end. */
 #define CATALOG_SHARE 32
 

@@ -75,7 +75,8 @@ static void take(struct overlap *overlap, struct batch *batch, u64 *watermark)
 	overlap->taken.count = 0;
 	for (size_t i = 0; i < overlap->nr_open; i++) {
 		struct batch *waiting = &overlap->chunks.items[i]->waiting;
-		size_t count = batch_count_before(waiting, *watermark + (i <= slowest));
+		size_t count = batch_count_before(waiting,
+						  *watermark + (i <= slowest));
 
 		if (count)
 			vec_push(&overlap->taken, batch_take(waiting, count));

@@ -13,7 +13,8 @@ static __avx2 size_t put_with_avx2(struct predictor *predictor, u8 *tags,
 						   .tid = UINT32_MAX,
 						   .stack = UINT32_MAX,
 						   .cpu = UINT16_MAX };
-	const u64x4 all_but_step = ~(u64x4){ 0x7f }, kept = load4(&base_members);
+	const u64x4 all_but_step = ~(u64x4){ 0x7f },
+		    kept = load4(&base_members);
 	u64x4 base = load4(&predictor->base);
 	u64 history = predictor->history;
 	const struct event *event;

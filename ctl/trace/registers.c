@@ -18,7 +18,8 @@ u8 *words_store(u8 *at, const u64 *words, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		u64 word = words[i];
-		u32 length = (u32)(63 + LENGTH_BITS - __builtin_clzll(word | 1)) / 8;
+		u32 length =
+			(u32)(63 + LENGTH_BITS - __builtin_clzll(word | 1)) / 8;
 
 		if (unlikely(length >= FULL_LENGTH)) {
 			*at = FULL_LENGTH;
@@ -39,7 +40,8 @@ static inline u64 get_word(struct cursor *cursor)
 
 	for (u32 i = 0; i < length + (length == FULL_LENGTH); i++)
 		rest |= (u64)cursor_byte(cursor) << 8 * i;
-	return length == FULL_LENGTH ? rest : (rest << 8 | first) >> LENGTH_BITS;
+	return length == FULL_LENGTH ? rest :
+				       (rest << 8 | first) >> LENGTH_BITS;
 }
 
 static u32 set_of(u64 events, u8 kind)
@@ -66,7 +68,8 @@ static u32 compare_each(struct comparison *with)
 	u32 changed = 0;
 
 	for (u32 i = 0; i < with->count; i++) {
-		u64 value = with->values[i], step = zigzag64(value - with->last[i]);
+		u64 value = with->values[i],
+		    step = zigzag64(value - with->last[i]);
 
 		*with->words = step * (value != with->latest[i]);
 		with->words += !!step;
@@ -82,13 +85,26 @@ static inline __avx2 u64x4 gather(u64x4 words, u32 mask)
 {
 #define W(n) (0x0100 + 0x0202 * (n))
 	static const u16 halves[16][4] = {
-		{},	  { W(0) },	  { W(1) },	  { W(0), W(1) },
-		{ W(2) }, { W(0), W(2) }, { W(1), W(2) }, { W(0), W(1), W(2) },
-		{ W(3) }, { W(0), W(3) }, { W(1), W(3) }, { W(0), W(1), W(3) },
-		{ W(2), W(3) }, { W(0), W(2), W(3) }, { W(1), W(2), W(3) }, { W(0), W(1), W(2), W(3) },
+		{},
+		{ W(0) },
+		{ W(1) },
+		{ W(0), W(1) },
+		{ W(2) },
+		{ W(0), W(2) },
+		{ W(1), W(2) },
+		{ W(0), W(1), W(2) },
+		{ W(3) },
+		{ W(0), W(3) },
+		{ W(1), W(3) },
+		{ W(0), W(1), W(3) },
+		{ W(2), W(3) },
+		{ W(0), W(2), W(3) },
+		{ W(1), W(2), W(3) },
+		{ W(0), W(1), W(2), W(3) },
 	};
 #undef W
-	__m256i order = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)halves[mask]));
+	__m256i order = _mm256_cvtepu8_epi32(
+		_mm_loadl_epi64((const void *)halves[mask]));
 
 	return (u64x4)_mm256_permutevar8x32_epi32((__m256i)words, order);
 }
@@ -100,7 +116,8 @@ static __avx2 u32 compare_fours(struct comparison *shared)
 	u32 changed = 0;
 
 	for (u32 i = 0; i < with.count; i += 4, excess += 4) {
-		u64x4 last = load4(with.last + i), is_used = (u64x4)(excess < 0);
+		u64x4 last = load4(with.last + i),
+		      is_used = (u64x4)(excess < 0);
 		u64x4 values = (u64x4)_mm256_maskload_epi64(
 			(const void *)(with.values + i), (__m256i)excess);
 		u64x4 steps = (values - last) & is_used;
@@ -127,8 +144,8 @@ static u32 compare(struct comparison *with)
 	return compare_each(with);
 }
 
-size_t registers_encode(struct register_history *history, u64 *words, u64 events,
-			u8 kind, const struct event_data *data)
+size_t registers_encode(struct register_history *history, u64 *words,
+			u64 events, u8 kind, const struct event_data *data)
 {
 	u32 set = set_of(events, kind), count = data->size / sizeof(u64);
 	bool is_new = count != history->counts[set];
@@ -151,8 +168,9 @@ size_t registers_encode(struct register_history *history, u64 *words, u64 events
 	return with.words - words;
 }
 
-const u64 *registers_decode(struct register_history *history, struct cursor *cursor,
-			    u64 events, u8 kind, u64 *size)
+const u64 *registers_decode(struct register_history *history,
+			    struct cursor *cursor, u64 events, u8 kind,
+			    u64 *size)
 {
 	const u64 *latest = history->sets[history->latest[kind]];
 	u32 set = set_of(events, kind);

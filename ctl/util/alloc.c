@@ -79,5 +79,6 @@ void *xzalloc_aligned(size_t size)
 {
 	const size_t line = 64;
 
-	return memset(must_alloc(aligned_alloc(line, round_up(size, line))), 0, size);
+	return memset(must_alloc(aligned_alloc(line, round_up(size, line))), 0,
+		      size);
 }

@@ -33,8 +33,8 @@ size_t usable_cpus(void)
 	return min(CPU_COUNT(&cpus), MAX_THREADS);
 }
 
-int thread_start(pthread_t *thread, const char *name, void *(*run)(void *context),
-		 void *context)
+int thread_start(pthread_t *thread, const char *name,
+		 void *(*run)(void *context), void *context)
 {
 	sigset_t all, before;
 	int err;

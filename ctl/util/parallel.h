@@ -12,15 +12,16 @@ static inline void unlock_mutex(pthread_mutex_t **mutex)
 }
 
 /* Hold @mutex from here to the end of the block. */
-#define guard_mutex(mutex) \
-	pthread_mutex_t *__guarded __cleanup(unlock_mutex) = (pthread_mutex_lock(mutex), mutex)
+#define guard_mutex(mutex)                                   \
+	pthread_mutex_t *__guarded __cleanup(unlock_mutex) = \
+		(pthread_mutex_lock(mutex), mutex)
 
 /* How many threads are worth running at once. */
 size_t usable_cpus(void);
 
 /* Start a thread that no signal reaches. Returns 0 or a negative errno, silently. */
-int thread_start(pthread_t *thread, const char *name, void *(*run)(void *context),
-		 void *context);
+int thread_start(pthread_t *thread, const char *name,
+		 void *(*run)(void *context), void *context);
 
 typedef void parallel_fn(void *context, size_t index);
 

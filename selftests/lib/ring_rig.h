@@ -8,8 +8,8 @@
 
 #include "ctl/record/drain/drain.h"
 
-#define RIG_RINGS     2
-#define RIG_SLEDS     256
+#define RIG_RINGS 2
+#define RIG_SLEDS 256
 #ifndef RIG_RING_SIZE
 #define RIG_RING_SIZE 4096
 #endif

@@ -44,7 +44,8 @@ static void choose_values(struct expected *new, size_t count)
 		new->values[i] = roll(4) ? i : roll(UINT64_MAX) >> roll(64);
 }
 
-static void write_values(u32 cpu, struct expected *new, struct xtrace_record head)
+static void write_values(u32 cpu, struct expected *new,
+			 struct xtrace_record head)
 {
 	bool enters = new->event.kind == EVENT_ENTER;
 	u32 type = enters ? XTRACE_RECORD_ENTER_VALUES :
@@ -52,12 +53,12 @@ static void write_values(u32 cpu, struct expected *new, struct xtrace_record hea
 	struct {
 		struct xtrace_long_record start;
 		u64 values[ARRAY_SIZE(new->values)];
-	} record = { { .head = head, .number = new->event.function } };
+	} record = { .start = { .head = head, .number = new->event.function } };
 	u32 size;
 
-	choose_values(new, enters ? ARRAY_SIZE(new->values) :
-				    XTRACE_INTEGER_RESULTS +
-					    XTRACE_FLOAT_RESULTS);
+	choose_values(new,
+		      enters ? ARRAY_SIZE(new->values) :
+			       XTRACE_INTEGER_RESULTS + XTRACE_FLOAT_RESULTS);
 	size = sizeof(record.start) + new->size;
 	record.start.head.info = type << 24 | size;
 	memcpy(record.values, new->values, new->size);
@@ -69,12 +70,17 @@ static void write_record(u32 cpu)
 {
 	size_t index = written[cpu].count, stretch = index / 100;
 	struct expected new = { .event = {
-		.function = roll(50) ? index / 2 % FUNCTIONS : roll(FUNCTIONS),
-		.tid = 100 * cpu + 1 + index / 333 % 3,
-		.stack = roll(50) ? index % 4 * 16 : roll(UINT32_MAX),
-		.cpu = rig.stream.readers[cpu].cpu,
-		.kind = index % 2 ? EVENT_EXIT : EVENT_ENTER,
-	} };
+					.function =
+						roll(50) ?
+							index / 2 % FUNCTIONS :
+							roll(FUNCTIONS),
+					.tid = 100 * cpu + 1 + index / 333 % 3,
+					.stack = roll(50) ? index % 4 * 16 :
+							    roll(UINT32_MAX),
+					.cpu = rig.stream.readers[cpu].cpu,
+					.kind = index % 2 ? EVENT_EXIT :
+							    EVENT_ENTER,
+				} };
 	u32 type = index % 2 ? XTRACE_RECORD_EXIT : XTRACE_RECORD_ENTER;
 	struct xtrace_record record = { .info = type << 24 | new.event.function,
 					.stack = new.event.stack };
@@ -176,7 +182,8 @@ static void expect_all_events(struct __test_metadata *_metadata)
 			ASSERT_LE(time, event->time);
 			ASSERT_LT(next[cpu], written[cpu].count);
 			ASSERT_TRUE(is_as_written(
-				&batch, event, &written[cpu].items[next[cpu]++]));
+				&batch, event,
+				&written[cpu].items[next[cpu]++]));
 			time = event->time;
 			events[event->function]++;
 		}
@@ -185,7 +192,8 @@ static void expect_all_events(struct __test_metadata *_metadata)
 	for (u32 cpu = 0; cpu < RIG_RINGS; cpu++)
 		EXPECT_EQ(written[cpu].count, next[cpu]);
 	for (u32 function = 0; function < FUNCTIONS; function++)
-		EXPECT_EQ(events[function], loads[0].all.items[function].events);
+		EXPECT_EQ(events[function],
+			  loads[0].all.items[function].events);
 }
 
 TEST(on_one_thread)

@@ -165,8 +165,8 @@ TEST(damage_to_one_lane_is_a_gap_in_all)
 /* Each lane has several chunks in a group. */
 TEST(lanes_are_read_in_order)
 {
-	struct sample *sample = make_lanes(200000, 4 << 20, 150000,
-					   WITH_UNWINDS | WITH_DATA);
+	struct sample *sample =
+		make_lanes(200000, 4 << 20, 150000, WITH_UNWINDS | WITH_DATA);
 
 	EXPECT_EQ(sample->history.events.count, read_back(sample).unbroken);
 	EXPECT_STREQ("", message);

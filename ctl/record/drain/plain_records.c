@@ -13,10 +13,13 @@
 #define TID_IN_WHEN    ((u64)(BIT(XTRACE_TID_BITS) - 1) << 32)
 
 #define RECORD_HEAD sizeof(struct xtrace_long_record)
-#define ENTER_SIZE (RECORD_HEAD + (XTRACE_INTEGER_ARGS + XTRACE_FLOAT_ARGS) * sizeof(u64))
-#define EXIT_SIZE (RECORD_HEAD + (XTRACE_INTEGER_RESULTS + XTRACE_FLOAT_RESULTS) * sizeof(u64))
+#define ENTER_SIZE \
+	(RECORD_HEAD + (XTRACE_INTEGER_ARGS + XTRACE_FLOAT_ARGS) * sizeof(u64))
+#define EXIT_SIZE      \
+	(RECORD_HEAD + \
+	 (XTRACE_INTEGER_RESULTS + XTRACE_FLOAT_RESULTS) * sizeof(u64))
 #define ENTER_INFO ((u32)XTRACE_RECORD_ENTER_VALUES << 24 | ENTER_SIZE)
-#define EXIT_INFO ((u32)XTRACE_RECORD_EXIT_VALUES << 24 | EXIT_SIZE)
+#define EXIT_INFO  ((u32)XTRACE_RECORD_EXIT_VALUES << 24 | EXIT_SIZE)
 
 struct steps {
 	u64 origin;
@@ -28,7 +31,8 @@ static struct steps start_steps(const struct ring_reader *reader,
 				const struct time_window *window)
 {
 	u64 counter = window->start.counter + reader->offset;
-	u32 thread = (u32)(counter >> 32) << XTRACE_TID_BITS | reader->record_tid;
+	u32 thread = (u32)(counter >> 32) << XTRACE_TID_BITS |
+		     reader->record_tid;
 
 	return (struct steps){
 		.origin = (u64)thread << 32 | (u32)counter,
@@ -54,12 +58,13 @@ static inline __avx2 u64x4 apply(const struct event *template, u64x4 fields)
 
 /* The same as decode_each(), four at a time. */
 static __avx2 u32 decode_fours(struct ring_reader *shared,
-			       const struct time_window *window, const __u64 *slots,
-			       u32 count)
+			       const struct time_window *window,
+			       const __u64 *slots, u32 count)
 {
 	/* A copy, which the stores to events cannot be thought to change. */
 	const struct ring_reader reader = { .templates = shared->templates,
-					    .nr_templates = shared->nr_templates };
+					    .nr_templates =
+						    shared->nr_templates };
 	const struct steps steps = start_steps(shared, window);
 	const u64x4 none = {}, tid = { 0, 0, shared->tid };
 	const u64x4 multiplier = none + window->multiplier;
@@ -71,9 +76,11 @@ static __avx2 u32 decode_fours(struct ring_reader *shared,
 
 	for (; event + 4 <= first + count; event += 4, slots += 8) {
 		u64x4 low = load4(slots), high = load4(slots + 4);
-		u64x4 what = shuffle(low, high, 0, 4, 2, 6) & ~(u64)INFO_UNSTAMPED;
+		u64x4 what = shuffle(low, high, 0, 4, 2, 6) &
+			     ~(u64)INFO_UNSTAMPED;
 		u64x4 when = shuffle(low, high, 1, 5, 3, 7);
-		u64x4 is_stamped = (u64x4)(what == shuffle(low, high, 0, 4, 2, 6));
+		u64x4 is_stamped =
+			(u64x4)(what == shuffle(low, high, 0, 4, 2, 6));
 		u64x4 step = ((when - steps.origin) & is_stamped) |
 			     ((when ^ steps.origin) & TID_IN_WHEN);
 		u64x4 trouble = step | (steps.limit - step) | what << 32;
@@ -81,15 +88,21 @@ static __avx2 u32 decode_fours(struct ring_reader *shared,
 
 		__builtin_prefetch(slots + PREFETCH_WORDS);
 		step = greater_half(running_maximum(step), latest);
-		time = start + ((scaled + multiply_halves(step, multiplier)) >> shift);
+		time = start +
+		       ((scaled + multiply_halves(step, multiplier)) >> shift);
 		low = shuffle(time, what, 0, 1, 4, 5);
 		high = shuffle(time, what, 2, 3, 6, 7);
-		a = apply(ring_template(&reader, slots[0]), shuffle(low, none, 0, 4, 2, 6));
-		b = apply(ring_template(&reader, slots[2]), shuffle(high, none, 0, 4, 2, 6));
-		c = apply(ring_template(&reader, slots[4]), shuffle(low, none, 1, 5, 3, 7));
-		d = apply(ring_template(&reader, slots[6]), shuffle(high, none, 1, 5, 3, 7));
+		a = apply(ring_template(&reader, slots[0]),
+			  shuffle(low, none, 0, 4, 2, 6));
+		b = apply(ring_template(&reader, slots[2]),
+			  shuffle(high, none, 0, 4, 2, 6));
+		c = apply(ring_template(&reader, slots[4]),
+			  shuffle(low, none, 1, 5, 3, 7));
+		d = apply(ring_template(&reader, slots[6]),
+			  shuffle(high, none, 1, 5, 3, 7));
 		if (unlikely(sign_bits(trouble) ||
-			     has_any(a | b | c | d, (u64x4){ 0, 0, UINT32_MAX })))
+			     has_any(a | b | c | d,
+				     (u64x4){ 0, 0, UINT32_MAX })))
 			break;
 
 		store4(event, a | tid);
@@ -107,8 +120,9 @@ static __avx2 u32 decode_fours(struct ring_reader *shared,
 }
 #endif
 
-static u32 decode_each(struct ring_reader *shared, const struct time_window *when,
-		       const __u64 *slots, u32 count)
+static u32 decode_each(struct ring_reader *shared,
+		       const struct time_window *when, const __u64 *slots,
+		       u32 count)
 {
 	/* Copies, which the stores to events cannot be thought to change. */
 	const struct ring_reader reader = *shared;
@@ -145,8 +159,9 @@ static u32 decode_each(struct ring_reader *shared, const struct time_window *whe
 	return done;
 }
 
-u32 ring_decode_plain(struct ring_reader *reader, const struct time_window *window,
-		      const __u64 *slots, u32 size, u32 limit)
+u32 ring_decode_plain(struct ring_reader *reader,
+		      const struct time_window *window, const __u64 *slots,
+		      u32 size, u32 limit)
 {
 	u32 count = min(size / XTRACE_SLOT_SIZE, limit - reader->count);
 	size_t done = 0;
@@ -159,8 +174,9 @@ u32 ring_decode_plain(struct ring_reader *reader, const struct time_window *wind
 	return done * XTRACE_SLOT_SIZE;
 }
 
-u32 ring_decode_values(struct ring_reader *shared, const struct time_window *when,
-		       const __u64 *slots, u32 size, u32 limit)
+u32 ring_decode_values(struct ring_reader *shared,
+		       const struct time_window *when, const __u64 *slots,
+		       u32 size, u32 limit)
 {
 	struct ring_reader reader = *shared;
 	const struct time_window window = *when;
@@ -168,20 +184,22 @@ u32 ring_decode_values(struct ring_reader *shared, const struct time_window *whe
 	u64 latest = 0;
 	u32 done = 0;
 
-	while (done + ENTER_SIZE + XTRACE_SLOT_SIZE <= size && reader.count < limit &&
-	       reader.data_used < RING_BUFFER_DATA) {
+	while (done + ENTER_SIZE + XTRACE_SLOT_SIZE <= size &&
+	       reader.count < limit && reader.data_used < RING_BUFFER_DATA) {
 		const __u64 *slot = slots + done / sizeof(*slots);
 		u64 what = LOAD(slot[0]), step = LOAD(slot[1]) - steps.origin;
 		/* With the length, which must be 0, above it. */
 		u64 number = LOAD(slot[2]);
 		u32 info = xtrace_record_type(what) << 24 | number;
 		const struct event *template = ring_template(&reader, info);
-		struct event_data *data = (void *)(reader.data + reader.data_used);
+		struct event_data *data =
+			(void *)(reader.data + reader.data_used);
 		struct event *event = &reader.events[reader.count];
 
 		for (size_t i = 0; i < ENTER_SIZE / sizeof(*slot); i += 8)
 			__builtin_prefetch(slot + PREFETCH_WORDS + i);
-		if (unlikely((((u32)what != ENTER_INFO) & ((u32)what != EXIT_INFO)) ||
+		if (unlikely((((u32)what != ENTER_INFO) &
+			      ((u32)what != EXIT_INFO)) ||
 			     step > steps.limit || number >= XTRACE_MAX_SLEDS ||
 			     template->tid + info))
 			break;

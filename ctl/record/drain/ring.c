@@ -276,8 +276,8 @@ static void copy_slots(const struct ring_reader *reader, u8 *to, u32 position,
 }
 
 /* Returns how many events an indirect jump to @target makes. */
-static int decode_jump(struct ring_reader *reader, struct event *event, u32 info,
-		       u64 target)
+static int decode_jump(struct ring_reader *reader, struct event *event,
+		       u32 info, u64 target)
 {
 	struct site_map *sites = reader->context->sites;
 	const struct site_meaning *meaning;
@@ -309,7 +309,8 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 		return 0;
 
 	/* The values land in their place, and the number and length in the size's. */
-	copy_slots(reader, (u8 *)data, position + sizeof(*head), span - sizeof(*head));
+	copy_slots(reader, (u8 *)data, position + sizeof(*head),
+		   span - sizeof(*head));
 	number = (u32)data->size;
 	length = data->size >> 32;
 	payload = min(length, XTRACE_MAX_PAYLOAD);
@@ -319,11 +320,13 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	    data->size != count_values(type) * sizeof(u64) + payload)
 		return -EBADMSG;
 	if (!describe(reader, event, type << 24 | number, head->stack) ||
-	    (length && event->kind != EVENT_CUSTOM && event->kind != EVENT_TYPED))
+	    (length && event->kind != EVENT_CUSTOM &&
+	     event->kind != EVENT_TYPED))
 		return -EBADMSG;
 
 	if (type == XTRACE_RECORD_TAIL_TO)
-		return decode_jump(reader, event, type << 24 | number, values[0]);
+		return decode_jump(reader, event, type << 24 | number,
+				   values[0]);
 	/* The template's aux is the meaning's type_bits. */
 	if (event->kind == EVENT_TYPED && event->aux < 64)
 		values[0] &= (UINT64_C(1) << event->aux) - 1;
@@ -331,7 +334,8 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 		memmove(values, values + 1, payload);
 		data->size = payload;
 	}
-	event->flags |= EVENT_HAS_DATA | (length > payload ? EVENT_TRUNCATED : 0);
+	event->flags |= EVENT_HAS_DATA |
+			(length > payload ? EVENT_TRUNCATED : 0);
 	event->aux = reader->data_used;
 	reader->data_used += sizeof(*data) + round_up(data->size, sizeof(u64));
 	return 1;
@@ -383,7 +387,8 @@ static u32 decode_one(struct ring_reader *reader,
 
 	if (record.info & INFO_LONG)
 		made = decode_long(reader, event, position, &record);
-	else if (describe(reader, event, record.info & ~INFO_UNSTAMPED, record.stack))
+	else if (describe(reader, event, record.info & ~INFO_UNSTAMPED,
+			  record.stack))
 		made = 1;
 	if (made < 0) {
 		reader->damaged = true;
@@ -426,7 +431,8 @@ void ring_refill(struct ring_reader *reader, const struct time_window *window,
 		 u32 limit)
 {
 	if (!reader->events) {
-		reader->events = xzalloc_aligned(RING_BUFFER_EVENTS * sizeof(struct event));
+		reader->events = xzalloc_aligned(RING_BUFFER_EVENTS *
+						 sizeof(struct event));
 		reader->data = xmalloc(RING_BUFFER_DATA + XTRACE_MAX_RECORD);
 		forget_templates(reader, 2);
 	}

@@ -178,7 +178,8 @@ static inline bool ring_has_more(const struct ring_reader *reader)
 }
 
 /* The one that holds for @info, if there is one. */
-static inline struct event *ring_template(const struct ring_reader *reader, u32 info)
+static inline struct event *ring_template(const struct ring_reader *reader,
+					  u32 info)
 {
 	return &reader->templates[info & (reader->nr_templates - 1)];
 }
@@ -194,10 +195,12 @@ void ring_refill(struct ring_reader *reader, const struct time_window *window,
  * those of one slot, and the second those with all arguments or results. They return
  * how many bytes that was.
  */
-u32 ring_decode_plain(struct ring_reader *reader, const struct time_window *window,
-		      const __u64 *slots, u32 size, u32 limit);
-u32 ring_decode_values(struct ring_reader *reader, const struct time_window *window,
-		       const __u64 *slots, u32 size, u32 limit);
+u32 ring_decode_plain(struct ring_reader *reader,
+		      const struct time_window *window, const __u64 *slots,
+		      u32 size, u32 limit);
+u32 ring_decode_values(struct ring_reader *reader,
+		       const struct time_window *window, const __u64 *slots,
+		       u32 size, u32 limit);
 
 /* Take what is buffered up to @watermark. */
 struct batch ring_take(struct ring_reader *reader, u64 watermark);

@@ -45,7 +45,7 @@ void budget_init(struct budget *budget, struct record_context *context,
 		 struct pairing *pairing)
 {
 	*budget = (struct budget){ .subscriber.batch = count_batch,
-.subscriber.join = join_lanes,
+				   .subscriber.join = join_lanes,
 				   .context = context };
 	if (context->options->max_overhead ||
 	    context->options->untimed_under_ns)
