@@ -52,7 +52,7 @@ static void write_values(u32 cpu, struct expected *new,
 			    XTRACE_RECORD_EXIT_VALUES;
 	struct {
 		struct xtrace_long_record start;
-		u64 values[ARRAY_SIZE(new->values)];
+		u64 values[ARRAY_SIZE(new->values) + 1];
 	} record = { .start = { .head = head, .number = new->event.function } };
 	u32 size;
 
@@ -62,7 +62,8 @@ static void write_values(u32 cpu, struct expected *new,
 	size = sizeof(record.start) + new->size;
 	record.start.head.info = type << 24 | size;
 	memcpy(record.values, new->values, new->size);
-	rig_append(&rig, cpu, &record, size, round_up(size, XTRACE_SLOT_SIZE));
+	size = round_up(size, XTRACE_SLOT_SIZE);
+	rig_append(&rig, cpu, &record, size, size);
 }
 
 /* Long stretches repeat themselves, and so take the shortcuts. */
