@@ -36,6 +36,20 @@ static struct process *start_traced_shop(struct xtraced *daemon)
 	return shop;
 }
 
+TEST(a_library_that_is_opened_later_is_traced)
+{
+	struct process *loader = served_await(
+		process_start(ARGV(private_target("loader", "shop"),
+				   target_path("libplugin.so"))));
+	struct xtraced *daemon = xtraced_start(shop_rule(""));
+
+	xtraced_await(daemon, loader);
+	ask(loader, "load", 0);
+	WAIT_UNTIL(ask(loader, "call", 0) >= 0 &&
+		   xtraced_calls(daemon, "shop", "plugin_a") > 0);
+	EXPECT_EQ(0, process_stop(daemon->process, SIGTERM));
+}
+
 TEST(running_and_later_processes_add_up)
 {
 	struct process *early = start_shop("shop"),

@@ -63,8 +63,8 @@ struct xtrace_gate_code {
 	__u8 bytes[];
 };
 
-/* It runs at XTRACE_ARENA_STUBS. ARM32 has none. */
-extern const struct xtrace_gate_code xtrace_gate_code __attribute__((weak));
+/* It runs at XTRACE_ARENA_STUBS. */
+extern const struct xtrace_gate_code xtrace_gate_code;
 
 #endif /* __ASSEMBLER__ */
 #endif
