@@ -22,14 +22,14 @@ static void describe_overhead(const struct live_line *line,
 			      const struct recorder_status *status, char *text,
 			      size_t size)
 {
-	double percent = status->overhead * 100;
-	int length =
-		snprintf(text, size, "overhead ~%.*f%%", percent < 10, percent);
+	int length = snprintf(text, size, "overhead ~%s",
+			      pretty_overhead(status->overhead).text);
 
-	if (status->nr_dropped)
-		snprintf(text + length, size - length, " (%u dropped)",
+	if (status->nr_counted || status->nr_dropped)
+		snprintf(text + length, size - length,
+			 " (%u counted, %u dropped)", status->nr_counted,
 			 status->nr_dropped);
-	else if (status->overhead > HIGH_OVERHEAD &&
+	else if (status->overhead.most > HIGH_OVERHEAD &&
 		 !line->options->max_overhead)
 		snprintf(text + length, size - length,
 			 " (try --max-overhead 5%%)");
@@ -39,7 +39,7 @@ static void live_line_update(struct live_line *line)
 {
 	u64 now = now_ns(), rate;
 	struct recorder_status status;
-	char overhead[64];
+	char overhead[96];
 
 	/* A launched program has the terminal to itself. */
 	if (now - line->shown_ns < REFRESH_NS || line->options->launched)
@@ -61,7 +61,6 @@ static void live_line_update(struct live_line *line)
 static void live_line_finish(struct live_line *line)
 {
 	struct recorder_status status = recorder_status(line->recorder);
-	double overhead = status.average_overhead;
 	u64 lost = unplanned_losses(&status, line->options);
 
 	progress_clear();
@@ -69,9 +68,10 @@ static void live_line_finish(struct live_line *line)
 		pr_warn("%" PRIu64
 			" event%s lost; trace fewer functions, or raise --buffer-size",
 			lost, lost == 1 ? " was" : "s were");
-	if (overhead > HIGH_OVERHEAD && !line->options->max_overhead)
-		pr_info("tracing slowed the target by an estimated %.0f%%; --max-overhead 5%% bounds that",
-			overhead * 100);
+	if (status.average_overhead.most > HIGH_OVERHEAD &&
+	    !line->options->max_overhead)
+		pr_info("tracing slowed the target by an estimated %s; --max-overhead 5%% bounds that",
+			pretty_overhead(status.average_overhead).text);
 }
 
 static void act_on_signal(struct session *session, int signal,

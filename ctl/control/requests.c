@@ -7,17 +7,18 @@
 static json_t *describe(const struct process_status *process,
 			const struct recorder_status *all)
 {
-	return json_pack("{si so si si ss ss si sI sI sI sf si sb sb sb so}",
-			 "pid", process->pid, "name", json_text(process->comm),
-			 "root", process->root, "tracer", getpid(), "backend",
-			 recorder_backend(), "protocol", process->protocol,
-			 "functions", process->nr_functions, "events",
-			 (json_int_t)process->events, "lost",
-			 (json_int_t)process->lost, "age_ns",
-			 (json_int_t)process->age_ns, "overhead", all->overhead,
-			 "dropped", process->nr_dropped, "args", process->args,
-			 "first_arg", process->first_arg, "flight",
-			 all->has_history, "output", json_text(all->output));
+	return json_pack(
+		"{si so si si ss ss si sI sI sI sf sf si si sb sb sb so}",
+		"pid", process->pid, "name", json_text(process->comm), "root",
+		process->root, "tracer", getpid(), "backend",
+		recorder_backend(), "protocol", process->protocol, "functions",
+		process->nr_functions, "events", (json_int_t)process->events,
+		"lost", (json_int_t)process->lost, "age_ns",
+		(json_int_t)process->age_ns, "overhead", all->overhead.most,
+		"overhead_least", all->overhead.least, "counted",
+		all->nr_counted, "dropped", process->nr_dropped, "args",
+		process->args, "first_arg", process->first_arg, "flight",
+		all->has_history, "output", json_text(all->output));
 }
 
 static int serve_status(struct recorder *recorder, struct request *request,

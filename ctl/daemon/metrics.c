@@ -70,7 +70,7 @@ static void measure(const struct job *job, double *values)
 		values[ATTACHMENTS] = status.nr_processes;
 		values[FUNCTIONS] = status.nr_functions;
 		values[DROPPED] = status.nr_dropped;
-		values[OVERHEAD] = status.overhead;
+		values[OVERHEAD] = status.overhead.most;
 		values[RING_BYTES] = (double)status.ring_bytes;
 	}
 	values[EVENTS] = (double)counters.events;

@@ -29,6 +29,7 @@ static struct usage read_usage(const struct recorder *recorder)
 {
 	struct usage usage = { .wall_ns = now_ns(),
 			       .cost_ns = recorder->cost_ns,
+			       .nr_events = recorder->events + recorder->lost,
 			       .nr_shed = recorder->shed };
 
 	for_each_attachment(attachment, recorder) {
@@ -37,6 +38,7 @@ static struct usage read_usage(const struct recorder *recorder)
 		if (!attachment->is_open)
 			continue;
 		usage.cost_ns += budget_cost_of(&recorder->budget, stream);
+		usage.nr_events += stream->events + stream->lost;
 		usage.nr_shed += stream->shed;
 	}
 	return usage;

@@ -25,6 +25,7 @@
 #include "ctl/record/policy/slow_call.h"
 #include "ctl/record/source/listed.h"
 #include "ctl/util/log.h"
+#include "ctl/util/units.h"
 
 struct recorder;
 
@@ -139,10 +140,11 @@ struct recorder_status {
 	u64 slow_calls;
 	u64 start_ns;
 
-	/* The estimated slowdown as a fraction: lately, and since the start. */
-	double overhead;
-	double average_overhead;
-	/* How many functions the budget has dropped. */
+	/* Lately, and since the start. */
+	struct overhead overhead;
+	struct overhead average_overhead;
+	/* How many functions are only counted, and how many the budget has dropped. */
+	u32 nr_counted;
 	u32 nr_dropped;
 	u32 event_cost_ps;
 	u64 longest_pause_ns;

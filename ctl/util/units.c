@@ -167,6 +167,20 @@ struct pretty pretty_count(u64 count)
 	return pretty_scaled(count, 1000, names);
 }
 
+struct pretty pretty_overhead(struct overhead overhead)
+{
+	double least = overhead.least * 100, most = overhead.most * 100;
+	struct pretty pretty;
+
+	if (least < most)
+		snprintf(pretty.text, sizeof(pretty.text), "%.0f%% to %.0f%%",
+			 least, most);
+	else
+		snprintf(pretty.text, sizeof(pretty.text), "%.*f%%", most < 10,
+			 most);
+	return pretty;
+}
+
 struct pretty pretty_rate(double rate)
 {
 	if (isnan(rate))

@@ -16,6 +16,13 @@ struct pretty {
 	char text[24];
 };
 
+/* A slowdown as a fraction. The two are equal unless it is poorly known. */
+struct overhead {
+	double least;
+	double most;
+};
+
+struct pretty pretty_overhead(struct overhead overhead);
 struct pretty pretty_time(u64 ns);
 /* The same, behind ">" if it @is_bound. */
 struct pretty pretty_at_least(u64 ns, bool is_bound);

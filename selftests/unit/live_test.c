@@ -137,7 +137,7 @@ TEST(what_is_shed_or_counted_is_not_lost)
 	advance(1000 * MS);
 	EXPECT_TRUE(table_is(
 		"       2   >10 ns   >10 ns    10 ns    10 ns    10 ns        -  hot  [50% counted]\n"));
-	live.overhead = 0.042;
+	live.overhead = (struct overhead){ 0.042, 0.042 };
 	summary = live_summary(&live, &synth->catalog, &view);
 	EXPECT_CONTAINS(summary, ", 0 lost, 9 shed, overhead ~4.2%");
 	free(summary);

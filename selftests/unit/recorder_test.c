@@ -350,7 +350,21 @@ TEST(a_budget_that_is_kept_drops_nothing)
 	target = start_one();
 	work_for(target, 3000 * MS);
 	EXPECT_EQ(ALL_FUNCTIONS, target->patched);
-	EXPECT_EQ(11358, (int)(finish().overhead * 1e5));
+	EXPECT_EQ(11358, (int)(finish().overhead.most * 1e5));
+}
+
+TEST(an_overhead_that_is_poorly_known_is_a_range)
+{
+	struct budget budget = { .context = &(struct record_context){
+					 .costs.timed_ps = 9000 } };
+
+	budget.last = (struct usage){ .cpu_ns = 180 * MS,
+				      .cost_ns = 90 * MS,
+				      .nr_events = 10000000 };
+	EXPECT_STREQ("100%", pretty_overhead(budget_average(&budget)).text);
+	budget.last.cpu_ns = 99 * MS;
+	EXPECT_STREQ("230% to 1000%",
+		     pretty_overhead(budget_average(&budget)).text);
 }
 
 TEST(a_short_burst_is_within_the_budget)

@@ -4,6 +4,7 @@
 #define XTRACE_ANALYSIS_VIEWS_LIVE_H
 
 #include "ctl/analysis/calls/latency.h"
+#include "ctl/util/units.h"
 
 enum live_column {
 	LIVE_RATE,
@@ -71,8 +72,8 @@ struct live {
 	VEC(struct live_row) rows;
 	/* Set by the owner, from its struct recorder_status. */
 	u32 nr_dropped;
-	double overhead;
-	double average_overhead;
+	struct overhead overhead;
+	struct overhead average_overhead;
 };
 
 /* Begin the first interval of a zeroed one, which may have been fed already. */

@@ -11,19 +11,20 @@ char *live_summary(const struct live *live, const struct catalog *catalog,
 	const struct live_period *period = live_period(live, view);
 	u64 rate = per_second(period->stats.events, period->ns);
 	char *comm __free = text_escape(process ? process->comm : "");
-	double overhead = view->cumulative ? live->average_overhead :
-					     live->overhead;
+	struct overhead overhead = view->cumulative ? live->average_overhead :
+						      live->overhead;
 	const struct stats *stats = &period->stats;
 	char dropped[32] = "";
 
 	if (live->nr_dropped)
 		snprintf(dropped, sizeof(dropped), ", %u dropped",
 			 live->nr_dropped);
-	return format("%s, %s %s: %s events/s, %s lost%s%s, overhead ~%.1f%%",
-		      comm, view->cumulative ? "all" : "last",
+	return format("%s, %s %s: %s events/s, %s lost%s%s, overhead ~%s", comm,
+		      view->cumulative ? "all" : "last",
 		      pretty_time(period->ns).text, pretty_count(rate).text,
 		      pretty_count(stats->lost - stats->shed).text,
-		      pretty_shed(stats->shed).text, dropped, overhead * 100);
+		      pretty_shed(stats->shed).text, dropped,
+		      pretty_overhead(overhead).text);
 }
 
 char *live_heading(const struct live_view *view)

@@ -19,6 +19,7 @@ enum level {
 struct levels {
 	/* By the catalog's function. */
 	VEC(u8) all;
+	u32 nr_counted;
 	/* The second is part of the first. */
 	u32 nr_dropped;
 	u32 nr_muted;
@@ -46,6 +47,7 @@ static inline void levels_set(struct levels *levels, u32 function,
 	levels->all.count = max(levels->all.count, (size_t)function + 1);
 	vec_reserve(&levels->all, levels->all.count);
 	levels->all.items[function] = level;
+	levels->nr_counted += (level == LEVEL_COUNTED) - (old == LEVEL_COUNTED);
 	levels->nr_dropped += (level >= LEVEL_MUTED) - (old >= LEVEL_MUTED);
 	levels->nr_muted += (level == LEVEL_MUTED) - (old == LEVEL_MUTED);
 	levels->nr_changes++;

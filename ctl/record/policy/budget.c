@@ -22,6 +22,10 @@
  * much errs toward keeping functions, and the next review knows better.
  */
 #define ASSUMED_OWN_SHARE 0.3
+/* Of a timed event's cost: how much work can run in its shadow. */
+#define HIDDEN_SHARE (1.0 / 3)
+/* A range that is no wider than this is given as one figure. */
+#define NARROW 1.2
 
 static void count_batch(struct subscriber *self, const struct batch *batch,
 			u32 lane)
@@ -98,6 +102,7 @@ static struct usage since(const struct usage *now, const struct usage *then)
 		.wall_ns = now->wall_ns - then->wall_ns,
 		.cpu_ns = now->cpu_ns - min(then->cpu_ns, now->cpu_ns),
 		.cost_ns = now->cost_ns - then->cost_ns,
+		.nr_events = now->nr_events - then->nr_events,
 		.nr_shed = now->nr_shed - then->nr_shed,
 	};
 }
@@ -110,17 +115,35 @@ static double own_ns(const struct usage *used, double least_share)
 	return max(cpu_ns - used->cost_ns, cpu_ns * least_share);
 }
 
-static double slowdown(const struct usage *used)
+/*
+ * A CPU overlaps an event with the work around it. So where events seem to leave
+ * hardly any time for work, some may be hiding behind them.
+ */
+static struct overhead slowdown(const struct budget *budget,
+				const struct usage *used)
 {
-	return used->cpu_ns ? used->cost_ns / own_ns(used, MIN_OWN_SHARE) : 0;
+	double cpu_ns = (double)used->cpu_ns;
+	double seen_ns = own_ns(used, MIN_OWN_SHARE);
+	double hidden_ns = (double)used->nr_events * HIDDEN_SHARE *
+			   budget->context->costs.timed_ps / 1000;
+	struct overhead overhead = {
+		.least = max(cpu_ns / max(seen_ns, hidden_ns) - 1, 0.0),
+		.most = used->cost_ns / seen_ns,
+	};
+
+	if (overhead.most <= overhead.least * NARROW)
+		overhead.least = overhead.most;
+	return overhead;
 }
 
-double budget_average(const struct budget *budget)
+struct overhead budget_average(const struct budget *budget)
 {
 	struct usage used = since(&budget->last, &budget->start);
 
 	used.cost_ns += budget->all_surcharge_ns;
-	return used.cpu_ns >= MIN_CPU_NS ? slowdown(&used) : 0;
+	if (used.cpu_ns < MIN_CPU_NS)
+		return (struct overhead){};
+	return slowdown(budget, &used);
 }
 
 static double earnings_ns(const struct budget *budget, const struct usage *used,
@@ -368,7 +391,7 @@ static struct usage account(struct budget *budget, const struct usage *usage,
 	used = since(usage, &budget->period);
 	used.cost_ns += budget->surcharge_ns;
 	if (used.cpu_ns >= MIN_CPU_NS)
-		budget->estimate = slowdown(&used);
+		budget->estimate = slowdown(budget, &used);
 	return used;
 }
 

@@ -22,6 +22,7 @@
 #include "ctl/record/policy/loads.h"
 #include "ctl/record/source/tracee.h"
 #include "ctl/trace/format.h"
+#include "ctl/util/units.h"
 
 /* Running totals, of all targets. */
 struct usage {
@@ -29,6 +30,8 @@ struct usage {
 	u64 cpu_ns;
 	/* What their events have cost. */
 	double cost_ns;
+	/* The second is part of the first. */
+	u64 nr_events;
 	u64 nr_shed;
 };
 
@@ -61,8 +64,8 @@ struct budget {
 	/* How many CPUs' worth the targets were using then. */
 	double tried_load;
 
-	/* As a fraction, of late. */
-	double estimate;
+	/* Of late. */
+	struct overhead estimate;
 	bool warned;
 };
 
@@ -83,6 +86,6 @@ bool budget_is_urgent(const struct budget *budget, double cost_ns);
 bool budget_review(struct budget *budget, const struct usage *usage,
 		   bool is_settled);
 /* The estimate over the whole recording. */
-double budget_average(const struct budget *budget);
+struct overhead budget_average(const struct budget *budget);
 
 #endif

@@ -11,6 +11,11 @@
 #define CALLS_PER_RUN 500
 #define RING_SIZE     16384
 #define RUNS	      20
+/*
+ * A program's many stubs miss in the CPU's caches, as the probe's two never do.
+ * That adds this part of a timed event's cost, unless a clock read covers it.
+ */
+#define COLD_DIVISOR 10
 /* The probe's page, and room for its arena. */
 #define PROBE_SPACE (16 * (size_t)XTRACE_ARENA_PAGE)
 
@@ -103,10 +108,12 @@ static struct event_costs measure(struct backend *backend, u8 *code,
 		costs.is_measured = costs.timed_ps;
 	}
 	if (costs.is_measured && XTRACE_HAS_SITE_TABLE) {
-		costs.counted_ps = time_event(backend, probe, dormant,
-					      XTRACE_SITE_COUNTED);
-		costs.shed_ps =
-			time_event(backend, probe, dormant, XTRACE_SITE_SHED);
+		u32 cold_ps = costs.timed_ps / COLD_DIVISOR;
+
+		costs.counted_ps = cold_ps + time_event(backend, probe, dormant,
+							XTRACE_SITE_COUNTED);
+		costs.shed_ps = cold_ps + time_event(backend, probe, dormant,
+						     XTRACE_SITE_SHED);
 	}
 	ops->detach(backend);
 	return costs;
