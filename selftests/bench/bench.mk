@@ -19,6 +19,10 @@ $(PROGRAMS)/tiny-%: $(SUBJECTS)/tiny.c selftests/targets/serve.h
 	$(Q)$(variant-$*) $(TARGET_CFLAGS) -o $@ $< \
 		$(if $(filter self,$*),$(filter %.o %.a,$^) $(XT_LDLIBS))
 
+$(PROGRAMS)/busy-%: $(SUBJECTS)/busy.c selftests/targets/serve.h
+	$(call step,CC)
+	$(Q)$(variant-$*) $(TARGET_CFLAGS) -o $@ $<
+
 $(PROGRAMS)/lua-debian:
 	$(Q)mkdir -p $(@D) && ln -sf /usr/bin/lua5.4 $@
 
@@ -41,6 +45,9 @@ bench-needs.stock	= $(PROGRAMS)/lua-plain $(PROGRAMS)/lua-debian
 bench-needs.detached	= $(PROGRAMS)/lua-plain
 bench-needs.memcached	= $(call compared,memcached) $(MEMCACHED_LOAD)
 bench-needs.budget	= $(PROGRAMS)/memcached-sleds $(MEMCACHED_LOAD)
+bench-needs.plain	= $(PROGRAMS)/busy-sleds
+bench-needs.brief	= $(bench-needs.plain)
+bench-needs.estimate	= $(bench-needs.plain) $(PROGRAMS)/lua-debian
 bench-needs.dormant	= $(bench-needs.budget) \
 			  $(patsubst %,$(PROGRAMS)/%-plain,tiny lua memcached)
 bench-needs.attach	= $(TEST_OUT)/targets/samples/crowd-clang19-nodebug

@@ -154,7 +154,8 @@ static void judge_size(const char *what, struct entrant *field)
 BENCHMARK(tiny, "a function that adds one")
 {
 	struct entrant *field = COMPARE(&tiny, &floor_cost, &xtrace,
-					&xtrace_detours, &xtrace_self,
+					&xtrace_detours, &xtrace_counted,
+					&xtrace_counted_detours, &xtrace_self,
 					&xtrace_atomic, &xtrace_uprobes, PEERS);
 
 	judge_time("A traced call", field, &xtrace, &floor_cost, 1.15);
@@ -162,6 +163,9 @@ BENCHMARK(tiny, "a function that adds one")
 	judge_time("A traced call", field, &xtrace, &uftrace, 0.3);
 	judge_time("A detoured call", field, &xtrace_detours, &floor_cost,
 		   1.15);
+	judge_time("A counted call", field, &xtrace_counted, &floor_cost, 0.35);
+	judge_time("A counted detour", field, &xtrace_counted_detours,
+		   &floor_cost, 0.35);
 	judge_time("A self-patched call", field, &xtrace_self, &floor_cost,
 		   1.25);
 	judge_time("A call without rseq", field, &xtrace_atomic, &floor_cost,
@@ -172,8 +176,10 @@ BENCHMARK(tiny, "a function that adds one")
 
 BENCHMARK(lua, "Lua counts and sorts words")
 {
-	struct entrant *field = COMPARE(&lua, &xtrace, PEERS);
+	struct entrant *field = COMPARE(&lua, &xtrace, &xtrace_counted, PEERS);
 
+	judge_time("Lua with counted calls", field, &xtrace_counted, &untraced,
+		   1.9);
 	judge_time("Lua", field, &xtrace, &xray_fdr, 1.0 / 3);
 	judge_time("Lua", field, &xtrace, &uftrace, 1.0 / 3);
 	judge_size("Lua", field);
@@ -181,11 +187,12 @@ BENCHMARK(lua, "Lua counts and sorts words")
 
 BENCHMARK(stock, "the same in a Lua that has no sleds")
 {
-	struct entrant *field = compare(
-		&lua, (const struct tracer *const[]){
-			      &untraced, &xtrace_detours, &xtrace_like_detours,
-			      &debian_build, &xtrace_debian, &uftrace_dynamic,
-			      &bpftrace, NULL });
+	struct entrant *field =
+		compare(&lua, (const struct tracer *const[]){
+				      &untraced, &xtrace_detours,
+				      &xtrace_like_detours, &debian_build,
+				      &xtrace_debian, &xtrace_counted_debian,
+				      &uftrace_dynamic, &bpftrace, NULL });
 
 	for (struct entrant *each = field; each->tracer; each++)
 		if (each->tracer->count)

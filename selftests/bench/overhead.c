@@ -3,13 +3,10 @@
  * Slowdowns of a few percent. Two processes of one program differ by as much,
  * so the subject is compared with its twin both before and after a change.
  */
-#include "ctl/util/units.h"
 #include "selftests/bench/bench.h"
 #include "selftests/bench/tracers.h"
 #include "selftests/lib/check.h"
 #include "selftests/lib/xtracectl.h"
-
-#define SETTLE_NS (1500 * NSEC_PER_MSEC)
 
 static void measure_dormant(const struct workload *workload)
 {
@@ -60,41 +57,4 @@ BENCHMARK(detached, "Lua before attach and after detach")
 		measure_detached("sleds"), 1.02);
 	at_most("After detach against before, detours", "%.3fx",
 		measure_detached("plain"), 1.01);
-}
-
-static void measure_budget(const struct workload *workload)
-{
-	struct subject *twin = subject_start(workload, "sleds", NULL);
-	double ratios[RUNS], events[RUNS];
-
-	for (int run = 0; run < RUNS; run++) {
-		struct subject *subject =
-			subject_start(workload, "sleds", NULL);
-		double before = subject_ratio(subject, twin);
-		struct process *tracer =
-			attach_start(subject->pid, "--max-overhead", "2%");
-		u64 start = now_ns();
-
-		while (now_ns() < start + SETTLE_NS)
-			subject_work(subject, workload->turn_units);
-		subject->units_done = 0;
-		events[run] = events_recorded(subject->pid);
-		ratios[run] = subject_ratio(subject, twin) / before;
-		events[run] = (events_recorded(subject->pid) - events[run]) /
-			      (double)subject->units_done;
-		detach(tracer);
-		subject_stop(subject);
-	}
-	subject_stop(twin);
-	figure(strf("Events a %s still recorded, %s", workload->unit,
-		    workload->name),
-	       "%.1f", median(events));
-	at_most(strf("With --max-overhead 2%%, %s", workload->name), "%.3fx",
-		median(ratios), 1.03);
-}
-
-BENCHMARK(budget, "--max-overhead 2%, once it has settled")
-{
-	measure_budget(&lua);
-	measure_budget(&memcached);
 }

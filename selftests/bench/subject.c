@@ -119,6 +119,14 @@ const struct workload tiny = {
 	.work = work_served,
 };
 
+const struct workload busy = {
+	.name = "busy",
+	.unit = "request",
+	.units = 25000,
+	.start = start_served,
+	.work = work_served,
+};
+
 const struct workload lua = {
 	.name = "lua",
 	.unit = "round",

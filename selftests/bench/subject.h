@@ -25,7 +25,7 @@ struct workload {
 	int stop_signal;
 };
 
-extern const struct workload tiny, lua, memcached;
+extern const struct workload tiny, busy, lua, memcached;
 
 struct subject {
 	const struct workload *workload;

@@ -20,6 +20,9 @@
 #define FDR_METADATA_SIZE  16
 #define UFTRACE_EVENT_SIZE 16
 
+#define LEARNING_TURNS	  3
+#define LEARNING_PAUSE_US 120000
+
 #define PROBE_LOG "bpftrace.txt"
 
 static glob_t find_files(const char *pattern)
@@ -83,7 +86,7 @@ const struct tracer untraced = { .name = "no sleds", .variant = "plain" };
 const struct tracer dormant = { .name = "dormant sleds", .variant = "sleds" };
 const struct tracer floor_cost = { .name = "floor", .variant = "floor" };
 
-static struct process *attach_xtrace(const struct subject *subject)
+static struct process *attach_xtrace(struct subject *subject)
 {
 	return attach_start(subject->pid);
 }
@@ -111,7 +114,42 @@ const struct tracer xtrace_detours = {
 	.count = count_xtrace,
 };
 
-static struct process *attach_like_detours(const struct subject *subject)
+/* A function is timed until its usual call is known. */
+static struct process *attach_counting(struct subject *subject)
+{
+	struct process *tracer = attach_start(subject->pid, "--untimed-under",
+					      "1us", "--object",
+					      realpath(subject->program, NULL));
+
+	for (int i = 0; i < LEARNING_TURNS; i++) {
+		subject_work(subject, subject->workload->few_units);
+		usleep(LEARNING_PAUSE_US);
+	}
+	return tracer;
+}
+
+const struct tracer xtrace_counted = {
+	.name = "xtrace, counted",
+	.variant = "sleds",
+	.attach = attach_counting,
+	.count = count_xtrace,
+};
+
+const struct tracer xtrace_counted_detours = {
+	.name = "detours, counted",
+	.variant = "plain",
+	.attach = attach_counting,
+	.count = count_xtrace,
+};
+
+const struct tracer xtrace_counted_debian = {
+	.name = "Debian's, counted",
+	.variant = "debian",
+	.attach = attach_counting,
+	.count = count_xtrace,
+};
+
+static struct process *attach_like_detours(struct subject *subject)
 {
 	char *plain =
 		build_path(strf("programs/%s-plain", subject->workload->name));
@@ -143,7 +181,7 @@ const struct tracer xtrace_like_detours = {
 
 const struct tracer debian_build = { .name = "Debian's", .variant = "debian" };
 
-static struct process *attach_to_program(const struct subject *subject)
+static struct process *attach_to_program(struct subject *subject)
 {
 	return attach_start(subject->pid, "--object",
 			    realpath(subject->program, NULL));
@@ -170,7 +208,7 @@ const struct tracer xtrace_self = {
 	.count = count_xtrace,
 };
 
-static struct process *attach_waits(const struct subject *subject)
+static struct process *attach_waits(struct subject *subject)
 {
 	return attach_start(subject->pid, "--waits");
 }
@@ -182,7 +220,7 @@ const struct tracer xtrace_waits = {
 	.count = count_xtrace,
 };
 
-static struct process *attach_uprobes(const struct subject *subject)
+static struct process *attach_uprobes(struct subject *subject)
 {
 	return attach_start(subject->pid, "--uprobes", "--returns", "-f", "*",
 			    "--object", realpath(subject->program, NULL));
@@ -300,7 +338,7 @@ static void write_probes(const char *path, const struct subject *subject)
 	fclose(script);
 }
 
-static struct process *attach_bpftrace(const struct subject *subject)
+static struct process *attach_bpftrace(struct subject *subject)
 {
 	struct process *tracer;
 

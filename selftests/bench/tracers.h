@@ -20,7 +20,7 @@ struct tracer {
 	const char *variant;
 	const char *const *wrapper;
 	/* Optional. Returns once it records; SIGINT ends it. */
-	struct process *(*attach)(const struct subject *subject);
+	struct process *(*attach)(struct subject *subject);
 	/* Optional. @process is the attached tracer, or else the subject's. */
 	struct haul (*count)(const struct process *process);
 	/* It does a tenth of the work, to spare the disk. */
@@ -31,6 +31,9 @@ struct tracer {
 
 extern const struct tracer untraced, dormant, floor_cost;
 extern const struct tracer xtrace, xtrace_atomic, xtrace_self;
+/* With --untimed-under: sleds, detours, and detours in the distribution's build. */
+extern const struct tracer xtrace_counted, xtrace_counted_detours;
+extern const struct tracer xtrace_counted_debian;
 extern const struct tracer xtrace_waits, xtrace_uprobes;
 /* Detours in a build without sleds; and sleds in the functions that those cover. */
 extern const struct tracer xtrace_detours, xtrace_like_detours;
