@@ -6,12 +6,14 @@
 # What a plain "make test", or SHORT=1, runs on each architecture: these programs,
 # and of some only these cases.
 SHORT		?= $(SHARE_OUT)
-SHORT_TESTS	:= $(patsubst %,behaviour/%_test,counts cycles death detours_calls \
-			lua registers syscalls)
+SHORT_TESTS	:= $(patsubst %,behaviour/%_test,counted counts cycles death \
+			detours_calls lua registers syscalls)
 
 short.counts_test := counts_survive_signals_and_migration_rseq \
 		   counts_survive_signals_and_migration_atomic \
 		   threads_keep_their_ids_with_musl
+short.counted_test := counted_sleds_keep_their_order_across_cpus_rseq \
+		   counted_detours_keep_their_order_across_cpus_atomic
 short.death_test := the_tracer_is_killed_at_any_step \
 		   what_a_killed_tracer_recorded_opens
 short.detours_calls_test := registers_and_flags_are_kept jumps_tables_and_faults
@@ -23,7 +25,7 @@ short-cases	= $(addprefix :,$(subst $() ,$(comma),$(short.$(notdir $(1)))))
 # What has no meaning on an architecture. testing.rst gives the reasons.
 absent.arm64	:= tools/% behaviour/dotnet_test behaviour/redis_test
 absent.arm	:= $(absent.arm64) $(patsubst %,behaviour/%_test,counter switching uprobes \
-			waits detours_% dlopen tails)
+			waits detours_% dlopen tails counted)
 
 PORTS		:= $(sort $(foreach place,$(filter arm%,$(ON)), \
 			$(firstword $(subst -, ,$(place)))))

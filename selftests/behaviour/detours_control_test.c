@@ -112,15 +112,6 @@ TEST(sleds_and_detours_make_one_tree)
 	EXPECT_EQ(10, count_calls(trace, "plugin_a", CALL_RETURNED));
 }
 
-static long long count_dropped(const struct process *target)
-{
-	json_t *status = xtracectl_json("status", "--json", id_of(target));
-
-	return json_int_at(
-		json_array_get(json_object_get(status, "attachments"), 0),
-		"dropped");
-}
-
 TEST(the_budget_drops_the_hot_function)
 {
 	struct process *target = served_start("plain/shop");
@@ -131,7 +122,7 @@ TEST(the_budget_drops_the_hot_function)
 	ask(target, "start_stocktaking", 0);
 	WAIT_UNTIL(count_open_detours(target->pid) < open);
 	ask(target, "close_shop", 0);
-	EXPECT_EQ(1, count_dropped(target));
+	EXPECT_EQ(1, attachment_number(target->pid, "dropped"));
 	ask(target, "quick_orders", 10);
 	detach_cleanly(tracer, target->pid);
 	EXPECT_EQ(10, count_calls(trace_load("xtrace.data"), "order",

@@ -2,38 +2,89 @@
 /* --max-overhead and --min-duration. */
 #include "selftests/lib/hazard.h"
 
+#define STOCKTAKES	    8
+#define ITEMS_PER_STOCKTAKE 200000
+/* Of a default ring: what a target without a budget would fill. */
+#define THREE_QUARTERS ((24 << 20) / XTRACE_SLOT_SIZE)
+
 static long long count_dropped(const struct process *target)
 {
-	json_t *status =
-		xtracectl_json("status", "--json", strf("%d", target->pid));
-
-	return json_int_at(
-		json_array_get(json_object_get(status, "attachments"), 0),
-		"dropped");
+	return attachment_number(target->pid, "dropped");
 }
 
-TEST(the_budget_drops_the_hot_function_and_says_so)
+static struct process *attach_plainly(const struct process *target)
 {
-	struct process *target = served_start("shop");
-	struct process *tracer =
-		attach_start(target->pid, "--max-overhead", "5%");
+	return attach_await(attach_spawn_plain(target->pid, ARGV("attach")));
+}
+
+static void check_inside_out(struct __test_metadata *_metadata,
+			     const char *name)
+{
+	struct process *target = served_start(name);
+	struct process *tracer = attach_plainly(target);
 	long nr_stocktakes;
-	json_t *report;
+	json_t *report, *dropped;
 
 	ask(target, "start_stocktaking", 0);
 	WAIT_UNTIL(count_dropped(target));
 	nr_stocktakes = ask(target, "close_shop", 0);
-	ask(target, "quick_orders", 10);
-	EXPECT_EQ(1, count_dropped(target));
 	detach_cleanly(tracer, target->pid);
 
 	report = xtracectl_json("report", "--json");
-	EXPECT_EQ(10, report_calls(report, "order"));
-	EXPECT_LT(0, nr_stocktakes);
+	dropped = json_object_get(report, "dropped");
+	ASSERT_EQ(1, json_array_size(dropped));
+	EXPECT_STREQ("price",
+		     json_string_at(json_array_get(dropped, 0), "function"));
+	EXPECT_EQ(nr_stocktakes, count_calls(trace_load("xtrace.data"),
+					     "stocktake", CALL_RETURNED));
 	EXPECT_CONTAINS(xtracectl("report")->out, "--max-overhead");
-	EXPECT_CONTAINS(xtracectl("tree", "-f", "order")->out, "order");
-	EXPECT_EQ(NULL,
-		  strstr(xtracectl("tree", "-f", "order")->out, "  price"));
+}
+
+TEST(a_plain_attach_drops_the_hot_inner_sled)
+{
+	check_inside_out(_metadata, "shop");
+}
+
+TEST(a_plain_attach_drops_the_hot_inner_detour)
+{
+	check_inside_out(_metadata, "plain/shop");
+}
+
+TEST(a_dropped_function_comes_back_after_the_burst)
+{
+	struct process *target = served_start("shop");
+	struct process *tracer = attach_plainly(target);
+
+	ask(target, "start_stocktaking", 0);
+	WAIT_UNTIL(count_dropped(target));
+	ask(target, "close_shop", 0);
+	WAIT_UNTIL(!count_dropped(target) &&
+		   !attachment_number(target->pid, "counted"));
+	ask(target, "quick_orders", 1);
+	detach_cleanly(tracer, target->pid);
+
+	EXPECT_CONTAINS(xtracectl("tree", "-f", "order")->out, "price  x4");
+}
+
+TEST_BOTH_PROTOCOLS(the_target_limits_itself_while_the_tracer_is_stopped)
+{
+	const long nr_events = STOCKTAKES * 2 * (1 + ITEMS_PER_STOCKTAKE);
+	struct process *target = served_start("shop");
+	struct process *tracer = attach_plainly(target);
+	struct seen_trace *trace;
+
+	run_command("taskset", "-p", "1", id_of(target));
+	process_freeze(tracer);
+	for (int i = 0; i < STOCKTAKES; i++)
+		ask(target, "one_stocktake", 0);
+	kill(tracer->pid, SIGCONT);
+	detach_cleanly(tracer, target->pid);
+
+	trace = trace_load("xtrace.data");
+	EXPECT_EQ(nr_events, trace->events.count + trace->lost);
+	EXPECT_GT(THREE_QUARTERS, trace->events.count);
+	EXPECT_EQ(0, trace->gaps[GAP_LOST]);
+	EXPECT_EQ(STOCKTAKES, count_calls(trace, "stocktake", CALL_RETURNED));
 }
 
 TEST(a_triggers_function_is_never_dropped)

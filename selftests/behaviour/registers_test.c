@@ -49,6 +49,23 @@ TEST_BOTH_PROTOCOLS(registers_are_kept)
 	EXPECT_EQ(protocol, protocol_in_use(target->pid));
 }
 
+TEST_BOTH_PROTOCOLS(registers_are_kept_by_counted_calls)
+{
+	struct process *target = served_start("registers");
+	struct process *tracer =
+		attach_start(target->pid, "--untimed-under", "1s");
+	struct seen_trace *trace;
+
+	exercise(_metadata, target);
+	WAIT_UNTIL(attachment_number(target->pid, "counted"));
+	exercise(_metadata, target);
+	detach_cleanly(tracer, target->pid);
+
+	trace = trace_load_whole("xtrace.data");
+	EXPECT_EQ(2 * NR_EVENTS, trace->events.count);
+	EXPECT_LT(0, count_calls(trace, "probe_return", CALL_COUNTED));
+}
+
 #define FULL_ROUNDS 8
 
 static void without_room(struct __test_metadata *_metadata,

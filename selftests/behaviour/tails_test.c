@@ -91,15 +91,6 @@ static void set(struct process *target, const char *option, const char *value)
 		process_fail(command, "failed");
 }
 
-static long long events_of(struct process *target)
-{
-	json_t *status = xtracectl_json("status", "--json", id_of(target));
-
-	return json_int_at(
-		json_array_get(json_object_get(status, "attachments"), 0),
-		"events");
-}
-
 TEST_BOTH_KINDS(an_indirect_jumps_callee_is_learnt)
 {
 	struct process *tracer =
@@ -107,7 +98,7 @@ TEST_BOTH_KINDS(an_indirect_jumps_callee_is_learnt)
 	struct seen_trace *trace;
 
 	ask(target, "hop_by_pointer", 1);
-	WAIT_UNTIL(events_of(target) == 2);
+	WAIT_UNTIL(attachment_number(target->pid, "events") == 2);
 	/* That returns after a scan. */
 	set(target, "--args", "off");
 	ask(target, "hop_by_pointer", TIMES);

@@ -160,3 +160,11 @@ long long report_calls(const json_t *report, const char *name)
 
 	return function ? json_int_at(function, "calls") : 0;
 }
+
+long long attachment_number(pid_t pid, const char *key)
+{
+	json_t *status = xtracectl_json("status", "--json", strf("%d", pid));
+
+	return json_int_at(
+		json_array_get(json_object_get(status, "attachments"), 0), key);
+}

@@ -56,6 +56,9 @@ int attach_stop(struct process *tracer);
 long long json_int_at(const json_t *object, const char *key);
 const char *json_string_at(const json_t *object, const char *key);
 
+/* A member of what "status --json" says of the attachment to @pid. */
+long long attachment_number(pid_t pid, const char *key);
+
 /* A function's entry in "report --json", or NULL. */
 json_t *report_function(const json_t *report, const char *name);
 

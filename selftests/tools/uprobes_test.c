@@ -7,16 +7,6 @@
 	error_of(status, "attach", "--uprobes", ##__VA_ARGS__, \
 		 strf("%d", (target)->pid))
 
-static long long count_live(const struct process *target)
-{
-	json_t *status =
-		xtracectl_json("status", "--json", strf("%d", target->pid));
-
-	return json_int_at(
-		json_array_get(json_object_get(status, "attachments"), 0),
-		"functions");
-}
-
 TEST(bad_requests_leave_the_target_alone)
 {
 	struct process *target = served_start("probed");
@@ -101,7 +91,7 @@ TEST(new_libraries_and_set_change_the_probes)
 	json_t *report;
 
 	ask(target, "cube_roots", 0);
-	WAIT_UNTIL(count_live(target) == 2);
+	WAIT_UNTIL(attachment_number(target->pid, "functions") == 2);
 	ask(target, "cube_roots", 7);
 	ask(target, "in_threads", 1);
 	output_of("set", pid, "-x", "bare_count", "-f", "bare_descend");
@@ -174,10 +164,10 @@ TEST(the_budget_knows_what_a_uprobe_costs)
 					      "50%", "-f", "call_cramped", "-f",
 					      "cramped", "-f", "also_cramped");
 
-	EXPECT_EQ(3, count_live(target));
+	EXPECT_EQ(3, attachment_number(target->pid, "functions"));
 	ask(target, "call_cramped", 1000000);
 	process_await_stderr(tracer, "xtracectl: warning: the functions that");
-	EXPECT_EQ(3, count_live(target));
+	EXPECT_EQ(3, attachment_number(target->pid, "functions"));
 	detach_cleanly(tracer, target->pid);
 }
 
@@ -188,9 +178,9 @@ TEST(a_budget_goes_with_uprobes)
 					      "--max-overhead", "50%", "-f",
 					      "cramp?d", "-f", "also_cramped");
 
-	EXPECT_EQ(2, count_live(target));
+	EXPECT_EQ(2, attachment_number(target->pid, "functions"));
 	WAIT_UNTIL(ask(target, "call_cramped", 10000) &&
-		   count_live(target) == 1);
+		   attachment_number(target->pid, "functions") == 1);
 	detach_cleanly(tracer, target->pid);
 	EXPECT_CONTAINS(strstr(output_of("report"), "Dropped"), "%  cramped\n");
 }
