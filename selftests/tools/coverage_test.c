@@ -242,6 +242,30 @@ TEST(a_child_counts_for_as_long_as_it_lives)
 	EXPECT_STREQ("1.0", figure("parent", "coverage"));
 }
 
+TEST(what_is_off_everywhere_is_off_in_later_children)
+{
+	struct synth *synth = synth_new();
+	u32 child = catalog_add_process(&synth->catalog, 200, "child");
+	u32 gone = catalog_add_process(&synth->catalog, 201, "child");
+
+	synth_call(synth, 0, 100 * MS, "parent");
+	synth->process = gone;
+	synth_call(synth, 0, 10 * MS, "hot");
+	synth_event(synth, 10 * MS, EVENT_PROCESS_END, NULL);
+	turn(synth, 20 * MS, EVENT_FUNCTION_OFF, "hot", CHANGE_BY_PRESSURE)
+		->flags |= EVENT_ALL_PROCESSES;
+	turn(synth, 80 * MS, EVENT_FUNCTION_ON, "hot", CHANGE_BY_PRESSURE)
+		->flags |= EVENT_ALL_PROCESSES;
+	synth->process = child;
+	synth_call(synth, 30 * MS, 31 * MS, "cold");
+	synth_event(synth, 45 * MS, EVENT_PROCESS_END, NULL);
+	synth_save(synth, "xtrace.data");
+
+	/* 40 of the parent's 100 ms, 10 of 10 and 0 of 15. */
+	EXPECT_STREQ("0.4", figure("hot", "coverage"));
+	EXPECT_STREQ("1.0", figure("cold", "coverage"));
+}
+
 /* 1,000 calls: 990 take 100 ns, @cut are cut, and the rest take 120 ns. */
 static void save_cut_calls(u32 cut, bool by_loss)
 {

@@ -84,25 +84,6 @@ static struct function_coverage *function_at(struct coverage *coverage,
 	return &coverage->functions.items[function];
 }
 
-/* The process with that @index, which is known to have run at @time. */
-static struct process_coverage *process_at(struct coverage *coverage, u32 index,
-					   u64 time)
-{
-	struct process_coverage *process = map_get(&coverage->processes, index);
-
-	time = clamp(coverage, time);
-	if (!process) {
-		process = map_get_or_add(&coverage->processes, index,
-					 sizeof(*process));
-		process->process = index;
-		process->life.start = time;
-		if (coverage->all_blind_until > time)
-			add_blind(process, time, coverage->all_blind_until);
-	}
-	process->life.start = min(process->life.start, time);
-	return process;
-}
-
 static struct tracing *tracing_at(struct coverage *coverage,
 				  struct process_coverage *process,
 				  u32 function)
@@ -118,6 +99,70 @@ static struct tracing *tracing_at(struct coverage *coverage,
 	tracing->object = catalog ? catalog->functions.items[function].object :
 				    ANY_OBJECT;
 	return tracing;
+}
+
+static void count_off(struct coverage *coverage, u32 function, int step)
+{
+	function_at(coverage, function)->nr_off += step;
+	coverage->nr_off += step;
+}
+
+static void set_off(struct coverage *coverage, struct tracing *tracing,
+		    u32 function, u8 switches)
+{
+	count_off(coverage, function, !!switches - !!tracing->switches);
+	tracing->switches = switches;
+}
+
+static void change(struct coverage *coverage, struct process_coverage *process,
+		   const struct event *event)
+{
+	struct tracing *tracing =
+		tracing_at(coverage, process, event->function);
+	u64 time = max(clamp(coverage, event->time), process->life.start);
+	u8 switches = tracing->switches & ~BIT(function_switch(event));
+
+	if (event->kind == EVENT_FUNCTION_OFF)
+		switches |= BIT(function_switch(event));
+	if (switches && !tracing->switches) {
+		tracing->off = (struct interval){ time, UINT64_MAX };
+		tracing->off_since = clock_at(process, time);
+	} else if (!switches && tracing->switches) {
+		tracing->off.end = time;
+		tracing->off_ns +=
+			less(clock_at(process, time), tracing->off_since);
+	} else if (!tracing->has_changed &&
+		   (event->aux == CHANGE_BY_USER ||
+		    !(event->flags & EVENT_ALL_PROCESSES))) {
+		/* It had not been chosen until now. */
+		tracing->off = (struct interval){ 0, time };
+		tracing->off_ns =
+			less(clock_at(process, time), process->life.start);
+	}
+	tracing->has_changed = true;
+	set_off(coverage, tracing, event->function, switches);
+	coverage->clear_since = max(coverage->clear_since, time);
+}
+
+/* The process with that @index, which is known to have run at @time. */
+static struct process_coverage *process_at(struct coverage *coverage, u32 index,
+					   u64 time)
+{
+	struct process_coverage *process = map_get(&coverage->processes, index);
+
+	time = clamp(coverage, time);
+	if (process) {
+		process->life.start = min(process->life.start, time);
+		return process;
+	}
+	process = map_get_or_add(&coverage->processes, index, sizeof(*process));
+	process->process = index;
+	process->life.start = time;
+	if (coverage->all_blind_until > time)
+		add_blind(process, time, coverage->all_blind_until);
+	map_for_each(slot, &coverage->all_off)
+		change(coverage, process, slot->value);
+	return process;
 }
 
 void coverage_start(struct coverage *coverage, const struct catalog *catalog,
@@ -169,47 +214,10 @@ void coverage_add_gap(struct coverage *coverage, const struct event *event,
 		return;
 	}
 	map_for_each(slot, &coverage->processes)
-		add_gap(slot->value, gap, start, end);
+		if (slot->value != coverage->ending)
+			add_gap(slot->value, gap, start, end);
 	if (gap->cause != GAP_LATE)
 		coverage->all_blind_until = max(coverage->all_blind_until, end);
-}
-
-static void set_off(struct coverage *coverage, struct tracing *tracing,
-		    u32 function, u8 switches)
-{
-	int step = !!switches - !!tracing->switches;
-
-	coverage->functions.items[function].nr_off += step;
-	coverage->nr_off += step;
-	tracing->switches = switches;
-}
-
-static void change(struct coverage *coverage, struct process_coverage *process,
-		   const struct event *event)
-{
-	struct tracing *tracing =
-		tracing_at(coverage, process, event->function);
-	u64 time = clamp(coverage, event->time);
-	u8 switches = tracing->switches & ~BIT(function_switch(event));
-
-	if (event->kind == EVENT_FUNCTION_OFF)
-		switches |= BIT(function_switch(event));
-	if (switches && !tracing->switches) {
-		tracing->off = (struct interval){ time, UINT64_MAX };
-		tracing->off_since = clock_at(process, time);
-	} else if (!switches && tracing->switches) {
-		tracing->off.end = time;
-		tracing->off_ns +=
-			less(clock_at(process, time), tracing->off_since);
-	} else if (!tracing->has_changed) {
-		/* It had not been chosen until now. */
-		tracing->off = (struct interval){ 0, time };
-		tracing->off_ns =
-			less(clock_at(process, time), process->life.start);
-	}
-	tracing->has_changed = true;
-	set_off(coverage, tracing, event->function, switches);
-	coverage->clear_since = max(coverage->clear_since, time);
 }
 
 static void add_time(struct covered_time *sum,
@@ -267,20 +275,36 @@ static void end_process(struct coverage *coverage, const struct event *event)
 	coverage->ending = process;
 }
 
+static void change_everywhere(struct coverage *coverage,
+			      const struct event *event)
+{
+	u64 key = map_key(function_switch(event), event->function);
+	struct event *off = map_get(&coverage->all_off, key);
+
+	if (event->kind == EVENT_FUNCTION_OFF && !off) {
+		off = map_get_or_add(&coverage->all_off, key, sizeof(*off));
+		*off = *event;
+		count_off(coverage, event->function, 1);
+	} else if (event->kind == EVENT_FUNCTION_ON && off) {
+		free(map_remove(&coverage->all_off, key));
+		count_off(coverage, event->function, -1);
+	}
+	map_for_each(slot, &coverage->processes)
+		change(coverage, slot->value, event);
+}
+
 static void change_function(struct coverage *coverage,
 			    const struct event *event)
 {
 	if (event->kind == EVENT_FUNCTION_OFF)
 		function_at(coverage, event->function)->causes |=
 			BIT(min(event->aux, CHANGE_BY_PRESSURE));
-	process_at(coverage, event->process, event->time);
-	if (!(event->flags & EVENT_ALL_PROCESSES)) {
-		change(coverage, map_get(&coverage->processes, event->process),
+	if (event->flags & EVENT_ALL_PROCESSES)
+		change_everywhere(coverage, event);
+	else
+		change(coverage,
+		       process_at(coverage, event->process, event->time),
 		       event);
-		return;
-	}
-	map_for_each(slot, &coverage->processes)
-		change(coverage, slot->value, event);
 }
 
 void coverage_add_event(struct coverage *coverage, const struct event *event)
@@ -346,6 +370,7 @@ void coverage_release(struct coverage *coverage)
 {
 	vec_free(&coverage->functions);
 	map_release(&coverage->processes, free_process);
+	map_release(&coverage->all_off, free);
 	*coverage = (struct coverage){};
 }
 

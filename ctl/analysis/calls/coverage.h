@@ -25,7 +25,7 @@ struct function_coverage {
 	u64 stray_calls;
 	/* Of its latest call, plus 1. */
 	u32 last_process;
-	/* In how many processes its tracing is off now. */
+	/* How many processes, and entries of @all_off, have it off now. */
 	u32 nr_off;
 	/* A bit for each enum function_change that has turned it off. */
 	u8 causes;
@@ -47,6 +47,8 @@ struct coverage {
 	struct process_coverage *ending;
 	/* When the gaps that concern every process end. */
 	u64 all_blind_until;
+	/* The events that have a function off in every process, later ones too. */
+	struct map all_off;
 	/* No gap or change so far reaches this time. */
 	u64 clear_since;
 	/* Over all functions. */
