@@ -240,7 +240,7 @@ TEST(pads_count_entries)
 {
 	struct group *group =
 		group_attach(NULL, "calls-gcc-pad", "calls-gcc-pad-cet");
-	json_t *report;
+	json_t *report, *leaf;
 
 	for_each_build(build, group)
 		make_calls(_metadata, build->target);
@@ -249,11 +249,12 @@ TEST(pads_count_entries)
 	report = xtracectl_json("report", "--json");
 	EXPECT_EQ(2 * 16L, json_int_at(report, "events"));
 	/* Each program has a row of its own. */
-	EXPECT_EQ(5, report_calls(report, "leaf"));
-	EXPECT_EQ(2, report_calls(report, "descend"));
-	EXPECT_EQ(1, report_calls(report, "weigh"));
-	EXPECT_EQ(0, json_int_at(report_function(report, "leaf"), "unwound"));
-	EXPECT_EQ(0, json_int_at(report_function(report, "twice"), "total_ns"));
+	leaf = report_function(report, "leaf@calls-gcc-pad");
+	EXPECT_EQ(5, json_int_at(leaf, "calls"));
+	EXPECT_EQ(2, report_calls(report, "descend@calls-gcc-pad"));
+	EXPECT_EQ(1, report_calls(report, "weigh@calls-gcc-pad-cet"));
+	EXPECT_EQ(0, json_int_at(leaf, "unwound"));
+	EXPECT_TRUE(json_is_null(json_object_get(leaf, "total_ns")));
 	for_each_build(build, group)
 		make_calls(_metadata, build->target);
 }

@@ -86,6 +86,16 @@ struct group *group_attach_argv(const char *option, const char *const samples[])
 	return group;
 }
 
+/* The builds share their functions' names, so each has "@OBJECT" after it. */
+static void remove_qualifiers(char *transcript)
+{
+	for (char *at = transcript; (at = strchr(at, '@'));) {
+		const char *rest = at + strcspn(at, " \n");
+
+		memmove(at, rest, strlen(rest) + 1);
+	}
+}
+
 void group_detach(struct group *group)
 {
 	const char *events;
@@ -97,6 +107,7 @@ void group_detach(struct group *group)
 		if (changed_text_bytes(build->target->pid))
 			process_fail(build->target, "is not restored");
 		build->transcript = events_of(events, build->target->pid);
+		remove_qualifiers(build->transcript);
 	}
 }
 

@@ -372,7 +372,7 @@ TEST(the_catalog_comes_back)
 	catalog = &reader->catalog;
 	ASSERT_EQ(count, catalog->functions.count);
 	last = &catalog->functions.items[count - 1];
-	EXPECT_STREQ("db::get(int)", last->name);
+	EXPECT_STREQ("db::get(int)@0x1869f", last->name);
 	EXPECT_STREQ("db.cc", last->file);
 	EXPECT_EQ(12, last->line);
 	EXPECT_STREQ("sig", last->signature);
