@@ -153,18 +153,19 @@ static void judge_size(const char *what, struct entrant *field)
 
 BENCHMARK(tiny, "a function that adds one")
 {
-	struct entrant *field = COMPARE(&tiny, &floor_cost, &xtrace,
-					&xtrace_detours, &xtrace_counted,
-					&xtrace_counted_detours, &xtrace_self,
-					&xtrace_atomic, &xtrace_uprobes, PEERS);
+	struct entrant *field =
+		COMPARE(&tiny, &floor_cost, &xtrace, &xtrace_detours,
+			&xtrace_counted_burst, &xtrace_counted_detours_burst,
+			&xtrace_self, &xtrace_atomic, &xtrace_uprobes, PEERS);
 
 	judge_time("A traced call", field, &xtrace, &floor_cost, 1.15);
 	judge_time("A traced call", field, &xtrace, &xray_fdr, 0.3);
 	judge_time("A traced call", field, &xtrace, &uftrace, 0.3);
 	judge_time("A detoured call", field, &xtrace_detours, &floor_cost,
 		   1.15);
-	judge_time("A counted call", field, &xtrace_counted, &floor_cost, 0.35);
-	judge_time("A counted detour", field, &xtrace_counted_detours,
+	judge_time("A counted call", field, &xtrace_counted_burst, &floor_cost,
+		   0.35);
+	judge_time("A counted detour", field, &xtrace_counted_detours_burst,
 		   &floor_cost, 0.35);
 	judge_time("A self-patched call", field, &xtrace_self, &floor_cost,
 		   1.25);

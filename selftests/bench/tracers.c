@@ -135,11 +135,20 @@ const struct tracer xtrace_counted = {
 	.count = count_xtrace,
 };
 
-const struct tracer xtrace_counted_detours = {
+const struct tracer xtrace_counted_burst = {
+	.name = "xtrace, counted",
+	.variant = "sleds",
+	.attach = attach_counting,
+	.count = count_xtrace,
+	.bulky = true,
+};
+
+const struct tracer xtrace_counted_detours_burst = {
 	.name = "detours, counted",
 	.variant = "plain",
 	.attach = attach_counting,
 	.count = count_xtrace,
+	.bulky = true,
 };
 
 const struct tracer xtrace_counted_debian = {

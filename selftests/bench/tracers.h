@@ -23,7 +23,7 @@ struct tracer {
 	struct process *(*attach)(struct subject *subject);
 	/* Optional. @process is the attached tracer, or else the subject's. */
 	struct haul (*count)(const struct process *process);
-	/* It does a tenth of the work, to spare the disk. */
+	/* It does a tenth of the work, to spare the disk or the rings. */
 	bool bulky;
 	/* One attachment serves all runs, and each does little work. */
 	bool slow;
@@ -31,9 +31,9 @@ struct tracer {
 
 extern const struct tracer untraced, dormant, floor_cost;
 extern const struct tracer xtrace, xtrace_atomic, xtrace_self;
-/* With --untimed-under: sleds, detours, and detours in the distribution's build. */
-extern const struct tracer xtrace_counted, xtrace_counted_detours;
-extern const struct tracer xtrace_counted_debian;
+/* With --untimed-under. The bursts fit the rings, as a shed call would cost less. */
+extern const struct tracer xtrace_counted, xtrace_counted_debian;
+extern const struct tracer xtrace_counted_burst, xtrace_counted_detours_burst;
 extern const struct tracer xtrace_waits, xtrace_uprobes;
 /* Detours in a build without sleds; and sleds in the functions that those cover. */
 extern const struct tracer xtrace_detours, xtrace_like_detours;
