@@ -41,6 +41,11 @@ static int explain(struct backend *backend, int err, const char *action)
 
 	if (!err || err == -ESRCH)
 		return err;
+	if (err == -ENOTTY)
+		return fail(
+			err,
+			"cannot %s process %d: the loaded module is too old; reload it with \"rmmod xtrace; modprobe xtrace\", or use --backend ptrace",
+			action, pid);
 	if (err == -EDQUOT)
 		return fail(
 			err,
@@ -198,8 +203,10 @@ static int kmod_map_rings(struct backend *backend,
 		request.address = 0;
 		err = command(backend, XTRACE_IOC_MAP_RINGS, &request);
 	}
+	/* E2BIG is for members of the request which the module does not know. */
 	if (err)
-		return explain(backend, err, "map rings into");
+		return explain(backend, err == -E2BIG ? -ENOTTY : err,
+			       "map rings into");
 
 	memory = mmap(NULL, request.map_size, PROT_READ | PROT_WRITE,
 		      MAP_SHARED | MAP_POPULATE, kmod->fd, 0);
@@ -298,11 +305,6 @@ static int kmod_add_object(struct backend *backend,
 			  add_detours(backend, object) :
 			  add_sleds(backend, object);
 
-	if (err == -ENOTTY)
-		return fail(
-			err,
-			"cannot trace process %d without sleds: the loaded module is too old; reload it, or use --backend ptrace",
-			backend->process->pid);
 	if (err == -EEXIST || err == -ESTALE || err == -ENXIO)
 		return err;
 	return explain(backend, err, "put trampolines into");
