@@ -68,10 +68,13 @@ static void live_line_finish(struct live_line *line)
 		pr_warn("%" PRIu64
 			" event%s lost; trace fewer functions, or raise --buffer-size",
 			lost, lost == 1 ? " was" : "s were");
-	if (status.average_overhead.most > HIGH_OVERHEAD &&
-	    !line->options->max_overhead)
-		pr_info("tracing slowed the target by an estimated %s; --max-overhead 5%% bounds that",
-			pretty_overhead(status.average_overhead).text);
+	if (status.average_overhead.most >
+	    max(HIGH_OVERHEAD, line->options->max_overhead))
+		pr_info("tracing slowed the target by an estimated %s%s",
+			pretty_overhead(status.average_overhead).text,
+			line->options->max_overhead ?
+				"" :
+				"; --max-overhead 5% bounds that");
 }
 
 static void act_on_signal(struct session *session, int signal,
