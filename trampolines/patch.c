@@ -2,9 +2,6 @@
 #include "trampolines/patch.h"
 #include "trampolines/sled.h"
 
-/* No sled needs this many steps, unless something keeps undoing them. */
-#define MAX_PASSES 16
-
 struct pass {
 	struct xtrace_arena *arena;
 	struct xtrace_text *text;
@@ -132,47 +129,50 @@ static int advance(struct pass *pass, struct xtrace_site *site)
 	return 0;
 }
 
-static int run_pass(struct pass *pass)
+int xtrace_patch_pass(struct xtrace_arena *arena, struct xtrace_text *text)
 {
-	const struct xtrace_text_ops *ops = pass->text->ops;
+	struct pass pass = { .arena = arena, .text = text };
+	const struct xtrace_text_ops *ops = text->ops;
 	int err = 0, sync_err;
 
-	for (__u32 i = 0; i < pass->arena->header.nr_sleds && !err; i++) {
-		struct xtrace_site *site = &pass->arena->sites[i];
+	for (__u32 i = 0; i < arena->header.nr_sleds && !err; i++) {
+		struct xtrace_site *site = &arena->sites[i];
 
 		if (site->goal == XTRACE_MODE_KEEP)
 			continue;
-		err = advance(pass, site);
+		err = advance(&pass, site);
 		if (err == -ENXIO) {
 			finish(site, XTRACE_RESULT_GONE);
 			err = 0;
 		}
 		if (!err && ops->pause)
-			err = ops->pause(pass->text);
+			err = ops->pause(text);
 	}
 
 	/* Also after an error: the next request may build on these writes. */
-	sync_err = pass->wrote ? ops->sync(pass->text) : 0;
-	return err ?: sync_err;
+	sync_err = pass.wrote ? ops->sync(text) : 0;
+	if (err)
+		return err;
+	return sync_err ?: pass.unfinished;
+}
+
+void xtrace_patch_give_up(struct xtrace_arena *arena)
+{
+	for (__u32 i = 0; i < xtrace_arena_sites(arena); i++)
+		if (arena->sites[i].goal != XTRACE_MODE_KEEP)
+			finish(&arena->sites[i], XTRACE_RESULT_FOREIGN);
 }
 
 int xtrace_patch_apply(struct xtrace_arena *arena, struct xtrace_text *text)
 {
-	int err = 0;
+	int result = 1;
 
 	if (xtrace_arena_has_detours(arena))
 		return xtrace_detours_apply(arena, text);
 
-	for (int i = 0; i < MAX_PASSES && !err; i++) {
-		struct pass pass = { .arena = arena, .text = text };
-
-		err = run_pass(&pass);
-		if (!err && !pass.unfinished)
-			return 0;
-	}
-
-	for (__u32 i = 0; i < arena->header.nr_sleds; i++)
-		if (arena->sites[i].goal != XTRACE_MODE_KEEP)
-			finish(&arena->sites[i], XTRACE_RESULT_FOREIGN);
-	return err;
+	for (int i = 0; i < XTRACE_MAX_PASSES && result > 0; i++)
+		result = xtrace_patch_pass(arena, text);
+	if (result)
+		xtrace_patch_give_up(arena);
+	return result < 0 ? result : 0;
 }

@@ -69,7 +69,15 @@ void xtrace_patch_request_restore(struct xtrace_arena *arena);
  * run at every moment, also after an error.
  */
 int xtrace_patch_apply(struct xtrace_arena *arena, struct xtrace_text *text);
-/* What that does in an arena of detours. */
+
+/* No sled needs this many steps, unless something keeps undoing them. */
+#define XTRACE_MAX_PASSES 16
+
+/* One step of that for every sled. Returns 1 if some need another. */
+int xtrace_patch_pass(struct xtrace_arena *arena, struct xtrace_text *text);
+/* Drop what is still asked, and call those sites foreign. */
+void xtrace_patch_give_up(struct xtrace_arena *arena);
+/* What xtrace_patch_apply() does in an arena of detours. */
 int xtrace_detours_apply(struct xtrace_arena *arena, struct xtrace_text *text);
 
 /*
