@@ -17,7 +17,8 @@ short.counted_test := counted_sleds_keep_their_order_across_cpus_rseq \
 short.death_test := the_tracer_is_killed_at_any_step \
 		   what_a_killed_tracer_recorded_opens
 short.detours_calls_test := registers_and_flags_are_kept jumps_tables_and_faults
-short.syscalls_test := a_running_write_goes_on_to_its_own_descriptor
+short.syscalls_test := long_copies_stay_whole \
+		   a_lone_threads_timeout_keeps_its_deadline
 
 comma		:= ,
 short-cases	= $(addprefix :,$(subst $() ,$(comma),$(short.$(notdir $(1)))))

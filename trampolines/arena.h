@@ -28,6 +28,7 @@
 #define XTRACE_PARKED_NAME "xtrace-parked"
 #define XTRACE_SHARED_NAME "xtrace-shared"
 #define XTRACE_VACANT_NAME "xtrace-vacant"
+#define XTRACE_COPY_NAME   "xtrace-copy"
 
 #define XTRACE_ARENA_CONTROL ((__u64)XTRACE_ARENA_PAGE)
 #define XTRACE_ARENA_STUBS   (2 * XTRACE_ARENA_CONTROL)

@@ -109,11 +109,11 @@ struct backend_ops {
 	/* It takes a detour back when somebody sets a uprobe on it. */
 	bool yields_to_uprobes;
 	/*
-	 * Optional. The operations between these two may share one stop of the
-	 * target, where each would otherwise make its own.
+	 * Optional. Between these two, objects share the work that each would do
+	 * alone, and patch() may leave the last steps of sleds to the end.
 	 */
 	void (*begin_batch)(struct backend *backend);
-	void (*end_batch)(struct backend *backend);
+	int (*end_batch)(struct backend *backend);
 };
 
 extern const struct backend_ops kmod_backend;

@@ -2,7 +2,11 @@
 #include <fnmatch.h>
 #include <linux/rseq.h>
 
+#include "ctl/binary/elf/symbols.h"
 #include "ctl/process/maps.h"
+
+/* From __cp_begin to its system call, at most. The label has no size. */
+#define MUSL_WRAPPER_SIZE 48
 
 /* No C library's thread block is larger. */
 #define BLOCK_SIZE_LIMIT 2560
@@ -182,4 +186,45 @@ int thread_layout_find(const struct process *process, const struct maps *maps,
 	layout->has_rseq =
 		find_rseq(process, &symbols, pointer, &layout->rseq_offset);
 	return find_tid(process, &symbols, pointer, tid, layout);
+}
+
+/* In a static program, by the names that glibc and musl give them. */
+static bool is_in_named_wrapper(const struct process *process,
+				const struct mapping *code, u64 pc)
+{
+	static const char *const wrappers[] = {
+		"epoll_wait",	"epoll_pwait",
+		"epoll_pwait2", "__sigtimedwait",
+		"semtimedop",	"syscall",
+		"__cp_begin",	"__syscall_cancel_arch",
+	};
+	struct symbols symbols = {};
+	struct elf_file file;
+	struct symbol symbol;
+	bool found = false;
+	struct image *image = mapping_image(process, code);
+	u64 bias = 0;
+
+	if (!image)
+		return false;
+	image_load_bias(image, code->start, code->offset, &bias);
+	image_close(image);
+	if (elf_file_open(mapping_open(process, code), &file))
+		return false;
+	symbols_load(&symbols, &file, SHT_SYMTAB);
+	for (size_t i = 0; i < ARRAY_SIZE(wrappers) && !found; i++)
+		found = symbols_find(&symbols, wrappers[i], true, &symbol) &&
+			pc - bias - symbol.address <=
+				(symbol.size ?: MUSL_WRAPPER_SIZE);
+	elf_file_close(&file);
+	return found;
+}
+
+bool code_wraps_calls(const struct process *process, const struct maps *maps,
+		      u64 pc)
+{
+	const struct mapping *code = maps_find(maps, pc);
+
+	return code &&
+	       (is_libc(code) || is_in_named_wrapper(process, code, pc));
 }

@@ -3,13 +3,10 @@
 #include <link.h>
 #include <unistd.h>
 
-#include "ctl/binary/elf/symbols.h"
 #include "ctl/process/maps.h"
 
 /* The lists below are the target's, and may be circular or endless. */
 #define MAX_ENTRIES 4096
-
-#define CANCEL "pthread_cancel"
 
 static u64 auxiliary_value(const struct process *process, u64 type)
 {
@@ -98,39 +95,4 @@ bool code_is_permanent(const struct process *process, const struct maps *maps,
 
 	return code && (mapping_is_program(process, code) ||
 			precedes_loader(process, maps, code));
-}
-
-/* Returns whether it may call the function; notes whether it exports that. */
-static bool may_import_cancel(const struct process *process,
-			      const struct mapping *mapping, bool *exported)
-{
-	struct symbols symbols = {};
-	struct elf_file file;
-	struct symbol symbol;
-	bool imports;
-	int err = elf_file_open(mapping_open(process, mapping), &file);
-
-	if (err)
-		return err != -ENOEXEC;
-	symbols_load(&symbols, &file, SHT_DYNSYM);
-	imports = symbols_find(&symbols, CANCEL, false, &symbol);
-	*exported |= symbols_find(&symbols, CANCEL, true, &symbol);
-	elf_file_close(&file);
-	return imports;
-}
-
-bool code_may_cancel_threads(const struct process *process)
-{
-	bool imported = false, exported = false;
-	struct maps maps __cleanup(maps_release) = {};
-
-	if (maps_read(process, &maps))
-		return true;
-	vec_for_each(mapping, &maps.mappings)
-		if (!imported && mapping->executable && mapping->inode &&
-		    !strstr(mapping->path, XTRACE_ARENA_NAME))
-			imported =
-				may_import_cancel(process, mapping, &exported);
-	/* A static program imports nothing. */
-	return imported || !exported;
 }

@@ -66,6 +66,15 @@ static bool parse_line(char *at, struct mapping *mapping)
 	return true;
 }
 
+static bool follows_marker(const struct mapping *mapping,
+			   const struct mapping *before)
+{
+	return before->end == mapping->start &&
+	       before->end - before->start ==
+		       COPY_MARKER_PAGES * (u64)getpagesize() &&
+	       !strcmp(before->path, "/memfd:" XTRACE_COPY_NAME);
+}
+
 static int read_maps_file(int dir, const char *name, struct maps *maps)
 {
 	char *rest, *line;
@@ -75,7 +84,7 @@ static int read_maps_file(int dir, const char *name, struct maps *maps)
 		return errno == ENOENT ? -ESRCH : -errno;
 
 	for (rest = maps->text; (line = strsep(&rest, "\n"));) {
-		struct mapping mapping;
+		struct mapping mapping = {};
 
 		if (!parse_line(line, &mapping))
 			continue;
@@ -83,6 +92,11 @@ static int read_maps_file(int dir, const char *name, struct maps *maps)
 		while (maps->mappings.count &&
 		       vec_last(&maps->mappings)->end > mapping.start)
 			maps->mappings.count--;
+		if (mapping.executable && maps->mappings.count &&
+		    follows_marker(&mapping, vec_last(&maps->mappings))) {
+			mapping.is_copy = true;
+			mapping.executable = false;
+		}
 		vec_push(&maps->mappings, mapping);
 	}
 	if (maps->mappings.count)

@@ -7,6 +7,9 @@
 #include "ctl/process/process.h"
 #include "ctl/util/alloc.h"
 
+/* The size of the mapping XTRACE_COPY_NAME, when a copy of some code follows it. */
+#define COPY_MARKER_PAGES 2
+
 struct mapping {
 	u64 start;
 	u64 end;
@@ -17,6 +20,8 @@ struct mapping {
 	bool executable;
 	bool shared;
 	bool deleted;
+	/* A tracer's spare copy of some code. It does not count as ->executable. */
+	bool is_copy;
 	/* Unescaped, without " (deleted)"; "[heap]" and the like; or empty. */
 	const char *path;
 };
@@ -53,8 +58,12 @@ u64 read_rendezvous(const struct process *process, struct r_debug *debug);
 /* Whether the code at @address is surely beyond the reach of dlclose(). */
 bool code_is_permanent(const struct process *process, const struct maps *maps,
 		       u64 address);
-/* False if it surely has no call of pthread_cancel(). */
-bool code_may_cancel_threads(const struct process *process);
+/*
+ * Whether the system call that returns to @pc is made by a wrapper of the C library.
+ * Those never read the registers of its arguments again.
+ */
+bool code_wraps_calls(const struct process *process, const struct maps *maps,
+		      u64 pc);
 
 /* Where a process's C library keeps each thread's id and rseq area. */
 struct thread_layout {

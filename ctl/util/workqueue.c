@@ -58,17 +58,6 @@ void workqueue_lock(struct workqueue *queue)
 	pthread_mutex_unlock(&queue->mutex);
 }
 
-bool workqueue_trylock(struct workqueue *queue)
-{
-	bool is_free;
-
-	pthread_mutex_lock(&queue->mutex);
-	is_free = queue->next_ticket == queue->serving;
-	queue->next_ticket += is_free;
-	pthread_mutex_unlock(&queue->mutex);
-	return is_free;
-}
-
 void workqueue_unlock(struct workqueue *queue)
 {
 	pthread_mutex_lock(&queue->mutex);

@@ -29,7 +29,6 @@ void workqueue_free(struct workqueue *queue);
 
 /* The lock is fair: nobody starves while the owner works flat out. */
 void workqueue_lock(struct workqueue *queue);
-bool workqueue_trylock(struct workqueue *queue);
 void workqueue_unlock(struct workqueue *queue);
 
 /* Evaluate @call, which may wait, with the lock dropped. */

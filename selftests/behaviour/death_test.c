@@ -68,24 +68,42 @@ TEST(a_sleeping_call_survives_the_worker)
 	kill_tracer_at_each_step(_metadata, KILL_TRACER_AND_WORKER, true);
 }
 
+TEST(a_stopped_tracer_freezes_nothing)
+{
+	long steps = steps_of_first_attachment(false);
+
+	for_each_step(step, steps)
+	{
+		struct process *target = busy_ticker(false);
+		struct process *tracer =
+			attach_wired(target->pid, STOP_TRACER, step);
+
+		WAIT_UNTIL(!process_alive(tracer) ||
+			   state_of(tracer->pid) == 'T');
+		ticker_rest(target, 2);
+		kill(tracer->pid, SIGCONT);
+		EXPECT_EQ(0, process_wait(tracer));
+		EXPECT_TRUE(is_restored(target->pid));
+		ticker_finish(target);
+	}
+}
+
 /* ARM's stubs go back by sigreturn. No machine here has a shadow stack to try. */
 #ifdef __x86_64__
 TEST(a_thread_goes_back_without_touching_a_shadow_stack)
 {
-	for (int stub = STUB_INJECTION; stub <= STUB_CONTINUATION; stub++) {
-		struct frame frame;
-		char *listing;
+	struct frame frame;
+	char *listing;
 
-		ASSERT_EQ(0, registers_make_frame(0, &(struct registers){}, 0,
-						  stub, FRAME_MAX, &frame));
-		file_write("stub", frame.code, frame.code_size);
-		listing = run_command("objdump", "-D", "-b", "binary", "-m",
-				      "i386:x86-64", "stub")
-				  ->out;
-		EXPECT_CONTAINS(listing, "\tjmp    *");
-		EXPECT_EQ(NULL, strstr(listing, "\tret"));
-		EXPECT_EQ(NULL, strstr(listing, "\tcall"));
-	}
+	ASSERT_EQ(0, registers_make_frame(0, &(struct registers){}, 0,
+					  FRAME_MAX, &frame));
+	file_write("stub", frame.code, frame.code_size);
+	listing = run_command("objdump", "-D", "-b", "binary", "-m",
+			      "i386:x86-64", "stub")
+			  ->out;
+	EXPECT_CONTAINS(listing, "\tjmp    *");
+	EXPECT_EQ(NULL, strstr(listing, "\tret"));
+	EXPECT_EQ(NULL, strstr(listing, "\tcall"));
 }
 #endif
 

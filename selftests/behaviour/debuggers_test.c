@@ -57,8 +57,7 @@ TEST_BOTH_PROTOCOLS(strace_comes_second_and_stays)
 	EXPECT_EQ(0, process_wait(target));
 }
 
-/* Under strace it runs on, and could unload the library between look and write. */
-TEST(an_opened_library_is_written_only_in_a_pause)
+TEST(an_opened_librarys_sleds_are_restored_under_strace)
 {
 	struct process *target =
 		served_start("loader", target_path("libplugin.so"));
@@ -68,10 +67,10 @@ TEST(an_opened_library_is_written_only_in_a_pause)
 	tracer = attach_start(target->pid, "--object", "*libplugin.so");
 	strace = strace_attach(target->pid);
 	ASSERT_EQ(0, attach_stop(tracer));
-	EXPECT_EQ(test_backend_is("ptrace"), !!changed_text_bytes(target->pid));
-	if (test_backend_is("ptrace"))
-		EXPECT_CONTAINS(tracer->err,
-				"libplugin.so keeps its idle patches");
+	/* The loader's hook is a detour, which takes a thread to close. */
+	EXPECT_EQ(test_backend_is("ptrace") && XTRACE_HAS_DETOURS,
+		  count_open_detours(target->pid));
+	EXPECT_EQ(NULL, strstr(tracer->err, "libplugin.so keeps"));
 	EXPECT_EQ(10, ask(target, "call", 0));
 
 	process_stop(strace, SIGTERM);

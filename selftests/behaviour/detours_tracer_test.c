@@ -206,6 +206,8 @@ TEST(a_breakpoint_does_not_pass_for_a_reloaded_library)
 	ask(target, "load", 0);
 	tracer = attach_start(target->pid, "--object", "*libplugin.so");
 	table = detour_tables_read(target->pid).all.items;
+	/* The loader's hook is one detour. */
+	table += table->count == 1;
 	for (u32 i = 0; i < table->count; i++)
 		if (table->detours[i].kind == XTRACE_DETOUR_ENTRY)
 			breakpoints = strf("%sbreak *%#llx\n", breakpoints,

@@ -8,14 +8,13 @@
 #include "selftests/lib/harness.h"
 #include "trampolines/detour.h"
 
-#define RSEQ	XTRACE_PROTOCOL_RSEQ
-#define OFF	XTRACE_MODE_OFF
-#define ON	XTRACE_MODE_ON
-#define ALL	(2 * NR_DETOURED)
-#define KMOD	test_backend_is("kmod")
-#define NATIVE	test_runs_at_full_speed()
-#define VICTIM	7
-#define BY_BYTE (XTRACE_CODE_UNIT == 1)
+#define RSEQ   XTRACE_PROTOCOL_RSEQ
+#define OFF    XTRACE_MODE_OFF
+#define ON     XTRACE_MODE_ON
+#define ALL    (2 * NR_DETOURED)
+#define KMOD   test_backend_is("kmod")
+#define NATIVE test_runs_at_full_speed()
+#define VICTIM 7
 
 struct rig {
 	struct process *puppet;
@@ -226,20 +225,15 @@ TEST(switching_spares_busy_threads_signals_and_children)
 	finish(rig);
 }
 
-/* ptrace leaves that thread asleep, and only x86-64 has a way round it. */
 TEST(a_sleeping_write_is_not_cut_short)
 {
 	struct rig *rig = attach(start_puppet(RSEQ));
 	long size = ask(rig->puppet, "start_writing", 0);
 
-	if (KMOD || BY_BYTE) {
-		ASSERT_EQ(0, switch_all(rig, ON));
-		EXPECT_EQ(ALL, nr_open(rig));
-		ASSERT_EQ(0, switch_all(rig, OFF));
-		cycle_under_load(rig, NATIVE ? 10 : 2);
-	} else {
-		EXPECT_EQ(-EBUSY, switch_all(rig, ON));
-	}
+	ASSERT_EQ(0, switch_all(rig, ON));
+	EXPECT_EQ(ALL, nr_open(rig));
+	ASSERT_EQ(0, switch_all(rig, OFF));
+	cycle_under_load(rig, NATIVE ? 10 : 2);
 	EXPECT_EQ(0, nr_open(rig));
 	EXPECT_EQ(size, ask(rig->puppet, "finish_writing", 0));
 	finish(rig);
@@ -314,6 +308,7 @@ TEST(the_next_attachment_reuses_the_arena)
 	struct xtrace_arena *changed;
 	size_t mappings;
 
+	ASSERT_EQ(0, switch_all(rig, ON));
 	finish(rig);
 	mappings = count_mappings(rig->pid, "");
 	for (int i = 0; i < (NATIVE ? 20 : 2); i++) {

@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A system call that sleeps through attach and detach notices neither. */
+#include "ctl/util/clock.h"
 #include "selftests/behaviour/tripwire.h"
+#include "selftests/lib/detoured.h"
 #include "selftests/lib/hazard.h"
 #include "selftests/lib/observe.h"
 
 static const char *const restarting[] = {
-	"read",	       "poll",	       "ppoll",	    "select",
-	"epoll_wait",  "epoll_pwait",  "futex",	    "wait",
-	"sigsuspend",  "sigtimedwait", "nanosleep", "timed_recv",
-	"small_write", NULL,
+	"read",	       "poll",	      "ppoll", "select",     "epoll_wait",
+	"epoll_pwait", "futex",	      "wait",  "sigsuspend", "sigtimedwait",
+	"nanosleep",   "small_write", NULL,
 };
 
-/* These have moved some data already, which a stop would make them return. */
-static const char *const transferring[] = {
-	"recv_all",	 "large_write", "large_send", "large_writev",
-	"large_sendmsg", "sendfile",	NULL
-};
+/* These have moved some data already, or have a deadline that nothing can restore. */
+static const char *const unstoppable[] = { "timed_recv",   "recv_all",
+					   "large_write",  "large_send",
+					   "large_writev", "large_sendmsg",
+					   "sendfile",	   NULL };
 
 /* A stop makes the kernel forget when these were to end. */
 static const char *const timed[] = { "epoll_wait", "sigtimedwait", "timed_recv",
@@ -104,7 +105,7 @@ TEST(calls_among_other_threads_restart)
 
 TEST(transfers_among_other_threads_stay_whole)
 {
-	sleep_through_attachment(_metadata, transferring, "first");
+	sleep_through_attachment(_metadata, unstoppable, "first");
 }
 
 TEST(timed_waits_among_other_threads_are_not_even_woken)
@@ -140,71 +141,81 @@ TEST(a_change_does_not_wake_a_lone_threads_timed_wait)
 	wake(target);
 }
 
-/* The kernel drops no such signal for a thread under ptrace, and wakes another. */
-static void sleep_through_ignored_signals(struct __test_metadata *_metadata,
-					  const char *const calls[])
+/* The kernel drops no such signal while the first thread is under ptrace. */
+TEST(an_ignored_signal_interrupts_no_call)
 {
 	step_by_writes();
-	for (size_t i = 0; calls[i]; i++) {
+	for (size_t i = 0; timed[i]; i++) {
 		struct process *target =
-			served_start("blocker", calls[i], "second");
-		pid_t tid = await_sleep(target);
-		long before = times_asleep(tid);
+			served_start("blocker", timed[i], "first");
 
+		await_sleep(target);
 		ASSERT_EQ(
 			0,
 			attach_and_kill(target->pid, PESTER_TARGET, 0)->status);
-		if (test_backend_is("ptrace"))
-			EXPECT_LT(before, times_asleep(tid));
 		wake(target);
 	}
 }
 
-TEST(timed_waits_that_an_ignored_signal_wakes_go_on)
+/* The argument at @index of the call that it sleeps in. */
+static u64 blocked_argument(pid_t pid, int index)
 {
-	sleep_through_ignored_signals(_metadata, timed);
+	u64 value = 0;
+	char *at;
+
+	WAIT_UNTIL(blocked_call(pid) >= 0);
+	at = strchr(file_read(strf("/proc/%d/syscall", pid), NULL), ' ');
+	while (index-- >= 0)
+		value = strtoull(at, &at, 16);
+	return value;
 }
 
-TEST(transfers_that_an_ignored_signal_wakes_are_finished)
+static u64 epoll_timeout_ns(pid_t pid)
 {
-	sleep_through_ignored_signals(_metadata, transferring);
+	return blocked_argument(pid, 3) * NSEC_PER_MSEC;
 }
 
-TEST(a_transfer_that_was_woken_can_be_cancelled)
+static u64 sigtimedwait_timeout_ns(pid_t pid)
 {
-	struct process *target = served_start("canceller");
-	pid_t tid = (pid_t)ask(target, "start_writer", 0);
+	long time[2];
 
-	WAIT_UNTIL(blocked_call(tid) >= 0);
-	step_by_writes();
-	ASSERT_EQ(0, attach_and_kill(target->pid, PESTER_TARGET, 0)->status);
-	WAIT_UNTIL(blocked_call(tid) >= 0);
-	EXPECT_EQ(1, ask(target, "cancel_and_count_destructors", 0));
-	EXPECT_EQ(0, process_wait(target));
+	remote_read(pid, blocked_argument(pid, 2), time, sizeof(time));
+	return time[0] * NSEC_PER_SEC + time[1];
 }
 
-/* The thread could wake at any time, and unload the library. */
-TEST(no_opened_library_is_written_beside_a_transfer)
+/* Whenever it goes back to sleep, it asks for what is left of its hour. */
+static void check_deadline(struct __test_metadata *_metadata, const char *call,
+			   u64 (*timeout_ns)(pid_t pid))
 {
-	struct process *target = served_start("blocker", "large_write", "first",
-					      target_path("libplugin.so"));
-	struct process *tracer;
+	const u64 hour = 3600 * NSEC_PER_SEC, slack = 10 * NSEC_PER_MSEC;
+	u64 start = now_ns(), asleep, slept;
+	struct process *target = start_sleeper(call, NULL), *tracer;
 
-	await_sleep(target);
-	tracer = attach_spawn(target->pid, "-d", "1ms");
-	if (test_backend_is("ptrace"))
-		expect_refusal(tracer, "libplugin.so in process");
-	else
-		EXPECT_EQ(0, process_wait(tracer));
-	EXPECT_TRUE(is_restored(target->pid));
-	EXPECT_EQ(0, process_wait(attach_spawn(target->pid, "-d", "1ms",
-					       "--object", "*blocker")));
+	asleep = now_ns();
+	usleep(3 * slack / NSEC_PER_USEC);
+	tracer = attach_start(target->pid);
+	slept = now_ns() - asleep;
+	detach_cleanly(tracer, target->pid);
+	if (test_backend_is("ptrace")) {
+		u64 left = timeout_ns(target->pid);
+
+		EXPECT_GE(hour - slept + slack, left);
+		EXPECT_LE(hour - (now_ns() - start), left);
+	} else {
+		EXPECT_EQ(hour, timeout_ns(target->pid));
+	}
 	wake(target);
 }
 
-TEST(a_timed_wait_is_stopped_for_an_opened_library)
+TEST(a_lone_threads_timeout_keeps_its_deadline)
 {
-	struct process *target = served_start("blocker", "epoll_wait", "first",
+	check_deadline(_metadata, "epoll_wait", epoll_timeout_ns);
+	check_deadline(_metadata, "sigtimedwait", sigtimedwait_timeout_ns);
+}
+
+TEST(an_opened_library_is_patched_beside_a_transfer)
+{
+	struct process *target = served_start("blocker", "large_write", "first",
 					      target_path("libplugin.so"));
 	struct process *tracer;
 
@@ -217,15 +228,15 @@ TEST(a_timed_wait_is_stopped_for_an_opened_library)
 
 TEST(a_lone_threads_transfer_stays_whole)
 {
-	struct process *targets[ARRAY_SIZE(transferring)];
-	struct process *tracers[ARRAY_SIZE(transferring)];
+	struct process *targets[ARRAY_SIZE(unstoppable)];
+	struct process *tracers[ARRAY_SIZE(unstoppable)];
 
-	for (size_t i = 0; transferring[i]; i++) {
-		targets[i] = start_sleeper(transferring[i], NULL);
+	for (size_t i = 0; unstoppable[i]; i++) {
+		targets[i] = start_sleeper(unstoppable[i], NULL);
 		tracers[i] = attach_spawn(targets[i]->pid, "-d", "1ms", "-o",
-					  transferring[i]);
+					  unstoppable[i]);
 	}
-	for (size_t i = 0; transferring[i]; i++) {
+	for (size_t i = 0; unstoppable[i]; i++) {
 		if (test_backend_is("ptrace"))
 			expect_refusal(tracers[i], "a stop would cut short");
 		else
@@ -234,34 +245,28 @@ TEST(a_lone_threads_transfer_stays_whole)
 	}
 }
 
-static void broadcast_through_attachments(struct __test_metadata *_metadata,
-					  const char *call)
+/* Between its copies it runs some code of its own, where ptrace can catch it. */
+static void copy_through_attachments(struct __test_metadata *_metadata,
+				     const char *program)
 {
-	struct process *target = served_start("broadcaster", call);
-	long nr_short;
+	struct process *target = served_start(program);
 
-	/* It is refused if the reader is late. */
-	for (int i = 0; i < (getenv("XTRACE_MODULE") ? 2 : 10); i++)
-		WAIT_UNTIL(!process_wait(attach_spawn(target->pid, "-d", "1ms",
-						      "--buffer-size", "64K")));
-	process_send(target, "");
-	nr_short = answer(target);
+	ask(target, "start_copying", 0);
+	for (long i = 0; i < (test_runs_at_full_speed() ? 4 : 1); i++)
+		detach_cleanly(attach_start(target->pid, "-f", "copy",
+					    "--buffer-size", "64K"),
+			       target->pid);
+	ask_later(target, "count_short", 0);
+	EXPECT_LT(0, answer(target));
+	EXPECT_EQ(0, answer(target));
 	EXPECT_EQ(0, process_wait(target));
-#ifdef __aarch64__
-	if (test_backend_is("ptrace"))
-		return;
-#endif
-	EXPECT_EQ(0, nr_short);
 }
 
-TEST(a_running_write_goes_on_to_its_own_descriptor)
+TEST(long_copies_stay_whole)
 {
-	broadcast_through_attachments(_metadata, "write");
-}
-
-TEST(a_running_send_goes_on_to_its_own_descriptor)
-{
-	broadcast_through_attachments(_metadata, "send");
+	copy_through_attachments(_metadata, "streamer");
+	if (XTRACE_HAS_DETOURS)
+		copy_through_attachments(_metadata, "plain/streamer");
 }
 
 TEST(calls_that_end_while_attached_return_through_the_sled)

@@ -10,7 +10,7 @@
 #include "selftests/lib/files.h"
 #include "selftests/lib/xtracectl.h"
 
-static struct process *start_wired(pid_t pid, enum casualty casualty, long step)
+struct process *attach_wired(pid_t pid, enum casualty casualty, long step)
 {
 	bool pester = casualty == PESTER_TARGET;
 
@@ -21,6 +21,7 @@ static struct process *start_wired(pid_t pid, enum casualty casualty, long step)
 		strf("TRIPWIRE_VICTIM=%d",
 		     casualty == KILL_TARGET || pester ? pid : 0),
 		strf("TRIPWIRE_SIGNAL=%d", pester ? SIGWINCH : 0),
+		strf("TRIPWIRE_STOP=%d", casualty == STOP_TRACER),
 		strf("TRIPWIRE_CALLER=%d", casualty == KILL_TRACER_AND_WORKER),
 		xtracectl_path(), "attach", "--backend", test_backend(), "-d",
 		"1ms", "--buffer-size", "64K", strf("%d", pid)));
@@ -28,7 +29,7 @@ static struct process *start_wired(pid_t pid, enum casualty casualty, long step)
 
 struct process *attach_and_kill(pid_t pid, enum casualty casualty, long step)
 {
-	struct process *tracer = start_wired(pid, casualty, step);
+	struct process *tracer = attach_wired(pid, casualty, step);
 	/* The guard keeps stderr open. */
 	struct pollfd end = { .fd = dup(tracer->err_capture.fd) };
 

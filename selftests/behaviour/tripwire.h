@@ -10,11 +10,15 @@ enum casualty {
 	/* And with it the process that holds the target at that step. */
 	KILL_TRACER_AND_WORKER,
 	KILL_TARGET,
+	/* No kill: SIGSTOP for the tracer. Only for attach_wired(). */
+	STOP_TRACER,
 	/* No kill: the target gets a signal that it ignores, at every step. */
 	PESTER_TARGET,
 };
 
-/* Attaches to @pid and detaches. Returns when the guard has ended too. */
+/* Starts to attach to @pid and detach. */
+struct process *attach_wired(pid_t pid, enum casualty casualty, long step);
+/* The same, but returns when the guard has ended too. */
 struct process *attach_and_kill(pid_t pid, enum casualty casualty, long step);
 
 /* From now on, only the tracer's writes to memory are steps. */

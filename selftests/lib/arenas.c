@@ -9,6 +9,7 @@
 #include "selftests/lib/arenas.h"
 #include "selftests/lib/check.h"
 #include "selftests/lib/files.h"
+#include "selftests/lib/mappings.h"
 
 struct area {
 	unsigned long start;
@@ -44,7 +45,7 @@ static bool find_code(pid_t pid, unsigned long address, const char *part,
 	char *line, mode[5];
 	bool found = false;
 
-	while ((line = strsep(&rest, "\n"))) {
+	while ((line = next_mapping(&rest))) {
 		const char *path = strchr(line, '/');
 
 		if (sscanf(line, "%lx-%lx %4s %lx", &start, &end, mode,

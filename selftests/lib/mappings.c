@@ -32,6 +32,23 @@ size_t count_mappings(pid_t pid, const char *part)
 	return count;
 }
 
+char *next_mapping(char **rest)
+{
+	char *line = strsep(rest, "\n");
+
+	while (line && strstr(line, XTRACE_COPY_NAME)) {
+		char *end;
+		unsigned long start = strtoul(line, &end, 16);
+		bool is_marker = strtoul(end + 1, NULL, 16) - start ==
+				 2UL * getpagesize();
+
+		line = strsep(rest, "\n");
+		if (is_marker)
+			line = strsep(rest, "\n");
+	}
+	return line;
+}
+
 static size_t count_differences(const char *a, const char *b, size_t size)
 {
 	size_t count = 0;
@@ -100,7 +117,7 @@ static size_t compare_all(pid_t pid, const struct detour_tables *tables)
 	if (memory < 0)
 		fail_test("cannot open %s: %m", name);
 
-	while ((line = strsep(&rest, "\n"))) {
+	while ((line = next_mapping(&rest))) {
 		const char *path = strchr(line, '/');
 		unsigned long start, end, offset;
 		char mode[5];

@@ -8,6 +8,9 @@
 /* The lines of /proc/PID/maps that contain @part; "" counts them all. */
 size_t count_mappings(pid_t pid, const char *part);
 
+/* As strsep() on a maps file, but passes over the tracer's spare copies of text. */
+char *next_mapping(char **rest);
+
 /*
  * How many bytes of the executable mappings differ from their files. Mappings
  * of deleted and nameless files are left out, and so are the islands that stay

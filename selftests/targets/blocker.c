@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * usage: blocker CALL [first|second [LIBRARY]]
+ * usage: blocker CALL [first [LIBRARY]]
  *
  * Sleeps in one system call, inside a traced function, until a line arrives on
  * stdin. Then prints "ok" if the call gave what it would have given undisturbed.
- * A child does the waking, so that the process needs no second thread. If it
- * is to have one, the argument says which of them sleeps.
+ * A child does the waking, so that the process needs no second thread. With
+ * "first" it has one, which is idle.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -128,24 +128,17 @@ static bool in_nanosleep(void)
 	       to_ns(&left) + shared->slept_ns <= HOUR * 1000000000LL + 1000000;
 }
 
-/* On arm64, a call on a socket can be repaired only if there is no other. */
-static int only_socket(void)
-{
-	close(sockets[1]);
-	return sockets[0];
-}
-
 static bool in_timed_recv(void)
 {
 	MUST(!setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO,
 			 &(struct timeval){ HOUR }, sizeof(struct timeval)));
-	return recv(only_socket(), bulk, 2, 0) == 1;
+	return recv(sockets[0], bulk, 2, 0) == 1;
 }
 
 static bool in_recv_all(void)
 {
 	MUST(write(sockets[1], "", 1) == 1);
-	return recv(only_socket(), bulk, 2, MSG_WAITALL) == 2;
+	return recv(sockets[0], bulk, 2, MSG_WAITALL) == 2;
 }
 
 static bool in_small_write(void)
@@ -163,7 +156,7 @@ static bool in_large_write(void)
 
 static bool in_large_send(void)
 {
-	return send(only_socket(), bulk, BULK_SIZE, MSG_NOSIGNAL) == BULK_SIZE;
+	return send(sockets[0], bulk, BULK_SIZE, MSG_NOSIGNAL) == BULK_SIZE;
 }
 
 static struct iovec halves[] = { { bulk, BULK_SIZE / 2 },
@@ -173,7 +166,7 @@ static bool in_large_sendmsg(void)
 {
 	struct msghdr message = { .msg_iov = halves, .msg_iovlen = 2 };
 
-	return sendmsg(only_socket(), &message, 0) == BULK_SIZE;
+	return sendmsg(sockets[0], &message, 0) == BULK_SIZE;
 }
 
 static bool in_sendfile(void)
@@ -293,7 +286,7 @@ TRACED static bool block(const struct call *call)
 	return call->make();
 }
 
-static void *sleep_and_exit(void *call)
+static void sleep_and_exit(const struct call *call)
 {
 	sigset_t mask = {};
 
@@ -308,7 +301,6 @@ static void *sleep_and_exit(void *call)
 
 int main(int argc, char **argv)
 {
-	bool second = argc > 2 && !strcmp(argv[2], "second");
 	const struct call *call = known_calls;
 	pthread_t thread;
 
@@ -321,8 +313,6 @@ int main(int argc, char **argv)
 	if (argc > 3)
 		MUST(dlopen(argv[3], RTLD_NOW));
 	if (argc > 2)
-		MUST(!pthread_create(&thread, NULL,
-				     second ? sleep_and_exit : idle,
-				     (void *)call));
-	(second ? idle : sleep_and_exit)((void *)call);
+		MUST(!pthread_create(&thread, NULL, idle, NULL));
+	sleep_and_exit(call);
 }

@@ -6,7 +6,8 @@
  * the process that makes the call. A tracer that ends normally prints the count.
  *
  * With $TRIPWIRE_WRITES set, only writes to memory count. With $TRIPWIRE_SIGNAL,
- * the victim gets that signal at every step.
+ * the victim gets that signal at every step. With $TRIPWIRE_STOP, SIGSTOP is sent in
+ * place of SIGKILL.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -54,7 +55,7 @@ UNTRACED static void step(bool is_write)
 		kill(victim, (int)setting("TRIPWIRE_SIGNAL"));
 	if (++nr_steps != fatal_step)
 		return;
-	kill(victim, SIGKILL);
+	kill(victim, setting("TRIPWIRE_STOP") ? SIGSTOP : SIGKILL);
 	if (setting("TRIPWIRE_CALLER"))
 		kill(getpid(), SIGKILL);
 }

@@ -4,7 +4,7 @@
 
 PLAIN		:= $(TEST_OUT)/targets/plain
 PLAIN_TARGETS	:= $(addprefix $(PLAIN)/,climber cloner confined family fibers jumper loader \
-			registers shop ticker unwind waiter workers \
+			registers shop streamer ticker unwind waiter workers \
 			workers-cet workers-static workers-static-pie workers-musl \
 			workers-nodebug libearly.so libplugin.so libplugin-b.so \
 			copier oddities runtime checker libchecker.so)
@@ -32,7 +32,7 @@ $(PLAIN)/copier: TARGET_FLAGS = -fno-builtin
 $(PLAIN)/runtime: TARGET_FLAGS = -fexceptions
 
 # This gives each entry and exit a long instruction, which some would lack.
-$(PLAIN)/climber $(PLAIN)/shop $(PLAIN)/unwind: TARGET_FLAGS = -fstack-protector-all
+$(addprefix $(PLAIN)/,climber shop streamer unwind): TARGET_FLAGS = -fstack-protector-all
 
 protected.x86_64 := -fcf-protection=full
 protected.arm64	:= -mbranch-protection=standard

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "ctl/backend/ptrace/seccomp.h"
+#include "ctl/backend/ptrace/filters.h"
 #include "selftests/lib/harness.h"
 
 #define NR_PROGRAMS 200
@@ -64,7 +64,7 @@ static struct sock_filter any_op(u32 room)
 }
 
 /* One bit of the result says whether the probe fails. */
-static struct sock_fprog any_program(void)
+static void add_any_program(struct filters *filters)
 {
 	const struct sock_filter head[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -80,23 +80,24 @@ static struct sock_fprog any_program(void)
 		BPF_STMT(BPF_RET | BPF_A, 0),
 	};
 	u16 length = ARRAY_SIZE(head) + NR_RANDOM + ARRAY_SIZE(tail);
-	struct sock_filter *code = xcalloc(length, sizeof(*code));
-	struct sock_filter *at = mempcpy(code, head, sizeof(head));
+	struct sock_filter *header = &filters->code[filters->size];
+	struct sock_filter *at = mempcpy(header + 1, head, sizeof(head));
 
 	for (u32 room = NR_RANDOM; room; room--)
 		*at++ = any_op(room);
 	memcpy(at, tail, sizeof(tail));
-	return (struct sock_fprog){ length, code };
+	header->k = length;
+	filters->size += 1 + length;
 }
 
 /* For a child. Returns how many calls failed, or -1 if we disagree. */
-static int compare_with_kernel(const struct filters *filters)
+static int compare_with_kernel(struct filters *filters)
 {
 	int failures = 0;
 
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	vec_for_each(program, &filters->programs)
-		if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program))
+	for (u32 at = 0; at < filters->size; at += 1 + filters->code[at].k)
+		if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ filters->code[at].k, &filters->code[at + 1] }))
 			return -1;
 	for (int i = 0; i < NR_CALLS; i++) {
 		unsigned long args[] = { any_word(), any_word(),
@@ -119,12 +120,13 @@ TEST(random_filters_give_the_kernels_verdict)
 	int failures = 0, status;
 
 	for (int seed = 1; seed <= NR_PROGRAMS; seed++) {
-		struct filters filters = {};
+		static struct filters filters;
 		pid_t child;
 
+		filters.size = 0;
 		srandom(seed);
 		for (int left = 1 + seed % 2; left; left--)
-			vec_push(&filters.programs, any_program());
+			add_any_program(&filters);
 		child = fork();
 		if (!child)
 			_exit(compare_with_kernel(&filters));
@@ -133,7 +135,6 @@ TEST(random_filters_give_the_kernels_verdict)
 			    WEXITSTATUS(status) <= NR_CALLS)
 		TH_LOG("with seed %d", seed);
 		failures += WEXITSTATUS(status);
-		filters_release(&filters);
 	}
 	EXPECT_LT(NR_PROGRAMS * NR_CALLS / 8, failures);
 	EXPECT_GT(NR_PROGRAMS * NR_CALLS * 7 / 8, failures);

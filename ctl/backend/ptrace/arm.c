@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/audit.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 #include "ctl/backend/ptrace/thread.h"
 
@@ -11,6 +10,7 @@
 
 enum {
 	NUMBER = 7,
+	STEP,
 	SP = 13,
 	PC = 15,
 	CPSR,
@@ -41,32 +41,23 @@ struct signal_frame {
 	u64 end;
 };
 
-#define FRAME_R0 offsetof(struct signal_frame, registers)
-
 /* clang-format off */
-static const u32 injection_code[] = {
+static const u32 stub_code[] = {
+	0xe4987004,	/* 1: ldr r7, [r8], #4 */
+	0xe8b8003f,	/* ldm r8!, {r0-r5} */
 	SVC,
-	0xe3a07077,		/* mov r7, #SYS_sigreturn */
-	SVC,
-};
-
-static const u32 continuation_code[] = {
-	SVC,
-	0xe59d1000 | FRAME_R0,	/* ldr r1, [sp, #r0] */
-	0xe3510000,		/* cmp r1, #0 */
-	0x11c00fc0,		/* bicne r0, r0, r0, asr #31 */
-	0xe0800001,		/* add r0, r0, r1 */
-	0xe58d0000 | FRAME_R0,	/* str r0, [sp, #r0] */
-	0xe3a07077,		/* mov r7, #SYS_sigreturn */
-	SVC,
+	0xe8b80006,	/* ldm r8!, {r1, r2} */
+	0xe5810000,	/* str r0, [r1] */
+	0xe3700a01,	/* cmn r0, #4096 */
+	0x81a08002,	/* movhi r8, r2 */
+	0xeafffff7,	/* b 1b */
 };
 /* clang-format on */
 
-const struct machine_code injection_stub = { injection_code,
-					     sizeof(injection_code) };
-const u32 syscall_size = SYSCALL_SIZE;
+const struct machine_code script_stub = { stub_code, sizeof(stub_code) };
+const u32 stub_call_end = 12;
 const u32 audit_arch = AUDIT_ARCH_ARM;
-const bool result_erases_argument = false;
+const bool kernel_hides_restarts = true;
 
 int registers_get(pid_t tid, struct registers *registers)
 {
@@ -114,9 +105,10 @@ static u32 svc_size(const struct registers *registers)
 static struct system_call entering_call(const struct thread *thread)
 {
 	struct system_call call;
+	u64 pc;
 
 	if (thread->registers.user.uregs[ORIGINAL_R0] == ~0UL ||
-	    !thread_read_call(thread, &call))
+	    !thread_read_call(thread, &call, &pc))
 		return NO_CALL;
 	return call;
 }
@@ -125,11 +117,12 @@ static bool is_svc(const struct thread *thread, u64 address)
 {
 	u32 size = svc_size(&thread->registers), word = 0;
 
-	return !process_read(thread->process, address, &word, size) &&
+	return !process_read(&thread->process, address, &word, size) &&
 	       word == (size == SYSCALL_SIZE ? SVC : THUMB_SVC);
 }
 
-struct system_call registers_last_call(const struct thread *thread)
+struct system_call registers_last_call(const struct thread *thread,
+				       const struct system_call *seen)
 {
 	const struct registers *registers = &thread->registers;
 	struct system_call call;
@@ -152,22 +145,19 @@ s64 registers_result(const struct registers *registers)
 	return result > -4096U ? (s64)(s32)result : (s64)result;
 }
 
-static void set_arguments(struct registers *registers,
-			  const struct system_call *call)
+void registers_set_arguments(struct registers *registers,
+			     const struct system_call *call)
 {
 	for (int i = 0; i < SYSCALL_ARGS; i++)
 		registers->user.uregs[i] = call->args[i];
 }
 
-bool registers_restart_call(struct registers *registers,
-			    const struct system_call *call)
+void registers_restart_call(struct registers *registers)
 {
-	set_arguments(registers, call);
 	registers->user.uregs[PC] -= svc_size(registers);
-	return true;
 }
 
-struct system_call registers_rewound_call(const struct thread *thread)
+struct system_call registers_interrupted_call(const struct thread *thread)
 {
 	const unsigned long *words = thread->registers.user.uregs;
 	struct system_call call = { .number = (long)words[NUMBER] };
@@ -182,23 +172,14 @@ struct system_call registers_rewound_call(const struct thread *thread)
 	return call;
 }
 
-struct system_call registers_interrupted_call(const struct thread *thread)
+int registers_change_call(pid_t tid, long number)
 {
-	return registers_rewound_call(thread);
-}
-
-void registers_skip_call(struct registers *registers, s64 result)
-{
-	registers->user.uregs[ORIGINAL_R0] = registers->user.uregs[0];
-	registers->user.uregs[0] = result;
-	registers->user.uregs[PC] += svc_size(registers);
+	return ptrace(PTRACE_SET_SYSCALL, tid, 0, number) ? -errno : 0;
 }
 
 int registers_make_frame(pid_t tid, const struct registers *own,
-			 u64 signal_mask, enum stub stub, u64 top,
-			 struct frame *frame)
+			 u64 signal_mask, u64 top, struct frame *frame)
 {
-	bool injection = stub == STUB_INJECTION;
 	struct signal_frame signal = {
 		.signal_mask = { signal_mask },
 		.vfp = { .magic = VFP_MAGIC, .size = sizeof(signal.vfp) },
@@ -212,14 +193,11 @@ int registers_make_frame(pid_t tid, const struct registers *own,
 	*frame = (struct frame){
 		.address = round_down(top - sizeof(signal), 8),
 		.size = sizeof(signal),
-		.code_size = injection ? sizeof(injection_code) :
-					 sizeof(continuation_code),
+		.code_size = sizeof(stub_code),
 		.way_back.number = SYS_sigreturn,
 	};
 	memcpy(frame->bytes, &signal, sizeof(signal));
-	memcpy(frame->code, injection ? injection_code : continuation_code,
-	       frame->code_size);
-	frame->way_back_end = frame->code_size;
+	memcpy(frame->code, stub_code, sizeof(stub_code));
 	return 0;
 }
 
@@ -229,15 +207,12 @@ int registers_restore_vectors(pid_t tid, struct frame *frame)
 }
 
 void registers_enter_stub(struct registers *registers, u64 stub, u64 frame,
-			  const struct system_call *call)
+			  u64 step)
 {
 	registers->user.uregs[SP] = frame;
+	registers->user.uregs[STEP] = step;
 	registers->user.uregs[CPSR] &= ~CPSR_THUMB;
-	registers_set_pc(registers, call ? stub : stub + SYSCALL_SIZE);
-	if (!call)
-		return;
-	registers->user.uregs[NUMBER] = call->number;
-	set_arguments(registers, call);
+	registers_set_pc(registers, stub);
 }
 
 /* The undefined instructions for which the kernel sends SIGTRAP. */

@@ -4,7 +4,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-#include "ctl/backend/ptrace/syscalls.h"
+#include "ctl/backend/ptrace/thread.h"
 
 /* After the C library's header, which it would contradict. */
 #include <asm/ptrace.h>
@@ -12,6 +12,7 @@
 #define SVC	     0xd4000001
 #define SYSCALL_SIZE 4
 #define NUMBER	     8
+#define STEP	     9
 
 #define REGSET_STREAMING_SVE 0x40b
 #define REGSET_GCS	     0x410
@@ -24,32 +25,27 @@ struct signal_frame {
 
 #define FRAME_FIELD(name) \
 	offsetof(struct signal_frame, context.uc_mcontext.name)
-#define FRAME_X0 (FRAME_FIELD(regs) / 8 << 10)
 
 /* clang-format off */
-static const u32 injection_code[] = {
+static const u32 stub_code[] = {
+	0xa9400128,	/* 1: ldp x8, x0, [x9] */
+	0xa9410921,	/* ldp x1, x2, [x9, #16] */
+	0xa9421123,	/* ldp x3, x4, [x9, #32] */
+	0xf9401925,	/* ldr x5, [x9, #48] */
 	SVC,
-	0xd2801168,		/* mov x8, #SYS_rt_sigreturn */
-	SVC,
-};
-
-static const u32 continuation_code[] = {
-	SVC,
-	0xf94003e1 | FRAME_X0,	/* ldr x1, [sp, #x0] */
-	0xb4000041,		/* cbz x1, 1f */
-	0x8aa0fc00,		/* bic x0, x0, x0, asr #63 */
-	0x8b010000,		/* 1: add x0, x0, x1 */
-	0xf90003e0 | FRAME_X0,	/* str x0, [sp, #x0] */
-	0xd2801168,		/* mov x8, #SYS_rt_sigreturn */
-	SVC,
+	0xa9438921,	/* ldp x1, x2, [x9, #result] */
+	0xf9000020,	/* str x0, [x1] */
+	0x91012129,	/* add x9, x9, #sizeof(struct step) */
+	0xb13ffc1f,	/* cmn x0, #4095 */
+	0x9a892049,	/* csel x9, x2, x9, cs */
+	0x17fffff6,	/* b 1b */
 };
 /* clang-format on */
 
-const struct machine_code injection_stub = { injection_code,
-					     sizeof(injection_code) };
-const u32 syscall_size = SYSCALL_SIZE;
+const struct machine_code script_stub = { stub_code, sizeof(stub_code) };
+const u32 stub_call_end = 20;
 const u32 audit_arch = AUDIT_ARCH_AARCH64;
-const bool result_erases_argument = true;
+const bool kernel_hides_restarts = true;
 
 static int get_regset(pid_t tid, long type, void *data, size_t size)
 {
@@ -107,47 +103,21 @@ static struct system_call call_at(const struct thread *thread, u64 address)
 	struct system_call call = { .number = (int)user->regs[NUMBER] };
 	u32 word;
 
-	if (process_read(thread->process, address, &word, sizeof(word)) ||
+	if (process_read(&thread->process, address, &word, sizeof(word)) ||
 	    word != SVC)
 		return NO_CALL;
 	memcpy(call.args, user->regs, sizeof(call.args));
 	return call;
 }
 
-/* Then the last call was rt_sigreturn, whose frame is still below the stack. */
-static bool is_back_from_handler(const struct thread *thread)
-{
-	const struct user_regs_struct *user = &thread->registers.user;
-	u64 frame = round_down(user->sp, 16) - 16 - sizeof(struct signal_frame);
-	struct user_regs_struct saved;
-
-	return !process_read(thread->process, frame + FRAME_FIELD(regs), &saved,
-			     sizeof(saved)) &&
-	       !memcmp(&saved, user, offsetof(struct user_regs_struct, pstate));
-}
-
-/*
- * By the time of the stop, the kernel shows neither the call nor the x0 that its
- * result replaced. So it must be the call that we saw the thread sleep in.
- */
-struct system_call registers_last_call(const struct thread *thread)
+struct system_call registers_last_call(const struct thread *thread,
+				       const struct system_call *seen)
 {
 	struct system_call call =
 		call_at(thread, thread->registers.user.pc - SYSCALL_SIZE);
-	struct call_counts now;
 
-	call.args[0] = thread->asleep_in.args[0];
-	if (!syscall_can_restart(call.number) ||
-	    !syscall_is_same(&call, &thread->asleep_in))
-		return NO_CALL;
-	now = thread_count_calls(thread);
-	if (lookalike_is_possible(thread, &now))
-		return NO_CALL;
-	/* The stop is one of these sleeps. */
-	if (now.sleeps > thread->counts.sleeps + 1 &&
-	    is_back_from_handler(thread))
-		return NO_CALL;
-	return call;
+	call.args[0] = seen->args[0];
+	return call_is_same(&call, seen) ? call : NO_CALL;
 }
 
 s64 registers_result(const struct registers *registers)
@@ -155,28 +125,26 @@ s64 registers_result(const struct registers *registers)
 	return (s64)registers->user.regs[0];
 }
 
-bool registers_restart_call(struct registers *registers,
-			    const struct system_call *call)
+void registers_restart_call(struct registers *registers)
 {
-	memcpy(registers->user.regs, call->args, sizeof(call->args));
 	registers->user.pc -= SYSCALL_SIZE;
-	return true;
 }
 
-struct system_call registers_rewound_call(const struct thread *thread)
+void registers_set_arguments(struct registers *registers,
+			     const struct system_call *call)
 {
-	return call_at(thread, thread->registers.user.pc);
+	memcpy(registers->user.regs, call->args, sizeof(call->args));
 }
 
 struct system_call registers_interrupted_call(const struct thread *thread)
 {
-	return registers_rewound_call(thread);
+	return call_at(thread, thread->registers.user.pc);
 }
 
-void registers_skip_call(struct registers *registers, s64 result)
+int registers_change_call(pid_t tid, long number)
 {
-	registers->user.regs[0] = result;
-	registers_set_pc(registers, registers->user.pc + SYSCALL_SIZE);
+	return set_regset(tid, NT_ARM_SYSTEM_CALL, &(int){ (int)number },
+			  sizeof(int));
 }
 
 static bool has_live_vectors(pid_t tid, long type, struct user_sve_header *sve)
@@ -245,24 +213,19 @@ static int add_sve(pid_t tid, struct frame *frame)
 }
 
 int registers_make_frame(pid_t tid, const struct registers *own,
-			 u64 signal_mask, enum stub stub, u64 top,
-			 struct frame *frame)
+			 u64 signal_mask, u64 top, struct frame *frame)
 {
 	const int no_change = SS_ONSTACK | SS_DISABLE;
-	bool injection = stub == STUB_INJECTION;
 	int err;
 
 	if (!can_return_by_signal_frame(tid))
 		return -EOPNOTSUPP;
 	*frame = (struct frame){
 		.size = FRAME_FIELD(__reserved),
-		.code_size = injection ? sizeof(injection_code) :
-					 sizeof(continuation_code),
+		.code_size = sizeof(stub_code),
 		.way_back.number = SYS_rt_sigreturn,
 	};
-	memcpy(frame->code, injection ? injection_code : continuation_code,
-	       frame->code_size);
-	frame->way_back_end = frame->code_size;
+	memcpy(frame->code, stub_code, sizeof(stub_code));
 
 	/* The kernel passes over an alternate stack that makes no sense. */
 	memcpy(frame->bytes +
@@ -285,14 +248,11 @@ int registers_restore_vectors(pid_t tid, struct frame *frame)
 }
 
 void registers_enter_stub(struct registers *registers, u64 stub, u64 frame,
-			  const struct system_call *call)
+			  u64 step)
 {
 	registers->user.sp = frame;
-	registers_set_pc(registers, call ? stub : stub + SYSCALL_SIZE);
-	if (!call)
-		return;
-	registers->user.regs[NUMBER] = call->number;
-	memcpy(registers->user.regs, call->args, sizeof(call->args));
+	registers->user.regs[STEP] = step;
+	registers_set_pc(registers, stub);
 }
 
 struct machine_code breakpoint_for(u64 *address)

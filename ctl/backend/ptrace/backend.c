@@ -1,67 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The backend for machines without the module. See Documentation/backends.rst. */
+#include <sys/prctl.h>
 #include <sys/random.h>
 
 #include "ctl/backend/ptrace/guard.h"
-#include "ctl/backend/ptrace/object.h"
+#include "ctl/backend/ptrace/mappings.h"
 #include "ctl/backend/ptrace/rings.h"
+#include "ctl/backend/ptrace/text.h"
+#include "ctl/util/log.h"
 #include "ctl/util/units.h"
 #include "trampolines/detour.h"
 #include "trampolines/patch.h"
 
 struct tracer {
 	struct backend backend;
-	struct pause pause;
-	unsigned int batch_depth;
-	/* By handle. */
-	struct map objects;
+	struct lender lender;
+	struct patching patching;
 	u32 last_handle;
+	bool in_batch;
+	/* -1 unless the rings are this attachment's own. */
 	int rings_file;
+	/* The process is moving from other shared rings to ours. */
+	bool has_other_rings;
 	u64 strays;
 	/* There is something to undo, and the guard knows. */
 	bool attached;
 };
 
-/* What a job works on, and what it finds. */
-struct job {
-	struct tracer *tracer;
-	struct object *object;
+struct sample {
 	u64 thread_pointer;
 	u32 tid;
+	int counter_mode;
 };
+
+#define for_each_object(slot, tracer) \
+	map_for_each(slot, &(tracer)->patching.objects)
 
 static struct tracer *to_tracer(struct backend *backend)
 {
 	return container_of(backend, struct tracer, backend);
-}
-
-static void resume(struct tracer *tracer)
-{
-	pause_end(&tracer->pause);
-	tracer->backend.longest_pause_ns = tracer->pause.longest_ns;
-}
-
-static int run(int (*work)(void *context), struct job *job)
-{
-	struct tracer *tracer = job->tracer;
-	int err = pause_run(&tracer->pause, work, job);
-
-	if (err || !tracer->batch_depth)
-		resume(tracer);
-	return err;
-}
-
-static void ptrace_begin_batch(struct backend *backend)
-{
-	to_tracer(backend)->batch_depth++;
-}
-
-static void ptrace_end_batch(struct backend *backend)
-{
-	struct tracer *tracer = to_tracer(backend);
-
-	if (!--tracer->batch_depth)
-		resume(tracer);
 }
 
 static int ptrace_open(const struct process *process, struct backend **backend)
@@ -72,7 +49,9 @@ static int ptrace_open(const struct process *process, struct backend **backend)
 		.backend.ops = &ptrace_backend,
 		.backend.process = process,
 		.backend.wake_fd = -1,
-		.pause.process = process,
+		.lender.process = process,
+		.lender.longest_ns = &tracer->backend.longest_pause_ns,
+		.patching.lender = &tracer->lender,
 		.rings_file = -1,
 	};
 	*backend = &tracer->backend;
@@ -87,84 +66,172 @@ static int note_attachment(struct tracer *tracer)
 	return err;
 }
 
-static int sample_job(void *context)
+static int take_sample(struct loan *loan, void *context)
 {
-	struct job *job = context;
-	struct pause *pause = &job->tracer->pause;
-	int err = pause_insist(pause);
+	const struct thread *thread = &loan->choice.thread;
+	struct sample *sample = context;
+	s64 result;
 
-	if (err)
-		return err;
-	vec_for_each(thread, &pause->hold.threads) {
-		if (job->thread_pointer || !thread_can_run_code(*thread))
-			continue;
-		job->thread_pointer = (*thread)->registers.thread_pointer;
-		job->tid = thread_status(*thread, "NSpid") ?:
-							     (u32)(*thread)->tid;
-	}
-	return 0;
+	sample->thread_pointer = thread->registers.thread_pointer;
+	sample->tid = thread->status.own_tid;
+	result = loan_calls(loan, CALL(prctl, PR_GET_TSC, loan->scratch));
+	if (!result)
+		return process_read(&thread->process, loan->scratch,
+				    &sample->counter_mode,
+				    sizeof(sample->counter_mode));
+	/* Not every kernel has the setting. */
+	return loan->refusal || loan->is_lost ? (int)result : 0;
 }
 
 static int ptrace_sample_thread(struct backend *backend, u64 *pointer, u32 *tid)
 {
-	struct job job = { .tracer = to_tracer(backend) };
-	int err = run(sample_job, &job);
+	struct sample sample = { .counter_mode = PR_TSC_ENABLE };
+	int err = borrow(&to_tracer(backend)->lender, BORROW_PATIENCE_NS,
+			 "run code", take_sample, &sample);
 
-	/* The caller goes on to read files, or waits for the target. */
-	resume(job.tracer);
-	*pointer = job.thread_pointer;
-	*tid = job.tid;
-	return err;
+	*pointer = sample.thread_pointer;
+	*tid = sample.tid;
+	if (err || sample.counter_mode == PR_TSC_ENABLE)
+		return err;
+	return fail(
+		-EOPNOTSUPP,
+		"cannot trace process %d (%s): it has forbidden itself the cycle counter (PR_SET_TSC), which every event reads",
+		backend->process->pid, backend->process->comm);
 }
 
-static int rings_job(void *context)
+static int prepare_rings(struct tracer *tracer,
+			 const struct xtrace_rings *rings)
 {
-	struct tracer *tracer = ((struct job *)context)->tracer;
-
-	tracer->rings_file =
-		rings_create(&tracer->pause, &tracer->backend.rings);
-	return min(tracer->rings_file, 0);
-}
-
-static int ptrace_map_rings(struct backend *backend,
-			    const struct xtrace_rings *rings, u32 watermark)
-{
-	struct tracer *tracer = to_tracer(backend);
-	__u64 *seed = &backend->rings.seed;
-	int err;
-
-	if (tracer->rings_file >= 0 || !xtrace_rings_valid(rings))
+	if (tracer->backend.rings.address || !xtrace_rings_valid(rings))
 		return fail(-EINVAL, "cannot make %u rings of %s",
 			    rings->nr_rings,
 			    pretty_size(rings->ring_size).text);
-	backend->rings = *rings;
-	if (getrandom(seed, sizeof(*seed), GRND_INSECURE) != sizeof(*seed))
-		*seed = now_ns();
-
-	err = note_attachment(tracer);
-	if (err)
-		return err;
-	err = run(rings_job, &(struct job){ .tracer = tracer });
-	resume(tracer);
-	return err ?: rings_populate(backend, tracer->rings_file);
+	return note_attachment(tracer);
 }
 
-static int add_job(void *context)
+static int ptrace_map_rings(struct backend *backend,
+			    const struct xtrace_rings *shape, u32 watermark)
 {
-	struct job *job = context;
-	struct pause *pause = &job->tracer->pause;
-	struct object *object = job->object;
-	int err = pause_settle(pause);
+	struct tracer *tracer = to_tracer(backend);
+	struct xtrace_rings rings = *shape;
+	int err = prepare_rings(tracer, shape), file;
 
-	err = err ?: object_locate(object, &pause->maps);
+	if (err)
+		return err;
+	if (getrandom(&rings.seed, sizeof(rings.seed), GRND_INSECURE) !=
+	    sizeof(rings.seed))
+		rings.seed = now_ns();
+	file = rings_create(&tracer->lender, &rings);
+	if (file < 0)
+		return file;
+	tracer->rings_file = file;
+	backend->rings = rings;
+	return rings_populate(backend, file);
+}
+
+static int ptrace_share_rings(struct backend *backend,
+			      const struct xtrace_rings *shape, int file)
+{
+	struct tracer *tracer = to_tracer(backend);
+	struct xtrace_rings rings = *shape;
+	int result = prepare_rings(tracer, shape);
+
+	if (!result)
+		result = rings_share(&tracer->lender, &rings, file);
+	if (result < 0)
+		return result;
+	tracer->has_other_rings = result;
+	backend->rings = rings;
+	return 0;
+}
+
+static const char *file_name(struct tracer *tracer, const struct object *object)
+{
+	patching_read_maps(&tracer->patching);
+	vec_for_each(mapping, &tracer->patching.maps.mappings)
+		if (mapping->inode == object->shared->inode)
+			return mapping->path;
+	return "a library";
+}
+
+static int advance(struct tracer *tracer, struct object *object)
+{
+	int err = object_advance(object, &tracer->patching);
+	struct error error;
+
+	if (!object->shared->arena.restoring ||
+	    (err != -EBUSY && err != -EPERM))
+		return err;
+	/* Its arena is disarmed, so this is no error. */
+	error = error_take(err);
+	pr_warn("%s keeps its idle patches: %s; 'xtracectl detach %d' removes them later",
+		file_name(tracer, object), error.cause,
+		tracer->backend.process->pid);
+	return 0;
+}
+
+/*
+ * Take all objects to their goals. They go in step, so that they share the wait
+ * between two passes. One's failure does not hold up the rest.
+ */
+static int finish_patching(struct tracer *tracer)
+{
+	struct error first = {};
+	bool any;
+
+	do {
+		any = false;
+		for_each_object(slot, tracer) {
+			struct object *object = slot->value;
+			int err = object->passes_left ?
+					  advance(tracer, object) :
+					  0;
+
+			if (err && !first.code)
+				first = error_take(err);
+			any |= object->passes_left;
+		}
+	} while (any);
+	return error_raise(&first);
+}
+
+/* Outside a batch, an operation leaves nothing to do and no stale maps. */
+static int conclude(struct tracer *tracer, int err)
+{
+	if (tracer->in_batch)
+		return err;
+	if (!err)
+		err = finish_patching(tracer);
+	maps_release(&tracer->patching.maps);
+	return err;
+}
+
+static void ptrace_begin_batch(struct backend *backend)
+{
+	to_tracer(backend)->in_batch = true;
+}
+
+static int ptrace_end_batch(struct backend *backend)
+{
+	struct tracer *tracer = to_tracer(backend);
+
+	tracer->in_batch = false;
+	return conclude(tracer, 0);
+}
+
+static int place_object(struct tracer *tracer, struct object *object)
+{
+	int err = note_attachment(tracer);
+
+	if (!err)
+		err = patching_read_maps(&tracer->patching);
+	if (!err)
+		err = object_locate(object, &tracer->patching.maps);
 	if (err)
 		return err;
 	if (object->shared->reuse)
-		return object_adopt(object, pause->process);
-	err = pause_borrow(pause, NULL);
-	return err   ?:
-		       remote_map_arena(&pause->injector,
-					&object->shared->arena);
+		return object_adopt(object, tracer->backend.process);
+	return remote_map_arena(&tracer->lender, &object->shared->arena);
 }
 
 static void free_object(void *memory)
@@ -192,8 +259,7 @@ static int ptrace_add_object(struct backend *backend,
 
 	object = xcalloc(1, sizeof(*object));
 	object->shared = shared;
-	err = note_attachment(tracer);
-	err = err ?: run(add_job, &(struct job){ tracer, object, 0, 0 });
+	err = conclude(tracer, place_object(tracer, object));
 	if (err) {
 		free_object(object);
 		return err;
@@ -202,110 +268,70 @@ static int ptrace_add_object(struct backend *backend,
 	/* Those so far were another attachment's. */
 	object_take_strays(object, backend->process);
 	shared->handle = ++tracer->last_handle;
-	map_put(&tracer->objects, shared->handle, object);
+	map_put(&tracer->patching.objects, shared->handle, object);
 	return 0;
 }
 
-#define UNSTOPPABLE \
-	"a debugger, a seccomp filter or a transfer keeps a thread from being stopped"
-
-static const char *why_unsafe(const struct job *job)
-{
-	if (xtrace_arena_has_detours(&job->object->shared->arena))
-		return "its instructions could be in use meanwhile, as " UNSTOPPABLE;
-	return "it could be unloaded meanwhile, as " UNSTOPPABLE;
-}
-
-static const char *library_name(const struct job *job)
-{
-	const struct maps *maps = &job->tracer->pause.maps;
-
-	vec_for_each(mapping, &maps->mappings)
-		if (mapping->inode == job->object->shared->inode)
-			return mapping->path;
-	return "a library";
-}
-
-static int patch_job(void *context)
-{
-	struct job *job = context;
-	int err = object_patch(job->object, &job->tracer->pause);
-
-	if (err != -EBUSY)
-		return err;
-	return fail(
-		err,
-		"cannot patch %s in process %d: %s; try again, leave it out with --object, or use the kernel module (--backend kmod)",
-		library_name(job), job->tracer->pause.process->pid,
-		why_unsafe(job));
-}
-
+/* In a batch only the first pass is made, which finds nearly all foreign sleds. */
 static int ptrace_patch(struct backend *backend, struct backend_object *shared,
 			const u8 *modes, u8 *results)
 {
 	struct tracer *tracer = to_tracer(backend);
 	struct xtrace_arena *arena = &shared->arena;
-	struct job job = {
-		.tracer = tracer,
-		.object = map_get(&tracer->objects, shared->handle),
-	};
-	int err;
+	struct object *object =
+		map_get(&tracer->patching.objects, shared->handle);
+	int err = object && object->passes_left ? finish_patching(tracer) : 0;
 
-	if (!job.object ||
+	if (err)
+		return err;
+	if (!object ||
 	    xtrace_patch_request(arena, 0, xtrace_arena_sites(arena), modes))
 		return fail(-EINVAL, "cannot patch: no such object or mode");
-	err = run(patch_job, &job);
+	object->passes_left = XTRACE_MAX_PASSES;
+	err = conclude(tracer, advance(tracer, object));
 	for (u32 i = 0; results && i < xtrace_arena_sites(arena); i++)
 		results[i] = arena->sites[i].result;
 	return err;
 }
 
-static int restore_job(void *context)
+static void ask_to_restore(struct object *object)
 {
-	struct job *job = context;
-	pid_t pid = job->tracer->pause.process->pid;
-	int err;
-
-	xtrace_patch_request_restore(&job->object->shared->arena);
-	err = object_patch(job->object, &job->tracer->pause);
-	if (err != -EBUSY)
-		return err;
-	/* Its arena is disarmed, so this is no error. */
-	worker_warn(format(
-		"%s keeps its idle patches: %s; 'xtracectl detach %d' removes them later",
-		library_name(job), why_unsafe(job), pid));
-	return 0;
+	xtrace_patch_request_restore(&object->shared->arena);
+	object->passes_left = XTRACE_MAX_PASSES;
 }
 
 static int ptrace_remove_object(struct backend *backend,
 				struct backend_object *shared)
 {
 	struct tracer *tracer = to_tracer(backend);
-	struct object *object = map_remove(&tracer->objects, shared->handle);
+	struct object *object =
+		map_get(&tracer->patching.objects, shared->handle);
 	int err;
 
 	if (!object)
 		return 0;
 	if (object_has_arena(object, backend->process))
 		arena_disarm(backend->process, shared->arena.address);
-	err = run(restore_job, &(struct job){ tracer, object, 0, 0 });
+	ask_to_restore(object);
+	err = conclude(tracer, finish_patching(tracer));
 	tracer->strays += object_take_strays(object, backend->process);
-	free_object(object);
+	free_object(map_remove(&tracer->patching.objects, shared->handle));
 	return err;
 }
 
 static int ptrace_arm(struct backend *backend)
 {
 	const struct process *process = backend->process;
+	struct tracer *tracer = to_tracer(backend);
 
-	if (!backend->ring_memory)
+	if (!backend->rings.address)
 		return fail(-ENOBUFS, "cannot record without rings");
 
-	map_for_each(slot, &to_tracer(backend)->objects) {
+	for_each_object(slot, tracer) {
 		struct object *object = slot->value;
-		int err = object->armed ?
-				  0 :
-				  object_arm(object, process, &backend->rings);
+		int err = object->armed ? 0 :
+					  object_arm(object, &tracer->lender,
+						     &backend->rings);
 
 		if (err == -ESRCH)
 			return err;
@@ -315,14 +341,17 @@ static int ptrace_arm(struct backend *backend)
 				"cannot record in process %d (%s): it has unmapped our trampolines",
 				process->pid, process->comm);
 	}
-	return 0;
+	if (!tracer->has_other_rings)
+		return 0;
+	tracer->has_other_rings = false;
+	return rings_remove(&tracer->lender, backend->rings.address);
 }
 
 static int ptrace_fetch_strays(struct backend *backend)
 {
 	struct tracer *tracer = to_tracer(backend);
 
-	map_for_each(slot, &tracer->objects)
+	for_each_object(slot, tracer)
 		tracer->strays +=
 			object_take_strays(slot->value, backend->process);
 	return 0;
@@ -333,49 +362,55 @@ static u64 ptrace_count_strays(struct backend *backend)
 	return to_tracer(backend)->strays;
 }
 
-/* One failure must not keep the rest from being undone. */
-static int detach_job(void *context)
+/* Sleds go first: they need no thread, and a swap would carry them along. */
+static int restore_objects(struct tracer *tracer)
 {
-	struct job *job = context;
-	struct tracer *tracer = job->tracer;
-	int err = rings_remove(&tracer->pause, tracer->rings_file >= 0 ?
-						       &tracer->backend.rings :
-						       NULL);
+	struct error first = {};
 
-	map_for_each(slot, &tracer->objects) {
-		int restore_err;
+	for (int detours = 0; detours <= 1; detours++) {
+		int err;
 
-		job->object = slot->value;
-		restore_err = restore_job(job);
-		err = err ?: restore_err;
+		for_each_object(slot, tracer) {
+			struct object *object = slot->value;
+
+			if (xtrace_arena_has_detours(&object->shared->arena) ==
+			    detours)
+				ask_to_restore(object);
+		}
+		err = finish_patching(tracer);
+		if (!first.code)
+			first = error_take(err);
 	}
-	return err;
+	return error_raise(&first);
 }
 
-/* Unmapping their pages would take the borrowed thread most of the pause. */
-static void empty_rings(struct tracer *tracer)
+/* One failure must not keep the rest from being undone. */
+static int undo(struct tracer *tracer)
 {
-	const struct process *process = tracer->backend.process;
+	struct patching *patching = &tracer->patching;
+	struct error error;
+	int err;
 
-	map_for_each(slot, &tracer->objects) {
-		struct object *object = slot->value;
-
-		if (object_has_arena(object, process))
-			arena_disarm(process, object->shared->arena.address);
-	}
-	rings_discard(&tracer->backend, tracer->rings_file);
+	maps_release(&patching->maps);
+	err = patching_read_maps(patching);
+	if (!err)
+		err = rings_disarm(tracer->backend.process, &patching->maps);
+	if (err)
+		return err;
+	error = error_take(restore_objects(tracer));
+	/* Freeing their pages would take the borrowed thread long. */
+	if (tracer->rings_file >= 0)
+		rings_discard(&tracer->backend, tracer->rings_file);
+	err = rings_remove(&tracer->lender, 0);
+	return error_raise(&error) ?: err;
 }
 
 static int ptrace_detach(struct backend *backend)
 {
 	struct tracer *tracer = to_tracer(backend);
-	int err;
+	int err = undo(tracer);
 
-	if (tracer->rings_file >= 0)
-		empty_rings(tracer);
-	err = run(detach_job, &(struct job){ .tracer = tracer });
-	resume(tracer);
-	map_release(&tracer->objects, free_object);
+	map_release(&tracer->patching.objects, free_object);
 	if (tracer->attached)
 		guard_forget(backend->process);
 	tracer->attached = false;
@@ -388,9 +423,10 @@ static void ptrace_close(struct backend *backend)
 
 	if (tracer->attached)
 		ptrace_detach(backend);
-	resume(tracer);
 	if (tracer->rings_file >= 0)
 		rings_release(backend, tracer->rings_file);
+	maps_release(&tracer->patching.maps);
+	lender_release(&tracer->lender);
 	free(tracer);
 }
 
@@ -399,6 +435,7 @@ const struct backend_ops ptrace_backend = {
 	.open = ptrace_open,
 	.sample_thread = ptrace_sample_thread,
 	.map_rings = ptrace_map_rings,
+	.share_rings = ptrace_share_rings,
 	.add_object = ptrace_add_object,
 	.remove_object = ptrace_remove_object,
 	.patch = ptrace_patch,

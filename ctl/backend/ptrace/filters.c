@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <string.h>
 #include <sys/ptrace.h>
 
-#include "ctl/backend/ptrace/seccomp.h"
+#include "ctl/backend/ptrace/filters.h"
 
 /* Classic BPF. The kernel has checked every offset and jump. */
 struct machine {
@@ -13,26 +14,18 @@ struct machine {
 
 int filters_read(pid_t tid, struct filters *filters)
 {
-	struct sock_filter code[BPF_MAXINSNS];
-
-	for (;;) {
-		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid,
-				     filters->programs.count, code);
-		size_t size = length * sizeof(*code);
+	filters->size = 0;
+	for (long index = 0; filters->size <= MAX_FILTER_CODE; index++) {
+		struct sock_filter *header = &filters->code[filters->size];
+		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index,
+				     header + 1);
 
 		if (length <= 0)
 			return errno == ENOENT ? 0 : -errno;
-		vec_push(&filters->programs,
-			 (struct sock_fprog){
-				 length, memcpy(xmalloc(size), code, size) });
+		header->k = length;
+		filters->size += 1 + length;
 	}
-}
-
-void filters_release(struct filters *filters)
-{
-	vec_for_each(program, &filters->programs)
-		free(program->filter);
-	vec_free(&filters->programs);
+	return -E2BIG;
 }
 
 static u32 load(const struct machine *machine, const struct sock_filter *op)
@@ -135,8 +128,8 @@ u32 filters_run(const struct filters *filters, const struct seccomp_data *call)
 {
 	u32 harshest = SECCOMP_RET_ALLOW;
 
-	vec_for_each(program, &filters->programs) {
-		u32 action = run(program->filter, call) &
+	for (u32 at = 0; at < filters->size; at += 1 + filters->code[at].k) {
+		u32 action = run(&filters->code[at + 1], call) &
 			     SECCOMP_RET_ACTION_FULL;
 
 		if ((s32)action < (s32)harshest)

@@ -3,11 +3,13 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "ctl/backend/ptrace/guard.h"
-#include "ctl/backend/ptrace/rings.h"
+#include "ctl/util/log.h"
+#include "ctl/util/map.h"
 
 #define STAT_START_TIME 22
 
@@ -53,7 +55,6 @@ static void restore_all(const struct map *watched)
 
 		if (!reclaim(slot->value, &process))
 			continue;
-		leftovers_remove_from(&process);
 		err = restore(&process);
 		if (err < 0 && err != -ESRCH)
 			error_report(err);

@@ -1,47 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/inject.h"
-#include "ctl/backend/ptrace/syscalls.h"
+#include "ctl/backend/ptrace/mappings.h"
+#include "ctl/util/error.h"
 
-#ifndef MFD_NOEXEC_SEAL
-#define MFD_NOEXEC_SEAL 0x0008U
-#endif
+#define PAGE XTRACE_ARENA_PAGE
 
-#define PAGE	    XTRACE_ARENA_PAGE
-#define ANONYMOUS   (MAP_PRIVATE | MAP_ANONYMOUS)
-#define NO_FILE	    ((u64) - 1)
-#define NOWHERE	    1
-#define CODE	    (PROT_READ | PROT_EXEC)
-#define DATA	    (PROT_READ | PROT_WRITE)
-#define MEMFD_FLAGS (MFD_CLOEXEC | MFD_ALLOW_SEALING)
-
-/* A memfd, and its descriptors in the target and here. */
-struct shared_file {
-	int theirs;
-	int ours;
+/* A message that carries one descriptor. A target has our word size. */
+struct parcel {
+	struct msghdr message;
+	union {
+		struct cmsghdr header;
+		u8 bytes[CMSG_SPACE(sizeof(int))];
+	};
 };
 
-static s64 create_memfd(struct injector *injector)
+struct arena_job {
+	const struct xtrace_arena *arena;
+	/* Our descriptor of the file that is to hold its code. */
+	int file;
+	bool could_not_grow;
+};
+
+static s64 create_memfd(struct loan *loan)
 {
-	const u64 flags = MEMFD_FLAGS;
-	u64 name = injector->scratch;
+	const u64 name = loan->scratch;
 	s64 fd;
 
 	/* The seal forbids exec, not mapping code. Linux 6.3 brought it. */
-	fd = inject(injector, memfd_create, name, flags | MFD_NOEXEC_SEAL);
-	return fd == -EINVAL ? inject(injector, memfd_create, name, flags) : fd;
+	fd = loan_calls(loan, CALL(memfd_create, name,
+				   MEMFD_FLAGS | MFD_NOEXEC_SEAL));
+	if (fd != -EINVAL)
+		return fd;
+	return loan_calls(loan, CALL(memfd_create, name, MEMFD_FLAGS));
 }
 
 /* A server that has run out of descriptors is one that people want to trace. */
-static s64 create_memfd_over_limit(struct injector *injector)
+static s64 create_memfd_over_limit(struct loan *loan)
 {
-	pid_t tid = injector->thread->tid;
+	pid_t tid = loan->choice.thread.tid;
 	struct rlimit own, raised;
 	s64 fd;
 
@@ -51,165 +52,115 @@ static s64 create_memfd_over_limit(struct injector *injector)
 	raised.rlim_max = raised.rlim_cur;
 	if (prlimit(tid, RLIMIT_NOFILE, &raised, NULL))
 		return -EMFILE;
-	fd = create_memfd(injector);
+	fd = create_memfd(loan);
 	prlimit(tid, RLIMIT_NOFILE, &own, NULL);
 	return fd;
 }
 
-static int open_their_file(const struct thread *thread, int theirs)
+/*
+ * Set @loan->file, and return our own descriptor of it. The target creates it, so
+ * that no namespace or socket comes into it.
+ */
+static int create_file(struct loan *loan, const char *name)
 {
-	char path[48];
-	int fd;
+	const struct thread *thread = &loan->choice.thread;
+	s64 fd = process_write(&thread->process, loan->scratch, name,
+			       strlen(name) + 1);
+	char path[24];
 
-	snprintf(path, sizeof(path), "task/%d/fd/%d", thread->tid, theirs);
-	fd = openat(thread->process->dir, path, O_RDWR | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	if (!fd)
+		fd = create_memfd(loan);
+	if (fd == -EMFILE)
+		fd = create_memfd_over_limit(loan);
+	if (fd < 0)
+		return (int)fd;
+	snprintf(path, sizeof(path), "fd/%d", (int)fd);
+	return thread_open(thread, path, O_RDWR);
 }
 
-static void close_file(struct injector *injector, struct shared_file *file)
+/* A file that shrank would give its other user SIGBUS. */
+static int set_size(int file, u64 size)
 {
-	if (file->theirs >= 0)
-		inject(injector, close, file->theirs);
-	close_variable(&file->ours);
-}
-
-/* The target creates it, so that no namespace or socket comes into it. */
-static int create_file(struct injector *injector, const char *name, u64 size,
-		       struct shared_file *file)
-{
-	int err;
-
-	*file = (struct shared_file){ -1, -1 };
-	err = process_write(injector->thread->process, injector->scratch, name,
-			    strlen(name) + 1);
-	if (err)
-		return err;
-	file->theirs = (int)create_memfd(injector);
-	if (file->theirs == -EMFILE)
-		file->theirs = (int)create_memfd_over_limit(injector);
-	if (file->theirs < 0)
-		return file->theirs;
-
-	file->ours = open_their_file(injector->thread, file->theirs);
-	if (file->ours < 0)
-		return file->ours;
-	/* A file that shrank would give its other user SIGBUS. */
-	if (ftruncate(file->ours, (off_t)size) ||
-	    fcntl(file->ours, F_ADD_SEALS,
-		  F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+	if (ftruncate(file, (off_t)size) ||
+	    fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
 		return -errno;
 	return 0;
 }
 
-/* After mlockall(), it must not count against the target's limit. */
-static s64 map_part(struct injector *injector, u64 address, u64 size,
-		    u64 protection, int fd)
+/* Send @file through the target's @socket, and make room for it in the scratch. */
+static bool post_file(const struct loan *loan, int socket, int file)
 {
-	u64 flags = (fd < 0 ? ANONYMOUS : MAP_PRIVATE) | MAP_FIXED_NOREPLACE;
-	u64 mapped = size;
-	s64 result;
+	const struct process *process = &loan->choice.thread.process;
+	int copy __close =
+		(int)syscall(SYS_pidfd_getfd, process->pidfd, socket, 0);
+	struct parcel parcel = {
+		.message.msg_control = parcel.bytes,
+		.message.msg_controllen = sizeof(parcel.bytes),
+		.header = { .cmsg_len = CMSG_LEN(sizeof(file)),
+			    .cmsg_level = SOL_SOCKET,
+			    .cmsg_type = SCM_RIGHTS },
+	};
 
-	result =
-		inject(injector, mmap, address, size, protection, flags, fd, 0);
-	if (result == -EAGAIN) {
-		mapped = getpagesize();
-		result = inject(injector, mmap, address, mapped, protection,
-				flags, fd, 0);
-	}
-	if (result < 0)
-		return result;
-	result = inject(injector, munlock, address, mapped);
-	if (!result && mapped < size)
-		result = inject(injector, mremap, address, mapped, size, 0);
-	if (result < 0)
-		inject(injector, munmap, address, mapped);
-	return min(result, 0);
+	static_assert(sizeof(parcel) <= SCRATCH_SIZE);
+
+	memcpy(CMSG_DATA(&parcel.header), &file, sizeof(file));
+	if (sendmsg(copy, &parcel.message, MSG_DONTWAIT) < 0)
+		return false;
+	parcel.message.msg_control =
+		(void *)(uintptr_t)(loan->scratch +
+				    offsetof(struct parcel, bytes));
+	memset(parcel.bytes, 0, sizeof(parcel.bytes));
+	return !process_write(process, loan->scratch, &parcel, sizeof(parcel));
 }
 
-static s64 map_code(struct injector *injector, const struct xtrace_arena *arena)
+/* Set @loan->file to the target's own descriptor of our @file. */
+static bool pass_file(struct loan *loan, int file)
 {
-	u8 code[XTRACE_CODE_SIZE];
-	struct shared_file file;
-	s64 result;
+	const struct process *process = &loan->choice.thread.process;
+	struct parcel parcel = {};
+	int ends[2];
 
-	xtrace_arena_render(arena, code);
-	result = create_file(injector, XTRACE_ARENA_NAME, PAGE, &file);
-	if (!result && pwrite(file.ours, code, sizeof(code), 0) != sizeof(code))
-		result = -ENOMEM;
-	if (!result)
-		result = map_part(injector, arena->address, PAGE, CODE,
-				  file.theirs);
-	close_file(injector, &file);
-	return result;
-}
-
-static int write_detours(const struct process *process,
-			 const struct xtrace_arena *arena)
-{
-	int err = process_write(process, arena->address + XTRACE_ARENA_STUBS,
-				arena->stubs, arena->stubs_size);
-
-	if (err)
-		return err;
-	return process_write(
-		process, arena->address + xtrace_arena_table(&arena->header),
-		arena->detours,
-		arena->header.nr_detours * sizeof(*arena->detours));
-}
-
-/*
- * No page is ever writable and executable, or becomes executable later, which
- * MDWE would refuse. The code comes last: an arena with a name is whole.
- */
-int remote_map_arena(struct injector *injector,
-		     const struct xtrace_arena *arena)
-{
-	u64 control = arena->address + XTRACE_ARENA_CONTROL;
-	u64 stubs = arena->address + XTRACE_ARENA_STUBS;
-	u64 end = arena->address + arena->header.size, lowest = end;
-	s64 result;
-
-	result = map_part(injector, stubs, end - stubs, CODE, -1);
-	if (!result) {
-		lowest = stubs;
-		result = map_part(injector, control, PAGE, DATA, -1);
+	if (loan_calls(loan,
+		       CALL(socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0,
+			    loan->scratch)) ||
+	    process_read(process, loan->scratch, ends, sizeof(ends)))
+		return false;
+	loan->file = ends[0];
+	if (!post_file(loan, ends[0], file) ||
+	    loan_calls(loan,
+		       CALL(recvmsg, ends[1], loan->scratch,
+			    MSG_DONTWAIT | MSG_CMSG_CLOEXEC),
+		       CALL(close, ends[1]))) {
+		loan_calls(loan, CALL(close, ends[1]));
+		return false;
 	}
-	if (!result) {
-		lowest = control;
-		result = inject(injector, madvise, control, PAGE,
-				MADV_WIPEONFORK);
-	}
-	if (!result && xtrace_arena_has_detours(arena))
-		result = write_detours(injector->thread->process, arena);
-	result = result ?: map_code(injector, arena);
-	if (result && lowest < end)
-		inject(injector, munmap, lowest, end - lowest);
-	if (!result || result == -EEXIST)
-		return (int)result;
-	return injector_fail(injector, result, "map the trampolines");
+	if (process_read(process, loan->scratch, &parcel, sizeof(parcel)) ||
+	    parcel.header.cmsg_type != SCM_RIGHTS)
+		return false;
+	memcpy(&loan->file, CMSG_DATA(&parcel.header), sizeof(loan->file));
+	return true;
 }
 
 /*
  * Map one page and let it grow. After mlockall(), a whole mapping would count
- * against the target's limit, and be faulted in while its threads wait.
+ * against the target's limit, and be faulted in while the thread waits.
  */
-static s64 map_unlocked(struct injector *injector, int fd, u64 flags,
-			bool inherited, u64 size)
+static s64 map_unlocked(struct loan *loan, const struct remote_mapping *mapping)
 {
 	u64 one = getpagesize();
 	s64 page, result;
 
-	page = inject(injector, mmap, 0, one, DATA, flags, fd, 0);
+	page = loan_calls(loan,
+			  CALL(mmap, 0, one, DATA, mapping->flags, loan->file));
 	if (page < 0)
 		return page;
-	result = inject(injector, munlock, page, one);
-	if (!result && !inherited)
-		result = inject(injector, madvise, page, one, MADV_DONTFORK);
-	if (!result)
-		result = inject(injector, mremap, page, one, size,
-				MREMAP_MAYMOVE);
+	result = loan_calls(
+		loan, CALL(munlock, page, one),
+		CALL(madvise, page, one,
+		     mapping->is_inherited ? MADV_DOFORK : MADV_DONTFORK),
+		CALL(mremap, page, one, mapping->size, MREMAP_MAYMOVE));
 	if (result < 0)
-		inject(injector, munmap, page, one);
+		loan_calls(loan, CALL(munmap, page, one));
 	return result;
 }
 
@@ -217,93 +168,137 @@ static s64 map_unlocked(struct injector *injector, int fd, u64 flags,
  * A writer may wake at @address at any time. mremap() unmaps what is there before
  * it checks the target's limits, so the mapping must already have its full size.
  */
-static s64 move_over(struct injector *injector, s64 mapping, u64 size,
-		     u64 address)
+static s64 move_over(struct loan *loan, s64 mapping, u64 size, u64 address)
 {
 	s64 result;
 
 	if (mapping < 0 || !address)
 		return mapping;
-	result = inject(injector, mremap, mapping, size, size,
-			MREMAP_MAYMOVE | MREMAP_FIXED, address);
+	result = loan_calls(loan, CALL(mremap, mapping, size, size, MOVE_TO,
+				       address));
 	if (result < 0)
-		inject(injector, munmap, mapping, size);
+		loan_calls(loan, CALL(munmap, mapping, size));
 	return result;
 }
 
-int remote_map_rings(struct injector *injector, bool inherited, u64 size,
-		     u64 *address)
+bool remote_is_ours(const struct loan *loan, u64 start, u64 size)
 {
-	struct shared_file file;
-	int ours = -1;
+	static const char ours[] = "/memfd:xtrace-";
+	char path[80], name[sizeof(ours)] = {};
+
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+		 loan->choice.thread.tid, start, start + size);
+	return readlink(path, name, strlen(ours)) > 0 && !strcmp(name, ours);
+}
+
+int remote_map(struct loan *loan, void *context)
+{
+	struct remote_mapping *mapping = context;
 	s64 result;
 
-	result = create_file(injector, XTRACE_RINGS_NAME, size, &file);
-	if (!result)
-		result = map_unlocked(injector, file.theirs, MAP_SHARED,
-				      inherited, size);
-	result = move_over(injector, result, size, *address);
-	if (result >= 0) {
-		*address = result;
-		ours = file.ours;
-		file.ours = -1;
+	if (mapping->name) {
+		mapping->file = create_file(loan, mapping->name);
+		if (mapping->file < 0)
+			return mapping->file;
+		result = set_size(mapping->file, mapping->size);
+		if (result)
+			return (int)result;
+	} else if (!pass_file(loan, mapping->file)) {
+		return -ESTALE;
 	}
-	close_file(injector, &file);
-	return result < 0 ? injector_fail(injector, result, "map the rings") :
-			    ours;
+	result = move_over(loan, map_unlocked(loan, mapping), mapping->size,
+			   mapping->address);
+	if (result < 0)
+		return (int)result;
+	mapping->address = result;
+	return 0;
 }
 
-int remote_park_rings(struct injector *injector, u64 size, u64 address)
+/*
+ * No page is ever writable and executable, or becomes executable later, which MDWE
+ * would refuse. As above, the arena grows from one page.
+ */
+static int map_arena(struct loan *loan, void *context)
 {
-	struct shared_file file;
+	struct arena_job *job = context;
+	const u64 start = job->arena->address, size = job->arena->header.size;
+	const u64 control = start + XTRACE_ARENA_CONTROL, one = getpagesize();
+	size_t nr_done;
 	s64 result;
 
-	result = create_file(injector, XTRACE_PARKED_NAME, size, &file);
-	if (!result)
-		result = map_unlocked(injector, file.theirs,
-				      MAP_PRIVATE | MAP_NORESERVE, true, size);
-	result = move_over(injector, result, size, address);
-	close_file(injector, &file);
-	if (result >= 0 || result == -ENOMEM)
-		return (int)min(result, 0);
-	return injector_fail(injector, result, "park the rings");
+	job->file = create_file(loan, XTRACE_ARENA_NAME);
+	if (job->file < 0)
+		return job->file;
+	result = loan_calls(
+		loan,
+		CALL(mmap, start, one, CODE, ANONYMOUS | MAP_FIXED_NOREPLACE,
+		     NO_FILE),
+		CALL(munlock, start, one), CALL(mremap, start, one, size, 0),
+		CALL(mmap, control, PAGE, DATA, ANONYMOUS | MAP_FIXED, NO_FILE),
+		CALL(madvise, control, PAGE, MADV_WIPEONFORK),
+		CALL(munlock, control, PAGE),
+		CALL(mmap, start, PAGE, CODE, MAP_PRIVATE | MAP_FIXED,
+		     loan->file),
+		CALL(munlock, start, PAGE));
+	nr_done = loan->nr_done;
+	if (result && nr_done)
+		loan_calls(loan, CALL(munmap, start, nr_done > 2 ? size : one));
+	job->could_not_grow = result == -ENOMEM && nr_done == 2;
+	return (int)result;
 }
 
-int remote_unmap(struct injector *injector, u64 size, u64 address)
+static bool is_taken(const struct process *process,
+		     const struct xtrace_arena *arena)
 {
-	s64 result = inject(injector, munmap, address, size);
+	struct maps maps __cleanup(maps_release) = {};
 
-	return result ? injector_fail(injector, result, "unmap the rings") : 0;
+	maps_read(process, &maps);
+	vec_for_each(mapping, &maps.mappings)
+		if (mapping->start < arena->address + arena->header.size &&
+		    mapping->end > arena->address)
+			return true;
+	return false;
 }
 
-#define SAMPLE(name, ...)           \
-	{                           \
-		SYS_##name,         \
-		{                   \
-			__VA_ARGS__ \
-		}                   \
-	}
+/* The code comes last: an arena with a header is whole. */
+static int fill_arena(struct lender *lender, const struct xtrace_arena *arena,
+		      int file)
+{
+	u64 table = xtrace_arena_table(&arena->header);
+	u8 code[XTRACE_CODE_SIZE];
+	int err = 0;
 
-const struct system_call remote_calls[] = {
-	SAMPLE(prctl, PR_GET_TSC, NOWHERE),
-	SAMPLE(memfd_create, NOWHERE, MEMFD_FLAGS),
-	SAMPLE(memfd_create, NOWHERE, MEMFD_FLAGS | MFD_NOEXEC_SEAL),
-	SAMPLE(close, NO_FILE),
-	SAMPLE(mmap, 0, PAGE, DATA, MAP_SHARED, NO_FILE),
-	SAMPLE(mmap, 0, PAGE, DATA, MAP_PRIVATE | MAP_NORESERVE, NO_FILE),
-	SAMPLE(mmap, NOWHERE, PAGE, CODE, ANONYMOUS | MAP_FIXED_NOREPLACE,
-	       NO_FILE),
-	SAMPLE(mmap, NOWHERE, PAGE, DATA, ANONYMOUS | MAP_FIXED_NOREPLACE,
-	       NO_FILE),
-	SAMPLE(mmap, NOWHERE, PAGE, CODE, MAP_PRIVATE | MAP_FIXED_NOREPLACE,
-	       NO_FILE),
-	SAMPLE(munlock, NOWHERE, PAGE),
-	SAMPLE(madvise, NOWHERE, PAGE, MADV_DONTFORK),
-	SAMPLE(madvise, NOWHERE, PAGE, MADV_WIPEONFORK),
-	SAMPLE(mremap, NOWHERE, PAGE, PAGE, 0),
-	SAMPLE(mremap, NOWHERE, PAGE, PAGE, MREMAP_MAYMOVE),
-	SAMPLE(mremap, NOWHERE, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
-	       NOWHERE),
-	SAMPLE(munmap, NOWHERE, PAGE),
-	{ .number = -1 },
-};
+	if (xtrace_arena_has_detours(arena))
+		err = lender_write_code(lender,
+					arena->address + XTRACE_ARENA_STUBS,
+					arena->stubs, arena->stubs_size);
+	if (!err)
+		err = lender_write_code(lender, arena->address + table,
+					arena->detours,
+					arena->header.size - table);
+	if (err)
+		return err;
+	xtrace_arena_render(arena, code);
+	if (pwrite(file, code, sizeof(code), 0) != sizeof(code))
+		return -ENOMEM;
+	return set_size(file, PAGE);
+}
+
+int remote_map_arena(struct lender *lender, const struct xtrace_arena *arena)
+{
+	const struct process *process = lender->process;
+	struct arena_job job = { arena, -1, false };
+	int err = borrow(lender, BORROW_PATIENCE_NS, "map the trampolines",
+			 map_arena, &job);
+	int file __close = job.file;
+
+	if (job.could_not_grow && is_taken(process, arena))
+		return -EEXIST;
+	if (err)
+		return err;
+	err = fill_arena(lender, arena, file);
+	if (!err || err == -ESRCH)
+		return err;
+	return fail(err, "cannot write the trampolines of process %d (%s): %s",
+		    process->pid, process->comm, strerror(-err));
+}

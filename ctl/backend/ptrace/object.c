@@ -74,10 +74,11 @@ bool object_has_arena(const struct object *object,
 		      const struct process *process)
 {
 	const struct xtrace_arena *arena = &object->shared->arena;
-	u8 code[XTRACE_CODE_SIZE];
+	u8 code[XTRACE_CODE_SIZE], found[XTRACE_CODE_SIZE];
 
 	xtrace_arena_render(arena, code);
-	return holds(process, arena->address, code, sizeof(code));
+	return !process_read(process, arena->address, found, sizeof(found)) &&
+	       xtrace_arena_code_matches(found, code);
 }
 
 static bool has_detours(const struct xtrace_arena *arena,
@@ -114,9 +115,10 @@ static int store(const struct process *process, u64 arena,
 			     (const u8 *)control + from, to - from);
 }
 
-int object_arm(struct object *object, const struct process *process,
-	       const struct xtrace_rings *rings)
+int object_arm(struct object *object, struct lender *lender,
+	       struct xtrace_rings *rings)
 {
+	const struct process *process = lender->process;
 	const size_t mask = offsetof(struct xtrace_control, mask);
 	const size_t seed = offsetof(struct xtrace_control, seed);
 	const size_t end = offsetof(struct xtrace_control, reserved);
@@ -127,6 +129,7 @@ int object_arm(struct object *object, const struct process *process,
 	if (!object_has_arena(object, process))
 		return process_memory_is_gone(process) ? -ESRCH : -ESTALE;
 
+	xtrace_rings_set_home(rings, &object->shared->arena);
 	xtrace_control_init(&control, rings);
 	control.owner_pid = getpid();
 	control.owner_namespace = own_pid_namespace();
@@ -135,6 +138,9 @@ int object_arm(struct object *object, const struct process *process,
 		err = store(process, arena, &control, mask, seed);
 	if (!err)
 		err = store(process, arena, &control, 0, mask);
+	if (!err && rings->is_shared)
+		err = lender_write_code(lender, arena + XTRACE_ARENA_TEMPLATE,
+					&control, XTRACE_TEMPLATE_SIZE);
 	object->armed = !err;
 	return err;
 }

@@ -4,7 +4,7 @@
 #define XTRACE_BACKEND_PTRACE_OBJECT_H
 
 #include "ctl/backend/backend.h"
-#include "ctl/backend/ptrace/pause.h"
+#include "ctl/backend/ptrace/borrow.h"
 
 /* A part of the file that holds sleds, where it was mapped at registration. */
 struct text_range {
@@ -19,6 +19,10 @@ struct object {
 	bool armed;
 	/* The control page's count, when we last looked. */
 	u64 strays;
+	/* How many more passes its sleds get to reach their goals, or 0 if they have. */
+	u32 passes_left;
+	/* By then every thread has seen the last pass. */
+	u64 seen_ns;
 };
 
 /* Note where its text is. Returns -ENXIO unless all sleds are in its file. */
@@ -33,16 +37,10 @@ bool object_has_arena(const struct object *object,
 /* Take its arena over from an earlier tracer. Returns -ESTALE if it differs. */
 int object_adopt(struct object *object, const struct process *process);
 
-int object_arm(struct object *object, const struct process *process,
-	       const struct xtrace_rings *rings);
+int object_arm(struct object *object, struct lender *lender,
+	       struct xtrace_rings *rings);
 int arena_disarm(const struct process *process, u64 arena);
 /* How many strays it has counted since the last call. */
 u64 object_take_strays(struct object *object, const struct process *process);
-
-/*
- * Carry out what was asked of its sites. A job for pause_run() calls this. Returns
- * -EBUSY, silently, if that is unsafe since some thread cannot be stopped.
- */
-int object_patch(struct object *object, struct pause *pause);
 
 #endif

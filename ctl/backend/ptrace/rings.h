@@ -4,17 +4,23 @@
 #define XTRACE_BACKEND_PTRACE_RINGS_H
 
 #include "ctl/backend/backend.h"
-#include "ctl/backend/ptrace/pause.h"
-
-/* These two are for jobs of pause_run(). */
+#include "ctl/backend/ptrace/borrow.h"
 
 /* Map @rings and set their address. Returns our descriptor of their file. */
-int rings_create(struct pause *pause, struct xtrace_rings *rings);
+int rings_create(struct lender *lender, struct xtrace_rings *rings);
 /*
- * Disarm every arena in the process, and take out all rings. @own are ours, or
- * NULL. If the threads cannot be stopped the rings stay, with a warning.
+ * The same for those in @file, which a family shares. Returns 1 if the process has
+ * other such rings too, and -EOPNOTSUPP, silently, if it cannot be given the file.
  */
-int rings_remove(struct pause *pause, const struct xtrace_rings *own);
+int rings_share(struct lender *lender, struct xtrace_rings *rings, int file);
+
+/* Disarm every arena in @maps. */
+int rings_disarm(const struct process *process, const struct maps *maps);
+/*
+ * Take out all rings but those at @spared, and all spare copies of text. What is
+ * taken out must be disarmed. If no thread can be had it stays, with a warning.
+ */
+int rings_remove(struct lender *lender, u64 spared);
 
 /* Map @file here, and fault it in on both sides, while the target runs. */
 int rings_populate(struct backend *backend, int file);
@@ -22,15 +28,5 @@ int rings_populate(struct backend *backend, int file);
 void rings_discard(const struct backend *backend, int file);
 /* The same, and unmap and close them here. */
 void rings_release(struct backend *backend, int file);
-
-/* What a worker leaves in a process if it dies while it borrows a thread. */
-
-/*
- * Cancel a call that is yet to be made, and close our files. For a job of
- * pause_run() that has not borrowed a thread yet. Does what it can, silently.
- */
-void leftovers_remove(struct pause *pause);
-/* The same in a pause of its own. */
-void leftovers_remove_from(const struct process *process);
 
 #endif

@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/inject.h"
-#include "ctl/backend/ptrace/seccomp.h"
-#include "ctl/backend/ptrace/worker.h"
+#include "ctl/backend/ptrace/mappings.h"
+#include "ctl/util/alloc.h"
 
 #define FILTERS "Seccomp_filters"
 
@@ -23,6 +25,44 @@ struct dispatch {
 	u64 offset;
 	u64 length;
 };
+
+#define PAGE	XTRACE_ARENA_PAGE
+#define NOWHERE 1
+
+/* clang-format off */
+const struct system_call essential_calls[] = {
+	{ SYS_tgkill,		{ 0, 0, SIGURG } },
+	{ SYS_rt_sigprocmask,	{ SIG_UNBLOCK, NOWHERE, 0, sizeof(u64) } },
+	{ SYS_prctl,		{ PR_GET_TSC, NOWHERE } },
+	{ SYS_memfd_create,	{ NOWHERE, MEMFD_FLAGS } },
+	{ SYS_memfd_create,	{ NOWHERE, MEMFD_FLAGS | MFD_NOEXEC_SEAL } },
+	{ SYS_close,		{ NO_FILE } },
+	{ SYS_mmap,		{ 0, PAGE, DATA, MAP_SHARED, NO_FILE } },
+	{ SYS_mmap,		{ 0, PAGE, DATA, UNSHARED, NO_FILE } },
+	{ SYS_mmap,		{ NOWHERE, PAGE, CODE, ANONYMOUS | MAP_FIXED_NOREPLACE, NO_FILE } },
+	{ SYS_mmap,		{ NOWHERE, PAGE, DATA, ANONYMOUS | MAP_FIXED, NO_FILE } },
+	{ SYS_mmap,		{ NOWHERE, PAGE, CODE, MAP_PRIVATE | MAP_FIXED, NO_FILE } },
+	{ SYS_munlock,		{ NOWHERE, PAGE } },
+	{ SYS_madvise,		{ NOWHERE, PAGE, MADV_DONTFORK } },
+	{ SYS_madvise,		{ NOWHERE, PAGE, MADV_WIPEONFORK } },
+	{ SYS_mremap,		{ NOWHERE, PAGE, PAGE, 0 } },
+	{ SYS_mremap,		{ NOWHERE, PAGE, PAGE, MREMAP_MAYMOVE } },
+	{ SYS_mremap,		{ NOWHERE, PAGE, PAGE, MOVE_TO, NOWHERE } },
+	{ SYS_munmap,		{ NOWHERE, PAGE } },
+	{ .number = -1 },
+};
+
+/* For detours, and for rings that a family shares. */
+static const struct system_call optional_calls[] = {
+	{ SYS_futex,		{ NOWHERE, FUTEX_CMP_REQUEUE_PRIVATE } },
+	{ SYS_mremap,		{ NOWHERE, PAGE, PAGE, MOVE_TO | MREMAP_DONTUNMAP, NOWHERE } },
+	{ SYS_madvise,		{ NOWHERE, PAGE, MADV_COLD } },
+	{ SYS_mlock,		{ NOWHERE, PAGE } },
+	{ SYS_socketpair,	{ AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, NOWHERE } },
+	{ SYS_recvmsg,		{ NO_FILE, NOWHERE, MSG_DONTWAIT | MSG_CMSG_CLOEXEC } },
+	{ .number = -1 },
+};
+/* clang-format on */
 
 static u64 count_filters(const char *status_path)
 {
@@ -50,12 +90,12 @@ static bool in_our_namespace(const struct process *process, const char *name,
  */
 static bool has_our_filters(const struct thread *thread)
 {
-	const struct process *process = thread->process;
+	const struct process *process = &thread->process;
 	u64 count = count_filters("/proc/self/status");
 
-	if (!count || thread_status(thread, FILTERS) != count)
+	if (!count || thread->status.nr_filters != count)
 		return false;
-	if (thread_status(thread, "PPid") == (u64)worker_tracer_pid())
+	if (thread->status.parent == (u64)getpid())
 		return true;
 	return count_filters("/proc/1/status") == count &&
 	       in_our_namespace(process, "ns/pid", "/proc/self/ns/pid") &&
@@ -66,7 +106,7 @@ static void do_nothing(int signal)
 {
 }
 
-/* The stubs go back by these calls, and a stop can lead to the last. */
+/* The stub goes back by these calls, and a stop can lead to the last. */
 static void rehearse_ways_back(void)
 {
 	sigset_t none = {};
@@ -77,10 +117,9 @@ static void rehearse_ways_back(void)
 	syscall(SYS_restart_syscall);
 }
 
-static void rehearse_remote_calls(void)
+static void rehearse(const struct system_call *call)
 {
-	for (const struct system_call *call = remote_calls; call->number >= 0;
-	     call++) {
+	for (; call->number >= 0; call++) {
 		long args[SYSCALL_ARGS];
 
 		for (int i = 0; i < SYSCALL_ARGS; i++)
@@ -93,7 +132,7 @@ static void rehearse_remote_calls(void)
 /* A child tries the calls first; a filter's error is harmless, its kill not. */
 static bool our_filters_spare_us(void)
 {
-	static bool known;
+	static _Atomic bool known;
 	int status;
 	pid_t pid;
 
@@ -103,7 +142,8 @@ static bool our_filters_spare_us(void)
 	if (!pid) {
 		prctl(PR_SET_DUMPABLE, 0);
 		rehearse_ways_back();
-		rehearse_remote_calls();
+		rehearse(essential_calls);
+		rehearse(optional_calls);
 		_exit(EXIT_SUCCESS);
 	}
 	known = pid > 0 && waitpid(pid, &status, 0) == pid && !status;
@@ -119,44 +159,30 @@ static bool may_read_filters(void)
 		users.st_ino == INITIAL_USER_NAMESPACE);
 }
 
-void seccomp_examine(struct thread *thread)
+enum confinement seccomp_examine(const struct thread *thread)
 {
-	u64 mode = thread_status(thread, "Seccomp");
+	u64 mode = thread->status.seccomp_mode;
 
 	if (mode == SECCOMP_MODE_DISABLED)
-		thread->confinement = CONFINED_NOT;
-	else if (mode == SECCOMP_MODE_FILTER && may_read_filters())
-		thread->confinement = CONFINED_READABLY;
-	else if (has_our_filters(thread) && our_filters_spare_us())
-		thread->confinement = CONFINED_LIKE_US;
-	else
-		thread->confinement = CONFINED_OBSCURELY;
+		return CONFINED_NOT;
+	if (mode == SECCOMP_MODE_FILTER && may_read_filters())
+		return CONFINED_READABLY;
+	if (has_our_filters(thread) && our_filters_spare_us())
+		return CONFINED_LIKE_US;
+	return CONFINED_OBSCURELY;
 }
 
-/* It may have added a filter on its way to the stop. */
-static void read_filters(struct thread *thread)
-{
-	if (thread->has_filters_read)
-		return;
-	thread->has_filters_read = true;
-	seccomp_examine(thread);
-	if (thread->confinement == CONFINED_READABLY &&
-	    filters_read(thread->tid, &thread->filters))
-		thread->confinement = CONFINED_OBSCURELY;
-}
-
-enum seccomp_verdict seccomp_judge(struct thread *thread,
+enum seccomp_verdict seccomp_judge(const struct filters *filters,
 				   const struct system_call *call, u64 pc)
 {
 	struct seccomp_data data = { (int)call->number, audit_arch, pc, {} };
 
-	read_filters(thread);
-	if (thread->confinement == CONFINED_OBSCURELY)
-		return VERDICT_DEADLY;
+	if (!filters)
+		return VERDICT_ALLOWED;
 
 	for (int i = 0; i < SYSCALL_ARGS; i++)
 		data.args[i] = (unsigned long)call->args[i];
-	switch (filters_run(&thread->filters, &data)) {
+	switch (filters_run(filters, &data)) {
 	case SECCOMP_RET_ALLOW:
 	case SECCOMP_RET_LOG:
 		return VERDICT_ALLOWED;
@@ -170,9 +196,8 @@ enum seccomp_verdict seccomp_judge(struct thread *thread,
 
 void seccomp_suspend(const struct thread *thread)
 {
-	if (thread->confinement == CONFINED_READABLY)
-		ptrace(PTRACE_SETOPTIONS, thread->tid, 0,
-		       PTRACE_O_TRACESYSGOOD | PTRACE_O_SUSPEND_SECCOMP);
+	ptrace(PTRACE_SETOPTIONS, thread->tid, 0,
+	       PTRACE_O_TRACESYSGOOD | PTRACE_O_SUSPEND_SECCOMP);
 }
 
 bool thread_dispatches_calls(const struct thread *thread)

@@ -7,11 +7,19 @@
 #ifndef XTRACE_BACKEND_PTRACE_SECCOMP_H
 #define XTRACE_BACKEND_PTRACE_SECCOMP_H
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
+#include "ctl/backend/ptrace/filters.h"
+#include "ctl/backend/ptrace/thread.h"
 
-#include "ctl/backend/ptrace/registers.h"
-#include "ctl/util/alloc.h"
+enum confinement {
+	CONFINED_NOT,
+	CONFINED_READABLY,
+	/* By our own seccomp filters, which have passed a rehearsal. */
+	CONFINED_LIKE_US,
+	CONFINED_OBSCURELY,
+};
+
+/* Going by its ->status. */
+enum confinement seccomp_examine(const struct thread *thread);
 
 /* Ordered from best to worst. */
 enum seccomp_verdict {
@@ -21,29 +29,21 @@ enum seccomp_verdict {
 	VERDICT_DEADLY,
 };
 
-/* Set its ->confinement. */
-void seccomp_examine(struct thread *thread);
-
-/* The rest is for a stopped thread. */
-
-/* What becomes of @call, if it is made by the instruction that ends at @pc. */
-enum seccomp_verdict seccomp_judge(struct thread *thread,
+/*
+ * What becomes of @call, if it is made by the instruction that ends at @pc. There
+ * may be no @filters.
+ */
+enum seccomp_verdict seccomp_judge(const struct filters *filters,
 				   const struct system_call *call, u64 pc);
 /* Until the thread is let go. It must run none of its own code meanwhile. */
 void seccomp_suspend(const struct thread *thread);
 /* Whether it has its own calls turned into SIGSYS. Linux 6.4 began to tell. */
 bool thread_dispatches_calls(const struct thread *thread);
 
-/* A thread's seccomp filters, read from the kernel and run here. */
-struct filters {
-	VEC(struct sock_fprog) programs;
-};
-
-/* Of a thread in a ptrace stop. Fails silently, and takes CAP_SYS_ADMIN. */
-int filters_read(pid_t tid, struct filters *filters);
-void filters_release(struct filters *filters);
-
-/* The SECCOMP_RET_* action that the kernel would take for @call. */
-u32 filters_run(const struct filters *filters, const struct seccomp_data *call);
+/*
+ * A sample of each kind of call that every attachment makes, up to a NO_CALL. Its
+ * addresses and descriptors are such that it does nothing.
+ */
+extern const struct system_call essential_calls[];
 
 #endif

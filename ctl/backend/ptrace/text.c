@@ -1,43 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The patch engine's view of a target: a write-back cache of its pages. */
-#include <linux/membarrier.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/object.h"
-#include "trampolines/detour.h"
+#include "ctl/backend/ptrace/swap.h"
+#include "ctl/util/clock.h"
+#include "ctl/util/error.h"
 #include "trampolines/patch.h"
-#include "trampolines/sled.h"
 
-/* No mapping starts or ends inside one, whatever the size of real pages. */
-#define PAGE 4096U
+#define PAGE TEXT_PAGE
 
-#define CACHE_LINE 64U
-
-/* A thread is interrupted at least this often, by the timer tick. */
-#define LONGEST_TICK_US 10000
-
-enum step {
-	STORE_GATE,
-	STORE_REST,
-	STORE_HEAD,
-};
-
-struct page {
-	u64 address;
-	u32 dirty_start;
-	u32 dirty_end;
-	u8 bytes[PAGE];
-};
+/* Sleds are written this many pages at a time. */
+#define SLED_PAGES 32
+/* The kernel then copies by aligned words, so none is seen torn. */
+#define WRITE_ALIGNMENT 16
+/* How often a page may change between our reading and our writing it. */
+#define MAX_TRIES 8
 
 struct cache {
 	struct xtrace_text text;
 	struct object *object;
-	struct pause *pause;
+	struct patching *patching;
 	bool has_arena;
-	/* The text stays where ->pause->maps has it. */
-	bool is_steady;
+	/* All of its detours are swapped in together, at the end. */
+	bool is_one_piece;
+	bool has_written;
 	struct map pages;
-	VEC(struct page *) dirty;
+	VEC(struct text_page *) dirty;
 	struct xtrace_change changes[XTRACE_MAX_CHANGES];
 };
 
@@ -46,19 +34,36 @@ static struct cache *to_cache(struct xtrace_text *text)
 	return container_of(text, struct cache, text);
 }
 
+static const struct process *process_of(const struct cache *cache)
+{
+	return cache->patching->lender->process;
+}
+
+static bool has_detours(const struct cache *cache)
+{
+	return xtrace_arena_has_detours(&cache->object->shared->arena);
+}
+
+int patching_read_maps(struct patching *patching)
+{
+	if (patching->maps.text)
+		return 0;
+	return maps_read(patching->lender->process, &patching->maps);
+}
+
 static bool is_ours(const struct cache *cache, u64 address)
 {
 	const struct xtrace_arena *arena = &cache->object->shared->arena;
 
 	if (address - arena->address < arena->header.size)
 		return cache->has_arena;
-	return cache->is_steady &&
-	       object_has_text_at(cache->object, &cache->pause->maps, address);
+	return object_has_text_at(cache->object, &cache->patching->maps,
+				  address);
 }
 
-static int get_page(struct cache *cache, u64 address, struct page **found)
+static int get_page(struct cache *cache, u64 address, struct text_page **found)
 {
-	struct page *page = map_get(&cache->pages, address / PAGE);
+	struct text_page *page = map_get(&cache->pages, address / PAGE);
 	int err;
 
 	*found = page;
@@ -71,8 +76,7 @@ static int get_page(struct cache *cache, u64 address, struct page **found)
 	page->address = round_down(address, PAGE);
 	page->dirty_start = PAGE;
 	page->dirty_end = 0;
-	err = process_read(cache->pause->process, page->address, page->bytes,
-			   PAGE);
+	err = process_read(process_of(cache), page->address, page->bytes, PAGE);
 	if (err) {
 		free(page);
 		return err == -EFAULT ? -ENXIO : err;
@@ -87,7 +91,7 @@ static int cache_read(struct xtrace_text *text, __u64 address, void *bytes,
 {
 	for (size_t done = 0, part; done < size; done += part) {
 		u32 offset = (address + done) % PAGE;
-		struct page *page;
+		struct text_page *page;
 		int err = get_page(to_cache(text), address + done, &page);
 
 		if (err)
@@ -98,155 +102,34 @@ static int cache_read(struct xtrace_text *text, __u64 address, void *bytes,
 	return 0;
 }
 
-static int write_back(struct cache *cache, struct page *page)
-{
-	u32 start = page->dirty_start, end = page->dirty_end;
-
-	page->dirty_start = PAGE;
-	page->dirty_end = 0;
-	return process_write(cache->pause->process, page->address + start,
-			     page->bytes + start, end - start);
-}
-
-/* A debugger may set breakpoints between our sleds, so write only these. */
-static int write_through(struct cache *cache, struct page *page, u32 offset,
-			 u32 size)
-{
-	page->dirty_start = offset;
-	page->dirty_end = offset + size;
-	return write_back(cache, page);
-}
-
-static void mark_dirty(struct cache *cache, struct page *page, u32 offset,
-		       u32 size)
-{
-	if (!page->dirty_end)
-		vec_push(&cache->dirty, page);
-	page->dirty_start = min(page->dirty_start, offset);
-	page->dirty_end = max(page->dirty_end, offset + size);
-}
-
 static int cache_write(struct xtrace_text *text, __u64 address,
 		       const void *bytes, size_t size)
 {
 	struct cache *cache = to_cache(text);
-	int err = 0;
 
-	for (size_t done = 0, part; done < size && !err; done += part) {
+	for (size_t done = 0, part; done < size; done += part) {
 		u32 offset = (address + done) % PAGE;
-		struct page *page;
+		struct text_page *page;
+		int err = get_page(cache, address + done, &page);
 
-		err = get_page(cache, address + done, &page);
 		if (err)
 			return err;
+		if (!page->dirty_end) {
+			memcpy(page->old, page->bytes, PAGE);
+			vec_push(&cache->dirty, page);
+		}
 		part = min(size - done, PAGE - offset);
 		memcpy(page->bytes + offset, (const u8 *)bytes + done, part);
-		if (cache->pause->held)
-			mark_dirty(cache, page, offset, part);
-		else
-			err = write_through(cache, page, offset, part);
+		page->dirty_start = min(page->dirty_start, offset);
+		page->dirty_end = max(page->dirty_end, offset + part);
 	}
-	return err;
+	return 0;
 }
 
-/* Each CPU takes an interrupt or switches tasks meanwhile, which serialises. */
-static void serialise_running_threads(void)
-{
-	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0))
-		usleep(2 * LONGEST_TICK_US);
-}
-
-static int cache_sync(struct xtrace_text *text)
-{
-	struct cache *cache = to_cache(text);
-	struct pause *pause = cache->pause;
-	bool tight = pause_is_tight(pause);
-	int err = 0;
-
-	vec_for_each(page, &cache->dirty)
-		err = err ?: write_back(cache, *page);
-	cache->dirty.count = 0;
-	if (tight)
-		return err;
-
-	map_release(&cache->pages, free);
-	err = err ?: pause_renew(pause);
-	if (!err && !pause->held)
-		serialise_running_threads();
-	return err;
-}
-
-/* The kernel copies two bytes one by one, but four at once. */
-static int store_head(struct cache *cache, u64 address, const void *head)
-{
-	u64 word = min(address, round_up(address + 1, CACHE_LINE) - 4);
-	struct page *page;
-	int err = get_page(cache, address, &page);
-
-	if (err)
-		return err;
-	memcpy(page->bytes + address % PAGE, head, XTRACE_GATE_SIZE);
-	return write_through(cache, page, word % PAGE, 4);
-}
-
-static int take_step(struct cache *cache, const struct xtrace_change *change,
-		     enum step step)
-{
-	const u32 head = XTRACE_GATE_SIZE;
-
-	if (step == STORE_HEAD)
-		return store_head(cache, change->address, change->to);
-	if (change->size == head)
-		return 0;
-	if (step == STORE_GATE)
-		return store_head(cache, change->address, XTRACE_GATE);
-	return cache_write(&cache->text, change->address + head,
-			   change->to + head, change->size - head);
-}
-
-/*
- * For threads that may wake at any time: close the gate, change what is behind it,
- * and put the new first bytes in its place. A thread that meets a gate spins, so no
- * failure keeps the other changes from being finished.
- */
-static int replace_in_steps(struct cache *cache, struct xtrace_change *changes,
-			    u32 count)
-{
-	int err = cache_sync(&cache->text);
-
-	if (err)
-		return err;
-	for (enum step step = STORE_GATE; step <= STORE_HEAD; step++) {
-		int sync_err;
-
-		for (u32 i = 0; i < count; i++)
-			if (!changes[i].missed)
-				changes[i].missed =
-					take_step(cache, &changes[i], step);
-		sync_err = cache_sync(&cache->text);
-		err = err ?: sync_err;
-	}
-	return err;
-}
-
-/*
- * A page is written whole or not at all, even if we are killed. So while no thread
- * can run, that is all it takes.
- */
 static int cache_replace(struct xtrace_text *text,
 			 struct xtrace_change *changes, __u32 count)
 {
-	struct cache *cache = to_cache(text);
-	struct pause *pause = cache->pause;
-	int err = pause_stop_sleepers(pause);
-
-	if (!err && !pause_is_tight(pause)) {
-		if (XTRACE_CODE_UNIT == 1)
-			return replace_in_steps(cache, changes, count);
-		err = pause_tighten(pause);
-	}
-	if (err)
-		return err == -ESRCH ? err : -EBUSY;
+	int err = 0;
 
 	for (u32 i = 0; i < count && !err; i++)
 		err = cache_write(text, changes[i].address, changes[i].to,
@@ -257,112 +140,191 @@ static int cache_replace(struct xtrace_text *text,
 static int cache_peek(struct xtrace_text *text, __u64 address, void *bytes,
 		      size_t size)
 {
-	return process_read(to_cache(text)->pause->process, address, bytes,
-			    size);
+	return process_read(process_of(to_cache(text)), address, bytes, size);
+}
+
+/*
+ * A write goes to an address, and would hit a new breakpoint or another library just
+ * as well. So the page is compared at the last moment.
+ */
+static int write_page(const struct process *process,
+		      const struct text_page *page)
+{
+	u32 start = round_down(page->dirty_start, WRITE_ALIGNMENT);
+	u32 end = round_up(page->dirty_end, WRITE_ALIGNMENT);
+	u64 limit = FRESH_LOOK_NS / 2, since;
+	u8 found[PAGE];
+
+	do {
+		limit *= 2;
+		since = now_ns();
+		if (process_read(process, page->address, found, PAGE) ||
+		    memcmp(found, page->old, PAGE) != 0)
+			return -ESTALE;
+	} while (now_ns() - since > limit);
+	return process_write(process, page->address + start,
+			     page->bytes + start, end - start);
+}
+
+static int write_pages(const struct process *process, void *context)
+{
+	struct cache *cache = context;
+	int err = 0;
+
+	vec_for_each(page, &cache->dirty)
+		err = err ?: write_page(process, *page);
+	return err;
+}
+
+/* A CPU that runs a thread takes an interrupt this often, which serialises it. */
+static u64 tick_ns(void)
+{
+	struct timespec tick = { 0, 10 * NSEC_PER_MSEC };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	return tick.tv_nsec + tick.tv_nsec / 4;
+}
+
+/* Wait until every thread has seen the last pass. One that sleeps has. */
+static void await_last_pass(const struct cache *cache)
+{
+	u64 seen = cache->object->seen_ns;
+	struct thread_status status;
+
+	if (now_ns() >= seen)
+		return;
+	status = first_threads_status(process_of(cache));
+	if (status.nr_threads == 1 && status.state != 'R')
+		return;
+	for (u64 now = now_ns(); now < seen; now = now_ns())
+		usleep((seen - now) / NSEC_PER_USEC + 1);
+}
+
+static int flush(struct cache *cache)
+{
+	int err = 0;
+
+	if (cache->dirty.count && has_detours(cache)) {
+		err = swap_pages(cache->patching, cache->dirty.items,
+				 cache->dirty.count);
+	} else if (cache->dirty.count) {
+		await_last_pass(cache);
+		err = lender_write(cache->patching->lender, write_pages, cache);
+		cache->has_written = true;
+	}
+	cache->dirty.count = 0;
+	map_release(&cache->pages, free);
+	return err;
+}
+
+static int cache_sync(struct xtrace_text *text)
+{
+	struct cache *cache = to_cache(text);
+
+	return cache->is_one_piece ? 0 : flush(cache);
+}
+
+static int cache_pause(struct xtrace_text *text)
+{
+	struct cache *cache = to_cache(text);
+	size_t limit = has_detours(cache) ? PIECE_SIZE / PAGE : SLED_PAGES;
+
+	return cache->pages.count > limit ? cache_sync(text) : 0;
 }
 
 static const struct xtrace_text_ops cache_ops = {
 	.read = cache_read,
 	.write = cache_write,
+	.pause = cache_pause,
 	.sync = cache_sync,
 	.replace = cache_replace,
 	.peek = cache_peek,
 };
 
-static bool sled_has_work(const struct xtrace_site *site,
-			  const struct process *process)
+/* Returns 1 if its sleds need another pass, and -ESTALE if a page has changed. */
+static int try_to_advance(struct object *object, struct patching *patching)
 {
-	u64 bytes;
-
-	if (site->goal != XTRACE_MODE_OFF)
-		return site->goal != XTRACE_MODE_KEEP;
-	return process_read(process, site->address, &bytes, sizeof(bytes)) ||
-	       xtrace_sled_is_live(site->kind, &bytes);
-}
-
-static bool detour_has_work(const struct xtrace_detour *detour, u8 goal,
-			    const struct process *process)
-{
-	u8 bytes[sizeof(detour->original)];
-
-	if (goal != XTRACE_MODE_OFF)
-		return goal != XTRACE_MODE_KEEP;
-	return xtrace_detour_is_live_kind(detour) &&
-	       (process_read(process, detour->address, bytes, detour->size) ||
-		memcmp(bytes, detour->original, detour->size) != 0);
-}
-
-/* Whether anything is to be opened, or anything open closed. */
-static bool has_work(const struct object *object, const struct process *process)
-{
-	const struct xtrace_arena *arena = &object->shared->arena;
-	const struct xtrace_detour *detours = arena->detours;
-	bool any = false;
-
-	for (u32 i = 0; i < xtrace_arena_spans(arena) && !any; i++) {
-		if (xtrace_arena_has_detours(arena))
-			any = detour_has_work(
-				&detours[i],
-				arena->sites[detours[i].group].goal, process);
-		else
-			any = sled_has_work(&arena->sites[i], process);
-	}
-	return any;
-}
-
-/* An address in what is still mapped of its text, or 0. */
-static u64 find_text(const struct object *object, const struct maps *maps)
-{
-	vec_for_each(range, &object->ranges)
-		for (u64 at = range->start; at < range->end; at += PAGE)
-			if (object_has_text_at(object, maps, at))
-				return at;
-	return 0;
-}
-
-/* A write goes to an address, and would hit whatever had taken its place. */
-static int steady_text(struct cache *cache)
-{
-	struct pause *pause = cache->pause;
-	u64 text;
-	int err;
-
-	if (!pause_is_tight(pause)) {
-		text = find_text(cache->object, &pause->maps);
-		if (!text)
-			return 0;
-		err = code_is_permanent(pause->process, &pause->maps, text) ?
-			      0 :
-			      pause_tighten(pause);
-		if (err)
-			return err == -ESRCH ? err : -EBUSY;
-	}
-	cache->is_steady = true;
-	return 0;
-}
-
-int object_patch(struct object *object, struct pause *pause)
-{
-	const struct process *process = pause->process;
+	const struct process *process = patching->lender->process;
+	struct xtrace_arena *arena = &object->shared->arena;
 	struct cache cache = {
 		.text = { .ops = &cache_ops, .changes = cache.changes },
 		.object = object,
-		.pause = pause,
+		.patching = patching,
+		.has_arena = object_has_arena(object, process),
 	};
-	int err = pause_settle(pause) ?: steady_text(&cache);
+	int result = patching_read_maps(patching);
 
-	if (err == -EBUSY && !has_work(object, process))
-		return 0;
-	if (err)
-		return err;
-	cache.has_arena = object_has_arena(object, process);
-	cache.text.traps_are_uprobes = pause->held;
-	err = xtrace_patch_apply(&object->shared->arena, &cache.text);
+	if (result)
+		return result;
+	if (has_detours(&cache)) {
+		cache.is_one_piece = swap_is_one_piece(&patching->maps,
+						       arena->low, arena->high);
+		cache.text.traps_are_uprobes =
+			!first_threads_status(process).tracer;
+		result = xtrace_detours_apply(arena, &cache.text);
+		if (!result)
+			result = flush(&cache);
+	} else {
+		result = xtrace_patch_pass(arena, &cache.text);
+	}
+	if (cache.has_written)
+		object->seen_ns = now_ns() + tick_ns();
 	map_release(&cache.pages, free);
 	vec_free(&cache.dirty);
+	return result;
+}
 
-	if (!err || err == -ESRCH || err == -EBUSY)
+/* The engine took for done what was only in the cache. */
+static void ask_again(struct xtrace_arena *arena, const u8 *goals)
+{
+	for (u32 i = 0; i < xtrace_arena_sites(arena); i++) {
+		if (goals[i] == XTRACE_MODE_KEEP)
+			continue;
+		arena->sites[i].goal = goals[i];
+		arena->sites[i].result = XTRACE_RESULT_OK;
+		arena->sites[i].touched = true;
+	}
+}
+
+static int explain(const struct process *process, bool is_swapped, int err)
+{
+	const char *why = strerror(-err);
+
+	if (process_memory_is_gone(process))
+		return -ESRCH;
+	if (err == -ESTALE)
+		why = "something else keeps changing it";
+	else if (err == -ESRCH || is_swapped)
 		return err;
-	return fail(err, "cannot write the code of process %d (%s): %s",
-		    process->pid, process->comm, strerror(-err));
+	else if (err == -EBUSY || err == -EACCES)
+		why = "this kernel allows that at most to its ptracer (proc_mem.force_override), which may be a debugger";
+	return fail(
+		err == -ESTALE ? -EBUSY : err,
+		"cannot write the code of process %d (%s): %s; use the kernel module (--backend kmod)",
+		process->pid, process->comm, why);
+}
+
+int object_advance(struct object *object, struct patching *patching)
+{
+	struct xtrace_arena *arena = &object->shared->arena;
+	u8 *goals __free = xmalloc(xtrace_arena_sites(arena));
+	int result = -ESTALE;
+
+	for (u32 i = 0; i < xtrace_arena_sites(arena); i++)
+		goals[i] = arena->sites[i].goal;
+	for (int i = 0; i < MAX_TRIES && result == -ESTALE; i++) {
+		result = try_to_advance(object, patching);
+		if (result < 0) {
+			ask_again(arena, goals);
+			maps_release(&patching->maps);
+		}
+	}
+	if (result > 0 && --object->passes_left)
+		return 0;
+	object->passes_left = 0;
+	xtrace_patch_give_up(arena);
+	if (result >= 0)
+		return 0;
+	return explain(patching->lender->process,
+		       xtrace_arena_has_detours(arena), result);
 }

@@ -1,12 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * One thread of a target, under ptrace. Everything here fails silently.
- *
- * A thread begins SPARED: it is left alone. thread_interrupt() makes it
- * STOPPING, and thread_settle() makes it STOPPED once the kernel reports the
- * stop. Only then are its registers known, and a system call that the stop
- * interrupted is repaired: see syscalls.h. It may die in any
- * state, and is then GONE.
+ * One thread of a target, through /proc and ptrace. Nothing here logs or
+ * allocates, so a worker may call all of it.
  */
 #ifndef XTRACE_BACKEND_PTRACE_THREAD_H
 #define XTRACE_BACKEND_PTRACE_THREAD_H
@@ -14,60 +9,40 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "ctl/backend/ptrace/seccomp.h"
+#include "ctl/backend/ptrace/registers.h"
 #include "ctl/process/process.h"
 
-enum thread_state {
-	/* It sleeps in a call that a stop would spoil, and may wake. */
-	THREAD_SPARED,
-	/* It will stop before it runs another instruction of its own. */
-	THREAD_STOPPING,
-	THREAD_STOPPED,
-	THREAD_GONE,
-};
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal) - 1))
 
-/* What a stop would do to the call that a thread sleeps in. */
-enum stop_cost {
-	COSTS_NOTHING,
-	COSTS_DEADLINE,
-	COSTS_DATA,
-};
-
-enum confinement {
-	CONFINED_NOT,
-	CONFINED_READABLY,
-	/* By our own seccomp filters, which have passed a rehearsal. */
-	CONFINED_LIKE_US,
-	CONFINED_OBSCURELY,
-};
-
-struct call_counts {
+/* From its status file. */
+struct thread_status {
+	/* The letter that ps shows. */
+	char state;
+	/* Its process and itself, in their own pid namespace. */
+	u64 own_pid;
+	u64 own_tid;
+	u64 parent;
+	u64 tracer;
+	u64 nr_threads;
+	u64 locked_kb;
+	u64 seccomp_mode;
+	u64 nr_filters;
+	/* How often it has gone to sleep. A stop counts too. */
 	u64 sleeps;
-	u64 reads;
-	u64 writes;
+	/* Sets of signals. */
+	u64 pending;
+	u64 blocked;
+	u64 ignored;
+	u64 caught;
 };
 
 struct thread {
-	const struct process *process;
+	/* A copy, whose ->memory a worker replaces with this thread's own. */
+	struct process process;
 	pid_t tid;
-	enum thread_state state;
-	/* What it slept in at our last look before the stop. */
-	struct system_call asleep_in;
-	/* Just before that look, if result_erases_argument. */
-	struct call_counts counts;
-	enum stop_cost cost;
-	/* It has to stop even if that costs its deadline. */
-	bool needed;
-	bool seized;
-	enum confinement confinement;
-	bool has_filters_read;
-	struct filters filters;
+	struct thread_status status;
 	/* Its own, once it has stopped. */
 	struct registers registers;
-	/* The call whose EINTR we have undone. */
-	struct system_call restarted;
-	/* We have to put that EINTR back if a signal handler is to run. */
-	bool owes_eintr;
 };
 
 enum stop_kind {
@@ -86,45 +61,36 @@ struct stop {
 	int signal;
 };
 
-/* This does not wake it. Returns -EPERM if the kernel refuses. */
-int thread_seize(struct thread *thread);
-/* The same, and ask it to stop. */
-int thread_interrupt(struct thread *thread);
-/* Bring a stopping thread's state up to date; never blocks. */
-void thread_settle(struct thread *thread);
-/* The same until it has stopped or gone. */
-int thread_await(struct thread *thread);
-void thread_detach(struct thread *thread);
+/* Open a file in its /proc folder. */
+int thread_open(const struct thread *thread, const char *name, int flags);
+/* Read the start of one, as a string. */
+bool thread_read(const struct thread *thread, const char *name, char *text,
+		 size_t size);
+/* Refresh ->status. False if the thread has ended. */
+bool thread_read_status(struct thread *thread);
+struct thread_status first_threads_status(const struct process *process);
+/* The call that it sleeps in, and where that returns to. False if in none. */
+bool thread_read_call(const struct thread *thread, struct system_call *call,
+		      u64 *pc);
+/* The status of its file @fd. False if there is none. */
+bool thread_stat_file(const struct thread *thread, int fd, struct stat *file);
+
+/* Whether the kernel would drop @signal, were the thread not under ptrace. */
+bool thread_ignores(const struct thread *thread, int signal);
+/* A signal to stop it with, which does nothing if we die and it is delivered. */
+int thread_idle_signal(const struct thread *thread);
+
+/* The rest is for the thread's ptracer. */
+
+/*
+ * Why it is in a stop, waiting up to @patience_ns for one. A signal stays due
+ * even if we die.
+ */
+struct stop thread_await_stop(const struct thread *thread, u64 patience_ns);
+/* Let it go on by a ptrace @request, with @signal, and wait for its next stop. */
+struct stop thread_resume(const struct thread *thread, int request, int signal);
 
 int thread_get_signal_mask(const struct thread *thread, u64 *mask);
 int thread_set_signal_mask(const struct thread *thread, u64 mask);
-
-/* Whether its call would have gone on without us, in spite of @stop. */
-bool stop_is_our_doing(const struct thread *thread, struct stop stop);
-/* Why it is in a stop now. A signal stays due even if we die. */
-struct stop thread_poll(const struct thread *thread);
-/* Its next stop, or STOP_NONE after some seconds. */
-struct stop thread_await_stop(const struct thread *thread);
-/* Reap @tid if it is our tracee and dead; the leader is its parent's to reap. */
-void thread_reap(const struct process *process, pid_t tid);
-
-/* A number from its status file, or 0. */
-u64 thread_status(const struct thread *thread, const char *field);
-/* A set of signals from there, such as "SigCgt". */
-u64 thread_signals(const struct thread *thread, const char *field);
-/* A file in its /proc folder, for the caller to free. */
-char *thread_read_file(const struct thread *thread, const char *name);
-/* The status of its file @fd; the mode is 0 if there is none. */
-struct stat thread_stat_file(const struct thread *thread, int fd);
-/* The letter that ps shows. */
-char thread_run_state(const struct thread *thread);
-bool thread_is_dead(const struct thread *thread);
-/* False if it is running. Outside a system call, the number is -1. */
-bool thread_read_call(const struct thread *thread, struct system_call *call);
-/* Whether it sleeps where no signal reaches it, and is changing no mapping. */
-bool thread_is_stuck(const struct thread *thread);
-
-/* Sleep between two polls: the longer since @start, the longer. */
-void nap_since(u64 start);
 
 #endif

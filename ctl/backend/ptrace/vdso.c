@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <link.h>
 
-#include "ctl/backend/ptrace/inject.h"
+#include "ctl/backend/ptrace/sleep.h"
+#include "ctl/backend/ptrace/vdso.h"
 
-/* Counted from the end. An older tracer's code may be running in the first two. */
-#define CONTINUATION_ROOM    3
-#define FIRST_INJECTION_ROOM 4
-#define LAST_INJECTION_ROOM  7
+/* An older release may have left a thread asleep in the last bytes. */
+#define SPARED_BYTES 192
 
 /* How much of the vDSO at @start is loaded code and data. */
 static u64 loaded_size(const struct process *process, u64 start)
@@ -27,47 +26,35 @@ static u64 loaded_size(const struct process *process, u64 start)
 	return size;
 }
 
-static u64 find_room(const struct process *process, const struct maps *maps,
-		     u64 room)
-{
-	u64 found = 0;
-
-	vec_for_each(mapping, &maps->mappings) {
-		u64 address = mapping->end - room * ROOM_SIZE;
-
-		if (!mapping->executable)
-			continue;
-		if (!strcmp(mapping->path, "[sigpage]"))
-			return address;
-		if (!strcmp(mapping->path, "[vdso]") &&
-		    loaded_size(process, mapping->start) <=
-			    address - mapping->start)
-			found = address;
-	}
-	return found;
-}
-
-bool is_injection_stub(const struct process *process, u64 address)
+static bool holds_stub(const struct process *process, u64 address)
 {
 	u8 code[ROOM_SIZE];
 
-	return !process_read(process, address, code, injection_stub.size) &&
-	       !memcmp(code, injection_stub.bytes, injection_stub.size);
+	return !process_read(process, address, code, script_stub.size) &&
+	       !memcmp(code, script_stub.bytes, script_stub.size);
 }
 
-u64 vdso_room(const struct process *process, const struct maps *maps,
-	      enum stub stub)
+bool vdso_find_rooms(const struct process *process, const struct maps *maps,
+		     struct rooms *rooms)
 {
-	if (stub == STUB_CONTINUATION)
-		return find_room(process, maps, CONTINUATION_ROOM);
+	const u64 size = 2 * ROOM_SIZE + TIMEOUT_ROOM_SIZE;
+	u64 start = 0;
 
-	/* A thread may yet go back through one that a dead worker has left. */
-	for (u64 room = FIRST_INJECTION_ROOM; room <= LAST_INJECTION_ROOM;
-	     room++) {
-		u64 address = find_room(process, maps, room);
+	vec_for_each(mapping, &maps->mappings) {
+		u64 address = mapping->end - SPARED_BYTES - size;
 
-		if (address && !is_injection_stub(process, address))
-			return address;
+		if (!mapping->executable || mapping->inode)
+			continue;
+		if (!strcmp(mapping->path, "[sigpage]") ||
+		    (!start && !strcmp(mapping->path, "[vdso]") &&
+		     loaded_size(process, mapping->start) <=
+			     address - mapping->start))
+			start = address;
 	}
-	return find_room(process, maps, FIRST_INJECTION_ROOM);
+	*rooms = (struct rooms){ start, start + size, start,
+				 start + size - TIMEOUT_ROOM_SIZE };
+	/* A thread may yet go back through a stub that a dead worker has left. */
+	if (holds_stub(process, rooms->stub))
+		rooms->stub += ROOM_SIZE;
+	return start;
 }

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/audit.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 #include "ctl/backend/ptrace/thread.h"
 
 #define USER_CODE_SEGMENT 0x33
 #define RED_ZONE	  128
 #define SYSCALL_SIZE	  2
-#define SIGPROCMASK_END	  28
 
 /* What the kernel leaves in rax until it has decided on a restart. */
 #define ERESTARTSYS	      512
@@ -16,43 +14,38 @@
 #define ERESTARTNOHAND	      514
 #define ERESTART_RESTARTBLOCK 516
 
-/* Both stubs go back by a jump: a shadow stack would not allow a return. */
+/* It goes back by a jump: a shadow stack would not allow a return. */
 /* clang-format off */
-static const u8 injection_code[] = {
-	/* None of these instructions changes a flag. */
+static const u8 stub_code[] = {
+	0x48, 0x8b, 0x03,		/* 1: mov number(%rbx), %rax */
+	0x48, 0x85, 0xc0,		/* test %rax, %rax */
+	0x78, 0x32,			/* js 2f */
+	0x48, 0x8b, 0x7b, 8,		/* mov the arguments, to %rdi */
+	0x48, 0x8b, 0x73, 16,		/* %rsi */
+	0x48, 0x8b, 0x53, 24,		/* %rdx */
+	0x4c, 0x8b, 0x53, 32,		/* %r10 */
+	0x4c, 0x8b, 0x43, 40,		/* %r8 */
+	0x4c, 0x8b, 0x4b, 48,		/* %r9 */
 	0x0f, 0x05,			/* syscall */
-	0xb8, 14, 0, 0, 0,		/* mov $SYS_rt_sigprocmask, %eax */
-	0xbf, 2, 0, 0, 0,		/* mov $SIG_SETMASK, %edi */
-	0x48, 0x89, 0xe6,		/* mov %rsp, %rsi */
-	0xba, 0, 0, 0, 0,		/* mov $0, %edx */
-	0x41, 0xba, 8, 0, 0, 0,		/* mov $8, %r10d */
-	0x0f, 0x05,			/* syscall */
-	0x58,				/* pop the mask */
+	0x48, 0x8b, 0x4b, 56,		/* mov result(%rbx), %rcx */
+	0x48, 0x89, 0x01,		/* mov %rax, (%rcx) */
+	0x48, 0x83, 0xc3, 72,		/* add $sizeof(struct step), %rbx */
+	0x48, 0x3d, 1, 0xf0, 0xff, 0xff,/* cmp $-4095, %rax */
+	0x48, 0x0f, 0x43, 0x5b, 0xf8,	/* cmovae on_failure, %rbx */
+	0xeb, 0xc6,			/* jmp 1b */
+	0x58,				/* 2: pop the mask */
 	0x58, 0x5f, 0x5e, 0x5a, 0x59,	/* pop rax, rdi, rsi, rdx, rcx */
 	0x41, 0x58, 0x41, 0x59,		/* pop r8, r9 */
-	0x41, 0x5a, 0x41, 0x5b, 0x5c,	/* pop r10, r11, rsp */
+	0x41, 0x5a, 0x41, 0x5b,		/* pop r10, r11 */
+	0x5b, 0x9d, 0x5c,		/* pop rbx, the flags, rsp */
 	0xff, 0x25, 0, 0, 0, 0,		/* jmp *0(%rip) */
-};
-
-static const u8 continuation_code[] = {
-	0x0f, 0x05,			/* syscall */
-	0x48, 0x85, 0xc0,		/* test %rax, %rax */
-	0x79, 0x02,			/* jns 1f */
-	0x31, 0xc0,			/* xor %eax, %eax */
-	0x59, 0x59,			/* 1: pop the mask, and the count so far */
-	0x48, 0x01, 0xc8,		/* add %rcx, %rax */
-	0x5f, 0x5e, 0x5a, 0x59,		/* pop rdi, rsi, rdx, rcx */
-	0x41, 0x58, 0x41, 0x59,		/* pop r8, r9 */
-	0x41, 0x5a, 0x9d, 0x5c,		/* pop r10, the flags, rsp */
-	0xff, 0xe1,			/* jmp *%rcx */
 };
 /* clang-format on */
 
-const struct machine_code injection_stub = { injection_code,
-					     sizeof(injection_code) };
-const u32 syscall_size = SYSCALL_SIZE;
+const struct machine_code script_stub = { stub_code, sizeof(stub_code) };
+const u32 stub_call_end = 34;
 const u32 audit_arch = AUDIT_ARCH_X86_64;
-const bool result_erases_argument = false;
+const bool kernel_hides_restarts = false;
 
 int registers_get(pid_t tid, struct registers *registers)
 {
@@ -88,7 +81,8 @@ bool registers_run_our_code(const struct registers *registers)
 	       registers->user.rsp;
 }
 
-struct system_call registers_last_call(const struct thread *thread)
+struct system_call registers_last_call(const struct thread *thread,
+				       const struct system_call *seen)
 {
 	const struct user_regs_struct *user = &thread->registers.user;
 
@@ -104,9 +98,16 @@ s64 registers_result(const struct registers *registers)
 	return (s64)registers->user.rax;
 }
 
-static void set_arguments(struct user_regs_struct *user,
-			  const struct system_call *call)
+void registers_restart_call(struct registers *registers)
 {
+	registers->user.rax = -ERESTARTNOHAND;
+}
+
+void registers_set_arguments(struct registers *registers,
+			     const struct system_call *call)
+{
+	struct user_regs_struct *user = &registers->user;
+
 	user->rdi = call->args[0];
 	user->rsi = call->args[1];
 	user->rdx = call->args[2];
@@ -115,32 +116,18 @@ static void set_arguments(struct user_regs_struct *user,
 	user->r9 = call->args[5];
 }
 
-bool registers_restart_call(struct registers *registers,
-			    const struct system_call *call)
-{
-	set_arguments(&registers->user, call);
-	registers->user.rax = -ERESTARTNOHAND;
-	return false;
-}
-
-struct system_call registers_rewound_call(const struct thread *thread)
-{
-	return NO_CALL;
-}
-
 struct system_call registers_interrupted_call(const struct thread *thread)
 {
 	s64 error = -registers_result(&thread->registers);
 
 	if (error < ERESTARTSYS || error > ERESTART_RESTARTBLOCK)
 		return NO_CALL;
-	return registers_last_call(thread);
+	return registers_last_call(thread, NULL);
 }
 
-void registers_skip_call(struct registers *registers, s64 result)
+int registers_change_call(pid_t tid, long number)
 {
-	registers->user.rax = result;
-	registers->user.rip += SYSCALL_SIZE;
+	return -EOPNOTSUPP;
 }
 
 /* What the kernel would do on the way back to user space. */
@@ -169,7 +156,8 @@ static void push_registers(const struct user_regs_struct *user, u64 signal_mask,
 {
 	const u64 words[] = { signal_mask, user->rax, user->rdi, user->rsi,
 			      user->rdx,   user->rcx, user->r8,	 user->r9,
-			      user->r10,   user->r11, user->rsp };
+			      user->r10,   user->r11, user->rbx, user->eflags,
+			      user->rsp };
 
 	memcpy(frame->bytes, words, sizeof(words));
 	frame->size = sizeof(words);
@@ -177,33 +165,20 @@ static void push_registers(const struct user_regs_struct *user, u64 signal_mask,
 }
 
 int registers_make_frame(pid_t tid, const struct registers *own,
-			 u64 signal_mask, enum stub stub, u64 top,
-			 struct frame *frame)
+			 u64 signal_mask, u64 top, struct frame *frame)
 {
 	struct user_regs_struct user = own->user;
-
-	if (stub == STUB_CONTINUATION) {
-		/* A system call is free to change these two. */
-		user.rcx = user.rip;
-		user.r11 = user.eflags;
-		push_registers(&user, signal_mask, top, frame);
-		frame->code_size = sizeof(continuation_code);
-		memcpy(frame->code, continuation_code, frame->code_size);
-		frame->way_back = NO_CALL;
-		return 0;
-	}
 
 	/* A signal handler could overwrite an address that was on the stack. */
 	apply_restart(&user);
 	push_registers(&user, signal_mask, top, frame);
-	memcpy(frame->code, injection_code, sizeof(injection_code));
-	memcpy(frame->code + sizeof(injection_code), &user.rip, sizeof(u64));
-	frame->code_size = sizeof(injection_code) + sizeof(u64);
+	memcpy(frame->code, stub_code, sizeof(stub_code));
+	memcpy(frame->code + sizeof(stub_code), &user.rip, sizeof(u64));
+	frame->code_size = sizeof(stub_code) + sizeof(u64);
 	frame->way_back = (struct system_call){
 		SYS_rt_sigprocmask,
 		{ SIG_SETMASK, frame->address, 0, sizeof(signal_mask) },
 	};
-	frame->way_back_end = SIGPROCMASK_END;
 	return 0;
 }
 
@@ -213,17 +188,14 @@ int registers_restore_vectors(pid_t tid, struct frame *frame)
 }
 
 void registers_enter_stub(struct registers *registers, u64 stub, u64 frame,
-			  const struct system_call *call)
+			  u64 step)
 {
 	struct user_regs_struct *user = &registers->user;
 
 	user->orig_rax = -1;
 	user->rsp = frame;
-	user->rip = call ? stub : stub + SYSCALL_SIZE;
-	if (!call)
-		return;
-	user->rax = call->number;
-	set_arguments(user, call);
+	user->rbx = step;
+	user->rip = stub;
 }
 
 struct machine_code breakpoint_for(u64 *address)

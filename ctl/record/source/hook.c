@@ -67,9 +67,7 @@ int hook_open(struct hook *hook, struct tracee *tracee)
 	if (err)
 		return err;
 
-	tracee_begin_batch(tracee);
 	err = add_and_patch(hook, tracee, file->binary->path);
-	tracee_end_batch(tracee);
 	hook->is_open = !err;
 	return err;
 }

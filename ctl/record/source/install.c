@@ -183,19 +183,17 @@ int tracee_map_rings(struct tracee *tracee)
 
 void tracee_begin_batch(struct tracee *tracee)
 {
-	tracee->in_batch = tracee->backend->ops->begin_batch;
-	if (tracee->in_batch)
+	if (tracee->backend->ops->begin_batch)
 		tracee->backend->ops->begin_batch(tracee->backend);
 }
 
-void tracee_end_batch(struct tracee *tracee)
+int tracee_end_batch(struct tracee *tracee, int err)
 {
-	if (!tracee->in_batch)
-		return;
-	tracee->in_batch = false;
-	tracee_unlock(tracee);
-	tracee->backend->ops->end_batch(tracee->backend);
-	tracee_lock(tracee);
+	struct error first = error_take(err);
+
+	err = tracee->backend->ops->end_batch ? tracee_call(tracee, end_batch) :
+						0;
+	return error_raise(&first) ?: err;
 }
 
 typedef int emit_t(struct backend_object *object);

@@ -4,9 +4,6 @@
 
 #include "ctl/record/source/source.h"
 
-#define LOCK_TRIES    10
-#define LOCK_RETRY_US 50
-
 /* Call each source's @operation until one fails. */
 #define call_sources(tracee, operation, ...)                                   \
 	({                                                                     \
@@ -25,27 +22,9 @@ void tracee_unlock(struct tracee *tracee)
 		workqueue_unlock(tracee->context->queue);
 }
 
-/* A stopped process must not have to wait long for the lock too. */
-static void lock_in_batch(struct tracee *tracee)
-{
-	struct workqueue *queue = tracee->context->queue;
-	struct backend *backend = tracee->backend;
-
-	for (int i = 0; i < LOCK_TRIES; i++) {
-		if (workqueue_trylock(queue))
-			return;
-		usleep(LOCK_RETRY_US);
-	}
-	backend->ops->end_batch(backend);
-	backend->ops->begin_batch(backend);
-	workqueue_lock(queue);
-}
-
 void tracee_lock(struct tracee *tracee)
 {
-	if (tracee->in_batch)
-		lock_in_batch(tracee);
-	else if (tracee->context->queue)
+	if (tracee->context->queue)
 		workqueue_lock(tracee->context->queue);
 	tracee->stream.backend_is_busy = false;
 }

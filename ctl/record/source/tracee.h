@@ -114,7 +114,6 @@ struct tracee {
 	struct known_arena first_arena;
 	struct watch filling;
 	bool must_arm;
-	bool in_batch;
 	/* How many functions were live when @sites was last reset. */
 	u32 nr_explained;
 	/* How many kilobytes of code it had mapped at the last scan. */
@@ -181,9 +180,10 @@ int tracee_reuse_arena(struct tracee *tracee, struct backend_object *object,
 /* Fail unless there are @count site numbers left for the file @path. */
 int tracee_check_numbers(const struct tracee *tracee, u32 count,
 			 const char *path);
-/* The backend's operations between these two may share one stop of the process. */
+/* The backend's operations between these two may share their work. */
 void tracee_begin_batch(struct tracee *tracee);
-void tracee_end_batch(struct tracee *tracee);
+/* Returns @err, the outcome of those operations, or else its own. */
+int tracee_end_batch(struct tracee *tracee, int err);
 
 /* Fail, with the nearest names, if @filter takes none of its files. */
 int tracee_check_objects(const struct tracee *tracee,

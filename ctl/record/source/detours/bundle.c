@@ -4,9 +4,7 @@
 #include "ctl/util/units.h"
 #include "trampolines/detour.h"
 
-/* Emitting more stubs than this takes too long to do while the process is stopped. */
-#define QUICK_BUNDLE 1000
-#define FNV_PRIME    UINT64_C(0x100000001b3)
+#define FNV_PRIME UINT64_C(0x100000001b3)
 
 /* An argument register that is written before the entry's event would show a lie. */
 static enum xtrace_mode mode_of(const struct loaded *loaded, u32 function)
@@ -128,20 +126,13 @@ static int emit(struct backend_object *placed)
 	struct bundle *bundle = container_of(placed, struct bundle, placed);
 	struct tracee *tracee = bundle->tracee;
 	struct xtrace_arena *arena = &placed->arena;
-	bool is_slow = bundle->set.count > QUICK_BUNDLE;
-	int err;
 
 	free(arena->stubs);
 	free(arena->detours);
 	arena->stubs = NULL;
 	arena->detours = NULL;
 	memset(arena->sites, 0, bundle->set.count * sizeof(*arena->sites));
-	if (is_slow)
-		tracee_end_batch(tracee);
-	err = tracee_unlocked(tracee, plans_emit(&bundle->set, arena));
-	if (is_slow)
-		tracee_begin_batch(tracee);
-	return err;
+	return tracee_unlocked(tracee, plans_emit(&bundle->set, arena));
 }
 
 static int register_bundle(struct loaded *loaded, struct bundle *bundle,

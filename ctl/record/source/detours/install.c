@@ -121,9 +121,7 @@ int detours_install(struct source *source)
 		return err;
 
 	tracee_begin_batch(tracee);
-	err = install_due(source);
-	tracee_end_batch(tracee);
-	return err;
+	return tracee_end_batch(tracee, install_due(source));
 }
 
 int detours_arm(struct source *source)

@@ -64,11 +64,14 @@ int objects_install(struct objects *objects, struct tracee *tracee)
 		return err;
 
 	tracee_begin_batch(tracee);
-	for_each_object(object, objects) {
+	for_each_object(object, objects)
 		if (!err && object->due)
 			err = forgive(object, tracee, install(object, tracee));
+	err = tracee_end_batch(tracee, err);
+	for_each_object(object, objects) {
+		if (!err && object->due && object->registered)
+			object_post_sentinel(object, tracee);
 		object->due = false;
 	}
-	tracee_end_batch(tracee);
 	return err;
 }

@@ -137,4 +137,7 @@ u32 objects_function_at(struct objects *objects, const struct tracee *tracee,
 			u64 address);
 u32 objects_function_named(struct objects *objects, const char *symbol);
 
+/* Choose the live sled by which a reload is noticed. Again after a batch. */
+void object_post_sentinel(struct object *object, struct tracee *tracee);
+
 #endif

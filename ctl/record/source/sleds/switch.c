@@ -123,7 +123,7 @@ void object_note_changes(struct object *object, struct stream *stream,
 	}
 }
 
-static void post_sentinel(struct object *object, struct tracee *tracee)
+void object_post_sentinel(struct object *object, struct tracee *tracee)
 {
 	const struct image *image = object->binary->image;
 
@@ -217,7 +217,7 @@ int object_switch(struct object *object, struct tracee *tracee,
 	object->must_switch = false;
 	free(work.results);
 	free(work.requests);
-	post_sentinel(object, tracee);
+	object_post_sentinel(object, tracee);
 	report_out_of_reach(object, tracee);
 	if (work.nr_foreign)
 		tracee_warn(
