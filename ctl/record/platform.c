@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/guard.h"
+#include "ctl/process/guard.h"
 #include "ctl/record/private.h"
 #include "ctl/record/source/calibrate.h"
 

@@ -97,7 +97,9 @@ static int compare_with_kernel(struct filters *filters)
 
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	for (u32 at = 0; at < filters->size; at += 1 + filters->code[at].k)
-		if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ filters->code[at].k, &filters->code[at + 1] }))
+		if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+			  &(struct sock_fprog){ filters->code[at].k,
+						&filters->code[at + 1] }))
 			return -1;
 	for (int i = 0; i < NR_CALLS; i++) {
 		unsigned long args[] = { any_word(), any_word(),

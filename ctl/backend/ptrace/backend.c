@@ -3,10 +3,10 @@
 #include <sys/prctl.h>
 #include <sys/random.h>
 
-#include "ctl/backend/ptrace/guard.h"
 #include "ctl/backend/ptrace/mappings.h"
 #include "ctl/backend/ptrace/rings.h"
 #include "ctl/backend/ptrace/text.h"
+#include "ctl/process/guard.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 #include "trampolines/detour.h"

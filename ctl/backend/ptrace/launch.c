@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/guard.h"
 #include "ctl/backend/ptrace/launch.h"
 #include "ctl/backend/ptrace/registers.h"
+#include "ctl/process/guard.h"
 #include "ctl/process/maps.h"
 #include "ctl/util/log.h"
 

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/guard.h"
+#include "ctl/process/guard.h"
 #include "ctl/util/log.h"
 #include "ctl/util/map.h"
 

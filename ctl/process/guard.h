@@ -3,8 +3,8 @@
  * The guard is a helper process that outlives the tracer, and cleans up in
  * each process that the ptrace backend still held when the tracer died.
  */
-#ifndef XTRACE_BACKEND_PTRACE_GUARD_H
-#define XTRACE_BACKEND_PTRACE_GUARD_H
+#ifndef XTRACE_PROCESS_GUARD_H
+#define XTRACE_PROCESS_GUARD_H
 
 #include "ctl/process/process.h"
 
