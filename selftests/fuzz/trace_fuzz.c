@@ -10,7 +10,7 @@
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/codec.h"
 #include "selftests/fuzz/fuzz.h"
-#include "selftests/unit/history.h"
+#include "selftests/lib/history.h"
 
 #define SEEDS 8
 

@@ -9,7 +9,7 @@
 #include "ctl/xray/xray.h"
 #include "selftests/fuzz/fuzz.h"
 #include "selftests/lib/files.h"
-#include "selftests/unit/history.h"
+#include "selftests/lib/history.h"
 
 #define SEEDS 8
 

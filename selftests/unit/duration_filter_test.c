@@ -5,7 +5,7 @@
 #include "ctl/record/policy/duration_filter.h"
 #include "ctl/trace/writer.h"
 #include "selftests/lib/harness.h"
-#include "selftests/unit/history.h"
+#include "selftests/lib/history.h"
 
 #define SEEDS 24
 #define STEPS 10000

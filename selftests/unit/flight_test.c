@@ -3,7 +3,7 @@
 #include "ctl/trace/writer.h"
 #include "ctl/util/log.h"
 #include "selftests/lib/harness.h"
-#include "selftests/unit/history.h"
+#include "selftests/lib/history.h"
 
 #define BUDGET (32U << 10)
 #define STEPS  100000

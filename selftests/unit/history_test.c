@@ -2,7 +2,7 @@
 /* Any generated call history survives writing, reading and pairing. */
 #include "ctl/analysis/open.h"
 #include "selftests/lib/harness.h"
-#include "selftests/unit/history.h"
+#include "selftests/lib/history.h"
 
 #define SEEDS 20
 #define STEPS 20000

@@ -8,7 +8,7 @@
 #include "ctl/trace/writer.h"
 #include "ctl/util/log.h"
 #include "selftests/lib/harness.h"
-#include "selftests/unit/history.h"
+#include "selftests/lib/history.h"
 
 #define PATH "xtrace.data"
 /* A size limit this low makes for many small chunks. */

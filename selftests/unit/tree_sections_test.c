@@ -3,7 +3,7 @@
 #include "ctl/analysis/open.h"
 #include "ctl/analysis/views/tree.h"
 #include "selftests/lib/harness.h"
-#include "selftests/unit/history.h"
+#include "selftests/lib/history.h"
 
 #define LITTLE_MEMORY 4096
 

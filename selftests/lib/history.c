@@ -3,7 +3,7 @@
 #include "ctl/trace/codec.h"
 #include "ctl/trace/writer.h"
 #include "selftests/lib/check.h"
-#include "selftests/unit/history.h"
+#include "selftests/lib/history.h"
 
 #define THREADS	  3
 #define CPUS	  4
