@@ -149,7 +149,7 @@ static void end_slice(struct timeline *timeline, struct call *call,
 			put_deeper(timeline, call);
 		return;
 	}
-	if (call->outcome == CALL_TAIL)
+	if (call->outcome == CALL_TAIL && slice->outcome == CALL_RETURNED)
 		slice->outcome = CALL_TAIL;
 	timeline->ops->end(timeline->context, &lane->track, slice,
 			   call->thread->last, result);
