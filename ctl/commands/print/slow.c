@@ -348,6 +348,12 @@ static void add_worst_nodes(void *context, const struct tree_section *section)
 			    tree_node_json(worst->catalog, section, node));
 }
 
+static json_t *mean_json(const struct slow *slow, enum slow_group group)
+{
+	return slow->calls[group] ? json_u64(slow->mean_ns[group]) :
+				    json_null();
+}
+
 int slow_print_json(const struct slow *slow, struct trace_reader *reader,
 		    const struct slow_view *view)
 {
@@ -365,8 +371,8 @@ int slow_print_json(const struct slow *slow, struct trace_reader *reader,
 	json_set_u64(object, "slow_calls", slow->calls[SLOW_SLOW]);
 	json_set_u64(object, "ordinary_calls", slow->calls[SLOW_ORDINARY]);
 	json_set_u64(object, "over_ns", slow->over_ns);
-	json_set_u64(object, "slow_mean_ns", slow->mean_ns[SLOW_SLOW]);
-	json_set_u64(object, "ordinary_mean_ns", slow->mean_ns[SLOW_ORDINARY]);
+	json_set(object, "slow_mean_ns", mean_json(slow, SLOW_SLOW));
+	json_set(object, "ordinary_mean_ns", mean_json(slow, SLOW_ORDINARY));
 	json_set_u64(object, "tracing_excess_ns", slow->tracing_ns);
 	json_set_u64(object, "suspended_excess_ns", slow->suspended_ns);
 	json_set_u64(object, "unsure_excess_ns", slow->unsure_ns);
