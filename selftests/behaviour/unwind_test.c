@@ -114,4 +114,25 @@ TEST(fibers_that_move_between_threads)
 	}
 }
 
+/* On a 64-bit machine their stacks span 8 GiB, so pairs of them are 4 GiB apart. */
+TEST(a_crowd_of_fibers_agrees_with_its_own_clock)
+{
+	struct process *target = served_start("fibers");
+	struct process *tracer = attach_start(target->pid);
+	long count = ask(target, "crowd", 1024);
+	long long total_us;
+	json_t *job;
+
+	detach_cleanly(tracer, target->pid);
+	job = report_function(xtracectl_json("report", "--json"), "job");
+	EXPECT_EQ(count, json_int_at(job, "calls"));
+	EXPECT_EQ(count, json_int_at(job, "complete"));
+	/* A call's two times are each placed to within a few microseconds. */
+	total_us = json_int_at(job, "total_ns") / 1000;
+	EXPECT_LE(ask(target, "job_time", 0) * 0.99, (double)total_us);
+	EXPECT_GE(ask(target, "job_time", 1) * 1.01, (double)total_us);
+	EXPECT_EQ(count, count_calls_at(trace_load_whole("xtrace.data"), "step",
+					CALL_RETURNED, 1));
+}
+
 TEST_HARNESS_MAIN

@@ -3,6 +3,7 @@
 #include "ctl/analysis/calls/stats.h"
 #include "selftests/lib/harness.h"
 #include "selftests/lib/synth.h"
+#include "uapi/xtrace_ring.h"
 
 #define END 1000
 
@@ -114,8 +115,7 @@ TEST(a_tail_call_to_untraced_code_has_no_duration_and_blames_nobody)
 	synth_tail(synth, 10, "untraced");
 	synth_call(synth, 50, 60, "next");
 	synth_exit(synth, 63);
-	EXPECT_STREQ("a:0/0!jumped a<=45 next:10/10 main:63/8+45?",
-		     pair(synth));
+	EXPECT_STREQ("a:0/0!jumped next:10/10 main:63/8+45?", pair(synth));
 }
 
 TEST(a_callback_does_not_show_that_a_tail_call_has_ended)
@@ -145,10 +145,9 @@ TEST(a_followed_tail_call_contains_its_callbacks)
 	synth_unwind(synth, 1);
 	synth_enter(synth, 90, "stuck");
 	synth_follow(synth, 95);
-	EXPECT_STREQ(
-		"compare:10/10 sort:60/50!tail let_go:0/0!jumped let_go<=20 "
-		"stuck:5/5!unfinished",
-		pair(synth));
+	EXPECT_STREQ("compare:10/10 sort:60/50!tail let_go:0/0!jumped "
+		     "stuck:5/5!unfinished",
+		     pair(synth));
 }
 
 TEST(a_counted_call_leaves_its_time_to_its_caller_and_gets_a_bound)
@@ -251,6 +250,79 @@ TEST(a_fiber_returns_on_another_thread)
 	synth_exit(synth, 50)->tid = 2;
 	synth_exit(synth, 70)->tid = 2;
 	EXPECT_STREQ("yield:40/0 fiber:70/30", pair(synth));
+}
+
+#define NR_FIBERS    100000
+#define FIBER_ROUNDS 3
+
+static void add_fiber_event(struct synth *synth, u64 *time,
+			    enum event_kind kind, const char *name, u64 pointer)
+{
+	synth_event(synth, ++*time, kind, name)->stack =
+		xtrace_record_stack(pointer);
+}
+
+/* In turn, each fiber ends the job that it yielded in, and yields in the next. */
+static void check_fibers(struct __test_metadata *_metadata, s64 stride,
+			 const char *scheduler)
+{
+	const u64 main_stack = UINT64_C(0x7ffc12345678);
+	struct synth *synth = synth_new();
+	u64 time = 0, total_ns = 0;
+	struct stats stats = {};
+	struct calls *calls = calls_new(&stats_ops, &stats);
+	struct function_stats *job;
+	struct batch batch;
+
+	for (int round = 0; round <= FIBER_ROUNDS; round++) {
+		for (s64 i = 0; i < NR_FIBERS; i++) {
+			u64 stack = UINT64_C(0x7e8000000f88) + i * stride;
+
+			if (scheduler)
+				add_fiber_event(synth, &time, EVENT_ENTER,
+						scheduler, main_stack);
+			if (round) {
+				add_fiber_event(synth, &time, EVENT_EXIT,
+						"yield", stack - 48);
+				add_fiber_event(synth, &time, EVENT_EXIT, "job",
+						stack);
+				total_ns += time;
+			}
+			if (round < FIBER_ROUNDS) {
+				add_fiber_event(synth, &time, EVENT_ENTER,
+						"job", stack);
+				total_ns -= time;
+				add_fiber_event(synth, &time, EVENT_ENTER,
+						"yield", stack - 48);
+			}
+			if (scheduler)
+				add_fiber_event(synth, &time, EVENT_EXIT,
+						scheduler, main_stack);
+		}
+	}
+	batch = (struct batch){ synth->events.items, synth->events.count,
+				NULL };
+	calls_feed(calls, &batch);
+	calls_finish(calls, 0);
+	job = stats_function(&stats, synth_function(synth, "job"));
+	EXPECT_EQ(FIBER_ROUNDS * NR_FIBERS, job->calls);
+	EXPECT_EQ(FIBER_ROUNDS * NR_FIBERS, job->durations.count);
+	EXPECT_EQ(total_ns, job->durations.sum);
+	EXPECT_EQ(total_ns, job->total_ns);
+	EXPECT_EQ(0, stats.orphans);
+	calls_free(calls);
+	stats_release(&stats);
+	synth_free(synth);
+}
+
+TEST(a_hundred_thousand_fibers_are_exact)
+{
+	check_fibers(_metadata, 1 << 20, "resume");
+	check_fibers(_metadata, -(68 << 10), NULL);
+	if (!test_runs_at_full_speed())
+		return;
+	check_fibers(_metadata, 16 << 10, NULL);
+	check_fibers(_metadata, -(8 << 20), "resume");
 }
 
 TEST(a_handler_on_another_stack_nests_in_what_it_interrupts)

@@ -122,6 +122,7 @@ static inline struct thread *prepare_thread(struct calls *calls,
 {
 	struct thread *thread = thread_of(calls, event);
 
+	calls->stack = event->stack;
 	thread->is_untimed = event->flags & EVENT_UNTIMED;
 	if (thread->unbounded &&
 	    (!thread->is_untimed || calls->now > thread->public.last))
@@ -155,6 +156,9 @@ static u8 follow_tail_call(struct calls *calls, struct thread *thread,
 	if (event->stack != caller->call.stack)
 		return 0;
 	caller->callee = NO_FUNCTION;
+	for (; frame_has_jumped(caller) && caller->call.stack == event->stack;
+	     caller = frame_parent(caller))
+		caller->last_function = event->function;
 	if (chain < CALLS_MAX_TAIL_CHAIN)
 		return chain + 1;
 	thread_close_timeless(calls, thread, CALL_TAIL_UNTRACED, false, NULL);
@@ -187,6 +191,7 @@ static inline struct frame *new_frame(struct calls *calls,
 	frame->epoch = calls->epoch;
 	frame->doubt = (struct tail_doubt){};
 	frame->tail_chain = tail_chain;
+	frame->last_function = event->function;
 	return frame;
 }
 
@@ -201,9 +206,9 @@ static inline void on_enter(struct calls *calls, const struct event *event,
 	if (frame_has_jumped(thread->top))
 		tail_chain = follow_tail_call(calls, thread, event);
 	if (!tail_chain) {
-		if (unlikely(thread->top &&
-			     thread->top->call.stack - event->stack - 1 >=
-				     SMALLEST_STACK)) {
+		if (unlikely(thread->top ? !frame_is_just_above(thread->top,
+								event->stack) :
+					   calls->has_fibers)) {
 			starts_fiber = frames_make_way(calls, thread, event);
 			limit_suspended(calls);
 		}
@@ -227,29 +232,14 @@ static inline void on_enter(struct calls *calls, const struct event *event,
 	}
 }
 
-static void ignore(struct calls *calls, struct thread *thread)
-{
-	count_event(calls, thread);
-	if (calls->ops.ignored)
-		calls->ops.ignored(calls->context, &thread->public);
-}
-
 /* Bring the frame that @event ends to the top. Returns false if it has none. */
 static bool search_for_entry(struct calls *calls, struct thread *thread,
 			     const struct event *event,
 			     const struct event_data *result)
 {
-	struct frame *frame;
+	bool is_on = !is_off(calls, event);
+	struct frame *frame = is_on ? frames_find(calls, thread, event) : NULL;
 
-	if (is_off(calls, event)) {
-		ignore(calls, thread);
-		return false;
-	}
-	frame = frames_find(calls, thread, event);
-	if (!frame && event->flags & EVENT_FOLLOWED) {
-		ignore(calls, thread);
-		return false;
-	}
 	if (frame)
 		frames_return_to(calls, thread, frame);
 	else
@@ -259,9 +249,13 @@ static bool search_for_entry(struct calls *calls, struct thread *thread,
 		return true;
 
 	count_event(calls, thread);
-	if (calls->ops.orphan)
+	if (!is_on || event->flags & EVENT_FOLLOWED) {
+		if (calls->ops.ignored)
+			calls->ops.ignored(calls->context, &thread->public);
+	} else if (calls->ops.orphan) {
 		calls->ops.orphan(calls->context, &thread->public, event,
 				  result);
+	}
 	return false;
 }
 
@@ -307,6 +301,14 @@ static void on_custom(struct calls *calls, const struct event *event,
 				  (struct call *)thread->top, event, data);
 }
 
+static void doubt_calls_before(struct calls *calls, u64 time)
+{
+	calls->doubt_before = max(calls->doubt_before, time);
+	/* A fiber may now leave them unseen, and use their stack in another thread. */
+	if (calls->has_fibers)
+		frames_index_running(calls);
+}
+
 static void on_gap(struct calls *calls, const struct event *event,
 		   const struct event_data *data)
 {
@@ -326,14 +328,14 @@ static void on_gap(struct calls *calls, const struct event *event,
 	}
 	after = gap.end + (gap.end < UINT64_MAX);
 	*loss_before = max(*loss_before, after);
-	calls->doubt_before = max(calls->doubt_before, after);
+	doubt_calls_before(calls, after);
 }
 
 static void on_function_switch(struct calls *calls, const struct event *event)
 {
 	switches_feed(&calls->switches, event, calls->now);
 	if (event->kind == EVENT_FUNCTION_OFF) {
-		calls->doubt_before = max(calls->doubt_before, calls->now + 1);
+		doubt_calls_before(calls, calls->now + 1);
 		calls->epoch++;
 	}
 }
@@ -376,7 +378,8 @@ static void close_unfinished(struct calls *calls, struct thread *thread)
 		struct frame *frame = frame_pop(calls, thread);
 
 		frame->call.outcome = CALL_UNFINISHED;
-		frame->call.end = calls->now;
+		if (!frame_may_end_unseen(calls, frame))
+			frame->call.end = calls->now;
 		frame_close(calls, frame, NULL);
 	}
 }
@@ -473,7 +476,7 @@ void calls_for_each_open(struct calls *calls,
 			while (frame_has_jumped(frame))
 				frame = frame_parent(frame);
 		for (; frame; frame = frame_parent(frame))
-			if (!frame_is_cut(calls, frame))
+			if (!frame_may_end_unseen(calls, frame))
 				visit(context, &frame->call);
 	}
 }
@@ -492,6 +495,7 @@ void calls_free(struct calls *calls)
 	}
 	map_release(&calls->threads, NULL);
 	map_release(&calls->index, NULL);
+	map_release(&calls->parked, NULL);
 	switches_release(&calls->switches);
 	vec_free(&calls->unindexed);
 	vec_free(&calls->process_loss_before);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/calls/frames.h"
 
-#define SMALLEST_PAGE 4096
-
 static u64 index_key(const struct frame *frame)
 {
 	return map_key(frame->call.process, frame->call.stack);
@@ -62,9 +60,16 @@ bool calls_lost_since(const struct calls *calls, u32 process, u64 time)
 		time < calls->process_loss_before.items[process]);
 }
 
+static void forget_times(struct call *call)
+{
+	call->self_ns = call->total_ns = call->hidden_ns = call->unsure_ns = 0;
+}
+
 void frame_settle(struct calls *calls, struct frame *frame)
 {
 	struct call *call = &frame->call;
+	bool lacks_end = call->outcome == CALL_UNWOUND ||
+			 call->outcome == CALL_UNFINISHED;
 
 	if (frame->indexed)
 		index_remove(calls, frame);
@@ -81,16 +86,21 @@ void frame_settle(struct calls *calls, struct frame *frame)
 		return;
 	if (calls_lost_since(calls, call->process, call->start)) {
 		call->outcome = CALL_SPANS_LOSS;
-		call->self_ns = call->total_ns = 0;
-		call->hidden_ns = call->unsure_ns = 0;
-	} else if (frame_is_cut(calls, frame)) {
+		forget_times(call);
+	} else if (frame_is_cut(calls, frame) ||
+		   (lacks_end && frame_may_end_unseen(calls, frame))) {
 		call->outcome = CALL_UNFINISHED;
 		call->flags |= CALL_TRACING_OFF;
+		/* It may have ended long before, unseen, on another thread. */
+		if (calls->has_fibers) {
+			call->flags |= CALL_TIMELESS;
+			forget_times(call);
+		}
 	}
 }
 
 static void suspend_top(struct calls *calls, struct thread *thread,
-			const struct frame *keep)
+			const struct frame *keep, bool is_parked)
 {
 	struct frame *frame = frame_pop(calls, thread);
 
@@ -101,11 +111,10 @@ static void suspend_top(struct calls *calls, struct thread *thread,
 	frame->call.thread = NULL;
 	frame->newer_is_parent = thread->top != keep &&
 				 frame->stack_base != frame;
-	frame->is_parked = !thread->has_ended &&
-			   (!keep || keep->stack_base != frame->stack_base);
-	frame->was_whole = !frame_is_cut(calls, frame) &&
-			   !calls_lost_since(calls, frame->call.process,
-					     frame->call.start);
+	frame->is_parked = is_parked;
+	/* An untimed event may be later than it seems, and come after a loss. */
+	frame->was_whole = frame_is_whole(calls, frame) &&
+			   (thread->has_ended || !calls->current->is_untimed);
 	frame->unclaimed_ns = 0;
 
 	frame->older = calls->newest;
@@ -115,54 +124,67 @@ static void suspend_top(struct calls *calls, struct thread *thread,
 	calls->nr_suspended++;
 }
 
-static void unlink_suspended(struct calls *calls, struct frame *frame)
+void frame_unlink_suspended(struct calls *calls, struct frame *frame)
 {
 	*(frame->older ? &frame->older->newer : &calls->oldest) = frame->newer;
 	*(frame->newer ? &frame->newer->older : &calls->newest) = frame->older;
 	if (frame->older)
 		frame->older->newer_is_parent = false;
+	fiber_unpark(calls, frame);
 	calls->nr_suspended--;
+}
+
+/* Whether the thread has gone to another stack than the one that begins at @frame. */
+static bool begins_parked(const struct calls *calls,
+			  const struct thread *thread,
+			  const struct frame *frame)
+{
+	if (thread->has_ended)
+		return frame->call.parent || frame->starts_fiber;
+	return thread != calls->current ||
+	       !frame_is_just_below(frame, calls->stack);
+}
+
+/* Of the frames from @frame out to @keep, the first whose caller is not near it. */
+static const struct frame *base_of(const struct frame *frame,
+				   const struct frame *keep)
+{
+	while (frame_parent(frame) != keep &&
+	       stacks_are_near(frame->call.stack, frame->call.parent->stack))
+		frame = frame_parent(frame);
+	return frame;
 }
 
 void frames_suspend(struct calls *calls, struct thread *thread,
 		    struct frame *keep)
 {
 	index_thread(calls, thread);
-	while (thread->top != keep)
-		suspend_top(calls, thread, keep);
+	while (thread->top != keep) {
+		const struct frame *base = base_of(thread->top, keep);
+		const struct frame *outside = frame_parent(base);
+		bool is_parked = begins_parked(calls, thread, base);
+
+		if (is_parked)
+			fiber_park(calls, thread->top);
+		while (thread->top != outside)
+			suspend_top(calls, thread, keep, is_parked);
+	}
 }
 
 void frames_close_suspended(struct calls *calls, struct frame *frame,
 			    enum call_outcome outcome)
 {
-	unlink_suspended(calls, frame);
+	frame_unlink_suspended(calls, frame);
 	frame->call.outcome = outcome;
 	frame_close(calls, frame, NULL);
-}
-
-void frames_reuse(struct calls *calls, const struct event *entry)
-{
-	struct frame *first =
-		map_get(&calls->index, map_key(entry->process, entry->stack));
-
-	for (struct frame *frame = first, *next; frame; frame = next) {
-		struct call_thread *owner = frame->call.thread;
-
-		next = frame->next_indexed;
-		/* Events hold only part of a stack pointer: too little to end a running call. */
-		if (!owner)
-			frames_close_suspended(calls, frame, CALL_UNWOUND);
-		else if (owner != &calls->current->public)
-			((struct thread *)owner)->stack_reused = true;
-	}
 }
 
 /*
  * Frames on @keep's own stack were most likely unwound, and the time since the
  * last event is the catcher's. Those on another were most likely running.
  */
-static void leave_frames(struct calls *calls, struct thread *thread,
-			 struct frame *keep)
+void frames_leave(struct calls *calls, struct thread *thread,
+		  struct frame *keep)
 {
 	struct frame *top = thread->top;
 	bool switched;
@@ -170,6 +192,8 @@ static void leave_frames(struct calls *calls, struct thread *thread,
 	if (top == keep)
 		return;
 	switched = !keep || keep->stack_base != top->stack_base;
+	if (!switched)
+		thread_doubt_catcher(calls, thread, keep);
 	frames_suspend(calls, thread, keep);
 	if (switched) {
 		top->unclaimed_ns = calls->now - thread->public.last;
@@ -178,13 +202,14 @@ static void leave_frames(struct calls *calls, struct thread *thread,
 }
 
 /* The thread's innermost frame on the stack that holds @stack, or NULL. */
-static struct frame *find_stack(const struct thread *thread, u32 stack)
+static struct frame *find_stack(const struct thread *thread, u32 stack,
+				u32 reach)
 {
 	struct frame *frame = thread->top;
 
 	for (; frame; frame = frame_parent(frame->stack_base)) {
-		u32 low = frame->call.stack - STACK_REACH;
-		u32 high = frame->stack_base->call.stack + STACK_REACH;
+		u32 low = frame->call.stack - reach;
+		u32 high = frame->stack_base->call.stack + reach;
 
 		if (stack - low <= high - low)
 			break;
@@ -194,8 +219,11 @@ static struct frame *find_stack(const struct thread *thread, u32 stack)
 
 void frames_pass_over(struct calls *calls, struct thread *thread, u32 stack)
 {
-	struct frame *keep = find_stack(thread, stack), *outside;
+	struct frame *keep = find_stack(thread, stack, SMALLEST_STACK);
+	struct frame *outside, *catcher;
 
+	if (!keep)
+		keep = find_stack(thread, stack, STACK_REACH);
 	/* A signal's or a fiber's stack: its calls nest in the innermost. */
 	if (!keep)
 		return;
@@ -203,48 +231,27 @@ void frames_pass_over(struct calls *calls, struct thread *thread, u32 stack)
 	while (keep != outside && (s32)(keep->call.stack - stack) < 0)
 		keep = frame_parent(keep);
 	if (keep == outside || keep->call.stack != stack) {
-		leave_frames(calls, thread, keep);
+		frames_leave(calls, thread, keep);
 		return;
 	}
 
+	catcher = keep;
+	while (catcher != outside && catcher->call.stack == stack)
+		catcher = frame_parent(catcher);
+	thread_doubt_catcher(calls, thread, catcher);
 	if (thread->top != keep)
 		frames_suspend(calls, thread, keep);
-	while (thread->top != outside && thread->top->call.stack == stack) {
+	while (thread->top != catcher) {
 		thread->top->call.outcome = CALL_UNWOUND;
 		frame_close(calls, frame_pop(calls, thread), NULL);
 	}
-}
-
-/* Fibers of one function begin a whole number of pages apart, or far apart. */
-static bool is_on_sibling_stack(const struct frame *twin, u32 stack)
-{
-	u32 distance = min(twin->call.stack - stack, stack - twin->call.stack);
-
-	return twin == twin->stack_base && distance >= SMALLEST_STACK &&
-	       (distance > STACK_REACH || !(distance % SMALLEST_PAGE));
-}
-
-bool frames_make_way(struct calls *calls, struct thread *thread,
-		     const struct event *entry)
-{
-	struct frame *twin = thread_outermost(thread, entry->function);
-
-	if (twin && is_on_sibling_stack(twin, entry->stack)) {
-		leave_frames(calls, thread, frame_parent(twin));
-		calls->has_fibers = true;
-		return true;
-	}
-	if (!frame_is_above(thread->top, entry->stack))
-		frames_pass_over(calls, thread, entry->stack);
-	return false;
 }
 
 static bool can_end(const struct calls *calls, const struct frame *frame,
 		    const struct event *event)
 {
 	return frame->call.function == event->function &&
-	       (!frame_has_jumped(frame) || frame->is_followed) &&
-	       !frame_is_cut(calls, frame);
+	       frame_awaits_exit(frame) && !frame_is_cut(calls, frame);
 }
 
 struct frame *frames_find(struct calls *calls, struct thread *thread,
@@ -263,75 +270,4 @@ struct frame *frames_find(struct calls *calls, struct thread *thread,
 			found = frame;
 	}
 	return found;
-}
-
-static void resume(struct calls *calls, struct thread *thread,
-		   struct frame *frame)
-{
-	bool was_outermost = frame->outermost == frame;
-	struct call *call = &frame->call;
-	u64 uncounted_ns = 0;
-
-	unlink_suspended(calls, frame);
-	frame_push(calls, thread, frame);
-	call->flags = (call->flags & ~CALL_SUSPENDED) | CALL_RESUMED;
-	call->self_ns += frame->unclaimed_ns;
-	/* If it only seemed recursive, its time was taken off another's total. */
-	if (frame->outermost == frame && !(call->flags & CALL_TIMELESS))
-		uncounted_ns = call->slice_start -
-			       (was_outermost ? call->end : call->start);
-	call->total_ns += uncounted_ns;
-	waits_resume(frame, uncounted_ns);
-	if (calls->ops.resume)
-		calls->ops.resume(calls->context, call);
-}
-
-static void leave_fibers(struct calls *calls, struct thread *thread)
-{
-	struct frame *keep = thread->top;
-
-	while (keep && keep->stack_base->starts_fiber)
-		keep = frame_parent(keep->stack_base);
-	leave_frames(calls, thread, keep);
-}
-
-/* Put @frame back on a stack, inside the callers it was suspended with. */
-static void resume_with_callers(struct calls *calls, struct thread *thread,
-				struct frame *frame)
-{
-	struct frame *caller = frame;
-
-	while (caller->newer_is_parent)
-		caller = caller->newer;
-	caller->starts_fiber = calls->has_fibers = true;
-	leave_fibers(calls, thread);
-	frames_pass_over(calls, thread, caller->call.stack);
-	thread_advance(thread, max(thread->public.last, frame->call.end));
-
-	/* The call cannot have run during time that this thread has counted. */
-	frame->unclaimed_ns =
-		min(frame->unclaimed_ns, thread->public.last - frame->call.end);
-	while (caller != frame) {
-		struct frame *callee = caller->older;
-
-		resume(calls, thread, caller);
-		caller = callee;
-	}
-	resume(calls, thread, frame);
-}
-
-void frames_return_to(struct calls *calls, struct thread *thread,
-		      struct frame *frame)
-{
-	struct thread *owner = (struct thread *)frame->call.thread;
-
-	if (owner == thread) {
-		leave_frames(calls, thread, frame);
-		return;
-	}
-	if (owner) {
-		thread_abandon_jumps(calls, owner);
-		frames_suspend(calls, owner, frame_parent(frame->stack_base));
-	}
-	resume_with_callers(calls, thread, frame);
 }

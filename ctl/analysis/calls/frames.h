@@ -1,18 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The inside of the pairing pass: threads' stacks of frames. calls.c applies
- * events to them; frames.c has what only unwinding and fibers need, and
- * timeless.c what only calls without a duration do.
+ * events to them. frames.c has what only unwinding needs, fibers.c what only fibers
+ * do, and timeless.c what only calls without a duration do.
  *
  * A frame is pushed at its call's entry, and is then running. Mostly the matching
  * exit pops and closes it. When a caller records an event while its callee is
  * still open, the callee is suspended: an exception may have unwound it, or it may
  * be on another fiber's stack. It is resumed if its exit comes after all. It is
  * closed as unwound if a new call takes its stack pointer, or the process ends.
- *
- * Fibers' stacks may be neighbours, so one fiber's calls can seem to be inside
- * another's. A frame that is resumed without its caller has shown that they are
- * not, and starts a stack of its own from then on.
  *
  * A tail call leaves the frame running, as one that has "jumped". It ends with its
  * callee, or if the jump is followed at its own exit. Failing that it is timeless.
@@ -26,9 +22,10 @@
 /* Stack pointers further apart than this are on different stacks. */
 #define STACK_REACH (4U << 20)
 /* No fiber's stack is smaller, and few functions' frames are larger. */
-#define SMALLEST_STACK	  (12U << 10)
-#define FUNCTION_BUCKETS  64
-#define INDEX_FILTER_SIZE 1024
+#define SMALLEST_STACK	     (12U << 10)
+#define STACK_ALIGNMENT_MASK 7U
+#define FUNCTION_BUCKETS     64
+#define INDEX_FILTER_SIZE    1024
 /* The epoch of a frame that every event must review. */
 #define ALWAYS_REVIEW 0
 
@@ -51,6 +48,8 @@ struct frame {
 	u64 epoch;
 	struct tail_doubt doubt;
 	u8 tail_chain;
+	/* The function whose exit would end it: the last in its chain of tail calls. */
+	u32 last_function;
 	bool indexed;
 	/* It is known to be the base of a fiber's stack. */
 	bool starts_fiber;
@@ -90,6 +89,8 @@ struct thread {
 	/* Since its last event, another thread has used its stack. */
 	bool stack_reused;
 	bool has_ended;
+	/* When the time since its last event was last put in doubt. */
+	u64 doubted;
 	struct frame *outermost[FUNCTION_BUCKETS];
 	struct thread_waits waits;
 };
@@ -97,7 +98,9 @@ struct thread {
 struct calls {
 	struct calls_ops ops;
 	void *context;
+	/* Of the latest event, and of the latest from the target. */
 	u64 now;
+	u32 stack;
 
 	/* By process and thread id. */
 	struct map threads;
@@ -115,7 +118,10 @@ struct calls {
 	struct frame *oldest;
 	struct frame *newest;
 	size_t nr_suspended;
+	/* A call has gone on after its thread had left it. */
 	bool has_fibers;
+	/* By process and page of stack: the innermost frames of fibers that wait. */
+	struct map parked;
 
 	/* A call that began before this may have lost events. */
 	u64 doubt_before;
@@ -145,9 +151,44 @@ static inline bool frame_is_above(const struct frame *frame, u32 stack)
 	return frame->call.stack - stack - 1 < STACK_REACH;
 }
 
+/* Stacks that are 4 GiB apart may overlap in events, but differ in alignment. */
+static inline bool stacks_are_near(u32 stack, u32 other)
+{
+	return min(stack - other, other - stack) < SMALLEST_STACK &&
+	       !((stack ^ other) & STACK_ALIGNMENT_MASK);
+}
+
+static inline bool frame_is_just_above(const struct frame *frame, u32 stack)
+{
+	return frame->call.stack - stack - 1 < SMALLEST_STACK - 1 &&
+	       !((frame->call.stack ^ stack) & STACK_ALIGNMENT_MASK);
+}
+
+/* Whether an event at @stack is in a caller of @frame, or takes its place. */
+static inline bool frame_is_just_below(const struct frame *frame, u32 stack)
+{
+	return stack - frame->call.stack < SMALLEST_STACK &&
+	       stacks_are_near(frame->call.stack, stack);
+}
+
+/* Among fibers, a call that is not near its caller may be another fiber's. */
+static inline bool frame_shares_stack(const struct calls *calls,
+				      const struct frame *frame, u32 stack)
+{
+	return frame->call.stack - stack <= STACK_REACH &&
+	       (!calls->has_fibers ||
+		stacks_are_near(frame->call.stack, stack));
+}
+
 static inline bool frame_has_jumped(const struct frame *frame)
 {
 	return frame && frame->call.outcome == CALL_TAIL;
+}
+
+/* Whether an exit of its own function is still to come. */
+static inline bool frame_awaits_exit(const struct frame *frame)
+{
+	return !frame_has_jumped(frame) || frame->is_followed;
 }
 
 static inline bool frame_ends_at(const struct frame *frame,
@@ -164,6 +205,16 @@ static inline bool frame_is_cut(const struct calls *calls,
 	return frame->call.start < switches_off_until(&calls->switches,
 						      frame->call.process,
 						      frame->call.function);
+}
+
+/* The same of the function that it waits for, too. */
+static inline bool frame_may_end_unseen(const struct calls *calls,
+					const struct frame *frame)
+{
+	return frame_is_cut(calls, frame) ||
+	       frame->call.start < switches_off_until(&calls->switches,
+						      frame->call.process,
+						      frame->last_function);
 }
 
 /* Whether a suspended frame is likelier to go on than to have been unwound. */
@@ -208,7 +259,7 @@ static inline void frame_push(struct calls *calls, struct thread *thread,
 	call->depth = top ? top->call.depth + 1 : 0;
 	call->slice_start = thread->public.last;
 	frame->events_before = thread->public.events;
-	if (top && top->call.stack - call->stack <= STACK_REACH &&
+	if (top && frame_shares_stack(calls, top, call->stack) &&
 	    !frame->starts_fiber)
 		frame->stack_base = top->stack_base;
 	else
@@ -216,8 +267,8 @@ static inline void frame_push(struct calls *calls, struct thread *thread,
 
 	bucket = &thread->outermost[call->function % FUNCTION_BUCKETS];
 	same = thread_outermost(thread, call->function);
-	if (!same || (same->stack_base != frame->stack_base &&
-		      frame->stack_base->starts_fiber)) {
+	if (!same ||
+	    (calls->has_fibers && same->stack_base != frame->stack_base)) {
 		same = frame;
 		frame->counted = 0;
 		frame->next_outermost = *bucket;
@@ -264,6 +315,15 @@ static inline struct frame *frame_pop(struct calls *calls,
 
 /* Whether events of @process may be missing at or after @time. */
 bool calls_lost_since(const struct calls *calls, u32 process, u64 time);
+
+/* Whether its end would have been recorded. */
+static inline bool frame_is_whole(const struct calls *calls,
+				  const struct frame *frame)
+{
+	return !frame_may_end_unseen(calls, frame) &&
+	       !calls_lost_since(calls, frame->call.process, frame->call.start);
+}
+
 /* What frame_close() seldom has to do. */
 void frame_settle(struct calls *calls, struct frame *frame);
 
@@ -314,6 +374,9 @@ static inline void thread_return(struct calls *calls, struct thread *thread,
 void thread_give_bounds(struct calls *calls, struct thread *thread, u64 time);
 /* Close the innermost calls if they have jumped, and no return is to come. */
 void thread_abandon_jumps(struct calls *calls, struct thread *thread);
+/* Before an unwind gives @catcher the time since the last event: pass on any doubt. */
+void thread_doubt_catcher(struct calls *calls, struct thread *thread,
+			  struct frame *catcher);
 /* Before @event takes effect: close the innermost calls that it cannot be in. */
 void frames_review(struct calls *calls, struct thread *thread,
 		   const struct event *event);
@@ -338,6 +401,13 @@ void frames_reuse(struct calls *calls, const struct event *entry);
 /* Suspend the thread's frames that are inside @keep, or all for NULL. */
 void frames_suspend(struct calls *calls, struct thread *thread,
 		    struct frame *keep);
+/* The same as the thread leaves them, with the time since its last event. */
+void frames_leave(struct calls *calls, struct thread *thread,
+		  struct frame *keep);
+void frame_unlink_suspended(struct calls *calls, struct frame *frame);
+/* The innermost @frame of a waiting fiber can be found by its callees' stacks. */
+void fiber_park(struct calls *calls, struct frame *frame);
+void fiber_unpark(struct calls *calls, struct frame *frame);
 void frames_close_suspended(struct calls *calls, struct frame *frame,
 			    enum call_outcome outcome);
 

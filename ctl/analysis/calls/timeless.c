@@ -112,7 +112,7 @@ static void close_jumps(struct calls *calls, struct thread *thread,
 
 void thread_abandon_jumps(struct calls *calls, struct thread *thread)
 {
-	if (frame_has_jumped(thread->top) && !thread->top->is_followed)
+	if (thread->top && !frame_awaits_exit(thread->top))
 		close_jumps(calls, thread, false);
 }
 
@@ -120,7 +120,7 @@ void thread_abandon_jumps(struct calls *calls, struct thread *thread)
 static bool follows_jump(const struct calls *calls, const struct frame *frame,
 			 const struct event *event)
 {
-	if (event->stack != frame->call.stack)
+	if (event->stack != frame->call.stack || frame_is_cut(calls, frame))
 		return false;
 	if (event->kind == EVENT_EXIT || event->kind == EVENT_TAIL)
 		return frame->is_followed && frame_ends_at(frame, event);
@@ -128,21 +128,6 @@ static bool follows_jump(const struct calls *calls, const struct frame *frame,
 	return event->kind == EVENT_ENTER && event->function == frame->callee &&
 	       switches_off_until(&calls->switches, event->process,
 				  event->function) <= frame->call.thread->last;
-}
-
-/* Whether @event is in the caller of @frame, and so after its end. */
-static bool is_in_caller(const struct frame *frame, const struct event *event)
-{
-	const struct frame *caller = frame_parent(frame);
-
-	for (u8 chain = frame->tail_chain; chain && frame_has_jumped(caller);
-	     chain--)
-		caller = frame_parent(caller);
-	if (event->stack == frame->call.stack || frame_ends_at(caller, event))
-		return true;
-	return caller && caller->stack_base == frame->stack_base &&
-	       event->stack - frame->call.stack <=
-		       caller->call.stack - frame->call.stack;
 }
 
 /* Returns whether the frame stays. */
@@ -154,12 +139,13 @@ static bool review_jump(struct calls *calls, struct thread *thread,
 
 	if (follows_jump(calls, frame, event))
 		return true;
-	has_ended = is_in_caller(frame, event);
-	if (frame->is_followed && !has_ended &&
-	    (frame->call.parent ||
-	     !is_at_or_above(event->stack, frame->call.stack)))
+	/* Further up, it may as well be in a scheduler or another fiber. */
+	has_ended = frame_is_just_below(frame, event->stack);
+	if (frame->is_followed && !has_ended)
 		return true;
-	close_jumps(calls, thread, has_ended);
+	/* The unseen callee may have jumped on, to whatever now has its stack. */
+	close_jumps(calls, thread,
+		    has_ended && event->stack != frame->call.stack);
 	return false;
 }
 
@@ -169,8 +155,24 @@ static void review_doubt(struct calls *calls, struct thread *thread,
 	struct tail_doubt *doubt = &thread->top->doubt;
 
 	doubt->ns += calls->now - thread->public.last;
+	thread->doubted = calls->now;
 	if (!thread->is_untimed && is_at_or_above(event->stack, doubt->stack))
 		doubt->is_open = false;
+}
+
+void thread_doubt_catcher(struct calls *calls, struct thread *thread,
+			  struct frame *catcher)
+{
+	const struct frame *frame = thread->top;
+
+	if (!catcher)
+		return;
+	while (frame != catcher && !frame->doubt.is_open)
+		frame = frame_parent(frame);
+	if (frame->doubt.is_open || thread->doubted == calls->now)
+		catcher->doubt.ns += calls->now - thread->public.last;
+	if (frame->doubt.is_open && thread->is_untimed)
+		open_doubt(catcher, frame->doubt.stack);
 }
 
 void frames_review(struct calls *calls, struct thread *thread,
@@ -179,7 +181,10 @@ void frames_review(struct calls *calls, struct thread *thread,
 	struct frame *frame;
 
 	while ((frame = thread->top)) {
-		if (frame_is_cut(calls, frame)) {
+		if (frame_awaits_exit(frame) && frame_is_cut(calls, frame)) {
+			if (frame->doubt.is_open && frame->call.parent)
+				open_doubt(frame_parent(frame),
+					   frame->doubt.stack);
 			frame->call.outcome = CALL_UNFINISHED;
 			frame_close(calls, frame_pop(calls, thread), NULL);
 		} else if (!frame_has_jumped(frame) ||
