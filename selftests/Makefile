@@ -130,7 +130,7 @@ endif
 # the network, or a download beyond kselftest's header.
 QUICK_TESTS	:= unit \
 		   $(addprefix tools/,coverage diff layers recorded report rules slow story \
-			tree version1 waits) \
+			tree truth version1 waits) \
 		   $(addprefix behaviour/,children control counter counts daemon \
 			damage detours_calls detours_control dlopen economy exec flight libraries options platform \
 			refusals registers run signals skew stored tails unwind)

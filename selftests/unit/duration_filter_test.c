@@ -132,6 +132,11 @@ TEST(figures_stay_exact_with_losses)
 	check_seeds(_metadata, WITH_UNWINDS | WITH_LOSSES | WITH_DATA, false);
 }
 
+TEST(figures_stay_exact_with_everything)
+{
+	check_seeds(_metadata, WITH_NUMBERS - 1, false);
+}
+
 TEST(figures_stay_exact_with_fibers_and_nonsense)
 {
 	check_seeds(_metadata, WITH_UNWINDS | WITH_LOSSES, true);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Any generated call history survives writing, reading and pairing. */
+/* Any generated call history survives writing and reading. */
 #include "ctl/analysis/open.h"
 #include "selftests/lib/harness.h"
 #include "selftests/lib/history.h"
@@ -33,59 +33,6 @@ TEST(every_event_comes_back)
 		trace_close(reader);
 		history_release(&history);
 	}
-}
-
-static void check_figures(struct __test_metadata *_metadata, u64 seed,
-			  unsigned int features)
-{
-	struct history history;
-	struct stats stats;
-
-	history_make(&history, seed, STEPS, features);
-	history_save(&history, PATH, UINT64_MAX);
-	stats_of_file(&stats, PATH);
-	EXPECT_EQ(history.lost, stats.lost);
-	EXPECT_EQ(0, stats.orphans);
-
-	for (u32 i = 0; i < HISTORY_FUNCTIONS; i++) {
-		const struct function_stats *want = &history.truth[i];
-		const struct function_stats *got = stats_function(&stats, i);
-
-		ASSERT_EQ(want->calls, got->calls);
-		ASSERT_EQ(want->durations.count, got->durations.count);
-		ASSERT_EQ(want->durations.sum, got->durations.sum);
-		ASSERT_EQ(want->durations.min, got->durations.min);
-		ASSERT_EQ(want->durations.max, got->durations.max);
-		ASSERT_EQ(want->unfinished, got->unfinished);
-		/* A loss may have taken the exit of what looks unwound. */
-		ASSERT_EQ(want->unwound + want->spans_loss,
-			  got->unwound + got->spans_loss);
-		ASSERT_LE(want->spans_loss, got->spans_loss);
-		if (features & (WITH_UNWINDS | WITH_LOSSES))
-			continue;
-		ASSERT_EQ(want->total_ns, got->total_ns);
-		ASSERT_EQ(want->self_ns, got->self_ns);
-	}
-	stats_release(&stats);
-	history_release(&history);
-}
-
-TEST(times_are_exact)
-{
-	for (u64 seed = 0; seed < SEEDS; seed++)
-		check_figures(_metadata, seed, WITH_DATA);
-}
-
-TEST(unwinds_spoil_no_other_call)
-{
-	for (u64 seed = 0; seed < SEEDS; seed++)
-		check_figures(_metadata, seed, WITH_UNWINDS);
-}
-
-TEST(no_duration_spans_a_loss)
-{
-	for (u64 seed = 0; seed < SEEDS; seed++)
-		check_figures(_metadata, seed, WITH_UNWINDS | WITH_LOSSES);
 }
 
 TEST_HARNESS_MAIN

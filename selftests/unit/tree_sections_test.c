@@ -72,7 +72,7 @@ TEST(sections_add_up_to_the_history)
 			ASSERT_EQ(stats_function(&stats, i)->calls,
 				  sums.calls[i]);
 			if (timed)
-				ASSERT_EQ(history.truth[i].self_ns,
+				ASSERT_EQ(stats_function(&stats, i)->self_ns,
 					  sums.self_ns[i]);
 		}
 		stats_release(&stats);

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+$(TEST_OUT)/tools/truth_test: $(call objects,$(O),ctl/daemon/latencies.c)
