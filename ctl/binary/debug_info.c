@@ -48,14 +48,6 @@ static bool open_shared_dwarf(struct image *image, struct debug_info *info)
 	return info->shared;
 }
 
-static const char *linkage_name(Dwarf_Die *die)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)) ?:
-		       die_name(die);
-}
-
 /* Every unit that uses an inline function describes the one copy. */
 static bool is_same_function(struct debug_info *info, Dwarf_Off known,
 			     Dwarf_Die *die)
@@ -63,12 +55,12 @@ static bool is_same_function(struct debug_info *info, Dwarf_Off known,
 	Dwarf_Die first;
 
 	return dwarf_offdie(info->dwarf, known, &first) &&
-	       !strcmp(linkage_name(&first), linkage_name(die));
+	       !strcmp(die_linkage_name(&first), die_linkage_name(die));
 }
 
-static void note_function(struct image *image, struct debug_info *info,
-			  Dwarf_Die *die)
+static void note_function(void *image, Dwarf_Die *die)
 {
+	struct debug_info *info = image_private(image)->debug_info;
 	Dwarf_Addr base, start, end;
 	ptrdiff_t next = 0;
 
@@ -94,8 +86,7 @@ static bool may_hold_functions(int tag)
 	       tag == DW_TAG_union_type;
 }
 
-static void index_scope(struct image *image, struct debug_info *info,
-			Dwarf_Die *scope, int depth)
+static void visit_scope(Dwarf_Die *scope, die_visitor_t *visit, void *context, int depth)
 {
 	Dwarf_Die die;
 
@@ -105,10 +96,15 @@ static void index_scope(struct image *image, struct debug_info *info,
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_subprogram)
-			note_function(image, info, &die);
+			visit(context, &die);
 		if (may_hold_functions(tag))
-			index_scope(image, info, &die, depth + 1);
+			visit_scope(&die, visit, context, depth + 1);
 	}
+}
+
+void visit_subprograms(Dwarf_Die *unit, die_visitor_t *visit, void *context)
+{
+	visit_scope(unit, visit, context, 0);
 }
 
 static void index_units(struct image *image, struct debug_info *info)
@@ -122,7 +118,7 @@ static void index_units(struct image *image, struct debug_info *info)
 	       next > offset) {
 		if (dwarf_offdie(info->dwarf, offset + header_size, &unit) &&
 		    dwarf_tag(&unit) == DW_TAG_compile_unit)
-			index_scope(image, info, &unit, 0);
+			visit_subprograms(&unit, note_function, image);
 		offset = next;
 	}
 }
@@ -133,13 +129,36 @@ static struct debug_info *debug_info_open(struct image *image)
 	struct debug_info *info = xcalloc(1, sizeof(*info));
 	GElf_Shdr header;
 
-	info->nr_functions = image->nr_functions;
-	info->functions = xcalloc(info->nr_functions, sizeof(*info->functions));
 	if (!elf_file_section(file, ".debug_info", &header))
 		file = image_debug_file(image);
 	if (file)
 		info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	if (info->dwarf && open_shared_dwarf(image, info))
+	if (info->dwarf && !open_shared_dwarf(image, info)) {
+		dwarf_end(info->dwarf);
+		info->dwarf = NULL;
+	}
+	return info;
+}
+
+Dwarf *image_dwarf(struct image *image)
+{
+	struct image_private *self = image_private(image);
+
+	if (!self->debug_info)
+		self->debug_info = debug_info_open(image);
+	return self->debug_info->dwarf;
+}
+
+static struct debug_info *indexed_info(struct image *image)
+{
+	Dwarf *dwarf = image_dwarf(image);
+	struct debug_info *info = image_private(image)->debug_info;
+
+	if (info->functions)
+		return info;
+	info->nr_functions = image->nr_functions;
+	info->functions = xcalloc(info->nr_functions, sizeof(*info->functions));
+	if (dwarf)
 		index_units(image, info);
 	return info;
 }
@@ -160,14 +179,11 @@ void debug_info_close(struct debug_info *info)
 static struct described_function *describe(struct image *image, u32 function,
 					   Dwarf_Die *die)
 {
-	struct image_private *self = image_private(image);
-	struct described_function *described;
+	struct debug_info *info = indexed_info(image);
+	struct described_function *described = &info->functions[function];
 
-	if (!self->debug_info)
-		self->debug_info = debug_info_open(image);
-	described = &self->debug_info->functions[function];
 	if (!described->die || described->ambiguous ||
-	    !dwarf_offdie(self->debug_info->dwarf, described->die, die))
+	    !dwarf_offdie(info->dwarf, described->die, die))
 		return NULL;
 	return described;
 }
@@ -177,32 +193,36 @@ bool image_function_die(struct image *image, u32 function, Dwarf_Die *die)
 	return describe(image, function, die);
 }
 
-/* dwarf_decl_file() takes file 0 for none, but DWARF 5 uses it. */
-static char *declaring_file(Dwarf_Die *die)
+char *unit_path(Dwarf_Die *unit, const char *name)
 {
-	const char *name, *folder;
+	Dwarf_Attribute attribute;
+	const char *folder =
+		dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+
+	if (!name)
+		return NULL;
+	if (name[0] == '/' || !folder || folder[0] != '/')
+		return xstrdup(name);
+	return format("%s/%s", folder, name);
+}
+
+/* dwarf_decl_file() takes file 0 for none, but DWARF 5 uses it. */
+char *die_file(Dwarf_Die *die, unsigned int name)
+{
 	Dwarf_Attribute attribute;
 	Dwarf_Files *files;
 	Dwarf_Half version;
 	Dwarf_Word index;
 	Dwarf_Die unit;
 
-	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file,
+	if (dwarf_formudata(dwarf_attr_integrate(die, name,
 						 &attribute),
 			    &index) ||
 	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL,
 			  NULL) ||
 	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL))
 		return NULL;
-	name = dwarf_filesrc(files, index, NULL, NULL);
-	if (!name)
-		return NULL;
-
-	folder =
-		dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
-	if (name[0] == '/' || !folder || folder[0] != '/')
-		return xstrdup(name);
-	return format("%s/%s", folder, name);
+	return unit_path(&unit, dwarf_filesrc(files, index, NULL, NULL));
 }
 
 const char *image_function_source(struct image *image, u32 function, u32 *line)
@@ -215,7 +235,7 @@ const char *image_function_source(struct image *image, u32 function, u32 *line)
 	if (!described)
 		return NULL;
 	if (!described->path)
-		described->path = declaring_file(&die);
+		described->path = die_file(&die, DW_AT_decl_file);
 	if (!dwarf_decl_line(&die, &number))
 		*line = number;
 	return described->path;

@@ -78,6 +78,14 @@ void image_refine_sleds(struct image *image);
 /* The import that a PLT entry or a GOT slot at @address leads to, or NULL. */
 const char *image_import_at(struct image *image, u64 address, bool is_slot);
 void debug_info_close(struct debug_info *info);
+/* Its own or its debug file's, or NULL. It lasts until the functions change. */
+Dwarf *image_dwarf(struct image *image);
+
+typedef void die_visitor_t(void *context, Dwarf_Die *die);
+void visit_subprograms(Dwarf_Die *unit, die_visitor_t *visit, void *context);
+/* Paths to free, or NULL: of @unit's file @name, and of @die's attribute @name. */
+char *unit_path(Dwarf_Die *unit, const char *name);
+char *die_file(Dwarf_Die *die, unsigned int name);
 
 /*
  * The DW_TAG_subprogram whose code starts where @function does. False if several

@@ -414,6 +414,8 @@ static void wind_up_work(struct work *work)
 		take_error(attachment, -EFAULT);
 	if (attachment->end != END_EXIT && attachment->end != END_EXEC)
 		refresh_threads(attachment);
+	if (attachment->end == END_DETACH)
+		tracee_wind_up(tracee);
 	gate_wind_up(tracee);
 	tracee->stream.ending = true;
 	attachment->state = ATTACHMENT_ENDING;

@@ -305,7 +305,9 @@ static void step_stopping(struct recorder *recorder)
 {
 	members_release(recorder, NULL);
 	members_advance(recorder, false);
-	if (!recorder->nr_attachments && !recorder->work.is_pending)
+	/* A source may have work of its own that adds to the catalog. */
+	if (!recorder->nr_attachments &&
+	    workqueue_is_idle(recorder->context.queue))
 		workqueue_add(recorder->context.queue, &recorder->work, finish);
 }
 

@@ -114,6 +114,8 @@ enum feature {
 	FEATURE_KERNEL_NAMES,
 	/* The backtraces of threads that were found asleep. */
 	FEATURE_SLEEPERS,
+	/* Samples were taken, but not all were kept. */
+	FEATURE_ALL_SAMPLES,
 	NR_FEATURES,
 };
 

@@ -84,6 +84,16 @@ static bool check_gap(const struct catalog *catalog, struct event_data *data)
 	return true;
 }
 
+static bool check_turn(struct event_data *data)
+{
+	struct turn *turn = (struct turn *)data->bytes;
+
+	if (data->size < sizeof(*turn))
+		return false;
+	turn->peer.name[sizeof(turn->peer.name) - 1] = '\0';
+	return true;
+}
+
 /* Whether an event that is not plain has what its kind promises. */
 static bool check_event(const struct catalog *catalog, struct event *event,
 			struct event_data *data)
@@ -119,7 +129,7 @@ static bool check_event(const struct catalog *catalog, struct event *event,
 	case EVENT_WAKING:
 		return data && data->size >= sizeof(struct waking);
 	case EVENT_TURN:
-		return data && data->size >= sizeof(struct turn);
+		return data && check_turn(data);
 	case EVENT_THROTTLE:
 		return data && data->size >= sizeof(struct quota);
 	default:

@@ -317,7 +317,7 @@ static inline bool event_is_scheduling(const struct event *event)
 #define NO_LABEL     UINT32_MAX
 
 struct sleep {
-	/* How long before the event it left its CPU, at least; 0 if not known. */
+	/* Until the event; or, at least, until it was found. 0 if not known. */
 	u64 ns;
 	/* The address of the futex that it waits on, or 0. */
 	u64 futex;
@@ -362,6 +362,18 @@ struct quota {
 static inline bool event_is_observation(const struct event *event)
 {
 	return event->kind >= EVENT_SAMPLE && event->kind <= EVENT_THROTTLE;
+}
+
+static inline u32 event_backtrace(const struct event *event,
+				  const struct event_data *data)
+{
+	if (event->kind == EVENT_SAMPLE)
+		return event->aux;
+	if (event->kind == EVENT_SLEPT || event->kind == EVENT_ASLEEP)
+		return event_data_as(sleep, data)->backtrace;
+	if (event->kind == EVENT_WAKING)
+		return event_data_as(waking, data)->backtrace;
+	return NO_BACKTRACE;
 }
 
 #endif

@@ -4,7 +4,7 @@
 
 PLAIN		:= $(TEST_OUT)/targets/plain
 PLAIN_TARGETS	:= $(addprefix $(PLAIN)/,climber cloner confined family fibers jumper loader \
-			registers shop streamer ticker unwind waiter workers \
+			registers sampled shop streamer ticker unwind waiter workers \
 			workers-cet workers-static workers-static-pie workers-musl \
 			workers-nodebug libearly.so libplugin.so libplugin-b.so \
 			copier oddities runtime checker libchecker.so)
@@ -30,6 +30,8 @@ $(PLAIN)/registers: selftests/targets/registers-$(ARCH).S \
 $(PLAIN)/oddities: TARGET_FLAGS = -Os
 $(PLAIN)/copier: TARGET_FLAGS = -fno-builtin
 $(PLAIN)/runtime: TARGET_FLAGS = -fexceptions
+
+$(PLAIN)/sampled: TARGET_FLAGS = -fomit-frame-pointer -fstack-protector-all
 
 # This gives each entry and exit a long instruction, which some would lack.
 $(addprefix $(PLAIN)/,climber shop streamer unwind): TARGET_FLAGS = -fstack-protector-all

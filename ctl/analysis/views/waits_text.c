@@ -87,7 +87,7 @@ char *wait_peer_text(const struct catalog *catalog,
 		return traced_peer_text(catalog, verb, cause);
 	if (peer->kind == PEER_INTERRUPT)
 		return format("%s by an interrupt", verb);
-	if (peer->kind != PEER_OUTSIDER)
+	if (peer->kind < PEER_OUTSIDER)
 		return NULL;
 	if (!peer->tid)
 		return format("%s by %s", verb, peer->name);
@@ -194,5 +194,97 @@ json_t *scheduling_json(const struct catalog *catalog,
 	if (event->kind == EVENT_BLOCK)
 		add_reason(object, catalog, event->aux);
 	add_peer(object, catalog, &cause);
+	return object;
+}
+
+json_t *backtrace_json(const struct catalog *catalog, u32 backtrace)
+{
+	static const char *const kinds[] = {
+		[LOCATION_UNKNOWN] = "unknown",
+		[LOCATION_USER] = "user",
+		[LOCATION_KERNEL] = "kernel",
+		[LOCATION_TRACER] = "tracer",
+	};
+	size_t count;
+	struct backtrace_frame *frames __free =
+		catalog_unfold(catalog, backtrace, &count);
+	json_t *array = count ? json_array() : NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct catalog_location *location = frames[i].location;
+		const struct catalog_frame *frame = frames[i].frame;
+		json_t *object = json_append_object(array);
+
+		json_set_text(object, "function", frame->name);
+		json_set_text(object, "kind", kinds[location->kind]);
+		if (location->object < catalog->objects.count)
+			json_set_text(object, "object",
+				      catalog_path(catalog, location->object));
+		if (frame->file) {
+			json_set_text(object, "file", frame->file);
+			json_set_u64(object, "line", frame->line);
+		}
+		if (frame != location->frames)
+			json_set(object, "inlined", json_true());
+	}
+	return array;
+}
+
+static void add_label(json_t *object, const struct catalog *catalog,
+		      const char *key, u32 label)
+{
+	if (catalog_label(catalog, label))
+		json_set_text(object, key, catalog_label(catalog, label));
+}
+
+static void add_sleep(json_t *object, const struct catalog *catalog,
+		      const struct sleep *sleep)
+{
+	if (sleep->ns)
+		json_set_u64(object, "duration_ns", sleep->ns);
+	add_reason(object, catalog, sleep->reason);
+	add_label(object, catalog, "file", sleep->file);
+	if (sleep->futex)
+		json_set(object, "futex", json_hex(sleep->futex));
+	if (sleep->owner)
+		json_set_u64(object, "owner", sleep->owner);
+}
+
+static void add_turn(json_t *object, const struct catalog *catalog,
+		     const struct turn *turn)
+{
+	struct wait_cause cause = { .peer = turn->peer,
+				    .peer_function = NO_FUNCTION };
+	json_t *peer = peer_json(catalog, &cause);
+
+	if (peer && turn->peer.kind >= PEER_OUTSIDER)
+		json_set_u64(peer, "pid", turn->pid);
+	json_set_u64(object, "duration_ns", turn->ns);
+	json_set(object, "peer", peer);
+}
+
+json_t *observation_json(const struct catalog *catalog,
+			 const struct event *event,
+			 const struct event_data *data)
+{
+	json_t *object = json_object();
+
+	if (event->kind == EVENT_SLEPT || event->kind == EVENT_ASLEEP) {
+		add_sleep(object, catalog, event_data_as(sleep, data));
+	} else if (event->kind == EVENT_TURN) {
+		add_turn(object, catalog, event_data_as(turn, data));
+	} else if (event->kind == EVENT_WAKING) {
+		const struct waking *waking = event_data_as(waking, data);
+
+		json_set_u64(object, "woken_pid",
+			     catalog_pid(catalog, waking->process));
+		json_set_u64(object, "woken_tid", waking->tid);
+	} else if (event->kind == EVENT_THROTTLE) {
+		const struct quota *quota = event_data_as(quota, data);
+
+		add_label(object, catalog, "cgroup", quota->cgroup);
+		json_set_u64(object, "quota_ns", quota->ns);
+		json_set_u64(object, "period_ns", quota->period_ns);
+	}
 	return object;
 }

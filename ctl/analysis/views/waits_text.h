@@ -30,5 +30,11 @@ void wait_sums_to_json(json_t *object, const char *prefix, u64 ns,
 json_t *scheduling_json(const struct catalog *catalog,
 			const struct event *event,
 			const struct event_data *data);
+/* Those of an observation, but for its backtrace. */
+json_t *observation_json(const struct catalog *catalog,
+			 const struct event *event,
+			 const struct event_data *data);
+/* Its frames, outermost first; NULL if it has none. */
+json_t *backtrace_json(const struct catalog *catalog, u32 backtrace);
 
 #endif

@@ -42,6 +42,14 @@ static inline const char *die_name(Dwarf_Die *die)
 	return dwarf_diename(die) ?: "";
 }
 
+static inline const char *die_linkage_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)) ?:
+		       die_name(die);
+}
+
 static inline bool die_is_c(Dwarf_Die *die)
 {
 	Dwarf_Die unit;

@@ -199,16 +199,43 @@ static void print_dataless(struct event_printer *printer,
 			    json_string(change_name(event->aux)));
 }
 
-static void print_scheduling(const struct event_printer *printer,
-			     const struct event *event,
-			     const struct event_data *data)
+/* Takes @fields. */
+static void print_fields(const struct event_printer *printer, json_t *fields)
 {
-	json_t *fields = scheduling_json(printer->catalog, event, data), *value;
 	const char *key;
+	json_t *value;
 
 	json_object_foreach(fields, key, value)
 		print_field(printer, key, json_incref(value));
 	json_decref(fields);
+}
+
+static void print_backtrace(const struct event_printer *printer, u32 backtrace)
+{
+	struct backtrace_frame *frames __free = NULL;
+	size_t count = 0;
+
+	if (printer->json)
+		print_field(printer, "backtrace",
+			    backtrace_json(printer->catalog, backtrace));
+	else
+		frames = catalog_unfold(printer->catalog, backtrace, &count);
+	for (size_t i = 0; i < count; i++) {
+		const struct catalog_frame *frame = frames[i].frame;
+
+		text_printf("%s%s", i ? " > " : " ", frame->name);
+		if (frame->file)
+			text_printf(" (%s:%u)", basename(frame->file),
+				    frame->line);
+	}
+}
+
+static void print_observation(const struct event_printer *printer,
+			      const struct event *event,
+			      const struct event_data *data)
+{
+	print_fields(printer, observation_json(printer->catalog, event, data));
+	print_backtrace(printer, event_backtrace(event, data));
 }
 
 static void print_start(struct event_printer *printer,
@@ -244,7 +271,10 @@ void event_print(struct event_printer *printer, const struct event *event,
 {
 	print_start(printer, event);
 	if (event_is_scheduling(event))
-		print_scheduling(printer, event, data);
+		print_fields(printer,
+			     scheduling_json(printer->catalog, event, data));
+	else if (event_is_observation(event))
+		print_observation(printer, event, data);
 	else if (data)
 		print_data(printer, event, data);
 	else

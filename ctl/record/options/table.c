@@ -187,6 +187,8 @@ const struct option_row option_table[] = {
 	  .help = "log the first argument of xray_log_args functions\n(default: on)" },
 	{ "waits", 0, NULL, parse_switch, AT(waits), STORING,
 	  .help = "record when threads block, wait for a CPU or fault" },
+	{ "samples", 0, NULL, parse_switch, AT(samples), STORING,
+	  .help = "also sample the stacks of running threads" },
 	{ "uprobes", 0, NULL, parse_switch, AT(uprobes), STORING,
 	  .help = "with -f, use uprobes in place of detours, and trace USDT\n"
 		  "probes as provider:name, at microseconds a call" },

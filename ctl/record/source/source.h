@@ -11,6 +11,7 @@
  *				may have changed or poll() returns true
  *	reselect		after the user or the budget has changed the
  *				selection; scan, install and arm follow
+ *	wind_up			once, before the last look, if it is still alive
  *	release			once, after the last event has been read
  *
  * Events take one of two ways. Code in the process writes records into its
@@ -107,6 +108,8 @@ struct source_ops {
 	int (*reselect)(struct source *source, enum function_change why);
 	/* Wait until every thread obeys the user's change. */
 	int (*settle)(struct source *source);
+	/* It is about to be detached, and still lives: add any last events. */
+	void (*wind_up)(struct source *source);
 	/* Undo what the backend's detach has not, and free all but @source. */
 	void (*release)(struct source *source);
 

@@ -243,6 +243,13 @@ int tracee_settle(struct tracee *tracee)
 	return call_sources(tracee, settle);
 }
 
+void tracee_wind_up(struct tracee *tracee)
+{
+	for_each_source(source, tracee)
+		if (source->ops->wind_up)
+			source->ops->wind_up(source);
+}
+
 bool tracee_poll(struct tracee *tracee)
 {
 	bool changed = gate_poll(tracee);

@@ -231,6 +231,7 @@ int tracee_install(struct tracee *tracee);
 int tracee_arm(struct tracee *tracee);
 int tracee_reselect(struct tracee *tracee, enum function_change why);
 int tracee_settle(struct tracee *tracee);
+void tracee_wind_up(struct tracee *tracee);
 /* Whether its code has changed in size, or a source asks for a scan. */
 bool tracee_poll(struct tracee *tracee);
 u32 tracee_count_live(const struct tracee *tracee);

@@ -3,7 +3,9 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "ctl/record/source/bpf/programs.h"
@@ -83,7 +85,7 @@ int programs_load(struct programs *programs, void *skeleton,
 			programs->user, KERNEL_BTF);
 	complaint[0] = '\0';
 	libbpf_set_print(take_complaint);
-	size = max(size, (u32)getpagesize());
+	size = programs->buffer_size ?: max(size, (u32)getpagesize());
 	err = bpf_map__set_max_entries(records, size);
 	if (!err)
 		err = bpf_object__load_skeleton(parts);
@@ -99,6 +101,61 @@ int programs_load(struct programs *programs, void *skeleton,
 	programs->losses = losses;
 	programs->clock_offset = read_clock_offset();
 	return kernel_buffer_map(&programs->buffer, bpf_map__fd(records), size);
+}
+
+static int attach_to_cpu(struct programs *programs,
+			 const struct bpf_program *program,
+			 const struct perf_event_attr *event, u32 cpu)
+{
+	int fd = (int)syscall(SYS_perf_event_open, event, -1, cpu, -1,
+			      PERF_FLAG_FD_CLOEXEC);
+	struct bpf_link *link;
+	int err;
+
+	/* The CPU may be offline. */
+	if (fd < 0)
+		return errno == ENODEV ? 0 : -errno;
+	link = bpf_program__attach_perf_event(program, fd);
+	if (!link) {
+		err = -errno;
+		close(fd);
+		return err;
+	}
+	vec_push(&programs->links, link);
+	return 0;
+}
+
+int programs_attach_perf(struct programs *programs,
+			 const struct bpf_program *program,
+			 struct perf_event_attr *event)
+{
+	int err = 0;
+
+	event->type = PERF_TYPE_SOFTWARE;
+	event->size = sizeof(*event);
+	event->disabled = true;
+	for (u32 cpu = 0, count = count_cpus(); cpu < count && !err; cpu++)
+		err = attach_to_cpu(programs, program, event, cpu);
+	if (!err)
+		return 0;
+	while (programs->links.count)
+		bpf_link__destroy(programs->links.items[--programs->links.count]);
+	return fail(
+		err,
+		"%s cannot open its perf events: %s; run as root, or with CAP_PERFMON and kernel.perf_event_paranoid at 2 or less",
+		programs->user, strerror(-err));
+}
+
+int programs_do_without(struct record_context *context, enum feature feature,
+			int err)
+{
+	char *why __free = NULL;
+
+	if (!err || !context->options->best_effort)
+		return err;
+	why = error_take_text(err);
+	catalog_note_missing(&context->catalog, feature, why);
+	return 0;
 }
 
 void programs_close(void *shared)

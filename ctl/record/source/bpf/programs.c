@@ -74,6 +74,35 @@ void programs_leave(struct source *source)
 	free(member);
 }
 
+u32 kernel_block_reason(const struct kernel_record *record)
+{
+	return min(record->detail, NO_SYSCALL) |
+	       (record->flags & KERNEL_FOR_DISK ? BLOCK_FOR_DISK : 0) |
+	       (record->flags & KERNEL_STOPPED ? BLOCK_STOPPED : 0);
+}
+
+struct peer kernel_peer_of(const struct kernel_record *record,
+			   const struct kernel_peer *about)
+{
+	struct peer peer = {};
+
+	if (record->flags == KERNEL_PEER_INTERRUPT) {
+		peer.kind = PEER_INTERRUPT;
+	} else if (record->flags == KERNEL_PEER_MEMBER) {
+		peer.kind = PEER_TRACED;
+		peer.process = about->process;
+		peer.tid = about->tid;
+	} else if (record->flags != KERNEL_PEER_UNKNOWN) {
+		peer.kind = record->flags == KERNEL_PEER_RECORDER ?
+				    PEER_TRACER :
+				    PEER_OUTSIDER;
+		peer.tid = about->tid;
+		memcpy(peer.name, about->comm,
+		       strnlen(about->comm, sizeof(peer.name) - 1));
+	}
+	return peer;
+}
+
 static void take_record(void *context, const struct kernel_record *record)
 {
 	struct programs *programs = context;

@@ -42,6 +42,23 @@ void kernel_buffer_read(struct kernel_buffer *buffer, kernel_record_fn *take,
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
+struct kernel_facts {
+	/* From a CPU's run queue to its preempt_count; 0 if that is not known. */
+	s64 preempt_count;
+	/* It has tracepoints for page faults. */
+	bool traces_faults;
+};
+
+const struct kernel_facts *kernel_facts(void);
+
+/* What a record of the scheduler's says, as events have it. */
+u32 kernel_block_reason(const struct kernel_record *record);
+struct peer kernel_peer_of(const struct kernel_record *record,
+			   const struct kernel_peer *about);
+
+struct bpf_program;
+struct perf_event_attr;
+
 /* A source's shared state starts with this, or is NULL. Set the first two. */
 struct programs {
 	/* What needs them, for errors: an option, for example. */
@@ -49,6 +66,8 @@ struct programs {
 	/* Turn @record into events. @event has its time, thread and CPU. */
 	void (*take)(struct source *source, const struct kernel_record *record,
 		     struct event *event);
+	/* A power of two, or 0 to go by the options. */
+	u32 buffer_size;
 
 	/* The generated skeleton, which starts with a pointer to libbpf's. */
 	void *skeleton;
@@ -69,6 +88,13 @@ int programs_check_machine(const char *user, const char *hint);
 /* Take over an open @skeleton, load it, and attach what names its own hook. */
 int programs_load(struct programs *programs, void *skeleton,
 		  const __u64 *losses, const struct record_options *options);
+/* Run @program on every CPU at a software @event: its config, period and flags. */
+int programs_attach_perf(struct programs *programs,
+			 const struct bpf_program *program,
+			 struct perf_event_attr *event);
+/* Returns @err, unless the options allow for noting it as why @feature is missing. */
+int programs_do_without(struct record_context *context, enum feature feature,
+			int err);
 
 /*
  * For the operations arm, release, look and close of struct source_ops. The first

@@ -1,47 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* When traced threads leave and regain a CPU, and when they fault. */
-#include "ctl/record/source/bpf/kernel/members.h"
+#include "ctl/record/source/bpf/kernel/peers.h"
 #include "ctl/record/source/waits/record.h"
-
-const volatile __s64 preempt_count_offset = 0;
-
-static __always_inline enum kernel_peer who_is_running(struct task_struct *task)
-{
-	__u32 count;
-
-	if (!task->pid)
-		return KERNEL_PEER_INTERRUPT;
-	if (!read_preempt_count(task, &count))
-		return KERNEL_PEER_UNKNOWN;
-	return count & IN_INTERRUPT ? KERNEL_PEER_INTERRUPT :
-				      KERNEL_PEER_OUTSIDER;
-}
 
 /* @peer matters only if @kind is KERNEL_PEER_OUTSIDER, and may yet be traced. */
 static __always_inline void put_with_peer(const struct kernel_member *member,
 					  struct task_struct *task, __u8 type,
 					  struct task_struct *peer,
-					  enum kernel_peer kind)
+					  enum kernel_peer_kind kind)
 {
 	struct kernel_peer_record *record =
 		record_begin(member, task, type, sizeof(*record));
-	const struct kernel_member *traced;
 
 	if (!record)
 		return;
+	if (kind == KERNEL_PEER_OUTSIDER)
+		kind = identify_peer(&record->peer, peer);
 	record->head.flags = kind;
-	if (kind == KERNEL_PEER_OUTSIDER) {
-		traced = member_of(peer);
-		if (traced) {
-			record->head.flags = KERNEL_PEER_MEMBER;
-			record->process = traced->process;
-			record->tid = own_id(peer);
-		} else {
-			record->tid = id_at_home(peer);
-			bpf_core_read(record->comm, sizeof(record->comm),
-				      &peer->comm);
-		}
-	}
 	record_end(record);
 }
 
@@ -56,10 +31,7 @@ static __always_inline void put_block(const struct kernel_member *member,
 	if (!record)
 		return;
 	record->detail = syscall_number(regs);
-	if (state & (__TASK_STOPPED | __TASK_TRACED))
-		record->flags = KERNEL_STOPPED;
-	else if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
-		record->flags = KERNEL_FOR_DISK;
+	record->flags = block_flags(task, state);
 	record_end(record);
 }
 

@@ -22,6 +22,23 @@ static __always_inline __u32 syscall_number(struct pt_regs *regs)
 	return regs->syscallno;
 }
 
+static __always_inline __u64 syscall_argument(struct pt_regs *regs)
+{
+	return regs->orig_x0;
+}
+
+static __always_inline void read_frame_registers(struct pt_regs *regs,
+						 __u64 *fp, __u64 *lr)
+{
+	*fp = PT_REGS_FP(regs);
+	*lr = PT_REGS_RET(regs);
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.uw.tp_value;
+}
+
 static __always_inline bool read_preempt_count(struct task_struct *task,
 					       __u32 *count)
 {

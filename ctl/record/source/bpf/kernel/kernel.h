@@ -15,6 +15,7 @@
 #define PF_EXITING     0x4
 #define __TASK_STOPPED 0x4
 #define __TASK_TRACED  0x8
+#define TASK_DEAD      0x80
 
 /* In preempt_count: serving a soft interrupt, a hard one or an NMI. */
 #define IN_INTERRUPT 0x7fff0100
@@ -28,12 +29,23 @@ struct user_pt_regs {
 };
 
 struct pt_regs {
+	__u64 orig_x0;
 	int syscallno;
+};
+
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
 };
 #else
 struct pt_regs {
-	unsigned long di, si, dx, cx, r8, r9, ax, sp, ip;
+	unsigned long di, si, dx, cx, r8, r9, ax, bp, sp, ip;
 	unsigned long orig_ax;
+};
+
+struct thread_struct {
+	unsigned long fsbase;
 };
 #endif
 
@@ -55,15 +67,96 @@ struct rq {
 	int cpu;
 };
 
+struct kernfs_node {
+	const char *name;
+};
+
+struct cgroup {
+	struct kernfs_node *kn;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+};
+
+struct cfs_bandwidth {
+	__s64 period;
+	__u64 quota;
+};
+
+struct task_group {
+	struct cgroup_subsys_state css;
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
+};
+
 struct cfs_rq {
 	struct rq *rq;
+	struct task_group *tg;
+	int throttled;
+	int throttle_count;
 };
 
 struct sched_entity {
+	struct sched_entity *parent;
 	struct cfs_rq *cfs_rq;
 };
 
+struct qstr {
+	const unsigned char *name;
+};
+
+struct super_block {
+	unsigned long s_magic;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+	struct super_block *d_sb;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct inode {
+	unsigned long i_ino;
+};
+
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct mm_struct {
+	unsigned long start_stack;
+};
+
 struct task_struct {
+	struct mm_struct *mm;
+	struct files_struct *files;
+	struct thread_struct thread;
 	struct thread_info thread_info;
 	unsigned int flags;
 	unsigned int in_iowait : 1;

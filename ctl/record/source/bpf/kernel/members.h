@@ -23,6 +23,8 @@ __u64 losses[KERNEL_MAX_PROCESSES];
 /* The recorder's pid namespace, and how deeply it is nested. */
 __u64 home_namespace;
 __u32 home_level;
+/* Its id outside any namespace. */
+int home_process;
 
 static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
 {
@@ -38,6 +40,7 @@ int find_home(void *context)
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	struct upid *upid;
 
+	home_process = BPF_CORE_READ(task, tgid);
 	home_level = BPF_CORE_READ(pid, level);
 	upid = upid_at(pid, home_level);
 	home_namespace = (__u64)BPF_CORE_READ(upid, ns);
@@ -100,12 +103,24 @@ static __always_inline struct kernel_member *member_of(struct task_struct *task)
 	return member;
 }
 
+static __always_inline void record_init(struct kernel_record *record,
+					const struct kernel_member *member,
+					struct task_struct *task, __u8 type)
+{
+	*record = (struct kernel_record){
+		.time = bpf_ktime_get_ns(),
+		.process = member->process,
+		.tid = own_id(task),
+		.cpu = bpf_get_smp_processor_id(),
+		.type = type,
+	};
+}
+
 /* Returns NULL, and counts a loss, if the buffer is full. */
 static __always_inline void *record_begin(const struct kernel_member *member,
 					  struct task_struct *task, __u8 type,
 					  __u64 size)
 {
-	__u64 time = bpf_ktime_get_ns();
 	struct kernel_record *record = bpf_ringbuf_reserve(&records, size, 0);
 
 	if (!record) {
@@ -113,13 +128,7 @@ static __always_inline void *record_begin(const struct kernel_member *member,
 			&losses[member->slot % KERNEL_MAX_PROCESSES], 1);
 		return NULL;
 	}
-	*record = (struct kernel_record){
-		.time = time,
-		.process = member->process,
-		.tid = own_id(task),
-		.cpu = bpf_get_smp_processor_id(),
-		.type = type,
-	};
+	record_init(record, member, task, type);
 	return record;
 }
 

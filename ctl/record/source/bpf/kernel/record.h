@@ -6,7 +6,7 @@
 #include <linux/types.h>
 
 #define KERNEL_MAX_PROCESSES 4096
-/* No record is larger. */
+/* No record is larger, if its loss is counted. */
 #define KERNEL_RECORD_MAX 128
 
 /* A traced process. The key is its id in the recorder's pid namespace. */
@@ -29,6 +29,26 @@ struct kernel_record {
 	__u8 type;
 	__u8 flags;
 	__u32 detail;
+};
+
+/* The flags of a record of a block, whose detail is a system call or all ones. */
+#define KERNEL_FOR_DISK 1
+#define KERNEL_STOPPED	2
+
+/* The flags of a record that has a peer: who woke the thread, or had its CPU. */
+enum kernel_peer_kind {
+	KERNEL_PEER_UNKNOWN,
+	KERNEL_PEER_INTERRUPT,
+	KERNEL_PEER_MEMBER,
+	KERNEL_PEER_OUTSIDER,
+	KERNEL_PEER_RECORDER,
+};
+
+struct kernel_peer {
+	__u32 process;
+	/* An outsider's is in the recorder's namespace, and 0 if it is not. */
+	__u32 tid;
+	char comm[16];
 };
 
 #endif

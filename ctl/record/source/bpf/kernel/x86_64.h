@@ -30,6 +30,24 @@ static __always_inline __u32 syscall_number(struct pt_regs *regs)
 	return regs->orig_ax;
 }
 
+static __always_inline __u64 syscall_argument(struct pt_regs *regs)
+{
+	return regs->di;
+}
+
+/* As struct unwind_registers has them. */
+static __always_inline void read_frame_registers(struct pt_regs *regs,
+						 __u64 *fp, __u64 *lr)
+{
+	*fp = regs->bp;
+	*lr = regs->si;
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
 /*
  * Many kernels do not let a program name a per-CPU variable, but a running task
  * leads to its CPU's run queue, which is one.

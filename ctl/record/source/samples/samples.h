@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the files of this source share. */
+#ifndef XTRACE_RECORD_SOURCE_SAMPLES_SAMPLES_H
+#define XTRACE_RECORD_SOURCE_SAMPLES_SAMPLES_H
+
+#include "ctl/process/sleepers.h"
+#include "ctl/record/source/bpf/programs.h"
+#include "ctl/record/source/samples/names.h"
+
+/* For the whole recording. The programs may have failed to load. */
+struct sampler {
+	struct programs programs;
+	struct names names;
+	/* Our own, which is every process's. NULL until it is needed. */
+	struct binary *vdso;
+	/* How many records found the buffer full. */
+	const __u64 *nr_dropped;
+};
+
+struct code_range {
+	u64 start;
+	u64 end;
+	u64 bias;
+	struct code_file *file;
+};
+
+struct sampled {
+	struct source source;
+	/* In address order, as of the last scan. */
+	VEC(struct code_range) code;
+	/* Copies of its arenas' code by page number, and the pages that it lacks. */
+	struct map pages;
+	VEC(u64) wanted_pages;
+
+	bool is_scanned;
+	/* Those that are yet to become events, and a backtrace for each. */
+	struct sleepers sleepers;
+	u32 *backtraces;
+};
+
+static inline struct sampled *to_sampled(struct source *source)
+{
+	return container_of(source, struct sampled, source);
+}
+
+/* code.c. These two drop the lock. */
+void code_scan(struct sampled *process);
+void code_fetch_pages(struct sampled *process);
+/* Its arenas may have changed. */
+void code_forget_pages(struct sampled *process);
+/* Quick. The backtrace of @unwinder's thread, below its @count kernel @frames. */
+u32 code_unwind(struct sampled *process, struct unwinder *unwinder,
+		const __u64 *frames, size_t count);
+
+/* asleep.c: find the threads that sleep, and note those that still do. */
+void asleep_find(struct sampled *process);
+void asleep_note(struct sampled *process);
+void asleep_release(struct sampled *process);
+
+#endif
