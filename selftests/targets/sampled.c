@@ -66,7 +66,7 @@ TRACED static long burn_in_handler(long ms)
 	return handler_ms;
 }
 
-TRACED static long burn_in_child(long ms)
+TRACED static long burn_in_child(long unused)
 {
 	pid_t child = fork();
 
