@@ -86,7 +86,8 @@ static bool may_hold_functions(int tag)
 	       tag == DW_TAG_union_type;
 }
 
-static void visit_scope(Dwarf_Die *scope, die_visitor_t *visit, void *context, int depth)
+static void visit_scope(Dwarf_Die *scope, die_visitor_t *visit, void *context,
+			int depth)
 {
 	Dwarf_Die die;
 
@@ -215,8 +216,7 @@ char *die_file(Dwarf_Die *die, unsigned int name)
 	Dwarf_Word index;
 	Dwarf_Die unit;
 
-	if (dwarf_formudata(dwarf_attr_integrate(die, name,
-						 &attribute),
+	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute),
 			    &index) ||
 	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL,
 			  NULL) ||

@@ -101,8 +101,8 @@ static void add_function(void *ranges, Dwarf_Die *die)
 
 static Dwarf_Die *function_at(struct lines *lines, Dwarf_Die *unit, u64 address)
 {
-	struct ranges *ranges = map_get(&lines->functions,
-					dwarf_dieoffset(unit));
+	struct ranges *ranges =
+		map_get(&lines->functions, dwarf_dieoffset(unit));
 
 	if (!ranges) {
 		ranges = map_get_or_add(&lines->functions,
@@ -180,7 +180,8 @@ struct source_place lines_find(struct lines *lines, u64 address)
 	const struct image_function *function =
 		function_before(lines->image, address);
 	Dwarf_Die *unit = die_at(&lines->units, address), *die;
-	struct source_place place = { .start = function ? function->address : 0 };
+	struct source_place place = { .start = function ? function->address :
+							  0 };
 
 	vec_push(&place.frames,
 		 (struct catalog_frame){

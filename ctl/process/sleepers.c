@@ -27,14 +27,38 @@
 bool syscall_takes_descriptor(long number)
 {
 	static const long numbers[] = {
-		SYS_read,      SYS_readv,    SYS_pread64,     SYS_preadv,
-		SYS_preadv2,   SYS_write,    SYS_writev,      SYS_pwrite64,
-		SYS_pwritev,   SYS_pwritev2, SYS_fsync,	      SYS_fdatasync,
-		SYS_syncfs,    SYS_flock,    SYS_fcntl,	      SYS_ftruncate,
-		SYS_fallocate, SYS_ioctl,    SYS_getdents64,  SYS_sendfile,
-		SYS_splice,    SYS_accept,   SYS_accept4,     SYS_connect,
-		SYS_recvfrom,  SYS_recvmsg,  SYS_recvmmsg,    SYS_sendto,
-		SYS_sendmsg,   SYS_sendmmsg, SYS_epoll_pwait, SYS_copy_file_range,
+		SYS_read,
+		SYS_readv,
+		SYS_pread64,
+		SYS_preadv,
+		SYS_preadv2,
+		SYS_write,
+		SYS_writev,
+		SYS_pwrite64,
+		SYS_pwritev,
+		SYS_pwritev2,
+		SYS_fsync,
+		SYS_fdatasync,
+		SYS_syncfs,
+		SYS_flock,
+		SYS_fcntl,
+		SYS_ftruncate,
+		SYS_fallocate,
+		SYS_ioctl,
+		SYS_getdents64,
+		SYS_sendfile,
+		SYS_splice,
+		SYS_accept,
+		SYS_accept4,
+		SYS_connect,
+		SYS_recvfrom,
+		SYS_recvmsg,
+		SYS_recvmmsg,
+		SYS_sendto,
+		SYS_sendmsg,
+		SYS_sendmmsg,
+		SYS_epoll_pwait,
+		SYS_copy_file_range,
 #ifdef SYS_epoll_wait
 		SYS_epoll_wait,
 #endif
@@ -121,14 +145,13 @@ static u64 read_cpu_clock(u64 cpu)
 		return 0;
 	/* This brings the kernel's figure up to date. */
 	cpu_time_ns(CLOCK_THREAD_CPUTIME_ID);
-	ns =
-		last_run(proc_read_file(AT_FDCWD, "/proc/thread-self/sched"));
+	ns = last_run(proc_read_file(AT_FDCWD, "/proc/thread-self/sched"));
 	sched_setaffinity(0, sizeof(allowed), &allowed);
 	return ns;
 }
 
 static u64 time_asleep(const struct process *process, pid_t id,
-			struct map *clocks)
+		       struct map *clocks)
 {
 	u64 ran = last_run(proc_thread_file(process, id, "sched")), cpu;
 	char *name __free = format("task/%d/stat", id);
@@ -146,7 +169,8 @@ static char *read_descriptor(const struct process *process, int fd)
 {
 	char *name __free = format("fd/%d", fd);
 	char path[PATH_MAX];
-	ssize_t size = readlinkat(process->memory_dir, name, path, sizeof(path));
+	ssize_t size =
+		readlinkat(process->memory_dir, name, path, sizeof(path));
 
 	return size > 0 ? format("%.*s", (int)size, path) : NULL;
 }
@@ -247,9 +271,10 @@ int sleepers_find(const struct process *process, struct sleepers *sleepers)
 	map_release(&clocks, free);
 	if (err != -EACCES && err != -EPERM)
 		return 0;
-	return fail(err,
-		    "cannot see where the threads of process %d sleep: %s; run as root",
-		    process->pid, strerror(-err));
+	return fail(
+		err,
+		"cannot see where the threads of process %d sleep: %s; run as root",
+		process->pid, strerror(-err));
 }
 
 void sleepers_release(struct sleepers *sleepers)

@@ -10,9 +10,10 @@
 #define BURN_MS 100
 #define NAP_NS	(30 * NSEC_PER_MSEC)
 
-#define for_each_event(event, events)                      \
-	for (size_t __i = 0; __i < json_array_size(events); __i++) \
-		for (json_t *event = json_array_get(events, __i); event; event = NULL)
+#define for_each_event(event, events)                                    \
+	for (size_t __i = 0; __i < json_array_size(events); __i++)       \
+		for (json_t *event = json_array_get(events, __i); event; \
+		     event = NULL)
 
 static bool has_text(const json_t *object, const char *key, const char *text)
 {
@@ -25,10 +26,9 @@ static json_t *events_of(const json_t *dump, const char *kind, long tid)
 {
 	json_t *found = json_array();
 
-	for_each_event(event, dump)
-		if (has_text(event, "kind", kind) &&
-		    json_int_at(event, "tid") == tid)
-			json_array_append(found, event);
+	for_each_event(event, dump) if (has_text(event, "kind", kind) &&
+					json_int_at(event, "tid") == tid)
+		json_array_append(found, event);
 	return found;
 }
 
@@ -38,11 +38,11 @@ static char *own_path(const json_t *event)
 	json_t *frames = json_object_get(event, "backtrace");
 	const char *path = "";
 
-	for_each_event(frame, frames)
-		if (strstr(json_string_value(json_object_get(frame, "file")) ?: "",
-			   "selftests/targets/"))
-			path = strf("%s%s%s", path, *path ? " > " : "",
-				    json_string_at(frame, "function"));
+	for_each_event(frame, frames) if (
+		strstr(json_string_value(json_object_get(frame, "file")) ?: "",
+		       "selftests/targets/"))
+		path = strf("%s%s%s", path, *path ? " > " : "",
+			    json_string_at(frame, "function"));
 	return strf("%s", path);
 }
 
@@ -52,9 +52,8 @@ static json_t *frame_with(const json_t *event, const char *key,
 {
 	json_t *frames = json_object_get(event, "backtrace");
 
-	for_each_event(frame, frames)
-		if (has_text(frame, key, text))
-			return frame;
+	for_each_event(frame,
+		       frames) if (has_text(frame, key, text)) return frame;
 	return NULL;
 }
 
@@ -63,9 +62,8 @@ static json_t *having(const json_t *events, const char *key, const char *text)
 {
 	json_t *found = json_array();
 
-	for_each_event(event, events)
-		if (frame_with(event, key, text))
-			json_array_append(found, event);
+	for_each_event(event, events) if (frame_with(event, key, text))
+		json_array_append(found, event);
 	if (!json_array_size(found))
 		fail_test("no backtrace has %s %s in %.3000s", key, text,
 			  json_dumps(events, 0));
@@ -82,7 +80,8 @@ static void expect_grinding(struct __test_metadata *_metadata,
 	json_t *grinding = having(samples, "function", "grind");
 	size_t nr_first = 0, nr_other = 0;
 
-	for_each_event(sample, grinding) {
+	for_each_event(sample, grinding)
+	{
 		json_t *frame = frame_with(sample, "function", "grind");
 
 		nr_first += !strcmp(path, own_path(sample));
@@ -103,7 +102,8 @@ static void expect_through_tracer(struct __test_metadata *_metadata,
 	json_t *ours = having(samples, "kind", "tracer");
 	json_t *whole = having(ours, "function", "call_often");
 
-	for_each_event(sample, whole) {
+	for_each_event(sample, whole)
+	{
 		char *path = own_path(sample), *leaf = strstr(path, " > tiny");
 
 		if (leaf)
@@ -111,17 +111,16 @@ static void expect_through_tracer(struct __test_metadata *_metadata,
 		EXPECT_STREQ(IN_REQUEST "call_often", path);
 		EXPECT_EQ(NULL, frame_with(sample, "kind", "unknown"));
 	}
-	for_each_event(sample, ours)
-		if (frame_with(sample, "kind", "unknown"))
-			EXPECT_STREQ("", own_path(sample));
+	for_each_event(sample, ours) if (frame_with(sample, "kind", "unknown"))
+		EXPECT_STREQ("", own_path(sample));
 }
 
 static void check_samples(struct __test_metadata *_metadata, const char *name)
 {
 	struct process *target = served_start(name);
-	struct process *tracer =
-		attach_start(target->pid, "--samples", "--follow", "-f", "tiny",
-			     "--min-duration", "1s");
+	struct process *tracer = attach_start(target->pid, "--samples",
+					      "--follow", "-f", "tiny",
+					      "--min-duration", "1s");
 	long line = ask(target, "burn", BURN_MS), child;
 	json_t *dump, *samples, *reading;
 
@@ -132,7 +131,8 @@ static void check_samples(struct __test_metadata *_metadata, const char *name)
 	child = ask(target, "burn_in_child", 0);
 	/* It is found asleep as it joins. */
 	WAIT_UNTIL(strstr(xtracectl("dump", "--json")->out,
-			  strf("\"tid\": %ld, \"cpu\": -1, \"kind\": \"asleep", child)));
+			  strf("\"tid\": %ld, \"cpu\": -1, \"kind\": \"asleep",
+			       child)));
 	ask(target, "burn", BURN_MS);
 	EXPECT_EQ(0, attach_stop(tracer));
 
@@ -140,20 +140,25 @@ static void check_samples(struct __test_metadata *_metadata, const char *name)
 	samples = events_of(dump, "sample", target->pid);
 	expect_grinding(_metadata, samples, line,
 			IN_REQUEST "burn > mill > grind",
-			IN_REQUEST "burn_in_handler > on_signal > burn > mill > grind");
+			IN_REQUEST
+			"burn_in_handler > on_signal > burn > mill > grind");
 	expect_through_tracer(_metadata, samples);
 	reading = having(having(samples, "function", "read_zeroes"), "function",
 			 "vfs_read");
-	for_each_event(sample, reading) {
+	for_each_event(sample, reading)
+	{
 		EXPECT_STREQ(IN_REQUEST "read_zeroes", own_path(sample));
 		EXPECT_STREQ("kernel",
-			     json_string_at(frame_with(sample, "function", "vfs_read"), "kind"));
+			     json_string_at(frame_with(sample, "function",
+						       "vfs_read"),
+					    "kind"));
 	}
 
 	samples = having(events_of(dump, "sample", child), "function", "grind");
-	for_each_event(sample, samples)
-		EXPECT_STREQ(IN_REQUEST "burn_in_child > serve_quietly > burn > mill > grind",
-			     own_path(sample));
+	for_each_event(sample, samples) EXPECT_STREQ(
+		IN_REQUEST
+		"burn_in_child > serve_quietly > burn > mill > grind",
+		own_path(sample));
 }
 
 TEST(samples_lead_through_sleds_signals_the_kernel_and_children)
@@ -174,7 +179,8 @@ static void expect_stuck(struct __test_metadata *_metadata, const json_t *dump,
 
 	/* As tracing begins, and as it ends. */
 	EXPECT_EQ(2, json_array_size(found));
-	for_each_event(event, found) {
+	for_each_event(event, found)
+	{
 		EXPECT_STREQ("futex", json_string_at(event, "syscall"));
 		EXPECT_STREQ(path, own_path(event));
 		EXPECT_EQ(owner, json_int_at(event, "owner"));
@@ -234,9 +240,8 @@ static void expect_long_sleeps(struct __test_metadata *_metadata,
 {
 	json_t *sleeps = events_of(dump, "slept", locker), *event = NULL;
 
-	for_each_event(sleep, sleeps)
-		if (has_text(sleep, "syscall", "flock"))
-			event = sleep;
+	for_each_event(sleep, sleeps) if (has_text(sleep, "syscall", "flock"))
+		event = sleep;
 	ASSERT_NE(NULL, event);
 	EXPECT_STREQ("locker", own_path(event));
 	EXPECT_STREQ(realpath("ledger", NULL), json_string_at(event, "file"));
@@ -269,7 +274,8 @@ static char *make_cgroup(const char *name)
 	}
 	if (unshare(CLONE_NEWNS) ||
 	    mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
-	    (mount("none", "/sys/fs/cgroup", "cgroup2", 0, NULL) && errno != EBUSY))
+	    (mount("none", "/sys/fs/cgroup", "cgroup2", 0, NULL) &&
+	     errno != EBUSY))
 		fail_test("cannot mount the cgroups: %m");
 	write_text("/sys/fs/cgroup", "cgroup.subtree_control", "+cpu");
 	folder = strf("/sys/fs/cgroup/%s", name);
@@ -283,7 +289,8 @@ static void expect_throttled(struct __test_metadata *_metadata,
 			     const json_t *events, const char *name)
 {
 	EXPECT_LT(0, json_array_size(events));
-	for_each_event(event, events) {
+	for_each_event(event, events)
+	{
 		EXPECT_STREQ(strf("/%s", name),
 			     strrchr(json_string_at(event, "cgroup"), '/'));
 		EXPECT_EQ(10 * NSEC_PER_MSEC, json_int_at(event, "quota_ns"));
@@ -296,7 +303,8 @@ static void expect_neighbour(struct __test_metadata *_metadata,
 {
 	size_t count = 0;
 
-	for_each_event(turn, turns) {
+	for_each_event(turn, turns)
+	{
 		json_t *peer = json_object_get(turn, "peer");
 
 		if (json_int_at(peer, "pid") != neighbour)

@@ -28,7 +28,10 @@ UNTRACED static long cpu_ms(void)
 }
 
 /* All on one line, which the test finds by the function's result. */
-#define GRIND() for (int i = 0; i < 200000; i++) OPAQUE(i); return __LINE__
+#define GRIND()                          \
+	for (int i = 0; i < 200000; i++) \
+		OPAQUE(i);               \
+	return __LINE__
 
 INLINED long grind(void)
 {

@@ -84,7 +84,8 @@ static u64 evaluate(const struct unwinder *unwinder, const Dwarf_Op *ops,
 		} else if (op->atom == DW_OP_bregx) {
 			value = register_value(unwinder, op->number);
 			offset = op->number2;
-		} else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31) {
+		} else if (op->atom >= DW_OP_breg0 &&
+			   op->atom <= DW_OP_breg31) {
 			value = register_value(unwinder,
 					       op->atom - DW_OP_breg0);
 			offset = op->number;
@@ -148,8 +149,8 @@ static void find_frame_pointer(struct cfi *cfi, u64 address,
 	u64 distance;
 
 	if (!cfi->starts)
-		cfi->starts = elf_file_unwind_starts(&cfi->file,
-						     &cfi->nr_starts);
+		cfi->starts =
+			elf_file_unwind_starts(&cfi->file, &cfi->nr_starts);
 	for (high = cfi->nr_starts; low < high;) {
 		size_t middle = (low + high) / 2;
 

@@ -77,7 +77,8 @@ enum unwind_result unwind_run_out(struct unwinder *unwinder, u64 start, u64 end,
 bool unwind_measure_frame(u64 start, u64 address, code_reader_t *read,
 			  void *context, u64 *distance)
 {
-	struct unwinder trial = { .registers = { .pc = start, .sp = ANY_STACK } };
+	struct unwinder trial = { .registers = { .pc = start,
+						 .sp = ANY_STACK } };
 	struct unwind_registers before = {};
 	struct insn insn;
 

@@ -44,9 +44,9 @@ static void find_facts(void)
 	if (!btf)
 		return;
 	facts.preempt_count = find_preempt_count(btf);
-	facts.traces_faults = btf__find_by_name_kind(btf,
-						     "btf_trace_page_fault_user",
-						     BTF_KIND_TYPEDEF) > 0;
+	facts.traces_faults =
+		btf__find_by_name_kind(btf, "btf_trace_page_fault_user",
+				       BTF_KIND_TYPEDEF) > 0;
 	btf__free(btf);
 }
 

@@ -139,7 +139,8 @@ int programs_attach_perf(struct programs *programs,
 	if (!err)
 		return 0;
 	while (programs->links.count)
-		bpf_link__destroy(programs->links.items[--programs->links.count]);
+		bpf_link__destroy(
+			programs->links.items[--programs->links.count]);
 	return fail(
 		err,
 		"%s cannot open its perf events: %s; run as root, or with CAP_PERFMON and kernel.perf_event_paranoid at 2 or less",

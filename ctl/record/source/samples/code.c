@@ -57,7 +57,8 @@ void code_scan(struct sampled *process)
 	__typeof__(process->code) code = {};
 
 	vec_for_each(mapping, &process->source.tracee->maps.mappings) {
-		struct code_range range = { .start = mapping->start, .end = mapping->end };
+		struct code_range range = { .start = mapping->start,
+					    .end = mapping->end };
 
 		range.file = file_of(process, mapping);
 		if (range.file && !cfi_load_bias(range.file->cfi, range.start,
@@ -128,8 +129,8 @@ void code_fetch_pages(struct sampled *process)
 		u8 *page = xmalloc(CODE_PAGE);
 
 		process->wanted_pages.count--;
-		if (tracee_read(process->source.tracee, number * CODE_PAGE, page,
-				CODE_PAGE) ||
+		if (tracee_read(process->source.tracee, number * CODE_PAGE,
+				page, CODE_PAGE) ||
 		    map_get(&process->pages, number))
 			free(page);
 		else
@@ -148,7 +149,8 @@ void code_forget_pages(struct sampled *process)
 static u32 leave_frame(struct sampled *process, struct unwinder *unwinder,
 		       enum unwind_result *result)
 {
-	struct names *names = &((struct sampler *)process->source.shared)->names;
+	struct names *names =
+		&((struct sampler *)process->source.shared)->names;
 	u64 address = unwinder->registers.pc - unwinder->has_called;
 	const struct code_range *code = code_at(process, address);
 	const struct known_arena *arena;
@@ -172,7 +174,8 @@ static u32 leave_frame(struct sampled *process, struct unwinder *unwinder,
 u32 code_unwind(struct sampled *process, struct unwinder *unwinder,
 		const __u64 *frames, size_t count)
 {
-	struct names *names = &((struct sampler *)process->source.shared)->names;
+	struct names *names =
+		&((struct sampler *)process->source.shared)->names;
 	u32 unknown = names_nameless_location(names, LOCATION_UNKNOWN);
 	enum unwind_result result = UNWIND_CALLER;
 	u32 locations[MAX_FRAMES + 2];

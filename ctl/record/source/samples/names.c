@@ -81,7 +81,8 @@ static void look_up(struct names *names, struct unnamed *item)
 	if (!file) {
 		vec_push(&item->place.frames,
 			 (struct catalog_frame){
-				 .symbol = kernel_symbol_at(names, item->address) });
+				 .symbol = kernel_symbol_at(names,
+							    item->address) });
 		return;
 	}
 	if (!file->lines)
@@ -121,7 +122,9 @@ static void name_locations(struct work *work)
 static void name_later(struct names *names, u32 location,
 		       struct code_file *file, u64 address)
 {
-	vec_push(&names->unnamed, (struct unnamed){ .location = location, .file = file, .address = address });
+	vec_push(&names->unnamed, (struct unnamed){ .location = location,
+						    .file = file,
+						    .address = address });
 	if (!names->work.is_pending)
 		workqueue_add(names->context->queue, &names->work,
 			      name_locations);

@@ -69,7 +69,7 @@ struct ration {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, NR_PLACES * NR_LENGTHS);
+	__uint(max_entries, NR_PLACES *NR_LENGTHS);
 	__type(key, __u32);
 	__type(value, struct ration);
 } rations SEC(".maps");
@@ -243,9 +243,8 @@ static __always_inline void read_file(struct kernel_observation *record,
 	read_path(&record->path, file);
 }
 
-static __always_inline void fall_asleep(struct cpu *cpu,
-					struct task_struct *task,
-					unsigned int state)
+static __always_inline void
+fall_asleep(struct cpu *cpu, struct task_struct *task, unsigned int state)
 {
 	struct nap *nap, awake = {};
 	struct kernel_observation *copy;
@@ -254,7 +253,8 @@ static __always_inline void fall_asleep(struct cpu *cpu,
 	nap = bpf_map_lookup_elem(&naps, &id);
 	if (!nap) {
 		if (wants_stacks)
-			bpf_map_update_elem(&stacks, &id, &cpu->record, BPF_ANY);
+			bpf_map_update_elem(&stacks, &id, &cpu->record,
+					    BPF_ANY);
 		bpf_map_update_elem(&naps, &id, &awake, BPF_ANY);
 		nap = bpf_map_lookup_elem(&naps, &id);
 	}
@@ -338,9 +338,10 @@ static __always_inline void put_throttle(struct kernel_observation *record,
 	record->ns = BPF_CORE_READ(group, cfs_bandwidth.quota);
 	record->value = BPF_CORE_READ(group, cfs_bandwidth.period);
 	record->path.size = 0;
-	for (depth = 0; depth < MAX_PATH_DEPTH && BPF_CORE_READ(group, parent) &&
-			add_name(&record->path,
-				 BPF_CORE_READ(group, css.cgroup, kn, name));
+	for (depth = 0;
+	     depth < MAX_PATH_DEPTH && BPF_CORE_READ(group, parent) &&
+	     add_name(&record->path,
+		      BPF_CORE_READ(group, css.cgroup, kn, name));
 	     depth++)
 		group = BPF_CORE_READ(group, parent);
 	record->path.is_cut = !!BPF_CORE_READ(group, parent);

@@ -7,7 +7,8 @@
 
 const volatile __s64 preempt_count_offset = 0;
 
-static __always_inline enum kernel_peer_kind who_is_running(struct task_struct *task)
+static __always_inline enum kernel_peer_kind
+who_is_running(struct task_struct *task)
 {
 	__u32 count;
 
