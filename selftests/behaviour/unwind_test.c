@@ -71,6 +71,19 @@ TEST(thread_exit)
 	check_ended_threads(_metadata, "exits");
 }
 
+TEST(a_threads_end_is_noticed_while_its_process_sleeps)
+{
+	struct process *target = served_start("unwind");
+	struct process *tracer = attach_start(target->pid);
+
+	ask(target, "exits", 1);
+	WAIT_UNTIL(strstr(xtracectl("dump")->out, "thread_end"));
+	process_stop(target, SIGKILL);
+	EXPECT_EQ(0, process_wait(tracer));
+	EXPECT_EQ(3, count_calls(trace_load_whole("xtrace.data"), NULL,
+				 CALL_UNWOUND));
+}
+
 TEST(cancellation)
 {
 	check_ended_threads(_metadata, "cancels");

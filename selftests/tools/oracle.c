@@ -142,6 +142,20 @@ static bool is_recursive(const struct oracle *oracle,
 	return false;
 }
 
+/* A fiber that moves while its calls lack events may seem to be two. */
+static bool may_be_split_off(const struct oracle *oracle,
+			     const struct true_call *call)
+{
+	const struct true_call *calls = oracle->history.calls.items;
+
+	if (!is_recursive(oracle, call, false))
+		return false;
+	for (u32 i = call->caller; i != NO_CALL; i = calls[i].caller)
+		if (calls[i].saw_switch && !calls[i].is_whole)
+			return true;
+	return false;
+}
+
 static void add_call(struct oracle *oracle, const struct true_call *call,
 		     const struct claim *claim)
 {
@@ -154,7 +168,7 @@ static void add_call(struct oracle *oracle, const struct true_call *call,
 	truth->claimed_self_ns += claim->call.self_ns;
 	if (!is_recursive(oracle, call, false))
 		truth->most_total_ns += ns;
-	if (claim->is_ambiguous)
+	if (claim->is_ambiguous || may_be_split_off(oracle, call))
 		truth->most_total_ns += claim->call.total_ns;
 	if (claim->is_complete && !is_recursive(oracle, call, true))
 		truth->least_total_ns += ns;
