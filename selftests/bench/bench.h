@@ -41,6 +41,7 @@ void at_least(const char *what, const char *format, double value, double limit);
 /* One CPU is the subject's; the benchmarks and tracers keep to the other. */
 extern int subject_cpu, tracer_cpu;
 
+#define BOTH_CPUS (-1)
 void pin(int tid, int cpu);
 /* For what works in parallel: this thread, and the programs that it starts. */
 void use_both_cpus(void);

@@ -36,6 +36,17 @@ $(BENCH): $(call objects,$(O),$(sort $(wildcard selftests/bench/*.c))) \
 $(PROGRAMS)/planned/%:
 	$(Q)mkdir -p $(@D) && bin=$$(scripts/fetch-stock $*) && ln -sfn "$$bin/../root" $@
 
+# The release that the recorder and the reader are measured against.
+BASELINE_COMMIT	:= 76715ff
+BASELINE	:= $(PROGRAMS)/xtracectl-baseline
+
+$(BASELINE):
+	$(call step,BUILD)
+	$(Q)rm -rf $@.src && mkdir -p $@.src
+	$(Q)git archive $(BASELINE_COMMIT) | tar -x -C $@.src
+	$(Q)$(MAKE) -s -C $@.src O=build build/xtracectl
+	$(Q)cp $@.src/build/xtracectl $@ && rm -rf $@.src
+
 compared = $(patsubst %,$(PROGRAMS)/$(1)-%,plain sleds runtime pg $(2))
 
 # What a benchmark needs besides $(BENCH_BASICS).
@@ -48,6 +59,11 @@ bench-needs.budget	= $(PROGRAMS)/memcached-sleds $(MEMCACHED_LOAD)
 bench-needs.plain	= $(PROGRAMS)/busy-sleds
 bench-needs.brief	= $(bench-needs.plain)
 bench-needs.estimate	= $(bench-needs.plain) $(PROGRAMS)/lua-debian
+bench-needs.recorder	= $(BASELINE) $(bench-needs.budget)
+bench-needs.report	= $(BASELINE)
+bench-needs.arguments	= $(BASELINE)
+bench-needs.latency	= $(BASELINE) $(bench-needs.budget)
+bench-needs.waits	= $(bench-needs.budget)
 bench-needs.dormant	= $(bench-needs.budget) \
 			  $(patsubst %,$(PROGRAMS)/%-plain,tiny lua memcached)
 bench-needs.attach	= $(TEST_OUT)/targets/samples/crowd-clang19-nodebug

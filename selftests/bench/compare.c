@@ -205,10 +205,6 @@ BENCHMARK(stock, "the same in a Lua that has no sleds")
 
 BENCHMARK(memcached, "memcached's CPU time, nine gets to a set")
 {
-	struct entrant *field =
-		COMPARE(&memcached, &xtrace, &xtrace_waits, PEERS);
-
-	judge_time("memcached with --waits", field, &xtrace_waits, &xtrace,
-		   1.05);
-	judge_size("memcached", field);
+	judge_size("memcached",
+		   COMPARE(&memcached, &xtrace, &xtrace_waits, PEERS));
 }

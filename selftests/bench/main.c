@@ -88,20 +88,15 @@ void pin(int tid, int cpu)
 	cpu_set_t set;
 
 	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
+	CPU_SET(cpu == BOTH_CPUS ? subject_cpu : cpu, &set);
+	CPU_SET(cpu == BOTH_CPUS ? tracer_cpu : cpu, &set);
 	if (sched_setaffinity(tid, sizeof(set), &set))
-		fail_test("cannot move thread %d to CPU %d: %m", tid, cpu);
+		fail_test("cannot choose the CPUs of thread %d: %m", tid);
 }
 
 void use_both_cpus(void)
 {
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(subject_cpu, &set);
-	CPU_SET(tracer_cpu, &set);
-	if (sched_setaffinity(0, sizeof(set), &set))
-		fail_test("cannot use two CPUs: %m");
+	pin(0, BOTH_CPUS);
 }
 
 static void choose_cpus(void)

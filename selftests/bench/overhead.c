@@ -58,3 +58,34 @@ BENCHMARK(detached, "Lua before attach and after detach")
 	at_most("After detach against before, detours", "%.3fx",
 		measure_detached("plain"), 1.01);
 }
+
+/*
+ * The programs of --waits cost every process on the machine a little, so a twin is
+ * no measure. One server is traced in turns, with and without.
+ */
+BENCHMARK(waits, "memcached's CPU time with --waits, against without")
+{
+	struct subject *subject = subject_start(&memcached, "sleds", NULL);
+	double ratios[3 * RUNS];
+
+	for (size_t run = 0; run < ARRAY_SIZE(ratios); run++) {
+		double times[2];
+
+		for (int with = 0; with < 2; with++) {
+			struct process *tracer =
+				with ? attach_start(subject->pid, "--waits") :
+				       attach_start(subject->pid);
+			double turns[RUNS];
+
+			for (int i = 0; i < RUNS; i++)
+				turns[i] = subject_work(
+					subject, 2 * memcached.turn_units);
+			times[with] = median(turns);
+			detach(tracer);
+		}
+		ratios[run] = times[1] / times[0];
+	}
+	subject_stop(subject);
+	at_most("memcached with --waits, against without", "%.3fx",
+		median(ratios), 1.04);
+}

@@ -59,6 +59,7 @@ BENCHMARK(idle, "an attachment that has no events")
 	struct process *tracer = attach_start(subject->pid);
 	double shares[RUNS];
 
+	sleep(2);
 	for (int run = 0; run < RUNS; run++) {
 		double cpu = cpu_used_ns(tracer->pid);
 		u64 start = now_ns();
@@ -69,6 +70,6 @@ BENCHMARK(idle, "an attachment that has no events")
 	}
 	detach(tracer);
 	subject_stop(subject);
-	at_most("An idle attachment's share of a CPU", "%.2f%%", median(shares),
-		0.5);
+	at_most("An idle attachment's share of a CPU", "%.3f%%", median(shares),
+		0.1);
 }

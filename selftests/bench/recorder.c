@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Whether the recorder and the reader keep up. */
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ctl/util/units.h"
@@ -9,7 +10,7 @@
 #include "selftests/lib/check.h"
 #include "selftests/lib/xtracectl.h"
 
-#define SHORT_TRACE_ROUNDS 10L
+#define SHORT_TRACE_ROUNDS 5L
 
 BENCHMARK(threads, "bursts of calls on one CPU and on two")
 {
@@ -33,80 +34,162 @@ BENCHMARK(threads, "bursts of calls on one CPU and on two")
 		1.1);
 }
 
-/* The recorder has caught up once its count stands still. */
-static double final_count(pid_t pid, double expected)
+/* Its closing report would take as long again. */
+static void abandon(struct process *tracer, struct subject *subject)
 {
-	double before, count = events_recorded(pid);
-
-	do {
-		before = count;
-		usleep(100000);
-		count = events_recorded(pid);
-	} while (count != before && count != expected);
-	return count;
+	process_stop(tracer, SIGKILL);
+	subject_stop(subject);
+	remove_outputs();
 }
 
-BENCHMARK(sustained, "one thread calls flat out for 5 s, into 64M rings")
+/* Nanoseconds of the tracer's CPU time an event, once it has touched its rings. */
+static double recording_cost(const struct workload *workload, long units)
 {
-	double rates[RUNS], losses[RUNS], worst = 0;
+	struct subject *subject = subject_start(workload, "sleds", NULL);
+	struct process *tracer = attach_release(subject->pid);
+	double events, ns;
+
+	subject_work(subject, units);
+	events = -events_settled(subject->pid);
+	ns = -cpu_used_ns(tracer->pid);
+	subject_work(subject, units);
+	ns += cpu_used_ns(tracer->pid);
+	events += events_settled(subject->pid);
+	abandon(tracer, subject);
+	return ns / events;
+}
+
+static void compare_costs(const struct workload *workload, long units)
+{
+	double ns[NR_RELEASES][RUNS];
+
+	for (int run = 0; run < RUNS; run++) {
+		for (int release = 0; release < NR_RELEASES; release++) {
+			use_release(release);
+			ns[release][run] = recording_cost(workload, units);
+		}
+	}
+	figure(strf("An event of %s", workload->name), "%.2f ns",
+	       median(ns[CURRENT]));
+	at_most(strf("Recording %s, against the baseline", workload->name),
+		"%.2fx", median(ns[CURRENT]) / median(ns[BASELINE]), 0.5);
+}
+
+BENCHMARK(recorder, "the recorder's CPU time an event")
+{
+	compare_costs(&tiny, tiny.units);
+	compare_costs(&lua, lua.units);
+	compare_costs(&memcached, memcached.units);
+}
+
+BENCHMARK(sustained, "one thread calls flat out for 5 s")
+{
+	double rates[RUNS], worst = 0;
 
 	for (int run = 0; run < RUNS; run++) {
 		struct subject *subject = subject_start(&tiny, "sleds", NULL);
-		struct process *tracer = attach_start(subject->pid,
-						      "--buffer-size", "64M",
-						      "--max-size", "8G");
+		struct process *tracer =
+			attach_start(subject->pid, "--max-size", "8G");
 		double events = 2 * subject_ask(subject, "work_for_ms", 5000);
+		double lost = events - events_settled(subject->pid);
 
 		rates[run] = events / 5e6;
-		losses[run] = events - final_count(subject->pid, events);
-		worst = max(worst, losses[run]);
-		/* Its closing report would take as long again. */
-		process_stop(tracer, SIGKILL);
-		subject_stop(subject);
-		remove_outputs();
+		worst = max(worst, lost);
+		abandon(tracer, subject);
 	}
 	figure("Events a second", "%.1f M", median(rates));
-	figure("Events lost in the worst run", "%.0f", worst);
-	at_most("Events lost, flat out for 5 s", "%.0f", median(losses), 0);
+	at_most("Events lost flat out, in the worst run", "%.0f", worst, 0);
 }
 
-struct reading {
-	double events, rate, memory;
-};
+#define record_lua(rounds, ...) \
+	record_lua_argv(rounds, ARGV("attach", __VA_ARGS__))
 
-static struct reading time_report(long rounds)
+static void record_lua_argv(long rounds, const char *const argv[])
 {
 	struct subject *subject = subject_start(&lua, "sleds", NULL);
-	struct process *tracer = attach_start(subject->pid);
-	double rates[RUNS], memory[RUNS], events = 0;
+	struct process *tracer = attach_release_argv(subject->pid, argv);
 
 	subject_work(subject, rounds);
 	detach(tracer);
 	subject_stop(subject);
-
-	for (int run = 0; run < RUNS; run++) {
-		u64 start = now_ns();
-		struct process *report = xtracectl("report", "--json");
-		double ns = (double)(now_ns() - start);
-
-		events = (double)json_int_at(output_json(report), "events");
-		rates[run] = events / ns * 1000;
-		memory[run] = (double)report->peak_memory / (1 << 20);
-	}
-	remove_outputs();
-	return (struct reading){ events / 1e6, median(rates), median(memory) };
 }
 
-BENCHMARK(report, "xtracectl report reads traces of Lua")
-{
-	struct reading brief = time_report(SHORT_TRACE_ROUNDS);
-	struct reading tenfold = time_report(10 * SHORT_TRACE_ROUNDS);
+struct storing {
+	double bytes, percent_lost;
+};
 
-	figure(strf("Peak memory for %.0f M events", brief.events), "%.1f MiB",
-	       brief.memory);
-	figure(strf("Peak memory for %.0f M events", tenfold.events),
-	       "%.1f MiB", tenfold.memory);
-	at_least("report: events a second", "%.1f M", tenfold.rate, 50);
+static struct storing store_arguments(void)
+{
+	double events, lost;
+	struct stat info;
+	json_t *report;
+
+	record_lua(lua.units / 2, "--args");
+	report = xtracectl_json("report", "--json");
+	events = (double)json_int_at(report, "events");
+	lost = (double)json_int_at(report, "lost");
+	if (stat(TRACE, &info))
+		fail_test("there is no trace: %m");
+	remove_outputs();
+	return (struct storing){ (double)info.st_size / events,
+				 100 * lost / (events + lost) };
+}
+
+BENCHMARK(arguments, "Lua with --args")
+{
+	double bytes[RUNS], losses[RUNS];
+	struct storing storing;
+
+	for (int run = 0; run < RUNS; run++) {
+		storing = store_arguments();
+		bytes[run] = storing.bytes;
+		losses[run] = storing.percent_lost;
+	}
+	use_release(BASELINE);
+	storing = store_arguments();
+	figure("The baseline's bytes an event", "%.2f", storing.bytes);
+	figure("The baseline's events lost", "%.1f%%", storing.percent_lost);
+	at_most("Lua with --args: bytes an event", "%.2f", median(bytes), 6);
+	at_most("Lua with --args: events lost", "%.1f%%", median(losses), 0);
+}
+
+struct reading {
+	double rates[RUNS], memory[RUNS];
+};
+
+static void time_report(const char *path, struct reading *reading, int run)
+{
+	u64 start = now_ns();
+	struct process *report = xtracectl("report", "--json", path);
+	double ns = (double)(now_ns() - start);
+
+	reading->rates[run] =
+		(double)json_int_at(output_json(report), "events") / ns * 1000;
+	reading->memory[run] = (double)report->peak_memory / (1 << 20);
+}
+
+BENCHMARK(report, "xtracectl report reads traces of Lua, on two CPUs")
+{
+	struct reading brief, tenfold, baseline;
+
+	record_lua(SHORT_TRACE_ROUNDS, "-o", "brief");
+	record_lua(10 * SHORT_TRACE_ROUNDS, "-o", "tenfold");
+	use_release(BASELINE);
+	record_lua(10 * SHORT_TRACE_ROUNDS, "-o", "baseline");
+
+	use_both_cpus();
+	for (int run = 0; run < RUNS; run++) {
+		use_release(CURRENT);
+		time_report("brief", &brief, run);
+		time_report("tenfold", &tenfold, run);
+		use_release(BASELINE);
+		time_report("baseline", &baseline, run);
+	}
+	figure("Peak memory", "%.1f MiB", median(tenfold.memory));
+	at_least("report: events a second", "%.1f M", median(tenfold.rates),
+		 50);
+	at_least("report, against the baseline", "%.2fx",
+		 median(tenfold.rates) / median(baseline.rates), 1.7);
 	at_most("report: memory for ten times the trace", "%.2fx",
-		tenfold.memory / brief.memory, 1.1);
+		median(tenfold.memory) / median(brief.memory), 1.1);
 }

@@ -64,6 +64,29 @@ double number_after(const struct process *process, const char *label)
 	return sum_after(process->err, label);
 }
 
+static enum release release_in_use;
+
+void use_release(enum release release)
+{
+	static char *current;
+
+	if (!current)
+		current = strf("%s", xtracectl_path());
+	release_in_use = release;
+	setenv("XTRACECTL",
+	       release == CURRENT ? current :
+				    build_path("programs/xtracectl-baseline"),
+	       1);
+}
+
+/* The baseline has no budget to turn off. */
+struct process *attach_release_argv(pid_t pid, const char *const argv[])
+{
+	return attach_await(release_in_use == CURRENT ?
+				    attach_spawn_argv(pid, argv) :
+				    attach_spawn_plain(pid, argv));
+}
+
 void detach(struct process *tracer)
 {
 	if (attach_stop(tracer))
@@ -80,6 +103,18 @@ double events_recorded(pid_t pid)
 		if (json_int_at(attachment, "pid") == pid)
 			return (double)json_int_at(attachment, "events");
 	fail_test("process %d is no longer being traced", pid);
+}
+
+double events_settled(pid_t pid)
+{
+	double before, count = events_recorded(pid);
+
+	do {
+		before = count;
+		usleep(50000);
+		count = events_recorded(pid);
+	} while (count != before);
+	return count;
 }
 
 const struct tracer untraced = { .name = "no sleds", .variant = "plain" };

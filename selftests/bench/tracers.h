@@ -42,11 +42,23 @@ extern const struct tracer debian_build, xtrace_debian;
 extern const struct tracer uftrace_dynamic;
 extern const struct tracer xray_basic, xray_fdr, uftrace, bpftrace;
 
+/* Which xtracectl the following commands run: this one, or the baseline release. */
+enum release { CURRENT, BASELINE, NR_RELEASES };
+void use_release(enum release release);
+
+/* As attach_start(), for either release. */
+#define attach_release(pid, ...) \
+	attach_release_argv(pid, ARGV("attach", ##__VA_ARGS__))
+struct process *attach_release_argv(pid_t pid, const char *const argv[]);
+
 /* Ends what attach_start() began, which must succeed. */
 void detach(struct process *tracer);
 
 /* By the running attachment to @pid, so far. */
 double events_recorded(pid_t pid);
+
+/* The same, once the recorder has caught up. */
+double events_settled(pid_t pid);
 
 /* The number that follows @label in @process's messages. */
 double number_after(const struct process *process, const char *label);

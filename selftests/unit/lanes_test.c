@@ -15,7 +15,7 @@
 #include <kselftest_harness.h>
 
 #define PATH	  "xtrace.data"
-#define FUNCTIONS 9
+#define FUNCTIONS 10
 #define LOOKS	  3
 
 struct expected {

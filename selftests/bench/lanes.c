@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Two CPUs can fill rings or drain them, but not both. So these are filled by hand. */
+#define RIG_RING_SIZE (32U << 20)
+
+#include "counter.h"
+#include "ctl/trace/writer.h"
+#include "selftests/bench/bench.h"
+#include "selftests/lib/check.h"
+#include "selftests/lib/ring_rig.h"
+
+#define SITES 32
+#define RECORDS	  (RIG_RING_SIZE / XTRACE_SLOT_SIZE)
+
+static struct ring_rig rig;
+
+static void fill_rings(void)
+{
+	for (u32 i = 0; i < RECORDS; i++) {
+		u32 type = i % 2 ? XTRACE_RECORD_EXIT : XTRACE_RECORD_ENTER;
+		struct xtrace_record record = { .info = type << 24 |
+							i % SITES };
+
+		for (u32 cpu = 0; cpu < RIG_RINGS; cpu++) {
+			rig_stamp(&record, xtrace_read_counter(), cpu + 1);
+			rig_append(&rig, cpu, &record, sizeof(record),
+				   sizeof(record));
+		}
+	}
+}
+
+static int put_round(void *writer, const struct round *round)
+{
+	return trace_writer_put(writer, round);
+}
+
+static struct encoder *find_encoder(void *writer)
+{
+	return trace_writer_encoder(writer);
+}
+
+/* Nanoseconds an event, until all are in the file. */
+static double time_draining(int cpu)
+{
+	struct pairing pairing = {};
+	struct catalog catalog = {};
+	struct trace_writer *writer;
+	u64 start;
+
+	pin(0, cpu);
+	if (trace_writer_open("xtrace.data", 0, &catalog, &writer))
+		fail_test("cannot create the trace");
+	rig_open(&rig, XTRACE_PROTOCOL_RSEQ, put_round, writer);
+	rig.drain.lanes.pairing = &pairing;
+	rig.drain.find_encoder = find_encoder;
+	fill_rings();
+
+	start = now_ns();
+	if (drain_run(&rig.drain) || trace_writer_close(writer) ||
+	    rig.stream.events != (u64)RIG_RINGS * RECORDS)
+		fail_test("the rings were not drained");
+	start = now_ns() - start;
+	rig_close(&rig);
+	remove_outputs();
+	return (double)start / (RIG_RINGS * RECORDS);
+}
+
+BENCHMARK(lanes, "two full rings, from the look to the file")
+{
+	double one[RUNS], two[RUNS];
+
+	for (int run = 0; run < RUNS; run++) {
+		one[run] = time_draining(tracer_cpu);
+		two[run] = time_draining(BOTH_CPUS);
+	}
+	figure("An event, on one CPU", "%.2f ns", median(one));
+	at_least("Draining two rings, two threads against one", "%.2fx",
+		 median(one) / median(two), 1.7);
+}
