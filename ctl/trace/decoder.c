@@ -306,7 +306,7 @@ int decoder_next(struct decoder *decoder, struct batch *batch)
 
 	vec_for_each(run, &decoder->runs) {
 		run->events = decoder->events.items + used;
-		run->data = decoder->data.items;
+		run->data = decoder->data.count ? decoder->data.items : NULL;
 		used += run->count;
 	}
 	round.batches = decoder->runs.items;

@@ -54,25 +54,52 @@ static void merge_pairs(struct merger *merger, struct event *out)
 	merger->runs.count = (count + 1) / 2;
 }
 
+/* Copy the data of @count @events, which is in @from, to the end of @to. */
+static void move_data(struct event *events, size_t count, const u8 *from,
+		      struct bytes *to)
+{
+	const struct batch batch = { .data = from };
+
+	for (size_t i = 0; from && i < count; i++) {
+		const struct event_data *data = event_data(&batch, &events[i]);
+		size_t size, at = to->count;
+
+		if (!data)
+			continue;
+		size = sizeof(*data) + data->size;
+		to->count += round_up(size, sizeof(u64));
+		vec_reserve(to, to->count);
+		memcpy(to->items + at, data, size);
+		events[i].aux = at;
+	}
+}
+
+void batch_append(struct batch_copy *copy, const struct batch *batch)
+{
+	struct event *events;
+
+	vec_reserve(&copy->events, copy->events.count + batch->count);
+	events = copy->events.items + copy->events.count;
+	memcpy(events, batch->events, batch->count * sizeof(*events));
+	copy->events.count += batch->count;
+	move_data(events, batch->count, batch->data, &copy->data);
+}
+
+void batch_copy_release(struct batch_copy *copy)
+{
+	vec_free(&copy->events);
+	vec_free(&copy->data);
+}
+
 /* Copy the runs to @out, and their data into one place. */
 static void gather_data(struct merger *merger, struct event *out)
 {
 	merger->data.count = 0;
 	vec_for_each(run, &merger->runs) {
 		memcpy(out, run->events, run->count * sizeof(*out));
+		move_data(out, run->count, run->data, &merger->data);
 		run->events = out;
-		for (; out < run->events + run->count; out++) {
-			const struct event_data *data = event_data(run, out);
-			size_t size, at = merger->data.count;
-
-			if (!data)
-				continue;
-			size = sizeof(*data) + data->size;
-			merger->data.count += round_up(size, sizeof(u64));
-			vec_reserve(&merger->data, merger->data.count);
-			memcpy(merger->data.items + at, data, size);
-			out->aux = at;
-		}
+		out += run->count;
 	}
 }
 

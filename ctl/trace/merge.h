@@ -4,7 +4,7 @@
 #define XTRACE_TRACE_MERGE_H
 
 #include "ctl/trace/event.h"
-#include "ctl/util/alloc.h"
+#include "ctl/util/bytes.h"
 
 /* How many of @batch's events are earlier than @time. */
 size_t batch_count_before(const struct batch *batch, u64 time);
@@ -23,7 +23,7 @@ static inline struct batch batch_take(struct batch *batch, size_t count)
 struct merger {
 	VEC(struct event) events[2];
 	VEC(struct batch) runs;
-	VEC(u8) data;
+	struct bytes data;
 };
 
 /*
@@ -33,5 +33,20 @@ struct merger {
 void merge_round(struct merger *merger, const struct round *round,
 		 struct batch *merged);
 void merger_release(struct merger *merger);
+
+/* Batches, one after the other, in memory of its own. All zeroes is an empty one. */
+struct batch_copy {
+	VEC(struct event) events;
+	struct bytes data;
+};
+
+void batch_append(struct batch_copy *copy, const struct batch *batch);
+void batch_copy_release(struct batch_copy *copy);
+
+static inline struct batch batch_of_copy(const struct batch_copy *copy)
+{
+	return (struct batch){ copy->events.items, copy->events.count,
+			       copy->data.items };
+}
 
 #endif

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/calls/frames.h"
-#include "ctl/util/log.h"
 
 #define ALL_PROCESSES	  UINT32_MAX
-#define PROGRESS_INTERVAL (250 * NSEC_PER_MSEC)
 
 struct calls *calls_new(const struct calls_ops *ops, void *context)
 {
@@ -500,26 +498,4 @@ void calls_free(struct calls *calls)
 	vec_free(&calls->unindexed);
 	vec_free(&calls->process_loss_before);
 	free(calls);
-}
-
-int calls_read(struct trace_reader *reader, const struct calls_ops *ops,
-	       void *context)
-{
-	struct calls *calls = calls_new(ops, context);
-	u64 next_progress = now_ns() + PROGRESS_INTERVAL;
-	struct batch batch;
-	int ret;
-
-	while ((ret = trace_next(reader, &batch)) > 0) {
-		calls_feed(calls, &batch);
-		if (now_ns() < next_progress || !reader->bytes_total)
-			continue;
-		next_progress = now_ns() + PROGRESS_INTERVAL;
-		progress("reading: %" PRIu64 "%%",
-			 reader->bytes_read * 100 / reader->bytes_total);
-	}
-	progress_clear();
-	calls_finish(calls, reader->watermark);
-	calls_free(calls);
-	return ret;
 }

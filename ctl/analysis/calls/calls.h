@@ -143,6 +143,20 @@ static inline u64 call_duration(const struct call *call)
 /* For close(). Never NULL. */
 const struct call_waits *call_waits(const struct call *call);
 
+/* A complete call with no waits, in brief: see fold.h. */
+struct plain_call {
+	u64 start;
+	u32 ns;
+	u32 self_ns;
+	u32 total_ns;
+	u32 function;
+	u32 stack;
+	u32 events;
+	u32 self_events;
+	u8 outcome;
+	u8 flags;
+};
+
 /*
  * Any of these may be NULL. Events and data last only for the callback, and
  * @args, @result and @data are NULL where there are none.
@@ -183,6 +197,18 @@ struct calls_ops {
 	void (*thread_start)(void *context, struct call_thread *thread);
 	/* Its stack is empty by now. */
 	void (*thread_end)(void *context, struct call_thread *thread);
+	/*
+	 * There is no enter(), and close() needs no call's parent, depth, stack,
+	 * word or result. A stored trace is then read much faster: see fold.h.
+	 */
+	bool is_flat;
+	/*
+	 * For flat ops: do what close() would for the first of these calls, as far as
+	 * that is simple. Returns the one that it has stopped at, which close() gets.
+	 */
+	const struct plain_call *(*tally)(void *context, struct call_thread *thread,
+					  const struct plain_call *call,
+					  const struct plain_call *end);
 };
 
 struct calls;
@@ -201,7 +227,10 @@ void calls_for_each_open(struct calls *calls,
 			 void (*visit)(void *context, struct call *call),
 			 void *context);
 
-/* All of the above for the rest of a stored trace, showing progress. */
+/*
+ * All of the above for the rest of a stored trace, showing progress. Another thread
+ * has @reader meanwhile, so callbacks may use only its catalog.
+ */
 int calls_read(struct trace_reader *reader, const struct calls_ops *ops,
 	       void *context);
 

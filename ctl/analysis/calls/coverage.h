@@ -65,16 +65,23 @@ void coverage_add_gap(struct coverage *coverage, const struct event *event,
 		      const struct gap *gap);
 void coverage_add_event(struct coverage *coverage, const struct event *event);
 
-static inline void coverage_add_call(struct coverage *coverage,
-				     const struct call *call)
+/* Whether a call that began at @start would tell it anything new. */
+static inline bool coverage_needs_call(const struct coverage *coverage,
+				       u32 process, u32 function, u64 start)
 {
 	const struct function_coverage *functions = coverage->functions.items;
 
-	if (unlikely(call->function >= coverage->functions.count ||
-		     functions[call->function].last_process !=
-			     call->process + 1 ||
-		     functions[call->function].nr_off ||
-		     call->start < coverage->clear_since))
+	return unlikely(function >= coverage->functions.count ||
+			functions[function].last_process != process + 1 ||
+			functions[function].nr_off ||
+			start < coverage->clear_since);
+}
+
+static inline void coverage_add_call(struct coverage *coverage,
+				     const struct call *call)
+{
+	if (coverage_needs_call(coverage, call->process, call->function,
+				call->start))
 		coverage_add_rare_call(coverage, call);
 }
 

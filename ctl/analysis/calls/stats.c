@@ -151,6 +151,7 @@ const struct calls_ops stats_ops = {
 	.gap = on_gap,
 	.other = on_other,
 	.thread_end = on_thread_end,
+	.is_flat = true,
 };
 
 int stats_read(struct stats *stats, struct trace_reader *reader)

@@ -164,6 +164,23 @@ static inline void stats_add_call(struct stats *stats, const struct call *call)
 	coverage_add_call(&stats->coverage, call);
 }
 
+/* The same in brief. Returns false, and does nothing, if that is not enough. */
+static inline bool stats_add_plain(struct stats *stats, u32 process,
+				   const struct plain_call *call)
+{
+	struct function_stats *function;
+
+	if (coverage_needs_call(&stats->coverage, process, call->function,
+				call->start))
+		return false;
+	function = stats_function(stats, call->function);
+	function->calls++;
+	function->total_ns += call->total_ns;
+	function->self_ns += call->self_ns;
+	histogram_add(&function->durations, call->ns);
+	return true;
+}
+
 static inline void function_stats_add_bound(struct function_stats *stats,
 					    const struct call *call)
 {

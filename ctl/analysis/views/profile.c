@@ -89,6 +89,15 @@ static bool takes_call(const struct profile *profile, const struct call *call)
 	       scope_has_time(profile->scope, call->start);
 }
 
+/* Whether all calls of the threads in scope go to the one table. */
+static bool takes_all(const struct profile *profile)
+{
+	const struct scope *scope = profile->scope;
+
+	return !profile->by_thread && !scope->functions && !scope->from &&
+	       scope->to == UINT64_MAX;
+}
+
 static void on_close(void *context, struct call *call,
 		     const struct event_data *result)
 {
@@ -116,6 +125,25 @@ static void on_close(void *context, struct call *call,
 	if (profile->by_thread)
 		function_stats_add(stats_in(&thread->functions, call->function),
 				   call);
+}
+
+static const struct plain_call *tally(void *context, struct call_thread *running,
+				      const struct plain_call *call,
+				      const struct plain_call *end)
+{
+	struct profile_thread *thread = running->user;
+	struct profile *profile = context;
+	const u32 process = running->process;
+	u64 busy_ns = 0;
+
+	if (!thread)
+		return end;
+	for (; call < end && call->self_ns < QUIET_NS &&
+	       stats_add_plain(&profile->stats, process, call);
+	     call++)
+		busy_ns += call->self_ns;
+	thread->busy_ns += busy_ns;
+	return call;
 }
 
 static void on_bound(void *context, struct call *call)
@@ -196,6 +224,8 @@ int profile_read(struct profile *profile, struct trace_reader *reader)
 		.other = on_other,
 		.thread_start = on_thread_start,
 		.thread_end = on_thread_end,
+		.is_flat = true,
+		.tally = takes_all(profile) ? tally : NULL,
 	};
 	struct coverage *coverage = &profile->stats.coverage;
 	int ret;
