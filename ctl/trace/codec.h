@@ -84,7 +84,7 @@ static inline bool is_predicted(const union event_words *base,
 
 /*
  * The encoder's shortcut, where nearly all events go: from @first on, store the tags
- * of those that take one byte and no data. Returns how many there were.
+ * of those that take one byte and no data. Returns how many it took.
  */
 size_t put_plain_events(struct predictor *predictor, u8 *tags,
 			const struct event *first, const struct event *end);

@@ -2,15 +2,30 @@
 #define ZSTD_STATIC_LINKING_ONLY
 #include "ctl/trace/format.h"
 
-#define USUAL_LEVEL 1
-/* Seeking repeats in a flood of events takes CPU time that the rings' reader needs. */
-#define FLOOD_NS_PER_BYTE 30
+/*
+ * Compressing takes CPU time that the rings' reader needs, so the faster events come,
+ * the less of it is done. Seeking repeats takes 3 ns a byte, and may have 1% of a CPU.
+ */
+#define USUAL_LEVEL	  1
 #define FLOOD_LEVEL	  (-1000)
+#define FLOOD_NS_PER_BYTE 300
+/* Data is nearly all repeats, so it has them sought for as long as that can be done. */
+#define TORRENT_NS_PER_BYTE 10
+
+static bool is_faster(const struct chunk *chunk, u64 ns_per_byte)
+{
+	return chunk->type == CHUNK_EVENTS &&
+	       (chunk->end - chunk->start) / ns_per_byte < chunk->size;
+}
 
 static bool is_flood(const struct chunk *chunk)
 {
-	return chunk->type == CHUNK_EVENTS && !chunk->is_mostly_data &&
-	       (chunk->end - chunk->start) / FLOOD_NS_PER_BYTE < chunk->size;
+	return !chunk->is_mostly_data && is_faster(chunk, FLOOD_NS_PER_BYTE);
+}
+
+static bool is_torrent(const struct chunk *chunk)
+{
+	return chunk->is_mostly_data && is_faster(chunk, TORRENT_NS_PER_BYTE);
 }
 
 struct chunk *chunk_compress(ZSTD_CCtx **zstd, struct chunk *chunk)
@@ -18,7 +33,7 @@ struct chunk *chunk_compress(ZSTD_CCtx **zstd, struct chunk *chunk)
 	struct chunk *small;
 	size_t size;
 
-	if (chunk->flags & CHUNK_COMPRESSED)
+	if (chunk->flags & CHUNK_COMPRESSED || is_torrent(chunk))
 		return chunk_get(chunk);
 	if (!*zstd)
 		*zstd = must_alloc(ZSTD_createCCtx());

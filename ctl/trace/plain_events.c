@@ -3,52 +3,66 @@
 #include "ctl/util/vector.h"
 
 #ifdef __x86_64__
-/* An event is one vector. This takes only steps that fit in 7 bits. */
-static __avx2 size_t put_with_avx2(struct predictor *predictor, u8 *tags,
-				   const struct event *first,
-				   const struct event *end)
+struct vector_predictor {
+	const union event_words *guesses;
+	u64x4 base;
+	u64 history;
+};
+
+/* An event is one vector. Returns what it differs by from the prediction. */
+static inline __avx2 u64x4 surprise_of(struct vector_predictor *state,
+				       const struct event *event)
 {
 	static const struct event base_members = { .time = UINT64_MAX,
 						   .process = UINT32_MAX,
 						   .tid = UINT32_MAX,
 						   .stack = UINT32_MAX,
 						   .cpu = UINT16_MAX };
-	const u64x4 all_but_step = ~(u64x4){ 0x7f },
-		    kept = load4(&base_members);
-	u64x4 base = load4(&predictor->base);
-	u64 history = predictor->history;
+	u64x4 guess = load4(&state->guesses[history_slot(state->history)]);
+	u64x4 actual = load4(event), surprise = actual - state->base - guess;
+
+	state->base = actual & load4(&base_members);
+	state->history = history_add(state->history,
+				     event_hash(event->function, event->kind));
+	return surprise;
+}
+
+/* Four at a time, and only steps that fit in 7 bits. */
+static __avx2 size_t put_fours(struct predictor *predictor, u8 *tags,
+			       const struct event *first,
+			       const struct event *end)
+{
+	struct vector_predictor state = { predictor->guesses,
+					  load4(&predictor->base),
+					  predictor->history };
 	const struct event *event;
 
-	for (event = first; event < end; event++) {
-		u64x4 guess = load4(&predictor->guesses[history_slot(history)]);
-		u64x4 actual = load4(event), surprise = actual - base - guess;
+	for (event = first; end - event >= 4; event += 4) {
+		struct vector_predictor next = state;
+		u64x4 a = surprise_of(&next, event);
+		u64x4 b = surprise_of(&next, event + 1);
+		u64x4 c = surprise_of(&next, event + 2);
+		u64x4 d = surprise_of(&next, event + 3);
+		u32 steps = (a | b << 8 | c << 16 | d << 24)[0];
 
-		if (unlikely(has_any(surprise, all_but_step)))
+		if (unlikely(has_any(a | b | c | d, ~(u64x4){ 0x7f })))
 			break;
-		history = history_add(history,
-				      event_hash(event->function, event->kind));
-		base = actual & kept;
-		*tags++ = surprise[0];
+		tags = mempcpy(tags, &steps, sizeof(steps));
+		state = next;
 	}
-	store4(&predictor->base, base);
-	predictor->history = history;
+	store4(&predictor->base, state.base);
+	predictor->history = state.history;
 	return event - first;
 }
 #endif
 
-size_t put_plain_events(struct predictor *predictor, u8 *tags,
-			const struct event *first, const struct event *end)
+static size_t put_each(struct predictor *predictor, u8 *tags,
+		       const struct event *first, const struct event *end)
 {
-	union event_words base;
+	union event_words base = predictor->base;
+	u64 history = predictor->history;
 	const struct event *event;
-	u64 history;
 
-#ifdef __x86_64__
-	if (cpu_has_avx2())
-		return put_with_avx2(predictor, tags, first, end);
-#endif
-	base = predictor->base;
-	history = predictor->history;
 	for (event = first; event < end; event++) {
 		const union event_words *guess =
 			&predictor->guesses[history_slot(history)];
@@ -67,4 +81,19 @@ size_t put_plain_events(struct predictor *predictor, u8 *tags,
 	predictor->base = base;
 	predictor->history = history;
 	return event - first;
+}
+
+size_t put_plain_events(struct predictor *predictor, u8 *tags,
+			const struct event *first, const struct event *end)
+{
+	size_t done = 0;
+
+#ifdef __x86_64__
+	if (cpu_has_avx2()) {
+		done = put_fours(predictor, tags, first, end);
+		/* The caller comes back after whatever is among the next four. */
+		end = first + min(done + 4, (size_t)(end - first));
+	}
+#endif
+	return done + put_each(predictor, tags + done, first + done, end);
 }

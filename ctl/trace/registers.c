@@ -14,7 +14,7 @@
 #define LENGTH_BITS 3
 #define FULL_LENGTH 7
 
-u8 *words_store(u8 *at, const u64 *words, size_t count)
+static __always_inline u8 *store_each(u8 *at, const u64 *words, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		u64 word = words[i];
@@ -31,6 +31,23 @@ u8 *words_store(u8 *at, const u64 *words, size_t count)
 		at += 1 + length;
 	}
 	return at;
+}
+
+#ifdef __x86_64__
+/* AMD's CPUs count leading zeroes slowly with the older instruction. */
+static __avx2 u8 *store_with_lzcnt(u8 *at, const u64 *words, size_t count)
+{
+	return store_each(at, words, count);
+}
+#endif
+
+u8 *words_store(u8 *at, const u64 *words, size_t count)
+{
+#ifdef __x86_64__
+	if (cpu_has_avx2())
+		return store_with_lzcnt(at, words, count);
+#endif
+	return store_each(at, words, count);
 }
 
 static inline u64 get_word(struct cursor *cursor)
@@ -63,7 +80,7 @@ struct comparison {
 	u64 *words;
 };
 
-static u32 compare_each(struct comparison *with)
+static inline u32 compare_each(struct comparison *with)
 {
 	u32 changed = 0;
 
@@ -109,63 +126,88 @@ static inline __avx2 u64x4 gather(u64x4 words, u32 mask)
 	return (u64x4)_mm256_permutevar8x32_epi32((__m256i)words, order);
 }
 
-static __avx2 u32 compare_fours(struct comparison *shared)
+/* The four registers from @i on, of which those with a sign in @used count. */
+static inline __avx2 u64x4 steps_of(const struct comparison *with, u32 i,
+				    u64x4 used)
 {
-	struct comparison with = *shared;
-	s64x4 excess = (s64x4){ 0, 1, 2, 3 } - with.count;
-	u32 changed = 0;
+	u64x4 values = (u64x4)_mm256_maskload_epi64(
+		(const void *)(with->values + i), (__m256i)used);
 
-	for (u32 i = 0; i < with.count; i += 4, excess += 4) {
-		u64x4 last = load4(with.last + i),
-		      is_used = (u64x4)(excess < 0);
-		u64x4 values = (u64x4)_mm256_maskload_epi64(
-			(const void *)(with.values + i), (__m256i)excess);
-		u64x4 steps = (values - last) & is_used;
-		u64x4 words = steps << 1 ^ (u64x4)((s64x4)steps < 0);
-		u32 mask = sign_bits((u64x4)(steps == 0)) ^ 0xf;
+	return (values - load4(with->last + i)) & used;
+}
 
-		words &= (u64x4)(values != load4(with.latest + i));
-		store4(with.words, gather(words, mask));
-		store4(with.last + i, last + steps);
-		with.words += __builtin_popcount(mask);
-		changed |= mask << i;
+static inline __avx2 u32 take_four(struct comparison *with, u32 i, u64x4 steps)
+{
+	u64x4 values = load4(with->last + i) + steps;
+	u64x4 words = steps << 1 ^ (u64x4)((s64x4)steps < 0);
+	u32 mask = sign_bits((u64x4)(steps == 0)) ^ 0xf;
+
+	words &= (u64x4)(values != load4(with->latest + i));
+	store4(with->words, gather(words, mask));
+	store4(with->last + i, values);
+	with->words += __builtin_popcount(mask);
+	return mask << i;
+}
+
+static inline __avx2 u32 compare_fours(struct comparison *with)
+{
+	s64x4 excess = (s64x4){ 0, 1, 2, 3 } - with->count;
+	u32 changed = take_four(with, 0, steps_of(with, 0, (u64x4)(excess < 0)));
+	u64x4 third, fourth;
+
+	changed |= take_four(with, 4, steps_of(with, 4, (u64x4)(excess < -4)));
+	third = steps_of(with, 8, (u64x4)(excess < -8));
+	fourth = steps_of(with, 12, (u64x4)(excess < -12));
+	/* These are floating-point registers, which most programs leave alone. */
+	if (has_any(third | fourth, ~(u64x4){})) {
+		changed |= take_four(with, 8, third);
+		changed |= take_four(with, 12, fourth);
 	}
-	shared->words = with.words;
 	return changed;
 }
 #endif
 
-static u32 compare(struct comparison *with)
+static __always_inline size_t encode(struct register_history *history, u64 *words,
+				     u32 set, const struct event_data *data,
+				     u32 (*compare)(struct comparison *with))
 {
-#ifdef __x86_64__
-	if (cpu_has_avx2())
-		return compare_fours(with);
-#endif
-	return compare_each(with);
-}
-
-size_t registers_encode(struct register_history *history, u64 *words,
-			u64 events, u8 kind, const struct event_data *data)
-{
-	u32 set = set_of(events, kind), count = data->size / sizeof(u64);
+	u32 count = data->size / sizeof(u64);
 	bool is_new = count != history->counts[set];
 	struct comparison with = {
 		.values = (const u64 *)data->bytes,
 		.count = count,
 		.last = history->sets[set],
-		.latest = history->sets[history->latest[kind]],
+		.latest = history->sets[history->latest[set % 2]],
 		.words = words + 1 + is_new,
 	};
 
+	words[1] = history->counts[set] = count;
+	words[0] = compare(&with) << 1 | is_new;
+	history->latest[set % 2] = set;
+	return with.words - words;
+}
+
+#ifdef __x86_64__
+static __avx2 size_t encode_fours(struct register_history *history, u64 *words,
+				  u32 set, const struct event_data *data)
+{
+	return encode(history, words, set, data, compare_fours);
+}
+#endif
+
+size_t registers_encode(struct register_history *history, u64 *words, u64 events,
+			u8 kind, const struct event_data *data)
+{
 	if (unlikely(!registers_fit(data))) {
 		words[0] = NEW_COUNT;
 		words[1] = DOES_NOT_FIT;
 		return 2;
 	}
-	words[1] = history->counts[set] = count;
-	words[0] = compare(&with) << 1 | is_new;
-	history->latest[kind] = set;
-	return with.words - words;
+#ifdef __x86_64__
+	if (cpu_has_avx2())
+		return encode_fours(history, words, set_of(events, kind), data);
+#endif
+	return encode(history, words, set_of(events, kind), data, compare_each);
 }
 
 const u64 *registers_decode(struct register_history *history,

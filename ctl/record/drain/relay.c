@@ -37,6 +37,8 @@ static struct callee *callee_of(const struct relay *relay, u32 function)
 
 void relay_hide(struct relay *relay, u32 function, bool has_entry)
 {
+	if (!relay->callees.count || function < relay->lowest)
+		relay->lowest = function;
 	relay->callees.count = max(relay->callees.count, (size_t)function + 1);
 	vec_reserve(&relay->callees, relay->callees.count);
 	relay->callees.items[function].has_entry = has_entry;
@@ -199,18 +201,31 @@ static int by_time(const void *left, const void *right)
 	return cmp_int(a->time, b->time) ?: cmp_int((uintptr_t)a, (uintptr_t)b);
 }
 
+/* Passes over nearly all events that are no steps, and quickly. */
+static struct event *next_suspect(const struct relay *relay, struct event *event,
+				 const struct event *end)
+{
+	const u32 lowest = relay->lowest;
+
+	while (event < end && event->function < lowest &&
+	       event->kind != EVENT_TAIL)
+		event++;
+	return event;
+}
+
 static void find_steps(struct relay *relay, struct batch *batches, size_t count)
 {
 	size_t nr_sources = 0;
 
 	relay->steps.count = 0;
 	for (struct batch *batch = batches; batch < batches + count; batch++) {
-		struct event *events = (struct event *)batch->events;
+		struct event *event = (struct event *)batch->events;
+		const struct event *end = event + batch->count;
 		size_t before = relay->steps.count;
 
-		for (size_t i = 0; i < batch->count; i++)
-			if (is_step(relay, &events[i]))
-				vec_push(&relay->steps, &events[i]);
+		for (; (event = next_suspect(relay, event, end)) < end; event++)
+			if (is_step(relay, event))
+				vec_push(&relay->steps, event);
 		nr_sources += relay->steps.count > before;
 	}
 	/* A thread may wake up on another CPU. */
@@ -218,15 +233,21 @@ static void find_steps(struct relay *relay, struct batch *batches, size_t count)
 		vec_sort(&relay->steps, by_time);
 }
 
-static void compact(struct batch *batch)
+/* A batch's steps are in their order, whatever others lie between them. */
+static void compact(const struct relay *relay, struct batch *batch)
 {
-	struct event *events = (struct event *)batch->events;
-	size_t kept = 0;
+	struct event *first = (struct event *)batch->events;
+	struct event *from = first, *to = first, *end = first + batch->count;
 
-	for (size_t i = 0; i < batch->count; i++)
-		if (events[i].kind != LEFT_OUT)
-			events[kept++] = events[i];
-	batch->count = kept;
+	vec_for_each(step, &relay->steps) {
+		if (*step < from || *step >= end || (*step)->kind != LEFT_OUT)
+			continue;
+		memmove(to, from, (*step - from) * sizeof(*to));
+		to += *step - from;
+		from = *step + 1;
+	}
+	memmove(to, from, (end - from) * sizeof(*to));
+	batch->count = to + (end - from) - first;
 }
 
 size_t relay_pass(struct relay *relay, struct batch *batches, size_t count)
@@ -242,7 +263,7 @@ size_t relay_pass(struct relay *relay, struct batch *batches, size_t count)
 	vec_for_each(step, &relay->steps)
 		take_step(relay, *step);
 	for (size_t i = 0; i < count; i++) {
-		compact(&batches[i]);
+		compact(relay, &batches[i]);
 		if (batches[i].count)
 			batches[kept++] = batches[i];
 	}

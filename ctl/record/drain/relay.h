@@ -39,6 +39,8 @@ struct callee {
 struct relay {
 	/* By the catalog's function. Empty until one is hidden. */
 	VEC(struct callee) callees;
+	/* No function below this has been hidden. Libraries' come late in the catalog. */
+	u32 lowest;
 	/* By thread and stack: the calls that wait for a callee to end. */
 	struct map waiting;
 	/* Some of those may wait in vain once the trace reaches this time; or 0. */
