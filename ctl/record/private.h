@@ -114,6 +114,14 @@ struct attachment {
 	u64 polled_ns;
 };
 
+struct pace {
+	/* The members' CPU time at the last poll, and when anything last happened. */
+	u64 cpu_ns;
+	u64 stirred_ns;
+	bool is_dozing;
+	VEC(timer_t) alarms;
+};
+
 struct recorder {
 	struct record_context context;
 	_Atomic enum recorder_state state;
@@ -149,6 +157,7 @@ struct recorder {
 	struct error start_error;
 	u64 poll_ns;
 	u64 next_poll_ns;
+	struct pace pace;
 	u64 next_clock_ns;
 	u64 next_priority_ns;
 	/* 0 for none. */
@@ -210,6 +219,11 @@ void recorder_init_budget(struct recorder *recorder);
 void recorder_start_budget(struct recorder *recorder);
 /* Review it if it is urgent, or with the members' @cpu_ns if that is given. */
 void recorder_tend_budget(struct recorder *recorder, const u64 *cpu_ns);
+
+/* pace.c, for the owner's thread. The second returns the time until the next poll. */
+void pace_stir(struct recorder *recorder);
+u64 pace_poll(struct recorder *recorder, u64 cpu_ns);
+u64 pace_next_look(struct recorder *recorder);
 
 /* members.c */
 struct attachment *members_add(struct recorder *recorder, pid_t pid);

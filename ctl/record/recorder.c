@@ -60,11 +60,17 @@ static void describe_machine(struct catalog *catalog)
 	catalog->backend = xstrdup(platform.backend->name);
 }
 
+static void on_wake(struct watch *watch)
+{
+	pace_stir(container_of(watch, struct recorder, wake));
+}
+
 static int open_loop(struct recorder *recorder)
 {
 	int err = loop_open(&recorder->context.loop);
 
 	recorder->wake.fd = err ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	recorder->wake.ready = on_wake;
 	if (err)
 		return err;
 	if (recorder->wake.fd < 0)
@@ -94,9 +100,6 @@ struct recorder *recorder_new(const struct record_options *options)
 	recorder->drain.fetch = fetch_events;
 	recorder->drain.find_encoder = find_encoder;
 	recorder->drain.lanes.pairing = &recorder->pairing;
-	/* Who holds hundreds of processes polls rarely, and wants few wake-ups too. */
-	recorder->drain.max_interval_ns =
-		max(recorder->drain.max_interval_ns, recorder->poll_ns / 4);
 	return recorder;
 }
 
@@ -113,6 +116,7 @@ void recorder_free(struct recorder *recorder)
 		if (context->shared[i] && context->sources[i]->close)
 			context->sources[i]->close(context->shared[i]);
 	monitor_close(recorder->monitor);
+	pace_stir(recorder);
 	close(recorder->wake.fd);
 	loop_close(&context->loop);
 	children_release(&recorder->children);
@@ -273,7 +277,7 @@ static void step_recording(struct recorder *recorder)
 		if (!recorder->work.is_pending)
 			recorder->must_look |= children_are_stirred(
 				&recorder->children, cpu_ns);
-		recorder->next_poll_ns = now + recorder->poll_ns;
+		recorder->next_poll_ns = now + pace_poll(recorder, cpu_ns);
 	} else {
 		recorder_tend_budget(recorder, NULL);
 	}
@@ -311,11 +315,9 @@ static void step_stopping(struct recorder *recorder)
 		workqueue_add(recorder->context.queue, &recorder->work, finish);
 }
 
-static u64 time_until_due(const struct recorder *recorder)
+static u64 time_until_due(struct recorder *recorder)
 {
-	const struct drain *drain = &recorder->drain;
-	u64 due = drain->window.end.monotonic_ns + drain->interval_ns,
-	    now = now_ns();
+	u64 due = pace_next_look(recorder), now = now_ns();
 
 	if (!recorder->is_storing)
 		return recorder->poll_ns;

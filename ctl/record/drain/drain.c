@@ -69,6 +69,7 @@ static size_t look(struct drain *drain)
 		interval = min(interval, due);
 		nr_batches += lanes_add(&drain->lanes, *item) + 1;
 	}
+	drain->has_found_records = drain->lanes.rings.count;
 	drain->interval_ns = max(interval, MIN_INTERVAL_NS);
 	return nr_batches;
 }

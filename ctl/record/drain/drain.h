@@ -26,6 +26,8 @@ struct drain {
 	pthread_mutex_t lock;
 	struct time_window window;
 	u64 watermark;
+	/* In any ring, at the last look. */
+	bool has_found_records;
 	/* How long the rings can be left alone. */
 	u64 interval_ns;
 	u64 max_interval_ns;
