@@ -45,8 +45,9 @@ void pace_stir(struct recorder *recorder)
 
 	pace->stirred_ns = now_ns();
 	if (pace->is_dozing)
-		recorder->next_poll_ns = min(recorder->next_poll_ns,
-					     pace->stirred_ns + recorder->poll_ns / 4);
+		recorder->next_poll_ns =
+			min(recorder->next_poll_ns,
+			    pace->stirred_ns + recorder->poll_ns / 4);
 	pace->is_dozing = false;
 	vec_for_each(alarm, &pace->alarms)
 		timer_delete(*alarm);

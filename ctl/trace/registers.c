@@ -126,49 +126,58 @@ static inline __avx2 u64x4 gather(u64x4 words, u32 mask)
 	return (u64x4)_mm256_permutevar8x32_epi32((__m256i)words, order);
 }
 
-/* The four registers from @i on, of which those with a sign in @used count. */
-static inline __avx2 u64x4 steps_of(const struct comparison *with, u32 i,
-				    u64x4 used)
+struct four {
+	u64x4 values;
+	u64x4 words;
+	u32 mask;
+};
+
+/* Compare the four registers from @i on, as far as there are any. */
+static inline __avx2 struct four compare_four(const struct comparison *with,
+					      u32 i)
 {
+	u64x4 used = (u64x4)((s64x4){ 0, 1, 2, 3 } + i < with->count);
+	u64x4 last = load4(with->last + i);
 	u64x4 values = (u64x4)_mm256_maskload_epi64(
 		(const void *)(with->values + i), (__m256i)used);
-
-	return (values - load4(with->last + i)) & used;
-}
-
-static inline __avx2 u32 take_four(struct comparison *with, u32 i, u64x4 steps)
-{
-	u64x4 values = load4(with->last + i) + steps;
-	u64x4 words = steps << 1 ^ (u64x4)((s64x4)steps < 0);
+	u64x4 steps = (values - last) & used;
+	u64x4 words = (steps << 1 ^ (u64x4)((s64x4)steps < 0)) &
+		      (u64x4)(values != load4(with->latest + i));
 	u32 mask = sign_bits((u64x4)(steps == 0)) ^ 0xf;
 
-	words &= (u64x4)(values != load4(with->latest + i));
-	store4(with->words, gather(words, mask));
-	store4(with->last + i, values);
-	with->words += __builtin_popcount(mask);
-	return mask << i;
+	return (struct four){ last + steps, gather(words, mask), mask };
+}
+
+/* All loads come first, since they would wait for these stores' addresses. */
+static inline __avx2 u32 take_eight(struct comparison *with, u32 i,
+				    struct four low, struct four high)
+{
+	store4(with->last + i, low.values);
+	store4(with->last + i + 4, high.values);
+	store4(with->words, low.words);
+	with->words += __builtin_popcount(low.mask);
+	store4(with->words, high.words);
+	with->words += __builtin_popcount(high.mask);
+	return (low.mask | high.mask << 4) << i;
 }
 
 static inline __avx2 u32 compare_fours(struct comparison *with)
 {
-	s64x4 excess = (s64x4){ 0, 1, 2, 3 } - with->count;
-	u32 changed = take_four(with, 0, steps_of(with, 0, (u64x4)(excess < 0)));
-	u64x4 third, fourth;
+	struct four third = compare_four(with, 8);
+	struct four fourth = compare_four(with, 12);
+	u32 changed = take_eight(with, 0, compare_four(with, 0),
+				 compare_four(with, 4));
 
-	changed |= take_four(with, 4, steps_of(with, 4, (u64x4)(excess < -4)));
-	third = steps_of(with, 8, (u64x4)(excess < -8));
-	fourth = steps_of(with, 12, (u64x4)(excess < -12));
 	/* These are floating-point registers, which most programs leave alone. */
-	if (has_any(third | fourth, ~(u64x4){})) {
-		changed |= take_four(with, 8, third);
-		changed |= take_four(with, 12, fourth);
-	}
+	if (third.mask | fourth.mask)
+		changed |= take_eight(with, 8, third, fourth);
 	return changed;
 }
 #endif
 
-static __always_inline size_t encode(struct register_history *history, u64 *words,
-				     u32 set, const struct event_data *data,
+static __always_inline size_t encode(struct register_history *history,
+				     u64 *words, u32 set,
+				     const struct event_data *data,
 				     u32 (*compare)(struct comparison *with))
 {
 	u32 count = data->size / sizeof(u64);
@@ -195,8 +204,8 @@ static __avx2 size_t encode_fours(struct register_history *history, u64 *words,
 }
 #endif
 
-size_t registers_encode(struct register_history *history, u64 *words, u64 events,
-			u8 kind, const struct event_data *data)
+size_t registers_encode(struct register_history *history, u64 *words,
+			u64 events, u8 kind, const struct event_data *data)
 {
 	if (unlikely(!registers_fit(data))) {
 		words[0] = NEW_COUNT;

@@ -11,9 +11,10 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define __avx2	       __attribute__((target("avx2,bmi2,lzcnt")))
+#define __avx2 __attribute__((target("avx2,bmi2,lzcnt")))
 /* No CPU has these two without lzcnt. */
-#define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#define cpu_has_avx2() \
+	(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
 
 typedef u64 u64x4 __attribute__((vector_size(32)));
 typedef s64 s64x4 __attribute__((vector_size(32)));

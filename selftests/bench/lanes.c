@@ -8,8 +8,8 @@
 #include "selftests/lib/check.h"
 #include "selftests/lib/ring_rig.h"
 
-#define SITES 32
-#define RECORDS	  (RIG_RING_SIZE / XTRACE_SLOT_SIZE)
+#define SITES	32
+#define RECORDS (RIG_RING_SIZE / XTRACE_SLOT_SIZE)
 
 static struct ring_rig rig;
 

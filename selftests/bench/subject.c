@@ -106,9 +106,10 @@ static double work_memcached(struct subject *subject, long requests)
 
 	if (requests % 10)
 		fail_test("requests come in tens: a set and nine gets");
-	client = run_command("taskset", "-c", 
+	client = run_command("taskset", "-c",
 			     strf("%d,%d", subject_cpu,
-				  subject->is_unpinned ? tracer_cpu : subject_cpu),
+				  subject->is_unpinned ? tracer_cpu :
+							 subject_cpu),
 			     build_path("programs/load-memcached"), "-s", "100",
 			     "-k", "1000", "-g", "9", "-n",
 			     strf("%ld", requests / 10), subject->port);

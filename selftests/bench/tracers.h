@@ -43,7 +43,11 @@ extern const struct tracer uftrace_dynamic;
 extern const struct tracer xray_basic, xray_fdr, uftrace, bpftrace;
 
 /* Which xtracectl the following commands run: this one, or the baseline release. */
-enum release { CURRENT, BASELINE, NR_RELEASES };
+enum release {
+	CURRENT,
+	BASELINE,
+	NR_RELEASES
+};
 void use_release(enum release release);
 
 /* As attach_start(), for either release. */

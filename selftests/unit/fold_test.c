@@ -17,8 +17,8 @@ struct transcript {
 	size_t nr_folded;
 };
 
-#define write_down(context, ...)                                     \
-	bytes_put(&((struct transcript *)(context))->bytes,          \
+#define write_down(context, ...)                            \
+	bytes_put(&((struct transcript *)(context))->bytes, \
 		  ((u64[]){ __VA_ARGS__ }), sizeof((u64[]){ __VA_ARGS__ }))
 
 static void on_close(void *context, struct call *call,
@@ -63,7 +63,8 @@ static double compare(u64 seed, unsigned int features, bool is_scrambled)
 	if (is_scrambled)
 		history_scramble(&history);
 	history_save(&history, PATH, 0);
-	if (trace_open(PATH, NULL, &reader) || calls_read(reader, &ops, &folded))
+	if (trace_open(PATH, NULL, &reader) ||
+	    calls_read(reader, &ops, &folded))
 		fail_test("cannot read the trace");
 	calls_feed(calls, &history.events);
 	calls_finish(calls, reader->watermark);
@@ -87,14 +88,16 @@ TEST(of_a_regular_program)
 TEST(with_unwinds_losses_and_data)
 {
 	for (u64 seed = 1; seed <= 5; seed++)
-		EXPECT_TRUE(compare(seed, WITH_UNWINDS | WITH_LOSSES | WITH_DATA,
+		EXPECT_TRUE(compare(seed,
+				    WITH_UNWINDS | WITH_LOSSES | WITH_DATA,
 				    false) > 0.3);
 }
 
 TEST(of_what_no_program_could_do)
 {
 	for (u64 seed = 1; seed <= 20; seed++)
-		EXPECT_TRUE(compare(seed, WITH_UNWINDS | WITH_LOSSES, true) > 0);
+		EXPECT_TRUE(compare(seed, WITH_UNWINDS | WITH_LOSSES, true) >
+			    0);
 }
 
 TEST(a_report_has_the_figures_of_the_plain_pass)

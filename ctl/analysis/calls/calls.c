@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/calls/frames.h"
 
-#define ALL_PROCESSES	  UINT32_MAX
+#define ALL_PROCESSES UINT32_MAX
 
 struct calls *calls_new(const struct calls_ops *ops, void *context)
 {

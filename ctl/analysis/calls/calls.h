@@ -206,7 +206,8 @@ struct calls_ops {
 	 * For flat ops: do what close() would for the first of these calls, as far as
 	 * that is simple. Returns the one that it has stopped at, which close() gets.
 	 */
-	const struct plain_call *(*tally)(void *context, struct call_thread *thread,
+	const struct plain_call *(*tally)(void *context,
+					  struct call_thread *thread,
 					  const struct plain_call *call,
 					  const struct plain_call *end);
 };

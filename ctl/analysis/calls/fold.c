@@ -100,9 +100,10 @@ static inline bool enters_callee(const struct event *tail)
 }
 
 /* Fold the tree of the entry at @event, or what is plain of it. Returns where that ends. */
-static inline const struct event *
-fold_tree(struct folder *folder, struct open_call *open,
-	  const struct event *event, const struct event *end)
+static inline const struct event *fold_tree(struct folder *folder,
+					    struct open_call *open,
+					    const struct event *event,
+					    const struct event *end)
 {
 	u64 deadline = event->time + UINT32_MAX;
 
@@ -116,7 +117,8 @@ fold_tree(struct folder *folder, struct open_call *open,
 			     folder->top == open + MAX_DEPTH))
 			break;
 		if (event->kind == EVENT_ENTER) {
-			if (unlikely(!is_just_below(event->stack, entry->stack)))
+			if (unlikely(
+				    !is_just_below(event->stack, entry->stack)))
 				break;
 			open_call(folder, event, 0);
 		} else if (unlikely(event->stack != entry->stack ||

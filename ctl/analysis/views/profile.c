@@ -127,7 +127,8 @@ static void on_close(void *context, struct call *call,
 				   call);
 }
 
-static const struct plain_call *tally(void *context, struct call_thread *running,
+static const struct plain_call *tally(void *context,
+				      struct call_thread *running,
 				      const struct plain_call *call,
 				      const struct plain_call *end)
 {

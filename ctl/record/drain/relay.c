@@ -202,8 +202,8 @@ static int by_time(const void *left, const void *right)
 }
 
 /* Passes over nearly all events that are no steps, and quickly. */
-static struct event *next_suspect(const struct relay *relay, struct event *event,
-				 const struct event *end)
+static struct event *next_suspect(const struct relay *relay,
+				  struct event *event, const struct event *end)
 {
 	const u32 lowest = relay->lowest;
 

@@ -170,7 +170,8 @@ int tracee_map_rings(struct tracee *tracee)
 	/* Counted first, as another tracee may choose its shape meanwhile. */
 	context->ring_bytes += size;
 	err = tracee_call(tracee, map_rings, &rings,
-			  min(allowance_of(context) / 2, (u64)rings.ring_size / 4));
+			  min(allowance_of(context) / 2,
+			      (u64)rings.ring_size / 4));
 	if (err) {
 		context->ring_bytes -= size;
 		return err;
