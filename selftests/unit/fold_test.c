@@ -6,7 +6,7 @@
 #include "ctl/analysis/views/profile.h"
 #include "ctl/util/bytes.h"
 #include "selftests/lib/harness.h"
-#include "selftests/unit/history.h"
+#include "selftests/lib/history.h"
 
 #define PATH  "xtrace.data"
 #define STEPS 40000

@@ -8,7 +8,7 @@
 #include "ctl/trace/writer.h"
 #include "selftests/lib/check.h"
 #include "selftests/lib/ring_rig.h"
-#include "selftests/unit/history.h"
+#include "selftests/lib/history.h"
 
 /* Not harness.h: its struct process is not the recorder's. */
 #undef __printf
