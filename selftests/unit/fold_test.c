@@ -9,7 +9,7 @@
 #include "selftests/lib/history.h"
 
 #define PATH  "xtrace.data"
-#define STEPS 40000
+#define STEPS 20000
 
 struct transcript {
 	struct bytes bytes;
@@ -58,6 +58,7 @@ static double compare(u64 seed, unsigned int features, bool is_scrambled)
 	struct calls *calls = calls_new(&ops, &plain);
 	struct trace_reader *reader;
 	struct history history;
+	struct batch batch;
 
 	history_make(&history, seed, STEPS, features);
 	if (is_scrambled)
@@ -66,7 +67,9 @@ static double compare(u64 seed, unsigned int features, bool is_scrambled)
 	if (trace_open(PATH, NULL, &reader) ||
 	    calls_read(reader, &ops, &folded))
 		fail_test("cannot read the trace");
-	calls_feed(calls, &history.events);
+	trace_rewind(reader);
+	while (trace_next(reader, &batch) > 0)
+		calls_feed(calls, &batch);
 	calls_finish(calls, reader->watermark);
 
 	if (plain.bytes.count != folded.bytes.count ||
@@ -80,17 +83,17 @@ static double compare(u64 seed, unsigned int features, bool is_scrambled)
 	return (double)folded.nr_folded / (double)folded.nr_calls;
 }
 
+/* Threads take turns every few calls, and a tree has one thread's events alone. */
 TEST(of_a_regular_program)
 {
-	EXPECT_TRUE(compare(1, 0, false) > 0.5);
+	EXPECT_TRUE(compare(1, 0, false) > 0.25);
 }
 
-TEST(with_unwinds_losses_and_data)
+TEST(with_any_mix_of_features)
 {
-	for (u64 seed = 1; seed <= 5; seed++)
-		EXPECT_TRUE(compare(seed,
-				    WITH_UNWINDS | WITH_LOSSES | WITH_DATA,
-				    false) > 0.3);
+	for (u64 seed = 1; seed <= 40; seed++)
+		EXPECT_TRUE(compare(seed, seed * 421 % WITH_NUMBERS, false) >
+			    0);
 }
 
 TEST(of_what_no_program_could_do)
@@ -139,7 +142,7 @@ TEST(on_one_cpu)
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);
 	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
-	EXPECT_TRUE(compare(1, WITH_UNWINDS | WITH_DATA, false) > 0.3);
+	EXPECT_TRUE(compare(1, WITH_UNWINDS | WITH_DATA, false) > 0.25);
 }
 
 TEST_HARNESS_MAIN

@@ -40,11 +40,6 @@ static inline bool goes_on(const struct event *event)
 	       event->time >= event[-1].time;
 }
 
-static inline bool is_just_below(u32 stack, u32 callers)
-{
-	return callers - stack - 1 < SMALLEST_STACK;
-}
-
 static inline void open_call(struct folder *folder, const struct event *entry,
 			     u8 flags)
 {
@@ -117,8 +112,8 @@ static inline const struct event *fold_tree(struct folder *folder,
 			     folder->top == open + MAX_DEPTH))
 			break;
 		if (event->kind == EVENT_ENTER) {
-			if (unlikely(
-				    !is_just_below(event->stack, entry->stack)))
+			if (unlikely(!stack_is_just_above(entry->stack,
+							  event->stack)))
 				break;
 			open_call(folder, event, 0);
 		} else if (unlikely(event->stack != entry->stack ||
@@ -178,9 +173,10 @@ static bool is_plain_place(const struct calls *calls, const struct event *entry)
 	    entry->time < max(calls->now, calls->doubt_before) ||
 	    calls->nr_running + MAX_DEPTH > CALLS_MAX_OPEN)
 		return false;
-	return !top || (top->epoch == calls->epoch &&
-			is_just_below(entry->stack, top->call.stack) &&
-			!top->stack_base->starts_fiber);
+	if (!top)
+		return !calls->has_fibers;
+	return top->epoch == calls->epoch &&
+	       frame_is_just_above(top, entry->stack);
 }
 
 /* Whether none is of a function that is off, or takes another frame's place. */
@@ -234,6 +230,7 @@ static void close_tree(struct calls *calls, const struct plain_call *first,
 	if (thread->top)
 		thread->top->call.self_events++;
 	thread->is_untimed = false;
+	calls->stack = root->stack;
 	thread->public.events += 1 + root->events;
 	thread->public.last = calls->now = root->start + root->ns;
 
@@ -241,7 +238,8 @@ static void close_tree(struct calls *calls, const struct plain_call *first,
 		struct frame *outermost =
 			thread_outermost(thread, call->function);
 
-		if (outermost)
+		if (outermost &&
+		    frame_is_on_fiber(calls, outermost, thread->top))
 			outermost->counted += call->total_ns;
 	}
 	for (call = first; call <= root; call++) {

@@ -10,6 +10,8 @@
  * be on another fiber's stack. It is resumed if its exit comes after all. It is
  * closed as unwound if a new call takes its stack pointer, or the process ends.
  *
+ * fold.c does the same for ordinary calls in bulk, and must keep in step.
+ *
  * A tail call leaves the frame running, as one that has "jumped". It ends with its
  * callee, or if the jump is followed at its own exit. Failing that it is timeless.
  */
@@ -158,10 +160,15 @@ static inline bool stacks_are_near(u32 stack, u32 other)
 	       !((stack ^ other) & STACK_ALIGNMENT_MASK);
 }
 
+static inline bool stack_is_just_above(u32 callers, u32 stack)
+{
+	return callers - stack - 1 < SMALLEST_STACK - 1 &&
+	       !((callers ^ stack) & STACK_ALIGNMENT_MASK);
+}
+
 static inline bool frame_is_just_above(const struct frame *frame, u32 stack)
 {
-	return frame->call.stack - stack - 1 < SMALLEST_STACK - 1 &&
-	       !((frame->call.stack ^ stack) & STACK_ALIGNMENT_MASK);
+	return stack_is_just_above(frame->call.stack, stack);
 }
 
 /* Whether an event at @stack is in a caller of @frame, or takes its place. */
@@ -247,6 +254,14 @@ static inline struct frame *thread_outermost(const struct thread *thread,
 	return frame;
 }
 
+/* Whether @frame is on the same fiber as @other, or there are no fibers. */
+static inline bool frame_is_on_fiber(const struct calls *calls,
+				     const struct frame *frame,
+				     const struct frame *other)
+{
+	return !calls->has_fibers || frame->stack_base == other->stack_base;
+}
+
 static inline void frame_push(struct calls *calls, struct thread *thread,
 			      struct frame *frame)
 {
@@ -267,8 +282,7 @@ static inline void frame_push(struct calls *calls, struct thread *thread,
 
 	bucket = &thread->outermost[call->function % FUNCTION_BUCKETS];
 	same = thread_outermost(thread, call->function);
-	if (!same ||
-	    (calls->has_fibers && same->stack_base != frame->stack_base)) {
+	if (!same || !frame_is_on_fiber(calls, same, frame)) {
 		same = frame;
 		frame->counted = 0;
 		frame->next_outermost = *bucket;
