@@ -3,6 +3,7 @@
 #include "selftests/bench/bench.h"
 #include "selftests/bench/tracers.h"
 #include "selftests/lib/check.h"
+#include "selftests/lib/files.h"
 #include "selftests/lib/xtracectl.h"
 
 #define HANDLER "drive_machine"
@@ -11,10 +12,14 @@ static double p99_us(const char *const argv[])
 {
 	struct subject *subject = subject_start(&memcached, "sleds", NULL);
 	struct process *tracer = attach_release_argv(subject->pid, argv);
+	struct process *client;
 	json_t *handler;
 
 	subject_unpin(subject);
-	subject_work(subject, memcached.units);
+	client = run_command(build_path("programs/load-memcached"), "-n",
+			     "20000", "-s", "1000", subject->port);
+	if (client->status)
+		process_fail(client, "failed");
 	detach(tracer);
 	subject_stop(subject);
 	handler = report_function(xtracectl_json("report", "--json"), HANDLER);

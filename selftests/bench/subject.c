@@ -72,7 +72,6 @@ static void pin_threads(pid_t pid, int cpu)
 void subject_unpin(struct subject *subject)
 {
 	pin_threads(subject->pid, BOTH_CPUS);
-	subject->is_unpinned = true;
 }
 
 static void start_memcached(struct subject *subject,
@@ -106,10 +105,7 @@ static double work_memcached(struct subject *subject, long requests)
 
 	if (requests % 10)
 		fail_test("requests come in tens: a set and nine gets");
-	client = run_command("taskset", "-c",
-			     strf("%d,%d", subject_cpu,
-				  subject->is_unpinned ? tracer_cpu :
-							 subject_cpu),
+	client = run_command("taskset", "-c", strf("%d", subject_cpu),
 			     build_path("programs/load-memcached"), "-s", "100",
 			     "-k", "1000", "-g", "9", "-n",
 			     strf("%ld", requests / 10), subject->port);

@@ -34,7 +34,6 @@ struct subject {
 	struct process *process;
 	pid_t pid;
 	char *port;
-	bool is_unpinned;
 	long units_done;
 };
 
@@ -55,7 +54,7 @@ double subject_ratio(struct subject *subject, struct subject *control);
 /* Makes a request of a program that uses selftests/targets/serve.h. */
 double subject_ask(struct subject *subject, const char *request, long number);
 
-/* For memcached: let the server and its client run on either CPU. */
+/* Let all its threads run on either CPU. */
 void subject_unpin(struct subject *subject);
 
 double cpu_used_ns(pid_t pid);

@@ -217,4 +217,23 @@ TEST(with_the_atomic_protocol)
 	expect_all_events(_metadata);
 }
 
+TEST(the_recorder_moves_only_to_a_spare_cpu_and_stays_free)
+{
+	struct placement placement = {};
+	cpu_set_t before, after;
+
+	ASSERT_EQ(0, sched_getaffinity(0, sizeof(before), &before));
+	placement.used = before;
+	EXPECT_FALSE(placement_review(&placement, 0));
+
+	/* The scheduler may move it off that CPU first. */
+	while (CPU_COUNT(&before) > 1) {
+		placement_note(&placement, sched_getcpu());
+		if (placement_review(&placement, placement.review_ns))
+			break;
+	}
+	ASSERT_EQ(0, sched_getaffinity(0, sizeof(after), &after));
+	EXPECT_TRUE(CPU_EQUAL(&before, &after));
+}
+
 TEST_HARNESS_MAIN

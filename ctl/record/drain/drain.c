@@ -69,6 +69,9 @@ static size_t look(struct drain *drain)
 		interval = min(interval, due);
 		nr_batches += lanes_add(&drain->lanes, *item) + 1;
 	}
+	vec_for_each(ring, &drain->lanes.rings)
+		placement_note(&drain->placement, ring->reader->cpu);
+	placement_review(&drain->placement, drain->window.end.monotonic_ns);
 	drain->has_found_records = drain->lanes.rings.count;
 	drain->interval_ns = max(interval, MIN_INTERVAL_NS);
 	return nr_batches;

@@ -7,6 +7,7 @@
 #define XTRACE_RECORD_DRAIN_DRAIN_H
 
 #include "ctl/record/drain/lanes.h"
+#include "ctl/record/drain/placement.h"
 
 typedef int round_sink_t(void *context, const struct round *round);
 
@@ -22,6 +23,7 @@ struct drain {
 	 */
 	struct encoder *(*find_encoder)(void *context);
 	struct lanes lanes;
+	struct placement placement;
 	/* For the streams' contexts. */
 	pthread_mutex_t lock;
 	struct time_window window;
