@@ -151,4 +151,27 @@ TEST(short_calls_are_counted_in_a_snapshot)
 	check_short_calls(_metadata, "--flight");
 }
 
+static bool has_alarm(const struct process *tracer)
+{
+	return strstr(file_read(strf("/proc/%d/timers", tracer->pid), NULL),
+		      strf("signal: %d/", SIGVTALRM));
+}
+
+TEST(the_tracer_dozes_while_its_target_sleeps)
+{
+	struct process *target = served_start("shop");
+	struct process *tracer = attach_start(target->pid, "-f", "order");
+
+	WAIT_UNTIL(has_alarm(tracer));
+	ask(target, "quick_orders", 100);
+	WAIT_UNTIL(attachment_number(target->pid, "events") == 200);
+	ask(target, "start_stocktaking", 0);
+	WAIT_UNTIL(!has_alarm(tracer));
+	ask(target, "close_shop", 0);
+	WAIT_UNTIL(has_alarm(tracer));
+	detach_cleanly(tracer, target->pid);
+	EXPECT_EQ(100,
+		  report_calls(xtracectl_json("report", "--json"), "order"));
+}
+
 TEST_HARNESS_MAIN

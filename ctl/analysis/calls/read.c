@@ -137,10 +137,10 @@ int calls_read(struct trace_reader *reader, const struct calls_ops *ops,
 	       void *context)
 {
 	struct calls *calls = calls_new(ops, context);
-	struct reading reading = { .reader = reader,
-				   .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .changed = PTHREAD_COND_INITIALIZER };
+	struct reading reading = { .reader = reader };
 
+	pthread_mutex_init(&reading.lock, NULL);
+	pthread_cond_init(&reading.changed, NULL);
 	for (size_t i = 0; ops->is_flat && i < ARRAY_SIZE(reading.counted); i++)
 		reading.counted[i] =
 			xcalloc(reader->catalog.functions.count, sizeof(u32));
