@@ -3,6 +3,7 @@
 
 #include "ctl/backend/monitor.h"
 #include "ctl/daemon/daemon.h"
+#include "ctl/process/connector.h"
 
 /* Time for a new program to load its libraries, and for a short one to end. */
 #define SETTLE_NS  (150 * NSEC_PER_MSEC)
@@ -103,17 +104,17 @@ static void forget(struct discovery *discovery, pid_t pid)
 		free(map_remove(&discovery->processes, pid));
 }
 
-static void take_news(void *context, enum process_news news, pid_t pid)
+static void take_news(void *context, const struct process_news *news)
 {
 	struct discovery *discovery = context;
 
 	discovery->connector_has_spoken = true;
-	if (news == NEWS_NEW_PROGRAM)
-		start_afresh(discovery, pid, SETTLE_NS);
-	else if (news == NEWS_CHANGE)
-		schedule(discovery, pid, SETTLE_NS);
-	else if (news == NEWS_EXIT)
-		forget(discovery, pid);
+	if (news->kind == NEWS_FORK || news->kind == NEWS_EXEC)
+		start_afresh(discovery, news->pid, SETTLE_NS);
+	else if (news->kind == NEWS_CHANGE)
+		schedule(discovery, news->pid, SETTLE_NS);
+	else if (news->kind == NEWS_EXIT)
+		forget(discovery, news->pid);
 	else
 		discovery->next_review_ns = 0;
 }

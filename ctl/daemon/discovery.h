@@ -45,27 +45,4 @@ bool discovery_note_refusal(struct discovery *discovery, pid_t pid);
 /* Forget the verdict on @pid, or on all if that is 0. */
 void discovery_reconsider(struct discovery *discovery, pid_t pid);
 
-/* The kernel's process connector, which announces every fork, exec and exit. */
-enum process_news {
-	/* It was born, or called exec. */
-	NEWS_NEW_PROGRAM,
-	/* It has another name or user. */
-	NEWS_CHANGE,
-	NEWS_EXIT,
-	/* Messages were dropped. */
-	NEWS_OVERRUN,
-};
-
-/*
- * A socket, or a negative errno. Outside the initial namespaces it may open and
- * stay silent.
- */
-int connector_open(void);
-/* Hand over all that is waiting. Only processes are named, never threads. */
-void connector_read(int socket,
-		    void (*take)(void *context, enum process_news news,
-				 pid_t pid),
-		    void *context);
-void connector_close(int socket);
-
 #endif

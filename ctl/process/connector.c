@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -6,7 +8,7 @@
 #include <linux/connector.h>
 #include <linux/netlink.h>
 
-#include "ctl/daemon/discovery.h"
+#include "ctl/process/connector.h"
 
 #define QUEUE_SIZE (4 << 20)
 #define PAYLOAD_AT NLMSG_LENGTH(sizeof(struct cn_msg))
@@ -46,29 +48,31 @@ int connector_open(void)
 }
 
 /* Returns the process that @event is news of, or 0. */
-static pid_t interpret(const struct proc_event *event, enum process_news *news)
+static pid_t interpret(const struct proc_event *event,
+		       struct process_news *news)
 {
 	const __typeof__(event->event_data) *data = &event->event_data;
 
 	switch (event->what) {
 	case PROC_EVENT_FORK:
-		*news = NEWS_NEW_PROGRAM;
+		news->kind = NEWS_FORK;
+		news->parent = data->fork.parent_tgid;
 		return data->fork.child_pid == data->fork.child_tgid ?
 			       data->fork.child_tgid :
 			       0;
 	case PROC_EVENT_EXEC:
-		*news = NEWS_NEW_PROGRAM;
+		news->kind = NEWS_EXEC;
 		return data->exec.process_tgid;
 	case PROC_EVENT_COMM:
-		*news = NEWS_CHANGE;
+		news->kind = NEWS_CHANGE;
 		return data->comm.process_pid == data->comm.process_tgid ?
 			       data->comm.process_tgid :
 			       0;
 	case PROC_EVENT_UID:
-		*news = NEWS_CHANGE;
+		news->kind = NEWS_CHANGE;
 		return data->id.process_tgid;
 	case PROC_EVENT_EXIT:
-		*news = NEWS_EXIT;
+		news->kind = NEWS_EXIT;
 		return data->exit.process_pid == data->exit.process_tgid ?
 			       data->exit.process_tgid :
 			       0;
@@ -78,8 +82,8 @@ static pid_t interpret(const struct proc_event *event, enum process_news *news)
 }
 
 void connector_read(int socket,
-		    void (*take)(void *context, enum process_news news,
-				 pid_t pid),
+		    void (*take)(void *context,
+				 const struct process_news *news),
 		    void *context)
 {
 	for (;;) {
@@ -87,21 +91,21 @@ void connector_read(int socket,
 		socklen_t sender_size = sizeof(sender);
 		struct proc_event event;
 		u8 packet[PAYLOAD_AT + sizeof(event)] = {};
-		enum process_news news;
-		pid_t pid;
+		struct process_news news = { .kind = NEWS_OVERRUN };
 
 		if (recvfrom(socket, packet, sizeof(packet), 0,
 			     (struct sockaddr *)&sender, &sender_size) < 0) {
 			if (errno != ENOBUFS)
 				return;
-			take(context, NEWS_OVERRUN, 0);
+			take(context, &news);
 			continue;
 		}
 		/* The payload is not aligned in the packet. */
 		memcpy(&event, packet + PAYLOAD_AT, sizeof(event));
-		pid = sender.nl_pid ? 0 : interpret(&event, &news);
-		if (pid)
-			take(context, news, pid);
+		news.pid = sender.nl_pid ? 0 : interpret(&event, &news);
+		news.time_ns = event.timestamp_ns;
+		if (news.pid)
+			take(context, &news);
 	}
 }
 
