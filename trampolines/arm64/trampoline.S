@@ -100,7 +100,12 @@ xtrace_code:
 /* Build on the stack whatever record the info word asks for, and write it. */
 .Lany_call:
 	SCRATCH	stp
-1:	SAVE
+	/* With neither rings nor a template, there is nothing to do. */
+1:	ldr	w0, CONTROL_PAGE + CONTROL_NR_RINGS
+	ldr	w1, .Lcode + ARENA_TEMPLATE + CONTROL_NR_RINGS
+	orr	w0, w0, w1
+	cbz	w0, .Lfast_shed_committed
+	SAVE
 	tbnz	w5, #31, 2f
 	mov	span, #16
 	sub	sp, sp, #16

@@ -98,6 +98,10 @@
 	\leave
 
 	TRY_FAILED \name
+	/* With neither rings nor a template, there is nothing to do. */
+	mov	CONTROL(NR_RINGS), %eax
+	or	.Lcode + ARENA_TEMPLATE + CONTROL_NR_RINGS(%rip), %eax
+	jz	\name\()_shed_committed
 	FAST_POP \flags
 .endm
 
