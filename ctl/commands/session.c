@@ -144,7 +144,7 @@ int session_open(struct session *session, const struct record_options *options)
 	/* A program that is yet to be launched would inherit the priority. */
 	if (!options->launched)
 		priority_match_load();
-	err = recorder_init(options->backend);
+	err = recorder_init(options->backend, options->follow);
 	*session = (struct session){
 		.options = options,
 		.loop.epoll = -1,

@@ -148,7 +148,7 @@ static int start(struct daemon *daemon, const struct settings *settings)
 {
 	u64 watchdog_us = 0;
 	sigset_t mask;
-	int err = recorder_init(settings->backend);
+	int err = recorder_init(settings->backend, false);
 
 	if (err)
 		return err;

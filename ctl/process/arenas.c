@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "ctl/process/arenas.h"
 
@@ -36,6 +37,32 @@ static void remember(struct arenas *arenas, const struct known_arena *known)
 		arenas->next_number = min(end, XTRACE_MAX_SLEDS);
 }
 
+static bool fetch(int memory, u64 address, void *buffer, size_t size)
+{
+	return pread(memory, buffer, size, (off_t)address) == (ssize_t)size;
+}
+
+bool arena_read(int memory, struct known_arena *known)
+{
+	struct xtrace_control template = {};
+	u64 address = known->address;
+
+	if (!fetch(memory, address, &known->header, sizeof(known->header)) ||
+	    known->header.magic != XTRACE_ARENA_MAGIC ||
+	    !fetch(memory, address + XTRACE_ARENA_CONTROL, &known->control,
+		   sizeof(known->control)))
+		return false;
+	/* An older release's arena has code there, which leads to no home. */
+	if (XTRACE_HAS_SITE_TABLE &&
+	    fetch(memory, address + XTRACE_ARENA_TEMPLATE, &template,
+		  XTRACE_TEMPLATE_SIZE) &&
+	    template.home &&
+	    fetch(memory, template.home, &known->process_id,
+		  sizeof(known->process_id)))
+		known->template_seed = template.seed;
+	return true;
+}
+
 void arenas_find(const struct process *process, const struct maps *maps,
 		 struct arenas *arenas)
 {
@@ -44,11 +71,7 @@ void arenas_find(const struct process *process, const struct maps *maps,
 		struct known_arena known = { .address = mapping->start };
 
 		if (strstr(mapping->path, XTRACE_ARENA_NAME) &&
-		    !process_read(process, known.address, &known.header,
-				  sizeof(known.header)) &&
-		    known.header.magic == XTRACE_ARENA_MAGIC &&
-		    !process_read(process, known.address + XTRACE_ARENA_CONTROL,
-				  &known.control, sizeof(known.control)))
+		    arena_read(process->memory, &known))
 			remember(arenas, &known);
 	}
 }
@@ -72,16 +95,22 @@ const struct known_arena *arenas_armed(const struct arenas *arenas)
 	return NULL;
 }
 
+bool arenas_are_alike(const struct xtrace_arena_header *a,
+		      const struct xtrace_arena_header *b)
+{
+	struct xtrace_arena_header renumbered = *a;
+
+	renumbered.first_number = b->first_number;
+	return !memcmp(&renumbered, b, sizeof(*b));
+}
+
 const struct known_arena *arenas_match(const struct arenas *arenas,
 				       const struct xtrace_arena_header *header)
 {
 	const struct known_arena *newest = NULL;
 
 	vec_for_each(known, &arenas->known) {
-		struct xtrace_arena_header other = known->header;
-
-		other.first_number = header->first_number;
-		if (!memcmp(&other, header, sizeof(other)) &&
+		if (arenas_are_alike(&known->header, header) &&
 		    (!newest ||
 		     known->header.first_number > newest->header.first_number))
 			newest = known;

@@ -10,6 +10,10 @@ struct known_arena {
 	struct xtrace_arena_header header;
 	/* As it was when the arena was found. */
 	struct xtrace_control control;
+	/* Of the shared rings that a forked child would record into, or 0. */
+	u64 template_seed;
+	/* If so, the id by which those rings know this process; 0 before its first event. */
+	u32 process_id;
 };
 
 struct arenas {
@@ -18,6 +22,8 @@ struct arenas {
 	u32 next_number;
 };
 
+/* Read what the arena at @known's address holds, through /proc/PID/mem. */
+bool arena_read(int memory, struct known_arena *known);
 void arenas_find(const struct process *process, const struct maps *maps,
 		 struct arenas *arenas);
 void arenas_add(struct arenas *arenas, const struct xtrace_arena *arena);
@@ -25,6 +31,9 @@ void arenas_release(struct arenas *arenas);
 
 /* One that was armed when found, or NULL. */
 const struct known_arena *arenas_armed(const struct arenas *arenas);
+/* Whether two were made from the same plan. Their numbers may differ. */
+bool arenas_are_alike(const struct xtrace_arena_header *a,
+		      const struct xtrace_arena_header *b);
 /* The newest that was made from the same plan as @header, or NULL. */
 const struct known_arena *
 arenas_match(const struct arenas *arenas,

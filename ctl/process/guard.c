@@ -1,21 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "ctl/process/guard.h"
+#include "ctl/process/maps.h"
 #include "ctl/util/log.h"
 #include "ctl/util/map.h"
 
 #define STAT_START_TIME 22
+/* A child may fork while it is being restored. */
+#define MAX_SWEEPS 8
 
 /* The start time tells a process from a later one with its pid. */
 struct order {
 	u64 start_time;
+	/* Of shared rings, in place of a process. */
+	u64 inode;
 	pid_t pid;
 	u32 watch;
 };
@@ -47,19 +54,80 @@ static bool reclaim(const struct order *order, struct process *process)
 	return ours;
 }
 
+/* Closes it. Returns whether that went well. */
+static bool restore_claimed(struct process *process)
+{
+	int err = restore(process);
+
+	if (err < 0 && err != -ESRCH)
+		error_report(err);
+	process_close(process);
+	return err >= 0;
+}
+
+static u64 key_of(const struct order *order)
+{
+	return order->inode ? ~order->inode : (u64)order->pid;
+}
+
+static bool has_watched_rings(const struct process *process,
+			      const struct map *watched)
+{
+	struct maps maps __cleanup(maps_release) = {};
+
+	if (maps_read(process, &maps))
+		return false;
+	vec_for_each(mapping, &maps.mappings)
+		if (strstr(mapping->path, XTRACE_SHARED_NAME) &&
+		    map_get(watched,
+			    key_of(&(struct order){ .inode = mapping->inode })))
+			return true;
+	return false;
+}
+
+static bool restore_heir(pid_t pid, const struct map *watched)
+{
+	struct process process;
+
+	if (process_open(pid, &process))
+		return false;
+	if (has_watched_rings(&process, watched) && !claim_take(&process))
+		return restore_claimed(&process);
+	process_close(&process);
+	return false;
+}
+
+/* The tracer may never have heard of them. Returns whether there were any. */
+static bool restore_heirs(const struct map *watched)
+{
+	DIR *proc = opendir("/proc");
+	struct dirent *entry;
+	bool any = false;
+
+	while (proc && (entry = readdir(proc))) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		any |= pid > 0 && restore_heir(pid, watched);
+	}
+	if (proc)
+		closedir(proc);
+	return any;
+}
+
 static void restore_all(const struct map *watched)
 {
-	map_for_each(slot, watched) {
-		struct process process;
-		int err;
+	bool has_rings = false;
 
-		if (!reclaim(slot->value, &process))
-			continue;
-		err = restore(&process);
-		if (err < 0 && err != -ESRCH)
-			error_report(err);
-		process_close(&process);
+	map_for_each(slot, watched) {
+		const struct order *order = slot->value;
+		struct process process;
+
+		has_rings |= order->inode;
+		if (!order->inode && reclaim(order, &process))
+			restore_claimed(&process);
 	}
+	for (int i = 0; has_rings && i < MAX_SWEEPS; i++)
+		has_rings = restore_heirs(watched);
 }
 
 static void follow_orders(int socket, struct map *watched)
@@ -67,9 +135,9 @@ static void follow_orders(int socket, struct map *watched)
 	struct order order;
 
 	while (recv(socket, &order, sizeof(order), 0) == sizeof(order)) {
-		free(map_remove(watched, order.pid));
+		free(map_remove(watched, key_of(&order)));
 		if (order.watch)
-			map_put(watched, order.pid,
+			map_put(watched, key_of(&order),
 				memcpy(xmalloc(sizeof(order)), &order,
 				       sizeof(order)));
 	}
@@ -163,10 +231,24 @@ void guard_stop(void)
 	guard = 0;
 }
 
-static bool send_order(const struct process *process, bool watch)
+static struct order about_process(const struct process *process)
 {
-	struct order order = { start_time_of(process), process->pid, watch };
+	return (struct order){ .start_time = start_time_of(process),
+			       .pid = process->pid };
+}
 
+static struct order about_rings(int file)
+{
+	struct stat status = {};
+
+	fstat(file, &status);
+	return (struct order){ .inode = status.st_ino };
+}
+
+static bool send_order(struct order order, bool watch)
+{
+	order.watch = watch;
+	nr_watched += watch ? 1 : -1;
 	return TEMP_FAILURE_RETRY(send(orders, &order, sizeof(order),
 				       MSG_NOSIGNAL)) == sizeof(order);
 }
@@ -175,8 +257,7 @@ int guard_watch(const struct process *process)
 {
 	if (!guard)
 		return 0;
-	nr_watched++;
-	if (!send_order(process, true))
+	if (!send_order(about_process(process), true))
 		pr_warn(GUARD_NAME
 			" is gone; if this tracer is killed, run 'xtracectl detach %d'",
 			process->pid);
@@ -185,8 +266,18 @@ int guard_watch(const struct process *process)
 
 void guard_forget(const struct process *process)
 {
-	if (!guard)
-		return;
-	nr_watched--;
-	send_order(process, false);
+	if (guard)
+		send_order(about_process(process), false);
+}
+
+void guard_watch_rings(int file)
+{
+	if (guard)
+		send_order(about_rings(file), true);
+}
+
+void guard_forget_rings(int file)
+{
+	if (guard)
+		send_order(about_rings(file), false);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The guard is a helper process that outlives the tracer, and cleans up in
- * each process that the ptrace backend still held when the tracer died.
+ * each process that the ptrace backend still held when the tracer died. With either
+ * backend, it does so in the children that have inherited shared rings.
  */
 #ifndef XTRACE_PROCESS_GUARD_H
 #define XTRACE_PROCESS_GUARD_H
@@ -21,5 +22,8 @@ void guard_stop(void);
 /* These do nothing without a guard. */
 int guard_watch(const struct process *process);
 void guard_forget(const struct process *process);
+/* The same for every process that maps the shared rings in @file. */
+void guard_watch_rings(int file);
+void guard_forget_rings(int file);
 
 #endif

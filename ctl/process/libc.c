@@ -188,6 +188,15 @@ int thread_layout_find(const struct process *process, const struct maps *maps,
 	return find_tid(process, &symbols, pointer, tid, layout);
 }
 
+bool thread_layout_holds(const struct process *process, u64 pointer, u32 tid,
+			 const struct thread_layout *layout)
+{
+	u64 cpu = pointer + layout->rseq_offset + offsetof(struct rseq, cpu_id);
+
+	return read_id(process, pointer + layout->tid_offset) == tid &&
+	       (!layout->has_rseq || read_id(process, cpu) < XTRACE_MAX_RINGS);
+}
+
 /* In a static program, by the names that glibc and musl give them. */
 static bool is_in_named_wrapper(const struct process *process,
 				const struct mapping *code, u64 pc)

@@ -81,5 +81,8 @@ struct thread_layout {
  */
 int thread_layout_find(const struct process *process, const struct maps *maps,
 		       u64 pointer, u32 tid, struct thread_layout *layout);
+/* Whether @pointer leads to thread @tid's block, with the @layout of a relative's. */
+bool thread_layout_holds(const struct process *process, u64 pointer, u32 tid,
+			 const struct thread_layout *layout);
 
 #endif

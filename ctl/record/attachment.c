@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The work that is done for one attachment. private.h shows its states. */
 #include <time.h>
+#include <unistd.h>
 
 #include "ctl/record/private.h"
 
@@ -22,8 +23,12 @@ void attachment_end(struct attachment *attachment, enum attachment_end end)
 
 static void on_exit_of_process(struct watch *watch)
 {
-	attachment_end(container_of(watch, struct attachment, exited),
-		       END_EXIT);
+	struct attachment *attachment =
+		container_of(watch, struct attachment, exited);
+
+	attachment_end(attachment, END_EXIT);
+	if (attachment->is_followed)
+		execs_note_seen_exit(&attachment->recorder->execs);
 }
 
 u64 attachment_read_cpu_time(struct attachment *attachment)
@@ -34,17 +39,34 @@ u64 attachment_read_cpu_time(struct attachment *attachment)
 	return attachment->cpu_ns;
 }
 
-/* Nobody else holds the claim, so an arena that is armed has lost its tracer. */
-static int take_stock(const struct process *process, struct arenas *arenas)
+/*
+ * Nobody else holds the claim, so an arena that is armed has lost its tracer, unless
+ * the process has armed itself for rings of ours.
+ */
+static int undo_arming(const struct attachment *attachment,
+		       const struct arenas *arenas)
 {
+	const struct known_arena *armed = arenas_armed(arenas);
+
+	if (!armed || attachment->has_tracee)
+		return 0;
+	if (attachment->is_followed && armed->control.roster &&
+	    armed->control.owner_pid == (u32)getpid())
+		return restore_through(&attachment->process, platform.backend);
+	return restore_leftovers(&attachment->process, &ptrace_backend);
+}
+
+static int take_stock(const struct attachment *attachment,
+		      struct arenas *arenas)
+{
+	const struct process *process = &attachment->process;
 	struct maps maps __cleanup(maps_release) = {};
 	int err = claim_take(process) ?: maps_read(process, &maps);
 
 	if (err)
 		return err;
 	arenas_find(process, &maps, arenas);
-	if (arenas_armed(arenas))
-		err = restore_leftovers(process, &ptrace_backend);
+	err = undo_arming(attachment, arenas);
 	if (err < 0)
 		arenas_release(arenas);
 	return min(err, 0);
@@ -71,10 +93,34 @@ static int claim(struct attachment *attachment, struct arenas *arenas)
 	if (is_open_already(attachment->recorder, process->pid))
 		err = -EALREADY;
 	else
-		err = workqueue_unlocked(queue, take_stock(process, arenas));
+		err = workqueue_unlocked(queue, take_stock(attachment, arenas));
 	if (err)
 		process_close(process);
 	return err == -ESRCH ? -ESTALE : err;
+}
+
+void attachment_enter(struct attachment *attachment, const char *comm)
+{
+	struct record_context *context = &attachment->recorder->context;
+	struct tracee *tracee = &attachment->tracee;
+
+	tracee_init(tracee, context, &attachment->family->selection,
+		    &attachment->process);
+	tracee->threads.process =
+		catalog_add_process(&context->catalog, attachment->pid, comm);
+	tracee->stream.context.process = tracee->threads.process;
+	attachment->has_tracee = true;
+}
+
+/* What it has used before now does not count. */
+static void start_recording(struct attachment *attachment)
+{
+	struct recorder *recorder = attachment->recorder;
+
+	attachment_enter(attachment, attachment->process.comm);
+	drain_add(&recorder->drain, &attachment->tracee.stream);
+	clock_getcpuclockid(attachment->pid, &attachment->cpu_clock);
+	recorder->cpu_ns -= attachment_read_cpu_time(attachment);
 }
 
 int attachment_open(struct attachment *attachment)
@@ -101,24 +147,22 @@ int attachment_open(struct attachment *attachment)
 	if (!attachment->is_followed)
 		attachment->family->pid = process->pid;
 	attachment->pid = process->pid;
-	tracee_init(tracee, context, &attachment->family->selection, process);
+	if (!attachment->has_tracee)
+		start_recording(attachment);
 	tracee->arenas = arenas;
-	tracee->threads.process = catalog_add_process(
-		&context->catalog, process->pid, process->comm);
-	tracee->stream.context.process = tracee->threads.process;
 	if (attachment->device >= 0)
 		tracee->backend = kmod_adopt(process, attachment->device,
 					     attachment->device_id);
 	attachment->device = -1;
-	drain_add(&recorder->drain, &tracee->stream);
 
 	attachment->is_open = true;
 	attachment->nr_dropped = context->levels.nr_dropped;
 	attachment->opened_ns = now_ns();
-	/* What it used before now does not count. */
-	clock_getcpuclockid(process->pid, &attachment->cpu_clock);
-	recorder->cpu_ns -= attachment_read_cpu_time(attachment);
 	children_learn(&recorder->children, attachment->lineage, process, NULL);
+	if (context->options->follow && !tracee->is_heir)
+		attachment->reaped = tracee_unlocked(
+			tracee,
+			process_read_reaped(process, attachment->reaped));
 	attachment->exited =
 		(struct watch){ process->pidfd, on_exit_of_process };
 	return loop_add(&context->loop, &attachment->exited);
@@ -127,7 +171,8 @@ int attachment_open(struct attachment *attachment)
 /* A process cannot change while this stands still. */
 static u64 progress_of(const struct attachment *attachment)
 {
-	return attachment->cpu_ns + attachment->tracee.stream.events;
+	return attachment->cpu_ns +
+	       stream_events_of_process(&attachment->tracee.stream);
 }
 
 int attachment_scan(struct attachment *attachment)
@@ -142,6 +187,7 @@ int attachment_install(struct attachment *attachment)
 
 	children_learn(&attachment->recorder->children, attachment->lineage,
 		       &attachment->process, &attachment->tracee.first_arena);
+	members_bequeath(attachment);
 	return err;
 }
 
@@ -230,8 +276,24 @@ static enum attachment_end find_end(const struct process *process)
 	return process_is_exiting(process) ? END_EXIT : END_EXEC;
 }
 
-/* Keep up with libraries, threads and exec. This may set ->end. */
-static void keep_up(struct attachment *attachment)
+/* Children may come and go between two polls, and their work counts too. */
+static void count_reaped(struct attachment *attachment, u64 since_ns)
+{
+	struct recorder *recorder = attachment->recorder;
+	struct reaped before = attachment->reaped;
+
+	if (!recorder->context.options->follow)
+		return;
+	attachment->reaped = tracee_unlocked(
+		&attachment->tracee,
+		process_read_reaped(&attachment->process, before));
+	if (attachment->reaped.faults == before.faults)
+		return;
+	recorder->reaped_ns += attachment->reaped.cpu_ns - before.cpu_ns;
+	execs_note_reaping(&recorder->execs, &attachment->tracee, since_ns);
+}
+
+void attachment_keep_up(struct attachment *attachment)
 {
 	struct tracee *tracee = &attachment->tracee;
 	enum attachment_end end = END_NOT_YET;
@@ -245,6 +307,11 @@ static void keep_up(struct attachment *attachment)
 	if (end)
 		return;
 
+	count_reaped(attachment, tracee->complete_ns);
+	if (!err && sharing_check_privileges(tracee)) {
+		tracee->complete_ns = now;
+		err = -ERESTART;
+	}
 	if (!err && (tracee_poll(tracee) || scan_is_due(attachment, now))) {
 		err = attachment_scan(attachment) ?:
 			      attachment_install(attachment);
@@ -263,7 +330,7 @@ static void poll_work(struct work *work)
 {
 	struct attachment *attachment = to_attachment(work);
 
-	keep_up(attachment);
+	attachment_keep_up(attachment);
 	if (attachment->end || attachment->must_reselect ||
 	    attachment->change ||
 	    attachment->recorder->context.messages.list.count)
@@ -336,17 +403,20 @@ static void join_by_descent(struct attachment *attachment)
 	warn_of_child(recorder, attachment->pid, err, "follow");
 	if (err) {
 		attachment->end = END_REFUSAL;
-		note_late_join(attachment);
+		if (!attachment->has_sharing_parent ||
+		    (err != -ESRCH && err != -ENOENT))
+			note_late_join(attachment);
 		return;
 	}
 	tracee->complete_ns = attachment->since_ns;
 	tracee->is_joining = true;
-	keep_up(attachment);
+	attachment_keep_up(attachment);
 	tracee->is_joining = false;
 	/* One that is not through has been cut short, most likely by its exit. */
 	if (tracee_count_live(tracee) ||
 	    tracee->complete_ns == attachment->since_ns)
 		note_late_join(attachment);
+	execs_note_join(&recorder->execs, attachment->pid);
 }
 
 static void join_work(struct work *work)
@@ -369,11 +439,11 @@ static void change_work(struct work *work)
 
 	/* A pattern may be meant for a library that has only just been loaded. */
 	attachment->tracee.must_scan = true;
-	keep_up(attachment);
+	attachment_keep_up(attachment);
 	if (!attachment->end && change_check(attachment)) {
 		attachment->tracee.must_survey_all = true;
 		attachment->tracee.must_scan = true;
-		keep_up(attachment);
+		attachment_keep_up(attachment);
 	}
 	change_apply(attachment);
 	recorder_wake(attachment->recorder);
@@ -393,12 +463,18 @@ static void reselect_work(struct work *work)
 	/* Objects that had no function wanted until now. */
 	tracee->must_scan = true;
 	if (!attachment->end)
-		keep_up(attachment);
+		attachment_keep_up(attachment);
 	if (why == CHANGE_BY_USER && !attachment->end)
 		take_error(attachment, tracee_settle(tracee));
 	attachment->nr_dropped = recorder->nr_dropped = nr_dropped;
 	attachment->is_reselecting = false;
+	attachment->reselected_ns = now_ns();
 	recorder_wake(recorder);
+}
+
+static bool has_lost_memory(const struct attachment *attachment)
+{
+	return attachment->end == END_EXIT || attachment->end == END_EXEC;
 }
 
 /* Say the last things, so that the next drain of the stream is its last. */
@@ -412,8 +488,10 @@ static void wind_up_work(struct work *work)
 	if (attachment->end == END_DETACH && tracee->stream.backend &&
 	    tracee_read_maps(tracee) == -EFAULT)
 		take_error(attachment, -EFAULT);
-	if (attachment->end != END_EXIT && attachment->end != END_EXEC)
+	if (!has_lost_memory(attachment))
 		refresh_threads(attachment);
+	else
+		count_reaped(attachment, tracee->complete_ns);
 	if (attachment->end == END_DETACH)
 		tracee_wind_up(tracee);
 	gate_wind_up(tracee);
@@ -422,27 +500,36 @@ static void wind_up_work(struct work *work)
 	recorder_wake(attachment->recorder);
 }
 
-static void close_work(struct work *work)
+void attachment_close(struct attachment *attachment)
 {
-	struct attachment *attachment = to_attachment(work);
 	struct recorder *recorder = attachment->recorder;
 	struct tracee *tracee = &attachment->tracee;
 
-	loop_remove(&recorder->context.loop, &attachment->exited);
+	if (attachment->is_open)
+		loop_remove(&recorder->context.loop, &attachment->exited);
 	recorder->cpu_ns += attachment_read_cpu_time(attachment);
-	recorder->events += tracee->stream.events;
-	recorder->lost += tracee->stream.lost;
-	recorder->shed += tracee->stream.shed;
-	recorder->cost_ns += budget_cost_of(&recorder->budget, &tracee->stream);
-	attachment->is_open = false;
+	if (attachment->end == END_EXIT &&
+	    attachment->pid != attachment->family->pid)
+		recorder->departed_ns +=
+			attachment->cpu_ns + attachment->reaped.cpu_ns;
+	recorder_absorb(recorder, &tracee->stream);
+	attachment->is_open = attachment->has_tracee = false;
 
 	recorder_fail(recorder, attachment->pid, tracee_close(tracee));
 	if (attachment->end == END_FAILURE &&
 	    attachment->pid == attachment->family->pid)
 		recorder->nr_failures++;
 	process_close(&attachment->process);
+	/* No backend has had all of its patches. */
+	if (tracee->is_heir && !has_lost_memory(attachment))
+		restore_child(recorder, attachment->pid);
 	attachment->state = ATTACHMENT_CLOSED;
-	recorder_wake(recorder);
+}
+
+static void close_work(struct work *work)
+{
+	attachment_close(to_attachment(work));
+	recorder_wake(to_attachment(work)->recorder);
 }
 
 void attachment_advance(struct attachment *attachment, bool poll)
@@ -453,6 +540,11 @@ void attachment_advance(struct attachment *attachment, bool poll)
 		return;
 	if (attachment->state == ATTACHMENT_NEW)
 		run = join_work;
+	else if (attachment->state == ATTACHMENT_YOUNG)
+		young_advance(attachment, poll);
+	else if (attachment->state == ATTACHMENT_ENDING &&
+		 !attachment->is_open && has_lost_memory(attachment))
+		attachment_close(attachment);
 	else if (attachment->state == ATTACHMENT_ENDING)
 		run = close_work;
 	else if (attachment->end)

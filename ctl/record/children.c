@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "ctl/process/summary.h"
 #include "ctl/record/children.h"
 #include "ctl/util/units.h"
 
@@ -17,14 +18,6 @@
 #define SKIPS_PER_READING 25
 /* A child may be forking while it is restored, and its own child show later. */
 #define BIRTH_NS (50 * NSEC_PER_MSEC)
-
-static pid_t read_last_pid(void)
-{
-	char *text __free = proc_read_file(AT_FDCWD, "/proc/loadavg");
-	const char *last = text ? strrchr(text, ' ') : NULL;
-
-	return last ? (pid_t)strtol(last, NULL, 10) : 0;
-}
 
 void children_init(struct children *children, const struct children_ops *ops,
 		   struct workqueue *queue)
@@ -40,7 +33,7 @@ void children_init(struct children *children, const struct children_ops *ops,
 
 static void forget(struct children *children, struct lineage *lineage)
 {
-	children->ops->forgotten(children, lineage->family);
+	children->ops->forgotten(children, lineage);
 	free(lineage);
 }
 
@@ -88,24 +81,36 @@ void children_retire(struct children *children, struct lineage *lineage)
 enum relation {
 	UNRELATED,
 	FORKED,
+	/* Forked, and able to record into shared rings. */
+	HEIR,
 	/* Fork would have wiped the control page. */
 	SHARES_MEMORY,
 };
 
-static enum relation compare_arena(int dir, const struct known_arena *arena)
+/* @id is of its own pid namespace. */
+static bool has_thread(int dir, u32 id)
+{
+	char *path __free = format("task/%u", id);
+
+	return process_summarise(dir).own_pid == id ||
+	       !faccessat(dir, path, F_OK, 0);
+}
+
+static enum relation compare_arena(int dir, const struct lineage *lineage)
 {
 	int memory __close = openat(dir, "mem", O_RDONLY | O_CLOEXEC);
-	off_t address = (off_t)arena->address;
-	struct xtrace_arena_header header;
-	u32 nr_rings;
+	struct known_arena found = { .address = lineage->arena.address };
 
-	if (memory < 0 ||
-	    pread(memory, &header, sizeof(header), address) != sizeof(header) ||
-	    memcmp(&header, &arena->header, sizeof(header)) != 0 ||
-	    pread(memory, &nr_rings, sizeof(nr_rings),
-		  address + XTRACE_ARENA_CONTROL) != sizeof(nr_rings))
+	if (memory < 0 || !arena_read(memory, &found) ||
+	    memcmp(&found.header, &lineage->arena.header,
+		   sizeof(found.header)) != 0)
 		return UNRELATED;
-	return nr_rings ? SHARES_MEMORY : FORKED;
+	/* An heir arms itself, but under an id of its own. */
+	if (found.process_id ? !has_thread(dir, found.process_id) :
+			       found.control.nr_rings)
+		return SHARES_MEMORY;
+	return lineage->seed && found.template_seed == lineage->seed ? HEIR :
+								       FORKED;
 }
 
 static bool is_known(const struct children *children, pid_t pid)
@@ -128,7 +133,7 @@ static bool read_descent(int dir, u64 *parent, u64 *start_stack)
 }
 
 static enum relation relate(struct children *children, int dir,
-			    struct family **family)
+			    struct lineage *lineage)
 {
 	u64 parent, start_stack;
 
@@ -138,16 +143,15 @@ static enum relation relate(struct children *children, int dir,
 
 	/* By index and by copy, as both may change while the lock is dropped. */
 	for (size_t i = 0; i < children->lineages.count; i++) {
-		struct lineage lineage = *children->lineages.items[i];
 		enum relation relation = UNRELATED;
 
-		if (lineage.arena.address && lineage.start_stack == start_stack)
+		*lineage = *children->lineages.items[i];
+		if (lineage->arena.address &&
+		    lineage->start_stack == start_stack)
 			relation = workqueue_unlocked(
-				children->queue,
-				compare_arena(dir, &lineage.arena));
-		if (relation == UNRELATED && (u64)lineage.pid == parent)
+				children->queue, compare_arena(dir, lineage));
+		if (relation == UNRELATED && (u64)lineage->pid == parent)
 			relation = FORKED;
-		*family = lineage.family;
 		if (relation != UNRELATED)
 			return relation;
 	}
@@ -157,7 +161,7 @@ static enum relation relate(struct children *children, int dir,
 static void try_candidate(struct children *children, struct candidate candidate)
 {
 	enum relation relation;
-	struct family *family;
+	struct lineage lineage;
 	int dir;
 
 	if (is_known(children, candidate.pid))
@@ -170,19 +174,20 @@ static void try_candidate(struct children *children, struct candidate candidate)
 				 (struct candidate){ candidate.pid, true });
 		return;
 	}
-	relation = relate(children, dir, &family);
+	relation = relate(children, dir, &lineage);
 	close(dir);
 
-	if (relation != UNRELATED)
-		children->wary_looks = WARY_LOOKS;
-	if (relation == SHARES_MEMORY)
+	if (relation == UNRELATED)
+		return;
+	children->wary_looks = WARY_LOOKS;
+	if (relation == SHARES_MEMORY) {
 		vec_push(&children->candidates,
 			 (struct candidate){ candidate.pid, true });
-	else if (relation == FORKED)
-		children->ops->found(children, family, candidate.pid,
-				     children->looked_ns);
-	if (relation == FORKED)
-		children->met_ns = now_ns();
+		return;
+	}
+	children->ops->found(children, &lineage, candidate.pid,
+			     children->looked_ns, relation == HEIR);
+	children->met_ns = now_ns();
 }
 
 static void try_all(struct children *children)

@@ -15,6 +15,7 @@
 
 struct children;
 struct family;
+struct shared_rings;
 
 /* What identifies the children of a process, also for a while after it has left. */
 struct lineage {
@@ -23,6 +24,9 @@ struct lineage {
 	/* Fork keeps the stack's address and the arenas; reparenting too. */
 	u64 start_stack;
 	struct known_arena arena;
+	/* The rings that its children inherit, and their seed; or NULL and 0. */
+	struct shared_rings *shared;
+	u64 seed;
 	/* 0 until it is retired. */
 	u32 looks_left;
 	/* It was retired before the present look began. */
@@ -35,11 +39,11 @@ struct candidate {
 };
 
 struct children_ops {
-	/* It was born after @since_ns. */
-	void (*found)(struct children *children, struct family *family,
-		      pid_t pid, u64 since_ns);
-	/* One of @family's lineages is gone. */
-	void (*forgotten)(struct children *children, struct family *family);
+	/* It was born after @since_ns, and @is_heir if it has @lineage's rings. */
+	void (*found)(struct children *children, const struct lineage *lineage,
+		      pid_t pid, u64 since_ns, bool is_heir);
+	void (*forgotten)(struct children *children,
+			  const struct lineage *lineage);
 };
 
 struct children {

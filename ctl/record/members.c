@@ -69,9 +69,9 @@ struct attachment *members_find(const struct recorder *recorder, pid_t pid)
 	return NULL;
 }
 
-static struct attachment *follow(struct recorder *recorder,
-				 struct family *family, pid_t pid, u64 since_ns,
-				 bool is_traced)
+struct attachment *members_follow(struct recorder *recorder,
+				  struct family *family, pid_t pid,
+				  u64 since_ns, bool is_traced)
 {
 	struct attachment *attachment = new_attachment(recorder, family, pid);
 
@@ -85,22 +85,46 @@ static struct attachment *follow(struct recorder *recorder,
 	return attachment;
 }
 
-static void on_child(struct children *children, struct family *family,
-		     pid_t pid, u64 since_ns)
+void members_bequeath(struct attachment *attachment)
+{
+	struct shared_rings *shared = attachment->tracee.shared;
+	struct lineage *lineage = attachment->lineage;
+
+	if (!shared || lineage->shared)
+		return;
+	shared->nr_users++;
+	lineage->shared = shared;
+	lineage->seed = shared_rings_seed(shared);
+}
+
+static void on_child(struct children *children, const struct lineage *lineage,
+		     pid_t pid, u64 since_ns, bool is_heir)
 {
 	struct recorder *recorder =
 		container_of(children, struct recorder, children);
+	bool is_traced = recorder->context.options->follow &&
+			 !lineage->family->released;
 
 	if (children->is_last_look)
 		restore_child(recorder, pid);
-	else if (!members_find(recorder, pid))
-		follow(recorder, family, pid, since_ns,
-		       recorder->context.options->follow && !family->released);
+	else if (members_find(recorder, pid))
+		return;
+	else if (is_traced && is_heir)
+		young_add(recorder, lineage, pid, since_ns)->youth.is_kin =
+			true;
+	else
+		members_follow(recorder, lineage->family, pid, since_ns,
+			       is_traced)
+			->has_sharing_parent = lineage->shared;
 }
 
-static void on_forgotten(struct children *children, struct family *family)
+static void on_forgotten(struct children *children,
+			 const struct lineage *lineage)
 {
-	put_family(container_of(children, struct recorder, children), family);
+	if (lineage->shared)
+		lineage->shared->nr_users--;
+	put_family(container_of(children, struct recorder, children),
+		   lineage->family);
 }
 
 const struct children_ops members_children_ops = { on_child, on_forgotten };
@@ -117,8 +141,9 @@ void members_release(struct recorder *recorder, struct family *family)
 /* A change may be what needs the new attachment, and is in force once that has joined. */
 static void attach_again(struct attachment *old)
 {
-	struct attachment *new = follow(old->recorder, old->family, old->pid,
-					old->tracee.complete_ns, true);
+	struct attachment *new = members_follow(old->recorder, old->family,
+						old->pid,
+						old->tracee.complete_ns, true);
 
 	new->is_reselecting = true;
 	new->change = old->change;
@@ -150,7 +175,53 @@ static void reap(struct recorder *recorder, struct attachment *attachment)
 	close_variable(&attachment->device);
 	change_free(attachment->change);
 	put_family(recorder, family);
-	free(attachment);
+	if (attachment->tracee.is_retired)
+		vec_push(&recorder->retired, attachment);
+	else
+		free(attachment);
+}
+
+/* These return whether they have. */
+static bool free_if_relieved(struct attachment *retired)
+{
+	if (retired->tracee.nr_arenas_to_explain)
+		return false;
+	tracee_release(&retired->tracee);
+	free(retired);
+	return true;
+}
+
+static bool free_if_drained(struct recorder *recorder,
+			    struct shared_rings *shared)
+{
+	if (!shared->nr_users && !shared->stream.ending)
+		shared_rings_end(shared);
+	if (!shared->stream.has_left)
+		return false;
+	recorder_absorb(recorder, &shared->stream);
+	shared_rings_free(shared);
+	return true;
+}
+
+static void free_unused(struct recorder *recorder)
+{
+	vec_keep(shared, &recorder->context.sharing.all,
+		 !free_if_drained(recorder, *shared));
+	vec_keep(retired, &recorder->retired, !free_if_relieved(*retired));
+}
+
+void members_finish(struct recorder *recorder)
+{
+	vec_for_each(lineage, &recorder->children.lineages)
+		(*lineage)->shared = NULL;
+	vec_for_each(shared, &recorder->context.sharing.all) {
+		vec_remove(&recorder->drain.streams, &(*shared)->stream);
+		(*shared)->stream.has_left = true;
+	}
+	free_unused(recorder);
+	vec_free(&recorder->context.sharing.all);
+	vec_free(&recorder->context.sharing.dropped);
+	vec_free(&recorder->retired);
 }
 
 void members_advance(struct recorder *recorder, bool poll)
@@ -169,14 +240,16 @@ void members_advance(struct recorder *recorder, bool poll)
 		recorder->nr_attachments--;
 		reap(recorder, attachment);
 	}
+	free_unused(recorder);
 }
 
 u64 members_cpu_time(struct recorder *recorder)
 {
-	u64 ns = recorder->cpu_ns;
+	u64 ns = recorder->cpu_ns + recorder->reaped_ns -
+		 min(recorder->departed_ns, recorder->reaped_ns);
 
 	for_each_attachment(attachment, recorder)
-		if (attachment->is_open)
+		if (attachment->has_tracee)
 			ns += attachment_read_cpu_time(attachment);
 	return ns;
 }

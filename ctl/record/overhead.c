@@ -24,6 +24,22 @@ void recorder_init_budget(struct recorder *recorder)
 	recorder->budget.is_named = is_named;
 }
 
+void recorder_absorb(struct recorder *recorder, const struct stream *stream)
+{
+	recorder->events += stream->events;
+	recorder->lost += stream->lost;
+	recorder->shed += stream->shed;
+	recorder->cost_ns += budget_cost_of(&recorder->budget, stream);
+}
+
+static void add_usage(struct usage *usage, const struct recorder *recorder,
+		      const struct stream *stream)
+{
+	usage->cost_ns += budget_cost_of(&recorder->budget, stream);
+	usage->nr_events += stream->events + stream->lost;
+	usage->nr_shed += stream->shed;
+}
+
 /* All but the CPU time, which takes a system call for each member. */
 static struct usage read_usage(const struct recorder *recorder)
 {
@@ -32,15 +48,11 @@ static struct usage read_usage(const struct recorder *recorder)
 			       .nr_events = recorder->events + recorder->lost,
 			       .nr_shed = recorder->shed };
 
-	for_each_attachment(attachment, recorder) {
-		const struct stream *stream = &attachment->tracee.stream;
-
-		if (!attachment->is_open)
-			continue;
-		usage.cost_ns += budget_cost_of(&recorder->budget, stream);
-		usage.nr_events += stream->events + stream->lost;
-		usage.nr_shed += stream->shed;
-	}
+	for_each_attachment(attachment, recorder)
+		if (attachment->is_open)
+			add_usage(&usage, recorder, &attachment->tracee.stream);
+	vec_for_each(shared, &recorder->context.sharing.all)
+		add_usage(&usage, recorder, &(*shared)->stream);
 	return usage;
 }
 
@@ -84,4 +96,5 @@ void recorder_tend_budget(struct recorder *recorder, const u64 *cpu_ns)
 		if (attachment->is_open)
 			site_table_steer(&attachment->tracee.stream.table,
 					 &context->levels);
+	sharing_steer(context);
 }

@@ -21,17 +21,17 @@ const struct backend_ops *choose_backend(enum backend_choice choice)
 
 static int restore_for_guard(const struct process *process)
 {
-	return restore_through(process, &ptrace_backend);
+	return restore_through(process, platform.backend);
 }
 
-int recorder_init(enum backend_choice choice)
+int recorder_init(enum backend_choice choice, bool will_follow)
 {
 	int err = counter_check();
 
 	if (err)
 		return err;
 	platform.backend = choose_backend(choice);
-	if (platform.backend == &ptrace_backend)
+	if (platform.backend == &ptrace_backend || will_follow)
 		err = guard_start(restore_for_guard);
 	if (!err)
 		calibrate();

@@ -10,6 +10,7 @@
 #define XTRACE_RECORD_PRIVATE_H
 
 #include "ctl/record/children.h"
+#include "ctl/record/execs.h"
 #include "ctl/record/policy/budget.h"
 #include "ctl/record/policy/storage.h"
 #include "ctl/record/recorder.h"
@@ -44,9 +45,12 @@ struct family {
  * of work, and a step starts it when no other is pending for that attachment:
  *
  *	NEW ----> TRACED ----> ENDING ----> CLOSED
- *	    join   |  ^   wind up     close
- *		   +--+ poll, change or reselect
+ *	    join  ^ |  ^  wind up ^   close
+ *	    adopt | +--+ poll,	  |
+ *		  |	 change or reselect
+ *	       YOUNG -------------+
  *
+ * YOUNG is for an heir of shared rings, which records before it is open: see young.c.
  * The recorder's start does the joining of the first processes, all together.
  * Whoever sets @end has it wound up. One drain of the rings passes in ENDING. A join
  * that never opens the process, or only restores a child, leads to CLOSED.
@@ -54,6 +58,7 @@ struct family {
 enum attachment_state {
 	ATTACHMENT_STARTING,
 	ATTACHMENT_NEW,
+	ATTACHMENT_YOUNG,
 	ATTACHMENT_TRACED,
 	ATTACHMENT_ENDING,
 	ATTACHMENT_CLOSED,
@@ -69,6 +74,15 @@ struct change {
 	bool is_checked;
 	struct error error;
 	char *warning;
+};
+
+struct youth {
+	/* It is surely of the family, whatever ids have been posted. */
+	bool is_kin;
+	/* It cannot be opened, and records as it is for good. */
+	bool is_out_of_reach;
+	/* It had not called exec by then. */
+	u64 unchanged_ns;
 };
 
 struct attachment {
@@ -88,8 +102,12 @@ struct attachment {
 	/* From recorder_add_bound(), or -1. */
 	int device;
 	u64 device_id;
+	/* Its parent's rings hold all that it has done before an exec. */
+	bool has_sharing_parent;
+	struct youth youth;
 
-	/* The rest holds while it is open. */
+	/* The rest holds while it has a tracee: while it is young, or open. */
+	bool has_tracee;
 	bool is_open;
 	struct process process;
 	struct tracee tracee;
@@ -101,6 +119,7 @@ struct attachment {
 	struct change *change;
 	bool must_reselect;
 	bool is_reselecting;
+	u64 reselected_ns;
 	enum function_change why;
 	/* Of the budget's drops, those that are in force. */
 	u32 nr_dropped;
@@ -108,6 +127,7 @@ struct attachment {
 	/* The process's CPU time, as last read. */
 	u64 cpu_ns;
 	clockid_t cpu_clock;
+	struct reaped reaped;
 	/* That plus its events, at the last poll and the last scan. */
 	u64 polled_progress;
 	u64 scanned_progress;
@@ -129,7 +149,10 @@ struct recorder {
 	/* Oldest first. Work may add to the list; only a step removes from it. */
 	struct attachment *attachments, **last_attachment;
 	_Atomic u32 nr_attachments;
+	/* Those that are closed, but whose tracees are retired. */
+	VEC(struct attachment *) retired;
 	struct children children;
+	struct execs execs;
 	struct drain drain;
 	struct pairing pairing;
 	struct budget budget;
@@ -160,6 +183,7 @@ struct recorder {
 	struct pace pace;
 	u64 next_clock_ns;
 	u64 next_priority_ns;
+	u64 next_adoption_ns;
 	/* 0 for none. */
 	u64 deadline_ns;
 	/* The budget waits for its last change to be made, but only until then. */
@@ -168,7 +192,14 @@ struct recorder {
 	u32 nr_dropped;
 	u64 last_ticket;
 
-	/* Of the attachments that have ended. */
+	/*
+	 * The CPU time of the members' reaped children, and the part of that which was
+	 * read from the children themselves.
+	 */
+	u64 reaped_ns;
+	u64 departed_ns;
+
+	/* Of the attachments and the shared rings that have ended. */
 	u64 cpu_ns;
 	u64 events;
 	u64 lost;
@@ -215,6 +246,8 @@ void recorder_reselect(struct recorder *recorder, const struct family *family,
 		       enum function_change why);
 
 /* overhead.c */
+/* Add the counts of a @stream that has ended to the recorder's. */
+void recorder_absorb(struct recorder *recorder, const struct stream *stream);
 void recorder_init_budget(struct recorder *recorder);
 void recorder_start_budget(struct recorder *recorder);
 /* Review it if it is urgent, or with the members' @cpu_ns if that is given. */
@@ -227,16 +260,39 @@ u64 pace_next_look(struct recorder *recorder);
 
 /* members.c */
 struct attachment *members_add(struct recorder *recorder, pid_t pid);
+/* A descendant, to be traced or else only restored. */
+struct attachment *members_follow(struct recorder *recorder,
+				  struct family *family, pid_t pid,
+				  u64 since_ns, bool is_traced);
 struct attachment *members_find(const struct recorder *recorder, pid_t pid);
 void members_release(struct recorder *recorder, struct family *family);
 /* Start the work that is due, and free the attachments that are closed. */
 void members_advance(struct recorder *recorder, bool poll);
 /* The CPU time that all members, past and present, have used. */
 u64 members_cpu_time(struct recorder *recorder);
+/* Let the attachment's lineage keep its shared rings for its children. */
+void members_bequeath(struct attachment *attachment);
+/* After the last drain: free the shared rings, and the retired attachments. */
+void members_finish(struct recorder *recorder);
 extern const struct children_ops members_children_ops;
+
+/* young.c */
+void young_init(struct recorder *recorder);
+/* A child that has inherited the rings of @ancestor. */
+struct attachment *young_add(struct recorder *recorder,
+			     const struct lineage *ancestor, pid_t pid,
+			     u64 since_ns);
+/* As attachment_advance(). */
+void young_advance(struct attachment *attachment, bool poll);
 
 /* attachment.c. Opening returns -EALREADY, silently, for a process that is open. */
 int attachment_open(struct attachment *attachment);
+/* Give it a tracee, and a place in the catalog under the name @comm. */
+void attachment_enter(struct attachment *attachment, const char *comm);
+/* Follow its libraries, threads and exec. This may set ->end. */
+void attachment_keep_up(struct attachment *attachment);
+/* After its last drain. */
+void attachment_close(struct attachment *attachment);
 int attachment_scan(struct attachment *attachment);
 int attachment_install(struct attachment *attachment);
 /* Have it wound up, unless it has a reason for that already. */

@@ -96,6 +96,8 @@ struct recorder *recorder_new(const struct record_options *options)
 	recorder_init_budget(recorder);
 	children_init(&recorder->children, &members_children_ops,
 		      context->queue);
+	young_init(recorder);
+	execs_init(&recorder->execs, recorder);
 	drain_init(&recorder->drain, take_round, recorder);
 	recorder->drain.fetch = fetch_events;
 	recorder->drain.find_encoder = find_encoder;
@@ -119,6 +121,7 @@ void recorder_free(struct recorder *recorder)
 	pace_stir(recorder);
 	close(recorder->wake.fd);
 	loop_close(&context->loop);
+	execs_release(&recorder->execs);
 	children_release(&recorder->children);
 	vec_free(&recorder->families);
 	storage_release(&recorder->storage);
@@ -245,6 +248,7 @@ static void finish(struct work *work)
 
 	recorder->detach_ns = now_ns() - recorder->stopped_ns;
 	children_look_last(&recorder->children);
+	members_finish(recorder);
 	if (recorder->launched && recorder->start_error.code)
 		launch_abort(recorder->launched);
 	if (recorder->is_storing) {
@@ -270,6 +274,7 @@ static void step_recording(struct recorder *recorder)
 	/* A little early is better than waking twice. */
 	bool poll = now + recorder->poll_ns / 8 >= recorder->next_poll_ns;
 
+	execs_read(&recorder->execs);
 	if (poll) {
 		u64 cpu_ns = members_cpu_time(recorder);
 

@@ -30,7 +30,7 @@
 struct recorder;
 
 /* Choose the backend and start the guard. Call it before any thread starts. */
-int recorder_init(enum backend_choice choice);
+int recorder_init(enum backend_choice choice, bool will_follow);
 void recorder_exit(void);
 /* "kmod" or "ptrace". */
 const char *recorder_backend(void);

@@ -74,7 +74,8 @@ static bool lags(const struct attachment *attachment)
 {
 	if (attachment->end)
 		return attachment->end == END_RESTART;
-	return attachment->must_reselect || attachment->is_reselecting;
+	return !attachment->youth.is_out_of_reach &&
+	       (attachment->must_reselect || attachment->is_reselecting);
 }
 
 static bool is_in_force(const struct recorder *recorder,
@@ -95,6 +96,9 @@ int recorder_change(struct recorder *recorder, pid_t pid,
 	struct change *change = attachment ? attachment->change : NULL;
 	int err;
 
+	if (attachment && attachment->youth.is_out_of_reach)
+		return fail(-EPERM, "the code of process %d cannot be changed",
+			    pid);
 	if (attachment && !change && !*ticket) {
 		attachment->change = change_new(options);
 		*ticket = attachment->change->ticket = ++recorder->last_ticket;

@@ -116,8 +116,10 @@ static int open_processes(struct recorder *recorder)
 		else if (err)
 			return err;
 	}
-	if (recorder->context.options->follow)
+	if (recorder->context.options->follow) {
+		execs_listen(&recorder->execs);
 		children_look_at_all(&recorder->children);
+	}
 	for_each_starting(attachment, recorder) {
 		int err = attachment->is_open ? 0 : attachment_open(attachment);
 

@@ -45,6 +45,14 @@ static bool is_copy(const struct attachment *attachment)
 	       root->tracee.program == attachment->tracee.program;
 }
 
+static void add_counts(struct recorder_status *status,
+		       const struct stream *stream)
+{
+	status->events += stream->events;
+	status->lost += stream->lost;
+	status->shed += stream->shed;
+}
+
 struct recorder_status recorder_status(struct recorder *recorder)
 {
 	guard_recorder(recorder);
@@ -73,12 +81,12 @@ struct recorder_status recorder_status(struct recorder *recorder)
 		.nr_failures = recorder->nr_failures,
 	};
 
+	vec_for_each(shared, &context->sharing.all)
+		add_counts(&status, &(*shared)->stream);
 	for_each_attachment(attachment, recorder) {
 		if (!attachment->is_open)
 			continue;
-		status.events += attachment->tracee.stream.events;
-		status.lost += attachment->tracee.stream.lost;
-		status.shed += attachment->tracee.stream.shed;
+		add_counts(&status, &attachment->tracee.stream);
 		if (!attachment_is_traced(attachment))
 			continue;
 		status.nr_processes++;
@@ -102,8 +110,10 @@ static struct process_status describe(const struct attachment *attachment)
 		.protocol = protocols[tracee->plan.protocol],
 		.nr_functions = tracee_count_live(tracee),
 		.nr_dropped = attachment->nr_dropped,
-		.events = tracee->stream.events,
-		.lost = tracee->stream.lost,
+		.events = stream_events_of_process(&tracee->stream),
+		/* Whose events shared rings have lost is not known. */
+		.lost = tracee->stream.lost +
+			(tracee->shared ? tracee->shared->stream.lost : 0),
 		.age_ns = now_ns() - attachment->opened_ns,
 		.args = tracee->selection->args,
 		.first_arg = tracee->selection->first_arg,

@@ -143,7 +143,10 @@ enum gap_cause {
 	GAP_LOST,
 	/* A ring held nonsense, or a chunk of the file did. */
 	GAP_DAMAGE,
-	/* A new child or library ran before it was patched. Spoils no call. */
+	/*
+	 * A new program or library ran before it was patched. Or, with a count, a child
+	 * had its parent's thread id. Spoils no call.
+	 */
 	GAP_LATE,
 	/* The CPUs' counters disagree: no event is missing, but times are off. */
 	GAP_CLOCK,

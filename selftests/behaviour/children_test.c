@@ -77,7 +77,6 @@ static struct seen_trace *follow_child(struct __test_metadata *_metadata,
 	EXPECT_EQ(5, count_entries(trace, "work", target->pid));
 	EXPECT_EQ(300, count_entries(trace, "work", *child));
 	EXPECT_EQ(305, count_calls(trace, NULL, CALL_RETURNED));
-	EXPECT_LE(1, trace->gaps[GAP_LATE]);
 	return trace;
 }
 
@@ -94,7 +93,8 @@ TEST(a_raw_clone_is_followed)
 {
 	pid_t child;
 
-	follow_child(_metadata, "cloner", &child);
+	/* It has its parent's thread id, so it needs rings of its own. */
+	EXPECT_LE(1, follow_child(_metadata, "cloner", &child)->gaps[GAP_LATE]);
 }
 
 TEST(a_preforking_server_is_one_trace)
@@ -141,10 +141,12 @@ TEST(brief_children_are_unharmed)
 			     attach_start(target->pid, "--follow"));
 }
 
-/* A child in its parent's memory records with it, and must tear nothing. */
+/* A child in its parent's memory writes to its rings, and must tear nothing. */
 static void check_shared_memory(struct __test_metadata *_metadata,
 				struct process *target, struct process *tracer)
 {
+	/* The calls of vfork()'s child are left out where that can be hooked. */
+	const size_t left_out = XTRACE_HAS_DETOURS ? 20000 : 0;
 	struct seen_trace *trace;
 	u64 next = 0;
 
@@ -152,10 +154,12 @@ static void check_shared_memory(struct __test_metadata *_metadata,
 	ask(target, "share_memory", 20000);
 	detach_cleanly(tracer, target->pid);
 
-	trace = trace_load_whole("xtrace.data");
+	trace = trace_load("xtrace.data");
+	EXPECT_EQ(2 * left_out, trace->lost);
+	EXPECT_EQ(0, trace->gaps[GAP_LOST] + trace->gaps[GAP_DAMAGE]);
 	EXPECT_EQ(20000, count_entries(trace, "work", ANY_PID));
-	EXPECT_EQ(40000, count_entries(trace, "in_child", ANY_PID));
-	EXPECT_EQ(120000, trace->events.count);
+	EXPECT_EQ(40000 - left_out, count_entries(trace, "in_child", ANY_PID));
+	EXPECT_EQ(120000 - 2 * left_out, trace->events.count);
 	vec_for_each(event, &trace->events)
 		if (event->kind == EVENT_ENTER &&
 		    strcmp(event->function, "work"))

@@ -95,9 +95,12 @@ TEST(children_that_share_memory_tear_no_record)
 	ask(target, "vfork_child", 10000);
 	ask(target, "share_memory", 10000);
 	detach_cleanly(tracer, target->pid);
-	trace = trace_load_whole("xtrace.data");
+	trace = trace_load("xtrace.data");
+	EXPECT_EQ(0, trace->gaps[GAP_LOST] + trace->gaps[GAP_DAMAGE]);
 	EXPECT_EQ(10000, count_entries(trace, "work", ANY_PID));
-	EXPECT_EQ(20000, count_entries(trace, "in_child", ANY_PID));
+	/* Those of vfork()'s child are left out. */
+	EXPECT_EQ(10000, count_entries(trace, "in_child", ANY_PID));
+	EXPECT_LE(20000, trace->lost);
 }
 
 TEST(the_c_library_and_the_loader_are_traced_too)
@@ -113,7 +116,11 @@ TEST(the_c_library_and_the_loader_are_traced_too)
 	EXPECT_EQ(3, ask(tracer, "open_libraries", 3));
 	ASSERT_EQ(0, process_wait(tracer));
 
-	trace = trace_load_whole("xtrace.data");
+	trace = trace_load("xtrace.data");
+	EXPECT_EQ(0, trace->gaps[GAP_LOST] + trace->gaps[GAP_DAMAGE]);
+	/* Only vfork()'s children call it. */
+	EXPECT_EQ(0, count_entries(trace, "execv", ANY_PID));
+	EXPECT_LE(3, trace->lost);
 	EXPECT_EQ(1, count_calls(trace, "main", CALL_RETURNED));
 	EXPECT_EQ(3, count_calls(trace, "work", CALL_RETURNED));
 	EXPECT_EQ(3, count_entries(trace, "posix_spawn", ANY_PID));

@@ -46,7 +46,7 @@ struct recorder *cycler_start(pid_t anchor, const char *const patterns[])
 	options.ring_size = RING_SIZE;
 	options.max_overhead = 0;
 	record_options_finish(&options);
-	if (recorder_init(BACKEND_PTRACE))
+	if (recorder_init(BACKEND_PTRACE, false))
 		fail_test("cannot set up the recorder");
 	recorder = recorder_new(&options);
 	recorder_add(recorder, anchor);

@@ -3,8 +3,8 @@
 # Targets without sleds, for detours: those of plain/, and some of the others again.
 
 PLAIN		:= $(TEST_OUT)/targets/plain
-PLAIN_TARGETS	:= $(addprefix $(PLAIN)/,climber cloner confined family fibers jumper loader \
-			registers sampled shop streamer ticker unwind waiter workers \
+PLAIN_TARGETS	:= $(addprefix $(PLAIN)/,climber cloner confined family fibers forker \
+			jumper loader registers sampled shop streamer ticker unwind waiter workers \
 			workers-cet workers-static workers-static-pie workers-musl \
 			workers-nodebug libearly.so libplugin.so libplugin-b.so \
 			copier oddities runtime checker libchecker.so)

@@ -4,6 +4,8 @@
  * that they give untraced, and agree with the trace on how often things happened.
  * Each load fits in a ring, so that no event is lost however slow the tracer is.
  */
+#include <signal.h>
+
 #include "ctl/util/units.h"
 #include "selftests/lib/arenas.h"
 #include "selftests/lib/harness.h"
@@ -81,6 +83,38 @@ TEST(nginx_and_its_workers_agree_with_the_access_log)
 	EXPECT_EQ(0, process_stop(master, SIGQUIT));
 }
 
+TEST(nginx_workers_are_counted_across_a_reload)
+{
+	struct process *master = nginx_start();
+	struct process *tracer = attach_start(master->pid, "--follow");
+	pid_t old = nth_child(master->pid, 0);
+
+	load_nginx();
+	kill(master->pid, SIGHUP);
+	WAIT_UNTIL(nth_child(master->pid, 0) > old &&
+		   !nth_child(master->pid, 3));
+	load_nginx();
+	ASSERT_EQ(0, attach_stop(tracer));
+	EXPECT_EQ(2 * NGINX_REQUESTS,
+		  report_calls(whole_report(), "ngx_http_process_request"));
+	EXPECT_EQ(0, process_stop(master, SIGQUIT));
+}
+
+TEST(redis_saves_each_key_in_a_child)
+{
+	struct process *server = redis_start(), *tracer;
+	const long long nr_keys = 500;
+
+	redis_cli("EVAL", "for i = 1, ARGV[1] do redis.call('SET', i, i) end",
+		  "0", strf("%lld", nr_keys));
+	tracer = attach_start(server->pid, "--follow");
+	redis_cli("BGSAVE");
+	WAIT_UNTIL(!redis_info("rdb_bgsave_in_progress:"));
+	ASSERT_EQ(0, attach_stop(tracer));
+	EXPECT_EQ(nr_keys, redis_info("db0:keys="));
+	EXPECT_EQ(nr_keys, report_calls(whole_report(), "rdbSaveKeyValuePair"));
+}
+
 /* Each gives one line. There is an error, and there are parallel workers. */
 static const char *const queries[] = {
 	"WITH t AS (UPDATE pgbench_accounts SET abalance = aid WHERE aid <= 20 "
@@ -108,25 +142,20 @@ static long long ask_number(struct process *session, const char *query)
 	return strtoll(process_ask(session, query), NULL, 10);
 }
 
-/* However long it took to patch, one gap begins before it is known to be alive. */
-static void expect_one_gap(struct __test_metadata *_metadata,
-			   const json_t *report, pid_t pid, long long alive_ns)
+/* A library that it loads may have one. */
+static void expect_no_gap(struct __test_metadata *_metadata,
+			  const json_t *report, pid_t pid)
 {
-	size_t i, count = 0;
 	json_t *gap;
+	size_t i;
 
-	json_array_foreach(json_object_get(report, "gaps"), i, gap) {
-		if (json_int_at(gap, "pid") != pid ||
-		    json_object_get(gap, "object"))
-			continue;
-		EXPECT_STREQ("late", json_string_at(gap, "cause"));
-		EXPECT_GT(alive_ns, json_int_at(gap, "time_ns"));
-		count++;
-	}
-	EXPECT_EQ(1, count);
+	json_array_foreach(json_object_get(report, "gaps"), i, gap)
+		if (json_int_at(gap, "pid") == pid)
+			EXPECT_NE(NULL, json_object_get(gap, "object"));
 }
 
-#define NR_INSERTS 20
+#define NR_INSERTS     20
+#define NR_CONNECTIONS 5
 
 TEST(postgres_and_its_workers_agree_with_pg_stat_statements)
 {
@@ -134,7 +163,6 @@ TEST(postgres_and_its_workers_agree_with_pg_stat_statements)
 			       postgres_start("postgres", "pg_stat_statements"),
 		       *tracer, *sessions[2];
 	pid_t backends[2];
-	long long alive_ns;
 	const char *untraced;
 	json_t *report;
 
@@ -149,8 +177,6 @@ TEST(postgres_and_its_workers_agree_with_pg_stat_statements)
 			      "--buffer-size", "32M");
 	EXPECT_EQ(count_coverable(server->pid), count_live(server->pid));
 	sessions[1] = postgres_connect(&backends[1]);
-	alive_ns = (long long)now_ns();
-	await_recording(backends[1]);
 	for (int i = 0; i < 2; i++) {
 		EXPECT_STREQ(untraced, run_queries(sessions[i]));
 		for (int n = 0; n < NR_INSERTS; n++)
@@ -159,6 +185,12 @@ TEST(postgres_and_its_workers_agree_with_pg_stat_statements)
 				   "VALUES (width_bucket(1.5, 0, 3, 3)) "
 				   "RETURNING pg_trigger_depth();");
 	}
+	/* These have a connection each. */
+	write_text("insert.sql",
+		   "INSERT INTO pgbench_history (tid) VALUES (1);");
+	stock_output(run_command("postgres/bin/pgbench", "-nC", "-f",
+				 "insert.sql", "-t",
+				 strf("%d", NR_CONNECTIONS)));
 	process_ask(sessions[1], "SELECT pg_sleep(0.1);");
 	process_send(sessions[1], "LOAD 'plpgsql';");
 	WAIT_UNTIL(count_live(backends[1]) > count_live(server->pid));
@@ -168,13 +200,15 @@ TEST(postgres_and_its_workers_agree_with_pg_stat_statements)
 	EXPECT_EQ(0, changed_text_bytes(backends[1]));
 
 	report = whole_report();
-	expect_one_gap(_metadata, report, backends[1], alive_ns);
+	expect_no_gap(_metadata, report, backends[1]);
 	EXPECT_EQ(2 * NR_INSERTS, report_calls(report, "pg_trigger_depth"));
 	EXPECT_EQ(
 		ask_number(sessions[0],
-			   "SELECT calls FROM pg_stat_statements "
+			   "SELECT sum(calls) FROM pg_stat_statements "
 			   "WHERE query LIKE 'INSERT INTO pgbench_history%';"),
 		report_calls(report, "heap_insert"));
+	EXPECT_EQ(2 * NR_INSERTS + NR_CONNECTIONS,
+		  report_calls(report, "heap_insert"));
 	expect_between(SLEEP_NS, total_ns(report, "pg_sleep"),
 		       ask_number(sessions[0],
 				  "SELECT (total_exec_time * 1e6)::bigint "

@@ -20,7 +20,10 @@ xtrace_gate_code:
 	stp	x0, x1, [sp, #-32]!
 	stp	x2, x3, [sp, #16]
 	adr	x3, .Lcode - XTRACE_ARENA_PAGE
+	adr	x2, .Lcode - 2 * XTRACE_ARENA_PAGE + ARENA_TEMPLATE
 	ldr	w0, [x3, #CONTROL_NR_RINGS]
+	ldr	w1, [x2, #CONTROL_NR_RINGS]
+	orr	w0, w0, w1
 	cbz	w0, .Lreturn
 	ldr	x2, .Lcode + GATE_CODE_STATE
 	ldr	w2, [x2]

@@ -8,6 +8,9 @@
  * - the arena is disarmed, as by a detach or the tracer's death; or
  * - its patience runs out. It then holds no other until the tracer gives it more.
  *
+ * In a forked child that shares its parent's rings, it writes the record, but has no
+ * patience until the tracer has adopted that child.
+ *
  * It spins, as a seccomp filter might punish any system call. The module has no
  * use for this code: it comes from the tracer, like any stub of a detour.
  */

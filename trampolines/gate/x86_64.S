@@ -5,6 +5,7 @@
 #include "trampolines/layout.h"
 
 #define CONTROL(field) (.Lcode - XTRACE_ARENA_PAGE + CONTROL_##field)(%rip)
+#define TEMPLATE(field) (.Lcode - 2 * XTRACE_ARENA_PAGE + ARENA_TEMPLATE + CONTROL_##field)(%rip)
 #define GATE(field) (.Lcode - XTRACE_ARENA_PAGE + GATE_OFFSET + GATE_##field)(%rip)
 
 .macro READ_COUNTER
@@ -26,8 +27,9 @@ xtrace_gate_code:
 	.skip	GATE_CODE_ENTRY
 	push	%rax
 	push	%rdx
-	cmpl	$0, CONTROL(NR_RINGS)
-	je	.Lreturn
+	mov	CONTROL(NR_RINGS), %eax
+	or	TEMPLATE(NR_RINGS), %eax
+	jz	.Lreturn
 	mov	.Lcode + GATE_CODE_STATE(%rip), %rax
 	mov	(%rax), %eax
 	mov	GATE(STATE), %edx

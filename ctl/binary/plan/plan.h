@@ -156,6 +156,19 @@ int plans_emit(const struct plan_set *set, struct xtrace_arena *arena);
  */
 bool plan_empty_function(const u8 *code, size_t size, u64 address,
 			 struct xtrace_detour *detour);
+
+/* How every C library's vfork() makes its system call. It can run anywhere. */
+struct vfork_code {
+	u8 bytes[8];
+	u8 size;
+	/* Of the first instruction, which a jump can replace. */
+	u8 first_size;
+};
+
+const struct vfork_code *plan_vfork_code(void);
+/* The same for that instruction, in the @code of vfork(). */
+bool plan_vfork(const u8 *code, size_t size, u64 address,
+		struct xtrace_detour *detour);
 bool plan_jump(struct xtrace_detour *detour, u64 to);
 
 #endif

@@ -102,6 +102,10 @@ static void print_gap(const struct profile_view *view,
 	} else if (gap->cause == GAP_LOST) {
 		printf("%" PRIu64 " event%s lost", gap->lost,
 		       plural(gap->lost));
+	} else if (gap->cause == GAP_LATE && gap->lost) {
+		printf("%" PRIu64
+		       " event%s left out, of a child that had its parent's thread id",
+		       gap->lost, plural(gap->lost));
 	} else if (gap->cause == GAP_LATE) {
 		text_printf("%s was not traced yet",
 			    gap->object < catalog->objects.count ?

@@ -93,6 +93,9 @@ static void print_gap(const struct tree_node *node)
 	if (node->outcome == GAP_LOST && node->lost)
 		printf("%" PRIu64 " event%s lost", node->lost,
 		       plural(node->lost));
+	else if (node->outcome == GAP_LATE && node->lost)
+		printf("%" PRIu64 " event%s of a child left out", node->lost,
+		       plural(node->lost));
 	else
 		fputs(causes[node->outcome], stdout);
 }

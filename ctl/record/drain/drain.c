@@ -32,7 +32,8 @@ void drain_add(struct drain *drain, struct stream *stream)
 {
 	stream->context.lock = &drain->lock;
 	vec_push(&drain->streams, stream);
-	drain->interval_ns = MIN_INTERVAL_NS;
+	if (!stream->shared)
+		drain->interval_ns = MIN_INTERVAL_NS;
 }
 
 /* When a ring that filled by @bytes during the window will be worth a look. */
@@ -46,6 +47,16 @@ static u64 time_to_fill(const struct drain *drain, const struct stream *stream,
 	if (!bytes)
 		return drain->max_interval_ns;
 	return min(elapsed, drain->max_interval_ns) * worth / bytes;
+}
+
+/* Shared rings note their functions as on in all processes, where some are not. */
+static void restate_shedding(struct drain *drain, struct stream *reopened)
+{
+	reopened->table.has_reopened = false;
+	vec_for_each(item, &drain->streams)
+		if (*item != reopened)
+			site_table_restate(&(*item)->table,
+					   reopened->table.reopened_ns + 1);
 }
 
 /* Returns how many batches a round may have. */
@@ -62,13 +73,20 @@ static size_t look(struct drain *drain)
 
 		interval = min(interval, due);
 	}
-	vec_for_each(item, &drain->streams) {
-		u32 bytes = stream_look(*item, &drain->window);
-		u64 due = time_to_fill(drain, *item, bytes);
+	/* By index, as a look at shared rings may add the streams of newcomers. */
+	for (size_t i = 0; i < drain->streams.count; i++) {
+		struct stream *stream = drain->streams.items[i];
+		u32 bytes = stream_look(stream, &drain->window);
+		u64 due = time_to_fill(drain, stream, bytes);
 
 		interval = min(interval, due);
-		nr_batches += lanes_add(&drain->lanes, *item) + 1;
+		nr_batches += lanes_add(&drain->lanes, stream);
+		if (stream->context.roster && stream->table.has_reopened)
+			restate_shedding(drain, stream);
 	}
+	/* One of notes. Hundreds of workers may have none, and no rings either. */
+	vec_for_each(item, &drain->streams)
+		nr_batches += !(*item)->shared || (*item)->notes.count;
 	vec_for_each(ring, &drain->lanes.rings)
 		placement_note(&drain->placement, ring->reader->cpu);
 	placement_review(&drain->placement, drain->window.end.monotonic_ns);
@@ -123,12 +141,14 @@ int drain_run(struct drain *drain)
 	int err;
 
 	/* After lanes, only the notes are left. */
-	vec_reserve(&drain->batches, nr_batches);
+	vec_reserve(&drain->batches, nr_batches + drain->streams.count);
 	do {
 		err = run_round(drain, max(limit, MIN_BUFFER_EVENTS), &more);
 	} while (more && !err);
 	if (split)
 		encoder_join(split);
-	vec_keep(stream, &drain->streams, !(*stream)->ending);
+	vec_for_each(stream, &drain->streams)
+		(*stream)->has_left = (*stream)->ending;
+	vec_keep(stream, &drain->streams, !(*stream)->has_left);
 	return err;
 }

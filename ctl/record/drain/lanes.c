@@ -28,7 +28,8 @@ u32 lanes_wanted(const struct lanes *lanes)
 	size_t cpus, nr_heavy = 0;
 
 	vec_for_each(ring, &lanes->rings) {
-		if (ring->stream->relay.callees.count)
+		if (ring->stream->relay.callees.count ||
+		    ring->stream->vforks.are_marked)
 			return 1;
 		share = min(share, ring->stream->context.shape.ring_size / 4);
 		bytes += ring->bytes;

@@ -7,6 +7,8 @@
 
 enum level {
 	LEVEL_TIMED,
+	/* Never shed. It is for the recorder's own sites, and no function has it. */
+	LEVEL_PINNED,
 	/* Timed, and shed only if a ring is full. */
 	LEVEL_KEPT,
 	LEVEL_COUNTED,

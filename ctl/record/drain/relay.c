@@ -294,8 +294,21 @@ void relay_sweep(struct relay *relay, u64 time,
 	}
 }
 
+void relay_end_process(struct relay *relay, u32 process)
+{
+	VEC(u64) keys __free = {};
+
+	map_for_each(slot, &relay->waiting)
+		if (((struct waiting_call *)slot->value)->tail.process ==
+		    process)
+			vec_push(&keys, slot->key);
+	vec_for_each(key, &keys)
+		free(map_remove(&relay->waiting, *key));
+}
+
 void relay_release(struct relay *relay)
 {
+	map_release(&relay->rests, free);
 	map_release(&relay->waiting, free);
 	vec_free(&relay->callees);
 	vec_free(&relay->steps);

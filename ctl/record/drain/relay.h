@@ -48,6 +48,15 @@ struct relay {
 	/* Of all the callees. */
 	u64 wasted;
 	VEC(struct event *) steps;
+
+	/* For source/tails.c, which may serve several processes with one relay. */
+
+	/* By the catalog's function: its struct rest. And how many there have been. */
+	struct map rests;
+	u32 nr_rests;
+	/* When the callees' cost was last judged, and the stream's events by then. */
+	u64 judged_ns;
+	u64 judged_events;
 };
 
 /* Before @function is patched as a callee, and before it is patched to be traced. */
@@ -62,6 +71,8 @@ size_t relay_pass(struct relay *relay, struct batch *batches, size_t count);
 void relay_sweep(struct relay *relay, u64 time,
 		 void (*end_call)(void *context, const struct event *event),
 		 void *context);
+/* The calls of @process wait no longer. */
+void relay_end_process(struct relay *relay, u32 process);
 void relay_release(struct relay *relay);
 
 #endif

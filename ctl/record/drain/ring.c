@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "counter.h"
-#include "ctl/record/drain/ring.h"
+#include "ctl/record/drain/stream.h"
 #include "ctl/trace/merge.h"
 
 #define MAX_TEMPLATES 8192U
@@ -275,17 +275,40 @@ static void copy_slots(const struct ring_reader *reader, u8 *to, u32 position,
 		memcpy(to + i, word_at(reader, position + i), XTRACE_SLOT_SIZE);
 }
 
+/* That of the process which has written the last record; NULL for a stranger. */
+static const struct ring_context *writer_of(const struct ring_reader *reader)
+{
+	const struct roster *roster = reader->context->roster;
+	const struct stream *stream;
+
+	if (!roster)
+		return reader->context;
+	stream = roster_stream(roster, reader->tid);
+	return stream && !stream->has_left ? &stream->context : NULL;
+}
+
 /* Returns how many events an indirect jump to @target makes. */
 static int decode_jump(struct ring_reader *reader, struct event *event,
 		       u32 info, u64 target)
 {
-	struct site_map *sites = reader->context->sites;
+	const struct ring_context *writer = writer_of(reader);
 	const struct site_meaning *meaning;
+	struct site_map *sites;
 
 	guard_mutex(reader->context->lock);
-	meaning = site_map_get(sites, info);
+	meaning = site_map_get(reader->context->sites, info);
 	if (!meaning)
 		return -EBADMSG;
+	if (!writer)
+		return 0;
+	if (meaning->is_vfork) {
+		vec_push(&reader->context->vforks->marks,
+			 (struct vfork_mark){ reader->record_time,
+					      writer->process, reader->tid,
+					      (s64)target });
+		return 0;
+	}
+	sites = writer->sites;
 	if (meaning->may_stay &&
 	    sites->ops->jump_stays(sites, xtrace_record_number(info), target))
 		return 0;
@@ -359,7 +382,9 @@ static void change_thread(struct ring_reader *reader, u32 tid)
 {
 	guard_mutex(reader->context->lock);
 	reader->record_tid = tid;
-	reader->tid = threads_notice(reader->context->threads, tid);
+	reader->tid = reader->context->roster ?
+			      tid :
+			      threads_notice(reader->context->threads, tid);
 }
 
 /* Decode any record. Returns where the next one is. */
@@ -384,6 +409,7 @@ static u32 decode_one(struct ring_reader *reader,
 	}
 	if (unlikely(xtrace_record_tid(&record) != reader->record_tid))
 		change_thread(reader, xtrace_record_tid(&record));
+	reader->record_time = window_time(window, reader->offset);
 
 	if (record.info & INFO_LONG)
 		made = decode_long(reader, event, position, &record);
@@ -394,7 +420,7 @@ static u32 decode_one(struct ring_reader *reader,
 		reader->damaged = true;
 		return reader->head;
 	}
-	event->time = window_time(window, reader->offset);
+	event->time = reader->record_time;
 	event->tid = reader->tid;
 	reader->count += made;
 	return position + xtrace_record_span(record.info);

@@ -5,6 +5,7 @@
 
 #include "ctl/process/process.h"
 #include "ctl/record/drain/site_map.h"
+#include "ctl/record/drain/vforks.h"
 #include "ctl/trace/catalog.h"
 #include "ctl/trace/event.h"
 #include "ctl/util/parallel.h"
@@ -107,10 +108,13 @@ struct ring_context {
 	struct xtrace_rings shape;
 	/* As in struct xtrace_ring. */
 	u32 reserve;
-	/* Several threads read rings, so they use the next two only under this. */
+	/* Several threads read rings, so they use the next three only under this. */
 	pthread_mutex_t *lock;
 	struct site_map *sites;
+	struct vforks *vforks;
+	/* Rings that processes share have a @roster in place of @threads. */
 	struct threads *threads;
+	struct roster *roster;
 	u32 process;
 };
 
@@ -140,6 +144,8 @@ struct ring_reader {
 	/* The id in this buffer's last record, and the thread's true one. */
 	u32 record_tid;
 	u32 tid;
+	/* Of the record that is being decoded. */
+	u64 record_time;
 
 	/* Found during this look. */
 	bool damaged;

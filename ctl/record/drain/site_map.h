@@ -21,6 +21,8 @@ struct site_meaning {
 	s8 stack_correction;
 	/* An indirect jump that is no tail call if jump_stays() says so. */
 	bool may_stay;
+	/* The record is no event, but a mark: see vforks.h. */
+	bool is_vfork;
 	u8 kind;
 	u8 flags;
 };

@@ -12,6 +12,8 @@ static u32 word_for(const struct site_table *table, enum level level)
 {
 	u32 credit = level == LEVEL_KEPT ? UINT32_MAX : table->credit;
 
+	if (level == LEVEL_PINNED)
+		return 0;
 	if (level == LEVEL_MUTED)
 		return XTRACE_SITE_SHED | XTRACE_SITE_COUNTED;
 	return credit << XTRACE_SITE_FLAG_BITS | XTRACE_SITE_MAY_SHED |
@@ -19,14 +21,13 @@ static u32 word_for(const struct site_table *table, enum level level)
 }
 
 void site_table_init(struct site_table *table, const struct ring_context *rings,
-		     const struct backend *backend)
+		     void *memory)
 {
-	const struct xtrace_rings *shape = &backend->rings;
+	const struct xtrace_rings *shape = &rings->shape;
 
 	*table = (struct site_table){
 		.map = rings->sites,
-		.words = (u32 *)((u8 *)backend->ring_memory +
-				 xtrace_rings_sites(shape)),
+		.words = (u32 *)((u8 *)memory + xtrace_rings_sites(shape)),
 		.nr_words = shape->nr_sites,
 		.credit = shape->ring_size / 4 / XTRACE_SLOT_SIZE /
 			  SITES_IN_RESERVE,
@@ -133,8 +134,35 @@ void site_table_reopen(struct site_table *table)
 		if (!site->is_shed || site->level == LEVEL_MUTED)
 			continue;
 		site->is_shed = false;
+		table->has_reopened = true;
 		note_once(table, site, table->reopened_ns, &last);
 	}
+}
+
+void site_table_reopen_all(struct site_table *table)
+{
+	vec_for_each(site, &table->sites)
+		site->level = LEVEL_TIMED;
+	table->must_reopen = true;
+	site_table_reopen(table);
+}
+
+void site_table_restate(struct site_table *table, u64 time)
+{
+	u32 last = 0;
+
+	table->reopened_ns = max(table->reopened_ns, time);
+	vec_for_each(site, &table->sites)
+		if (site->is_shed)
+			note_once(table, site, table->reopened_ns, &last);
+}
+
+void site_table_pin(struct site_table *table, u32 number)
+{
+	if (number >= table->nr_words)
+		return;
+	state_of(table, number)->level = LEVEL_PINNED;
+	rewrite(table, number);
 }
 
 /* The map forgets, but a number never changes its function. */

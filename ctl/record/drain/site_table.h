@@ -13,7 +13,6 @@
 #ifndef XTRACE_RECORD_DRAIN_SITE_TABLE_H
 #define XTRACE_RECORD_DRAIN_SITE_TABLE_H
 
-#include "ctl/backend/backend.h"
 #include "ctl/record/drain/levels.h"
 #include "ctl/record/drain/ring.h"
 
@@ -38,12 +37,14 @@ struct site_table {
 	/* Some site is shed or short of credit, and need not stay so. */
 	bool must_reopen;
 	u64 reopened_ns;
+	/* A function has been noted as on again. The owner clears this. */
+	bool has_reopened;
 	/* The levels' changes plus the map's lessons, when it was last steered. */
 	u64 steered;
 };
 
 void site_table_init(struct site_table *table, const struct ring_context *rings,
-		     const struct backend *backend);
+		     void *memory);
 void site_table_release(struct site_table *table);
 
 /* Note the functions that writers have shed, up to the end of @window at least. */
@@ -51,6 +52,12 @@ void site_table_find_shed(struct site_table *table,
 			  const struct time_window *window);
 /* Let those record again, and give every site its credit back. */
 void site_table_reopen(struct site_table *table);
+/* The same for muted sites too, as the table is about to go. */
+void site_table_reopen_all(struct site_table *table);
+/* Note its shed functions once more, as another table has noted them on by @time. */
+void site_table_restate(struct site_table *table, u64 time);
+/* Keep site @number from being shed. */
+void site_table_pin(struct site_table *table, u32 number);
 /* Give the sites that have been seen so far their functions' levels. */
 void site_table_steer(struct site_table *table, const struct levels *levels);
 

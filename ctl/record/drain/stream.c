@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/drain/stream.h"
 
+#define ANY_PROCESS UINT32_MAX
+
 void stream_init(struct stream *stream, const struct ring_context *context)
 {
 	*stream = (struct stream){ .context = *context };
@@ -13,6 +15,7 @@ void stream_release(struct stream *stream)
 	free(stream->readers);
 	site_table_release(&stream->table);
 	relay_release(&stream->relay);
+	vforks_release(&stream->vforks);
 	vec_free(&stream->notes);
 	vec_free(&stream->note_events);
 	vec_free(&stream->note_data);
@@ -27,6 +30,8 @@ static struct note *add_note(struct stream *stream, u64 time,
 					.cpu = NO_CPU,
 					.kind = kind } };
 
+	if (stream->context.roster)
+		note.event.flags = EVENT_ALL_PROCESSES;
 	note.order = stream->nr_notes_added++;
 	if (stream->notes.count && vec_last(&stream->notes)->event.time > time)
 		stream->notes_are_mixed = true;
@@ -92,26 +97,35 @@ static void note_shedding(struct site_table *table, u64 time, u32 function,
 		      on, CHANGE_BY_PRESSURE);
 }
 
-void stream_connect(struct stream *stream, struct backend *backend,
-		    u64 allowance)
+void stream_read_rings(struct stream *stream, const struct xtrace_rings *shape,
+		       void *memory, u64 allowance)
 {
-	const struct xtrace_rings *shape = &backend->rings;
 	u32 size = shape->ring_size;
 
 	stream->context.reserve = size - min(allowance, (u64)size / 4 * 3);
-	site_table_init(&stream->table, &stream->context, backend);
-	stream->table.note = note_shedding;
-	stream->backend = backend;
 	stream->context.shape = *shape;
+	stream->context.vforks = &stream->vforks;
+	site_table_init(&stream->table, &stream->context, memory);
+	stream->table.note = note_shedding;
 	stream->readers = xcalloc(shape->nr_rings, sizeof(*stream->readers));
 	for (u32 cpu = 0; cpu < shape->nr_rings; cpu++)
 		ring_reader_init(&stream->readers[cpu], &stream->context,
-				 backend->ring_memory, cpu);
+				 memory, cpu);
+}
+
+void stream_connect(struct stream *stream, struct backend *backend,
+		    u64 allowance)
+{
+	stream->backend = backend;
+	stream_read_rings(stream, &backend->rings, backend->ring_memory,
+			  allowance);
 }
 
 void stream_note_thread_end(struct stream *stream, u32 tid)
 {
 	add_note(stream, now_ns(), EVENT_THREAD_END)->event.tid = tid;
+	if (stream->shared)
+		roster_end_thread(stream->shared->context.roster, tid);
 }
 
 void stream_note_event(struct stream *stream, const struct event *event,
@@ -142,6 +156,53 @@ static void note_strays(struct stream *stream, u64 start)
 			 strays - stream->strays_seen);
 	stream->strays_seen = max(strays, stream->strays_seen);
 	stream->may_have_strays = false;
+}
+
+/* Make the last note one about @process. */
+static void readdress_note(struct stream *stream, u32 process)
+{
+	vec_last(&stream->notes)->event.process = process;
+	vec_last(&stream->notes)->event.flags = 0;
+}
+
+void stream_note_missed(struct stream *stream, u32 process, u64 start, u64 end)
+{
+	note_gap(stream, GAP_LATE, start, end, 0);
+	readdress_note(stream, process);
+	add_note(stream, end, EVENT_PROCESS_END);
+	readdress_note(stream, process);
+}
+
+/* Of children that have their parent's thread id. No time is lost for the others. */
+static void note_left_out(struct stream *stream, u64 time, u32 process,
+			  u64 count)
+{
+	if (!count)
+		return;
+	note_gap(stream, GAP_LATE, time, time, count);
+	if (process != ANY_PROCESS)
+		readdress_note(stream, process);
+}
+
+static void look_at_roster(struct stream *stream,
+			   const struct time_window *window)
+{
+	u64 left_out = LOAD(stream->readers->ring->left_out);
+
+	roster_look(stream->context.roster);
+	/* The processes can write anything there. */
+	if (left_out - stream->left_out_seen <= UINT32_MAX)
+		note_left_out(stream, window->end.monotonic_ns, ANY_PROCESS,
+			      left_out - stream->left_out_seen);
+	stream->left_out_seen = left_out;
+}
+
+static void note_end(struct stream *stream, u64 time)
+{
+	/* Just before, so that the count of a vfork() child's events is too. */
+	vforks_end_process(&stream_with_rings(stream)->vforks,
+			   stream->context.process, time - 1);
+	add_note(stream, time, EVENT_PROCESS_END);
 }
 
 /* Reopen sites only once the rings have room, or they would be shed again. */
@@ -177,17 +238,22 @@ u32 stream_look(struct stream *stream, const struct time_window *window)
 		if (loss.count)
 			note_gap(stream, GAP_LOST, loss.since, loss.until,
 				 loss.count);
+		if (loss.count || reader->damaged)
+			vforks_give_up(&stream->vforks,
+				       window->end.monotonic_ns);
 		shed += loss.shed;
 		fullest = max(fullest, reader->head - reader->cursor);
 	}
 	look_at_sites(stream, window, fullest, shed);
+	if (stream->context.roster)
+		look_at_roster(stream, window);
 	/* That takes a system call, and in a quiet spell they spoil no call. */
 	stream->may_have_strays |= fullest || stream->ending;
 	if (stream->backend && stream->may_have_strays &&
 	    !stream->backend_is_busy)
 		note_strays(stream, start);
-	if (stream->ending)
-		add_note(stream, window->end.monotonic_ns, EVENT_PROCESS_END);
+	if (stream->ending && !stream->context.roster)
+		note_end(stream, window->end.monotonic_ns);
 	return fullest;
 }
 
@@ -198,6 +264,9 @@ static void refill(struct stream *stream, struct ring_reader *reader,
 	u64 since = reader->last_time;
 
 	ring_refill(reader, window, limit);
+	if (stream->context.roster)
+		reader->waiting.count = roster_attribute(
+			stream->context.roster, reader->events, reader->count);
 	guard_mutex(stream->context.lock);
 	stream->events += reader->count;
 	stream->unstamped += reader->nr_unstamped;
@@ -292,6 +361,7 @@ size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
 		   struct batch *batches)
 {
 	struct batch *batch = batches;
+	struct vfork_span ended;
 	size_t count;
 
 	for_each_reader(reader, stream) {
@@ -300,6 +370,12 @@ size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
 		*batch = ring_take(reader, watermark);
 		batch += batch->count > 0;
 	}
+	batch = batches + vforks_pass(&stream->vforks, batches, batch - batches,
+				      watermark);
+	while (vforks_take_ended(&stream->vforks, &ended))
+		note_left_out(stream, ended.end, ended.process,
+			      ended.nr_left_out);
+	sort_notes(stream);
 	take_notes(stream, since, watermark, limit, batch);
 	batch += batch->count > 0;
 	count = relay_pass(&stream->relay, batches, batch - batches);

@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* All that one process produces: its rings' events, and our notes about it. */
+/*
+ * All that one process produces: its rings' events, and our notes about it. Rings
+ * that processes share have a stream of their own, whose notes concern all
+ * processes. Those processes' streams then hold nothing but notes.
+ */
 #ifndef XTRACE_RECORD_DRAIN_STREAM_H
 #define XTRACE_RECORD_DRAIN_STREAM_H
 
 #include "ctl/backend/backend.h"
 #include "ctl/record/drain/relay.h"
 #include "ctl/record/drain/ring.h"
+#include "ctl/record/drain/roster.h"
 #include "ctl/record/drain/site_table.h"
 
 #define NO_OBJECT UINT32_MAX
@@ -24,11 +29,14 @@ struct note {
 
 struct stream {
 	struct ring_context context;
-	/* These two are NULL until it has rings. */
+	/* NULL until the backend has given the process rings. */
 	struct backend *backend;
+	/* The stream that reads those rings, if they are shared; or else its readers. */
+	struct stream *shared;
 	struct ring_reader *readers;
 	struct site_table table;
 	struct relay relay;
+	struct vforks vforks;
 	/* Those before @next_note have been taken. The rest are sorted first. */
 	VEC(struct note) notes;
 	size_t next_note;
@@ -37,8 +45,9 @@ struct stream {
 	VEC(struct event) note_events;
 	VEC(u64) note_data;
 
-	/* The next look is the last. */
+	/* The next look is the last; and that is over. */
 	bool ending;
+	bool has_left;
 	/* The process has run, so count its strays even if the rings are empty. */
 	bool may_have_strays;
 	/* Another thread may be using the backend, or waiting for the process. */
@@ -49,7 +58,10 @@ struct stream {
 	u64 unstamped;
 	u64 lost;
 	u64 shed;
+	/* Its process's part of the @shared stream's events. */
+	u64 shared_events;
 	u64 strays_seen;
+	u64 left_out_seen;
 	bool damaged;
 };
 
@@ -59,11 +71,25 @@ struct stream {
 	     reader < (stream)->readers + (stream)->context.shape.nr_rings; \
 	     reader++)
 
+/* The one that has the events of @stream's process. */
+static inline struct stream *stream_with_rings(struct stream *stream)
+{
+	return stream->shared ?: stream;
+}
+
+static inline u64 stream_events_of_process(const struct stream *stream)
+{
+	return stream->events + stream->shared_events;
+}
+
 void stream_init(struct stream *stream, const struct ring_context *context);
 /*
- * Read the rings that @backend has mapped. A ring that holds more than @allowance
- * bytes is under pressure, and so is one that is nearly full.
+ * Read the rings at @memory. A ring that holds more than @allowance bytes is under
+ * pressure, and so is one that is nearly full.
  */
+void stream_read_rings(struct stream *stream, const struct xtrace_rings *shape,
+		       void *memory, u64 allowance);
+/* The same for those that @backend has mapped. */
 void stream_connect(struct stream *stream, struct backend *backend,
 		    u64 allowance);
 void stream_release(struct stream *stream);
@@ -73,6 +99,8 @@ void stream_note_gap(struct stream *stream, u64 start, const struct gap *gap);
 void stream_note_late(struct stream *stream, u64 start, u32 object);
 void stream_note_function(struct stream *stream, u32 function, bool on,
 			  enum function_change why);
+/* All of another @process, from @start to @end, has run untraced. */
+void stream_note_missed(struct stream *stream, u32 process, u64 start, u64 end);
 void stream_note_thread_end(struct stream *stream, u32 tid);
 /* Any other event, with as much @data as a note has room for. */
 void stream_note_event(struct stream *stream, const struct event *event,

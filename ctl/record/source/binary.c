@@ -27,15 +27,23 @@ static u64 make_cookie(const struct binary *binary)
 	return cookie;
 }
 
-static bool shares_memory(struct image *image)
-{
-	static const char *const calls[] = { "vfork", "__vfork", "clone",
-					     "__clone" };
+#define imports_any(image, ...) \
+	imports_from(image, (const char *const[]){ __VA_ARGS__, NULL })
 
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		if (image_imports(image, calls[i]))
-			return true;
-	return false;
+static bool imports_from(struct image *image, const char *const *names)
+{
+	while (*names && !image_imports(image, *names))
+		names++;
+	return *names;
+}
+
+/* A static program does not tell. */
+static bool runs_programs(const struct binary *binary, struct image *image)
+{
+	return (binary->is_program && !image->has_interpreter) ||
+	       imports_any(image, "execve", "execv", "execvp", "execvpe",
+			   "execl", "execle", "execlp", "execveat", "fexecve",
+			   "posix_spawn", "posix_spawnp", "system", "popen");
 }
 
 static void take_image(struct binary *binary, struct image *image)
@@ -52,7 +60,10 @@ void binary_adopt(struct binary *binary, struct image *image)
 	binary->build_id = xstrdup(image->build_id);
 	binary->risks = image_risks(image, binary->is_program);
 	binary->cookie = make_cookie(binary);
-	binary->shares_memory = shares_memory(image);
+	binary->calls_vfork = imports_any(image, "vfork", "__vfork");
+	binary->shares_memory = binary->calls_vfork ||
+				imports_any(image, "clone", "__clone");
+	binary->runs_programs = runs_programs(binary, image);
 	binary->opens_libraries = image_imports(image, "dlopen");
 	if (image->nr_sleds || binary->is_program)
 		take_image(binary, image);

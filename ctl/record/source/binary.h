@@ -29,7 +29,10 @@ struct binary {
 	u64 cookie;
 	/* It can start a child that shares its memory but not its rseq area. */
 	bool shares_memory;
+	bool calls_vfork;
 	bool opens_libraries;
+	/* It can call exec, or have a child do so. */
+	bool runs_programs;
 	/* A bit for each enum risk. */
 	u32 risks;
 	/* Read on demand: by a symbol's hash, the function's offset in the file. */

@@ -26,13 +26,15 @@ bool tracee_code_size_changed(const struct tracee *tracee)
 static bool rings_are_mapped(const struct tracee *tracee)
 {
 	const struct xtrace_rings *rings = &tracee->stream.context.shape;
+	const char *name = tracee->shared ? XTRACE_SHARED_NAME :
+					    XTRACE_RINGS_NAME;
 	u64 end = rings->address + xtrace_rings_size(rings);
 
 	for (u64 at = rings->address; at < end;) {
 		const struct mapping *mapping = maps_find(&tracee->maps, at);
 
 		if (!mapping || !mapping->writable ||
-		    !strstr(mapping->path, XTRACE_RINGS_NAME) ||
+		    !strstr(mapping->path, name) ||
 		    mapping->offset != mapping->start - rings->address)
 			return false;
 		at = mapping->end;

@@ -14,7 +14,7 @@
 /* Libraries come in bursts, so the recorder stays alert for this long. */
 #define ALERT_NS (100 * NSEC_PER_MSEC)
 
-#define GATE_COOKIE UINT64_C(0x3165746167)
+#define GATE_COOKIE UINT64_C(0x3265746167)
 
 #define CHECK_OFFSET(member, offset) \
 	static_assert(offsetof(struct xtrace_gate, member) == (offset), #member)
@@ -96,15 +96,17 @@ static void emit(struct hook *hook, struct xtrace_arena *arena)
 			  arena->stubs + code->event);
 }
 
-static bool find_hook(const struct process *process, struct gate *gate)
+static bool find_hook(const struct process *process, struct gate *gate,
+		      bool is_inherited)
 {
 	struct r_debug debug;
 	u64 address = read_rendezvous(process, &debug);
 	u8 code[XTRACE_DECODE_SIZE];
 
 	gate->state_address = address + offsetof(struct r_debug, r_state);
-	return address &&
-	       !process_read(process, debug.r_brk, code, sizeof(code)) &&
+	if (!address || is_inherited)
+		return address;
+	return !process_read(process, debug.r_brk, code, sizeof(code)) &&
 	       plan_empty_function(code, sizeof(code), debug.r_brk,
 				   &gate->hook.detour);
 }
@@ -130,21 +132,27 @@ static bool is_needed(const struct tracee *tracee)
 static int open_gate(struct tracee *tracee)
 {
 	struct gate *gate = &tracee->gate;
+	bool is_inherited;
 	int err;
 
 	sample_clocks(&gate->opened);
-	if (!tracee_unlocked(tracee, find_hook(tracee->process, gate)))
-		return -ENOENT;
 	gate->hook.kind = (struct hook_kind){ GATE_COOKIE, 1, GATE_CODE_ENTRY };
+	is_inherited = hook_inherit(&gate->hook, tracee);
+	if (!tracee_unlocked(tracee,
+			     find_hook(tracee->process, gate, is_inherited)))
+		return -ENOENT;
 	gate->hook.stub_size = xtrace_gate_code.size;
 	gate->hook.emit = emit;
 	err = hook_open(&gate->hook, tracee) ?: fetch(tracee, &gate->polled);
 	if (err)
 		return err;
 
-	gate->covered = gate->recorded = gate->polled.loads;
-	/* A program that was held for "run" resumes with a call, which is no load. */
-	store(tracee, state, LOADER_DELETES);
+	/* An heir has counted its loads since fork, and nothing covers those yet. */
+	if (!is_inherited) {
+		gate->covered = gate->recorded = gate->polled.loads;
+		/* A program that was held for "run" resumes with a call, which is no load. */
+		store(tracee, state, LOADER_DELETES);
+	}
 	store(tracee, patience, patience_for(tracee, NOTICE_NS));
 	return 0;
 }
@@ -231,32 +239,24 @@ void gate_wind_up(struct tracee *tracee)
 	gate->covered = gate->recorded + INT32_MAX / 2;
 }
 
-static bool has_site(const struct gate *gate, u32 number)
-{
-	return gate->hook.is_open &&
-	       number == gate->hook.placed.arena.header.first_number;
-}
-
 bool gate_explain_record(const struct gate *gate, u32 number, u32 type,
 			 struct site_meaning *meaning)
 {
-	if (!has_site(gate, number) || type != XTRACE_RECORD_TAIL_TO)
+	if (!hook_has_site(&gate->hook, number) ||
+	    type != XTRACE_RECORD_TAIL_TO)
 		return false;
 	meaning->function = NO_FUNCTION;
 	meaning->may_stay = true;
 	return true;
 }
 
-bool gate_take_record(struct tracee *tracee, u32 number, u64 value)
+void gate_take_record(struct tracee *tracee, u32 load)
 {
 	struct gate *gate = &tracee->gate;
 
-	if (!has_site(gate, number))
-		return false;
-	if (is_later(value, gate->recorded))
-		gate->recorded = value;
-	gate->is_knocking |= is_later(value, gate->covered);
+	if (is_later(load, gate->recorded))
+		gate->recorded = load;
+	gate->is_knocking |= is_later(load, gate->covered);
 	if (tracee->stream.ending)
 		gate_wind_up(tracee);
-	return true;
 }

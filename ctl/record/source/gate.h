@@ -43,9 +43,10 @@ void gate_arm(struct tracee *tracee);
 /* There will be no more scans. */
 void gate_wind_up(struct tracee *tracee);
 
-/* As in struct source_ops. The second takes the record, and so makes no event. */
+/* As in struct source_ops. */
 bool gate_explain_record(const struct gate *gate, u32 number, u32 type,
 			 struct site_meaning *meaning);
-bool gate_take_record(struct tracee *tracee, u32 number, u64 value);
+/* The process has written the record of a @load, which makes no event. */
+void gate_take_record(struct tracee *tracee, u32 load);
 
 #endif

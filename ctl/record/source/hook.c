@@ -68,6 +68,35 @@ int hook_open(struct hook *hook, struct tracee *tracee)
 		return err;
 
 	err = add_and_patch(hook, tracee, file->binary->path);
-	hook->is_open = !err;
-	return err;
+	if (err)
+		return err;
+	hook->is_open = true;
+	vec_push(&tracee->hooks, hook);
+	return 0;
+}
+
+const struct hook *hook_inherited(const struct tracee *tracee,
+				  const struct known_arena *known)
+{
+	const struct tracee *ancestor = tracee_ancestor_with(tracee, known);
+
+	if (!ancestor)
+		return NULL;
+	vec_for_each(hook, &ancestor->hooks)
+		if (hook_has_site(*hook, known->header.first_number))
+			return *hook;
+	return NULL;
+}
+
+bool hook_inherit(struct hook *hook, const struct tracee *tracee)
+{
+	vec_for_each(known, &tracee->arenas.known) {
+		const struct hook *parents = hook_inherited(tracee, known);
+
+		if (parents && parents->kind.cookie == hook->kind.cookie) {
+			hook->detour = parents->detour;
+			return true;
+		}
+	}
+	return false;
 }

@@ -36,6 +36,18 @@ struct hook {
  */
 int hook_open(struct hook *hook, struct tracee *tracee);
 
+/* An heir's code is patched already, so take the detour from its parent's hook. */
+bool hook_inherit(struct hook *hook, const struct tracee *tracee);
+/* The parent's hook for the arena @known, if that is one which an heir keeps. */
+const struct hook *hook_inherited(const struct tracee *tracee,
+				  const struct known_arena *known);
+
+static inline bool hook_has_site(const struct hook *hook, u32 number)
+{
+	return hook->is_open &&
+	       number == hook->placed.arena.header.first_number;
+}
+
 static inline u64 hook_control_page(const struct hook *hook)
 {
 	return hook->placed.arena.address + XTRACE_ARENA_CONTROL;

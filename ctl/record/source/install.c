@@ -55,34 +55,45 @@ void context_take_costs(struct record_context *context,
 	context->catalog.event_cost_ps = costs.is_measured ? costs.timed_ps : 0;
 }
 
-static int choose_protocol(struct tracee *tracee)
+static int find_layout(struct tracee *tracee)
 {
-	struct record_context *context = tracee->context;
-	struct xtrace_arena_header *plan = &tracee->plan;
-	struct thread_layout layout;
-	u64 pointer;
+	struct kinship *kinship = &tracee->kinship;
 	u32 tid;
 	int err;
 
-	err = tracee_call(tracee, sample_thread, &pointer, &tid);
+	if (sharing_learn_kinship(tracee))
+		return 0;
+	err = tracee_call(tracee, sample_thread, &kinship->thread_pointer,
+			  &tid);
 	if (err)
 		return err;
 	err = tracee_unlocked(tracee,
 			      thread_layout_find(tracee->process, &tracee->maps,
-						 pointer, tid, &layout));
+						 kinship->thread_pointer, tid,
+						 &kinship->layout));
 	if (err)
 		return err;
-
-	tracee->threads.stale_tid = layout.stale_tid;
+	tracee->threads.stale_tid = kinship->layout.stale_tid;
 	tracee->threads.true_tid = tid;
-	plan->tid_offset = layout.tid_offset;
-	plan->protocol = XTRACE_PROTOCOL_ATOMIC;
-	if (layout.has_rseq && !tracee->needs_atomics) {
-		plan->protocol = XTRACE_PROTOCOL_RSEQ;
-		plan->rseq_offset = layout.rseq_offset;
-	}
-	context_take_costs(context, plan->protocol);
 	return 0;
+}
+
+static int choose_protocol(struct tracee *tracee)
+{
+	const struct thread_layout *layout = &tracee->kinship.layout;
+	struct xtrace_arena_header *plan = &tracee->plan;
+	int err = find_layout(tracee);
+
+	if (err)
+		return err;
+	plan->tid_offset = layout->tid_offset;
+	plan->protocol = XTRACE_PROTOCOL_ATOMIC;
+	if (layout->has_rseq && !tracee->needs_atomics) {
+		plan->protocol = XTRACE_PROTOCOL_RSEQ;
+		plan->rseq_offset = layout->rseq_offset;
+	}
+	context_take_costs(tracee->context, plan->protocol);
+	return tracee->is_heir && !sharing_suits_heir(tracee) ? -ERESTART : 0;
 }
 
 int tracee_connect(struct tracee *tracee)
@@ -135,8 +146,7 @@ static u32 size_site_table(const struct tracee *tracee)
 	return XTRACE_HAS_SITE_TABLE ? size - 1 : 0;
 }
 
-/* How many bytes of a ring the process may fill while the recorder is away. */
-static u64 allowance_of(const struct record_context *context)
+u64 context_allowance(const struct record_context *context)
 {
 	double limit = context->options->max_overhead;
 	u32 cost_ps = context->costs.timed_ps;
@@ -146,21 +156,30 @@ static u64 allowance_of(const struct record_context *context)
 	return (u64)(limit * GRACE_NS * 1000 / cost_ps) * XTRACE_SLOT_SIZE;
 }
 
-int tracee_map_rings(struct tracee *tracee)
+bool tracee_may_lock(const struct tracee *tracee)
 {
-	struct xtrace_rings rings = { .protocol = tracee->plan.protocol };
-	struct record_context *context = tracee->context;
-	const struct record_options *options = context->options;
-	u64 size;
-	int err;
+	return tracee->risks[RISK_LOCKS_ALL] &&
+	       !tracee->context->options->force_sleds;
+}
 
-	if (tracee->stream.backend)
-		return 0;
-	rings.nr_sites = size_site_table(tracee);
-	err = rings_choose_shape(
-		tracee->process,
-		tracee->risks[RISK_LOCKS_ALL] && !options->force_sleds,
-		options->ring_size, context->ring_bytes, &rings);
+int tracee_shape_rings(const struct tracee *tracee, struct xtrace_rings *rings)
+{
+	const struct record_context *context = tracee->context;
+
+	rings->protocol = tracee->plan.protocol;
+	rings->nr_sites = size_site_table(tracee);
+	return rings_choose_shape(tracee->process, tracee_may_lock(tracee),
+				  context->options->ring_size,
+				  context->ring_bytes, rings);
+}
+
+static int map_own_rings(struct tracee *tracee)
+{
+	struct record_context *context = tracee->context;
+	struct xtrace_rings rings = {};
+	int err = tracee_shape_rings(tracee, &rings);
+	u64 size;
+
 	if (err)
 		return err;
 	size = xtrace_rings_size(&rings);
@@ -170,17 +189,28 @@ int tracee_map_rings(struct tracee *tracee)
 	/* Counted first, as another tracee may choose its shape meanwhile. */
 	context->ring_bytes += size;
 	err = tracee_call(tracee, map_rings, &rings,
-			  min(allowance_of(context) / 2,
+			  min(context_allowance(context) / 2,
 			      (u64)rings.ring_size / 4));
 	if (err) {
 		context->ring_bytes -= size;
 		return err;
 	}
-	stream_connect(&tracee->stream, tracee->backend, allowance_of(context));
+	stream_connect(&tracee->stream, tracee->backend,
+		       context_allowance(context));
 	tracee->filling.fd = tracee->backend->wake_fd;
 	return tracee->filling.fd < 0 ?
 		       0 :
 		       loop_add(&context->loop, &tracee->filling);
+}
+
+int tracee_map_rings(struct tracee *tracee)
+{
+	int err;
+
+	if (tracee->stream.backend)
+		return 0;
+	err = sharing_give_rings(tracee);
+	return err == -EOPNOTSUPP ? map_own_rings(tracee) : err;
 }
 
 void tracee_begin_batch(struct tracee *tracee)
@@ -209,6 +239,9 @@ static int add_to_backend(struct tracee *tracee, struct backend_object *object,
 	if (err)
 		return err;
 	tracee->must_arm = true;
+	if (tracee->shared)
+		ledger_enter(&tracee->shared->ledger, tracee,
+			     &object->arena.header);
 	if (!tracee->first_arena.address) {
 		tracee->first_arena.address = object->arena.address;
 		tracee->first_arena.header = object->arena.header;
@@ -231,15 +264,50 @@ int tracee_reuse_arena(struct tracee *tracee, struct backend_object *object,
 	return add_to_backend(tracee, object, NULL);
 }
 
+struct tracee *tracee_ancestor_with(const struct tracee *tracee,
+				    const struct known_arena *known)
+{
+	if (!tracee->is_heir ||
+	    known->template_seed != shared_rings_seed(tracee->shared))
+		return NULL;
+	return ledger_explainer_of(&tracee->shared->ledger, &known->header);
+}
+
+static int fail_no_numbers(const struct tracee *tracee, const char *path)
+{
+	return fail(
+		-E2BIG,
+		"cannot trace %s: process %d has used up its %u sled numbers; only a restart frees them",
+		path, tracee->process->pid, XTRACE_MAX_SLEDS);
+}
+
 int tracee_check_numbers(const struct tracee *tracee, u32 count,
 			 const char *path)
 {
 	if (count <= XTRACE_MAX_SLEDS - tracee->arenas.next_number)
 		return 0;
-	return fail(
-		-E2BIG,
-		"cannot trace %s: process %d has used up its %u sled numbers; only a restart frees them",
-		path, tracee->process->pid, XTRACE_MAX_SLEDS);
+	return fail_no_numbers(tracee, path);
+}
+
+/* Whether its rings let an arena have the numbers in @header. */
+static bool admit(struct tracee *tracee,
+		  const struct xtrace_arena_header *header)
+{
+	return !tracee->shared || ledger_admit(&tracee->shared->ledger, header);
+}
+
+static int number_arena(struct tracee *tracee,
+			struct xtrace_arena_header *header, const char *path)
+{
+	int err = tracee_check_numbers(tracee, header->nr_sleds, path);
+
+	if (err)
+		return err;
+	header->first_number = tracee->shared ?
+				       ledger_choose(&tracee->shared->ledger,
+						     &tracee->arenas, header) :
+				       tracee->arenas.next_number;
+	return admit(tracee, header) ? 0 : fail_no_numbers(tracee, path);
 }
 
 static int place_arena(struct tracee *tracee, struct xtrace_arena *arena)
@@ -263,7 +331,6 @@ static int add_new_arena(struct tracee *tracee, struct backend_object *object,
 	struct xtrace_arena *arena = &object->arena;
 
 	object->reuse = false;
-	arena->header.first_number = tracee->arenas.next_number;
 	for (int i = 0; i < PLACEMENT_TRIES; i++) {
 		int err = place_arena(tracee, arena) ?:
 				  add_to_backend(tracee, object, emit);
@@ -280,19 +347,28 @@ static int add_new_arena(struct tracee *tracee, struct backend_object *object,
 	return -ERANGE;
 }
 
+static void note_outgrown(struct tracee *tracee, const char *path)
+{
+	if (tracee->is_heir)
+		map_put(&tracee->outgrown, hash_text(path), tracee);
+}
+
 int tracee_add_object(struct tracee *tracee, struct backend_object *object,
 		      const char *path, emit_t *emit)
 {
-	const struct xtrace_arena_header *header = &object->arena.header;
+	struct xtrace_arena_header *header = &object->arena.header;
 	const struct known_arena *known = arenas_match(&tracee->arenas, header);
 	int err = -ESTALE;
 
-	if (known) {
+	if (known && admit(tracee, &known->header)) {
+		if (!tracee_ancestor_with(tracee, known))
+			note_outgrown(tracee, path);
 		take_arena(object, known);
 		err = add_to_backend(tracee, object, emit);
 	}
 	if (err != -ESTALE)
 		return err;
-	return tracee_check_numbers(tracee, header->nr_sleds, path) ?:
+	note_outgrown(tracee, path);
+	return number_arena(tracee, header, path) ?:
 		       add_new_arena(tracee, object, emit);
 }

@@ -12,7 +12,8 @@
  *	reselect		after the user or the budget has changed the
  *				selection; scan, install and arm follow
  *	wind_up			once, before the last look, if it is still alive
- *	release			once, after the last event has been read
+ *	release			once, after the last event has been read; for a
+ *				source that explains records, maybe much later
  *
  * Events take one of two ways. Code in the process writes records into its
  * rings, and explain_record() says what their numbers mean. Or look() fetches
@@ -115,6 +116,8 @@ struct source_ops {
 
 	/* Quick. How many functions it traces now. */
 	u32 (*count_live)(const struct source *source);
+	/* Quick. Whether it records something that a forked child does not inherit. */
+	bool (*misses_children)(const struct source *source);
 	/* Quick. Add to @survey. */
 	void (*survey)(const struct source *source, struct survey *survey);
 	/*

@@ -18,6 +18,11 @@ struct rest {
 	u64 length_ns;
 };
 
+static struct relay *relay_of(struct tracee *tracee)
+{
+	return &stream_with_rings(&tracee->stream)->relay;
+}
+
 u64 tails_import(const struct tails *tails, const char *symbol)
 {
 	u64 known = (uintptr_t)map_get(&tails->imports, hash_text(symbol));
@@ -53,13 +58,13 @@ void tails_add(struct tracee *tracee, u64 address, const char *symbol)
 void tails_show(struct tracee *tracee, const struct binary *binary,
 		u32 function)
 {
-	relay_show(&tracee->stream.relay,
-		   binary_known_function(binary, function));
+	relay_show(relay_of(tracee), binary_known_function(binary, function));
 }
 
-static bool is_resting(struct tails *tails, u32 function)
+static bool is_resting(struct tracee *tracee, u32 function)
 {
-	const struct rest *rest = map_get(&tails->rests, function);
+	const struct rest *rest = map_get(&relay_of(tracee)->rests, function);
+	struct tails *tails = &tracee->tails;
 
 	if (!rest || now_ns() >= rest->until_ns)
 		return false;
@@ -82,9 +87,9 @@ bool tails_follow(struct tracee *tracee, struct binary *binary, u32 function,
 	    selection_has_dropped(selection, binary, function))
 		return false;
 	followed.function = binary_function(binary, function);
-	if (is_resting(&tracee->tails, followed.function))
+	if (is_resting(tracee, followed.function))
 		return false;
-	relay_hide(&tracee->stream.relay, followed.function, has_entry);
+	relay_hide(relay_of(tracee), followed.function, has_entry);
 	vec_push(&tracee->tails.followed, followed);
 	return true;
 }
@@ -138,8 +143,8 @@ void tails_scan(struct tracee *tracee)
 		map_put(&kept, followed->function, followed);
 	vec_for_each(followed, &old)
 		if (!map_get(&kept, followed->function))
-			relay_set_patched(&tracee->stream.relay,
-					  followed->function, false);
+			relay_set_patched(relay_of(tracee), followed->function,
+					  false);
 	map_release(&kept, NULL);
 	vec_free(&old);
 }
@@ -152,7 +157,7 @@ bool tails_install(struct tracee *tracee)
 		return false;
 	tails->has_searched = false;
 	vec_for_each(followed, &tails->followed)
-		relay_set_patched(&tracee->stream.relay, followed->function,
+		relay_set_patched(relay_of(tracee), followed->function,
 				  tracee_function_at(tracee,
 						     followed->address) ==
 					  followed->function);
@@ -168,11 +173,35 @@ void tails_learn(struct tails *tails, u64 address)
 	tails->has_learnt = true;
 }
 
+void tails_share(struct tracee *tracee)
+{
+	struct relay *own = &tracee->stream.relay;
+
+	vec_for_each(followed, &tracee->tails.followed)
+		relay_hide(relay_of(tracee), followed->function,
+			   own->callees.items[followed->function].has_entry);
+	relay_release(own);
+}
+
+void tails_inherit(struct tracee *tracee)
+{
+	vec_for_each(known, &tracee->arenas.known) {
+		const struct tracee *ancestor =
+			tracee_ancestor_with(tracee, known);
+
+		if (!ancestor)
+			continue;
+		map_for_each(slot, &ancestor->tails.learnt)
+			tails_learn(&tracee->tails, slot->key);
+	}
+}
+
 static void put_to_rest(struct tracee *tracee, u32 function)
 {
 	struct record_context *context = tracee->context;
+	struct relay *relay = relay_of(tracee);
 	struct rest *rest =
-		map_get_or_add(&tracee->tails.rests, function, sizeof(*rest));
+		map_get_or_add(&relay->rests, function, sizeof(*rest));
 
 	if (!rest->length_ns)
 		messages_add(
@@ -182,7 +211,7 @@ static void put_to_rest(struct tracee *tracee, u32 function)
 			catalog_name(&context->catalog, function));
 	rest->length_ns = 2 * rest->length_ns ?: FIRST_REST_NS;
 	rest->until_ns = now_ns() + rest->length_ns;
-	tracee->tails.must_search = true;
+	relay->nr_rests++;
 }
 
 /* How many events may be wasted in @period_ns, beside so many others. */
@@ -201,10 +230,10 @@ static double allowance(const struct record_context *context, u64 period_ns,
 /* The most wasteful go first. */
 static void judge_callees(struct tracee *tracee, u64 now)
 {
-	struct relay *relay = &tracee->stream.relay;
-	struct tails *tails = &tracee->tails;
-	u64 events = tracee->stream.events - tails->judged_events;
-	double allowed = allowance(tracee->context, now - tails->judged_ns,
+	struct relay *relay = relay_of(tracee);
+	u64 all_events = stream_with_rings(&tracee->stream)->events;
+	u64 events = all_events - relay->judged_events;
+	double allowed = allowance(tracee->context, now - relay->judged_ns,
 				   events - min(events, relay->wasted));
 
 	while ((double)relay->wasted > allowed) {
@@ -221,17 +250,20 @@ static void judge_callees(struct tracee *tracee, u64 now)
 		vec_for_each(callee, &relay->callees)
 			callee->wasted = 0;
 	relay->wasted = 0;
-	tails->judged_ns = now;
-	tails->judged_events = tracee->stream.events;
+	relay->judged_ns = now;
+	relay->judged_events = all_events;
 }
 
 bool tails_poll(struct tracee *tracee)
 {
 	struct tails *tails = &tracee->tails;
+	struct relay *relay = relay_of(tracee);
 	u64 now = now_ns();
 
-	if (now - tails->judged_ns >= JUDGING_PERIOD_NS)
+	if (now - relay->judged_ns >= JUDGING_PERIOD_NS)
 		judge_callees(tracee, now);
+	tails->must_search |= tails->nr_rests != relay->nr_rests;
+	tails->nr_rests = relay->nr_rests;
 	if (tails->has_learnt && now >= tails->next_lesson_ns) {
 		tails->has_learnt = false;
 		tails->must_search = true;
@@ -249,5 +281,4 @@ void tails_release(struct tails *tails)
 	vec_free(&tails->followed);
 	map_release(&tails->learnt, NULL);
 	map_release(&tails->imports, NULL);
-	map_release(&tails->rests, free);
 }

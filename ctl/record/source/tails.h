@@ -29,8 +29,6 @@ struct tails {
 	VEC(u64) queue;
 	/* By a symbol's hash: where it is defined, plus 1. */
 	struct map imports;
-	/* By the catalog's function: its struct rest. */
-	struct map rests;
 
 	/* The next scan searches; the next install has the result to carry out. */
 	bool must_search;
@@ -41,9 +39,8 @@ struct tails {
 	u64 lesson_interval_ns;
 	/* When a callee's rest is over, or 0. */
 	u64 wake_ns;
-	/* When the callees' cost was last judged, and the stream's events by then. */
-	u64 judged_ns;
-	u64 judged_events;
+	/* The relay's rests, as of the last poll. */
+	u32 nr_rests;
 };
 
 /* For a source's find_tails() and follow(). These may drop the lock. */
@@ -62,6 +59,10 @@ bool tails_follow(struct tracee *tracee, struct binary *binary, u32 function,
 /* After the sources' scans, and after their installs: whether that changed any. */
 void tails_scan(struct tracee *tracee);
 bool tails_install(struct tracee *tracee);
+/* Its events go through the relay of shared rings from now on. */
+void tails_share(struct tracee *tracee);
+/* Before an heir's first scan: learn all that its ancestors have. */
+void tails_inherit(struct tracee *tracee);
 /* Whether it needs a scan. */
 bool tails_poll(struct tracee *tracee);
 /* An indirect tail call has gone to an untraced @address. */

@@ -59,15 +59,22 @@ static bool explain_record(struct site_map *map, u32 number, u32 type,
 	struct tracee *tracee = container_of(map, struct tracee, sites);
 
 	return gate_explain_record(&tracee->gate, number, type, meaning) ||
+	       vfork_explain_record(&tracee->vfork, number, type, meaning) ||
 	       call_sources(tracee, explain_record, number, type, meaning);
 }
 
 static bool jump_stays(struct site_map *map, u32 number, u64 target)
 {
 	struct tracee *tracee = container_of(map, struct tracee, sites);
+	struct tracee *explainer =
+		tracee->shared ?
+			ledger_explainer(&tracee->shared->ledger, number) :
+			tracee;
 
-	return gate_take_record(tracee, number, target) ||
-	       call_sources(tracee, jump_stays, number, target);
+	if (!hook_has_site(&explainer->gate.hook, number))
+		return call_sources(explainer, jump_stays, number, target);
+	gate_take_record(tracee, target);
+	return true;
 }
 
 u32 tracee_function_at(struct tracee *tracee, u64 address)
@@ -95,8 +102,12 @@ u32 tracee_function_named(struct tracee *tracee, const char *symbol)
 static u32 function_at(struct site_map *map, u64 address)
 {
 	struct tracee *tracee = container_of(map, struct tracee, sites);
-	u32 function = tracee_function_at(tracee, address);
+	u32 function;
 
+	/* What its parent learns, the next children inherit. */
+	if (tracee->is_heir)
+		tracee = tracee->shared->ledger.all.items->explainer ?: tracee;
+	function = tracee_function_at(tracee, address);
 	if (function == NO_FUNCTION)
 		tails_learn(&tracee->tails, address);
 	return function;
@@ -142,6 +153,51 @@ void tracee_init(struct tracee *tracee, struct record_context *context,
 	}
 }
 
+/* Of those that explain records, or of the others. */
+static void release_sources(struct tracee *tracee, bool explaining)
+{
+	for_each_source(source, tracee)
+		if (source->ops->release &&
+		    !!source->ops->explain_record == explaining)
+			source->ops->release(source);
+}
+
+/* A retired tracee keeps only the sources that explain records. */
+static void free_sources(struct tracee *tracee, bool keep_explaining)
+{
+	size_t kept = 0;
+
+	for_each_source(source, tracee) {
+		if (keep_explaining && source->ops->explain_record)
+			tracee->sources[kept++] = source;
+		else
+			free(source);
+	}
+	tracee->sources[kept] = NULL;
+}
+
+static void free_tracee(struct tracee *tracee)
+{
+	if (tracee->is_overwritten)
+		tracee_warn(
+			tracee,
+			"a breakpoint or XRay's runtime has overwritten patched code of process %d, so calls may be missing; if a debugger puts the patch back, 'xtracectl detach %d' removes it",
+			tracee->process->pid, tracee->process->pid);
+	free_sources(tracee, false);
+	site_map_reset(&tracee->sites);
+	tails_release(&tracee->tails);
+	map_release(&tracee->outgrown, NULL);
+	vec_free(&tracee->numberings);
+	vec_free(&tracee->hooks);
+	vec_free(&tracee->files);
+}
+
+void tracee_release(struct tracee *tracee)
+{
+	release_sources(tracee, true);
+	free_tracee(tracee);
+}
+
 int tracee_close(struct tracee *tracee)
 {
 	struct record_context *context = tracee->context;
@@ -151,19 +207,18 @@ int tracee_close(struct tracee *tracee)
 
 	if (err && err != -ESRCH)
 		error = error_take(err);
-	for_each_source(source, tracee)
-		if (source->ops->release)
-			source->ops->release(source);
-	if (backend && backend->overwritten)
-		tracee_warn(
-			tracee,
-			"a breakpoint or XRay's runtime has overwritten patched code of process %d, so calls may be missing; if a debugger puts the patch back, 'xtracectl detach %d' removes it",
-			tracee->process->pid, tracee->process->pid);
+	tracee->is_retired = tracee->nr_arenas_to_explain;
+	release_sources(tracee, false);
+	if (!tracee->is_retired)
+		release_sources(tracee, true);
+	free_sources(tracee, tracee->is_retired);
+	tracee->is_overwritten |= backend && backend->overwritten;
 	if (tracee->filling.fd >= 0)
 		loop_remove(&context->loop, &tracee->filling);
-	if (tracee->stream.backend)
+	if (tracee->stream.readers)
 		context->ring_bytes -=
 			xtrace_rings_size(&tracee->stream.backend->rings);
+	sharing_leave(tracee);
 	if (backend) {
 		context->longest_pause_ns = max(context->longest_pause_ns,
 						backend->longest_pause_ns);
@@ -173,16 +228,12 @@ int tracee_close(struct tracee *tracee)
 		tracee_lock(tracee);
 	}
 
-	for_each_source(source, tracee)
-		free(source);
-	tracee->sources[0] = NULL;
 	stream_release(&tracee->stream);
 	threads_release(&tracee->threads);
-	site_map_reset(&tracee->sites);
-	tails_release(&tracee->tails);
 	arenas_release(&tracee->arenas);
 	maps_release(&tracee->maps);
-	vec_free(&tracee->files);
+	if (!tracee->is_retired)
+		free_tracee(tracee);
 	return error_raise(&error);
 }
 
@@ -208,11 +259,13 @@ int tracee_install(struct tracee *tracee)
 		err = call_sources(tracee, install);
 	}
 	if (!err)
-		err = gate_install(tracee);
+		err = gate_install(tracee) ?: vfork_install(tracee);
 	/* A tail call's meaning depends on whether its callee is live. */
 	if ((!err && tails_install(tracee)) || tracee->must_arm ||
 	    tracee->nr_explained != tracee_count_live(tracee))
-		site_map_reset(&tracee->sites);
+		site_map_reset(tracee->nr_arenas_to_explain ?
+				       &tracee->shared->sites :
+				       &tracee->sites);
 	tracee->nr_explained = tracee_count_live(tracee);
 	return err;
 }
@@ -225,9 +278,11 @@ int tracee_arm(struct tracee *tracee)
 		return err;
 	tracee->must_arm = false;
 	err = call_sources(tracee, arm);
-	if (!err)
-		gate_arm(tracee);
-	return err;
+	if (err)
+		return err;
+	gate_arm(tracee);
+	sharing_arm(tracee);
+	return 0;
 }
 
 int tracee_reselect(struct tracee *tracee, enum function_change why)
@@ -274,6 +329,9 @@ void tracee_note_late(struct tracee *tracee, struct binary *binary)
 {
 	u32 object = binary_object(binary);
 
+	if (tracee->is_heir &&
+	    !map_get(&tracee->outgrown, hash_text(binary->path)))
+		return;
 	if (tracee->complete_ns && !tracee->is_joining &&
 	    !tracee->gate.is_holding)
 		stream_note_late(&tracee->stream, tracee->complete_ns, object);

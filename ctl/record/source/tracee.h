@@ -12,7 +12,9 @@
 #include "ctl/record/source/gate.h"
 #include "ctl/record/source/calibrate.h"
 #include "ctl/record/source/selection.h"
+#include "ctl/record/source/sharing.h"
 #include "ctl/record/source/tails.h"
+#include "ctl/record/source/vfork.h"
 #include "ctl/util/log.h"
 #include "ctl/util/loop.h"
 #include "ctl/util/workqueue.h"
@@ -35,6 +37,7 @@ struct record_context {
 	struct catalog catalog;
 	struct binaries binaries;
 	struct levels levels;
+	struct sharing sharing;
 	struct event_costs costs;
 	/* Some family has its arguments recorded. */
 	bool has_values;
@@ -52,6 +55,9 @@ struct record_context {
 /* Let the costs of @protocol stand for all events, unless dearer ones do. */
 void context_take_costs(struct record_context *context,
 			enum xtrace_protocol protocol);
+
+/* How many bytes of a ring the processes may fill while the recorder is away. */
+u64 context_allowance(const struct record_context *context);
 
 /* An executable mapping of a file. */
 struct mapped_file {
@@ -79,6 +85,9 @@ struct tracee {
 	struct site_map sites;
 	struct tails tails;
 	struct gate gate;
+	struct vfork_hook vfork;
+	/* Those that are open. */
+	VEC(struct hook *) hooks;
 
 	/* As of the last scan, and in address order. */
 	struct maps maps;
@@ -118,6 +127,20 @@ struct tracee {
 	u32 nr_explained;
 	/* How many kilobytes of code it had mapped at the last scan. */
 	u64 code_size;
+	/* Something else has written over its patches. */
+	bool is_overwritten;
+
+	/* NULL unless it shares its rings. */
+	struct shared_rings *shared;
+	struct kinship kinship;
+	/* It records with its parent's patches, which no backend has taken over yet. */
+	bool is_heir;
+	/* By their paths' hashes: the files for which it has not inherited every arena. */
+	struct map outgrown;
+	/* Its arenas, as indexes into the ledger. */
+	VEC(u32) numberings;
+	u32 nr_arenas_to_explain;
+	bool is_retired;
 };
 
 /* Drop and take the recorder's lock. Meanwhile, touch nothing that is shared. */
@@ -162,6 +185,10 @@ void tracee_report(struct tracee *tracee, int err);
  * use will no longer do.
  */
 int tracee_connect(struct tracee *tracee);
+/* Set the protocol and the sizes of @rings to suit it. */
+int tracee_shape_rings(const struct tracee *tracee, struct xtrace_rings *rings);
+/* Whether it must be left the room to lock all its memory. */
+bool tracee_may_lock(const struct tracee *tracee);
 /* Then map the rings, unless that is done. This is the first change to it. */
 int tracee_map_rings(struct tracee *tracee);
 /*
@@ -177,6 +204,9 @@ int tracee_add_object(struct tracee *tracee, struct backend_object *object,
 /* Register @object with the arena @known. Returns -ESTALE, silently, if unfit. */
 int tracee_reuse_arena(struct tracee *tracee, struct backend_object *object,
 		       const struct known_arena *known);
+/* The tracee that explains an arena which an heir has inherited; else NULL. */
+struct tracee *tracee_ancestor_with(const struct tracee *tracee,
+				    const struct known_arena *known);
 /* Fail unless there are @count site numbers left for the file @path. */
 int tracee_check_numbers(const struct tracee *tracee, u32 count,
 			 const char *path);
@@ -216,8 +246,12 @@ void tracee_doubt_file(struct tracee *tracee, const struct binary *binary);
 void tracee_init(struct tracee *tracee, struct record_context *context,
 		 const struct selection *selection,
 		 const struct process *process);
-/* Restore the process, if the backend is open, and release everything. */
+/*
+ * Restore the process, if the backend is open, and release everything. If that leaves
+ * it retired, call tracee_release() once it has no more arenas to explain.
+ */
 int tracee_close(struct tracee *tracee);
+void tracee_release(struct tracee *tracee);
 
 int tracee_open_backend(struct tracee *tracee);
 bool tracee_code_size_changed(const struct tracee *tracee);

@@ -35,35 +35,31 @@ static bool is_needed(const struct loaded *loaded, const struct bundle *bundle)
 	return false;
 }
 
-/* It takes in dropped functions too, so that the next attach can use its arena. */
-static void add_bundle(struct loaded *loaded, struct tracee *tracee,
-		       enum xtrace_mode mode, u8 reason)
+static u8 bundle_flag(enum xtrace_mode mode)
 {
-	u8 flag = mode == XTRACE_MODE_VALUES ? DETOUR_IN_VALUES_BUNDLE :
-					       DETOUR_IN_PLAIN_BUNDLE;
+	return mode == XTRACE_MODE_VALUES ? DETOUR_IN_VALUES_BUNDLE :
+					    DETOUR_IN_PLAIN_BUNDLE;
+}
+
+static void make_bundle(struct loaded *loaded, struct tracee *tracee,
+			enum xtrace_mode mode, const u32 *functions,
+			size_t count)
+{
 	struct bundle *bundle = xcalloc(1, sizeof(*bundle));
 	u64 cookie =
 		(loaded->view->file->cookie ^ loaded->bias ^ mode) * FNV_PRIME;
 	u32 nr_sites = 0;
 
-	for (u32 i = 0; i < loaded->view->image->nr_functions; i++) {
-		const struct plan *plan;
+	for (const u32 *i = functions; i < functions + count; i++) {
+		const struct plan *plan = code_usable_plan(loaded->view, *i);
 
-		if ((loaded->functions[i] & (reason | flag)) != reason ||
-		    mode_of(loaded, i) != mode)
-			continue;
-		plan = code_usable_plan(loaded->view, i);
-		loaded->functions[i] |= flag;
-		vec_push(&bundle->functions, i);
+		loaded->functions[*i] |= bundle_flag(mode);
+		vec_push(&bundle->functions, *i);
 		vec_push(&bundle->plans, plan);
 		vec_push(&bundle->first_sites, nr_sites);
 		nr_sites += plan->nr_sites;
-		cookie = (cookie ^ loaded->view->image->functions[i].address) *
+		cookie = (cookie ^ loaded->view->image->functions[*i].address) *
 			 FNV_PRIME;
-	}
-	if (!nr_sites) {
-		free(bundle);
-		return;
 	}
 	bundle->tracee = tracee;
 	bundle->set = (struct plan_set){ bundle->plans.items,
@@ -75,6 +71,76 @@ static void add_bundle(struct loaded *loaded, struct tracee *tracee,
 	bundle->placed.arena.sites =
 		xcalloc(bundle->set.count, sizeof(struct xtrace_site));
 	vec_push(&loaded->bundles, bundle);
+}
+
+/* It takes in dropped functions too, so that the next attach can use its arena. */
+static void add_bundle(struct loaded *loaded, struct tracee *tracee,
+		       enum xtrace_mode mode, u8 reason)
+{
+	const u8 mask = reason | bundle_flag(mode);
+	VEC(u32) functions __free = {};
+
+	for (u32 i = 0; i < loaded->view->image->nr_functions; i++)
+		if ((loaded->functions[i] & mask) == reason &&
+		    mode_of(loaded, i) == mode)
+			vec_push(&functions, i);
+	if (functions.count)
+		make_bundle(loaded, tracee, mode, functions.items,
+			    functions.count);
+}
+
+/* The bundle of @like's file that has the arena @known in a process's detours. */
+static const struct bundle *find_bundle(const struct source *source,
+					const struct loaded *like,
+					const struct known_arena *known)
+{
+	for_each_loaded(loaded, source) {
+		if ((*loaded)->view != like->view ||
+		    (*loaded)->bias != like->bias)
+			continue;
+		vec_for_each(bundle, &(*loaded)->bundles)
+			if ((*bundle)->numbered &&
+			    !memcmp(&(*bundle)->placed.arena.header,
+				    &known->header, sizeof(known->header)))
+				return *bundle;
+	}
+	return NULL;
+}
+
+static const struct bundle *find_inherited(const struct source *source,
+					   const struct loaded *loaded,
+					   const struct known_arena *known)
+{
+	const struct tracee *ancestor =
+		tracee_ancestor_with(source->tracee, known);
+
+	if (!ancestor)
+		return NULL;
+	for_each_source(other, ancestor)
+		if (other->ops == source->ops)
+			return find_bundle(other, loaded, known);
+	return NULL;
+}
+
+static bool is_bundled(const struct loaded *loaded, const struct bundle *like)
+{
+	vec_for_each(function, &like->functions)
+		if (loaded->functions[*function] & bundle_flag(like->set.mode))
+			return true;
+	return false;
+}
+
+/* An heir goes on recording only if its functions stay in their arenas. */
+static void inherit_bundles(struct loaded *loaded, struct source *source)
+{
+	vec_for_each(known, &source->tracee->arenas.known) {
+		const struct bundle *old =
+			find_inherited(source, loaded, known);
+
+		if (old && !is_bundled(loaded, old))
+			make_bundle(loaded, source->tracee, old->set.mode,
+				    old->functions.items, old->functions.count);
+	}
 }
 
 static int measure(struct bundle *bundle,
@@ -90,8 +156,11 @@ static int measure(struct bundle *bundle,
 		       xtrace_arena_plan_detours(arena, bundle->placed.cookie);
 }
 
-int loaded_plan(struct loaded *loaded, struct tracee *tracee)
+int loaded_plan(struct loaded *loaded, struct source *source)
 {
+	struct tracee *tracee = source->tracee;
+
+	inherit_bundles(loaded, source);
 	add_bundle(loaded, tracee, XTRACE_MODE_ON, DETOUR_CHOSEN);
 	add_bundle(loaded, tracee, XTRACE_MODE_VALUES, DETOUR_CHOSEN);
 	/* Apart, as they differ more often between two attachments. */
@@ -323,7 +392,7 @@ void loaded_free(struct loaded *loaded, struct tracee *tracee)
 		struct bundle *bundle = *item;
 
 		if (was_overwritten(bundle))
-			tracee->backend->overwritten = true;
+			tracee->is_overwritten = true;
 		free(bundle->placed.arena.detours);
 		free(bundle->placed.arena.sites);
 		free(bundle->modes);

@@ -23,7 +23,8 @@ int detours_restore(struct source *source)
 	vec_for_each(known, &tracee->arenas.known) {
 		int result;
 
-		if (!known->header.nr_detours || will_reuse(source, known))
+		if (!known->header.nr_detours || will_reuse(source, known) ||
+		    hook_inherited(tracee, known))
 			continue;
 		result =
 			tracee_open_backend(tracee) ?:
@@ -114,7 +115,7 @@ int detours_install(struct source *source)
 	for_each_loaded(loaded, source)
 		if (!err && (*loaded)->due)
 			err = forgive(*loaded, tracee,
-				      loaded_plan(*loaded, tracee));
+				      loaded_plan(*loaded, source));
 	if (!err)
 		err = tracee_map_rings(tracee);
 	if (err)

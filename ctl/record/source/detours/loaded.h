@@ -105,7 +105,7 @@ static inline struct detours *to_detours(const struct source *source)
 struct loaded *loaded_get(struct source *source,
 			  const struct mapped_file *file);
 /* Put the chosen functions that are in no bundle into new ones, and size all. */
-int loaded_plan(struct loaded *loaded, struct tracee *tracee);
+int loaded_plan(struct loaded *loaded, struct source *source);
 /* Whether one of its bundles is about to use the arena @known. */
 bool loaded_will_reuse(const struct loaded *loaded, const struct tracee *tracee,
 		       const struct known_arena *known);

@@ -249,6 +249,11 @@ static void samples_release(struct source *source)
 	vec_free(&process->code);
 }
 
+static bool samples_misses_children(const struct source *source)
+{
+	return source->shared;
+}
+
 const struct source_ops samples_source = {
 	.size = sizeof(struct sampled),
 	.check = samples_check,
@@ -260,4 +265,5 @@ const struct source_ops samples_source = {
 	.poll = samples_poll,
 	.wind_up = samples_wind_up,
 	.release = samples_release,
+	.misses_children = samples_misses_children,
 };

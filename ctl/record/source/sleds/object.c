@@ -114,7 +114,7 @@ void objects_release(struct objects *objects, struct tracee *tracee)
 {
 	for_each_object(object, objects) {
 		if (was_overwritten(object))
-			tracee->backend->overwritten = true;
+			tracee->is_overwritten = true;
 		object_free(object);
 	}
 	vec_free(&objects->list);

@@ -420,6 +420,11 @@ static void uprobes_close(void *shared)
 	programs_close(shared);
 }
 
+static bool uprobes_misses_children(const struct source *source)
+{
+	return uprobes_count_live(source);
+}
+
 const struct source_ops uprobes_source = {
 	.size = sizeof(struct probes),
 	.check = uprobes_check,
@@ -433,6 +438,7 @@ const struct source_ops uprobes_source = {
 	.reselect = uprobes_reselect,
 	.release = uprobes_release,
 	.count_live = uprobes_count_live,
+	.misses_children = uprobes_misses_children,
 	.survey = uprobes_survey,
 	.explain_nothing = uprobes_explain_nothing,
 	.function_at = uprobes_function_at,

@@ -80,6 +80,11 @@ static int waits_open(struct record_context *context, void **shared)
 	return programs_do_without(context, FEATURE_WAITS, err);
 }
 
+static bool waits_misses_children(const struct source *source)
+{
+	return source->tracee->context->options->waits;
+}
+
 const struct source_ops waits_source = {
 	.size = sizeof(struct source),
 	.check = waits_check,
@@ -88,4 +93,5 @@ const struct source_ops waits_source = {
 	.close = programs_close,
 	.arm = programs_join,
 	.release = programs_leave,
+	.misses_children = waits_misses_children,
 };

@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A forked child that has inherited shared rings records from its first call. It is
+ * *young* at first: it has a stream and a name, but is not opened, which is cheap
+ * enough for thousands a second. It is found when it posts its first thread to the
+ * roster, or by the search for children if it makes no traced call.
+ *
+ * It is *adopted*, and so becomes a member like any other, as soon as its code has to
+ * change: for a library, a new selection or a source that it has not inherited.
+ * Otherwise that waits until it looks like staying, and there is time to spare.
+ * Adoption takes over its arenas as they are, so it misses no event.
+ */
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "ctl/record/private.h"
+
+#define ADOPTION_AGE_NS (200 * NSEC_PER_MSEC)
+/* Adoptions that can wait rest for this many times as long as they take. */
+#define ADOPTION_REST 4
+/* By this age, a poll has had the time to notice an exec. */
+#define WATCHED_POLLS 3
+
+static struct attachment *to_attachment(struct work *work)
+{
+	return container_of(work, struct attachment, work);
+}
+
+static void on_exit_of_child(struct watch *watch)
+{
+	struct attachment *attachment =
+		container_of(watch, struct attachment, exited);
+	struct recorder *recorder = attachment->recorder;
+
+	attachment_end(attachment, END_EXIT);
+	if (now_ns() - attachment->since_ns > WATCHED_POLLS * recorder->poll_ns)
+		execs_note_seen_exit(&recorder->execs);
+}
+
+static void stop_watching(struct attachment *attachment, struct watch *watch)
+{
+	if (watch->fd < 0)
+		return;
+	loop_remove(&attachment->recorder->context.loop, watch);
+	close(watch->fd);
+	watch->fd = -1;
+}
+
+static void start_watching(struct attachment *attachment)
+{
+	struct watch *watch = &attachment->exited;
+
+	*watch = (struct watch){ (int)syscall(SYS_pidfd_open, attachment->pid,
+					      0),
+				 on_exit_of_child };
+	/* If that is for want of descriptors, polls will see it exit. */
+	if (watch->fd >= 0 &&
+	    error_take(loop_add(&attachment->recorder->context.loop, watch))
+		    .code)
+		stop_watching(attachment, watch);
+	clock_getcpuclockid(attachment->pid, &attachment->cpu_clock);
+}
+
+static struct attachment *add(struct recorder *recorder,
+			      const struct lineage *ancestor, pid_t pid,
+			      u64 since_ns)
+{
+	struct attachment *attachment =
+		members_follow(recorder, ancestor->family, pid, since_ns, true);
+	struct tracee *tracee = &attachment->tracee;
+
+	attachment->state = ATTACHMENT_YOUNG;
+	attachment->process = (struct process){ pid, -1, -1, -1, -1, "" };
+	attachment->exited.fd = -1;
+	attachment->youth.unchanged_ns = since_ns;
+	attachment->lineage->start_stack = ancestor->start_stack;
+	attachment->lineage->arena = ancestor->arena;
+	attachment_enter(attachment, ancestor->shared->comm);
+	sharing_add_heir(tracee, ancestor->shared);
+	members_bequeath(attachment);
+	tracee->complete_ns = since_ns;
+	drain_add(&recorder->drain, &tracee->stream);
+	return attachment;
+}
+
+/* Its parent may have forked before it had followed a change of selection. */
+static void inherit_lag(struct attachment *attachment,
+			const struct attachment *parent)
+{
+	attachment->must_reselect =
+		parent->must_reselect || parent->is_reselecting ||
+		parent->reselected_ns > attachment->since_ns;
+	attachment->why = parent->why;
+}
+
+struct attachment *young_add(struct recorder *recorder,
+			     const struct lineage *ancestor, pid_t pid,
+			     u64 since_ns)
+{
+	const struct attachment *parent = members_find(recorder, ancestor->pid);
+	struct attachment *attachment = add(recorder, ancestor, pid, since_ns);
+
+	if (parent)
+		inherit_lag(attachment, parent);
+	start_watching(attachment);
+	return attachment;
+}
+
+/* That of process @parent if it has passed on @shared, or else any that has. */
+static const struct lineage *find_ancestor(const struct recorder *recorder,
+					   const struct shared_rings *shared,
+					   pid_t parent)
+{
+	const struct lineage *found = NULL;
+
+	vec_for_each(lineage, &recorder->children.lineages)
+		if ((*lineage)->shared == shared &&
+		    (!found || (*lineage)->pid == parent))
+			found = *lineage;
+	return found;
+}
+
+static struct process_summary
+summarise_poster(const struct shared_rings *shared, u32 id)
+{
+	pid_t tid = shared->kinship.pid_namespace == own_pid_namespace() ?
+			    (pid_t)id :
+			    pid_from_namespace(shared->pid_namespace, id);
+	struct process_summary summary = process_summarise_pid(tid);
+
+	/* If it is gone, its first thread to record was most likely its only one. */
+	if (!summary.pid)
+		summary.pid = tid ?: (pid_t)id;
+	return summary;
+}
+
+static struct stream *find_poster(struct roster *roster, u32 id)
+{
+	struct shared_rings *shared =
+		container_of(roster, struct shared_rings, roster);
+	struct recorder *recorder =
+		container_of(shared->context, struct recorder, context);
+	struct process_summary summary = summarise_poster(shared, id);
+	struct attachment *attachment = members_find(recorder, summary.pid);
+	u64 since_ns = recorder->drain.window.start.monotonic_ns;
+	const struct lineage *ancestor;
+
+	if (attachment && attachment->has_tracee &&
+	    attachment->tracee.shared == shared)
+		return &attachment->tracee.stream;
+	ancestor = find_ancestor(recorder, shared, summary.parent);
+	if (!ancestor || ancestor->family->released)
+		return NULL;
+
+	/* One that is a member in another way has called exec since. */
+	if (attachment || summary.has_exited) {
+		attachment = add(recorder, ancestor, summary.pid, since_ns);
+		attachment->end = END_EXIT;
+	} else {
+		attachment =
+			young_add(recorder, ancestor, summary.pid, since_ns);
+		attachment->youth.is_kin = ancestor->pid == summary.parent;
+	}
+	catalog_name_thread(&recorder->context.catalog,
+			    attachment->tracee.threads.process, id,
+			    shared->comm);
+	return &attachment->tracee.stream;
+}
+
+static void add_stream(struct sharing *sharing, struct stream *stream)
+{
+	drain_add(
+		&container_of(sharing, struct recorder, context.sharing)->drain,
+		stream);
+}
+
+void young_init(struct recorder *recorder)
+{
+	recorder->context.sharing.find = find_poster;
+	recorder->context.sharing.add_stream = add_stream;
+}
+
+/* It is not the heir that it was taken for, or is that no longer. */
+static void disown(struct attachment *attachment, enum attachment_end end)
+{
+	if (attachment->youth.is_kin) {
+		attachment_end(attachment, end);
+		return;
+	}
+	/* Anyone can post any id, so that process is not to be touched. */
+	stream_note_late(&attachment->tracee.stream, attachment->since_ns,
+			 NO_OBJECT);
+	attachment_end(attachment, END_EXIT);
+}
+
+static void poll_work(struct work *work)
+{
+	struct attachment *attachment = to_attachment(work);
+	struct tracee *tracee = &attachment->tracee;
+	u64 now = now_ns();
+	u64 start_stack =
+		tracee_unlocked(tracee, read_start_stack(attachment->pid));
+
+	if (start_stack == attachment->lineage->start_stack) {
+		attachment->youth.is_kin = true;
+		attachment->youth.unchanged_ns = now;
+	} else if (start_stack > 1) {
+		tracee->complete_ns = attachment->youth.unchanged_ns;
+		disown(attachment, END_EXEC);
+		recorder_wake(attachment->recorder);
+	} else if (attachment->exited.fd < 0 &&
+		   process_summarise_pid(attachment->pid).has_exited) {
+		attachment_end(attachment, END_EXIT);
+	}
+}
+
+/* As it is adopted, or ends before that. */
+static void note_misses(struct attachment *attachment)
+{
+	struct tracee *tracee = &attachment->tracee;
+	struct gap gap = { .end = now_ns(),
+			   .cause = GAP_LOST,
+			   .object = NO_OBJECT };
+
+	/* No note says which functions the user's change has switched. */
+	if (attachment->must_reselect && attachment->why == CHANGE_BY_USER)
+		stream_note_gap(&tracee->stream, attachment->youth.unchanged_ns,
+				&gap);
+	/* Once it is armed, each file that it has outgrown has its own gap. */
+	if ((tracee->is_heir && tracee->outgrown.count) ||
+	    tracee->shared->misses_heirs)
+		stream_note_late(&tracee->stream, attachment->since_ns,
+				 NO_OBJECT);
+}
+
+static void take_over(struct attachment *attachment)
+{
+	struct tracee *tracee = &attachment->tracee;
+
+	if (error_take(tracee_read_maps(tracee)).code) {
+		/* It is exiting or calling exec, and a poll will tell which. */
+		attachment_keep_up(attachment);
+		return;
+	}
+	if (!sharing_is_inherited(tracee)) {
+		disown(attachment, END_RESTART);
+		return;
+	}
+	tails_inherit(tracee);
+	attachment_keep_up(attachment);
+	note_misses(attachment);
+}
+
+static void adopt(struct attachment *attachment)
+{
+	int err;
+
+	/* Opening it starts another watch. */
+	stop_watching(attachment, &attachment->exited);
+	err = attachment_open(attachment);
+	if (attachment->is_open) {
+		take_over(attachment);
+		attachment->state = ATTACHMENT_TRACED;
+		return;
+	}
+	warn_of_child(attachment->recorder, attachment->pid, err,
+		      "change the code of");
+	attachment->youth.is_out_of_reach = true;
+	note_misses(attachment);
+	start_watching(attachment);
+}
+
+static void adopt_work(struct work *work)
+{
+	struct attachment *attachment = to_attachment(work);
+	struct recorder *recorder = attachment->recorder;
+	u64 start = now_ns(), end;
+
+	adopt(attachment);
+	end = now_ns();
+	recorder->next_adoption_ns = end + ADOPTION_REST * (end - start);
+	recorder_wake(recorder);
+}
+
+static bool must_adopt(const struct attachment *attachment)
+{
+	const struct tracee *tracee = &attachment->tracee;
+
+	return attachment->change || attachment->must_reselect ||
+	       tracee->gate.is_knocking || tracee->shared->misses_heirs;
+}
+
+static bool may_adopt(const struct attachment *attachment)
+{
+	u64 now = now_ns();
+
+	return now >= attachment->recorder->next_adoption_ns &&
+	       now - attachment->since_ns >= ADOPTION_AGE_NS;
+}
+
+static bool has_run(struct attachment *attachment)
+{
+	u64 before = attachment->polled_progress;
+
+	attachment->polled_progress = attachment->cpu_ns;
+	if (attachment->cpu_ns != before || !before ||
+	    attachment->exited.fd < 0)
+		return true;
+	/* Not until now: a running thread's CPU time lags by a tick. */
+	attachment->youth.unchanged_ns =
+		now_ns() - attachment->recorder->poll_ns;
+	return false;
+}
+
+static void wind_up(struct attachment *attachment)
+{
+	struct tracee *tracee = &attachment->tracee;
+
+	/* When it ended is not known, so its open calls must not last until now. */
+	if (attachment->exited.fd < 0 || attachment->end == END_EXEC)
+		map_for_each(slot, &tracee->threads.active)
+			stream_note_thread_end(&tracee->stream, slot->key);
+	stop_watching(attachment, &attachment->exited);
+	note_misses(attachment);
+	gate_wind_up(tracee);
+	tracee->stream.ending = true;
+	attachment->state = ATTACHMENT_ENDING;
+	if (attachment->end != END_EXIT)
+		recorder_wake(attachment->recorder);
+}
+
+void young_advance(struct attachment *attachment, bool poll)
+{
+	struct recorder *recorder = attachment->recorder;
+	struct workqueue *queue = recorder->context.queue;
+
+	if (attachment->end) {
+		wind_up(attachment);
+	} else if (!attachment->youth.is_out_of_reach &&
+		   (must_adopt(attachment) || may_adopt(attachment))) {
+		recorder->next_adoption_ns = UINT64_MAX;
+		workqueue_add(queue, &attachment->work, adopt_work);
+	} else if (poll && has_run(attachment)) {
+		workqueue_add(queue, &attachment->work, poll_work);
+	}
+}
