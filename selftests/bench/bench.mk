@@ -69,6 +69,7 @@ bench-needs.dormant	= $(bench-needs.budget) \
 bench-needs.attach	= $(TEST_OUT)/targets/samples/crowd-clang19-nodebug
 bench-needs.daemon	= $(O)/xtraced $(TEST_OUT)/targets/shop
 bench-needs.churn	= $(bench-needs.daemon)
+bench-needs.forks	= $(TEST_OUT)/targets/forker $(TEST_OUT)/targets/plain/forker
 bench-needs.mariadbd	= $(PROGRAMS)/stock-mariadb
 bench-needs.postgres	= $(PROGRAMS)/stock-postgres
 bench-needs.tails	= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-nginx \
