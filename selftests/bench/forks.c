@@ -2,13 +2,15 @@
 /* Following a server that forks for each request, and one with many workers. */
 #include <signal.h>
 
-#include "ctl/util/units.h"
+#include "ctl/util/clock.h"
 #include "selftests/bench/bench.h"
 #include "selftests/bench/tracers.h"
 #include "selftests/lib/check.h"
 #include "selftests/lib/events.h"
 #include "selftests/lib/observe.h"
 #include "selftests/lib/served.h"
+#include "selftests/lib/xtracectl.h"
+#include "trampolines/arena.h"
 
 /* What each child of targets/forker.c makes. */
 #define CALLS	    10
