@@ -23,6 +23,7 @@ static const char *examine(struct doctor *doctor)
 	check_seccomp(doctor);
 	check_rseq(doctor);
 	allowed &= check_counter(doctor);
+	check_sampling(doctor);
 	check_compilers(doctor, getenv("PATH") ?: "");
 
 	if (!allowed || (!module && !ptrace))
@@ -91,9 +92,9 @@ const struct command doctor_command = {
 	.help = "Usage: xtracectl doctor [--json]\n"
 		"\n"
 		"Check the kernel module and its device, module signing, the ptrace backend,\n"
-		"Yama, seccomp, rseq, the cycle counter and the compilers, and give the fix for\n"
-		"each that falls short. It changes nothing. The exit status is 0 if at least\n"
-		"one backend works for you.\n"
+		"Yama, seccomp, rseq, the cycle counter, sampling and the compilers, and give\n"
+		"the fix for each that falls short. It changes nothing. The exit status is 0 if\n"
+		"at least one backend works for you.\n"
 		"\n"
 		"      --json  print the findings as JSON\n",
 	.run = run_doctor,

@@ -7,6 +7,7 @@
 enum {
 	OPTION_FORMAT = OPT_OWN,
 	OPTION_PER_THREAD,
+	OPTION_SAMPLES,
 	OPTION_PACKED_IDS
 };
 
@@ -25,6 +26,8 @@ static int take_option(struct input *input, int option)
 		request->format_name = optarg;
 	else if (option == OPTION_PER_THREAD)
 		request->options.per_thread = true;
+	else if (option == OPTION_SAMPLES)
+		request->options.samples = true;
 	else if (option == OPTION_PACKED_IDS)
 		request->options.packed_ids = true;
 	else
@@ -53,6 +56,8 @@ static int check_usage(struct input *input, int argc, char **argv)
 	request->format = format;
 	if (options->packed_ids && !format->has_packed_ids)
 		return usage_error("--packed-ids is only for --format xray");
+	if (options->samples && !format->has_samples)
+		return usage_error("--samples is only for pprof and folded");
 	if (options->per_thread && !format->has_per_thread)
 		return usage_error(
 			"%s always keeps threads apart, so --per-thread does not apply",
@@ -75,6 +80,7 @@ static int run_export(int argc, char **argv)
 		{ "format", required_argument, NULL, OPTION_FORMAT },
 		{ "output", required_argument, NULL, 'o' },
 		{ "per-thread", no_argument, NULL, OPTION_PER_THREAD },
+		{ "samples", no_argument, NULL, OPTION_SAMPLES },
 		{ "packed-ids", no_argument, NULL, OPTION_PACKED_IDS },
 		INPUT_OPTION,
 		{},
@@ -111,6 +117,7 @@ const struct command export_command = {
 		"                          the format, whatever the extension\n"
 		"  -o, --output FILE       where to write it; - is standard output\n"
 		"      --per-thread        html, pprof, folded: keep threads apart\n"
+		"      --samples           pprof, folded: the stack samples, in place of calls\n"
 		"      --packed-ids        xray: use XRay's packed ids and write OUT.map.yaml\n" INPUT_HELP,
 	.run = run_export,
 };

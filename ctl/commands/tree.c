@@ -61,6 +61,18 @@ static void show_section(void *context, const struct tree_section *section)
 		tree_print_text(&request->printer, section);
 }
 
+static void show_silent(struct request *request, struct silent_threads *silent)
+{
+	vec_keep(thread, &silent->list,
+		 scope_has_thread(&request->input.scope, thread->process,
+				  thread->tid));
+	silent_finish(silent);
+	vec_for_each(thread, &silent->list) {
+		pager_start(&request->input);
+		silent_print(&request->printer, thread);
+	}
+}
+
 static int show_trees(struct input *input)
 {
 	struct request *request = container_of(input, struct request, input);
@@ -69,6 +81,7 @@ static int show_trees(struct input *input)
 	struct tree_options *options = &request->options;
 	bool *roots __free = NULL, *excluded __free = NULL;
 	struct coverage coverage __cleanup(coverage_release) = {};
+	struct silent_threads silent __cleanup(silent_release) = {};
 	char *notice __free = NULL;
 	int err =
 		choose_functions(catalog, &filter->functions, &roots) ?:
@@ -78,12 +91,15 @@ static int show_trees(struct input *input)
 	options->from = input->scope.from;
 	options->to = input->scope.to;
 	options->coverage = &coverage;
+	options->silent = input->json || roots ? NULL : &silent;
 	options->roots = roots;
 	options->excluded = excluded;
 	request->printer.catalog = catalog;
 	request->printer.wall_clock = input->wall_clock;
 	if (!err)
 		err = tree_read(input->reader, options, show_section, request);
+	if (!err)
+		show_silent(request, &silent);
 	pager_finish();
 	notice = coverage_notice(&coverage);
 	if (!err && notice)

@@ -30,6 +30,7 @@ struct doctor {
 bool check_module(struct doctor *doctor);
 bool check_yama(struct doctor *doctor);
 void check_tsc(struct doctor *doctor);
+void check_sampling(struct doctor *doctor);
 
 /* These try things out. The first two return whether that works. */
 bool check_counter(struct doctor *doctor);

@@ -12,8 +12,8 @@
 static const struct export_format formats[] = {
 	{ "perfetto", export_perfetto, .is_binary = true },
 	{ "chrome", export_chrome, .is_binary = false },
-	{ "pprof", export_pprof, .is_binary = true, .has_per_thread = true },
-	{ "folded", export_folded, .has_per_thread = true },
+	{ "pprof", export_pprof, .is_binary = true, .has_per_thread = true, .has_samples = true },
+	{ "folded", export_folded, .has_per_thread = true, .has_samples = true },
 	{ "html", export_html, .has_notices = true, .has_per_thread = true },
 	{ "xray", export_xray, .is_binary = true, .has_packed_ids = true },
 };
@@ -192,7 +192,7 @@ int export_trace(struct trace_reader *reader,
 		err = format->write(&job) ?: commit(&job);
 
 	progress_clear();
-	if (!err && !format->has_notices)
+	if (!err && !format->has_notices && !options->samples)
 		warn_of_omissions(&job);
 	coverage_release(&job.coverage);
 	output_close(&job.companion);

@@ -14,6 +14,8 @@ struct export_options {
 	const char *instr_map;
 	bool per_thread;
 	bool packed_ids;
+	/* The stacks of --samples, in place of calls. */
+	bool samples;
 };
 
 struct export_format {
@@ -26,6 +28,7 @@ struct export_format {
 	/* Which options it heeds. */
 	bool has_per_thread;
 	bool has_packed_ids;
+	bool has_samples;
 };
 
 /* NULL if there is none of that name. */

@@ -14,6 +14,9 @@ struct builder {
 	/* Both give a node's index: by parent and frame, and by label. */
 	struct map children;
 	struct map roots;
+	/* For samples: a frame by its name and object; a node by root and backtrace. */
+	struct map frames;
+	struct map leaves;
 	bool was_full;
 };
 
@@ -191,9 +194,8 @@ static char *label_of(const struct builder *builder,
 		      *name ? name : "thread", thread->tid);
 }
 
-static void on_thread_start(void *context, struct call_thread *thread)
+static u32 root_for(struct builder *builder, const struct call_thread *thread)
 {
-	struct builder *builder = context;
 	char *label __free = label_of(builder, thread);
 	u32 root = map_get_index(&builder->roots, hash_text(label));
 
@@ -201,7 +203,63 @@ static void on_thread_start(void *context, struct call_thread *thread)
 		root = other_stacks(builder);
 	if (root == NO_NODE)
 		root = root_of(builder, label, thread->process, thread->tid);
-	thread->user = (void *)(uintptr_t)root;
+	return root;
+}
+
+static void on_thread_start(void *context, struct call_thread *thread)
+{
+	thread->user = (void *)(uintptr_t)root_for(context, thread);
+}
+
+static u32 sampled_frame(struct builder *builder,
+			 const struct backtrace_frame *seen)
+{
+	struct stacks *stacks = builder->stacks;
+	u64 key = hash_text(seen->frame->name) + seen->location->object;
+
+	if (!map_get(&builder->frames, key)) {
+		map_put_index(&builder->frames, key, stacks_nr_frames(stacks));
+		vec_push(&stacks->sampled, (struct catalog_function){
+						   .object = seen->location->object,
+						   .symbol = seen->frame->symbol,
+						   .name = seen->frame->name,
+						   .file = seen->frame->file,
+					   });
+	}
+	return map_get_index(&builder->frames, key);
+}
+
+static u32 leaf_of(struct builder *builder, u32 root, u32 backtrace)
+{
+	u32 node = map_get_index(&builder->leaves, map_key(root, backtrace));
+	struct backtrace_frame *frames __free = NULL;
+	size_t count;
+
+	if (node != NO_NODE)
+		return node;
+	frames = catalog_unfold(builder->job->catalog, backtrace, &count);
+	node = count ? root : other_stacks(builder);
+	for (size_t i = 0; i < count; i++)
+		node = callee_of(builder, node,
+				 sampled_frame(builder, &frames[i]));
+	map_put_index(&builder->leaves, map_key(root, backtrace), node);
+	return node;
+}
+
+static void on_sample(void *context, const struct event *event,
+		      const struct event_data *data)
+{
+	struct builder *builder = context;
+	struct call_thread thread = { .process = event->process,
+				      .tid = event->tid };
+	u32 node;
+
+	if (event->kind != EVENT_SAMPLE)
+		return;
+	node = leaf_of(builder, root_for(builder, &thread), event->aux);
+	node_at(builder, node)->calls++;
+	node_at(builder, node)->self_ns +=
+		builder->job->catalog->sample_period_ns;
 }
 
 int stacks_read(struct stacks *stacks, struct export_job *job,
@@ -213,6 +271,7 @@ int stacks_read(struct stacks *stacks, struct export_job *job,
 		.gap = on_gap,
 		.thread_start = on_thread_start,
 	};
+	static const struct calls_ops sample_ops = { .other = on_sample };
 	struct builder builder = {
 		.stacks = stacks,
 		.job = job,
@@ -220,12 +279,18 @@ int stacks_read(struct stacks *stacks, struct export_job *job,
 						       grouping,
 		.nr_functions = job->catalog->functions.count,
 	};
-	int err = may_have_gaps ? outcomes_read(job, &builder.outcomes) : 0;
+	bool samples = job->options->samples;
+	int err = 0;
 
+	if (samples && !job->catalog->sample_period_ns)
+		err = fail(-ENODATA,
+			   "the trace has no samples; record with --samples");
+	else if (!samples && may_have_gaps)
+		err = outcomes_read(job, &builder.outcomes);
 	if (err)
 		return err;
 	stacks->catalog = job->catalog;
-	err = job_pass(job, &ops, &builder);
+	err = job_pass(job, samples ? &sample_ops : &ops, &builder);
 	if (builder.outcomes)
 		err = outcomes_close(builder.outcomes) ?: err;
 	if (!err && builder.was_full)
@@ -233,6 +298,8 @@ int stacks_read(struct stacks *stacks, struct export_job *job,
 			STACKS_MAX_NODES);
 	map_release(&builder.children, NULL);
 	map_release(&builder.roots, NULL);
+	map_release(&builder.frames, NULL);
+	map_release(&builder.leaves, NULL);
 	return err;
 }
 
@@ -242,11 +309,13 @@ void stacks_release(struct stacks *stacks)
 		free(group->label);
 	vec_free(&stacks->groups);
 	vec_free(&stacks->nodes);
+	vec_free(&stacks->sampled);
 }
 
 u32 stacks_nr_frames(const struct stacks *stacks)
 {
-	return 2 * stacks->catalog->functions.count + NR_EXTRA_FRAMES;
+	return 2 * stacks->catalog->functions.count + NR_EXTRA_FRAMES +
+	       stacks->sampled.count;
 }
 
 const struct catalog_function *stacks_function(const struct stacks *stacks,
@@ -254,6 +323,8 @@ const struct catalog_function *stacks_function(const struct stacks *stacks,
 {
 	size_t count = stacks->catalog->functions.count;
 
+	if (frame >= 2 * count + NR_EXTRA_FRAMES)
+		return &stacks->sampled.items[frame - 2 * count - NR_EXTRA_FRAMES];
 	if (frame >= 2 * count)
 		return NULL;
 	return &stacks->catalog->functions.items[frame % count];
@@ -274,6 +345,6 @@ char *stacks_frame_name(const struct stacks *stacks, u32 frame)
 
 	if (!function)
 		return xstrdup(extra[frame - 2 * count]);
-	return format("%s%s", frame < count ? "" : "[spans a gap] ",
+	return format("%s%s", frame < count || frame >= 2 * count ? "" : "[spans a gap] ",
 		      function->name);
 }

@@ -14,7 +14,8 @@
 
 /*
  * A frame is a number: first come the catalog's functions, then the same again
- * as callers that span a gap and so have no time, and then these.
+ * as callers that span a gap and so have no time, then these, and last the
+ * functions that were sampled.
  */
 enum extra_frame {
 	/* The callees that --min-duration left out. */
@@ -44,6 +45,7 @@ struct stack_node {
 	u32 depth;
 	/* Its callees have no nodes of their own. */
 	bool is_overflow;
+	/* Or samples. */
 	u64 calls;
 	u64 self_ns;
 };
@@ -62,6 +64,8 @@ struct stacks {
 	VEC(struct stack_node) nodes;
 	VEC(struct stack_group) groups;
 	const struct catalog *catalog;
+	/* Their strings are the catalog's. */
+	VEC(struct catalog_function) sampled;
 };
 
 /* --per-thread overrules @grouping. Makes two passes, or one without gaps. */

@@ -46,6 +46,8 @@ void pin(int tid, int cpu);
 /* For what works in parallel: this thread, and the programs that it starts. */
 void use_both_cpus(void);
 
+/* As mkdtemp(). PostgreSQL's user may be unable to reach the build folder. */
+void enter_public_folder(char *template);
 /* Empties the working directory. */
 void remove_outputs(void);
 

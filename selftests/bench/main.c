@@ -118,6 +118,12 @@ static int remove_entry(const char *path, const struct stat *info, int type,
 	return place->level ? remove(path) : 0;
 }
 
+void enter_public_folder(char *template)
+{
+	if (!mkdtemp(template) || chmod(template, 01777) || chdir(template))
+		fail_test("cannot make %s: %m", template);
+}
+
 void remove_outputs(void)
 {
 	if (nftw(".", remove_entry, 8, FTW_DEPTH | FTW_PHYS))

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How long it takes to attach to Debian's large servers, and to detach. */
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "selftests/bench/bench.h"
@@ -16,13 +15,6 @@ struct timings {
 	double detaches[RUNS];
 	double nr_functions;
 };
-
-/* PostgreSQL's user may be unable to reach the build folder. */
-static void enter_public_folder(char *template)
-{
-	if (!mkdtemp(template) || chmod(template, 01777) || chdir(template))
-		fail_test("cannot make %s: %m", template);
-}
 
 /* Each run has a new server, in which no arena is left to use again. */
 static struct timings measure(struct process *(*start)(void), int stop_signal,

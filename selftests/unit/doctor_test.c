@@ -153,4 +153,17 @@ TEST(compilers_are_listed_once_each)
 				  "clang-9, clang-19;"));
 }
 
+TEST(what_sampling_needs_of_the_kernel)
+{
+	bool is_possible = isa_native()->has_bpf;
+
+	check_sampling(&doctor);
+	EXPECT_TRUE(found("samples", VERDICT_WARNING,
+			  is_possible ? "CONFIG_DEBUG_INFO_BTF" : "AArch64"));
+	put("sys/kernel/btf/vmlinux", "");
+	check_sampling(&doctor);
+	EXPECT_TRUE(found("samples", VERDICT_WARNING,
+			  is_possible ? "CONFIG_PERF_EVENTS" : "AArch64"));
+}
+
 TEST_HARNESS_MAIN

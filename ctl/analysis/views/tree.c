@@ -522,13 +522,20 @@ static void on_gap(void *context, const struct event *event,
 static void on_other(void *context, const struct event *event,
 		     const struct event_data *data)
 {
-	coverage_add_event(((struct tree *)context)->options.coverage, event);
+	struct tree *tree = context;
+
+	coverage_add_event(tree->options.coverage, event);
+	if (tree->options.silent)
+		silent_add_event(tree->options.silent, event, data);
 }
 
 static void on_thread_start(void *context, struct call_thread *thread)
 {
 	struct tree *tree = context;
 
+	if (tree->options.silent)
+		silent_add_caller(tree->options.silent, thread->process,
+				  thread->tid);
 	if (tree->options.scope &&
 	    !scope_has_thread(tree->options.scope, thread->process,
 			      thread->tid))

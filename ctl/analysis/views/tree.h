@@ -8,6 +8,7 @@
 
 #include "ctl/analysis/calls/coverage.h"
 #include "ctl/analysis/views/scope.h"
+#include "ctl/analysis/views/silent.h"
 
 /*
  * The nodes of call trees. Trees can be a million calls deep, so nothing that
@@ -149,6 +150,8 @@ struct tree_options {
 	enum tree_fold fold;
 	/* If not NULL, an empty one to fill in for that time. */
 	struct coverage *coverage;
+	/* Likewise, for the whole trace. */
+	struct silent_threads *silent;
 	/* In place of TREE_MEMORY. */
 	size_t memory;
 };

@@ -45,6 +45,9 @@ struct tree_printer {
 tree_show_t tree_print_text;
 /* One object a line. */
 tree_show_t tree_print_json;
+/* As one more section of the text. */
+void silent_print(struct tree_printer *printer,
+		  const struct silent_thread *thread);
 
 json_t *tree_node_json(const struct catalog *catalog,
 		       const struct tree_section *section,
