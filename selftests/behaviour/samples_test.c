@@ -95,15 +95,13 @@ static void expect_grinding(struct __test_metadata *_metadata,
 	EXPECT_EQ(json_array_size(grinding), nr_first + nr_other);
 }
 
-/* A page of an arena is known only after its first sample. */
+/* A stub that returns for its function leads straight to the caller. */
 static void expect_through_tracer(struct __test_metadata *_metadata,
 				  const json_t *samples)
 {
 	json_t *ours = having(samples, "kind", "tracer");
-	json_t *whole = having(ours, "function", "call_often");
 
-	for_each_event(sample, whole)
-	{
+	for_each_event(sample, ours) {
 		char *path = own_path(sample), *leaf = strstr(path, " > tiny");
 
 		if (leaf)
@@ -111,8 +109,6 @@ static void expect_through_tracer(struct __test_metadata *_metadata,
 		EXPECT_STREQ(IN_REQUEST "call_often", path);
 		EXPECT_EQ(NULL, frame_with(sample, "kind", "unknown"));
 	}
-	for_each_event(sample, ours) if (frame_with(sample, "kind", "unknown"))
-		EXPECT_STREQ("", own_path(sample));
 }
 
 static void check_samples(struct __test_metadata *_metadata, const char *name)
@@ -126,8 +122,7 @@ static void check_samples(struct __test_metadata *_metadata, const char *name)
 
 	ask(target, "burn_in_handler", BURN_MS);
 	ask(target, "read_zeroes", BURN_MS);
-	for (int i = 0; i < 3; i++)
-		ask(target, "call_often", BURN_MS);
+	ask(target, "call_often", BURN_MS);
 	child = ask(target, "burn_in_child", 0);
 	/* It is found asleep as it joins. */
 	WAIT_UNTIL(strstr(xtracectl("dump", "--json")->out,
@@ -313,7 +308,8 @@ static void expect_neighbour(struct __test_metadata *_metadata,
 		EXPECT_STREQ("neighbour", json_string_at(peer, "name"));
 		count++;
 	}
-	EXPECT_LT(0, count);
+	EXPECT_LT(0, count)
+	TH_LOG("%d in %.2000s", neighbour, json_dumps(turns, 0));
 }
 
 static void share_one_cpu(pid_t first, pid_t second)

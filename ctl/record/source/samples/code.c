@@ -8,6 +8,7 @@
 
 #define MAX_FRAMES 256
 #define CODE_PAGE  4096
+#define STUBS_AT_ONCE (16U << 10)
 #define VDSO_PATH  "[vdso]"
 
 static struct image *open_vdso(size_t size)
@@ -98,7 +99,7 @@ static const struct known_arena *arena_at(const struct sampled *process,
 
 /*
  * Reading a process's memory may wait, and unwinding must not. So the first sample
- * in a page of an arena goes without callers, and the next poll fetches the page.
+ * in a later page of stubs goes without callers, and the next poll fetches the page.
  */
 static size_t read_arena(void *context, u64 address, u8 *code, size_t size)
 {
@@ -122,27 +123,43 @@ static size_t read_arena(void *context, u64 address, u8 *code, size_t size)
 	return done;
 }
 
-void code_fetch_pages(struct sampled *process)
+static void fetch_page(struct sampled *process, u64 number)
 {
-	while (process->wanted_pages.count) {
-		u64 number = *vec_last(&process->wanted_pages);
-		u8 *page = xmalloc(CODE_PAGE);
+	u8 *page;
 
-		process->wanted_pages.count--;
-		if (tracee_read(process->source.tracee, number * CODE_PAGE,
-				page, CODE_PAGE) ||
-		    map_get(&process->pages, number))
-			free(page);
-		else
-			map_put(&process->pages, number, page);
-	}
+	if (map_get(&process->pages, number))
+		return;
+	page = xmalloc(CODE_PAGE);
+	if (tracee_read(process->source.tracee, number * CODE_PAGE, page,
+			CODE_PAGE))
+		free(page);
+	else
+		map_put(&process->pages, number, page);
 }
 
-void code_forget_pages(struct sampled *process)
+void code_fetch_pages(struct sampled *process)
+{
+	while (process->wanted_pages.count)
+		fetch_page(process,
+			   process->wanted_pages
+				   .items[--process->wanted_pages.count]);
+}
+
+void code_refresh_pages(struct sampled *process)
 {
 	map_for_each(slot, &process->pages)
 		vec_push(&process->wanted_pages, slot->key);
 	map_release(&process->pages, free);
+	vec_for_each(arena, &process->source.tracee->arenas.known) {
+		u64 end = min(arena->header.size,
+			      XTRACE_ARENA_STUBS + STUBS_AT_ONCE);
+
+		vec_push(&process->wanted_pages, arena->address / CODE_PAGE);
+		for (u64 at = XTRACE_ARENA_STUBS; at < end; at += CODE_PAGE)
+			vec_push(&process->wanted_pages,
+				 (arena->address + at) / CODE_PAGE);
+	}
+	code_fetch_pages(process);
 }
 
 /* Returns the frame's location. */

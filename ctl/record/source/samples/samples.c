@@ -206,8 +206,8 @@ static int samples_arm(struct source *source)
 	struct sampled *process = to_sampled(source);
 	int err = programs_join(source);
 
-	code_forget_pages(process);
-	code_fetch_pages(process);
+	if (source->shared && source->tracee->context->options->samples)
+		code_refresh_pages(process);
 	asleep_note(process);
 	return err;
 }

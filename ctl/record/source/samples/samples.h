@@ -43,11 +43,11 @@ static inline struct sampled *to_sampled(struct source *source)
 	return container_of(source, struct sampled, source);
 }
 
-/* code.c. These two drop the lock. */
+/* code.c. The first three drop the lock. */
 void code_scan(struct sampled *process);
 void code_fetch_pages(struct sampled *process);
 /* Its arenas may have changed. */
-void code_forget_pages(struct sampled *process);
+void code_refresh_pages(struct sampled *process);
 /* Quick. The backtrace of @unwinder's thread, below its @count kernel @frames. */
 u32 code_unwind(struct sampled *process, struct unwinder *unwinder,
 		const __u64 *frames, size_t count);
