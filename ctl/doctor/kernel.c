@@ -30,8 +30,9 @@ void check_sampling(struct doctor *doctor)
 		lack = "/proc/kallsyms to name the kernel's functions";
 		fix = "sysctl kernel.kptr_restrict=1";
 	} else {
-		doctor_note(doctor, "samples", VERDICT_OK, NULL,
-			    "--waits and --samples have the kernel and the privilege that they need");
+		doctor_note(
+			doctor, "samples", VERDICT_OK, NULL,
+			"--waits and --samples have the kernel and the privilege that they need");
 		return;
 	}
 	doctor_note(doctor, "samples", VERDICT_WARNING, fix,

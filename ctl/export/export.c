@@ -12,8 +12,10 @@
 static const struct export_format formats[] = {
 	{ "perfetto", export_perfetto, .is_binary = true },
 	{ "chrome", export_chrome, .is_binary = false },
-	{ "pprof", export_pprof, .is_binary = true, .has_per_thread = true, .has_samples = true },
-	{ "folded", export_folded, .has_per_thread = true, .has_samples = true },
+	{ "pprof", export_pprof, .is_binary = true, .has_per_thread = true,
+	  .has_samples = true },
+	{ "folded", export_folded, .has_per_thread = true,
+	  .has_samples = true },
 	{ "html", export_html, .has_notices = true, .has_per_thread = true },
 	{ "xray", export_xray, .is_binary = true, .has_packed_ids = true },
 };

@@ -250,8 +250,10 @@ static void put_profile(struct pprof *pprof)
 
 	intern(pprof, "");
 	/* The last type is the one that pprof shows at first. */
-	put_sample_type(pprof, job->options->samples ? "samples" : "calls", "count");
-	put_sample_type(pprof, job->options->samples ? "cpu" : "wall", "nanoseconds");
+	put_sample_type(pprof, job->options->samples ? "samples" : "calls",
+			"count");
+	put_sample_type(pprof, job->options->samples ? "cpu" : "wall",
+			"nanoseconds");
 	intern_labels(pprof);
 	put_mappings(pprof, true);
 	put_mappings(pprof, false);

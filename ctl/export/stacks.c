@@ -219,12 +219,13 @@ static u32 sampled_frame(struct builder *builder,
 
 	if (!map_get(&builder->frames, key)) {
 		map_put_index(&builder->frames, key, stacks_nr_frames(stacks));
-		vec_push(&stacks->sampled, (struct catalog_function){
-						   .object = seen->location->object,
-						   .symbol = seen->frame->symbol,
-						   .name = seen->frame->name,
-						   .file = seen->frame->file,
-					   });
+		vec_push(&stacks->sampled,
+			 (struct catalog_function){
+				 .object = seen->location->object,
+				 .symbol = seen->frame->symbol,
+				 .name = seen->frame->name,
+				 .file = seen->frame->file,
+			 });
 	}
 	return map_get_index(&builder->frames, key);
 }
@@ -324,7 +325,8 @@ const struct catalog_function *stacks_function(const struct stacks *stacks,
 	size_t count = stacks->catalog->functions.count;
 
 	if (frame >= 2 * count + NR_EXTRA_FRAMES)
-		return &stacks->sampled.items[frame - 2 * count - NR_EXTRA_FRAMES];
+		return &stacks->sampled
+				.items[frame - 2 * count - NR_EXTRA_FRAMES];
 	if (frame >= 2 * count)
 		return NULL;
 	return &stacks->catalog->functions.items[frame % count];
@@ -345,6 +347,8 @@ char *stacks_frame_name(const struct stacks *stacks, u32 frame)
 
 	if (!function)
 		return xstrdup(extra[frame - 2 * count]);
-	return format("%s%s", frame < count || frame >= 2 * count ? "" : "[spans a gap] ",
+	return format("%s%s",
+		      frame < count || frame >= 2 * count ? "" :
+							    "[spans a gap] ",
 		      function->name);
 }

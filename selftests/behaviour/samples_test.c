@@ -101,7 +101,8 @@ static void expect_through_tracer(struct __test_metadata *_metadata,
 {
 	json_t *ours = having(samples, "kind", "tracer");
 
-	for_each_event(sample, ours) {
+	for_each_event(sample, ours)
+	{
 		char *path = own_path(sample), *leaf = strstr(path, " > tiny");
 
 		if (leaf)
@@ -189,33 +190,45 @@ static void await_mutex(pid_t pid, long tid)
 			  " 0x80 0x2 "));
 }
 
-TEST(threads_that_were_stuck_before_have_stacks_and_owners)
+struct stuck {
+	long tellers[2];
+	long joiner;
+	long reader;
+};
+
+static struct stuck get_stuck(struct process *target)
 {
-	struct process *target = served_start("sampled");
-	long first = ask(target, "start_teller", 0);
-	long second = ask(target, "start_teller", 1);
-	long joiner = ask(target, "start_joiner", 0);
-	long reader = ask(target, "start_reader", 0);
-	json_t *dump, *event;
+	struct stuck stuck;
+
+	for (int i = 0; i < 2; i++)
+		stuck.tellers[i] = ask(target, "start_teller", i);
+	stuck.joiner = ask(target, "start_joiner", 0);
+	stuck.reader = ask(target, "start_reader", 0);
+	for (int i = 0; i < 2; i++)
+		await_mutex(target->pid, stuck.tellers[i]);
+	WAIT_UNTIL(state_of(target->pid) == 'S');
+	return stuck;
+}
+
+static void expect_all_stuck(struct __test_metadata *_metadata,
+			     const json_t *dump, const struct stuck *stuck,
+			     const struct process *target)
+{
+	json_t *event =
+		json_array_get(events_of(dump, "asleep", target->pid), 0);
 	struct stat input;
 
-	await_mutex(target->pid, first);
-	await_mutex(target->pid, second);
-	usleep(NAP_NS / NSEC_PER_USEC);
-	EXPECT_EQ(0, attach_stop(attach_start(target->pid, "--waits")));
-	dump = xtracectl_json_lines("dump", "--json");
+	for (int i = 0; i < 2; i++)
+		expect_stuck(_metadata, dump, stuck->tellers[i],
+			     "teller > take_account", stuck->tellers[!i]);
+	expect_stuck(_metadata, dump, stuck->joiner, "joiner",
+		     stuck->tellers[0]);
+	expect_stuck(_metadata, dump, stuck->reader, "reader", target->pid);
 
-	expect_stuck(_metadata, dump, first, "teller > take_account", second);
-	expect_stuck(_metadata, dump, second, "teller > take_account", first);
-	expect_stuck(_metadata, dump, joiner, "joiner", first);
-	expect_stuck(_metadata, dump, reader, "reader", target->pid);
-
-	event = json_array_get(events_of(dump, "asleep", target->pid), 0);
 	ASSERT_EQ(0, fstat(target->stdin_fd, &input));
 	EXPECT_STREQ("read", json_string_at(event, "syscall"));
 	EXPECT_STREQ(strf("pipe:[%llu]", (unsigned long long)input.st_ino),
 		     json_string_at(event, "file"));
-	/* The scheduler's clock leaves out what a hypervisor takes. */
 	if (!access("/proc/self/sched", R_OK))
 		EXPECT_LT(0, json_int_at(event, "duration_ns"));
 }
@@ -302,10 +315,11 @@ static void expect_neighbour(struct __test_metadata *_metadata,
 	{
 		json_t *peer = json_object_get(turn, "peer");
 
-		if (json_int_at(peer, "pid") != neighbour)
+		if (json_int_at(peer, "tid") != neighbour)
 			continue;
+		EXPECT_EQ(neighbour, json_int_at(peer, "pid"));
 		EXPECT_STREQ("untraced", json_string_at(peer, "kind"));
-		EXPECT_STREQ("neighbour", json_string_at(peer, "name"));
+		EXPECT_STREQ("sampled", json_string_at(peer, "name"));
 		count++;
 	}
 	EXPECT_LT(0, count)
@@ -324,34 +338,35 @@ static void share_one_cpu(pid_t first, pid_t second)
 }
 
 /* One attachment for all, since loading BPF is slow in an emulated guest. */
-TEST(long_waits_have_their_circumstances)
+TEST(waits_have_their_circumstances_even_if_they_began_before)
 {
 	struct process *target = served_start("sampled");
-	struct process *neighbour = served_await(process_start(
-		ARGV("sh", "-c", "cp \"$0\" neighbour && exec ./neighbour",
-		     target_path("sampled"))));
-	struct process *tracer =
-		attach_start(target->pid, "--waits", "--samples");
+	struct process *neighbour = served_start("plain/sampled");
+	struct stuck stuck = get_stuck(target);
+	struct process *tracer = attach_start(target->pid, "--waits",
+					      "--samples", "-f", "teller");
 	long locker = ask(target, "contend_for_file", 0);
-	long reader = ask(target, "start_reader", 0);
+	long reader = ask(target, "start_reader", 1);
 	pid_t pid = target->pid;
 	char *name = strf("xtrace-test-%d", pid), *cgroup;
 	json_t *dump;
 
-	ask(target, "release_reader", 0);
+	ask(target, "release_reader", 1);
 	share_one_cpu(pid, neighbour->pid);
 	ask_later(neighbour, "burn", PATIENCE_SECONDS * 1000L);
+	WAIT_UNTIL(state_of(neighbour->pid) == 'R');
 	ask(target, "burn", BURN_MS);
 	process_stop(neighbour, SIGKILL);
 
 	cgroup = make_cgroup(name);
 	write_text(cgroup, "cgroup.procs", id_of(target));
 	ask(target, "burn", BURN_MS);
-	EXPECT_EQ(0, process_wait(target));
-	EXPECT_EQ(0, process_wait(tracer));
+	EXPECT_EQ(0, attach_stop(tracer));
+	dump = xtracectl_json_lines("dump", "--json");
+	expect_all_stuck(_metadata, dump, &stuck, target);
+	process_stop(target, SIGKILL);
 	WAIT_UNTIL(!rmdir(cgroup));
 
-	dump = xtracectl_json_lines("dump", "--json");
 	expect_long_sleeps(_metadata, dump, pid, locker, reader);
 	expect_neighbour(_metadata, events_of(dump, "turn", pid),
 			 neighbour->pid);

@@ -20,11 +20,11 @@ static double rate_after(const char *output, const char *label)
 
 static double load_redis(void)
 {
-	return rate_after(
-		stock_output(run_command(
-			stock_command("redis", "redis-benchmark"), "-s",
-			REDIS_SOCKET, "-t", "set", "-n", "200000", "--csv")),
-		"\"SET\",\"");
+	return rate_after(stock_output(run_command(
+				  stock_command("redis", "redis-benchmark"),
+				  "-s", REDIS_SOCKET, "-t", "set", "-n",
+				  "200000", "--csv")),
+			  "\"SET\",\"");
 }
 
 static double load_postgres(void)

@@ -15,7 +15,8 @@
 
 static pthread_mutex_t accounts[2] = { PTHREAD_MUTEX_INITIALIZER,
 				       PTHREAD_MUTEX_INITIALIZER };
-static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_rwlock_t tables[2] = { PTHREAD_RWLOCK_INITIALIZER,
+				      PTHREAD_RWLOCK_INITIALIZER };
 static pthread_barrier_t both_hold_one;
 static _Atomic pid_t new_tid;
 
@@ -171,26 +172,26 @@ UNTRACED static long start_joiner(long unused)
 	return start_sleeper(joiner, NULL, &(pthread_t){ 0 });
 }
 
-TRACED static void *reader(void *unused)
+TRACED static void *reader(void *table)
 {
 	new_tid = gettid();
-	pthread_rwlock_rdlock(&table);
-	pthread_rwlock_unlock(&table);
+	pthread_rwlock_rdlock(table);
+	pthread_rwlock_unlock(table);
 	return NULL;
 }
 
 static pthread_t reader_thread;
 
-UNTRACED static long start_reader(long unused)
+UNTRACED static long start_reader(long index)
 {
-	pthread_rwlock_wrlock(&table);
-	return start_sleeper(reader, NULL, &reader_thread);
+	pthread_rwlock_wrlock(&tables[index]);
+	return start_sleeper(reader, &tables[index], &reader_thread);
 }
 
-TRACED static long release_reader(long unused)
+TRACED static long release_reader(long index)
 {
 	usleep(NAP_MS * 1000);
-	pthread_rwlock_unlock(&table);
+	pthread_rwlock_unlock(&tables[index]);
 	return pthread_join(reader_thread, NULL);
 }
 

@@ -12,8 +12,12 @@ static u32 call(struct synth *synth, u32 caller, const char *symbol,
 		const char *inlined)
 {
 	const struct catalog_frame frames[] = {
-		{ .symbol = (char *)symbol, .file = (char *)"/src/a.c", .line = 7 },
-		{ .symbol = (char *)inlined, .file = (char *)"/src/a.h", .line = 9 },
+		{ .symbol = (char *)symbol,
+		  .file = (char *)"/src/a.c",
+		  .line = 7 },
+		{ .symbol = (char *)inlined,
+		  .file = (char *)"/src/a.h",
+		  .line = 9 },
 	};
 	struct catalog *catalog = &synth->catalog;
 	u32 location =
@@ -60,9 +64,10 @@ static void save_samples(void)
 	asleep(synth, 101, stuck);
 	asleep(synth, 102, stuck);
 	asleep(synth, 103,
-	       (struct sleep){ .reason = NR_READ,
-			       .backtrace = call(synth, outer, HOSTILE_NAME, NULL),
-			       .file = catalog_add_label(catalog, HOSTILE_NAME) });
+	       (struct sleep){
+		       .reason = NR_READ,
+		       .backtrace = call(synth, outer, HOSTILE_NAME, NULL),
+		       .file = catalog_add_label(catalog, HOSTILE_NAME) });
 	synth_save(synth, "xtrace.data");
 }
 
@@ -83,8 +88,9 @@ TEST(dump_shows_each_frame)
 
 	save_samples();
 	text = output_of("dump");
-	EXPECT_CONTAINS(text,
-			"sample - main (a.c:7) > work(int) (a.c:7) > step (a.h:9)\n");
+	EXPECT_CONTAINS(
+		text,
+		"sample - main (a.c:7) > work(int) (a.c:7) > step (a.h:9)\n");
 	EXPECT_CONTAINS(text, "sample - main (a.c:7) > synth+0x1200 (a.c:7)\n");
 	EXPECT_CONTAINS(text, "sample -\n");
 	EXPECT_CONTAINS(
@@ -118,8 +124,8 @@ TEST(export_sums_samples_by_stack)
 	EXPECT_STREQ("main;work(int);step 2000\n"
 		     "main;synth+0x1200 1000\n"
 		     "[other stacks] 1000\n",
-		     output_of("export", "--samples", "--format", "folded", "-o",
-			       "-"));
+		     output_of("export", "--samples", "--format", "folded",
+			       "-o", "-"));
 	EXPECT_CONTAINS(error_of(2, "export", "--samples", "-o", "a.json"),
 			"--samples is only for");
 	save_waits();

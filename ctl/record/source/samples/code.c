@@ -6,10 +6,10 @@
 
 #include "ctl/record/source/samples/samples.h"
 
-#define MAX_FRAMES 256
-#define CODE_PAGE  4096
+#define MAX_FRAMES    256
+#define CODE_PAGE     4096
 #define STUBS_AT_ONCE (16U << 10)
-#define VDSO_PATH  "[vdso]"
+#define VDSO_PATH     "[vdso]"
 
 static struct image *open_vdso(size_t size)
 {
@@ -97,6 +97,12 @@ static const struct known_arena *arena_at(const struct sampled *process,
 	return NULL;
 }
 
+static void want_page(struct sampled *process, u64 number)
+{
+	vec_remove(&process->wanted_pages, number);
+	vec_push(&process->wanted_pages, number);
+}
+
 /*
  * Reading a process's memory may wait, and unwinding must not. So the first sample
  * in a later page of stubs goes without callers, and the next poll fetches the page.
@@ -113,8 +119,7 @@ static size_t read_arena(void *context, u64 address, u8 *code, size_t size)
 		const u8 *page = map_get(&process->pages, number);
 
 		if (!page) {
-			vec_remove(&process->wanted_pages, number);
-			vec_push(&process->wanted_pages, number);
+			want_page(process, number);
 			break;
 		}
 		memcpy(code + done, page + offset, part);
@@ -123,41 +128,32 @@ static size_t read_arena(void *context, u64 address, u8 *code, size_t size)
 	return done;
 }
 
-static void fetch_page(struct sampled *process, u64 number)
-{
-	u8 *page;
-
-	if (map_get(&process->pages, number))
-		return;
-	page = xmalloc(CODE_PAGE);
-	if (tracee_read(process->source.tracee, number * CODE_PAGE, page,
-			CODE_PAGE))
-		free(page);
-	else
-		map_put(&process->pages, number, page);
-}
-
 void code_fetch_pages(struct sampled *process)
 {
-	while (process->wanted_pages.count)
-		fetch_page(process,
-			   process->wanted_pages
-				   .items[--process->wanted_pages.count]);
+	while (process->wanted_pages.count) {
+		u64 number = *vec_last(&process->wanted_pages);
+		u8 page[CODE_PAGE];
+
+		process->wanted_pages.count--;
+		if (!tracee_read(process->source.tracee, number * CODE_PAGE,
+				 page, CODE_PAGE))
+			memcpy(map_get_or_add(&process->pages, number,
+					      CODE_PAGE),
+			       page, CODE_PAGE);
+	}
 }
 
 void code_refresh_pages(struct sampled *process)
 {
 	map_for_each(slot, &process->pages)
-		vec_push(&process->wanted_pages, slot->key);
-	map_release(&process->pages, free);
+		want_page(process, slot->key);
 	vec_for_each(arena, &process->source.tracee->arenas.known) {
 		u64 end = min(arena->header.size,
 			      XTRACE_ARENA_STUBS + STUBS_AT_ONCE);
 
-		vec_push(&process->wanted_pages, arena->address / CODE_PAGE);
+		want_page(process, arena->address / CODE_PAGE);
 		for (u64 at = XTRACE_ARENA_STUBS; at < end; at += CODE_PAGE)
-			vec_push(&process->wanted_pages,
-				 (arena->address + at) / CODE_PAGE);
+			want_page(process, (arena->address + at) / CODE_PAGE);
 	}
 	code_fetch_pages(process);
 }
