@@ -162,7 +162,8 @@ static void add_call(struct oracle *oracle, const struct true_call *call,
 	struct function_truth *truth = &oracle->functions[call->function];
 	u64 ns = true_duration(call);
 
-	truth->calls++;
+	*(call->seen ? &truth->seen_in : &truth->missed_in) |= UINT64_C(1)
+							       << call->process;
 	truth->seen += !!call->seen;
 	truth->claimed_total_ns += claim->call.total_ns;
 	truth->claimed_self_ns += claim->call.self_ns;

@@ -19,8 +19,10 @@ struct claim {
 };
 
 struct function_truth {
-	u64 calls;
 	u64 seen;
+	/* A bit for each process that has such calls, and that has others. */
+	u64 seen_in;
+	u64 missed_in;
 	/* The durations of its complete calls, and of all that might have been; sorted. */
 	VEC(u64) complete;
 	VEC(u64) population;
@@ -67,6 +69,13 @@ static inline struct function_truth *oracle_function(struct oracle *oracle,
 						     const char *name)
 {
 	return &oracle->functions[name[0] - 'a'];
+}
+
+/* Coverage counts only the processes that are known to call the function. */
+static inline bool coverage_is_true(const struct function_truth *truth,
+				    double coverage)
+{
+	return coverage < 1 || !(truth->seen_in & truth->missed_in);
 }
 
 static inline u64 true_duration(const struct true_call *call)

@@ -61,7 +61,7 @@ static void check_top_row(struct oracle *oracle, const struct live_row *row)
 	VERIFY(oracle, condition, "function %u", row->function)
 
 	VERIFY_TOP(row->calls == truth->seen);
-	VERIFY_TOP(truth->seen == truth->calls || row->coverage < 1);
+	VERIFY_TOP(coverage_is_true(truth, row->coverage));
 	VERIFY_TOP(figures[LIVE_SELF] == truth->claimed_self_ns);
 	VERIFY_TOP(figures[LIVE_TOTAL] == truth->claimed_total_ns);
 	for (int i = LIVE_P50; i <= LIVE_MAX; i++)

@@ -112,8 +112,8 @@ static void check_row(struct oracle *oracle, const json_t *row,
 	VERIFY_ROW(get(row, "calls") == truth->seen);
 	VERIFY_ROW(get(row, "total_ns") == truth->claimed_total_ns);
 	VERIFY_ROW(get(row, "self_ns") == truth->claimed_self_ns);
-	VERIFY_ROW(truth->seen == truth->calls ||
-		   json_number_value(json_object_get(row, "coverage")) < 1);
+	VERIFY_ROW(coverage_is_true(
+		truth, json_number_value(json_object_get(row, "coverage"))));
 	for (size_t i = 0; i < ARRAY_SIZE(latencies); i++) {
 		const char *key = latencies[i].key;
 		bool is_bound = has(bounds, key);
