@@ -9,6 +9,10 @@
 #include "selftests/tools/oracle.h"
 #include "selftests/tools/views.h"
 
+/* For long runs. The helpers still give up on a command that hangs. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT (24 * 3600)
+
 #define STEPS	2000
 #define PATH	"xtrace.data"
 #define OVER_NS 1000

@@ -146,11 +146,11 @@ void frames_reuse(struct calls *calls, const struct event *entry)
 		} else if (owner == calls->current ||
 			   !frame_awaits_exit(frame)) {
 			continue;
-		} else if (calls->has_fibers && !frame_is_whole(calls, frame)) {
+		} else if (calls->has_fibers) {
 			take_stack(calls, owner, frame->stack_base);
 			next = map_get(&calls->index, key);
 		} else {
-			/* Events hold only part of a stack pointer: too little to end a running call. */
+			/* Older traces hold half a stack pointer: too little to end a running call. */
 			owner->stack_reused = true;
 		}
 	}
