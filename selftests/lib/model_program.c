@@ -68,9 +68,10 @@ static u64 next_pointer(struct model_stack *stack)
 
 	if (!top)
 		return stack->base;
-	return top->pointer - (top->function == BIG_FUNCTION ?
-				       BIG_FRAME :
-				       32 + 16 * top->function);
+	if (top->function == BIG_FUNCTION &&
+	    stack->base - top->pointer < BIG_FRAME)
+		return top->pointer - BIG_FRAME;
+	return top->pointer - 32 - 16 * (u64)top->function;
 }
 
 static void enter(struct model *model, u32 function, u64 pointer)

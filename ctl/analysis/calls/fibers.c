@@ -106,8 +106,9 @@ static void switch_to(struct calls *calls, struct thread *thread,
 	struct frame *base = outermost_caller(frame);
 
 	unwind_callees(calls, frame);
-	/* After a loss, this may be the exit of a later call. */
-	if (frame_is_whole(calls, frame))
+	/* After a loss, which may precede an untimed event, it proves nothing. */
+	if (frame_is_whole(calls, frame) &&
+	    (calls->has_fibers || !calls->current->is_untimed))
 		base->starts_fiber = calls->has_fibers = true;
 	leave_fibers(calls, thread);
 	frames_pass_over(calls, thread, base->call.stack);
