@@ -94,13 +94,50 @@ static bool drop_last_arguments(char *name)
 	return true;
 }
 
+/* Cut out each part of @name from @start up to and including the next @end. */
+static void drop_all(char *name, const char *start, const char *end)
+{
+	char *first, *last;
+
+	while ((first = strstr(name, start)) && (last = strstr(first, end)))
+		memmove(first, last + strlen(end),
+			strlen(last + strlen(end)) + 1);
+}
+
+char *short_function_name(const char *name)
+{
+	char *brief = bare_function_name(name);
+
+	drop_all(brief, "[abi:", "]");
+	drop_all(brief, "(anonymous namespace)", "::");
+	/* Rust's "<Type as Trait>::method". */
+	if (*brief == '<')
+		memmove(brief, brief + 1, strlen(brief));
+	while (drop_last_arguments(brief))
+		continue;
+	if (*name == '<') {
+		drop_all(brief, " as ", ">");
+		drop_all(brief, ">::", ">");
+	}
+	return brief;
+}
+
+bool is_library_glue(const char *name)
+{
+	static const char *const patterns[] = {
+		"std::*", "core::*", "alloc::*", "__*", "_M_*", "*operator()",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (!fnmatch(patterns[i], name, 0))
+			return true;
+	return false;
+}
+
 /* Whether @name matches once its ABI tags and template arguments are gone. */
 static bool matches_stem(const char *pattern, char *name)
 {
-	char *tag, *last;
-
-	while ((tag = strstr(name, "[abi:")) && (last = strchr(tag, ']')))
-		memmove(tag, last + 1, strlen(last + 1) + 1);
+	drop_all(name, "[abi:", "]");
 	for (int lists = 0; !matches(pattern, name); lists++)
 		if (lists == TEMPLATE_NESTING_LIMIT ||
 		    !drop_last_arguments(name))
@@ -168,4 +205,39 @@ bool globs_match_object(const struct globs *globs, const char *path)
 		    matches(*pattern, basename(path)))
 			return true;
 	return false;
+}
+
+bool object_is_runtime(const char *path)
+{
+	static const char *const names[] = {
+		"ld-*",
+		"ld.so*",
+		"libc.*",
+		"libc-[0-9]*",
+		"libm.so*",
+		"libm-[0-9]*",
+		"libmvec[.-]*",
+		"libpthread[.-]*",
+		"libdl[.-]*",
+		"librt[.-]*",
+		"libutil[.-]*",
+		"libanl[.-]*",
+		"libresolv[.-]*",
+		"libnss_files[.-]*",
+		"libnss_dns[.-]*",
+		"libnss_compat[.-]*",
+		"libstdc++.so*",
+		"libgcc_s.so*",
+		"libatomic.so*",
+		"libc++.so*",
+		"libc++abi.so*",
+		"libunwind.so*",
+		"lib[ahltu]*san.so*",
+		"libclang_rt.*",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!fnmatch(names[i], basename(path), 0))
+			return true;
+	return strstr(path, "/gconv/");
 }

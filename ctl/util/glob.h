@@ -16,6 +16,10 @@ static inline bool glob_is_literal(const char *pattern)
 
 /* A copy of a demangled @name without its return type and parameters. */
 char *bare_function_name(const char *name);
+/* The same without template arguments, ABI tags and traits, for a terminal. */
+char *short_function_name(const char *name);
+/* Whether a short @name is of the C++ or Rust standard library, or a lambda's. */
+bool is_library_glue(const char *name);
 
 /*
  * Whether @pattern matches a function's demangled @name, with or without its
@@ -36,5 +40,7 @@ bool glob_matches_alias(const char *pattern, const struct alias *aliases);
 bool glob_rules_out(const char *pattern, const char *symbol);
 /* Matches the whole path or the file name. */
 bool globs_match_object(const struct globs *globs, const char *path);
+/* Whether it is of the C or C++ runtime, whose calls say little about a program. */
+bool object_is_runtime(const char *path);
 
 #endif

@@ -1,43 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <fnmatch.h>
-
 #include "ctl/record/source/detours/choice.h"
-
-/* Every call into these is short or a wait, and tells little about the program. */
-static bool is_runtime(const char *path)
-{
-	static const char *const names[] = {
-		"ld-*",
-		"ld.so*",
-		"libc.*",
-		"libc-[0-9]*",
-		"libm.so*",
-		"libm-[0-9]*",
-		"libmvec[.-]*",
-		"libpthread[.-]*",
-		"libdl[.-]*",
-		"librt[.-]*",
-		"libutil[.-]*",
-		"libanl[.-]*",
-		"libresolv[.-]*",
-		"libnss_files[.-]*",
-		"libnss_dns[.-]*",
-		"libnss_compat[.-]*",
-		"libstdc++.so*",
-		"libgcc_s.so*",
-		"libatomic.so*",
-		"libc++.so*",
-		"libc++abi.so*",
-		"libunwind.so*",
-		"lib[ahltu]*san.so*",
-		"libclang_rt.*",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (!fnmatch(names[i], basename(path), 0))
-			return true;
-	return strstr(path, "/gconv/");
-}
 
 static bool matches_a_sled(const struct tracee *tracee, const char *pattern)
 {
@@ -69,7 +31,7 @@ void choice_init(struct choice *choice, const struct selection *selection,
 		 bool is_instrumented)
 {
 	bool is_aside = !selection->filter->objects.patterns.count &&
-			!file->is_program && is_runtime(file->path);
+			!file->is_program && object_is_runtime(file->path);
 	bool has_patterns;
 
 	*choice = (struct choice){
