@@ -15,8 +15,7 @@ const char *wait_state_name(const struct wait_cause *cause)
 	return names[cause->state];
 }
 
-/* The numbers are those of the machine that recorded. NULL for none. */
-static char *syscall_name(const struct catalog *catalog, u32 reason)
+char *syscall_name(const struct catalog *catalog, u32 reason)
 {
 	u32 arch = seccomp_arch_resolve_name(catalog->machine ?: "");
 	u32 number = reason & BLOCK_SYSCALL;

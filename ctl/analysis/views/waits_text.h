@@ -11,6 +11,9 @@
 /* "blocked", "runnable", "page_fault" or "suspended". */
 const char *wait_state_name(const struct wait_cause *cause);
 
+/* Of a block's @reason, by the numbers of the machine that recorded. NULL for none. */
+char *syscall_name(const struct catalog *catalog, u32 reason);
+
 /* "blocked in futex", "runnable" or "page fault". */
 char *wait_title(const struct catalog *catalog, const struct wait_cause *cause);
 /* "woken by thread 812 in cache_flush", or NULL if there is nothing to add. */

@@ -1,0 +1,386 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Which groups of stalls are incidents, and in what order.
+ *
+ * Every program has outliers, and a healthy one must have no incident. So a group
+ * counts only if one of its stalls is long by any measure, or if its stalls recur
+ * and add up. The bar is higher for what any machine does to any program.
+ *
+ * A stall of length T delays the requests that arrive meanwhile, whose number and
+ * whose delay both grow with T. So groups are ranked by the sum of the squares.
+ */
+#include "ctl/analysis/calls/coverage.h"
+#include "ctl/analysis/finding/describe.h"
+#include "ctl/analysis/finding/unit.h"
+#include "ctl/util/units.h"
+
+/* A call is examined if it took this many medians, and more than noise. */
+#define SLOW_MEDIANS  3
+#define NOISE_NS      (200 * NSEC_PER_USEC)
+#define NOISE_MEDIANS 100
+
+/* As LONG_NS, for a stall that any machine may cause. */
+#define LONG_COMMON_NS (25 * NSEC_PER_MSEC)
+
+/* Without --waits, any shorter stall may be only that. */
+#define LONGEST_PREEMPTION_NS NSEC_PER_SEC
+
+/* Shorter ones must recur, and fill this much of the recording or of the work. */
+#define RECURRING	3
+#define RECORDING_SHARE 0.002
+#define WORK_SHARE	0.25
+#define COMMON_SHARE	0.05
+/* What more than this share of the calls do is the program's ordinary work. */
+#define ROUTINE_SHARE 0.05
+
+#define FEW_CALLS      100
+#define AMPLE_COVERAGE 0.9
+
+struct rank {
+	const struct group *group;
+	bool is_thin;
+	/* It may be nothing but preemption, which --waits would have shown. */
+	bool is_doubtful;
+	double hurt;
+	u64 worst_ns;
+	u64 excess_ns;
+};
+
+struct judge {
+	struct finding *finding;
+	const struct finding_options *options;
+	const struct catalog *catalog;
+	const struct groups *groups;
+	u64 recorded_ns;
+};
+
+static u64 default_over_ns(u64 median_ns)
+{
+	return max(median_ns * SLOW_MEDIANS,
+		   min(median_ns * NOISE_MEDIANS, NOISE_NS));
+}
+
+static enum share cause_of(const struct group *group)
+{
+	return verdict_cause(group->verdicts.items)->state;
+}
+
+static bool is_running(const struct group *group)
+{
+	return cause_of(group) == SHARE_ON_CPU ||
+	       cause_of(group) == SHARE_IN_CALLS;
+}
+
+/* Whether it is what happens anywhere: preemption, or a hiccup in everyday code. */
+static bool is_common(const struct paths *paths, const struct group *group)
+{
+	if (!is_running(group))
+		return cause_of(group) == SHARE_RUNNABLE ||
+		       cause_of(group) == SHARE_UNEXPLAINED;
+	for_each_caller(
+		at, paths,
+		group->path) if (path_symbol(paths, at)
+					 ->step.is_unusual) return false;
+	return true;
+}
+
+static struct rank rank_group(const struct judge *judge,
+			      const struct group *group)
+{
+	bool is_everyday = is_running(group) &&
+			   is_common(judge->groups->paths, group);
+	struct rank rank = { .group = group };
+
+	vec_for_each(verdict, &group->verdicts) {
+		u64 ns = verdict->excess_ns - verdict->shares[SHARE_TRACING];
+
+		rank.hurt += (double)ns * (double)ns;
+		rank.worst_ns = max(rank.worst_ns, ns);
+		rank.excess_ns += ns;
+	}
+	rank.is_thin = cause_of(group) == SHARE_UNEXPLAINED ||
+		       (is_everyday && cause_of(group) == SHARE_IN_CALLS &&
+			rank.worst_ns < LONGEST_PREEMPTION_NS) ||
+		       (is_everyday && rank.worst_ns < LONG_NS &&
+			group->tally.nr_observed < TELLING_SAMPLES);
+	rank.is_doubtful = rank.is_thin && cause_of(group) == SHARE_IN_CALLS &&
+			   rank.excess_ns / group->verdicts.count <
+				   LONG_COMMON_NS;
+	return rank;
+}
+
+static bool matters(const struct judge *judge, const struct rank *rank)
+{
+	const struct stalls *stalls = judge->groups->stalls;
+	const struct group *group = rank->group;
+	double ns = (double)rank->excess_ns, work_ns = ns;
+	double recorded_ns = (double)judge->recorded_ns;
+	bool common = is_common(judge->groups->paths, group);
+	bool is_weak = rank->is_thin || cause_of(group) == SHARE_RUNNABLE;
+
+	if (judge->options->all || judge->options->over_ns != OVER_DEFAULT ||
+	    rank->worst_ns >= (is_weak ? LONG_COMMON_NS : LONG_NS))
+		return true;
+	if (group->verdicts.count < RECURRING)
+		return false;
+	if (common)
+		return ns >= recorded_ns * COMMON_SHARE;
+	if ((double)group->verdicts.count >
+	    (double)judge->finding->calls * ROUTINE_SHARE)
+		return cause_of(group) == SHARE_THROTTLED;
+	for (enum share share = 0; share < NR_SHARES; share++)
+		work_ns += (double)stalls->ordinary_ns[share];
+	return ns >= min(recorded_ns * RECORDING_SHARE, work_ns * WORK_SHARE);
+}
+
+/* A slow call that holds others up is told best from their side. */
+static void add_holders_hurt(const struct judge *judge, struct rank *ranks,
+			     size_t count)
+{
+	for (struct rank *waiters = ranks; waiters < ranks + count; waiters++)
+		for (struct rank *own = ranks; own < ranks + count; own++)
+			if (group_waits_for(judge->groups, waiters->group,
+					    own->group))
+				waiters->hurt += own->hurt;
+}
+
+static int worst_first(const void *left, const void *right)
+{
+	const struct rank *a = left, *b = right;
+
+	if (a->is_doubtful != b->is_doubtful)
+		return a->is_doubtful ? 1 : -1;
+	return cmp_int(b->hurt, a->hurt) ?: cmp_int(a->group, b->group);
+}
+
+/* Of a deadlock, one of its own threads. */
+static const struct verdict *example_of(const struct group *group)
+{
+	const struct verdict *example = group->verdicts.items;
+
+	vec_for_each(verdict, &group->verdicts)
+		if (verdict->is_deadlock ?
+			    verdict->nr_links < example->nr_links :
+			    stall_ns(verdict->stall) > stall_ns(example->stall))
+			example = verdict;
+	return example;
+}
+
+/* The first and the last link of all stalls are pooled; others are the example's. */
+static void describe_link(const struct judge *judge, const struct group *group,
+			  u32 index, struct activity *activity)
+{
+	const struct verdict *example = example_of(group);
+	bool is_last = index == example->nr_links - 1;
+	VEC(struct link) links __free = {};
+
+	vec_push(&links, example->links[index]);
+	vec_for_each(verdict, &group->verdicts)
+		if (verdict != example && !verdict->is_deadlock &&
+		    (is_last || !index))
+			vec_push(&links, is_last ? *verdict_cause(verdict) :
+						   verdict->links[0]);
+	activity_describe(activity, judge->groups, links.items, links.count);
+}
+
+static void add_incident(const struct judge *judge, const struct rank *rank)
+{
+	const struct group *group = rank->group;
+	const struct verdict *example = example_of(group);
+	struct incident incident = {
+		.calls = group->verdicts.count,
+		.worst_ns = stall_ns(example->stall),
+		.example_start = example->stall->start,
+		.example_end = example->stall->end,
+		.is_unfinished = example->stall->is_unfinished,
+		.is_hang = example->stall->kind == STALL_HANG,
+		.is_deadlock = example->is_deadlock,
+		.is_thin = rank->is_thin,
+	};
+
+	vec_for_each(verdict, &group->verdicts) {
+		incident.between += verdict->stall->kind == STALL_BETWEEN;
+		incident.faults += verdict->stall->faults;
+		incident.excess_ns += verdict->excess_ns;
+		for (enum share share = 0; share < NR_SHARES; share++)
+			incident.shares[share] += verdict->shares[share];
+	}
+	describe_link(judge, group, 0, &incident.activity);
+	for (u32 i = 1; i < example->nr_links; i++) {
+		vec_push(&incident.holders, (struct activity){});
+		describe_link(judge, group, i, vec_last(&incident.holders));
+	}
+	if (example->is_deadlock)
+		incident.cycle_tid =
+			verdict_cause(example)->sleep->longest.peer.tid;
+	incident.text = incident_text(&incident);
+	vec_push(&judge->finding->incidents, incident);
+}
+
+static void add_incidents(const struct judge *judge)
+{
+	struct finding *finding = judge->finding;
+	VEC(struct rank) ranks __free = {};
+
+	finding->nr_by_tracing = judge->groups->nr_by_tracing;
+	finding->nr_minor = judge->groups->nr_left_over;
+	vec_for_each(group, &judge->groups->list) {
+		struct rank rank = rank_group(judge, group);
+
+		if (matters(judge, &rank))
+			vec_push(&ranks, rank);
+		else
+			finding->nr_minor += group->verdicts.count;
+	}
+	add_holders_hurt(judge, ranks.items, ranks.count);
+	vec_sort(&ranks, worst_first);
+	vec_for_each(rank, &ranks)
+		add_incident(judge, rank);
+}
+
+static void add_sleepers(const struct judge *judge)
+{
+	struct finding *finding = judge->finding;
+	struct map places = {};
+
+	vec_for_each(account, &judge->groups->stalls->sleepers) {
+		struct link link = link_of(account);
+		const struct sleep *sleep = &link.sleep->longest.sleep;
+		u64 key = map_key(sleep->reason,
+				  paths_join(judge->groups->paths, ROOT_PATH,
+					     sleep->backtrace));
+		u32 place = map_get_index(&places, key);
+
+		if (place == UINT32_MAX) {
+			place = finding->sleepers.count;
+			map_put_index(&places, key, place);
+			vec_push(&finding->sleepers, (struct sleeper){});
+			activity_describe(
+				&vec_last(&finding->sleepers)->activity,
+				judge->groups, &link, 1);
+		}
+		finding->sleepers.items[place].threads++;
+	}
+	map_release(&places, NULL);
+}
+
+#define add_note(finding, ...) vec_push(&(finding)->notes, format(__VA_ARGS__))
+
+static void note_missing(const struct judge *judge, enum feature feature,
+			 const char *what, const char *option)
+{
+	const char *why = judge->catalog->missing[feature];
+
+	if (why)
+		add_note(judge->finding, "Not seen: %s. %s.", what, why);
+	else if (option)
+		add_note(judge->finding, "Not seen: %s. Record with %s.", what,
+			 option);
+}
+
+static void add_notes(const struct judge *judge)
+{
+	const struct catalog *catalog = judge->catalog;
+	struct finding *finding = judge->finding;
+
+	if (finding->function == NO_FUNCTION)
+		add_note(
+			finding,
+			"No function that was called repeatedly looks like a request. Record while the program has work, or name a function.");
+	else if (finding->coverage < AMPLE_COVERAGE)
+		add_note(
+			finding,
+			"It was timed for only %s of the time, so stalls may have been missed. Name it when recording, and it is never dropped.",
+			pretty_share(finding->coverage).text);
+	else if (finding->timed_calls < FEW_CALLS)
+		add_note(
+			finding,
+			"So few calls say little of what is usual. Record for longer, with -d.");
+	if (judge->groups->stalls->has_losses)
+		add_note(
+			finding,
+			"Events were lost, and the calls around them are left out. Raise --buffer-size.");
+	if (catalog->min_duration_ns)
+		add_note(
+			finding,
+			"Calls under %s were not recorded; their time counts as their callers'.",
+			pretty_time(catalog->min_duration_ns).text);
+	note_missing(judge, FEATURE_WAITS,
+		     "waits for locks, I/O and CPUs, and stalls between calls",
+		     catalog->has_waits ? NULL : "--waits");
+	note_missing(judge, FEATURE_SAMPLES,
+		     "anything below the last traced function",
+		     catalog->sample_period_ns ? NULL : "--samples");
+	note_missing(judge, FEATURE_KERNEL_NAMES, "the kernel's functions",
+		     NULL);
+	note_missing(judge, FEATURE_SLEEPERS, "the stacks of stuck threads",
+		     NULL);
+}
+
+static int examine(struct finding *finding, struct trace_reader *reader,
+		   const struct finding_options *options, struct paths *paths)
+{
+	const struct catalog *catalog = &reader->catalog;
+	struct stalls stalls = {
+		.function = finding->function,
+		.takes_between = finding->is_chosen && catalog->has_waits,
+		.over_ns = options->over_ns,
+	};
+	struct groups groups;
+	struct judge judge = { finding, options, catalog, .groups = &groups };
+	int err;
+
+	if (stalls.over_ns == OVER_DEFAULT)
+		stalls.over_ns = finding->timed_calls ?
+					 default_over_ns(finding->median_ns) :
+					 LONG_NS;
+	err = stalls_read(&stalls, reader, paths);
+	if (!err) {
+		finding->over_ns = stalls.over_ns;
+		judge.recorded_ns = reader->watermark - stalls.start;
+		paths_sum_usual(paths, stalls.nr_ordinary);
+		groups_gather(&groups, &stalls, paths);
+		add_incidents(&judge);
+		add_sleepers(&judge);
+		add_notes(&judge);
+		groups_release(&groups);
+	}
+	stalls_release(&stalls);
+	return err;
+}
+
+int finding_read(struct finding *finding, struct trace_reader *reader,
+		 const struct finding_options *options)
+{
+	struct paths paths;
+	int err;
+
+	*finding = (struct finding){ .function = NO_FUNCTION };
+	paths_init(&paths, &reader->catalog);
+	err = trace_rewind(reader);
+	if (!err)
+		err = unit_read(finding, reader, &paths, options->function);
+	if (!err)
+		err = trace_rewind(reader);
+	if (!err)
+		err = examine(finding, reader, options, &paths);
+	paths_release(&paths);
+	return err;
+}
+
+void finding_release(struct finding *finding)
+{
+	vec_for_each(incident, &finding->incidents) {
+		activity_release(&incident->activity);
+		vec_for_each(holder, &incident->holders)
+			activity_release(holder);
+		vec_free(&incident->holders);
+		free(incident->text);
+	}
+	vec_free(&finding->incidents);
+	vec_for_each(sleeper, &finding->sleepers)
+		activity_release(&sleeper->activity);
+	vec_free(&finding->sleepers);
+	free_texts(finding->notes.items, finding->notes.count);
+	free(finding->name);
+}

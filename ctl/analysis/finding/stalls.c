@@ -1,0 +1,503 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A request also suffers when its thread is busy with something else, such as a
+ * timer's work or another kind of job. So the time between calls of the unit is cut
+ * at each wait for work, and a long piece is a stall too.
+ */
+#include "ctl/analysis/calls/switches.h"
+#include "ctl/analysis/finding/stalls.h"
+
+/* Past this, the shorter half is dropped. */
+#define MAX_STALLS 20000
+/* How many grains make the shortest stall. */
+#define GRAINS 16
+/* A thread is stuck after this, or after half of a shorter recording. */
+#define HANG_NS NSEC_PER_SEC
+/* By how many sleeps one system call must lead to be the only wait for work. */
+#define IDLE_LEAD     10
+#define MAX_IDLE_LEAD 1000
+
+/* A part of a call that ran on a fiber. */
+struct stretch {
+	struct history *history;
+	u64 start;
+	u64 end;
+};
+
+struct stretches {
+	VEC(struct stretch) list;
+};
+
+struct search {
+	struct stalls *stalls;
+	struct histories histories;
+	/* The earlier stretches of the unit's calls, by their addresses. */
+	struct map suspended;
+	/* Only for the unit. */
+	struct switches switches;
+	/* Until then, events may be missing. */
+	u64 blind_until;
+};
+
+static bool is_unit(const struct search *search, u32 function)
+{
+	return search->histories.catalog->functions.items[function].same_as ==
+	       search->stalls->function;
+}
+
+static int longest_first(const void *left, const void *right)
+{
+	const struct stall *a = left, *b = right;
+
+	return cmp_int(stall_ns(b), stall_ns(a)) ?:
+		       cmp_int(a->account.tid, b->account.tid);
+}
+
+static void keep(struct search *search, struct stall *stall, u64 events)
+{
+	struct stalls *stalls = search->stalls;
+
+	account_close(&stall->account, &search->histories, events);
+	vec_push(&stalls->list, *stall);
+	if (stalls->list.count <= MAX_STALLS)
+		return;
+	vec_sort(&stalls->list, longest_first);
+	stalls->over_ns = stall_ns(&stalls->list.items[MAX_STALLS / 2]);
+	while (stalls->list.count > MAX_STALLS / 2)
+		account_release(
+			&stalls->list.items[--stalls->list.count].account);
+}
+
+static void add_stretch(struct search *search, struct stall *stall,
+			struct stretch stretch)
+{
+	struct histories *histories = &search->histories;
+	size_t first = stall->account.parts.count;
+
+	account_add(&stall->account, histories, stretch.history, stretch.start,
+		    stretch.end);
+	for (size_t i = first;
+	     stretch.history->is_serving && i < stall->account.parts.count; i++)
+		slice_count_usual(histories,
+				  &stall->account.parts.items[i].longest,
+				  -(s64)stall->account.parts.items[i].ns);
+}
+
+static void keep_stretch(struct search *search, enum stall_kind kind,
+			 struct stretch stretch)
+{
+	struct stall stall = { kind, .start = stretch.start,
+			       .end = stretch.end };
+
+	add_stretch(search, &stall, stretch);
+	stall.is_unfinished = stretch.history->has_ended &&
+			      stretch.end >= stretch.history->now.start;
+	keep(search, &stall, 0);
+}
+
+static bool was_on_since(const struct search *search,
+			 const struct history *history, u64 time)
+{
+	return switches_off_until(&search->switches, history->process,
+				  search->stalls->function) <= time;
+}
+
+/* While the unit is off, its calls would pass for one long piece of other work. */
+static void judge_work(struct search *search, struct history *history, u64 end)
+{
+	u64 start = history->busy_since;
+
+	if (start > search->blind_until &&
+	    end > start + search->stalls->over_ns &&
+	    was_on_since(search, history, start))
+		keep_stretch(search, STALL_BETWEEN,
+			     (struct stretch){ history, start, end });
+}
+
+/* Where it is not clear, a sleep is idle unless the thread has a better such place. */
+static bool is_idle(struct search *search, const struct history *history,
+		    const struct slice *slice)
+{
+	struct sleep_kinds *kinds = &search->histories.kinds;
+	enum sleep_kind kind;
+
+	if (slice->is_sample)
+		return backtrace_is_polling(kinds, slice->sleep.backtrace);
+	if (slice->state != SHARE_BLOCKED)
+		return false;
+	kind = sleep_kind_of(kinds, &slice->sleep);
+	if (kind == SLEEP_FOR_EVENT || kind == SLEEP_FOR_RESOURCE)
+		return kind == SLEEP_FOR_EVENT;
+	return history->idle_lead < IDLE_LEAD ||
+	       history->idle_syscall == (slice->sleep.reason & BLOCK_SYSCALL);
+}
+
+static void vote_for_idle(struct search *search, struct history *history,
+			  u32 reason)
+{
+	struct sleep sleep = bare_sleep(reason);
+
+	if (sleep_kind_of(&search->histories.kinds, &sleep) ==
+	    SLEEP_FOR_RESOURCE)
+		return;
+	if (!history->idle_lead)
+		history->idle_syscall = reason & BLOCK_SYSCALL;
+	if (history->idle_syscall != (reason & BLOCK_SYSCALL))
+		history->idle_lead--;
+	else if (history->idle_lead < MAX_IDLE_LEAD)
+		history->idle_lead++;
+}
+
+/* Judge the pieces of work that have ended in a wait for more, by @time. */
+static void judge_between(struct search *search, struct history *history,
+			  u64 time)
+{
+	VEC(struct slice) waits __free = {};
+	u64 from = max(history->judged_until, history->busy_since);
+
+	if (likely(!history->busy_since ||
+		   time <= history->busy_since + search->stalls->over_ns))
+		return;
+	/* Judging may move the slices. */
+	for_each_slice_after(slice, history,
+			     from) if (is_idle(search, history, slice))
+		vec_push(&waits, *slice);
+	if (history->slices.count)
+		history->judged_until = vec_last(&history->slices)->end;
+	vec_for_each(wait, &waits) {
+		judge_work(search, history, wait->start);
+		history->busy_since = wait->end;
+	}
+}
+
+static void end_between(struct search *search, struct history *history,
+			u64 time)
+{
+	judge_between(search, history, time);
+	/* The sleep's end may come a hair after the thread's next call. */
+	judge_work(search, history,
+		   history->now.state == SHARE_BLOCKED ? history->now.start :
+							 time);
+	history->busy_since = 0;
+}
+
+static void push_call(struct search *search, struct call *call)
+{
+	struct history *history = call->thread->user;
+	bool is_timed = !(call->flags & CALL_TIMELESS);
+
+	if (is_timed)
+		history_advance(&search->histories, history, call->slice_start);
+	if (unlikely(is_unit(search, call->function)) && !history->unit) {
+		if (is_timed)
+			end_between(search, history, call->slice_start);
+		history->busy_since = 0;
+		history->unit = call;
+		history->is_serving = true;
+		history->nr_entered = 0;
+		history->is_spoilt = call->start < search->blind_until;
+	}
+	history->top = call;
+	if (!history->unit)
+		search->histories.paths->usual_calls[call->function] +=
+			history->is_serving;
+	else if (history->nr_entered < MAX_ENTERED)
+		history->entered[history->nr_entered++] = call->function;
+}
+
+static void on_enter(void *context, struct call *call,
+		     const struct event *event, const struct event_data *args)
+{
+	push_call(context, call);
+}
+
+static void on_resume(void *context, struct call *call)
+{
+	call->word = 0;
+	push_call(context, call);
+}
+
+static void pop_call(struct search *search, struct call *call)
+{
+	struct history *history = call->thread->user;
+
+	history->top = call->parent;
+	if (call != history->unit)
+		return;
+	history->unit = NULL;
+	if (search->stalls->takes_between && call_is_complete(call))
+		history->busy_since = call->end;
+}
+
+static void on_suspend(void *context, struct call *call)
+{
+	struct history *history = call->thread->user;
+	struct search *search = context;
+	struct stretches *earlier;
+
+	if (!(call->flags & CALL_TIMELESS) && !history->has_ended)
+		history_advance(&search->histories, history, call->end);
+	if (call == history->unit) {
+		earlier = map_get_or_add(&search->suspended, (uintptr_t)call,
+					 sizeof(*earlier));
+		vec_push(&earlier->list,
+			 (struct stretch){ history, call->slice_start,
+					   call->end });
+	}
+	pop_call(search, call);
+	history->busy_since = 0;
+}
+
+static void add_ordinary(struct search *search, const struct call *call)
+{
+	const struct wait_sums *waits = &call_waits(call)->duration;
+	const struct history *history = call->thread->user;
+	u64 *ns = search->stalls->ordinary_ns;
+
+	for (u32 i = 0; i < history->nr_entered; i++)
+		search->histories.paths->usual_calls[history->entered[i]]++;
+	search->stalls->nr_ordinary++;
+	ns[search->histories.catalog->has_waits ? SHARE_ON_CPU :
+						  SHARE_IN_CALLS] +=
+		on_cpu_ns(call_duration(call), waits);
+	ns[SHARE_BLOCKED] += waits->blocked_ns;
+	ns[SHARE_RUNNABLE] += waits->runnable_ns;
+	ns[SHARE_SUSPENDED] += waits->suspended_ns;
+}
+
+static void keep_call(struct search *search, const struct call *call, u64 end)
+{
+	struct stall stall = { STALL_CALL, .start = call->start, .end = end,
+			       .faults = call_waits(call)->duration.faults };
+	struct stretches *earlier =
+		map_get(&search->suspended, (uintptr_t)call);
+	struct stretch last = { call->thread->user, call->slice_start, end };
+	u64 away_ns = last.start - call->start;
+
+	stall.is_unfinished = last.history->has_ended;
+	for (size_t i = 0; earlier && i < earlier->list.count; i++) {
+		struct stretch *stretch = &earlier->list.items[i];
+
+		add_stretch(search, &stall, *stretch);
+		away_ns -= min(away_ns, stretch->end - stretch->start);
+	}
+	if (!last.history->has_ended)
+		history_cut(&search->histories, last.history, end);
+	add_stretch(search, &stall, last);
+	stall.account.ns[SHARE_SUSPENDED] = away_ns;
+	keep(search, &stall, call->events);
+}
+
+/* Returns whether the thread is in a sleep that has lasted for long. */
+static bool judge_last_sleep(struct search *search, struct history *history,
+			     u64 end)
+{
+	struct histories *histories = &search->histories;
+	u64 recorded_ns = end - min(end, histories->catalog->start_ns);
+	struct account account = {};
+	struct slice last;
+
+	if (!history->slices.count)
+		return false;
+	last = *vec_last(&history->slices);
+	if (!last.is_unfinished || last.state != SHARE_BLOCKED ||
+	    last.end - last.start < min(HANG_NS, recorded_ns / 2))
+		return false;
+	if (sleep_kind_of(&histories->kinds, &last.sleep) ==
+	    SLEEP_FOR_RESOURCE) {
+		keep_stretch(search, STALL_HANG,
+			     (struct stretch){ history, last.start, last.end });
+	} else if (history->is_presumed) {
+		account_add(&account, histories, history, last.start, last.end);
+		vec_push(&search->stalls->sleepers, account);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void judge_end(struct search *search, struct history *history, u64 end)
+{
+	const struct call *call = history->unit;
+
+	if (!call) {
+		if (!judge_last_sleep(search, history, end))
+			end_between(search, history, end);
+	} else if (!(call->flags & CALL_TIMELESS) &&
+		   was_on_since(search, history, call->start) &&
+		   !history->is_spoilt &&
+		   end > call->start + search->stalls->over_ns) {
+		keep_call(search, call, end);
+	}
+}
+
+/* Every thread's history ends before any is judged, as they wait for each other. */
+static void end_process(struct search *search, u32 process, u64 end)
+{
+	VEC(struct history *) ended __free = {};
+
+	for_each_history(history, &search->histories, process)
+	{
+		if (history->has_ended)
+			continue;
+		history_end(&search->histories, history, end);
+		vec_push(&ended, history);
+	}
+	/* The oldest thread first. */
+	while (ended.count)
+		judge_end(search, ended.items[--ended.count], end);
+}
+
+static void free_stretches(void *stretches)
+{
+	if (stretches)
+		vec_free(&((struct stretches *)stretches)->list);
+	free(stretches);
+}
+
+static void on_close(void *context, struct call *call,
+		     const struct event_data *result)
+{
+	struct search *search = context;
+	struct history *history;
+
+	if (likely(!(call->flags & CALL_SUSPENDED))) {
+		history = call->thread->user;
+		if (unlikely(call->outcome == CALL_UNFINISHED) &&
+		    !(call->flags & CALL_TRACING_OFF) && !history->has_ended)
+			end_process(search, call->process, call->end);
+		if (!(call->flags & CALL_TIMELESS) && !history->has_ended)
+			history_advance(&search->histories, history, call->end);
+
+		if (call == history->unit && call_is_complete(call)) {
+			if (call_duration(call) > search->stalls->over_ns)
+				keep_call(search, call, call->end);
+			else
+				add_ordinary(search, call);
+		}
+		pop_call(search, call);
+	}
+	if (unlikely(call->flags & (CALL_SUSPENDED | CALL_RESUMED)))
+		free_stretches(map_remove(&search->suspended, (uintptr_t)call));
+}
+
+/* What the threads did meanwhile is not known, and their states may be stale. */
+static void spoil(struct search *search, u32 process)
+{
+	for_each_history(history, &search->histories, process)
+	{
+		history->busy_since = 0;
+		history->is_spoilt = history->unit;
+		history->is_presumed = true;
+		if (history->now.state != SHARE_BLOCKED)
+			history->now.state = SHARE_UNEXPLAINED;
+	}
+}
+
+static void on_gap(void *context, const struct event *event,
+		   const struct gap *gap)
+{
+	struct search *search = context;
+
+	if (!gap_spoils_calls(gap->cause))
+		return;
+	search->stalls->has_losses = true;
+	search->blind_until = max(search->blind_until, gap->end);
+	for (u32 i = 0; i < search->histories.catalog->processes.count; i++)
+		if (i == event->process || event->flags & EVENT_ALL_PROCESSES)
+			spoil(search, i);
+}
+
+static void on_switch(struct search *search, const struct event *event)
+{
+	struct event own = *event;
+
+	if (!is_unit(search, event->function))
+		return;
+	own.function = search->stalls->function;
+	switches_feed(&search->switches, &own, event->time);
+}
+
+static void on_observation(struct search *search, const struct event *event,
+			   const struct event_data *data)
+{
+	struct history *history = history_get(
+		&search->histories, event->process, event->tid, event->time);
+
+	if (event->kind == EVENT_BLOCK && !history->unit) {
+		judge_between(search, history, event->time);
+		vote_for_idle(search, history, event->aux);
+	}
+	history_feed(&search->histories, history, event, data);
+}
+
+static void on_other(void *context, const struct event *event,
+		     const struct event_data *data)
+{
+	struct search *search = context;
+	struct history *history;
+
+	if (event_is_scheduling(event) || event_is_observation(event)) {
+		if (event->kind != EVENT_FAULT)
+			on_observation(search, event, data);
+	} else if (event->kind == EVENT_FUNCTION_OFF ||
+		   event->kind == EVENT_FUNCTION_ON) {
+		on_switch(search, event);
+	} else if (event->kind == EVENT_PROCESS_END) {
+		end_process(search, event->process, event->time);
+	} else if (event->kind == EVENT_THREAD_END) {
+		history = history_find(&search->histories, event->process,
+				       event->tid);
+		if (history)
+			history->has_ended = true;
+	}
+}
+
+static void on_thread_start(void *context, struct call_thread *thread)
+{
+	struct search *search = context;
+
+	if (!search->stalls->start)
+		search->stalls->start = thread->first;
+	thread->user = history_get(&search->histories, thread->process,
+				   thread->tid, thread->first);
+}
+
+int stalls_read(struct stalls *stalls, struct trace_reader *reader,
+		struct paths *paths)
+{
+	static const struct calls_ops ops = {
+		.enter = on_enter,
+		.close = on_close,
+		.suspend = on_suspend,
+		.resume = on_resume,
+		.gap = on_gap,
+		.other = on_other,
+		.thread_start = on_thread_start,
+	};
+	const struct catalog *catalog = &reader->catalog;
+	struct search search = { .stalls = stalls };
+	int err;
+
+	histories_init(&search.histories, paths,
+		       min(stalls->over_ns, HANG_NS) / GRAINS);
+	err = calls_read(reader, &ops, &search);
+	for (u32 i = 0; i < catalog->processes.count; i++)
+		end_process(&search, i, reader->watermark);
+	vec_sort(&stalls->list, longest_first);
+
+	histories_release(&search.histories);
+	map_release(&search.suspended, free_stretches);
+	switches_release(&search.switches);
+	return err;
+}
+
+void stalls_release(struct stalls *stalls)
+{
+	vec_for_each(stall, &stalls->list)
+		account_release(&stall->account);
+	vec_free(&stalls->list);
+	vec_for_each(account, &stalls->sleepers)
+		account_release(account);
+	vec_free(&stalls->sleepers);
+}

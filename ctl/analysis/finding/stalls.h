@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The second pass: all that took too long, each with its account. */
+#ifndef XTRACE_ANALYSIS_FINDING_STALLS_H
+#define XTRACE_ANALYSIS_FINDING_STALLS_H
+
+#include "ctl/analysis/finding/account.h"
+
+enum stall_kind {
+	STALL_CALL,
+	/* A thread that calls the unit did other work, without waiting for more. */
+	STALL_BETWEEN,
+	/* A thread that was in no call of the unit is stuck. */
+	STALL_HANG,
+};
+
+struct stall {
+	enum stall_kind kind;
+	bool is_unfinished;
+	u64 start;
+	u64 end;
+	/* Of a call, if they were recorded. */
+	u64 faults;
+	struct account account;
+};
+
+struct stalls {
+	/* The unit, or NO_FUNCTION. */
+	u32 function;
+	/* Whether to look between its calls. */
+	bool takes_between;
+	/* It rises if there are too many stalls to keep. */
+	u64 over_ns;
+
+	/* The longest first. */
+	VEC(struct stall) list;
+	/* The threads that slept all the time, and are not stuck. */
+	VEC(struct account) sleepers;
+	/* The unit's other calls, and their time together. */
+	u64 nr_ordinary;
+	u64 ordinary_ns[NR_SHARES];
+	/* When the first call began, or 0. */
+	u64 start;
+	bool has_losses;
+};
+
+/* Set the first three members of @stalls, and zero the rest. */
+int stalls_read(struct stalls *stalls, struct trace_reader *reader,
+		struct paths *paths);
+void stalls_release(struct stalls *stalls);
+
+static inline u64 stall_ns(const struct stall *stall)
+{
+	return stall->end - stall->start;
+}
+
+#endif
