@@ -129,7 +129,7 @@ endif
 # What "make check" runs: much cover for little time. None of these needs a guest,
 # the network, or a download beyond kselftest's header.
 QUICK_TESTS	:= unit \
-		   $(addprefix tools/,coverage diff layers recorded report rules samples slow story \
+		   $(addprefix tools/,coverage diff finding layers recorded report rules samples slow story \
 			tree truth version1 waits) \
 		   $(addprefix behaviour/,children control counter counts daemon \
 			damage detours_calls detours_control dlopen economy exec flight libraries options platform \

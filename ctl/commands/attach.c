@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "ctl/commands/session.h"
@@ -59,36 +58,9 @@ static int attach_in_background(const struct record_options *options, pid_t pid)
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static int record(struct record_options *options, const pid_t *pids,
-		  size_t count)
+static int report(void *context, int fd, const char *path)
 {
-	struct recorder_status status = {};
-	struct session session;
-	char *trace = NULL;
-	int err, fd = -1;
-
-	err = session_open(&session, options);
-	for (size_t i = 0; i < count && !err; i++)
-		recorder_add(session.recorder, pids[i]);
-	if (!err)
-		err = session_start(&session);
-	if (!err) {
-		session_run(&session);
-		session_explain_end(&session);
-		err = session_finish(&session);
-		status = recorder_status(session.recorder);
-	}
-	/* By now another recording may have taken the name. */
-	if (status.last_written && status.last_written_fd >= 0) {
-		trace = xstrdup(status.last_written);
-		fd = fcntl(status.last_written_fd, F_DUPFD_CLOEXEC, 0);
-	}
-	session_close(&session);
-
-	if (trace && report_print_short(fd, trace))
-		err = -EIO;
-	free(trace);
-	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+	return report_print_short(fd, path);
 }
 
 static int attach_main(int argc, char **argv)
@@ -110,7 +82,8 @@ static int attach_main(int argc, char **argv)
 				 usage_error("--background takes one process") :
 				 attach_in_background(&options, pids[0]);
 	else if (!status)
-		status = record(&options, pids, argc - optind);
+		status = session_record(&options, pids, argc - optind, report,
+					NULL);
 	record_options_release(&options);
 	return status;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -39,7 +40,7 @@ static void live_line_update(struct live_line *line)
 {
 	u64 now = now_ns(), rate;
 	struct recorder_status status;
-	char overhead[96];
+	char overhead[96], limit[32] = "";
 
 	/* A launched program has the terminal to itself. */
 	if (now - line->shown_ns < REFRESH_NS || line->options->launched)
@@ -49,8 +50,11 @@ static void live_line_update(struct live_line *line)
 	rate = (status.events - line->shown_events) * 1000 /
 	       ((now - line->shown_ns) / NSEC_PER_MSEC);
 	describe_overhead(line, &status, overhead, sizeof(overhead));
-	progress("%" PRIu64 " s, %s events/s, %s lost, %s, %s",
-		 (now - status.start_ns) / NSEC_PER_SEC,
+	if (line->options->duration_ns >= NSEC_PER_SEC)
+		snprintf(limit, sizeof(limit), " of %" PRIu64,
+			 line->options->duration_ns / NSEC_PER_SEC);
+	progress("%" PRIu64 "%s s, %s events/s, %s lost, %s, %s",
+		 (now - status.start_ns) / NSEC_PER_SEC, limit,
 		 pretty_count(rate).text,
 		 pretty_count(unplanned_losses(&status, line->options)).text,
 		 pretty_size(status.stored_bytes).text, overhead);
@@ -314,4 +318,36 @@ void session_close(struct session *session)
 	}
 	if (session->loop.epoll >= 0)
 		loop_close(&session->loop);
+}
+
+int session_record(const struct record_options *options, const pid_t *pids,
+		   size_t count, trace_taker_t *take, void *context)
+{
+	struct recorder_status status = {};
+	struct session session;
+	char *trace = NULL;
+	int err, fd = -1;
+
+	err = session_open(&session, options);
+	for (size_t i = 0; i < count && !err; i++)
+		recorder_add(session.recorder, pids[i]);
+	if (!err)
+		err = session_start(&session);
+	if (!err) {
+		session_run(&session);
+		session_explain_end(&session);
+		err = session_finish(&session);
+		status = recorder_status(session.recorder);
+	}
+	/* By now another recording may have taken the name. */
+	if (status.last_written && status.last_written_fd >= 0) {
+		trace = xstrdup(status.last_written);
+		fd = fcntl(status.last_written_fd, F_DUPFD_CLOEXEC, 0);
+	}
+	session_close(&session);
+
+	if (trace && take(context, fd, trace))
+		err = -EIO;
+	free(trace);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

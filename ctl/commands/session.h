@@ -48,4 +48,10 @@ void session_explain_end(const struct session *session);
 int session_finish(struct session *session);
 void session_close(struct session *session);
 
+/* Takes over @fd, which has the trace at @path open. Returns 0 or a negative errno. */
+typedef int trace_taker_t(void *context, int fd, const char *path);
+/* All of the above, and then @take the trace, if any. Returns an exit status. */
+int session_record(const struct record_options *options, const pid_t *pids,
+		   size_t count, trace_taker_t *take, void *context);
+
 #endif

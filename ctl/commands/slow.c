@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ctl/commands/input.h"
@@ -6,8 +7,7 @@
 
 struct request {
 	struct input input;
-	const char *function;
-	u64 over_ns;
+	struct finding_options options;
 	struct slow_view view;
 };
 
@@ -16,40 +16,80 @@ static int take_option(struct input *input, int option)
 	struct request *request = container_of(input, struct request, input);
 
 	if (option == OPT_OWN)
-		return parse_time("--over", optarg, &request->over_ns);
-	request->view.all = true;
+		return parse_time("--over", optarg, &request->options.over_ns);
+	request->view.all = request->options.all = true;
 	return 0;
+}
+
+/* One operand is the trace if there is such a file, unless that is a program. */
+static bool is_trace(const char *operand)
+{
+	struct stat status;
+
+	if (stat(operand, &status))
+		return strchr(operand, '/') && !strchr(operand, '(');
+	return !(status.st_mode & S_IXUSR) || access(DEFAULT_TRACE, F_OK);
 }
 
 static int take_function(struct input *input, int argc, char **argv)
 {
 	struct request *request = container_of(input, struct request, input);
-	const char *path;
+	const char *first = argv[optind];
 
-	if (optind == argc)
-		return usage_error("which function is slow?");
-	request->function = argv[optind++];
-	path = argv[optind] ?: DEFAULT_TRACE;
-	if (!access(request->function, F_OK) && access(path, F_OK))
+	if (!first || (!argv[optind + 1] && is_trace(first)))
+		return 0;
+	request->options.function = argv[optind++];
+	if (argv[optind] && !access(first, F_OK) && access(argv[optind], F_OK))
 		return usage_error(
 			"there is no trace '%s', and '%s' is a file; name the function first",
-			path, request->function);
+			argv[optind], first);
 	return 0;
 }
 
-static int compare_calls(struct input *input)
+static int print_json(const struct request *request,
+		      const struct finding *finding, const struct slow *slow)
+{
+	struct trace_reader *reader = request->input.reader;
+	json_auto_t *object = json_object();
+	int err = 0;
+
+	finding_to_json(object, finding, &reader->catalog);
+	if (finding->name)
+		err = slow_to_json(object, slow, reader, &request->view);
+	if (!err)
+		json_print(stdout, json_incref(object));
+	return err;
+}
+
+static int print_text(const struct request *request,
+		      const struct finding *finding, const struct slow *slow)
+{
+	const struct input *input = &request->input;
+	struct finding_view view = { input->path, request->view.all };
+
+	finding_print(finding, &input->reader->catalog, &view);
+	if (!finding->name)
+		return 0;
+	return slow_print_text(slow, input->reader, &request->view);
+}
+
+static int explain(struct input *input)
 {
 	struct request *request = container_of(input, struct request, input);
-	struct slow slow;
-	int err = slow_read(&slow, input->reader, request->function,
-			    request->over_ns);
+	struct finding finding;
+	struct slow slow = {};
+	int err = finding_read(&finding, input->reader, &request->options);
 
 	request->view.wall_clock = input->wall_clock;
+	if (!err && finding.name)
+		err = slow_read(&slow, input->reader, &finding,
+				request->options.over_ns);
 	if (!err && input->json)
-		err = slow_print_json(&slow, input->reader, &request->view);
+		err = print_json(request, &finding, &slow);
 	else if (!err)
-		err = slow_print_text(&slow, input->reader, &request->view);
+		err = print_text(request, &finding, &slow);
 	slow_release(&slow);
+	finding_release(&finding);
 	return err;
 }
 
@@ -66,25 +106,25 @@ static int run_slow(int argc, char **argv)
 		.options = options,
 		.take_option = take_option,
 		.check_usage = take_function,
-		.show = compare_calls,
+		.show = explain,
 	};
-	struct request request = { .over_ns = SLOW_OVER_DEFAULT };
+	struct request request = { .options.over_ns = OVER_DEFAULT };
 
 	return input_run(&request.input, &ops, argc, argv);
 }
 
 const struct command slow_command = {
 	.name = "slow",
-	.summary =
-		"Say what a function's slow calls did that the others did not",
-	.help = "Usage: xtracectl slow FUNCTION [FILE] [OPTION...]\n"
+	.summary = "Find out from a trace why some calls were slow",
+	.help = "Usage: xtracectl slow [FUNCTION] [FILE] [OPTION...]\n"
 		"\n"
-		"Compare the slow calls of FUNCTION with its ordinary ones, rank its callees\n"
-		"by the extra time that they explain, and show the worst call.\n"
+		"Name the causes of FUNCTION's slow calls, as 'xtracectl why' does, and show the\n"
+		"worst call. Without FUNCTION, find the one that stands for a request.\n"
 		"FILE defaults to " DEFAULT_TRACE ".\n"
 		"\n"
-		"      --over TIME         what counts as slow (default: over its p99)\n"
-		"  -a, --all               show minor causes and callees too\n"
+		"      --over TIME         explain every call that took longer\n"
+		"  -a, --all               show minor stalls, whole paths, and a table that sets\n"
+		"                          the mean slow call beside the mean ordinary one\n"
 		"  -w, --wall-clock        give the worst call's date and time of day\n"
 		"      --json              print JSON\n" INPUT_HELP,
 	.run = run_slow,

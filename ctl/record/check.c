@@ -104,6 +104,8 @@ static int check_survey(struct tracee *root, const struct survey *survey)
 		if (err)
 			return err;
 	}
+	if (options->subject && !matches_any(survey, options->subject))
+		return check_pattern(survey, options->subject);
 	vec_for_each(pattern, &filter->functions.patterns)
 		if (!matches_any(survey, *pattern))
 			tracee_warn(

@@ -24,6 +24,7 @@ class Scene(contextlib.ExitStack):
         os.chmod(self.folder, 0o1777)
         self.is_tracing = threading.Event()
         self.is_over = threading.Event()
+        self.loads = []
         self.failures = []
 
     def path(self, name):
@@ -44,6 +45,12 @@ class Scene(contextlib.ExitStack):
             [str(word) for word in argv], cwd=self.folder, **options))
         self.callback(process.send_signal, stop)
         return process
+
+    def start_load(self, *argv):
+        self.loads.append(self.start(*argv))
+
+    def list_failures(self):
+        return self.failures + [load for load in self.loads if load.poll() is not None]
 
     def await_result(self, function):
         """Calls it until it returns something, and raises no OSError."""

@@ -39,8 +39,8 @@ class Redis:
             "--rdb-key-save-delay", 100000).pid
         self.scene = scene
         self.stream = connect(scene, "sock")
-        scene.start(scene.stock("redis", "redis-benchmark"), "-s", "sock", "-c", 4,
-                    "-r", 1000, "-t", "set,get", "-n", 20000, "-l", "-q")
+        scene.start_load(scene.stock("redis", "redis-benchmark"), "-s", "sock", "-c", 4,
+                         "-r", 1000, "-t", "set,get", "-n", 20000, "-l", "-q")
 
     def ask(self, *words):
         request = f"*{len(words)}\r\n" + "".join(
@@ -132,8 +132,8 @@ class Postgres:
     def load(self, script, clients, rate):
         name = f"load{rate}.sql"
         self.scene.write(name, script)
-        self.scene.start("pg/bin/pgbench", "-n", "-f", name, "-c", clients, "-R", rate,
-                         "-T", 3600, *self.address)
+        self.scene.start_load("pg/bin/pgbench", "-n", "-f", name, "-c", clients, "-R", rate,
+                              "-T", 3600, *self.address, "postgres")
 
 
 def exchange_text(process, request):

@@ -17,8 +17,7 @@
 #define OUTLINED __attribute__((noinline))
 #define INLINED	 inline __attribute__((always_inline))
 
-namespace store
-{
+namespace store {
 
 static std::string fault;
 static std::mutex stock_lock, till_lock, ledger_lock;
@@ -27,7 +26,7 @@ static std::vector<char> brochure;
 
 static std::mutex queue_lock;
 static std::condition_variable has_jobs;
-static std::deque<std::function<void()> > jobs;
+static std::deque<std::function<void()>> jobs;
 
 static INLINED void compute(long steps)
 {
@@ -148,7 +147,7 @@ static void keep_house(int nr_workers)
 	}
 }
 
-}
+} // namespace store
 
 int main(int argc, char **argv)
 {

@@ -142,13 +142,13 @@ TEST(slow_gives_no_verdict_on_a_sliver)
 {
 	save_drops();
 	EXPECT_CONTAINS(
-		output_of("slow", "hot", "--over", "1ms"),
+		output_of("slow", "hot", "-a", "--over", "1ms"),
 		"hot: no verdict, as it was timed for only 5% of the time.\n"
 		"In that time: 0 of 500 calls took over 1.00 ms.\n");
 	EXPECT_STREQ("false", member(xtracectl_json("slow", "hot", "--json"),
 				     "conclusive"));
 	EXPECT_CONTAINS(
-		output_of("slow", "cold", "--over", "1ms"),
+		output_of("slow", "cold", "-a", "--over", "1ms"),
 		"cold, in the 50% of the time that it was timed: 0 of 50 calls took");
 }
 
@@ -316,7 +316,7 @@ TEST(slow_does_not_call_a_biased_threshold_the_p99)
 	}
 	synth_gap(synth, 3 * MS, 3 * MS, GAP_LOST, 4);
 	synth_save(synth, "xtrace.data");
-	EXPECT_CONTAINS(output_of("slow", "work"),
+	EXPECT_CONTAINS(output_of("slow", "work", "-a"),
 			"work: 1 of 201 calls took over 100 ns.\n");
 }
 

@@ -49,15 +49,16 @@ TEST(the_culprit_comes_first)
 {
 	save_server();
 	EXPECT_STREQ(
-		"handle: 4 of 1000 calls took over 100 ns, its p99.\n"
-		"A slow call took 100 us on average, an ordinary one 100 ns.\n"
+		"handle: 1000 calls, usually 100 ns, at most 130 us.\n"
 		"\n"
-		"    EXTRA  SHARE   IN SLOW  IN ORDINARY  SPENT IN\n"
-		"  90.0 us    90%      100%           0%  refill\n"
-		"  10.0 us    10%      100%         100%  handle itself\n"
+		"1. 4 calls took up to 130 us, busy in refill.\n"
+		"   path    handle > alloc > refill\n"
+		"   extra   400 us in all: 100% running or waiting\n"
+		"   example xtracectl tree xtrace.data -t 101 --from 0.501000s --to 0.501131s --min-duration 6us\n"
 		"\n"
-		"refill stands out: it ran in 4 slow calls and 0 ordinary ones,\n"
-		"and took 90.0 us of such a slow call on average.\n"
+		"Not seen: waits for locks, I/O and CPUs, and stalls between calls. Record with\n"
+		"--waits.\n"
+		"Not seen: anything below the last traced function. Record with --samples.\n"
 		"\n"
 		"Worst call: at 0.501000 s, in thread 101 (worker) of process 100 (synth)\n"
 		" DURATION      SELF  FUNCTION\n"
@@ -65,6 +66,14 @@ TEST(the_culprit_comes_first)
 		"  90.0 us     30 ns    alloc\n"
 		"  90.0 us   90.0 us      refill\n",
 		output_of("slow", "handle"));
+	EXPECT_CONTAINS(
+		output_of("slow", "handle", "--all"),
+		"handle: 4 of 1000 calls took over 100 ns, its p99.\n"
+		"A slow call took 100 us on average, an ordinary one 100 ns.\n"
+		"\n"
+		"    EXTRA  SHARE   IN SLOW  IN ORDINARY  SPENT IN\n"
+		"  90.0 us    90%      100%           0%  refill\n"
+		"  10.0 us    10%      100%         100%  handle itself\n");
 	EXPECT_CONTAINS(output_of("slow", "handle", "--all"),
 			"20 ns    parse\n");
 	setenv("TZ", "UTC0", 1);
@@ -75,7 +84,7 @@ TEST(the_culprit_comes_first)
 TEST(a_rare_cause_stands_out_from_noise)
 {
 	struct synth *synth = synth_new();
-	char *text;
+	json_t *causes;
 
 	for (u64 i = 0; i < 1000; i++) {
 		u64 time = i * NSEC_PER_SEC;
@@ -91,13 +100,15 @@ TEST(a_rare_cause_stands_out_from_noise)
 	}
 	synth_save(synth, "xtrace.data");
 
-	text = output_of("slow", "handle");
-	EXPECT_CONTAINS(
-		text,
-		"(3 other functions)\n\n"
-		"refill stands out: it ran in 2 slow calls and 0 ordinary ones,\n"
-		"and took 5.00 us of such a slow call on average.\n"
-		"A function's own time includes");
+	causes = json_object_get(slow_json("handle"), "causes");
+	ASSERT_EQ(4, json_array_size(causes));
+	for (size_t i = 0; i < 4; i++) {
+		const json_t *cause = json_array_get(causes, i);
+		const char *name = json_string_at(cause, "function");
+
+		EXPECT_EQ(!strcmp(name, "refill") || !strcmp(name, "once"),
+			  json_is_true(json_object_get(cause, "stands_out")));
+	}
 }
 
 TEST(json_has_exact_figures)
@@ -128,9 +139,9 @@ TEST(a_threshold_may_leave_a_group_empty)
 {
 	save_server();
 	EXPECT_STREQ("", causes_of(slow_json("handle", "--over", "1s")));
-	EXPECT_CONTAINS(output_of("slow", "handle", "--over", "1s"),
+	EXPECT_CONTAINS(output_of("slow", "handle", "-a", "--over", "1s"),
 			"0 of 1000 calls took over 1.00 s.\n\nWorst call");
-	EXPECT_CONTAINS(output_of("slow", "handle", "--over", "0"),
+	EXPECT_CONTAINS(output_of("slow", "handle", "-a", "--over", "0"),
 			"raise --over to compare them");
 }
 
@@ -159,7 +170,8 @@ TEST(the_cost_of_tracing_is_not_blamed_on_calls)
 	EXPECT_EQ(20020, json_int_at(slow, "tracing_excess_ns"));
 	EXPECT_STREQ("handle:27031 .tiny*1000:11000 .wait:5010",
 		     outline(json_object_get(slow, "worst")));
-	EXPECT_CONTAINS(output_of("slow", "handle"), "(the cost of tracing)\n");
+	EXPECT_CONTAINS(output_of("slow", "handle", "-a"),
+			"(the cost of tracing)\n");
 
 	EXPECT_STREQ("handle:11010 tiny:11000 wait:5010",
 		     causes_of(explain_busy_call(0)));
@@ -227,13 +239,13 @@ TEST(calls_without_a_duration_are_left_out)
 
 	EXPECT_EQ(4, json_int_at(slow_json("handle"), "calls"));
 	EXPECT_CONTAINS(
-		output_of("slow", "handle"),
+		output_of("slow", "handle", "-a"),
 		"handle: 1 of 2 calls took over 10 ns.\n"
 		"A slow call took 30 ns on average, an ordinary one 10 ns.\n"
 		"Not compared: 1 unfinished (running for up to 2.00 s), 1 with lost events.\n");
-	EXPECT_STREQ("hang: no call has a known duration.\n"
-		     "Not compared: 1 unfinished (running for up to 2.00 s).\n",
-		     output_of("slow", "hang"));
+	EXPECT_CONTAINS(output_of("slow", "hang"),
+			"hang: 1 call, none with a known duration.\n\n"
+			"1. 1 call took over 2.00 s, busy in hang.\n");
 }
 
 TEST(names_are_matched_as_people_type_them)
@@ -255,7 +267,6 @@ TEST(names_are_matched_as_people_type_them)
 	EXPECT_CONTAINS(error_of(1, "slow", "shop::handel"),
 			"nearest: shop::handle");
 	EXPECT_CONTAINS(error_of(1, "slow", "unused"), "no call of 'unused'");
-	EXPECT_CONTAINS(error_of(2, "slow"), "which function");
 	EXPECT_CONTAINS(error_of(2, "slow", "unused", "--over", "5"),
 			"not a time");
 }
@@ -269,7 +280,7 @@ TEST(hostile_names_stay_text)
 	synth_call(synth, 20, 90, HOSTILE_NAME);
 	synth_save(synth, "xtrace.data");
 
-	text = output_of("slow", HOSTILE_NAME);
+	text = output_of("slow", HOSTILE_NAME, "-a");
 	EXPECT_CONTAINS(text, HOSTILE_TEXT ": 1 of 2");
 	EXPECT_CONTAINS(text, HOSTILE_TEXT " itself\n");
 	EXPECT_EQ(NULL, strchr(text, '\033'));

@@ -42,7 +42,7 @@ TEST(a_tree_has_every_mark)
 		     "  leaf(value=1) = 2\n",
 		     timeless(output_of("tree")));
 	EXPECT_CONTAINS(output_of("slow", "hang"), "1 unfinished (running for");
-	EXPECT_CONTAINS(output_of("slow", "tell"), "only one call");
+	EXPECT_CONTAINS(output_of("slow", "tell"), "tell: 1 call, usually");
 	EXPECT_CONTAINS(error_of(2, "slow", "xtrace.data", "tell"),
 			"name the function first");
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdio.h>
 
+#include "selftests/lib/check.h"
 #include "selftests/tools/views.h"
 
 static void outline_node(FILE *out, const json_t *node)
@@ -46,4 +47,15 @@ char *checked_error(struct process *process, int status)
 	if (process->status != status || process->out[0])
 		process_fail(process, "did not fail as it should");
 	return process->err;
+}
+
+char *texts_of(const json_t *object, const char *key)
+{
+	const json_t *array = json_object_get(object, key);
+	char *all = strf("%s", "");
+
+	for (size_t i = 0; i < json_array_size(array); i++)
+		all = strf("%s%s\n", all,
+			   json_string_at(json_array_get(array, i), "text"));
+	return all;
 }

@@ -18,6 +18,9 @@ char *outline(const json_t *nodes);
 #define tree_outline(...) \
 	outline(xtracectl_json_lines("tree", "--json", ##__VA_ARGS__))
 
+/* The "text" of each object in the array @key, a line each. */
+char *texts_of(const json_t *object, const char *key);
+
 /* The output of a command that must succeed. */
 #define output_of(...) checked_output(xtracectl(__VA_ARGS__))
 char *checked_output(struct process *process);

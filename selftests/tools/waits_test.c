@@ -41,8 +41,8 @@ TEST(a_trace_without_waits_claims_no_split)
 	synth_save(synth, "xtrace.data");
 	EXPECT_EQ(NULL, strstr(output_of("report", "--json"), "cpu_ns"));
 	EXPECT_EQ(NULL, strstr(output_of("report"), "on CPU"));
-	EXPECT_EQ(NULL,
-		  strstr(output_of("slow", "work", "--over", "1ns"), "Cause"));
+	EXPECT_EQ(NULL, strstr(output_of("slow", "work", "--over", "1ns"),
+			       "on a CPU"));
 }
 
 TEST(tree_shows_waits_in_place)
@@ -157,7 +157,7 @@ TEST(a_peers_name_stays_text)
 			"preempted by a\\x1b[2J\\x0ab (thread 7)\n");
 	EXPECT_CONTAINS(output_of("tree"), "~ runnable\n");
 	EXPECT_CONTAINS(output_of("slow", "work", "--over", "1ns"),
-			"by a\\x1b[2J\\x0ab (thread 7)");
+			"went to a\\x1b[2J\\x0ab (");
 }
 
 /* Every request reads for 5 ms, which is not what makes any of them slow. */
@@ -175,6 +175,7 @@ TEST(slow_blames_each_call_on_what_ordinary_ones_lack)
 	const u64 ms = NSEC_PER_MSEC;
 	struct synth *synth = synth_with_waits();
 	unsigned int number = 0;
+	json_t *slow;
 	u64 at;
 
 	while (number < 20)
@@ -204,13 +205,19 @@ TEST(slow_blames_each_call_on_what_ordinary_ones_lack)
 	synth_call(synth, at, at + 4 * ms, "cache_flush");
 	synth_save(synth, "xtrace.data");
 
+	slow = xtracectl_json("slow", "request", "--over", "5ms", "--json");
 	EXPECT_STREQ(
-		"Cause: on CPU, 237 page faults a call in grow (2 slow calls, 40% of the extra time)\n"
-		"Also:  blocked in futex 3.00 ms, woken by thread 101 in cache_flush (1 slow call, 30% of the extra time)\n"
-		"Also:  waiting for a CPU 2.00 ms, preempted by thread 101 (1 slow call, 20% of the extra time)\n"
-		"Also:  on CPU, 1.00 ms and 1 page fault a call (1 slow call, 10% of the extra time)\n",
-		strstr(output_of("slow", "request", "--over", "5ms"), "Cause") ?:
-			"");
+		"1 call took 8.00 ms, waiting in request for thread 101 (synth), which was running cache_flush.\n"
+		"2 calls took up to 7.00 ms, running grow, with 237 page faults a call.\n"
+		"1 call took 7.00 ms, waiting for a CPU that went to synth (its own thread, 100%).\n"
+		"1 call took 6.00 ms, running request, but the evidence is thin.\n",
+		texts_of(slow, "incidents"));
+	EXPECT_STREQ(
+		"on CPU, 237 page faults a call in grow\n"
+		"blocked in futex 3.00 ms, woken by thread 101 in cache_flush\n"
+		"waiting for a CPU 2.00 ms, preempted by thread 101\n"
+		"on CPU, 1.00 ms and 1 page fault a call\n",
+		texts_of(slow, "reasons"));
 }
 
 TEST_HARNESS_MAIN

@@ -179,3 +179,12 @@ bool scope_has_thread(const struct scope *scope, u32 process, u32 tid)
 	return !strcmp(scope->thread, id) ||
 	       (name && !fnmatch(scope->thread, name, 0));
 }
+
+bool *choose_same(const struct catalog *catalog, u32 function)
+{
+	bool *chosen = xcalloc(catalog->functions.count, sizeof(bool));
+
+	for (u32 i = 0; i < catalog->functions.count; i++)
+		chosen[i] = catalog->functions.items[i].same_as == function;
+	return chosen;
+}

@@ -53,5 +53,7 @@ int choose_functions(const struct catalog *catalog, const struct globs *globs,
 /* The same for one glob. If it is some function's very name, only that. */
 int choose_function(const struct catalog *catalog, const char *glob,
 		    bool **chosen);
+/* Allocated flags for @function, in every build of its object. */
+bool *choose_same(const struct catalog *catalog, u32 function);
 
 #endif

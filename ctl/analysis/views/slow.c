@@ -17,12 +17,14 @@
 /* How many times likelier in a slow call a cause must be to stand out. */
 #define STANDS_OUT_RATIO 10
 
-struct share {
+struct spent {
 	u32 function;
 	u64 calls;
 	/* Those of them that were only counted. */
 	u64 counted;
 	u64 self_ns;
+	/* The part of that in which it had no CPU. */
+	u64 runnable_ns;
 	u64 self_events;
 	u64 unsure_ns;
 	/* The largest of its calls' bounds. */
@@ -31,7 +33,7 @@ struct share {
 
 /* A function may be listed many times until the tally is compacted. */
 struct tally {
-	VEC(struct share) shares;
+	VEC(struct spent) shares;
 	size_t compacted;
 };
 
@@ -48,11 +50,11 @@ struct sample {
 struct call_state {
 	struct sample sample;
 	/* What has been credited to samples so far. */
-	struct share credited;
+	struct spent credited;
 };
 
 struct sum {
-	struct share share;
+	struct spent share;
 	u64 appears;
 	u64 timed;
 	/* The group's calls while it was off, and their number when it last went. */
@@ -71,11 +73,12 @@ struct comparison {
 	struct coverage coverage;
 };
 
-static void share_add(struct share *into, const struct share *from)
+static void share_add(struct spent *into, const struct spent *from)
 {
 	into->calls += from->calls;
 	into->counted += from->counted;
 	into->self_ns += from->self_ns;
+	into->runnable_ns += from->runnable_ns;
 	into->self_events += from->self_events;
 	into->unsure_ns += from->unsure_ns;
 	into->bound_ns = max(into->bound_ns, from->bound_ns);
@@ -83,7 +86,7 @@ static void share_add(struct share *into, const struct share *from)
 
 static void tally_compact(struct tally *tally, u32 *places)
 {
-	struct share *shares = tally->shares.items;
+	struct spent *shares = tally->shares.items;
 	size_t count = 0;
 
 	vec_for_each(share, &tally->shares) {
@@ -101,7 +104,7 @@ static void tally_compact(struct tally *tally, u32 *places)
 		places[share->function] = 0;
 }
 
-static void tally_add(struct tally *tally, const struct share *share,
+static void tally_add(struct tally *tally, const struct spent *share,
 		      u32 *places)
 {
 	vec_push(&tally->shares, *share);
@@ -135,13 +138,14 @@ static void on_enter(void *context, struct call *call,
 }
 
 /* The time of callees that --min-duration hid counts as the caller's. */
-static struct share share_so_far(const struct call *call, bool closed)
+static struct spent share_so_far(const struct call *call, bool closed)
 {
-	return (struct share){
+	return (struct spent){
 		.function = call->function,
 		.calls = 1,
 		.counted = !!(call->flags & CALL_UNTIMED_ENTRY),
 		.self_ns = call->self_ns + (closed ? call->hidden_ns : 0),
+		.runnable_ns = call_waits(call)->self.runnable_ns,
 		.self_events = call->self_events,
 		.unsure_ns = call->unsure_ns,
 	};
@@ -160,7 +164,7 @@ static void end_slice(struct sample *sample, u32 *places)
 
 /* @call leaves its thread's stack, having had @share in all. */
 static void leave(struct comparison *comparison, struct call *call,
-		  struct share share)
+		  struct spent share)
 {
 	struct sample *sample = call->thread->user;
 	const struct call_state *state = call->user;
@@ -169,6 +173,8 @@ static void leave(struct comparison *comparison, struct call *call,
 		return;
 	if (state) {
 		share.self_ns -= min(share.self_ns, state->credited.self_ns);
+		share.runnable_ns -=
+			min(share.runnable_ns, state->credited.runnable_ns);
 		share.self_events -=
 			min(share.self_events, state->credited.self_events);
 		/* A resumed call counts once in its own sample, but anew in outer ones. */
@@ -185,7 +191,7 @@ static void leave(struct comparison *comparison, struct call *call,
 /* An unwound call closes late, when the sample around it may be gone. */
 static void on_suspend(void *context, struct call *call)
 {
-	struct share share = share_so_far(call, false);
+	struct spent share = share_so_far(call, false);
 
 	leave(context, call, share);
 	state_of(call)->credited = share;
@@ -256,7 +262,7 @@ static void on_close(void *context, struct call *call,
 /* It comes before the end of any timed call around it. */
 static void on_bound(void *context, struct call *call)
 {
-	struct share share = { .function = call->function,
+	struct spent share = { .function = call->function,
 			       .bound_ns = call_duration(call) };
 	struct sample *sample = call->thread->user;
 	struct comparison *comparison = context;
@@ -325,19 +331,29 @@ static int compare_causes(const void *left, const void *right)
 		       cmp_int(a->function, b->function);
 }
 
-/* Fill in one group's part of each of @causes, and what is no function's. */
-static void average_group(const struct comparison *comparison, int group,
-			  const struct catalog *catalog, u64 *tracing_ns,
-			  u64 *suspended_ns, u64 *unsure_ns)
+/* The time of a group's mean call that is no function's. */
+struct remainder {
+	u64 tracing_ns;
+	u64 runnable_ns;
+	u64 suspended_ns;
+	u64 unsure_ns;
+};
+
+/* Fill in one group's part of each of @causes. */
+static struct remainder average_group(const struct comparison *comparison,
+				      int group, const struct catalog *catalog)
 {
 	struct slow *slow = comparison->slow;
 	u64 calls = slow->calls[group], running_ns = 0, all_unsure = 0;
+	u64 all_runnable = 0;
 	double all_costs = 0;
 
 	vec_for_each(cause, &slow->causes) {
 		const struct sum *sum =
 			&comparison->sums[group][cause->function];
-		double self = (double)sum->share.self_ns;
+		u64 runnable_ns =
+			min(sum->share.runnable_ns, sum->share.self_ns);
+		double self = (double)(sum->share.self_ns - runnable_ns);
 		double cost = fmin(self, (double)sum->share.self_events *
 						 catalog->event_cost_ps /
 						 PSEC_PER_NSEC);
@@ -352,14 +368,19 @@ static void average_group(const struct comparison *comparison, int group,
 		if (group == SLOW_SLOW)
 			cause->each_ns = mean(self - cost, sum->timed);
 		all_costs += cost;
+		all_runnable += runnable_ns;
 		running_ns += sum->share.self_ns + sum->share.unsure_ns;
 		all_unsure += sum->share.unsure_ns;
 	}
 	slow->mean_ns[group] = mean((double)comparison->total_ns[group], calls);
-	tracing_ns[group] = mean(all_costs, calls);
-	unsure_ns[group] = mean((double)all_unsure, calls);
-	suspended_ns[group] = mean(
-		(double)excess(comparison->total_ns[group], running_ns), calls);
+	return (struct remainder){
+		.tracing_ns = mean(all_costs, calls),
+		.runnable_ns = mean((double)all_runnable, calls),
+		.suspended_ns = mean((double)excess(comparison->total_ns[group],
+						    running_ns),
+				     calls),
+		.unsure_ns = mean((double)all_unsure, calls),
+	};
 }
 
 /* On a busy machine, preemption can outweigh the cause that the code has. */
@@ -407,19 +428,17 @@ static u64 excess_of(const struct slow *slow, const struct slow_cause *cause)
 static void rank_causes(const struct comparison *comparison,
 			const struct catalog *catalog)
 {
-	u64 tracing[NR_SLOW_GROUPS], suspended[NR_SLOW_GROUPS];
 	struct slow *slow = comparison->slow;
-	u64 unsure[NR_SLOW_GROUPS];
+	struct remainder in_slow, usual;
 
 	for (u32 i = 0; i < catalog->functions.count; i++)
 		vec_push(&slow->causes, (struct slow_cause){ .function = i });
-	for (int group = 0; group < NR_SLOW_GROUPS; group++)
-		average_group(comparison, group, catalog, tracing, suspended,
-			      unsure);
-	slow->unsure_ns = excess(unsure[SLOW_SLOW], unsure[SLOW_ORDINARY]);
-	slow->tracing_ns = excess(tracing[SLOW_SLOW], tracing[SLOW_ORDINARY]);
-	slow->suspended_ns =
-		excess(suspended[SLOW_SLOW], suspended[SLOW_ORDINARY]);
+	usual = average_group(comparison, SLOW_ORDINARY, catalog);
+	in_slow = average_group(comparison, SLOW_SLOW, catalog);
+	slow->unsure_ns = excess(in_slow.unsure_ns, usual.unsure_ns);
+	slow->tracing_ns = excess(in_slow.tracing_ns, usual.tracing_ns);
+	slow->runnable_ns = excess(in_slow.runnable_ns, usual.runnable_ns);
+	slow->suspended_ns = excess(in_slow.suspended_ns, usual.suspended_ns);
 
 	vec_for_each(cause, &slow->causes) {
 		cause->excess_ns = excess_of(slow, cause);
@@ -490,22 +509,21 @@ static int compare_groups(struct slow *slow, struct trace_reader *reader,
 	return err;
 }
 
-int slow_read(struct slow *slow, struct trace_reader *reader, const char *name,
-	      u64 over_ns)
+int slow_read(struct slow *slow, struct trace_reader *reader,
+	      const struct finding *finding, u64 over_ns)
 {
-	bool *chosen __free = NULL;
-	int err;
+	bool *chosen __free = choose_same(&reader->catalog, finding->function);
+	int err = trace_rewind(reader);
 
-	*slow = (struct slow){ .over_ns = over_ns };
-	err = choose_function(&reader->catalog, name, &chosen);
+	*slow = (struct slow){ .function = finding->function,
+			       .over_ns = over_ns,
+			       .coverage = finding->coverage };
 	if (!err)
-		err = slow_survey(slow, reader, name, chosen);
+		err = slow_survey(slow, reader, chosen);
 	if (!err)
 		err = trace_rewind(reader);
 	if (!err)
 		err = compare_groups(slow, reader, chosen);
-	if (!err && reader->catalog.has_waits)
-		err = blames_read(&slow->blames, reader, chosen, slow->over_ns);
 	return err;
 }
 
@@ -513,5 +531,4 @@ void slow_release(struct slow *slow)
 {
 	vec_free(&slow->causes);
 	vec_free(&slow->suspects);
-	blames_release(&slow->blames);
 }

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the slow calls of a function did that its ordinary calls did not. */
+/*
+ * The mean slow call of a function beside its mean ordinary one. These are figures
+ * for scripts and for --all; the causes are the finding's to name.
+ */
 #ifndef XTRACE_ANALYSIS_VIEWS_SLOW_H
 #define XTRACE_ANALYSIS_VIEWS_SLOW_H
 
 #include "ctl/analysis/calls/coverage.h"
+#include "ctl/analysis/finding/finding.h"
 
 /* Why slow calls were slow: computing, faulting, waiting for a CPU, blocked. */
 enum blame_kind {
@@ -47,18 +51,15 @@ struct blames {
 };
 
 /*
- * Find the cause of each call of a @chosen function that took over @over_ns.
+ * Sort the calls of @function that took over @over_ns by their main state.
  * Reads the trace twice, from its start.
  */
 int blames_read(struct blames *blames, struct trace_reader *reader,
-		const bool *chosen, u64 over_ns);
+		u32 function, u64 over_ns);
 void blames_release(struct blames *blames);
 
 /* The largest of a blame's costs; NULL for BLAME_COMPUTING. */
 const struct wait_cost *blame_main_cost(const struct blame *blame);
-
-/* Lets slow_read() choose the threshold. */
-#define SLOW_OVER_DEFAULT UINT64_MAX
 
 enum slow_group {
 	SLOW_ORDINARY,
@@ -128,14 +129,14 @@ struct slow {
 	/* The excess that is the tracer's own, and that spent on no stack. */
 	u64 tracing_ns;
 	u64 suspended_ns;
+	/* The excess that was spent waiting for a CPU, which is no function's. */
+	u64 runnable_ns;
 	/* The excess that is an untraced tail callee's, or the next caller's. */
 	u64 unsure_ns;
 	/* Those that may have taken much of it, the largest bound first. */
 	VEC(struct slow_suspect) suspects;
 	/* A copy of the longest call; its pointers are NULL. */
 	struct call worst;
-	/* Empty without --waits. */
-	struct blames blames;
 };
 
 /* Whether it was timed for long enough to say what is usual. */
@@ -145,15 +146,15 @@ static inline bool slow_is_conclusive(const struct slow *slow)
 }
 
 /*
- * Compare the calls of the function that @name matches which took more than
- * @over_ns with the others. Reads the trace twice.
+ * Compare the calls of @finding's function which took more than @over_ns with the
+ * others. Reads the trace twice.
  */
-int slow_read(struct slow *slow, struct trace_reader *reader, const char *name,
-	      u64 over_ns);
+int slow_read(struct slow *slow, struct trace_reader *reader,
+	      const struct finding *finding, u64 over_ns);
 void slow_release(struct slow *slow);
 
-/* The first pass: narrow @chosen to one name, and set the threshold and coverage. */
+/* The first pass: set the threshold. */
 int slow_survey(struct slow *slow, struct trace_reader *reader,
-		const char *name, bool *chosen);
+		const bool *chosen);
 
 #endif

@@ -3,6 +3,7 @@
  * Slow calls seldom share one cause, and an average over all of them would fit
  * none. So each is set against the mean ordinary call, and blamed on its own.
  */
+#include "ctl/analysis/views/scope.h"
 #include "ctl/analysis/views/slow.h"
 
 /* Past this many kinds of wait, further ones lose their peers and functions. */
@@ -265,7 +266,7 @@ static int compare_blames(const void *left, const void *right)
 }
 
 int blames_read(struct blames *blames, struct trace_reader *reader,
-		const bool *chosen, u64 over_ns)
+		u32 function, u64 over_ns)
 {
 	static const struct calls_ops ops = {
 		.enter = on_enter,
@@ -274,6 +275,7 @@ int blames_read(struct blames *blames, struct trace_reader *reader,
 		.resume = on_resume,
 		.wait = on_wait,
 	};
+	bool *chosen __free = choose_same(&reader->catalog, function);
 	struct comparison comparison = { .blames = blames,
 					 .chosen = chosen,
 					 .over_ns = over_ns };

@@ -2,10 +2,6 @@
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/commands/print/print.h"
 
-#define MAX_SHOWN 4
-/* A cause is minor if it has less than this share of the extra time. */
-#define MINOR_PERCENT 2
-
 static u64 per_call(const struct blame *blame, u64 sum)
 {
 	return (sum + blame->calls / 2) / blame->calls;
@@ -60,29 +56,6 @@ static char *describe(const struct blame *blame, const struct catalog *catalog,
 		return describe_wait(blame, catalog, place);
 	return format("on CPU, %" PRIu64 " page fault%s a call%s%s", amount,
 		      plural(amount), place ? " in " : "", place ?: "");
-}
-
-void blames_print(const struct blames *blames, const struct catalog *catalog,
-		  u32 function, bool all)
-{
-	double total = 0;
-	size_t shown = 0;
-
-	vec_for_each(blame, &blames->list)
-		total += (double)blame->excess_ns;
-	vec_for_each(blame, &blames->list) {
-		double percent = 100 * (double)blame->excess_ns / total;
-		char *text __free = NULL;
-
-		if (!all && shown &&
-		    (shown == MAX_SHOWN || percent < MINOR_PERCENT))
-			break;
-		text = describe(blame, catalog, function);
-		fputs(shown++ ? "Also:  " : "\nCause: ", stdout);
-		text_printf("%s (%" PRIu64
-			    " slow call%s, %.0f%% of the extra time)\n",
-			    text, blame->calls, plural(blame->calls), percent);
-	}
 }
 
 static void add_blame(json_t *object, const struct blame *blame,

@@ -3,6 +3,7 @@
 #ifndef XTRACE_COMMANDS_PRINT_PRINT_H
 #define XTRACE_COMMANDS_PRINT_PRINT_H
 
+#include "ctl/analysis/finding/finding.h"
 #include "ctl/analysis/views/diff.h"
 #include "ctl/analysis/views/profile.h"
 #include "ctl/analysis/views/slow.h"
@@ -57,8 +58,18 @@ json_t *tree_node_json(const struct catalog *catalog,
 void print_thread(const struct catalog *catalog, u32 process, u32 tid,
 		  const char *name);
 
+struct finding_view {
+	/* Of the trace, for the commands that show examples. */
+	const char *path;
+	/* Every incident and sleeper, and whole paths. */
+	bool all;
+};
+
+void finding_print(const struct finding *finding, const struct catalog *catalog,
+		   const struct finding_view *view);
+
 struct slow_view {
-	/* Every cause and every callee of the worst call, however small. */
+	/* The table of mean calls, and every callee of the worst call. */
 	bool all;
 	bool wall_clock;
 };
@@ -66,12 +77,10 @@ struct slow_view {
 /* Both read the trace again, for the worst call's tree. */
 int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 		    const struct slow_view *view);
-int slow_print_json(const struct slow *slow, struct trace_reader *reader,
-		    const struct slow_view *view);
+int slow_to_json(json_t *object, const struct slow *slow,
+		 struct trace_reader *reader, const struct slow_view *view);
 
 /* @function is the one whose calls they are. */
-void blames_print(const struct blames *blames, const struct catalog *catalog,
-		  u32 function, bool all);
 json_t *blames_json(const struct blames *blames, const struct catalog *catalog,
 		    u32 function);
 

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/print/print.h"
 
-#define MAX_CAUSES	 8
-#define MAX_STANDING_OUT 3
-#define MAX_SUSPECTS	 5
-/* What is less than this share of the extra time, or of the worst call. */
-#define MINOR_CAUSE_PERCENT  2
+#define MAX_SUSPECTS 5
+/* Callees with less than this share of the worst call are left out. */
 #define MINOR_CALLEE_PERCENT 5
 
 static u64 complete_calls(const struct slow *slow)
@@ -108,24 +105,17 @@ static void print_left_out(const struct slow *slow,
 		       slow->bounded.tid);
 	if (share_is_partial(slow->coverage))
 		puts("To time it throughout, record with -f and its name.");
-	if (catalog->min_duration_ns)
-		printf("Calls under %s were not recorded; their time counts as their callers'.\n",
-		       pretty_time(catalog->min_duration_ns).text);
 }
 
 /* Shares are of this, so that they add up even where some callees got faster. */
 static u64 total_excess(const struct slow *slow)
 {
-	u64 total = slow->tracing_ns + slow->suspended_ns + slow->unsure_ns;
+	u64 total = slow->tracing_ns + slow->runnable_ns + slow->suspended_ns +
+		    slow->unsure_ns;
 
 	vec_for_each(cause, &slow->causes)
 		total += cause->excess_ns;
 	return total;
-}
-
-static bool is_minor(u64 excess_ns, u64 total_ns)
-{
-	return (double)excess_ns * 100 < (double)total_ns * MINOR_CAUSE_PERCENT;
 }
 
 static void print_row(u64 excess_ns, u64 total_ns, const char *in_slow,
@@ -158,21 +148,21 @@ static void print_watched(const struct slow *slow,
 	putchar('\n');
 }
 
-static void print_causes(const struct slow *slow, const struct catalog *catalog,
-			 bool all)
+static void print_remainder(u64 excess_ns, u64 total_ns, const char *what)
 {
-	u64 total = total_excess(slow), rest = 0;
-	size_t shown = 0, nr_rest;
+	if (!excess_ns)
+		return;
+	print_row(excess_ns, total_ns, "", "");
+	printf("(%s)\n", what);
+}
+
+static void print_table(const struct slow *slow, const struct catalog *catalog)
+{
+	u64 total = total_excess(slow);
 
 	printf("\n%9s %6s %9s %12s  %s\n", "EXTRA", "SHARE", "IN SLOW",
 	       "IN ORDINARY", "SPENT IN");
 	vec_for_each(cause, &slow->causes) {
-		if (!all && shown &&
-		    (shown == MAX_CAUSES ||
-		     is_minor(cause->excess_ns, total))) {
-			rest += cause->excess_ns;
-			continue;
-		}
 		print_row(cause->excess_ns, total,
 			  how_often(cause, SLOW_SLOW).text,
 			  how_often(cause, SLOW_ORDINARY).text);
@@ -180,26 +170,13 @@ static void print_causes(const struct slow *slow, const struct catalog *catalog,
 		fputs(cause->function == slow->function ? " itself" : "",
 		      stdout);
 		print_watched(slow, cause);
-		shown++;
 	}
-	nr_rest = slow->causes.count - shown;
-	if (nr_rest) {
-		print_row(rest, total, "", "");
-		printf("(%zu other function%s)\n", nr_rest, plural(nr_rest));
-	}
-	if (slow->unsure_ns && (all || !is_minor(slow->unsure_ns, total))) {
-		print_row(slow->unsure_ns, total, "", "");
-		puts("(untraced code that a callee jumped to, or its caller)");
-	}
-	if (slow->suspended_ns &&
-	    (all || !is_minor(slow->suspended_ns, total))) {
-		print_row(slow->suspended_ns, total, "", "");
-		puts("(suspended while other fibers ran)");
-	}
-	if (slow->tracing_ns && (all || !is_minor(slow->tracing_ns, total))) {
-		print_row(slow->tracing_ns, total, "", "");
-		puts("(the cost of tracing)");
-	}
+	print_remainder(slow->runnable_ns, total, "waiting for a CPU");
+	print_remainder(slow->unsure_ns, total,
+			"untraced code that a callee jumped to, or its caller");
+	print_remainder(slow->suspended_ns, total,
+			"suspended while other fibers ran");
+	print_remainder(slow->tracing_ns, total, "the cost of tracing");
 	if (slow->nr_unwatched)
 		printf("In some slow calls %u function%s not traced, and counted as part of the caller.\n",
 		       slow->nr_unwatched,
@@ -225,38 +202,6 @@ static void print_suspects(const struct slow *slow,
 		printf("  and %zu more\n", count - shown);
 }
 
-static void print_verdict(const struct slow *slow,
-			  const struct catalog *catalog)
-{
-	const struct slow_cause *first = slow->causes.items;
-	u64 total = total_excess(slow);
-	size_t shown = 0;
-
-	vec_for_each(cause, &slow->causes) {
-		u64 in_slow = cause->parts[SLOW_SLOW].appears;
-		u64 in_ordinary = cause->parts[SLOW_ORDINARY].appears;
-
-		if (!cause->stands_out || shown == MAX_STANDING_OUT)
-			continue;
-		if (is_minor(cause->excess_ns, total) &&
-		    (shown || in_slow == 1))
-			continue;
-		if (!shown++)
-			putchar('\n');
-		text_printf("%s stands out: it ran in %" PRIu64
-			    " slow call%s and %" PRIu64 " ordinary one%s,\n",
-			    catalog_name(catalog, cause->function), in_slow,
-			    plural(in_slow), in_ordinary, plural(in_ordinary));
-		printf("and took %s of such a slow call on average.\n",
-		       pretty_time(cause->each_ns).text);
-	}
-	if (slow->causes.count && !first->stands_out &&
-	    slow->calls[SLOW_ORDINARY] && !catalog->has_waits)
-		printf("%sA function's own time includes untraced callees, system calls and waits\n"
-		       "for a CPU. Record with --waits to tell them apart.\n",
-		       shown ? "" : "\n");
-}
-
 int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 		    const struct slow_view *view)
 {
@@ -266,17 +211,18 @@ int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 		.catalog = catalog,
 		.bare = true,
 	};
-	int err;
 
-	print_summary(slow, catalog);
+	if (view->all || calls_left_out(slow))
+		putchar('\n');
+	if (view->all)
+		print_summary(slow, catalog);
 	print_left_out(slow, catalog);
 	if (!complete_calls(slow))
 		return 0;
-	if (slow->calls[SLOW_SLOW]) {
-		print_causes(slow, catalog, view->all);
-		print_verdict(slow, catalog);
+	if (view->all && slow->calls[SLOW_SLOW])
+		print_table(slow, catalog);
+	if (view->all || !catalog->sample_period_ns)
 		print_suspects(slow, catalog, view->all);
-	}
 
 	printf("\nWorst call: at %s%s, in ",
 	       pretty_timestamp(catalog, worst->start, view->wall_clock).text,
@@ -285,9 +231,7 @@ int slow_print_text(const struct slow *slow, struct trace_reader *reader,
 		     catalog_thread_name(catalog, worst->process, worst->tid));
 	putchar('\n');
 	fflush(stdout);
-	err = show_worst(slow, reader, view, tree_print_text, &printer);
-	blames_print(&slow->blames, catalog, slow->function, view->all);
-	return err;
+	return show_worst(slow, reader, view, tree_print_text, &printer);
 }
 
 static json_t *part_json(const struct slow_part *part)
@@ -354,19 +298,14 @@ static json_t *mean_json(const struct slow *slow, enum slow_group group)
 				    json_null();
 }
 
-int slow_print_json(const struct slow *slow, struct trace_reader *reader,
-		    const struct slow_view *view)
+int slow_to_json(json_t *object, const struct slow *slow,
+		 struct trace_reader *reader, const struct slow_view *view)
 {
 	const struct catalog *catalog = &reader->catalog;
 	struct worst_json worst = { catalog, json_array() };
-	json_t *object =
-		json_pack("{so}", "function",
-			  json_text(catalog_name(catalog, slow->function)));
+	struct blames blames = {};
 	int err = 0;
 
-	json_set_u64(object, "calls",
-		     complete_calls(slow) + calls_left_out(slow));
-	json_set(object, "coverage", json_number(slow->coverage));
 	json_set(object, "conclusive", json_boolean(slow_is_conclusive(slow)));
 	json_set_u64(object, "slow_calls", slow->calls[SLOW_SLOW]);
 	json_set_u64(object, "ordinary_calls", slow->calls[SLOW_ORDINARY]);
@@ -374,6 +313,7 @@ int slow_print_json(const struct slow *slow, struct trace_reader *reader,
 	json_set(object, "slow_mean_ns", mean_json(slow, SLOW_SLOW));
 	json_set(object, "ordinary_mean_ns", mean_json(slow, SLOW_ORDINARY));
 	json_set_u64(object, "tracing_excess_ns", slow->tracing_ns);
+	json_set_u64(object, "runnable_excess_ns", slow->runnable_ns);
 	json_set_u64(object, "suspended_excess_ns", slow->suspended_ns);
 	json_set_u64(object, "unsure_excess_ns", slow->unsure_ns);
 	if (slow->bounded.flags & CALL_BOUNDED)
@@ -381,15 +321,15 @@ int slow_print_json(const struct slow *slow, struct trace_reader *reader,
 			     call_duration(&slow->bounded));
 	json_set(object, "causes", causes_json(slow, catalog));
 	json_set(object, "suspects", suspects_json(slow, catalog));
-	if (catalog->has_waits)
+	if (catalog->has_waits) {
+		err = blames_read(&blames, reader, slow->function,
+				  slow->over_ns);
 		json_set(object, "reasons",
-			 blames_json(&slow->blames, catalog, slow->function));
+			 blames_json(&blames, catalog, slow->function));
+		blames_release(&blames);
+	}
 	json_set(object, "worst", worst.nodes);
-	if (complete_calls(slow))
+	if (!err && complete_calls(slow))
 		err = show_worst(slow, reader, view, add_worst_nodes, &worst);
-	if (err)
-		json_decref(object);
-	else
-		json_print(stdout, object);
 	return err;
 }

@@ -35,6 +35,8 @@ struct trigger {
 
 struct record_options {
 	struct filter filter;
+	/* The function that is asked about, or NULL. It is never dropped. */
+	const char *subject;
 	enum backend_choice backend;
 	/* Of each ring; 0 to choose one. */
 	u32 ring_size;

@@ -138,8 +138,10 @@ static int parse_trigger(const char *what, const char *text, void *member)
 
 #define AT(member) offsetof(struct record_options, member)
 /* The commands that trace, and those of them that store a trace. */
-#define TRACING (FOR_ATTACH | FOR_RUN | FOR_TOP)
-#define STORING (FOR_ATTACH | FOR_RUN)
+#define TRACING (FOR_ATTACH | FOR_RUN | FOR_TOP | FOR_WHY)
+#define STORING (FOR_ATTACH | FOR_RUN | FOR_WHY)
+/* Those that may store only a part of what they record. */
+#define SIFTING (FOR_ATTACH | FOR_RUN)
 #define DAEMON	(FOR_RULES | FOR_BACKGROUND)
 
 /* clang-format off */
@@ -200,16 +202,16 @@ const struct option_row option_table[] = {
 	  .help = "where to write (default: xtrace.data)" },
 	{ "max-size", 0, "SIZE", parse_bytes, AT(max_size), STORING | FOR_BACKGROUND,
 	  .help = "stop at this much output (default: 1G)" },
-	{ "min-duration", 0, "TIME", parse_ns, AT(min_duration_ns), STORING | FOR_BACKGROUND,
+	{ "min-duration", 0, "TIME", parse_ns, AT(min_duration_ns), SIFTING | FOR_BACKGROUND,
 	  .help = "store shorter calls only as totals" },
-	{ "flight", 0, NULL, parse_switch, AT(final_snapshot), STORING | FOR_BACKGROUND,
+	{ "flight", 0, NULL, parse_switch, AT(final_snapshot), SIFTING | FOR_BACKGROUND,
 	  .help = "keep recent history in memory; save it on 'xtracectl\n"
 		  "snapshot', on SIGUSR1 and at the end" },
-	{ "flight-size", 0, "SIZE", parse_flight_size, AT(flight_size), STORING | DAEMON,
+	{ "flight-size", 0, "SIZE", parse_flight_size, AT(flight_size), SIFTING | DAEMON,
 	  .help = "how much history (default: 64M)" },
-	{ "trigger", 0, "'FUNCTION>TIME'", parse_trigger, AT(triggers), STORING | DAEMON,
+	{ "trigger", 0, "'FUNCTION>TIME'", parse_trigger, AT(triggers), SIFTING | DAEMON,
 	  "keep history, and save it around slower calls\n(repeatable)", .repeats = true },
-	{ "trigger-interval", 0, "TIME", parse_ns, AT(trigger_interval_ns), STORING | DAEMON,
+	{ "trigger-interval", 0, "TIME", parse_ns, AT(trigger_interval_ns), SIFTING | DAEMON,
 	  .help = "least time between those snapshots (default: 1s)" },
 	{ "verbose", 'v', NULL, parse_switch, AT(verbose), STORING | FOR_CLIENT,
 	  .help = "say how long attaching and detaching took" },

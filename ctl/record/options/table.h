@@ -21,6 +21,7 @@ enum option_place {
 	FOR_BACKGROUND = BIT(6),
 	/* "attach --background" acts on it itself, and xtraced refuses it. */
 	FOR_CLIENT = BIT(7),
+	FOR_WHY = BIT(8),
 };
 
 struct option_row {

@@ -21,6 +21,9 @@ void selection_init(struct selection *selection,
 	vec_for_each(trigger, &options->triggers)
 		add_amendment(selection, trigger->pattern, true,
 			      !glob_is_literal(trigger->pattern));
+	if (options->subject)
+		add_amendment(selection, options->subject, true,
+			      !glob_is_literal(options->subject));
 }
 
 void selection_release(struct selection *selection)

@@ -99,6 +99,9 @@ struct peer kernel_peer_of(const struct kernel_record *record,
 		peer.tid = about->tid;
 		memcpy(peer.name, about->comm,
 		       strnlen(about->comm, sizeof(peer.name) - 1));
+		/* The ptrace backend stops threads from a process of its own. */
+		if (!strcmp(peer.name, WORKER_NAME))
+			peer.kind = PEER_TRACER;
 	}
 	return peer;
 }
