@@ -73,6 +73,7 @@ bench-needs.forks	= $(TEST_OUT)/targets/forker $(TEST_OUT)/targets/plain/forker
 bench-needs.mariadbd	= $(PROGRAMS)/stock-mariadb
 bench-needs.postgres	= $(PROGRAMS)/stock-postgres
 bench-needs.samples	= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-postgres
+bench-needs.why		= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-postgres
 bench-needs.tails	= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-nginx \
 			  $(PROGRAMS)/lua-debian
 bench-needs.planner	= $(addprefix $(PROGRAMS)/planned/,lua redis nginx postgres \

@@ -5,17 +5,17 @@ LUA_NEEDS	:= $(O)/xtracectl $(PROGRAMS)/lua-sleds
 
 .PHONY: demo demo-vm demo-lua
 
-## demo           attach to Debian's redis-server and time its commands
+## demo           find out why Debian's redis-server stalls
 demo:
 	$(call need,build)
 	$(Q)$(MAKE) $(O)/xtracectl
-	$(Q)$(REDIS_DEMO) $(O)/demo.data 20000
+	$(Q)$(REDIS_DEMO) $(O)/demo.data 300000 -d 5s
 
 ## demo-vm        the same in a guest, through the module
 demo-vm:
 	$(call need,build vm)
 	$(Q)$(MAKE) $(O)/xtracectl
-	$(Q)O=$(O) selftests/vm/run -- $(REDIS_DEMO) /run/demo.data 1000 --backend kmod
+	$(Q)O=$(O) selftests/vm/run -- $(REDIS_DEMO) /run/demo.data 30000 -d 10s --backend kmod
 
 ## demo-lua       attach to a Lua that has sleds and print its report
 demo-lua:

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What "why" costs a loaded server, and how long its finding takes. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "ctl/util/clock.h"
+#include "selftests/bench/bench.h"
+#include "selftests/lib/check.h"
+#include "selftests/lib/stock.h"
+
+/* As long as "why" records by default. */
+#define RECORDING_NS (10 * NSEC_PER_SEC)
+
+/* Each is a couple of seconds of work. */
+static void load_redis(void)
+{
+	stock_output(run_command(stock_command("redis", "redis-benchmark"),
+				 "-s", REDIS_SOCKET, "-q", "-c", "16", "-r",
+				 "10000", "-n", "250000", "-t", "set,get"));
+}
+
+static void load_postgres(void)
+{
+	stock_output(run_command("postgres/bin/pgbench", "-n", "-S", "-c", "4",
+				 "-t", "15000"));
+}
+
+static double seconds_for(void (*load)(void))
+{
+	u64 start = now_ns();
+
+	load();
+	return (double)(now_ns() - start) / NSEC_PER_SEC;
+}
+
+static struct process *start_why(const struct process *server)
+{
+	return attach_await(xtracectl_start("why", id_of(server), "-d", "1h"));
+}
+
+/* Returns the seconds from the recording's end to that of the finding. */
+static double stop_why(struct process *why)
+{
+	u64 start = now_ns();
+
+	if (process_stop(why, SIGINT))
+		process_fail(why, "failed");
+	return (double)(now_ns() - start) / NSEC_PER_SEC;
+}
+
+/* Each traced run stands between two untraced ones, so that drift cancels. */
+static void measure(const char *name, const struct process *server,
+		    void (*load)(void))
+{
+	double costs[RUNS], before = seconds_for(load);
+	struct process *why;
+
+	for (int run = 0; run < RUNS; run++) {
+		double traced, after;
+
+		why = start_why(server);
+		traced = seconds_for(load);
+		stop_why(why);
+		after = seconds_for(load);
+		costs[run] = 100 * (1 - (before + after) / 2 / traced);
+		before = after;
+	}
+	at_most(strf("why: %s's throughput lost", name), "%.1f%%",
+		median(costs), 5);
+
+	why = start_why(server);
+	for (u64 end = now_ns() + RECORDING_NS; now_ns() < end;)
+		load();
+	at_most(strf("why: the finding for 10 s of %s", name), "%.2f s",
+		stop_why(why), 2);
+}
+
+BENCHMARK(why, "\"why\" on Debian's Redis and PostgreSQL, under full load")
+{
+	char folder[] = "/tmp/xtrace-bench.XXXXXX";
+	struct process *server;
+
+	use_both_cpus();
+	enter_public_folder(folder);
+	server = redis_start();
+	measure("Redis", server, load_redis);
+	process_stop(server, SIGTERM);
+
+	server = postgres_start("postgres", "");
+	stock_output(run_command("postgres/bin/pgbench", "-i", "-q"));
+	measure("PostgreSQL", server, load_postgres);
+	process_stop(server, SIGINT);
+	remove_outputs();
+	rmdir(folder);
+}
