@@ -90,7 +90,10 @@ u64 pace_poll(struct recorder *recorder, u64 cpu_ns)
 	pace->cpu_ns = cpu_ns;
 	if (!pace->is_dozing && now_ns() - pace->stirred_ns >= CALM_NS)
 		doze(recorder);
-	return max(recorder->poll_ns, pace->is_dozing ? DOZE_POLL_NS : 0);
+	/* Starting a child can be too brief for an alarm. */
+	if (!pace->is_dozing || recorder->context.options->follow)
+		return recorder->poll_ns;
+	return max(recorder->poll_ns, DOZE_POLL_NS);
 }
 
 u64 pace_next_look(struct recorder *recorder)

@@ -3,8 +3,8 @@
 #include "ctl/trace/output.h"
 #include "ctl/trace/writer.h"
 
-/* A third of a second of the fastest writing: write() stalls for less. */
-#define QUEUE_LENGTH   128
+/* Over a second of one thread's events, flat out: write() seldom stalls for longer. */
+#define QUEUE_LENGTH   512
 #define FLUSH_INTERVAL NSEC_PER_SEC
 
 struct trace_writer {

@@ -84,7 +84,7 @@ BENCHMARK(recorder, "the recorder's CPU time an event")
 
 BENCHMARK(sustained, "one thread calls flat out for 5 s")
 {
-	double rates[RUNS], worst = 0;
+	double rates[RUNS], worst = 0, nr_lossy = 0;
 
 	for (int run = 0; run < RUNS; run++) {
 		struct subject *subject = subject_start(&tiny, "sleds", NULL);
@@ -95,10 +95,12 @@ BENCHMARK(sustained, "one thread calls flat out for 5 s")
 
 		rates[run] = events / 5e6;
 		worst = max(worst, lost);
+		nr_lossy += lost > 0;
 		abandon(tracer, subject);
 	}
 	figure("Events a second", "%.1f M", median(rates));
-	at_most("Events lost flat out, in the worst run", "%.0f", worst, 0);
+	figure("Events lost in the worst run", "%.0f", worst);
+	at_most("Runs that lost events, flat out", "%.0f", nr_lossy, 0);
 }
 
 #define record_lua(rounds, ...) \
