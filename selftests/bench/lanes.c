@@ -44,7 +44,7 @@ static double time_draining(int cpu)
 	struct pairing pairing = {};
 	struct catalog catalog = {};
 	struct trace_writer *writer;
-	u64 start;
+	u64 nr_events = (u64)RIG_RINGS * RECORDS, start;
 
 	pin(0, cpu);
 	if (trace_writer_open("xtrace.data", 0, &catalog, &writer))
@@ -56,12 +56,12 @@ static double time_draining(int cpu)
 
 	start = now_ns();
 	if (drain_run(&rig.drain) || trace_writer_close(writer) ||
-	    rig.stream.events != (u64)RIG_RINGS * RECORDS)
+	    rig.stream.events != nr_events)
 		fail_test("the rings were not drained");
 	start = now_ns() - start;
 	rig_close(&rig);
 	remove_outputs();
-	return (double)start / (RIG_RINGS * RECORDS);
+	return (double)start / (double)nr_events;
 }
 
 BENCHMARK(lanes, "two full rings, from the look to the file")

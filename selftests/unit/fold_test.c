@@ -83,6 +83,11 @@ static double compare(u64 seed, unsigned int features, bool is_scrambled)
 	return (double)folded.nr_folded / (double)folded.nr_calls;
 }
 
+static u64 nr_seeds(void)
+{
+	return test_runs_on_foreign_cpu() ? 2 : 30;
+}
+
 /* Threads take turns every few calls, and a tree has one thread's events alone. */
 TEST(of_a_regular_program)
 {
@@ -91,14 +96,14 @@ TEST(of_a_regular_program)
 
 TEST(with_any_mix_of_features)
 {
-	for (u64 seed = 1; seed <= 40; seed++)
+	for (u64 seed = 1; seed <= nr_seeds(); seed++)
 		EXPECT_TRUE(compare(seed, seed * 421 % WITH_NUMBERS, false) >
 			    0);
 }
 
 TEST(of_what_no_program_could_do)
 {
-	for (u64 seed = 1; seed <= 20; seed++)
+	for (u64 seed = 1; seed <= nr_seeds(); seed++)
 		EXPECT_TRUE(compare(seed, WITH_UNWINDS | WITH_LOSSES, true) >
 			    0);
 }

@@ -174,27 +174,26 @@ u32 ring_decode_plain(struct ring_reader *reader,
 	return done * XTRACE_SLOT_SIZE;
 }
 
-u32 ring_decode_values(struct ring_reader *shared,
-		       const struct time_window *when, const __u64 *slots,
+u32 ring_decode_values(struct ring_reader *reader,
+		       const struct time_window *window, const __u64 *slots,
 		       u32 size, u32 limit)
 {
-	struct ring_reader reader = *shared;
-	const struct time_window window = *when;
-	const struct steps steps = start_steps(&reader, &window);
+	struct ring_reader copy = *reader;
+	const struct time_window times = *window;
+	const struct steps steps = start_steps(&copy, &times);
 	u64 latest = 0;
 	u32 done = 0;
 
 	while (done + ENTER_SIZE + XTRACE_SLOT_SIZE <= size &&
-	       reader.count < limit && reader.data_used < RING_BUFFER_DATA) {
+	       copy.count < limit && copy.data_used < RING_BUFFER_DATA) {
 		const __u64 *slot = slots + done / sizeof(*slots);
 		u64 what = LOAD(slot[0]), step = LOAD(slot[1]) - steps.origin;
 		/* With the length, which must be 0, above it. */
 		u64 number = LOAD(slot[2]);
 		u32 info = xtrace_record_type(what) << 24 | number;
-		const struct event *template = ring_template(&reader, info);
-		struct event_data *data =
-			(void *)(reader.data + reader.data_used);
-		struct event *event = &reader.events[reader.count];
+		const struct event *template = ring_template(&copy, info);
+		struct event_data *data = (void *)(copy.data + copy.data_used);
+		struct event *event = &copy.events[copy.count];
 
 		for (size_t i = 0; i < ENTER_SIZE / sizeof(*slot); i += 8)
 			__builtin_prefetch(slot + PREFETCH_WORDS + i);
@@ -206,20 +205,20 @@ u32 ring_decode_values(struct ring_reader *shared,
 
 		latest = max(latest, step);
 		*event = *template;
-		event->time = window_time(&window, reader.offset + latest);
-		event->tid = reader.tid;
+		event->time = window_time(&times, copy.offset + latest);
+		event->tid = copy.tid;
 		event->stack = template->stack + (what >> 32);
-		event->aux = reader.data_used;
+		event->aux = copy.data_used;
 		event->flags = template->flags | EVENT_HAS_DATA;
 		/* Copying too much for an exit costs less than telling them apart. */
 		memcpy(data->bytes, slot + 3, ENTER_SIZE - RECORD_HEAD);
 		data->size = xtrace_record_number(what) - RECORD_HEAD;
-		reader.data_used += sizeof(*data) + data->size;
-		reader.count++;
+		copy.data_used += sizeof(*data) + data->size;
+		copy.count++;
 		done += round_up(xtrace_record_number(what), XTRACE_SLOT_SIZE);
 	}
-	shared->offset += latest;
-	shared->count = reader.count;
-	shared->data_used = reader.data_used;
+	reader->offset += latest;
+	reader->count = copy.count;
+	reader->data_used = copy.data_used;
 	return done;
 }
