@@ -52,18 +52,20 @@ TEST_BOTH_PROTOCOLS(registers_are_kept)
 TEST_BOTH_PROTOCOLS(registers_are_kept_by_counted_calls)
 {
 	struct process *target = served_start("registers");
-	struct process *tracer =
-		attach_start(target->pid, "--untimed-under", "1s");
+	struct process *tracer = attach_start(target->pid, "--untimed-under",
+					      "1s", "-f", "probe_*");
 	struct seen_trace *trace;
+	long nr_calls = 0;
 
-	exercise(_metadata, target);
-	WAIT_UNTIL(attachment_number(target->pid, "counted"));
-	exercise(_metadata, target);
+	WAIT_UNTIL((nr_calls += ask(target, "probes", 0)) &&
+		   attachment_number(target->pid, "counted") == 5);
+	nr_calls += ask(target, "probes", 0);
 	detach_cleanly(tracer, target->pid);
 
 	trace = trace_load_whole("xtrace.data");
-	EXPECT_EQ(2 * NR_EVENTS, trace->events.count);
-	EXPECT_LT(0, count_calls(trace, "probe_return", CALL_COUNTED));
+	EXPECT_EQ(nr_calls * 2 * 5, trace->events.count);
+	EXPECT_LE(PROBE_CALLS,
+		  count_calls(trace, "probe_return", CALL_COUNTED));
 }
 
 #define FULL_ROUNDS 8

@@ -95,7 +95,7 @@ static inline void rig_close(struct ring_rig *rig)
 	drain_release(&rig->drain);
 	stream_release(&rig->stream);
 	threads_release(&rig->threads);
-	site_map_reset(&rig->sleds);
+	site_map_release(&rig->sleds);
 	free(rig->backend.ring_memory);
 }
 

@@ -2,6 +2,9 @@
 #include "ctl/record/drain/site_map.h"
 #include "ctl/trace/event.h"
 
+/* The info of an entry that no record matches. */
+#define STALE UINT32_MAX
+
 const struct site_meaning *site_map_learn(struct site_map *map, u32 info)
 {
 	u32 number = xtrace_record_number(info);
@@ -14,7 +17,9 @@ const struct site_meaning *site_map_learn(struct site_map *map, u32 info)
 		vec_reserve(&map->cache, number + 1);
 		/* Else a record of zeroes would match this empty entry. */
 		if (!map->cache.count)
-			map->cache.items[0].info = UINT32_MAX;
+			map->cache.items[0] = (struct site_meaning){
+				.info = STALE, .function = NO_FUNCTION
+			};
 		map->cache.count = number + 1;
 	}
 	map->cache.items[number] = meaning;
@@ -41,6 +46,14 @@ u32 site_map_function(struct site_map *map, u32 number)
 }
 
 void site_map_reset(struct site_map *map)
+{
+	vec_for_each(meaning, &map->cache)
+		if (meaning->info)
+			meaning->info = STALE;
+	map->nr_resets++;
+}
+
+void site_map_release(struct site_map *map)
 {
 	vec_free(&map->cache);
 	map->nr_resets++;

@@ -65,7 +65,8 @@ static inline const struct site_meaning *site_map_get(struct site_map *map,
 /* The function that has site @number, or NO_FUNCTION. */
 u32 site_map_function(struct site_map *map, u32 number);
 
-/* Forget all meanings, and free them. */
+/* Have each meaning learnt anew. Its function stays, as that never changes. */
 void site_map_reset(struct site_map *map);
+void site_map_release(struct site_map *map);
 
 #endif

@@ -165,7 +165,6 @@ void site_table_pin(struct site_table *table, u32 number)
 	rewrite(table, number);
 }
 
-/* The map forgets, but a number never changes its function. */
 static void learn_functions(struct site_table *table)
 {
 	size_t count = min(table->map->cache.count, (size_t)table->nr_words);
@@ -174,8 +173,7 @@ static void learn_functions(struct site_table *table)
 		const struct site_meaning *meaning =
 			&table->map->cache.items[number];
 
-		if (xtrace_record_type(meaning->info) &&
-		    xtrace_record_number(meaning->info) == number)
+		if (meaning->info)
 			state_of(table, number)->function =
 				meaning->function + 1;
 	}

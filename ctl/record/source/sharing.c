@@ -383,7 +383,7 @@ void shared_rings_free(struct shared_rings *shared)
 	close(shared->file);
 	close_variable(&shared->pid_namespace);
 	ledger_release(&shared->ledger);
-	site_map_reset(&shared->sites);
+	site_map_release(&shared->sites);
 	roster_release(&shared->roster);
 	stream_release(&shared->stream);
 	free(shared);

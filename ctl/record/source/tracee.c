@@ -184,7 +184,7 @@ static void free_tracee(struct tracee *tracee)
 			"a breakpoint or XRay's runtime has overwritten patched code of process %d, so calls may be missing; if a debugger puts the patch back, 'xtracectl detach %d' removes it",
 			tracee->process->pid, tracee->process->pid);
 	free_sources(tracee, false);
-	site_map_reset(&tracee->sites);
+	site_map_release(&tracee->sites);
 	tails_release(&tracee->tails);
 	map_release(&tracee->outgrown, NULL);
 	vec_free(&tracee->numberings);
