@@ -106,7 +106,9 @@ static void drop_all(char *name, const char *start, const char *end)
 
 char *short_function_name(const char *name)
 {
-	char *brief = bare_function_name(name);
+	/* An inlined function's name has no parameters to cut off. */
+	char *brief = strcmp(name, OPERATOR "()") ? bare_function_name(name) :
+						    xstrdup(name);
 
 	drop_all(brief, "[abi:", "]");
 	drop_all(brief, "(anonymous namespace)", "::");

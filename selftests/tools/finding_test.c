@@ -552,6 +552,22 @@ TEST(calls_alone_blame_no_bystander)
 	EXPECT_CONTAINS(member(finding, "notes"), "Record with --waits.");
 }
 
+TEST(stalls_all_over_everyday_code_have_no_path)
+{
+	json_t *finding;
+
+	begin(false, false);
+	for (int i = 0; i < 20; i++) {
+		serve(25);
+		serve_slowly(i % 2 ? "parse" : "render", 8 * MS);
+	}
+	finding = finish();
+	EXPECT_STREQ(
+		"20 calls took up to 8.05 ms, for a reason that calls alone cannot show: perhaps preempted.\n",
+		texts(finding));
+	EXPECT_STREQ("", member(incident(finding, 0), "path"));
+}
+
 TEST(names_are_short_and_stay_text)
 {
 	static const char *const names[][2] = {

@@ -295,15 +295,21 @@ void activity_describe(struct activity *activity, const struct groups *groups,
 		describe_quota(&description);
 }
 
-void activity_release(struct activity *activity)
+void activity_forget_place(struct activity *activity)
 {
 	vec_for_each(step, &activity->path)
 		free(step->name);
 	vec_free(&activity->path);
 	portions_release(&activity->inner);
+	free(activity->source);
+	activity->source = NULL;
+}
+
+void activity_release(struct activity *activity)
+{
+	activity_forget_place(activity);
 	portions_release(&activity->rivals);
 	free(activity->thread);
-	free(activity->source);
 	free(activity->syscall);
 	free(activity->file);
 	free(activity->waker);

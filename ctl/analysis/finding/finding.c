@@ -37,8 +37,10 @@
 #define AMPLE_COVERAGE 0.9
 
 struct rank {
-	const struct group *group;
+	struct group *group;
 	bool is_thin;
+	/* It is several groups, in several everyday functions. */
+	bool is_scattered;
 	/* It may be nothing but preemption, which --waits would have shown. */
 	bool is_doubtful;
 	double hurt;
@@ -84,8 +86,7 @@ static bool is_common(const struct paths *paths, const struct group *group)
 	return true;
 }
 
-static struct rank rank_group(const struct judge *judge,
-			      const struct group *group)
+static struct rank rank_group(const struct judge *judge, struct group *group)
 {
 	bool is_everyday = is_running(group) &&
 			   is_common(judge->groups->paths, group);
@@ -131,6 +132,31 @@ static bool matters(const struct judge *judge, const struct rank *rank)
 	for (enum share share = 0; share < NR_SHARES; share++)
 		work_ns += (double)stalls->ordinary_ns[share];
 	return ns >= min(recorded_ns * RECORDING_SHARE, work_ns * WORK_SHARE);
+}
+
+/* Preemption strikes every everyday function alike, and is then the fault of none. */
+static size_t pool_scattered(const struct judge *judge, struct rank *ranks,
+			     size_t count)
+{
+	struct rank *pool = NULL;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		bool is_everyday = ranks[i].is_thin &&
+				   cause_of(ranks[i].group) == SHARE_IN_CALLS;
+
+		if (is_everyday && pool) {
+			group_absorb(judge->groups, pool->group,
+				     ranks[i].group);
+			*pool = rank_group(judge, pool->group);
+			pool->is_scattered = true;
+			continue;
+		}
+		if (is_everyday)
+			pool = &ranks[kept];
+		ranks[kept++] = ranks[i];
+	}
+	return kept;
 }
 
 /* A slow call that holds others up is told best from their side. */
@@ -206,6 +232,8 @@ static void add_incident(const struct judge *judge, const struct rank *rank)
 			incident.shares[share] += verdict->shares[share];
 	}
 	describe_link(judge, group, 0, &incident.activity);
+	if (rank->is_scattered)
+		activity_forget_place(&incident.activity);
 	for (u32 i = 1; i < example->nr_links; i++) {
 		vec_push(&incident.holders, (struct activity){});
 		describe_link(judge, group, i, vec_last(&incident.holders));
@@ -232,6 +260,7 @@ static void add_incidents(const struct judge *judge)
 		else
 			finding->nr_minor += group->verdicts.count;
 	}
+	ranks.count = pool_scattered(judge, ranks.items, ranks.count);
 	add_holders_hurt(judge, ranks.items, ranks.count);
 	vec_sort(&ranks, worst_first);
 	vec_for_each(rank, &ranks)
@@ -244,7 +273,7 @@ static void add_sleepers(const struct judge *judge)
 	struct map places = {};
 
 	vec_for_each(account, &judge->groups->stalls->sleepers) {
-		struct link link = link_of(account);
+		struct link link = link_of(judge->groups, account);
 		const struct sleep *sleep = &link.sleep->longest.sleep;
 		u64 key = map_key(sleep->reason,
 				  paths_join(judge->groups->paths, ROOT_PATH,

@@ -140,11 +140,11 @@ static void find_sleep(const struct groups *groups, struct link *link)
 	}
 }
 
-struct link link_of(const struct account *account)
+struct link link_of(const struct groups *groups, const struct account *account)
 {
 	struct link link = { account, .state = account_state(account) };
 
-	find_sleep(NULL, &link);
+	find_sleep(groups, &link);
 	return link;
 }
 
@@ -230,7 +230,7 @@ static struct verdict judge(const struct groups *groups,
 	find_sleep(groups, &link);
 	verdict.links[0] = link;
 	while (link.sleep && link.sleep->holder) {
-		link = link_of(link.sleep->holder);
+		link = link_of(groups, link.sleep->holder);
 		if (!is_fellow_waiter(verdict_cause(&verdict), &link))
 			verdict.links[verdict.nr_links++] = link;
 	}
@@ -309,8 +309,8 @@ static void group_release(struct group *group)
 	tally_release(&group->tally);
 }
 
-static void absorb(const struct groups *groups, struct group *into,
-		   struct group *from)
+void group_absorb(const struct groups *groups, struct group *into,
+		  struct group *from)
 {
 	vec_for_each(verdict, &from->verdicts) {
 		vec_push(&into->verdicts, *verdict);
@@ -325,7 +325,7 @@ static void place(struct groups *groups, const struct verdict *verdict)
 
 	vec_for_each(group, &groups->list) {
 		if (is_alike(group, &single)) {
-			absorb(groups, group, &single);
+			group_absorb(groups, group, &single);
 			return;
 		}
 	}
@@ -398,7 +398,7 @@ static void merge_groups(struct groups *groups)
 			if (!into->verdicts.count ||
 			    !tell_one_story(groups->paths, into, group))
 				continue;
-			absorb(groups, into, group);
+			group_absorb(groups, into, group);
 			find_path(groups, into);
 			break;
 		}

@@ -60,11 +60,14 @@ void groups_gather(struct groups *groups, const struct stalls *stalls,
 		   struct paths *paths);
 void groups_release(struct groups *groups);
 
+/* Leaves @from empty. */
+void group_absorb(const struct groups *groups, struct group *into,
+		  struct group *from);
 /* Whether the cause that @waiters waited for is that of the stalls of @own. */
 bool group_waits_for(const struct groups *groups, const struct group *waiters,
 		     const struct group *own);
 
-struct link link_of(const struct account *account);
+struct link link_of(const struct groups *groups, const struct account *account);
 /* Whether @part is of what @link mostly did. */
 bool link_has_part(const struct link *link, const struct part *part);
 

@@ -65,16 +65,18 @@ static bool *choose_steps(const struct activity *activity, bool all)
 {
 	const struct step *steps = activity->path.items;
 	size_t count = activity->path.count, end = 0;
-	int parting = PARTING_STEPS, last = LAST_STEPS, kernel = KERNEL_STEPS;
+	int first = 1, parting = PARTING_STEPS, last = LAST_STEPS,
+	    kernel = KERNEL_STEPS;
 	bool *shown = xcalloc(count, sizeof(bool));
 
 	for (size_t i = 0; i < count; i++) {
 		bool is_program = steps[i].kind == STEP_PROGRAM;
+		bool is_own = step_is_own(&steps[i]);
 
-		shown[i] = all || !i || (count <= SHORT_PATH && is_program);
+		shown[i] = all ||
+			   (is_own && (first-- > 0 || count <= SHORT_PATH));
 		end = is_program ? i + 1 : end;
-		if (!steps[i].is_unusual || !step_is_own(&steps[i]) ||
-		    parting-- <= 0)
+		if (!steps[i].is_unusual || !is_own || parting-- <= 0)
 			continue;
 		shown[i] = true;
 		if (i && step_is_own(&steps[i - 1]))
@@ -89,6 +91,9 @@ static bool *choose_steps(const struct activity *activity, bool all)
 		shown[i] |= steps[i].has_symbol && i == min(end, count - 1) &&
 			    steps[i].kind != STEP_KERNEL;
 	}
+	/* An address is better than nothing, and a debugger can name it. */
+	if (end && (first > 0 || !steps[end - 1].has_symbol))
+		shown[end - 1] = true;
 	return shown;
 }
 
@@ -103,7 +108,7 @@ static char *path_text(const struct activity *activity, bool all)
 		char *name __free = NULL;
 
 		if (!shown[i]) {
-			if (shown[i - 1] && step->kind == STEP_PROGRAM)
+			if (i && shown[i - 1] && step->kind == STEP_PROGRAM)
 				append(&text, " > ", "...");
 			continue;
 		}
@@ -219,7 +224,6 @@ static void print_incident(const struct printer *printer, size_t number,
 	char *label __free = format("%zu. ", number);
 	bool all = printer->view->all;
 
-	putchar('\n');
 	print_wrapped(label, incident->text);
 	print_activity("path", &incident->activity, all);
 	vec_for_each(holder, &incident->holders)
@@ -303,8 +307,11 @@ void finding_print(const struct finding *finding, const struct catalog *catalog,
 	if (!count)
 		puts(share_is_sliver(finding->coverage) ? "No verdict." :
 							  "No incident.");
-	for (size_t i = 0; i < shown; i++)
+	for (size_t i = 0; i < shown; i++) {
+		if (i || finding->name)
+			putchar('\n');
 		print_incident(&printer, i + 1, &finding->incidents.items[i]);
+	}
 	print_rest(finding, shown);
 	/* Beside an incident, they are most likely idle. */
 	if (!count || view->all)
