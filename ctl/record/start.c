@@ -219,7 +219,8 @@ static int for_all(struct recorder *recorder,
 		return 0;
 
 	workqueue_unlock(descendants.queue);
-	parallel_for(descendants.all.count, act_on_descendant, &descendants);
+	parallel_for_waiting(descendants.all.count, act_on_descendant,
+			     &descendants);
 	workqueue_lock(descendants.queue);
 	vec_free(&descendants.all);
 	return 0;

@@ -4,7 +4,8 @@
 
 #include "ctl/util/parallel.h"
 
-#define MAX_THREADS 64
+#define MAX_THREADS	64
+#define WAITERS_PER_CPU 6
 
 struct pool {
 	const char *name;
@@ -84,9 +85,10 @@ static void *serve(void *context)
 	return NULL;
 }
 
-void pool_run(struct pool *pool, size_t count, parallel_fn *run, void *context)
+static void run_on_threads(struct pool *pool, size_t nr_threads, size_t count,
+			   parallel_fn *run, void *context)
 {
-	size_t cpus = usable_cpus(), wanted = min(count, cpus);
+	size_t wanted = min(count, nr_threads);
 
 	pthread_mutex_lock(&pool->mutex);
 	pool->run = run;
@@ -108,6 +110,11 @@ void pool_run(struct pool *pool, size_t count, parallel_fn *run, void *context)
 	pthread_mutex_unlock(&pool->mutex);
 }
 
+void pool_run(struct pool *pool, size_t count, parallel_fn *run, void *context)
+{
+	run_on_threads(pool, usable_cpus(), count, run, context);
+}
+
 void pool_free(struct pool *pool)
 {
 	if (!pool)
@@ -126,5 +133,14 @@ void parallel_for(size_t count, parallel_fn *run, void *context)
 	struct pool *pool = pool_new("xtrace-work");
 
 	pool_run(pool, count, run, context);
+	pool_free(pool);
+}
+
+void parallel_for_waiting(size_t count, parallel_fn *run, void *context)
+{
+	struct pool *pool = pool_new("xtrace-work");
+	size_t nr_threads = WAITERS_PER_CPU * usable_cpus();
+
+	run_on_threads(pool, min(nr_threads, MAX_THREADS), count, run, context);
 	pool_free(pool);
 }

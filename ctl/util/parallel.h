@@ -31,6 +31,9 @@ typedef void parallel_fn(void *context, size_t index);
  */
 void parallel_for(size_t count, parallel_fn *run, void *context);
 
+/* The same for work that spends most of its time waiting for other processes. */
+void parallel_for_waiting(size_t count, parallel_fn *run, void *context);
+
 /* The same for one caller who does it often: the threads stay. */
 struct pool;
 
