@@ -78,6 +78,8 @@ void batch_append(struct batch_copy *copy, const struct batch *batch)
 {
 	struct event *events;
 
+	if (!batch->count)
+		return;
 	vec_reserve(&copy->events, copy->events.count + batch->count);
 	events = copy->events.items + copy->events.count;
 	memcpy(events, batch->events, batch->count * sizeof(*events));

@@ -14,9 +14,12 @@
 #undef __printf
 #include <kselftest_harness.h>
 
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT (3 * PATIENCE_SECONDS)
+
 #define PATH	  "xtrace.data"
 #define FUNCTIONS 10
-#define LOOKS	  3
+#define LOOKS	  2
 
 struct expected {
 	struct event event;

@@ -42,6 +42,7 @@ static void fill(struct reading *reading, struct piece *piece)
 	struct batch batch;
 	int ret = 1;
 
+	vec_reserve(&copy->events, PIECE_EVENTS);
 	copy->events.count = copy->data.count = 0;
 	while (copy->events.count < PIECE_EVENTS &&
 	       copy->data.count < PIECE_DATA &&
