@@ -59,16 +59,30 @@ $(Q)$(CC) $(XT_CFLAGS) $(1) $(XT_LDFLAGS) -o $@ $(filter %.o,$^) \
 	$(filter %.a,$^) $(XT_LDLIBS)
 endef
 
+# LLVM's demangler, as one object that exports one function and allocates through
+# ctl/util/demangle_llvm.c. The rest of libc++abi stays private to it.
+DEMANGLER	:= $(O)/obj/llvm-demangler.o
+LIBCXXABI	?= $$(scripts/fetch-demangler $(ARCH))
+
+$(DEMANGLER): scripts/fetch-demangler
+	$(call step,LD)
+	$(Q)library=$(LIBCXXABI) && $(CROSS_COMPILE)ld -r --force-group-allocation \
+		-u __cxa_demangle -o $@ "$$library"
+	$(Q)$(CROSS_COMPILE)objcopy --redefine-sym __cxa_demangle=llvm_cxa_demangle \
+		$(foreach name,malloc realloc free,--redefine-sym $(name)=llvm_$(name)) \
+		--keep-global-symbol llvm_cxa_demangle $@
+
 # $(call flavour,FOLDER,FLAGS)
 define flavour
 $(1)/obj/%.o: % $(O)/obj/flags
 	$$(call compile,$$($(2)))
 
-$(1)/libxtrace.a: $(call objects,$(1),$(LIB_SOURCES)) $(O)/obj/sources
+$(1)/libxtrace.a: $(call objects,$(1),$(LIB_SOURCES)) $(DEMANGLER) $(O)/obj/sources
 	$$(archive)
 
 # Not from the archive, which would hide a global name that is defined twice.
-$(1)/xtracectl: $(call objects,$(1),$(CTL_SOURCES) $(LIB_SOURCES)) $(O)/obj/sources
+$(1)/xtracectl: $(call objects,$(1),$(CTL_SOURCES) $(LIB_SOURCES)) $(DEMANGLER) \
+		$(O)/obj/sources
 	$$(call link,$$($(2)))
 
 -include $(call find,$(1)/obj,%.d)

@@ -9,15 +9,15 @@
 
 #include "ctl/util/alloc.h"
 #include "ctl/util/demangle.h"
-
-#define NAME_LIMIT	    16384
-#define BINDER_DIGITS_LIMIT 3
+#include "ctl/util/demangle_llvm.h"
 
 /* Back references let a short symbol spell a name of any length. */
+#define NAME_LIMIT	    (256U << 10)
+#define BINDER_DIGITS_LIMIT 3
+
 struct name {
 	jmp_buf too_long;
-	size_t length;
-	char text[NAME_LIMIT];
+	VEC(char) text;
 };
 
 typedef int demangler_t(const char *symbol, int options,
@@ -27,31 +27,36 @@ static void append(const char *text, size_t length, void *context)
 {
 	struct name *name = context;
 
-	if (length >= sizeof(name->text) - name->length)
+	if (length >= NAME_LIMIT - name->text.count)
 		longjmp(name->too_long, 1);
-	/* An empty Rust identifier comes as NULL. */
-	if (length)
-		memcpy(name->text + name->length, text, length);
-	name->length += length;
+	for (size_t i = 0; i < length; i++)
+		vec_push(&name->text, text[i]);
+}
+
+static bool spell(demangler_t *demangler, const char *symbol, struct name *name)
+{
+	if (setjmp(name->too_long))
+		return false;
+	return demangler(symbol, DMGL_PARAMS | DMGL_ANSI, append, name);
 }
 
 static char *demangle_with(demangler_t *demangler, const char *symbol)
 {
-	struct name name;
+	struct name name = {};
+	char *text = NULL;
 
-	name.length = 0;
-	if (setjmp(name.too_long))
-		return NULL;
-	if (!demangler(symbol, DMGL_PARAMS | DMGL_ANSI, append, &name) ||
-	    !name.length)
-		return NULL;
-	return must_alloc(strndup(name.text, name.length));
+	if (spell(demangler, symbol, &name) && name.text.count)
+		text = must_alloc(strndup(name.text.items, name.text.count));
+	vec_free(&name.text);
+	return text;
 }
 
-/* libiberty counts through a Rust binder's lifetimes, however many. */
-static bool has_huge_binder(const char *symbol)
+/* Put @letter for the 'G' of whatever looks like a huge binder. Returns a copy. */
+static char *defuse_binders(const char *symbol, char letter)
 {
-	for (const char *at = symbol; (at = strchr(at + 1, 'G'));) {
+	char *copy = xstrdup(symbol);
+
+	for (char *at = copy; (at = strchr(at + 1, 'G'));) {
 		size_t digits = 0;
 
 		if (at[-1] != 'F' && at[-1] != 'D')
@@ -59,27 +64,113 @@ static bool has_huge_binder(const char *symbol)
 		while (isalnum((u8)at[digits + 1]))
 			digits++;
 		if (digits > BINDER_DIGITS_LIMIT && at[digits + 1] == '_')
-			return true;
+			*at = letter;
 	}
-	return false;
+	return copy;
+}
+
+/*
+ * libiberty counts through a Rust binder's lifetimes, however many. With a letter
+ * that means nothing in its place, a real binder is invalid, while a hash or an
+ * identifier is still read. Two readings show where that letter has ended up.
+ */
+static char *demangle_rust(const char *symbol)
+{
+	char *with_g __free = defuse_binders(symbol, 'g');
+	char *with_q __free = defuse_binders(symbol, 'q');
+	char *name = demangle_with(rust_demangle_callback, with_g);
+	char *other __free = NULL;
+
+	if (!name || !strcmp(with_g, symbol))
+		return name;
+	other = demangle_with(rust_demangle_callback, with_q);
+	for (size_t i = 0; other && name[i] && other[i]; i++)
+		if (name[i] == 'g' && other[i] == 'q')
+			name[i] = 'G';
+	return name;
+}
+
+/*
+ * libiberty spells names as GDB and perf do, so it goes first. It knows neither
+ * C++20's constraints nor symbols of over a kilobyte, and LLVM does.
+ */
+static char *demangle_cxx(const char *symbol)
+{
+	char *name = demangle_with(cplus_demangle_v3_callback, symbol);
+	const char *suffix = strchrnul(symbol, '.');
+	char *stem __free = NULL, *stem_name __free = NULL;
+
+	if (name)
+		return name;
+	if (!*suffix)
+		return demangle_llvm(symbol, NAME_LIMIT);
+	stem = must_alloc(strndup(symbol, suffix - symbol));
+	stem_name = demangle_llvm(stem, NAME_LIMIT);
+	return stem_name ? format("%s [clone %s]", stem_name, suffix) : NULL;
 }
 
 static char *try_demangle(const char *symbol)
 {
 	if (symbol[0] != '_' || strnlen(symbol, NAME_LIMIT) == NAME_LIMIT)
 		return NULL;
-	if (symbol[1] == 'R' && !has_huge_binder(symbol))
-		return demangle_with(rust_demangle_callback, symbol);
+	if (symbol[1] == 'R')
+		return demangle_rust(symbol);
 	if (symbol[1] != 'Z')
 		return NULL;
 	/* Rust's older symbols are valid C++ too, hash and all. */
 	return demangle_with(rust_demangle_callback, symbol) ?:
-		       demangle_with(cplus_demangle_v3_callback, symbol);
+		       demangle_cxx(symbol);
+}
+
+/* What keeps a local function apart from its namesakes in other files. */
+static const char *const renames[] = { ".llvm", ".lto_priv", ".__uniq", NULL };
+/* What marks a whole copy of a function. "" stands for a bare number. */
+static const char *const copies[] = { ".isra", ".constprop", ".specialized", "",
+				      NULL };
+
+/* Cut each "WORD.NUMBER" out of @symbol, for all of @words. */
+static void drop_suffixes(char *symbol, const char *const *words)
+{
+	for (; *words; words++) {
+		size_t length = strlen(*words);
+
+		for (char *at = strchr(symbol, '.'); at; at = strchr(at, '.')) {
+			char *end = NULL;
+
+			if (!strncmp(at, *words, length) && at[length] == '.' &&
+			    isdigit((u8)at[length + 1]))
+				end = at + length + 1 +
+				      strspn(at + length + 1, "0123456789");
+			if (end && (!*end || *end == '.'))
+				memmove(at, end, strlen(end) + 1);
+			else
+				at++;
+		}
+	}
 }
 
 char *demangle(const char *symbol)
 {
-	return try_demangle(symbol) ?: xstrdup(symbol);
+	char *plain __free = xstrdup(symbol);
+
+	drop_suffixes(plain, renames);
+	return try_demangle(plain) ?: xstrdup(plain);
+}
+
+char *stable_symbol(const char *symbol)
+{
+	char *plain = xstrdup(symbol);
+
+	drop_suffixes(plain, renames);
+	drop_suffixes(plain, copies);
+	return plain;
+}
+
+char *stable_name(const char *symbol)
+{
+	char *plain __free = stable_symbol(symbol);
+
+	return demangle(plain);
 }
 
 char *function_name(const char *symbol, const char *object_path, u64 address)

@@ -7,11 +7,21 @@
 
 /*
  * A C++ or Rust symbol's name, without Rust's hash. Any other symbol is copied,
- * and so is one whose name would be absurdly long.
+ * and so is one whose name would be absurdly long. Suffixes that only make a local
+ * symbol unique, such as ".llvm.1234", are dropped.
  */
 char *demangle(const char *symbol);
 
-/* The same, or a name like "libfoo.so+0x1230" if @symbol is NULL. */
+/*
+ * The name that a function has in every build, whichever copies of it the compiler
+ * made: "work" for "work.isra.0". A piece that was split off stays apart, since
+ * the function calls it: "work.part" for "work.part.0".
+ */
+char *stable_name(const char *symbol);
+/* The same, still mangled. */
+char *stable_symbol(const char *symbol);
+
+/* As demangle(), or a name like "libfoo.so+0x1230" if @symbol is NULL. */
 char *function_name(const char *symbol, const char *object_path, u64 address);
 
 #endif

@@ -17,9 +17,23 @@ static bool matches(const char *pattern, const char *text)
 	return !strcmp(pattern, text) || !fnmatch(pattern, text, 0);
 }
 
-static bool is_operator(const char *text)
+static bool is_word_part(char character)
 {
-	return *text == *OPERATOR && !strncmp(text, OPERATOR, strlen(OPERATOR));
+	return isalnum((u8)character) || character == '_';
+}
+
+/* Whether the keyword is at @at in @name, and not just a word that contains it. */
+static bool is_operator(const char *name, const char *at)
+{
+	return *at == *OPERATOR && !strncmp(at, OPERATOR, strlen(OPERATOR)) &&
+	       !is_word_part(at[strlen(OPERATOR)]) &&
+	       (at == name || !is_word_part(at[-1]));
+}
+
+/* Whether @at in @name is a ">", and not the end of an arrow. */
+static bool closes_angle(const char *name, const char *at)
+{
+	return *at == '>' && (at == name || at[-1] != '-');
 }
 
 /* Where the bracket that @close closes was opened; @name if nowhere. */
@@ -35,31 +49,67 @@ static const char *opening(const char *name, const char *close, char open)
 	return name;
 }
 
+/*
+ * Where the word that ends at @end starts: past the last space outside brackets.
+ * Within parentheses, "<" and ">" may be operators.
+ */
+static const char *word_start(const char *name, const char *end)
+{
+	int parentheses = 0, angles = 0;
+
+	for (; end > name; end--) {
+		char last = end[-1];
+
+		parentheses += (last == ')' || last == '}') -
+			       (last == '(' || last == '{');
+		if (parentheses)
+			continue;
+		angles += closes_angle(name, end - 1) - (last == '<');
+		if (!angles && last == ' ')
+			break;
+	}
+	return end;
+}
+
+/* The first "operator" before @end that is outside brackets, or NULL. */
+static const char *find_operator(const char *name, const char *end)
+{
+	int depth = 0;
+
+	for (const char *at = name; at < end; at++) {
+		if (!depth && is_operator(name, at))
+			return at;
+		depth +=
+			(*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+	}
+	return NULL;
+}
+
 /* A C++ template's name begins with its return type. */
 static const char *skip_return_type(const char *name, const char *end)
 {
-	const char *start = name;
-	int depth = 0;
-
 	if (end[-1] != '>')
 		return name;
-	for (const char *at = name; at < end; at++) {
-		if (!depth && is_operator(at))
-			break;
-		depth +=
-			(*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-		if (!depth && *at == ' ')
-			start = at + 1;
-	}
-	return start;
+	return word_start(name, find_operator(name, end) ?: end);
+}
+
+/* Where a C++20 requires-clause starts, or else the end of @name. */
+static const char *find_constraint(const char *name)
+{
+	/* One that follows template parameters is a lambda's, within the name. */
+	for (const char *at = name; (at = strstr(at, " requires ")); at++)
+		if (at > name && at[-1] != '>')
+			return at;
+	return name + strlen(name);
 }
 
 char *bare_function_name(const char *name)
 {
-	const char *close = strrchr(name, ')'), *start, *end;
+	const char *end = find_constraint(name), *start;
+	const char *close = memrchr(name, ')', end - name);
 
 	/* Only qualifiers and "[clone ...]" may follow the parameters. */
-	if (!close || strpbrk(close, ":>}"))
+	if (!close || close + strcspn(close, ":>}") < end)
 		return xstrdup(name);
 	end = opening(name, close, '(');
 	if (end == name)
@@ -75,12 +125,13 @@ static bool drop_last_arguments(char *name)
 	int depth = 0;
 
 	for (char *at = name; *at; at++) {
-		if (is_operator(at)) {
+		if (is_operator(name, at)) {
 			at += strlen(OPERATOR);
 			at += (long)strspn(at, "<=->") - 1;
 		} else if (*at == '<' && !depth++) {
 			open = at;
-		} else if (*at == '>' && depth && !--depth && open > name) {
+		} else if (closes_angle(name, at) && depth && !--depth &&
+			   open > name) {
 			start = open;
 			end = at + 1;
 		}
@@ -147,6 +198,54 @@ static bool matches_stem(const char *pattern, char *name)
 	return true;
 }
 
+/* The first @word in @text that is outside angle brackets, or NULL. */
+static char *outer_word(char *text, const char *word)
+{
+	int depth = 0;
+
+	for (char *at = text; *at; at++) {
+		if (!depth && !strncmp(at, word, strlen(word)))
+			return at;
+		depth += (*at == '<') - closes_angle(text, at);
+	}
+	return NULL;
+}
+
+static bool matches_path(const char *pattern, const char *owner,
+			 const char *method)
+{
+	char *path __free = format("%s%s", owner, method);
+
+	return matches_stem(pattern, path);
+}
+
+/*
+ * Rust names a method "<Type>::method", "<Type as Trait>::method" or
+ * "module::<impl Trait for Type>::method". Its path in source code is
+ * "Type::method", or "Trait::method".
+ */
+static bool matches_rust_method(const char *pattern, const char *name)
+{
+	static const char impl[] = "::<impl ";
+	const char *open = name[0] == '<' ? name : strstr(name, impl);
+	char *first __free = NULL, *second, *method;
+
+	if (!open)
+		return false;
+	first = xstrdup(open + (open == name ? 1 : strlen(impl)));
+	method = outer_word(first, ">::");
+	if (!method)
+		return false;
+	*method++ = '\0';
+	second = outer_word(first, open == name ? " as " : " for ");
+	if (second) {
+		*second = '\0';
+		second = strchr(second + 1, ' ') + 1;
+	}
+	return matches_path(pattern, first, method) ||
+	       (second && matches_path(pattern, second, method));
+}
+
 /* Compilers call their copies of a C function "name.isra.0" and the like. */
 static bool matches_clone(const char *pattern, const char *symbol)
 {
@@ -169,6 +268,8 @@ bool glob_matches_function(const char *pattern, const char *name,
 		return true;
 	if (!strpbrk(name, "(<"))
 		return symbol && matches_clone(pattern, symbol);
+	if (matches_rust_method(pattern, name))
+		return true;
 	bare = bare_function_name(name);
 	found = matches(pattern, bare) || matches_stem(pattern, bare);
 	free(bare);
@@ -179,7 +280,7 @@ bool glob_matches_function(const char *pattern, const char *name,
 bool glob_rules_out(const char *pattern, const char *symbol)
 {
 	for (const char *at = pattern; *at; at++)
-		if (!isalnum((u8)*at) && *at != '_')
+		if (!is_word_part(*at))
 			return false;
 	return !strstr(symbol, pattern);
 }

@@ -32,6 +32,85 @@ TEST(rust_symbols_lose_their_hash)
 	EXPECT_DEMANGLED("shop::max::<i64>", "_RINvCs1234_4shop3maxxE");
 }
 
+/* "FG" and "DG" start a list of lifetimes, but may as well be in a word. */
+TEST(rust_words_that_look_like_binders)
+{
+	EXPECT_DEMANGLED("shop::price", "_RNvCsceS9wFGmJx1_4shop5price");
+	EXPECT_DEMANGLED("shop::CFGuard_big", "_RNvCs1234_4shop11CFGuard_big");
+	EXPECT_DEMANGLED("_RINvCs1_4shop1fFGzzzzzzzz_EuE",
+			 "_RINvCs1_4shop1fFGzzzzzzzz_EuE");
+}
+
+#define CONSTRAINED "_Z5scaleITkSt8integraliET_S0_"
+#define REQUIRING   "_Z5widenIiQgtstT_Li1EES0_S0_"
+#define TRAILING    "_ZN3BoxIiE3getEvQgtstT_Li1E"
+#define AUTOMATIC   "_Z5fixedITnDaLi1EEiv"
+
+TEST(cxx20_symbols)
+{
+	EXPECT_DEMANGLED("int scale<int>(int)", CONSTRAINED);
+	EXPECT_DEMANGLED("T widen<int>(T)", REQUIRING);
+	EXPECT_DEMANGLED("Box<int>::get() requires (sizeof (T) > 1)", TRAILING);
+	EXPECT_DEMANGLED("int fixed<1>()", AUTOMATIC);
+	EXPECT_DEMANGLED("int fixed<1>() [clone .cold]", AUTOMATIC ".cold");
+}
+
+static char *repeated(const char *part, size_t count)
+{
+	char *text = xcalloc(count * strlen(part) + 1, 1);
+
+	for (size_t i = 0; i < count; i++)
+		strcpy(text + i * strlen(part), part);
+	return text;
+}
+
+static void expect_repeated(struct __test_metadata *_metadata, size_t count,
+			    const char *const name[3],
+			    const char *const symbol[3])
+{
+	char *spelled __free = repeated(name[1], count);
+	char *mangled __free = repeated(symbol[1], count);
+
+	EXPECT_DEMANGLED(strf("%s%s%s", name[0], spelled, name[2]),
+			 strf("%s%s%s", symbol[0], mangled, symbol[2]));
+}
+
+TEST(long_symbols)
+{
+	expect_repeated(_metadata, 10000, ARGV("f(int", ", item", ")"),
+			ARGV("_Z1fi", "4item", ""));
+	expect_repeated(_metadata, 10000, ARGV("shop::f::<i32", ", u8", ">"),
+			ARGV("_RINvCs1_4shop1fl", "h", "E"));
+	/* It nests more deeply than an ordinary stack allows. */
+	expect_repeated(_metadata, 200000, ARGV("f(int", "*", ")"),
+			ARGV("_Z1f", "P", "i"));
+}
+
+TEST(suffixes)
+{
+	static const char *const cases[][3] = {
+		/* The symbol, its name, and its stable name. */
+		{ "work.llvm.8417364", "work", "work" },
+		{ "work.lto_priv.2", "work", "work" },
+		{ "work.__uniq.93710.llvm.5", "work", "work" },
+		{ "work.isra.0", "work.isra.0", "work" },
+		{ "work.42", "work.42", "work" },
+		{ "work.constprop.1.isra.0", "work.constprop.1.isra.0",
+		  "work" },
+		{ "work.part.3.lto_priv.0", "work.part.3", "work.part" },
+		{ "work.cold", "work.cold", "work.cold" },
+		{ "work.llvm.x", "work.llvm.x", "work.llvm.x" },
+		{ "_ZL1fi.llvm.77", "f(int)", "f(int)" },
+		{ "_Z1fi.specialized.1", "f(int) [clone .specialized.1]",
+		  "f(int)" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		EXPECT_DEMANGLED(cases[i][1], cases[i][0]);
+		EXPECT_MADE(cases[i][2], stable_name(cases[i][0]));
+	}
+}
+
 TEST(other_symbols_stay_as_they_are)
 {
 	static const char *const symbols[] = {
@@ -108,6 +187,44 @@ TEST(templates_need_no_arguments)
 	EXPECT_FALSE(chooses("Box::operator", "_ZN3BoxIiEltEi"));
 	EXPECT_TRUE(chooses("shop::max", "_RINvCs1234_4shop3maxxE"));
 	EXPECT_TRUE(chooses("name", "_Z4nameB5cxx11IiEvv"));
+}
+
+TEST(constraints_need_no_mention)
+{
+	EXPECT_TRUE(chooses("scale", CONSTRAINED));
+	EXPECT_TRUE(chooses("widen<int>", REQUIRING));
+	EXPECT_TRUE(chooses("Box::get", TRAILING));
+	EXPECT_TRUE(chooses("fixed", AUTOMATIC ".isra.0"));
+	/* Its result is "decltype ({parm#1}<{parm#2})". */
+	EXPECT_TRUE(chooses("less", "_Z4lessIiEDTltfp_fp0_ET_S1_"));
+	EXPECT_TRUE(chooses("operators::max", "_ZN9operators3maxIiEEvv"));
+}
+
+TEST(rust_methods_go_by_their_source_paths)
+{
+	static const char *const cases[][2] = {
+		{ "shop::Till::open", "<shop::Till>::open" },
+		{ "shop::Cart::total", "<shop::Cart<u8>>::total" },
+		{ "shop::Cart::total", "shop::Cart<T>::total" },
+		{ "shop::Cart<u8>::total", "<shop::Cart<u8>>::total::<i64>" },
+		{ "*::Cart::total", "<shop::Cart<fn() -> u8>>::total" },
+		{ "shop::Cart::price",
+		  "<shop::Cart<u8> as shop::Priced>::price" },
+		{ "shop::Priced::price",
+		  "<shop::Cart as shop::Priced>::price" },
+		{ "shop::Till::close",
+		  "shop::night::<impl shop::Till>::close" },
+		{ "shop::Till::add",
+		  "shop::<impl a::Add for shop::Till>::add" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		EXPECT_TRUE(
+			glob_matches_function(cases[i][0], cases[i][1], NULL))
+		TH_LOG("%s", cases[i][1]);
+		EXPECT_FALSE(glob_matches_function("shop::Till::total",
+						   cases[i][1], NULL));
+	}
 }
 
 TEST(a_name_takes_the_compilers_copies)
