@@ -4,6 +4,7 @@
 #include "ctl/commands/input.h"
 #include "ctl/process/find.h"
 #include "ctl/record/recorder.h"
+#include "ctl/util/other_names.h"
 #include "ctl/util/text.h"
 
 struct listing {
@@ -52,7 +53,7 @@ static void print_json(struct listing *listing, struct image *image,
 			json_append(sleds, json_string(kind_names[kind]));
 	fputs(listing->nr_printed ? "," : "{\"functions\":[\n", stdout);
 	json_print(stdout,
-		   json_pack("{sososososososs ss*}", "name",
+		   json_pack("{sososososososs ss* so*}", "name",
 			     json_text(catalog_name(&listing->catalog,
 						    listing->nr_printed)),
 			     "symbol", json_text(entry->symbol), "object",
@@ -61,12 +62,15 @@ static void print_json(struct listing *listing, struct image *image,
 			     entry->xray_id ? json_integer(entry->xray_id) :
 					      json_null(),
 			     "sleds", sleds, "method", how.method, "reason",
-			     how.reason));
+			     how.reason, "shares_body_with",
+			     other_names_json(entry->symbol, entry->aliases)));
 }
 
 static void print_row(struct listing *listing, struct image *image,
 		      u32 function, u32 kinds, struct listed_function how)
 {
+	const struct image_function *entry = &image->functions[function];
+	char *others __free = other_names_text(entry->symbol, entry->aliases);
 	int width = 0;
 
 	if (!listing->nr_printed)
@@ -74,7 +78,7 @@ static void print_row(struct listing *listing, struct image *image,
 		       listing->has_only_sleds ? "SLEDS" : "METHOD",
 		       listing->nr_shown > 1 ? "OBJECT: FUNCTION" : "FUNCTION");
 
-	printf("%#10" PRIx64 "  ", image->functions[function].address);
+	printf("%#10" PRIx64 "  ", entry->address);
 	if (!listing->has_only_sleds)
 		width = printf("%s%s", how.method, kinds ? " " : "");
 	for (size_t kind = 0; kind < ARRAY_SIZE(kind_names); kind++)
@@ -89,6 +93,8 @@ static void print_row(struct listing *listing, struct image *image,
 	}
 	text_print(stdout,
 		   catalog_name(&listing->catalog, listing->nr_printed));
+	if (others)
+		text_printf("  (shares its body with %s)", others);
 	if (how.reason)
 		printf("  (no detour: %s)", how.reason);
 	putchar('\n');

@@ -58,8 +58,10 @@ static struct series *find_series(struct latencies *latencies, const char *name)
 static char *series_name(const struct catalog_function *function)
 {
 	char *path __free = format("@%s", function->path);
-	char *name = xstrdup(function->name);
-	char *found = strstr(name + strlen(function->plain_name), path);
+	char *name = catalog_stable_name(function);
+	size_t qualifiers =
+		strlen(function->name + strlen(function->plain_name));
+	char *found = strstr(name + strlen(name) - qualifiers, path);
 
 	if (found)
 		memmove(found, found + strlen(path),

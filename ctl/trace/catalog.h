@@ -35,9 +35,9 @@ struct catalog_function {
 	char *plain_name;
 	/* The same, with the qualifiers that tell it from others of that name. */
 	char *name;
-	/* The first function of that @name: itself, or itself in another build. */
+	/* The first of its catalog_stable_name(): itself, a copy, or another build. */
 	u32 same_as;
-	/* For catalog_qualify_names(): an earlier one of its plain name. */
+	/* For catalog_qualify_names(): an earlier one of its name. */
 	u32 namesake;
 	/* The source file that a static function was compiled in, or NULL. */
 	char *unit;
@@ -189,6 +189,11 @@ bool catalog_function_matches(const struct catalog_function *function,
 /* Give a symbol to a function that had none, before names are qualified. */
 void catalog_name_function(struct catalog *catalog, u32 function,
 			   const char *symbol);
+/*
+ * Its qualified name without what marks a compiler's copy, such as ".isra.0", so
+ * that it is the same in every build. The caller frees it.
+ */
+char *catalog_stable_name(const struct catalog_function *function);
 /* The thread's latest name, or NULL. */
 const char *catalog_thread_name(const struct catalog *catalog, u32 process,
 				u32 tid);

@@ -2,16 +2,20 @@
 /*
  * Telling apart functions of one name. Such a group is split by one trait after
  * another, and each trait that splits it adds a qualifier to its members' names.
- * The traits that a rebuild leaves alone come first.
+ * The traits that a rebuild leaves alone come first. The copies that a compiler has
+ * made of one function, such as "f" and "f.isra.0", are never split.
  */
 #include <ctype.h>
 
 #include "ctl/trace/catalog.h"
+#include "ctl/util/demangle.h"
 #include "ctl/util/qualifier.h"
 
 struct member {
 	struct catalog_function *function;
 	u32 index;
+	/* Its stable_symbol(). */
+	char *symbol;
 	/* What the trait at hand says of it. */
 	char *trait;
 	/* Its qualifiers so far, the latest first. */
@@ -21,15 +25,25 @@ struct member {
 /* Sets each member's trait, or returns false if it does not apply. */
 typedef bool trait_t(struct member *members, size_t count);
 
-static const char *symbol_of(const struct member *member)
+static char *unqualified_name(const struct catalog_function *function)
 {
-	return member->function->symbol ?: "";
+	if (function->symbol && strchr(function->symbol, '.'))
+		return stable_name(function->symbol);
+	return xstrdup(function->plain_name);
+}
+
+char *catalog_stable_name(const struct catalog_function *function)
+{
+	char *name __free = unqualified_name(function);
+
+	return format("%s%s", name,
+		      function->name + strlen(function->plain_name));
 }
 
 static bool by_name(struct member *members, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		members[i].trait = xstrdup(members[i].function->plain_name);
+		members[i].trait = unqualified_name(members[i].function);
 	return true;
 }
 
@@ -50,11 +64,11 @@ static bool by_path(struct member *members, size_t count)
 /* Symbols that differ in a code, such as C++'s "D0" and "D2" or Rust's hashes. */
 static bool by_variant(struct member *members, size_t count)
 {
-	const char *first = symbol_of(members);
+	const char *first = members->symbol;
 	size_t length = strlen(first), shared = length;
 
 	for (size_t i = 1; i < count; i++) {
-		const char *symbol = symbol_of(&members[i]);
+		const char *symbol = members[i].symbol;
 
 		if (strlen(symbol) != length)
 			return false;
@@ -65,22 +79,46 @@ static bool by_variant(struct member *members, size_t count)
 	       !isupper((u8)first[shared]))
 		shared--;
 	for (size_t i = 0; i < count; i++)
-		members[i].trait = xstrdup(symbol_of(&members[i]) + shared);
+		members[i].trait = xstrdup(members[i].symbol + shared);
 	return true;
+}
+
+static bool is_copy(const struct member *member)
+{
+	return strcmp(member->symbol, member->function->symbol ?: "") != 0;
+}
+
+/* A copy is local even if its original is not, so it goes with any that is there. */
+static const char *unit_of(const struct member *member,
+			   const struct member *members, size_t count)
+{
+	const char *unit = member->function->unit ?: EXTERN_UNIT, *found = unit;
+
+	for (size_t i = 0; is_copy(member) && i < count; i++) {
+		const char *other = members[i].function->unit;
+
+		if (is_copy(&members[i]))
+			continue;
+		if (other && !strcmp(other, unit))
+			return unit;
+		if (!other)
+			found = EXTERN_UNIT;
+	}
+	return found;
 }
 
 static bool by_unit(struct member *members, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		members[i].trait =
-			xstrdup(members[i].function->unit ?: EXTERN_UNIT);
+			xstrdup(unit_of(&members[i], members, count));
 	return true;
 }
 
 static bool by_symbol(struct member *members, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		members[i].trait = xstrdup(symbol_of(&members[i]));
+		members[i].trait = xstrdup(members[i].symbol);
 	return true;
 }
 
@@ -93,7 +131,8 @@ static bool by_address(struct member *members, size_t count)
 		const struct catalog_function *a = members[i - 1].function;
 		const struct catalog_function *b = members[i].function;
 
-		applies |= a->object == b->object && a->address != b->address;
+		applies |= a->object == b->object && a->address != b->address &&
+			   !strcmp(a->plain_name, b->plain_name);
 	}
 	for (size_t i = 0; applies && i < count; i++)
 		members[i].trait =
@@ -128,6 +167,7 @@ static void name_members(struct member *members, size_t count)
 						members[i].qualifiers);
 		function->same_as = members[0].index;
 		free(members[i].qualifiers);
+		free(members[i].symbol);
 	}
 }
 
@@ -175,9 +215,18 @@ static void name_group(struct catalog *catalog, u32 latest)
 
 	for (u32 i = latest; i != UINT32_MAX; i = functions[i].namesake)
 		vec_push(&members,
-			 (struct member){ &functions[i], .index = i });
+			 (struct member){ &functions[i], .index = i,
+					  .symbol = stable_symbol(
+						  functions[i].symbol ?: "") });
 	split(members.items, members.count, 0);
 	catalog->nr_renamings++;
+}
+
+static u64 hash_name(const struct catalog_function *function)
+{
+	char *name __free = unqualified_name(function);
+
+	return hash_text(name);
 }
 
 void catalog_qualify_names(struct catalog *catalog)
@@ -186,7 +235,7 @@ void catalog_qualify_names(struct catalog *catalog)
 	size_t first = catalog->nr_qualified, count = catalog->functions.count;
 
 	for (size_t i = first; i < count; i++) {
-		u64 key = hash_text(functions[i].plain_name);
+		u64 key = hash_name(&functions[i]);
 
 		functions[i].namesake = map_get_index(&catalog->by_name, key);
 		map_put_index(&catalog->by_name, key, i);
@@ -194,7 +243,7 @@ void catalog_qualify_names(struct catalog *catalog)
 	for (size_t i = first; i < count; i++)
 		if (functions[i].namesake != UINT32_MAX &&
 		    map_get_index(&catalog->by_name,
-				  hash_text(functions[i].plain_name)) == i)
+				  hash_name(&functions[i])) == i)
 			name_group(catalog, i);
 	catalog->nr_qualified = count;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/commands/print/print.h"
+#include "ctl/util/other_names.h"
 
 static json_t *histogram_json(const struct histogram *durations)
 {
@@ -43,6 +44,7 @@ static void add_row(json_t *object, const struct profile_view *view,
 	};
 	const struct catalog *catalog = view->catalog;
 	const struct catalog_function *function = row->function;
+	json_t *others = other_names_json(function->symbol, function->aliases);
 
 	json_set_text(object, "name", function->name);
 	json_set_text(object, "object",
@@ -51,6 +53,8 @@ static void add_row(json_t *object, const struct profile_view *view,
 		json_set_text(object, "file", function->file);
 		json_set_u64(object, "line", function->line);
 	}
+	if (others)
+		json_set(object, "shares_body_with", others);
 	if (function->event_cost_ps)
 		json_set_text(object, "method", "uprobe");
 	for (size_t key = 0; key < KEY_MIN; key++)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the table of a report does not show, and what it lacks. */
 #include "ctl/commands/print/print.h"
+#include "ctl/util/other_names.h"
 
 const char *gap_cause_name(u32 cause)
 {
@@ -139,11 +140,33 @@ static void print_gaps(const struct profile_view *view)
 		puts("To lose fewer events, raise --buffer-size or trace fewer functions.");
 }
 
+static void print_shared_bodies(const struct profile_view *view)
+{
+	struct profile_rows rows = profile_rows(view->profile, NULL, view->key);
+	size_t count = 0;
+
+	for (size_t i = 0; i < min(rows.count, view->max_rows); i++) {
+		const struct catalog_function *function =
+			rows.items[i].function;
+		char *others __free =
+			other_names_text(function->symbol, function->aliases);
+
+		if (others && !count++)
+			puts("\nCounted together, since they are the same code:");
+		if (others && count <= view->max_notes)
+			text_printf("  %s shares its body with %s\n",
+				    function->name, others);
+	}
+	print_rest(count, view->max_notes);
+	vec_free(&rows);
+}
+
 void profile_print_notes(const struct profile_view *view)
 {
 	const struct profile *profile = view->profile;
 	u64 hidden = profile->stats.hidden;
 
+	print_shared_bodies(view);
 	print_unfinished(view);
 	print_dropped(view);
 	print_gaps(view);
