@@ -1,80 +1,205 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Finding an image's DWARF, and in it the entry of each function. */
 #include <elfutils/libdwelf.h>
 
+#include "ctl/binary/dwarf/split.h"
 #include "ctl/binary/elf/debug_file.h"
 #include "ctl/binary/image_private.h"
 
 #define SCOPE_DEPTH_LIMIT 64
 
 struct described_function {
-	/* 0 if it has no DIE. */
-	Dwarf_Off die;
+	/* Its ->addr is NULL if there is none. */
+	Dwarf_Die die;
 	/* The linker folded several functions into this one. */
 	bool ambiguous;
 	char *path;
 };
 
 struct debug_info {
+	struct dwarf_sections sections;
 	Dwarf *dwarf;
 	/* What dwz moved into a file that several objects share. */
-	struct elf_file shared_file;
+	struct dwarf_sections shared_sections;
 	Dwarf *shared;
+	struct split_units split;
+	char *real_path;
 	struct described_function *functions;
 	u32 nr_functions;
 };
 
-/*
- * Left to itself, libdw would open whatever path the file names, and map it.
- * Returns false if the DWARF depends on a file that is not there.
- */
-static bool open_shared_dwarf(struct image *image, struct debug_info *info)
+static int open_dwarf(const struct elf_file *file,
+		      const struct elf_file *object,
+		      struct dwarf_sections *sections, Dwarf **dwarf)
 {
-	struct debug_query query = { .root = image_private(image)->root };
+	int err = dwarf_sections_load(sections, file, false);
+
+	if (err)
+		return err;
+	*dwarf = dwarf_sections_begin(sections, object);
+	return *dwarf ? 0 : -EBADMSG;
+}
+
+/* Left to itself, libdw would open whatever path the file names, and map it. */
+static int open_shared_dwarf(struct image *image, struct debug_info *info)
+{
+	struct image_private *self = image_private(image);
+	struct debug_query query = { .root = self->root };
 	const void *id;
 	ssize_t size =
 		dwelf_dwarf_gnu_debugaltlink(info->dwarf, &query.path, &id);
 	char *build_id __free = NULL;
+	struct elf_file file;
+	int err;
 
-	if (size <= 0)
-		return !size;
+	if (!size)
+		return 0;
+	if (size < 0)
+		return fail(-EBADMSG, ".gnu_debugaltlink is damaged");
 	build_id = build_id_text(id, size);
 	query.build_id = build_id;
 	query.link = basename(query.path);
-	if (!debug_file_open(&query, &info->shared_file))
-		info->shared = dwarf_begin_elf(info->shared_file.elf,
-					       DWARF_C_READ, NULL);
-	if (info->shared)
-		dwarf_setalt(info->dwarf, info->shared);
-	return info->shared;
+	if (debug_file_open(&query, &file))
+		return fail(
+			-ENOENT,
+			"%s is missing; install it, or put it in a folder of XTRACE_DEBUG_DIRS",
+			query.path);
+	err = open_dwarf(&file, &self->file, &info->shared_sections,
+			 &info->shared);
+	elf_file_close(&file);
+	if (err)
+		return error_prefix(err, "%s: ", query.path);
+	dwarf_setalt(info->dwarf, info->shared);
+	return 0;
+}
+
+/* The file that has the image's DWARF, or NULL. */
+static const struct elf_file *find_dwarf(struct image *image)
+{
+	const struct elf_file *file = &image_private(image)->file;
+
+	if (elf_file_has_dwarf(file))
+		return file;
+	file = image_debug_file(image);
+	if (file && elf_file_has_dwarf(file))
+		return file;
+	file = image_mini_debug(image);
+	return elf_file_has_dwarf(file) ? file : NULL;
+}
+
+static int read_dwarf(struct image *image, struct debug_info *info)
+{
+	struct image_private *self = image_private(image);
+	const struct elf_file *file = find_dwarf(image);
+	int err;
+
+	if (!file)
+		return 0;
+	info->real_path = image_real_path(image);
+	info->split = (struct split_units){ .object = &self->file,
+					    .skeletons = &info->sections,
+					    .path = info->real_path,
+					    .root = self->root };
+	err = open_dwarf(file, &self->file, &info->sections, &info->dwarf);
+	if (!err)
+		err = open_shared_dwarf(image, info);
+	if (err) {
+		dwarf_sections_end(info->dwarf);
+		info->dwarf = NULL;
+	}
+	return err;
+}
+
+static void complain(struct image *image, const char *why)
+{
+	image_complain(image, "cannot read the debug information of %s: %s",
+		       image->path, why);
+}
+
+/* Our callers may be on their way to report an @earlier failure of their own. */
+static void complain_of(struct image *image, int err,
+			const struct error *earlier)
+{
+	char *why __free = err ? error_take_text(err) : NULL;
+
+	if (why)
+		complain(image, why);
+	error_raise(earlier);
+}
+
+Dwarf *image_dwarf(struct image *image)
+{
+	struct image_private *self = image_private(image);
+
+	if (!self->debug_info) {
+		struct error earlier = error_take_last();
+
+		self->debug_info = xcalloc(1, sizeof(*self->debug_info));
+		complain_of(image, read_dwarf(image, self->debug_info),
+			    &earlier);
+	}
+	return self->debug_info->dwarf;
+}
+
+static struct split_units *split_of(struct image *image)
+{
+	return &image_private(image)->debug_info->split;
+}
+
+bool image_whole_unit(struct image *image, Dwarf_Die *unit)
+{
+	Dwarf_Die skeleton = *unit;
+	struct error earlier;
+	int err;
+
+	if (!unit_is_skeleton(&skeleton))
+		return true;
+	earlier = error_take_last();
+	err = split_units_find(split_of(image), &skeleton, unit);
+	complain_of(image, err, &earlier);
+	return !err;
+}
+
+bool die_next_range(struct image *image, Dwarf_Die *die,
+		    struct die_range *range)
+{
+	Dwarf_Die *skeleton = split_units_skeleton(split_of(image), die->cu);
+	Dwarf_Addr base;
+
+	range->next = dwarf_ranges(die, range->next, &range->base,
+				   &range->start, &range->end);
+	/* From a split unit, libdw cannot see the skeleton's base address. */
+	if (skeleton && !range->base && dwarf_hasattr(die, DW_AT_ranges) &&
+	    !dwarf_lowpc(skeleton, &base)) {
+		range->start += base;
+		range->end += base;
+	}
+	return range->next > 0;
 }
 
 /* Every unit that uses an inline function describes the one copy. */
-static bool is_same_function(struct debug_info *info, Dwarf_Off known,
-			     Dwarf_Die *die)
+static bool is_same_function(Dwarf_Die *known, Dwarf_Die *die)
 {
-	Dwarf_Die first;
-
-	return dwarf_offdie(info->dwarf, known, &first) &&
-	       !strcmp(die_linkage_name(&first), die_linkage_name(die));
+	return !strcmp(die_linkage_name(known), die_linkage_name(die));
 }
 
 static void note_function(void *image, Dwarf_Die *die)
 {
 	struct debug_info *info = image_private(image)->debug_info;
-	Dwarf_Addr base, start, end;
-	ptrdiff_t next = 0;
+	struct die_range range = {};
 
 	/* A function with a cold part has several ranges. */
-	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0) {
-		int index = image_function_at(image, start);
+	while (die_next_range(image, die, &range)) {
+		int index = image_function_at(image, range.start);
+		struct described_function *function;
 
 		if (index < 0)
 			continue;
-		if (!info->functions[index].die)
-			info->functions[index].die = dwarf_dieoffset(die);
-		else if (!is_same_function(info, info->functions[index].die,
-					   die))
-			info->functions[index].ambiguous = true;
+		function = &info->functions[index];
+		if (!function->die.addr)
+			function->die = *die;
+		else if (!is_same_function(&function->die, die))
+			function->ambiguous = true;
 	}
 }
 
@@ -108,46 +233,46 @@ void visit_subprograms(Dwarf_Die *unit, die_visitor_t *visit, void *context)
 	visit_scope(unit, visit, context, 0);
 }
 
-static void index_units(struct image *image, struct debug_info *info)
+/* GCC makes the code only when it links, if it is given -flto. */
+static void check_producer(struct image *image, Dwarf_Die *unit)
 {
-	Dwarf_Off offset = 0, next;
-	size_t header_size;
-	Dwarf_Die unit;
-
-	while (!dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL,
-			     NULL, NULL) &&
-	       next > offset) {
-		if (dwarf_offdie(info->dwarf, offset + header_size, &unit) &&
-		    dwarf_tag(&unit) == DW_TAG_compile_unit)
-			visit_subprograms(&unit, note_function, image);
-		offset = next;
-	}
-}
-
-static struct debug_info *debug_info_open(struct image *image)
-{
-	const struct elf_file *file = &image_private(image)->file;
-	struct debug_info *info = xcalloc(1, sizeof(*info));
+	Dwarf_Attribute attribute;
+	const char *producer =
+		dwarf_formstring(dwarf_attr(unit, DW_AT_producer, &attribute));
 	GElf_Shdr header;
 
-	if (!elf_file_section(file, ".debug_info", &header))
-		file = image_debug_file(image);
-	if (file)
-		info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	if (info->dwarf && !open_shared_dwarf(image, info)) {
-		dwarf_end(info->dwarf);
-		info->dwarf = NULL;
-	}
-	return info;
+	if (producer && strstr(producer, " -minstrument-return=call") &&
+	    strstr(producer, " -flto") &&
+	    !elf_file_section(&image_private(image)->file, SLED_TABLE_SECTION,
+			      &header))
+		image_complain(
+			image,
+			"%s was compiled for sleds, but has none; with -flto, the link step needs $(xtracectl flags gcc) too",
+			image->path);
 }
 
-Dwarf *image_dwarf(struct image *image)
+/* One unit that cannot be read does not spoil the others. */
+static void index_units(struct image *image, struct debug_info *info)
 {
-	struct image_private *self = image_private(image);
+	Dwarf_CU *cu = NULL;
+	Dwarf_Die unit;
+	int status;
 
-	if (!self->debug_info)
-		self->debug_info = debug_info_open(image);
-	return self->debug_info->dwarf;
+	while (!(status = dwarf_get_units(info->dwarf, cu, &cu, NULL, NULL,
+					  &unit, NULL))) {
+		int tag = dwarf_tag(&unit);
+
+		if (tag == DW_TAG_invalid)
+			complain(image, "a unit is damaged, or too new");
+		if (tag != DW_TAG_compile_unit && tag != DW_TAG_skeleton_unit)
+			continue;
+		if (!image_whole_unit(image, &unit))
+			continue;
+		check_producer(image, &unit);
+		visit_subprograms(&unit, note_function, image);
+	}
+	if (status < 0)
+		complain(image, dwarf_errmsg(-1));
 }
 
 static struct debug_info *indexed_info(struct image *image)
@@ -171,9 +296,12 @@ void debug_info_close(struct debug_info *info)
 	for (u32 i = 0; i < info->nr_functions; i++)
 		free(info->functions[i].path);
 	free(info->functions);
-	dwarf_end(info->dwarf);
-	dwarf_end(info->shared);
-	elf_file_close(&info->shared_file);
+	split_units_release(&info->split);
+	dwarf_sections_end(info->dwarf);
+	dwarf_sections_end(info->shared);
+	dwarf_sections_release(&info->sections);
+	dwarf_sections_release(&info->shared_sections);
+	free(info->real_path);
 	free(info);
 }
 
@@ -183,9 +311,9 @@ static struct described_function *describe(struct image *image, u32 function,
 	struct debug_info *info = indexed_info(image);
 	struct described_function *described = &info->functions[function];
 
-	if (!described->die || described->ambiguous ||
-	    !dwarf_offdie(info->dwarf, described->die, die))
+	if (!described->die.addr || described->ambiguous)
 		return NULL;
+	*die = described->die;
 	return described;
 }
 
@@ -208,21 +336,24 @@ char *unit_path(Dwarf_Die *unit, const char *name)
 }
 
 /* dwarf_decl_file() takes file 0 for none, but DWARF 5 uses it. */
-char *die_file(Dwarf_Die *die, unsigned int name)
+char *die_file(struct image *image, Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Files *files;
 	Dwarf_Half version;
 	Dwarf_Word index;
-	Dwarf_Die unit;
+	Dwarf_Die unit, *lines;
 
 	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute),
 			    &index) ||
 	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL,
 			  NULL) ||
-	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL))
+	    (!index && version < 5))
 		return NULL;
-	return unit_path(&unit, dwarf_filesrc(files, index, NULL, NULL));
+	lines = split_units_skeleton(split_of(image), unit.cu) ?: &unit;
+	if (dwarf_getsrcfiles(lines, &files, NULL))
+		return NULL;
+	return unit_path(lines, dwarf_filesrc(files, index, NULL, NULL));
 }
 
 const char *image_function_source(struct image *image, u32 function, u32 *line)
@@ -235,7 +366,7 @@ const char *image_function_source(struct image *image, u32 function, u32 *line)
 	if (!described)
 		return NULL;
 	if (!described->path)
-		described->path = die_file(&die, DW_AT_decl_file);
+		described->path = die_file(image, &die, DW_AT_decl_file);
 	if (!dwarf_decl_line(&die, &number))
 		*line = number;
 	return described->path;

@@ -39,7 +39,7 @@ static void add_named(struct functions *found, struct image *image)
 				add(found, symbol.address);
 }
 
-void image_find_all_functions(struct image *image)
+struct image_function *image_function_starts(struct image *image, size_t *total)
 {
 	struct elf_file *file = &image_private(image)->file;
 	struct functions found = {};
@@ -58,5 +58,14 @@ void image_find_all_functions(struct image *image)
 		if (!kept ||
 		    function->address != found.list.items[kept - 1].address)
 			found.list.items[kept++] = *function;
-	image_set_functions(image, found.list.items, kept);
+	*total = kept;
+	return found.list.items;
+}
+
+void image_find_all_functions(struct image *image)
+{
+	size_t count;
+	struct image_function *functions = image_function_starts(image, &count);
+
+	image_set_functions(image, functions, count);
 }

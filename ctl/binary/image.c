@@ -49,14 +49,33 @@ static int check_file(const struct elf_file *file, const char *path)
 	return 0;
 }
 
+static bool has_stale_tables(struct image *image)
+{
+	const struct elf_file *file = &image_private(image)->file;
+	GElf_Shdr header;
+
+	return elf_file_is_bolted(file) &&
+	       (elf_file_section(file, SLED_TABLE_SECTION, &header) ||
+		elf_file_section(file, PAD_SECTION, &header));
+}
+
 static int read_sleds(struct image *image)
 {
 	const struct elf_file *file = &image_private(image)->file;
 	struct sled_table table = {};
 	int err;
 
-	err = check_file(file, image->path) ?:
-		      sled_table_read(&table, file, image->path);
+	err = check_file(file, image->path);
+	if (err)
+		return err;
+	if (has_stale_tables(image)) {
+		image_complain(
+			image,
+			"the sleds of %s are not used, since BOLT has moved its code; detours take their place",
+			image->path);
+		return 0;
+	}
+	err = sled_table_read(&table, file, image->path);
 	if (!err) {
 		image_find_pads(image, &table);
 		sled_table_index(&table, image);
@@ -153,6 +172,7 @@ void image_close(struct image *image)
 	elf_file_close(&self->mini_debug);
 	elf_file_close(&self->debug_file);
 	elf_file_close(&self->file);
+	free(self->complaint);
 	free(self->root);
 	free(image->functions);
 	free(image->sleds);
@@ -161,16 +181,40 @@ void image_close(struct image *image)
 	free(self);
 }
 
+void image_complain(struct image *image, const char *fmt, ...)
+{
+	struct image_private *self = image_private(image);
+	va_list args;
+
+	if (self->complaint)
+		return;
+	va_start(args, fmt);
+	self->complaint = vformat(fmt, args);
+	va_end(args);
+}
+
+const char *image_complaint(struct image *image)
+{
+	return image_private(image)->complaint;
+}
+
+char *image_real_path(struct image *image)
+{
+	char *real = image_private(image)->root ? NULL :
+						  realpath(image->path, NULL);
+
+	return real ?: xstrdup(image->path);
+}
+
 const struct elf_file *image_debug_file(struct image *image)
 {
 	struct image_private *self = image_private(image);
 
 	if (!self->sought_debug_file) {
-		/* The debug file is beside the object, not a link to it. */
-		char *real = self->root ? NULL : realpath(image->path, NULL);
+		char *path __free = image_real_path(image);
 		struct debug_query query = {
 			.build_id = image->build_id,
-			.path = real ?: image->path,
+			.path = path,
 			.root = self->root,
 		};
 
@@ -178,13 +222,30 @@ const struct elf_file *image_debug_file(struct image *image)
 						     &query.link_crc);
 		debug_file_open(&query, &self->debug_file);
 		self->sought_debug_file = true;
-		free(real);
 	}
 	return self->debug_file.elf ? &self->debug_file : NULL;
 }
 
+const struct elf_file *image_mini_debug(struct image *image)
+{
+	struct image_private *self = image_private(image);
+	int err = 0;
+
+	if (!self->sought_mini_debug)
+		err = mini_debug_open(&self->file, &self->mini_debug);
+	self->sought_mini_debug = true;
+	if (err && err != -ENOENT)
+		image_complain(
+			image,
+			"cannot read the debug information of %s: .gnu_debugdata does not uncompress to an ELF file",
+			image->path);
+	return &self->mini_debug;
+}
+
 int image_read_sled_table(struct image *image, struct sled_table *table)
 {
+	if (has_stale_tables(image))
+		return 0;
 	return sled_table_read(table, &image_private(image)->file, image->path);
 }
 
@@ -306,14 +367,23 @@ int image_fail_no_sleds(struct image *image, const char *why_no_detours)
 			-ENODATA,
 			"%s holds only debug information; give the program itself",
 			image->path);
-	return fail(-ENODATA, "%s has no sleds%s%s; build it with %s%s",
-		    image->path,
-		    why_no_detours ? ", and cannot take detours: " : "",
-		    why_no_detours ?: "",
-		    image->isa && !image->isa->has_gcc_sleds ?
-			    "clang and $(xtracectl flags clang)" :
-			    "$(xtracectl flags COMPILER)",
-		    was_linked_by_gold(image) ?
-			    " and without gold's --gc-sections" :
-			    "");
+	if (has_stale_tables(image))
+		return fail(
+			-ENODATA,
+			"%s has no usable sleds, since BOLT has moved its code%s%s; use the file that BOLT was given",
+			image->path,
+			why_no_detours ? ", and cannot take detours: " : "",
+			why_no_detours ?: "");
+	return fail(
+		-ENODATA,
+		"%s has no sleds%s%s; build it with %s%s, for both compiling and linking",
+		image->path,
+		why_no_detours ? ", and cannot take detours: " : "",
+		why_no_detours ?: "",
+		image->isa && !image->isa->has_gcc_sleds ?
+			"clang and $(xtracectl flags clang)" :
+			"$(xtracectl flags COMPILER)",
+		was_linked_by_gold(image) ?
+			" and without gold's --gc-sections" :
+			"");
 }

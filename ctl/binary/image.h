@@ -128,6 +128,12 @@ void image_set_functions(struct image *image, struct image_function *functions,
  */
 char *image_symbols_advice(struct image *image);
 
+/*
+ * A warning about what the file has but cannot be used, such as damaged DWARF, or
+ * NULL. Much is read on first use, so it may appear later.
+ */
+const char *image_complaint(struct image *image);
+
 /* Name the functions anew, choosing among aliases as LLVM's tools do. */
 void image_name_functions_as_llvm(struct image *image);
 

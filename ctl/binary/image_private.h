@@ -19,6 +19,7 @@ struct image_private {
 	struct image image;
 	struct elf_file file;
 	char *root;
+	char *complaint;
 
 	/* The rest is filled in on first use. */
 	bool sought_debug_file;
@@ -55,12 +56,21 @@ u16 symbol_rank(const struct symbols *table, const struct symbol *symbol);
 bool image_offer_name(struct image *image, struct image_function *function,
 		      const char *symbol, u16 rank);
 
+/* All that the unwind table or a symbol says is code, sorted and unnamed. Free it. */
+struct image_function *image_function_starts(struct image *image,
+					     size_t *total);
 /* For sorting struct image_function by address. */
 int compare_functions(const void *left, const void *right);
 /* The index of the one of the sorted @functions at @address, or -ENOENT. */
 int function_index(const struct image_function *functions, size_t count,
 		   u64 address);
 
+/* Set image_complaint(), unless there is one. */
+void image_complain(struct image *image, const char *fmt, ...) __printf(2, 3);
+/* Where its debug files lie beside it: not a link to it. The caller frees this. */
+char *image_real_path(struct image *image);
+/* Its MiniDebugInfo, which is an empty file if it has none. */
+const struct elf_file *image_mini_debug(struct image *image);
 /* The separate debug file, or NULL. */
 const struct elf_file *image_debug_file(struct image *image);
 
@@ -80,12 +90,25 @@ const char *image_import_at(struct image *image, u64 address, bool is_slot);
 void debug_info_close(struct debug_info *info);
 /* Its own or its debug file's, or NULL. It lasts until the functions change. */
 Dwarf *image_dwarf(struct image *image);
+/* If @unit is a skeleton, make it the unit itself. False if that cannot be had. */
+bool image_whole_unit(struct image *image, Dwarf_Die *unit);
+
+/* One of an entry's ranges of addresses. All zeroes comes before the first. */
+struct die_range {
+	Dwarf_Addr start;
+	Dwarf_Addr end;
+	Dwarf_Addr base;
+	ptrdiff_t next;
+};
+
+bool die_next_range(struct image *image, Dwarf_Die *die,
+		    struct die_range *range);
 
 typedef void die_visitor_t(void *context, Dwarf_Die *die);
 void visit_subprograms(Dwarf_Die *unit, die_visitor_t *visit, void *context);
 /* Paths to free, or NULL: of @unit's file @name, and of @die's attribute @name. */
 char *unit_path(Dwarf_Die *unit, const char *name);
-char *die_file(Dwarf_Die *die, unsigned int name);
+char *die_file(struct image *image, Dwarf_Die *die, unsigned int name);
 
 /*
  * The DW_TAG_subprogram whose code starts where @function does. False if several

@@ -13,6 +13,7 @@ struct range {
 };
 
 struct ranges {
+	struct image *image;
 	VEC(struct range) sorted;
 };
 
@@ -26,13 +27,13 @@ struct lines {
 /* What the linker has dropped stays in the DWARF, at address 0. */
 static void add_ranges(struct ranges *ranges, Dwarf_Die *die)
 {
-	Dwarf_Addr base, start, end;
-	ptrdiff_t next = 0;
+	struct die_range range = {};
 
-	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
-		if (start && start < end)
+	while (die_next_range(ranges->image, die, &range))
+		if (range.start && range.start < range.end)
 			vec_push(&ranges->sorted,
-				 (struct range){ start, end, *die });
+				 (struct range){ range.start, range.end,
+						 *die });
 }
 
 static int by_start(const void *left, const void *right)
@@ -70,6 +71,7 @@ struct lines *lines_open(struct image *image)
 	Dwarf_Die unit;
 
 	lines->image = image;
+	lines->units.image = image;
 	image_find_all_functions(image);
 	dwarf = image_dwarf(image);
 	while (dwarf &&
@@ -103,18 +105,31 @@ static Dwarf_Die *function_at(struct lines *lines, Dwarf_Die *unit, u64 address)
 {
 	struct ranges *ranges =
 		map_get(&lines->functions, dwarf_dieoffset(unit));
+	Dwarf_Die whole = *unit;
 
 	if (!ranges) {
 		ranges = map_get_or_add(&lines->functions,
 					dwarf_dieoffset(unit), sizeof(*ranges));
-		visit_subprograms(unit, add_function, ranges);
+		ranges->image = lines->image;
+		if (image_whole_unit(lines->image, &whole))
+			visit_subprograms(&whole, add_function, ranges);
 		vec_sort(&ranges->sorted, by_start);
 	}
 	return die_at(ranges, address);
 }
 
+static bool has_address(struct image *image, Dwarf_Die *die, u64 address)
+{
+	struct die_range range = {};
+
+	while (die_next_range(image, die, &range))
+		if (address >= range.start && address < range.end)
+			return true;
+	return false;
+}
+
 /* Move to the block or the inlined call in @scope that has @address. */
-static bool descend(Dwarf_Die *scope, u64 address)
+static bool descend(struct image *image, Dwarf_Die *scope, u64 address)
 {
 	Dwarf_Die child;
 
@@ -123,7 +138,7 @@ static bool descend(Dwarf_Die *scope, u64 address)
 
 		if ((tag == DW_TAG_inlined_subroutine ||
 		     tag == DW_TAG_lexical_block) &&
-		    dwarf_haspc(&child, address) > 0) {
+		    has_address(image, &child, address)) {
 			*scope = child;
 			return true;
 		}
@@ -131,17 +146,17 @@ static bool descend(Dwarf_Die *scope, u64 address)
 	return false;
 }
 
-static void add_inlined(struct source_place *place, Dwarf_Die scope,
-			u64 address)
+static void add_inlined(struct image *image, struct source_place *place,
+			Dwarf_Die scope, u64 address)
 {
 	while (place->frames.count < MAX_INLINED_FRAMES &&
-	       descend(&scope, address)) {
+	       descend(image, &scope, address)) {
 		struct catalog_frame *caller = vec_last(&place->frames);
 		const char *symbol = die_linkage_name(&scope);
 
 		if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine || !*symbol)
 			continue;
-		caller->file = die_file(&scope, DW_AT_call_file);
+		caller->file = die_file(image, &scope, DW_AT_call_file);
 		caller->line = die_number(&scope, DW_AT_call_line, 0);
 		vec_push(&place->frames,
 			 (struct catalog_frame){ .symbol = (char *)symbol });
@@ -194,7 +209,7 @@ struct source_place lines_find(struct lines *lines, u64 address)
 	if (die && !place.frames.items->symbol && *die_linkage_name(die))
 		place.frames.items->symbol = (char *)die_linkage_name(die);
 	if (die)
-		add_inlined(&place, *die, address);
+		add_inlined(lines->image, &place, *die, address);
 	add_line(vec_last(&place.frames), unit, address);
 	return place;
 }

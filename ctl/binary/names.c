@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Naming an image's functions, and finding them by any of their names. */
-#include "ctl/binary/elf/debug_file.h"
 #include "ctl/binary/image_private.h"
 #include "ctl/util/demangle.h"
 #include "ctl/util/map.h"
@@ -36,10 +35,8 @@ size_t image_symbol_tables(struct image *image,
 
 	if (symbols_load(&tables[count], &self->file, SHT_SYMTAB))
 		return count + 1;
-	if (!self->sought_mini_debug)
-		mini_debug_open(&self->file, &self->mini_debug);
-	self->sought_mini_debug = true;
-	count += symbols_load(&tables[count], &self->mini_debug, SHT_SYMTAB);
+	count += symbols_load(&tables[count], image_mini_debug(image),
+			      SHT_SYMTAB);
 	debug = image_debug_file(image);
 	return count +
 	       (debug && symbols_load(&tables[count], debug, SHT_SYMTAB));
@@ -216,7 +213,8 @@ const char *image_function_name(struct image *image, u32 function)
 	const struct image_function *entry = &image->functions[function];
 	struct image_private *self = image_private(image);
 
-	if (entry->symbol && entry->symbol[0] != '_')
+	if (entry->symbol && entry->symbol[0] != '_' &&
+	    !strchr(entry->symbol, '.'))
 		return entry->symbol;
 	if (!self->names)
 		self->names = xcalloc(image->nr_functions, sizeof(char *));

@@ -4,32 +4,13 @@
  * the NOPs a function starts, and a jump over NOPs that threads run would kill
  * them. So a pad counts only if a symbol or the unwind table starts a function
  * just after its sixth NOP.
+ *
+ * Nor is the table complete: GCC 12 ties a file's entries to its first function,
+ * and the linker drops them all if that is a repeated inline one. So the table only
+ * says that there are pads, and every function is examined.
  */
 #include "ctl/binary/image_private.h"
 #include "trampolines/x86_64/jump.h"
-
-/* Where the listed pads' functions would start, in order. NULL for none. */
-static struct image_function *read_starts(struct elf_file *file, size_t limit,
-					  size_t *count)
-{
-	struct image_function *starts;
-	GElf_Shdr header;
-	u64 *pads __free = NULL;
-
-	if (!elf_file_section(file, PAD_SECTION, &header))
-		return NULL;
-	*count = header.sh_size / sizeof(*pads);
-	pads = *count <= limit ? elf_file_load(file, &header) : NULL;
-	if (!pads)
-		return NULL;
-	elf_file_relocate(file, &header, pads);
-
-	starts = xcalloc(*count, sizeof(*starts));
-	for (size_t i = 0; i < *count; i++)
-		starts[i].address = pads[i] + X86_PAD_BEFORE;
-	qsort(starts, *count, sizeof(*starts), compare_functions);
-	return starts;
-}
 
 static void add_if_safe(struct elf_file *file, u64 start,
 			struct sled_table *table)
@@ -52,24 +33,14 @@ void image_find_pads(struct image *image, struct sled_table *table)
 {
 	struct elf_file *file = &image_private(image)->file;
 	struct image_function *starts __free = NULL;
-	size_t count, nr_unwound;
-	u64 *unwound __free = NULL;
+	GElf_Shdr header;
+	size_t count;
 
-	if (!image->isa || !image->isa->has_gcc_sleds)
+	if (!image->isa || !image->isa->has_gcc_sleds ||
+	    !elf_file_section(file, PAD_SECTION, &header))
 		return;
-	starts = read_starts(file, SLED_TABLE_LIMIT - table->entries.count,
-			     &count);
-	if (!starts)
-		return;
-	image_name_functions(image, starts, count);
-	unwound = elf_file_unwind_starts(file, &nr_unwound);
-	for (size_t i = 0, next = 0; i < count; i++) {
-		u64 start = starts[i].address;
-
-		while (next < nr_unwound && unwound[next] < start)
-			next++;
-		if (starts[i].symbol ||
-		    (next < nr_unwound && unwound[next] == start))
-			add_if_safe(file, start, table);
-	}
+	starts = image_function_starts(image, &count);
+	for (size_t i = 0; i < count && table->entries.count < SLED_TABLE_LIMIT;
+	     i++)
+		add_if_safe(file, starts[i].address, table);
 }

@@ -95,6 +95,9 @@ int recorder_list(pid_t pid, const char *path, const struct filter *filter,
 	shared.binaries.catalog = &shared.catalog;
 	err = pid ? list_process(&listing, pid) : list_path(&listing, path);
 	messages_print(&shared.messages);
+	vec_for_each(listed, &listing.images)
+		if (image_complaint(listed->image))
+			pr_warn("%s", image_complaint(listed->image));
 	if (!err && listing.images.count)
 		err = show(context, listing.images.items, listing.images.count);
 	else if (!err)

@@ -88,6 +88,7 @@ struct recorder *recorder_new(const struct record_options *options)
 	context->sources = platform.sources;
 	context->queue = workqueue_new();
 	context->binaries.catalog = &context->catalog;
+	context->binaries.messages = &context->messages;
 	context->catalog.min_duration_ns = options->min_duration_ns;
 	describe_machine(&context->catalog);
 	recorder->start_error = error_take(open_loop(recorder));

@@ -95,6 +95,8 @@ TEST(mini_debug_info)
 	must_run("objcopy", "--add-section", ".gnu_debugdata=mini.xz", "a",
 		 "cut");
 	EXPECT_FALSE(is_named("cut"));
+	EXPECT_CONTAINS(xtracectl("list", "cut")->err,
+			".gnu_debugdata does not uncompress");
 }
 
 TEST(debuginfod_is_asked_only_where_configured)
@@ -283,6 +285,26 @@ static char *describe(const char *path, const char *name)
 	fail_test("%s has no %s", path, name);
 }
 
+/* The same for every function, and then the image's complaint. */
+static char *describe_all(const char *path)
+{
+	const char *text = "";
+	struct image *image;
+	u32 line;
+
+	if (image_open_path(path, &image))
+		fail_test("%s does not open", path);
+	image_find_all_functions(image);
+	for (u32 i = 0; i < image->nr_functions; i++) {
+		const char *file = image_function_source(image, i, &line);
+
+		if (file)
+			text = strf("%s%s:%u %s\n", text, file, line,
+				    image_function_signature(image, i) ?: "");
+	}
+	return strf("%s%s", text, image_complaint(image) ?: "");
+}
+
 #define LEAF "calls.c:7 A0:8:long inti0,64;1:n8:long inti0,64;"
 
 TEST(types_in_a_compressed_debug_file)
@@ -300,6 +322,108 @@ TEST(types_that_dwz_has_shared_out)
 	EXPECT_STREQ(LEAF, describe("a", "leaf"));
 	ASSERT_EQ(0, unlink("shared.debug"));
 	EXPECT_STREQ(":0 ", describe("a", "leaf"));
+	EXPECT_CONTAINS(describe_all("a"),
+			"shared.debug is missing; install it");
+}
+
+TEST(each_compression)
+{
+	static const char *const ways[] = { "zlib", "zlib-gnu", "zstd" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		must_run("objcopy",
+			 strf("--compress-debug-sections=%s", ways[i]),
+			 sample_path("calls-gcc"), "a");
+		EXPECT_STREQ(LEAF, describe("a", "leaf")) TH_LOG("%s", ways[i]);
+	}
+}
+
+TEST(types_in_mini_debug_info)
+{
+	keep_symbols("calls-gcc", "mini");
+	must_run("xz", "mini");
+	strip("calls-gcc");
+	must_run("objcopy", "--add-section", ".gnu_debugdata=mini.xz", "a");
+	EXPECT_STREQ(LEAF, describe("a", "leaf"));
+}
+
+TEST(damage_is_reported_by_a_recording)
+{
+	struct copy copy = copy_load("calls-gcc");
+	ElfW(Shdr) *section = copy_section(&copy, ".debug_info");
+	ElfW(Chdr) header = { .ch_type = 9, .ch_size = 100 };
+	struct process *target, *tracer;
+
+	section->sh_flags |= SHF_COMPRESSED;
+	memcpy(copy.bytes + section->sh_offset, &header, sizeof(header));
+	target = copy_start(copy_save(&copy, "a"));
+	tracer = attach_start(target->pid, "--args");
+	EXPECT_EQ(0, attach_stop(tracer));
+	EXPECT_CONTAINS(
+		tracer->err,
+		strf("warning: cannot read the debug information of %s: .debug_info is compressed in an unknown way (9)\n",
+		     scratch_path("a")));
+
+	header.ch_type = ELFCOMPRESS_ZLIB;
+	memcpy(copy.bytes + section->sh_offset, &header, sizeof(header));
+	EXPECT_CONTAINS(describe_all(copy_save(&copy, "b")),
+			".debug_info does not uncompress");
+}
+
+/* Two units, so that the second's addresses and ranges do not start at 0. */
+static void build(const char *compiler, const char *options)
+{
+	static const char first[] =
+		"#include <stdlib.h>\n"
+		"int half(int n) { if (n & 1) abort(); return n / 2; }\n";
+
+	file_write("first.c", first, strlen(first));
+	must_run(
+		"sh", "-c",
+		strf("%s -O2 %s -D_GNU_SOURCE -I%s -c first.c %s && %s -o a *.o",
+		     compiler, options, source_path("."),
+		     source_path("selftests/samples/optimised.c"), compiler));
+}
+
+static void expect_split_is_whole(struct __test_metadata *_metadata,
+				  const char *compiler, const char *version)
+{
+	char *whole;
+
+	build(compiler, version);
+	whole = describe_all("a");
+	EXPECT_CONTAINS(whole, "first.c:2 A0:3:inti0,32;1:n3:inti0,32;\n");
+	build(compiler, strf("%s -gsplit-dwarf", version));
+	EXPECT_STREQ(whole, describe_all("a"));
+
+	must_run("mkdir", "-p", "elsewhere");
+	must_run("llvm-dwp-19", "first.dwo", "optimised.dwo", "-o",
+		 "elsewhere/a.dwp");
+	must_run("mv", "first.dwo", "optimised.dwo", "elsewhere");
+	EXPECT_CONTAINS(describe_all("a"),
+			"/first.dwo is missing; put it, or a.dwp, beside");
+	must_run("mv", "elsewhere/a.dwp", ".");
+	EXPECT_STREQ(whole, describe_all("a"));
+
+	unlink("a.dwp");
+	setenv("XTRACE_DEBUG_DIRS", "elsewhere", 1);
+	EXPECT_STREQ(whole, describe_all("a"));
+	must_run("mv", "elsewhere/optimised.dwo", "elsewhere/first.dwo");
+	EXPECT_CONTAINS(describe_all("a"),
+			"first.dwo: it is from another build");
+	unsetenv("XTRACE_DEBUG_DIRS");
+}
+
+TEST(split_dwarf_of_clang)
+{
+	expect_split_is_whole(_metadata, "clang-19", "-gdwarf-4");
+	expect_split_is_whole(_metadata, "clang-19", "-gdwarf-5");
+}
+
+TEST(split_dwarf_of_gcc)
+{
+	expect_split_is_whole(_metadata, "gcc", "-gdwarf-4");
+	expect_split_is_whole(_metadata, "gcc", "-gdwarf-5");
 }
 
 TEST_HARNESS_MAIN

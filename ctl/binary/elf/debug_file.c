@@ -50,7 +50,8 @@ static bool try_fd(const struct debug_query *query, int fd,
 {
 	if (elf_file_open(fd, file))
 		return false;
-	if (has_debug_data(file) && belongs(query, file))
+	if (query->accept ? query->accept(query->context, file) :
+			    has_debug_data(file) && belongs(query, file))
 		return true;
 	elf_file_close(file);
 	return false;
@@ -112,6 +113,24 @@ static bool try_directories(const struct debug_query *query,
 	return found;
 }
 
+static bool try_local_places(const struct debug_query *query,
+			     struct elf_file *file)
+{
+	return try_link(query, "", "", file) ||
+	       try_link(query, "", ".debug/", file) ||
+	       try_directories(query, file);
+}
+
+bool debug_file_seek(const struct debug_query *query, const char *made_as)
+{
+	struct elf_file file = {};
+	bool found = (made_as && try_path(query, xstrdup(made_as), &file)) ||
+		     try_local_places(query, &file);
+
+	elf_file_close(&file);
+	return found;
+}
+
 int debug_file_open(const struct debug_query *query, struct elf_file *file)
 {
 	char *usual_name = format("%s.debug", basename(query->path));
@@ -123,9 +142,7 @@ int debug_file_open(const struct debug_query *query, struct elf_file *file)
 		named.link = usual_name;
 	/* An id out of a trace file must not lead to just any path or URL. */
 	if (named.link && !id[strspn(id, "0123456789abcdef")])
-		found = try_link(&named, "", "", file) ||
-			try_link(&named, "", ".debug/", file) ||
-			try_directories(&named, file) ||
+		found = try_local_places(&named, file) ||
 			try_fd(&named, debuginfod_fetch(query), file);
 	free(usual_name);
 	return found ? 0 : -ENOENT;

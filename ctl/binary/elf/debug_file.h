@@ -15,10 +15,18 @@ struct debug_query {
 	/* The object's .gnu_debuglink, or NULL. */
 	const char *link;
 	u32 link_crc;
+	/* If not NULL, this alone says whether a file is the one. */
+	bool (*accept)(void *context, const struct elf_file *file);
+	void *context;
 };
 
 /* Only ever opens a file that belongs to that very build. Fails silently. */
 int debug_file_open(const struct debug_query *query, struct elf_file *file);
+/*
+ * Offer @query->accept the files that are called @query->link, starting with the
+ * path @made_as unless that is NULL. Asks no server. Returns whether it took one.
+ */
+bool debug_file_seek(const struct debug_query *query, const char *made_as);
 /* Unpack the MiniDebugInfo in @object's .gnu_debugdata. Fails silently. */
 int mini_debug_open(const struct elf_file *object, struct elf_file *file);
 /* A descriptor of the file from $DEBUGINFOD_URLS. Fails silently. */

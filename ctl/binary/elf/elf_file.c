@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ctl/binary/elf/elf_file.h"
@@ -98,6 +99,14 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name,
 	return section;
 }
 
+bool elf_file_is_bolted(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(file, ".note.bolt_info", &header) ||
+	       elf_file_section(file, ".bolt.org.eh_frame", &header);
+}
+
 Elf_Scn *elf_file_next_section(const struct elf_file *file, Elf_Scn *previous,
 			       u32 type, GElf_Shdr *header)
 {
@@ -110,19 +119,33 @@ Elf_Scn *elf_file_next_section(const struct elf_file *file, Elf_Scn *previous,
 	return section;
 }
 
-void *elf_file_load(const struct elf_file *file, const GElf_Shdr *header)
+void *elf_file_load_any_size(const struct elf_file *file,
+			     const GElf_Shdr *header)
 {
-	void *bytes;
+	struct stat status;
+	size_t done = 0;
+	ssize_t got = 1;
+	u8 *bytes;
 
-	if (header->sh_type == SHT_NOBITS ||
-	    header->sh_size > ELF_SECTION_LIMIT)
+	if (header->sh_type == SHT_NOBITS || fstat(file->fd, &status) ||
+	    header->sh_size > min((u64)status.st_size, SIZE_MAX - 1))
 		return NULL;
-	bytes = xmalloc(header->sh_size);
-	if (pread64(file->fd, bytes, header->sh_size,
-		    (off64_t)header->sh_offset) == (ssize_t)header->sh_size)
+	/* A sparse file may be larger than any memory. */
+	bytes = malloc(header->sh_size + 1);
+	for (; bytes && done < header->sh_size && got > 0; done += max(got, 0))
+		got = pread64(file->fd, bytes + done, header->sh_size - done,
+			      (off64_t)(header->sh_offset + done));
+	if (done == header->sh_size)
 		return bytes;
 	free(bytes);
 	return NULL;
+}
+
+void *elf_file_load(const struct elf_file *file, const GElf_Shdr *header)
+{
+	if (header->sh_size > ELF_SECTION_LIMIT)
+		return NULL;
+	return elf_file_load_any_size(file, header);
 }
 
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, u32 type)

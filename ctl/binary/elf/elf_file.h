@@ -31,6 +31,9 @@ static inline bool elf_file_is_64bit(const struct elf_file *file)
 	return file->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
+/* BOLT moves and rewrites functions, and leaves tables that tell of the old ones. */
+bool elf_file_is_bolted(const struct elf_file *file);
+
 /* Lower-case hex for the caller to free; empty if it has none. */
 char *elf_file_build_id(const struct elf_file *file);
 char *build_id_text(const void *bytes, ssize_t size);
@@ -42,6 +45,9 @@ Elf_Scn *elf_file_next_section(const struct elf_file *file, Elf_Scn *previous,
 			       u32 type, GElf_Shdr *header);
 /* A section's bytes, for the caller to free; NULL if they are not all there. */
 void *elf_file_load(const struct elf_file *file, const GElf_Shdr *header);
+/* The same without ELF_SECTION_LIMIT. */
+void *elf_file_load_any_size(const struct elf_file *file,
+			     const GElf_Shdr *header);
 
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, u32 type);
 /* Whether the file holds executable code for all of this range. */

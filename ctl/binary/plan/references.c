@@ -142,7 +142,8 @@ static void mark_sleds(const struct text *text, const struct elf_file *file)
 	const u8 *bytes;
 	size_t size;
 
-	if (!elf_file_section(file, "xray_instr_map", &header))
+	if (!elf_file_section(file, "xray_instr_map", &header) ||
+	    elf_file_is_bolted(file))
 		return;
 	bytes = text_at(text, header.sh_addr, &size);
 	size = min(size, header.sh_size);

@@ -422,8 +422,11 @@ static int compare_fdes(const void *a, const void *b)
 		       cmp_int(left->rules, right->rules);
 }
 
-/* Make one doubtful FDE of any that overlap. */
-static void merge_overlaps(struct unwind *unwind)
+/*
+ * Make one doubtful FDE of any that overlap. A function that BOLT has rewritten in
+ * place has its new entry first, and then its old one.
+ */
+static void merge_overlaps(struct unwind *unwind, bool is_bolted)
 {
 	struct fde *last = unwind->fdes.items;
 
@@ -434,6 +437,8 @@ static void merge_overlaps(struct unwind *unwind)
 			*++last = *fde;
 			continue;
 		}
+		if (is_bolted && fde->address == last->address)
+			continue;
 		last->size = max(fde_end(last), fde_end(fde)) - last->address;
 		last->doubt = "its unwind entry overlaps another";
 	}
@@ -459,7 +464,7 @@ const char *unwind_read(struct unwind *unwind, const struct elf_file *file,
 
 	qsort(unwind->fdes.items, unwind->fdes.count, sizeof(struct fde),
 	      compare_fdes);
-	merge_overlaps(unwind);
+	merge_overlaps(unwind, elf_file_is_bolted(file));
 	vec_for_each(fde, &unwind->fdes)
 		if (fde->kind != FDE_FOREIGN)
 			fde->kind = classify(unwind, fde, file->header.e_entry);

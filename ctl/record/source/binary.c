@@ -109,6 +109,7 @@ struct binary *binaries_find(const struct binaries *binaries, const char *path,
 void binaries_add(struct binaries *binaries, struct binary *binary)
 {
 	binary->catalog = binaries->catalog;
+	binary->messages = binaries->messages;
 	vec_push(&binaries->all, binary);
 }
 
@@ -149,8 +150,22 @@ void binaries_release(struct binaries *binaries)
 	vec_free(&binaries->all);
 }
 
+/* A file and its views have the same faults. */
+static void pass_on_complaint(struct binary *binary)
+{
+	const char *text = binary->image ? image_complaint(binary->image) :
+					   NULL;
+	struct binary *file = binary->file ?: binary;
+
+	if (!text || !binary->messages || file->has_complained)
+		return;
+	file->has_complained = true;
+	messages_add(binary->messages, LOG_LEVEL_WARNING, 0, "%s", text);
+}
+
 u32 binary_object(struct binary *binary)
 {
+	pass_on_complaint(binary);
 	if (!binary->object && binary->file)
 		binary->object = 1 + binary_object(binary->file);
 	if (binary->object)
@@ -210,6 +225,7 @@ void binary_describe_signature(struct binary *binary, u32 function)
 					  binary_function(binary, function),
 					  NULL, 0, signature);
 	free(signature);
+	pass_on_complaint(binary);
 }
 
 static void describe_sources(struct binary *binary)
@@ -227,6 +243,7 @@ static void describe_sources(struct binary *binary)
 						  binary_function(binary, i),
 						  file, line, NULL);
 	}
+	pass_on_complaint(binary);
 }
 
 void binaries_describe(struct binaries *binaries)

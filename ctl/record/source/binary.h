@@ -11,6 +11,7 @@
 
 #include "ctl/binary/risks.h"
 #include "ctl/trace/catalog.h"
+#include "ctl/util/log.h"
 #include "ctl/util/map.h"
 
 struct source_ops;
@@ -54,10 +55,14 @@ struct binary {
 	u32 *functions;
 	/* By function, which of its details have been looked up. */
 	u8 *described;
+	/* Where the user hears of its image_complaint(), once; may be NULL. */
+	struct messages *messages;
+	bool has_complained;
 };
 
 struct binaries {
 	struct catalog *catalog;
+	struct messages *messages;
 	VEC(struct binary *) all;
 };
 
