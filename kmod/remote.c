@@ -97,6 +97,11 @@ int xtrace_map_at(struct file *file, unsigned long address, size_t size,
 	return 0;
 }
 
+bool xtrace_vma_copies_on_write(struct vm_area_struct *vma)
+{
+	return (vma->vm_flags & (VM_MAYWRITE | VM_MAYSHARE)) == VM_MAYWRITE;
+}
+
 /* Whether it is private memory that allows reading and exactly @access. */
 bool xtrace_vma_is_anonymous(struct vm_area_struct *vma, vm_flags_t access)
 {

@@ -6,7 +6,6 @@
  */
 #include <linux/file.h>
 #include <linux/highmem.h>
-#include <linux/hugetlb_inline.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/smp.h>
@@ -18,6 +17,8 @@
 /* The target's mmap() and fork() wait for no more sleds than this. */
 #define SLEDS_PER_LOCK 256
 #define FILL_PER_LOCK  SZ_64K
+/* How many mappings an anonymous copy of code may consist of. */
+#define MAX_MOVED_PARTS 8
 
 struct window {
 	unsigned long address;
@@ -46,17 +47,33 @@ static unsigned long bias_of(struct vm_area_struct *vma)
 
 static bool is_private_file(struct vm_area_struct *vma)
 {
-	return vma->vm_file && is_cow_mapping(vma->vm_flags) &&
-	       !(vma->vm_flags & (VM_MAYSHARE | VM_SPECIAL)) &&
-	       !is_vm_hugetlb_page(vma);
+	return vma && vma->vm_file && xtrace_vma_copies_on_write(vma) &&
+	       !(vma->vm_flags & (VM_SPECIAL | VM_HUGETLB));
+}
+
+/*
+ * The mapping that says whose code @vma holds. To get huge pages, a program may
+ * replace a file's code with an anonymous copy, and the rest of the file follows.
+ */
+static struct vm_area_struct *origin_of(struct vm_area_struct *vma)
+{
+	if (!vma || !vma_is_anonymous(vma))
+		return vma;
+	for (int i = 0; i < MAX_MOVED_PARTS && vma && vma_is_anonymous(vma); i++)
+		vma = find_vma(vma->vm_mm, vma->vm_end);
+	return is_private_file(vma) && vma->vm_pgoff ? vma : NULL;
 }
 
 /* VM_EXEC is not asked for: text must be restored under any mprotect(). */
 static bool is_text_of(struct xtrace_object *object, struct vm_area_struct *vma)
 {
-	if (!is_private_file(vma) ||
-	    file_inode(vma->vm_file) != file_inode(object->file))
+	struct vm_area_struct *origin = origin_of(vma);
+
+	if (!is_private_file(origin) ||
+	    file_inode(origin->vm_file) != file_inode(object->file))
 		return false;
+	if (origin != vma)
+		return true;
 	for (unsigned int i = 0; i < object->nr_biases; i++)
 		if (object->biases[i] == bias_of(vma))
 			return true;
@@ -66,12 +83,14 @@ static bool is_text_of(struct xtrace_object *object, struct vm_area_struct *vma)
 static int learn_mapping(struct xtrace_object *object,
 			 struct vm_area_struct *vma, u64 inode)
 {
-	if (!vma || !is_private_file(vma) || !(vma->vm_flags & VM_EXEC) ||
-	    file_user_inode(vma->vm_file)->i_ino != inode)
+	struct vm_area_struct *origin = origin_of(vma);
+
+	if (!is_private_file(origin) || !(vma->vm_flags & VM_EXEC) ||
+	    file_user_inode(origin->vm_file)->i_ino != inode)
 		return -ENXIO;
 
 	if (!object->file)
-		object->file = get_file(vma->vm_file);
+		object->file = get_file(origin->vm_file);
 	if (is_text_of(object, vma))
 		return 0;
 	if (object->nr_biases == XTRACE_MAX_SEGMENTS)

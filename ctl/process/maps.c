@@ -133,6 +133,7 @@ int maps_read(const struct process *process, struct maps *maps)
 	if (err)
 		return fail(err, "cannot read the mappings of process %d: %s",
 			    process->pid, strerror(-err));
+	maps_find_moved_code(process, maps);
 	return 0;
 }
 

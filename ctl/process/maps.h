@@ -22,6 +22,11 @@ struct mapping {
 	bool deleted;
 	/* A tracer's spare copy of some code. It does not count as ->executable. */
 	bool is_copy;
+	/*
+	 * The program has replaced this code of a file with an anonymous copy, as is
+	 * done to get huge pages. The other members still tell of the file.
+	 */
+	bool is_moved;
 	/* Unescaped, without " (deleted)"; "[heap]" and the like; or empty. */
 	const char *path;
 };
@@ -48,6 +53,9 @@ struct image *mapping_image(const struct process *process,
 /* Whether @mapping is of the process's main program. */
 bool mapping_is_program(const struct process *process,
 			const struct mapping *mapping);
+
+/* For maps_read(): find the mappings that are ->is_moved. */
+void maps_find_moved_code(const struct process *process, struct maps *maps);
 
 /* What a target can do with the code that it has loaded. Nothing here logs. */
 

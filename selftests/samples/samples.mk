@@ -37,6 +37,8 @@ way.cet		:= $(guard.$(ARCH))
 way.lld		:= -fuse-ld=lld
 way.gold	:= -fuse-ld=gold
 way.gc		:= -ffunction-sections -Wl,--gc-sections
+way.icf		:= -ffunction-sections -Wl,--icf=all
+way.relocs	:= -Wl,--emit-relocs
 way.lto		:= -flto -pipe
 way.so		:= -fPIC -shared
 way.noid	:= -Wl,--build-id=none
@@ -107,6 +109,8 @@ $(call samples,sharer.c,clang19)
 $(call samples,crowd.c,clang19-nodebug)
 $(call samples,modes.c,clang14 clang19.so clang19-static clang22-lld)
 $(call samples,islands.c,clang19-spread clang19-spread-brk)
+$(call samples,moved.c,clang19 clang19-plain clang19-lld)
+$(call samples,folded.c,clang19-lld-icf clang19-lld-icf-plain)
 
 ifeq ($(ARCH),x86_64)
 $(call samples,calls.c,gcc gcc-nopie gcc-lto-gc gcc-cet gcc-noplt.so gcc-pad \
@@ -116,6 +120,26 @@ $(call samples,shop.cc,gcc gcc-lld-gc gcc.so)
 $(call samples,values.c,gcc gcc-O0-dwarf4)
 $(call samples,optimised.c,gcc)
 $(call samples,classes.cc,gcc)
+$(call samples,inlines.cc,gcc-pad)
+$(call samples,folded.c,clang19 clang19-relocs)
+
+$(SAMPLES)/inlines-gcc-pad: selftests/samples/inlines_second.cc \
+	selftests/samples/inlines.h
+
+SAMPLE_FILES += $(addprefix $(SAMPLES)/,bolt-moved bolt-lite bolt-inplace \
+	folded-gcc-ltocompiled)
+$(SAMPLES)/bolt-moved $(SAMPLES)/bolt-lite: $(SAMPLES)/folded-clang19-relocs
+$(SAMPLES)/bolt-inplace: $(SAMPLES)/folded-clang19
+$(addprefix $(SAMPLES)/bolt-,moved lite inplace):
+	$(call step,BOLT)
+	$(Q)llvm-bolt-19 $< -o $@ --update-debug-sections \
+		--align-functions=32 --use-compact-aligner=0 \
+		$(if $(filter %-lite,$@),--lite --funcs=add) > /dev/null
+
+$(SAMPLES)/folded-gcc-ltocompiled: selftests/samples/folded.c $(SAMPLE_HEADERS) \
+		| $(ADVISER)
+	$(call step,CC)
+	$(Q)gcc $(TARGET_CFLAGS) -flto $(advice) -c -o $@.o $< && gcc -flto -o $@ $@.o
 endif
 
 $(SAMPLES)/crowd-clang19-nodebug: selftests/samples/crowd.S selftests/targets/sleds.inc
