@@ -41,7 +41,7 @@ enum {
 /* clang-format on */
 
 #define INPUT_HELP \
-	"  -m, --instr-map FILE    the binary or mapping that names an XRay log\n"
+	"  -m, --instr-map FILE    the binary, map or mapping that names an XRay log\n"
 #define SCOPE_HELP                                                                       \
 	"  -f, --function GLOB     only these functions (repeatable)\n"                  \
 	"  -x, --exclude GLOB      leave out these functions (repeatable)\n"             \

@@ -20,6 +20,9 @@ struct xray_map {
 	struct xray_mapping mapping;
 	/* By object id, each opened when an event first names it. */
 	struct map objects;
+	/* From a map in YAML, by id; and the catalog's object for them. */
+	struct map listed;
+	u32 listing;
 	/* The catalog's object for unknown ids. */
 	u32 unknown;
 	u32 nr_unknown;
@@ -63,7 +66,7 @@ static int open_binary(struct xray_map *map)
 	if (fd == -ENOEXEC)
 		return fail(
 			-EINVAL,
-			"%s is not a regular file; give -m a binary or an object mapping",
+			"%s is not a regular file; give -m a binary, an instrumentation map or an object mapping",
 			map->path);
 	if (fd < 0)
 		return fail(fd, "cannot open %s: %s", map->path, strerror(-fd));
@@ -75,6 +78,16 @@ static int open_binary(struct xray_map *map)
 	return image->nr_functions ? 0 : image_fail_no_sleds(image, NULL);
 }
 
+static int open_listing(struct xray_map *map)
+{
+	int err = xray_listing_read(map->path, &map->listed);
+
+	if (!err)
+		map->listing =
+			catalog_add_object(map->catalog, map->path, "", false);
+	return err;
+}
+
 int xray_map_open(const char *path, struct catalog *catalog,
 		  struct xray_map **result)
 {
@@ -84,6 +97,8 @@ int xray_map_open(const char *path, struct catalog *catalog,
 	map->path = xstrdup(path);
 	map->catalog = catalog;
 	err = open_binary(map);
+	if (err == -ENOEXEC)
+		err = open_listing(map);
 	if (err == -ENOEXEC)
 		err = xray_mapping_read(path, &map->mapping);
 	if (err) {
@@ -144,9 +159,15 @@ int xray_map_add(struct xray_map *map, u32 id)
 {
 	u32 bits = map->mapping.object_bits;
 	const struct image_function *function;
+	const struct xray_listed_function *listed = map_get(&map->listed, id);
 	struct mapped_object *object;
-	int err = find_object(map, xray_id_object(bits, id), &object);
+	int err;
 
+	if (listed)
+		return catalog_add_function(
+			map->catalog, map->listing, 0, listed->address,
+			listed->name[0] ? listed->name : NULL);
+	err = find_object(map, xray_id_object(bits, id), &object);
 	if (err)
 		return err;
 	function = map_get(&object->functions, xray_id_function(bits, id));
@@ -160,6 +181,7 @@ void xray_map_close(struct xray_map *map)
 		pr_warn("%s does not know %u of the log's functions, shown as #ID; if it is not the program that wrote the log, all names are wrong, and libraries need a mapping",
 			map->path, map->nr_unknown);
 	map_release(&map->objects, free_object);
+	map_release(&map->listed, free);
 	xray_mapping_release(&map->mapping);
 	free(map->path);
 	free(map);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <ctype.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <yaml.h>
 
 #include "ctl/util/log.h"
@@ -102,6 +104,23 @@ static bool is_null(const yaml_node_t *node)
 	       (!text[0] || !strcmp(text, "~") || !strcasecmp(text, "null"));
 }
 
+/* YAML cannot hold a byte that is not UTF-8, so we write it as the text "\xNN". */
+static void restore_bytes(char *path)
+{
+	for (char *at = path; (at = strstr(at, "\\x")); at++) {
+		char digits[3] = {};
+		u8 byte;
+
+		if (!isxdigit((u8)at[2]) || !isxdigit((u8)at[3]))
+			continue;
+		byte = strtoul(memcpy(digits, at + 2, 2), NULL, 16);
+		if (byte < 0x80)
+			continue;
+		*at = (char)byte;
+		memmove(at + 1, at + 4, strlen(at + 4) + 1);
+	}
+}
+
 static int read_object(struct reader *reader, const yaml_node_t *node)
 {
 	struct xray_mapping *mapping = reader->mapping;
@@ -130,6 +149,8 @@ static int read_object(struct reader *reader, const yaml_node_t *node)
 				id, mapping->object_bits);
 	resolved = format("%.*s%s", path[0] && path[0] != '/' ? folder : 0,
 			  reader->path, path);
+	if (access(resolved, F_OK))
+		restore_bytes(resolved);
 	xray_mapping_add(mapping, id, resolved, NULL);
 	return 0;
 }

@@ -71,7 +71,7 @@ void yaml_print_scalar(FILE *out, const char *raw);
 bool xray_log_recognize(const void *start, size_t size);
 
 /*
- * @instr_map is the binary or the object mapping. If it is NULL, the one that
+ * @instr_map is as for xray_map_open(). If it is NULL, the one that
  * "export" leaves beside a log is taken.
  */
 int xray_log_open(const char *path, const char *instr_map,
@@ -97,10 +97,23 @@ struct xray_extract_options {
 /* Write the instrumentation map as llvm-xray does. A failure writes nothing. */
 int xray_extract(const struct xray_extract_options *options, FILE *out);
 
+/* A function of an instrumentation map, as "llvm-xray extract" prints one. */
+struct xray_listed_function {
+	u64 address;
+	/* Mangled or not; empty if the map was made without --symbolize. */
+	char name[];
+};
+
+/*
+ * Put the functions of the map at @path in @functions, by id, for the caller to
+ * free. Returns -ENOEXEC, silently, if the file does not start as a YAML list.
+ */
+int xray_listing_read(const char *path, struct map *functions);
+
 /* From the ids in a log to a catalog's functions. */
 struct xray_map;
 
-/* @path is a binary or an object mapping. */
+/* @path is a binary, its instrumentation map in YAML, or an object mapping. */
 int xray_map_open(const char *path, struct catalog *catalog,
 		  struct xray_map **result);
 

@@ -112,6 +112,54 @@ TEST(every_reader_takes_a_mapping)
 	expect_every_reader_works(_metadata, "maps/store.yaml");
 }
 
+static const char *save(const char *path, const char *text)
+{
+	file_write(path, text, strlen(text));
+	return path;
+}
+
+TEST(a_map_in_yaml_names_the_functions)
+{
+	struct process *report;
+
+	run_under_xray(STORE);
+	save("named", llvm_xray("extract", "--symbolize", STORE));
+	EXPECT_STREQ(STORE_CALLS, calls_in("log", "named"));
+
+	report = xtracectl("report", "log", "-m",
+			   save("bare", llvm_xray("extract", STORE)));
+	EXPECT_CONTAINS(report->out, " bare+0x");
+	EXPECT_CONTAINS(report->err, "make it with 'llvm-xray extract --symb");
+
+	EXPECT_CONTAINS(error_of(1, "report", "log", "-m",
+				 save("bad", "- { id: 1 }\n- { id: one }\n")),
+			"bad:2: expected a number; give the map as");
+	EXPECT_CONTAINS(error_of(1, "report", "log", "-m",
+				 save("bad", "- { kind: tail-exit }\n")),
+			"bad:1: expected a sled with an 'id'");
+	EXPECT_CONTAINS(error_of(1, "report", "log", "-m",
+				 save("bad", "- { id: 1")),
+			"not valid YAML");
+}
+
+TEST(a_map_in_yaml_may_have_packed_ids)
+{
+	run_under_xray(SHARED);
+	write_mapping("mapping", target_path("libstore_tax-xray.so"));
+	save("map", output_of("extract", "--mapping", "mapping"));
+	EXPECT_STREQ(STORE_CALLS, calls_in("log", "map"));
+}
+
+TEST(a_path_that_is_not_utf8_survives_an_export)
+{
+	ASSERT_EQ(0, mkdir("caf\xe9", 0700));
+	checked_output(run_command("cp", STORE, "caf\xe9/store"));
+	run_under_xray(STORE);
+	output_of("export", "log", "-m", "caf\xe9/store", "--format", "xray",
+		  "--packed-ids", "-o", "again");
+	EXPECT_STREQ(STORE_CALLS, calls_in("again", "again.map.yaml"));
+}
+
 TEST(unknown_functions_get_numbers_and_a_warning)
 {
 	struct process *report;
