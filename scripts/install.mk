@@ -53,6 +53,7 @@ install: all man
 	$(call put-all,$(O)/xtraced,$(SBINDIR))
 	$(call put-all,$(wildcard uapi/*.h),$(INCLUDEDIR)/xtrace)
 	$(call put-all,$(wildcard trampolines/include/*.h),$(INCLUDEDIR))
+	$(call put-all,$(wildcard trampolines/clang/*),$(PREFIX)/lib/xtrace/clang)
 ifeq ($(ARCH),x86_64)
 	$(call put-all,$(wildcard trampolines/gcc/*),$(PREFIX)/lib/xtrace/gcc)
 	$(call put,644,$(PROFILER),$(PREFIX)/lib/xtrace/$(notdir $(PROFILER)))

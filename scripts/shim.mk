@@ -1,16 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# "xtracectl flags gcc" finds the assembler shim from its own path, so the build
-# folder holds a copy where an installation would.
+# "xtracectl flags" finds GCC's assembler shim and clang's configuration from its
+# own path, so the build folder holds a copy where an installation would.
 
-ifeq ($(ARCH),x86_64)
-SHIM_DIR	:= $(O)/lib/xtrace/gcc
-SHIM		:= $(patsubst trampolines/gcc/%,$(SHIM_DIR)/%, \
-			$(wildcard trampolines/gcc/*))
+SHIM_SOURCES	:= $(wildcard trampolines/clang/* \
+			$(if $(filter x86_64,$(ARCH)),trampolines/gcc/*))
+SHIM		:= $(SHIM_SOURCES:trampolines/%=$(O)/lib/xtrace/%)
 
 $(O)/xtracectl $(O)/sanitized/xtracectl: | $(SHIM)
 
-$(SHIM): $(SHIM_DIR)/%: trampolines/gcc/%
+$(SHIM): $(O)/lib/xtrace/%: trampolines/%
 	$(call step,COPY)
 	$(Q)cp $< $@
-endif

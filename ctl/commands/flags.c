@@ -22,7 +22,8 @@
 #define OLD_NO_RUNTIME	     "-fnoxray-link-deps"
 #define FIRST_RENAMING_CLANG 17
 
-#define SHIM_FOLDER "lib/xtrace/gcc"
+#define SHIM_FOLDER  "lib/xtrace/gcc"
+#define CLANG_CONFIG "lib/xtrace/clang/x86_64.cfg"
 
 struct compiler {
 	/* Such as "ccache", "gcc". */
@@ -132,16 +133,50 @@ static bool ask_machine(const struct compiler *compiler, const struct isa **isa)
 	return true;
 }
 
+static bool takes_option(const struct compiler *compiler, const char *option)
+{
+	const char *const probe[] = { option, "-###",	   "-E",
+				      "-xc",  "/dev/null", NULL };
+	char ignored[64];
+
+	if (!compiler->version[0])
+		return !needs_old_spelling(compiler);
+	return ask(compiler, probe, ignored, sizeof(ignored));
+}
+
+/* The option that keeps a clang for x86-64 from miscompiling sleds, or NULL. */
+static char *clang_config(const struct compiler *compiler)
+{
+	char *path __free = path_installed(CLANG_CONFIG, R_OK);
+	char *option;
+
+	if (!path || strpbrk(path, " \t\n")) {
+		pr_warn("cannot find " CLANG_CONFIG
+			" beside xtracectl, in a path without spaces, so do not use these flags with -mharden-sls or -fsanitize=kcfi");
+		return NULL;
+	}
+	option = format("--config=%s", path);
+	if (takes_option(compiler, option))
+		return option;
+	free(option);
+	return NULL;
+}
+
 static char *clang_flags(const struct compiler *compiler)
 {
 	const struct isa *isa;
+	char *more __free = NULL;
 
 	ask_machine(compiler, &isa);
 	/* Thumb code cannot have sleds. */
-	return format(CLANG_FLAGS " %s%s",
+	if (isa && isa->elf_machine == EM_ARM)
+		more = xstrdup("-marm");
+	if (isa && isa->elf_machine == EM_X86_64)
+		more = clang_config(compiler);
+	return format(CLANG_FLAGS " %s%s%s",
 		      needs_old_spelling(compiler) ? OLD_NO_RUNTIME :
 						     NO_RUNTIME,
-		      isa && isa->elf_machine == EM_ARM ? " -marm" : "");
+		      more ? " " : "", more ?: "");
 }
 
 static char *gcc_flags(const struct isa *isa)

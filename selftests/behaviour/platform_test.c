@@ -29,8 +29,12 @@ static bool runs_on(const char *machine)
 TEST(flags_suit_this_machine)
 {
 	struct process *gcc = xtracectl("flags", "/absent/gcc");
+	const char *more = runs_on("arm") ? " -marm" : "";
 
-	EXPECT_STREQ(runs_on("arm") ? CLANG " -marm\n" : CLANG "\n",
+	if (runs_on("x86_64"))
+		more = strf(" --config=%s",
+			    build_path("lib/xtrace/clang/x86_64.cfg"));
+	EXPECT_STREQ(strf(CLANG "%s\n", more),
 		     xtracectl("flags", "/absent/clang")->out);
 	EXPECT_EQ(!runs_on("x86_64"), gcc->status);
 	EXPECT_EQ(!runs_on("x86_64"),

@@ -17,18 +17,27 @@ static char *gcc_flags(void)
 	return strf(GCC "%s/\n", build_path("lib/xtrace/gcc"));
 }
 
+static char *config(void)
+{
+	return strf("--config=%s", build_path("lib/xtrace/clang/x86_64.cfg"));
+}
+
+static char *new_clang_flags(void)
+{
+	return strf(CLANG "-fno-xray-link-deps %s\n", config());
+}
+
 TEST(each_compiler)
 {
 	EXPECT_STREQ(CLANG "-fnoxray-link-deps\n",
 		     output_of("flags", "clang-14"));
-	EXPECT_STREQ(CLANG "-fno-xray-link-deps\n",
-		     output_of("flags", "clang++-19"));
-	EXPECT_STREQ(CLANG "-fno-xray-link-deps\n",
-		     output_of("flags", "clang-22"));
+	EXPECT_STREQ(new_clang_flags(), output_of("flags", "clang++-19"));
+	EXPECT_STREQ(new_clang_flags(), output_of("flags", "clang-22"));
 	EXPECT_STREQ(gcc_flags(), output_of("flags", "gcc"));
 	EXPECT_STREQ(gcc_flags(), output_of("flags", "g++"));
 	EXPECT_STREQ(
-		"{\"compiler\": \"clang-19\", \"flags\": [\"-fxray-instrument\", \"-fxray-instruction-threshold=1\", \"-fno-xray-link-deps\"]}\n",
+		strf("{\"compiler\": \"clang-19\", \"flags\": [\"-fxray-instrument\", \"-fxray-instruction-threshold=1\", \"-fno-xray-link-deps\", \"%s\"]}\n",
+		     config()),
 		output_of("flags", "clang-19", "--json"));
 }
 
@@ -48,8 +57,7 @@ TEST(an_absent_compiler_is_known_by_its_name)
 
 	EXPECT_STREQ(CLANG "-fnoxray-link-deps\n",
 		     output_of("flags", "/absent/clang-11"));
-	EXPECT_STREQ(CLANG "-fno-xray-link-deps\n",
-		     output_of("flags", "/absent/clang"));
+	EXPECT_STREQ(new_clang_flags(), output_of("flags", "/absent/clang"));
 	EXPECT_STREQ(gcc_flags(), output_of("flags", "/absent/gcc-15"));
 	EXPECT_STREQ("-Zinstrument-xray=always\n", rustc->out);
 	EXPECT_CONTAINS(rustc->err, "RUSTC_BOOTSTRAP=1");
@@ -115,6 +123,73 @@ TEST(the_shim_takes_the_usual_options)
 		EXPECT_EQ(NULL,
 			  strstr(must_run("nm", "-u", "out"), "__return__"));
 	}
+}
+
+/* Compiles @source and then links it, as "out". */
+static struct process *clang(const char *version, const char *options,
+			     const char *source)
+{
+	file_write("f.c", source, strlen(source));
+	return run_command(
+		"sh", "-c",
+		strf("cc=\"clang-%s -Werror $(\"$0\" flags clang-%s)\";"
+		     "$cc -I%s %s -c f.c && $cc -o out f.o",
+		     version, version, source_path("trampolines/include"),
+		     options),
+		xtracectl_path());
+}
+
+/* It has a conditional tail call and an indirect one, and exits with 42. */
+static const char tail_calls[] =
+	"#define KEPT __attribute__((noinline))\n"
+	"volatile int one = 1, zero;\n"
+	"KEPT int leaf(int n) { return n + 19 * one; }\n"
+	"int (*volatile pointer)(int) = leaf;\n"
+	"KEPT int indirect(int n) { return pointer(n); }\n"
+	"KEPT int maybe(int n) { return n & 1 ? leaf(n) : 2; }\n"
+	"int main(void) { return indirect(one) + maybe(one) + maybe(zero); }\n";
+
+TEST(hardening_gives_a_right_program_or_none)
+{
+	static const char *const versions[] = { "19", "22" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
+		must_succeed(
+			clang(versions[i], "-O2 -mharden-sls=all", tail_calls));
+		EXPECT_EQ(42, run_command("./out")->status);
+		EXPECT_CONTAINS(clang(versions[i], "-O2 -fsanitize=kcfi",
+				      tail_calls)
+					->err,
+				"error: \"with both sleds and -fsanitize=kcfi");
+	}
+}
+
+/* The linker makes the code then, and no option for it is harmless without LTO. */
+TEST(hardening_with_lto_takes_the_manuals_option)
+{
+	file_write("f.c", tail_calls, strlen(tail_calls));
+	must_succeed(run_command(
+		"sh", "-c",
+		"clang-19 -O2 -flto -fuse-ld=lld -mharden-sls=all $(\"$0\" flags clang-19) f.c "
+		"-Wl,-plugin-opt=-disable-branch-fold,-plugin-opt=-branch-fold-placement=false",
+		xtracectl_path()));
+	EXPECT_EQ(42, run_command("./a.out")->status);
+}
+
+TEST(clang_14_takes_events_with_wide_operands)
+{
+	static const char source[] =
+		"#include <stdlib.h>\n#include <string.h>\n"
+		"#include <xtrace_events.h>\n"
+		"int main(int count, char **words) {\n"
+		"xtrace_event(*words, strlen(*words));\n"
+		"xtrace_typed_event(atol(*words), *words, strlen(*words));\n"
+		"for (size_t i = 0; words[i]; i++) xtrace_typed_event(i, words[i], i);\n"
+		"return 0; }\n";
+
+	must_succeed(clang("14", "-O2", source));
+	must_succeed(clang("14", "-Os -masm=intel", source));
+	EXPECT_CONTAINS(output_of("list", "out"), ",event,typed-event main\n");
 }
 
 TEST(events_compile_to_nothing_with_gcc)

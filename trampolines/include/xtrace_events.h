@@ -53,16 +53,38 @@ XTRACE_STAND_IN(__xray_TypedEvent)
 #define XTRACE_EMITTER \
 	static __inline__ __attribute__((always_inline, xray_always_instrument))
 
+/*
+ * Before version 17, clang narrows the size and the type, and crashes if either is
+ * then a part of a wider register. So each gets a register of its own.
+ */
+#if __clang_major__ < 17
+#define XTRACE_NARROW(type, width, value)                                \
+	__extension__({                                                  \
+		type narrow;                                             \
+		__asm__ volatile("mov {%" width "1, %0|%0, %" width "1}" \
+				 : "=r"(narrow)                          \
+				 : "r"(value));                          \
+		narrow;                                                  \
+	})
+#else
+#define XTRACE_NARROW(type, width, value) (value)
+#endif
+
 XTRACE_EMITTER void xtrace_event(const void *data, size_t size)
 {
-	__xray_customevent((const char *)data, size);
+	__xray_customevent((const char *)data,
+			   XTRACE_NARROW(unsigned int, "k", size));
 }
 
 XTRACE_EMITTER void xtrace_typed_event(size_t type, const void *data,
 				       size_t size)
 {
-	__xray_typedevent(type, (const char *)data, size);
+	__xray_typedevent(XTRACE_NARROW(unsigned short, "w", type),
+			  (const char *)data,
+			  XTRACE_NARROW(unsigned int, "k", size));
 }
+
+#undef XTRACE_NARROW
 
 #else
 
