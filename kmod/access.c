@@ -6,6 +6,7 @@
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/mount.h>
 #include <linux/pid_namespace.h>
@@ -191,6 +192,25 @@ struct mm_struct *xtrace_access_mm(struct pid *pid)
 	}
 	put_task_struct(task);
 	return err ? ERR_PTR(err) : mm;
+}
+
+/* The credentials of the process that runs in the attachment's memory, or NULL. */
+const struct cred *xtrace_get_target_cred(struct xtrace_attachment *attachment)
+{
+	struct task_struct *task = get_live_thread(attachment->target);
+	const struct cred *cred;
+
+	if (!task)
+		return NULL;
+	cred = get_task_cred(task);
+	/* An exec changes the memory first, and then the credentials. */
+	smp_rmb();
+	if (READ_ONCE(task->mm) != attachment->mm) {
+		put_cred(cred);
+		cred = NULL;
+	}
+	put_task_struct(task);
+	return cred;
 }
 
 /* Our worker has no limits, but past its own the target could map no more. */

@@ -142,6 +142,9 @@ int xtrace_arm(struct xtrace_attachment *attachment)
 
 	if (!rings)
 		return -ENOBUFS;
+	/* Its writers could not be fenced off the rings before those go. */
+	if (RSEQ_IS_BROKEN && rings->protocol == XTRACE_PROTOCOL_RSEQ)
+		return -EPROTONOSUPPORT;
 	xa_for_each(&attachment->objects, handle, object)
 		if (object->arena.header.protocol != rings->protocol)
 			return -EPROTO;

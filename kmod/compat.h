@@ -1,28 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The module is written for the newest kernel; this backfills down to 6.1. */
+/*
+ * The module is written for the newest kernel; this backfills down to 6.1.
+ * features/probe.c finds out what is missing.
+ */
 #ifndef XTRACE_KMOD_COMPAT_H
 #define XTRACE_KMOD_COMPAT_H
 
 #include <linux/fs.h>
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
+#include <linux/rseq.h>
 #include <linux/sched.h>
 #include <linux/sched/coredump.h>
 #include <linux/version.h>
 #include <net/genetlink.h>
 
-#define BEFORE_LINUX(major, minor) \
-	(KERNEL_VERSION(major, minor, 0) > LINUX_VERSION_CODE)
+#include "kernel_features.h"
 
-#if !BEFORE_LINUX(6, 8)
-#include <linux/rseq.h>
-#endif
-
-#if BEFORE_LINUX(6, 1)
+#if KERNEL_VERSION(6, 1, 0) > LINUX_VERSION_CODE
 #error "xtrace needs Linux 6.1 or later"
 #endif
 
-#if BEFORE_LINUX(6, 3)
+#ifndef HAVE_VM_FLAGS_SET
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {
 	vma->vm_flags |= flags;
@@ -39,15 +38,18 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #define PF_USER_WORKER 0
 #endif
 
-#if BEFORE_LINUX(6, 5)
+#ifndef HAVE_GET_PAGES_WITHOUT_VMAS
 #define get_user_pages_remote(mm, start, count, flags, pages, locked) \
 	get_user_pages_remote(mm, start, count, flags, pages, NULL, locked)
+#endif
+
+#ifndef HAVE_PIN_PAGES_WITHOUT_VMAS
 #define pin_user_pages_remote(mm, start, count, flags, pages, locked) \
 	pin_user_pages_remote(mm, start, count, flags, pages, NULL, locked)
 #endif
 
 /* The inode that /proc/PID/maps shows. */
-#if BEFORE_LINUX(6, 8)
+#ifndef HAVE_FILE_USER_INODE
 #define file_user_inode(file) file_inode(file)
 #endif
 
@@ -55,7 +57,7 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #define GENL_MCAST_CAP_NET_ADMIN GENL_UNS_ADMIN_PERM
 #endif
 
-#if BEFORE_LINUX(6, 13)
+#ifndef HAVE_HRTIMER_SETUP
 static inline void
 hrtimer_setup(struct hrtimer *timer,
 	      enum hrtimer_restart (*function)(struct hrtimer *),
@@ -67,25 +69,35 @@ hrtimer_setup(struct hrtimer *timer,
 #endif
 
 /* The compiler does not check a probe against its tracepoint. */
-#if BEFORE_LINUX(6, 16)
+#ifndef HAVE_EXIT_GROUP_DEAD
 #define EXIT_PROBE_ARGS struct task_struct *task
 #else
 #define EXIT_PROBE_ARGS struct task_struct *task, bool group_dead
 #endif
 
-#if BEFORE_LINUX(6, 17)
+#ifndef HAVE_VFS_MMAP
 #define vfs_mmap(file, vma) call_mmap(file, vma)
 #endif
 
-#if BEFORE_LINUX(6, 18)
+#ifndef HAVE_MM_FLAGS_TEST
 #define mm_flags_test(flag, mm) test_bit(flag, &(mm)->flags)
 #endif
 
-#if BEFORE_LINUX(6, 19)
+#ifndef HAVE_RSEQ_SCHED_SWITCH_EVENT
 #define rseq_sched_switch_event(task) rseq_preempt(task)
 #endif
 
-#if BEFORE_LINUX(7, 0)
+/*
+ * From 6.19, arm64 left rseq sections running when it interrupted them. The fix,
+ * commit 411c1cf43039, took away its own way back to user space.
+ */
+#if defined(CONFIG_ARM64) && defined(HAVE_RSEQ_LEGACY_EXIT)
+#define RSEQ_IS_BROKEN true
+#else
+#define RSEQ_IS_BROKEN false
+#endif
+
+#ifndef HAVE_SHMEM_VMA_FLAGS
 #define SHMEM_RESERVE 0
 #else
 #define SHMEM_RESERVE ((vma_flags_t){})

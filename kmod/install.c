@@ -3,6 +3,7 @@
  * Putting an arena into a target, and switching its control page. No part of it
  * refers to the module, which may be unloaded while the process lives on.
  */
+#include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/highmem.h>
 #include <linux/mman.h>
@@ -13,25 +14,43 @@
 
 struct installation {
 	struct xtrace_object *object;
+	/* The target's, which its security policy goes by. */
+	const struct cred *cred;
 	u8 code[XTRACE_CODE_SIZE];
 	u8 found[XTRACE_CODE_SIZE];
 };
 
-static struct file *create_code_file(const u8 *code)
+/* It gets the label that a memfd of the target's would. */
+static struct file *create_code_file(struct installation *installation)
 {
+	const struct cred *own = override_creds(installation->cred);
 	struct file *file;
 	loff_t position = 0;
-	ssize_t written;
+	ssize_t written = 0;
 
 	file = xtrace_blank_file(XTRACE_ARENA_NAME, XTRACE_ARENA_CONTROL);
-	if (IS_ERR(file))
-		return file;
-
-	written = kernel_write(file, code, XTRACE_CODE_SIZE, &position);
-	if (written == XTRACE_CODE_SIZE)
+	if (!IS_ERR(file))
+		written = kernel_write(file, installation->code,
+				       XTRACE_CODE_SIZE, &position);
+	revert_creds(own);
+	if (IS_ERR(file) || written == XTRACE_CODE_SIZE)
 		return file;
 	fput(file);
-	return ERR_PTR(-ENOMEM);
+	return ERR_PTR(written == -EACCES ? -EACCES : -ENOMEM);
+}
+
+/* The target gets no executable memory that it could not have mapped itself. */
+static int map_code(struct installation *installation, struct file *file,
+		    unsigned long address, size_t size)
+{
+	const struct cred *own = override_creds(installation->cred);
+	int err = xtrace_map_at(file, address, size, PROT_READ | PROT_EXEC);
+
+	revert_creds(own);
+	/* The policy has agreed, but after mlockall() this takes CAP_IPC_LOCK. */
+	if (err == -EAGAIN)
+		err = xtrace_map_at(file, address, size, PROT_READ | PROT_EXEC);
+	return err;
 }
 
 static int pin_control(struct xtrace_object *object, struct mm_struct *mm)
@@ -78,11 +97,11 @@ static int create_arena(void *argument)
 	struct file *code;
 	int err;
 
-	code = create_code_file(installation->code);
+	code = create_code_file(installation);
 	if (IS_ERR(code))
 		return PTR_ERR(code);
 
-	err = xtrace_map_at(NULL, stubs, end - stubs, PROT_READ | PROT_EXEC);
+	err = map_code(installation, NULL, stubs, end - stubs);
 	if (err)
 		goto put_code;
 	err = xtrace_map_at(NULL, control, stubs - control,
@@ -95,8 +114,7 @@ static int create_arena(void *argument)
 	if (!err && xtrace_arena_has_detours(&object->arena))
 		err = xtrace_text_fill(object, current->mm);
 	if (!err)
-		err = xtrace_map_at(code, start, control - start,
-				    PROT_READ | PROT_EXEC);
+		err = map_code(installation, code, start, control - start);
 	if (err)
 		vm_munmap(control, end - control);
 put_code:
@@ -213,7 +231,7 @@ int xtrace_arena_install(struct xtrace_object *object,
 			 struct xtrace_attachment *attachment, bool reuse)
 {
 	struct installation *installation;
-	int err;
+	int err = -ESRCH;
 
 	installation = kvmalloc(sizeof(*installation), GFP_KERNEL);
 	if (!installation)
@@ -221,8 +239,12 @@ int xtrace_arena_install(struct xtrace_object *object,
 	installation->object = object;
 	xtrace_arena_render(&object->arena, installation->code);
 
-	err = xtrace_remote_call(attachment->mm,
-				 reuse ? adopt_arena : create_arena, installation);
+	installation->cred = xtrace_get_target_cred(attachment);
+	if (installation->cred)
+		err = xtrace_remote_call(attachment->mm,
+					 reuse ? adopt_arena : create_arena,
+					 installation);
+	put_cred(installation->cred);
 	kvfree(installation);
 	if (!err && reuse)
 		inherit(object, attachment);
@@ -254,7 +276,7 @@ int xtrace_arena_set_template(struct xtrace_object *object,
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
 	vma = vma_lookup(mm, address);
-	if (vma && is_cow_mapping(vma->vm_flags) &&
+	if (vma && xtrace_vma_copies_on_write(vma) &&
 	    xtrace_vma_is_named(vma, XTRACE_ARENA_NAME))
 		got = pin_user_pages_remote(mm, address, 1,
 					    FOLL_FORCE | FOLL_WRITE, &page, NULL);

@@ -5,7 +5,7 @@
  *	attachment->lock, or buffer->read_lock
  *	  the registry's lock
  *	  any mmap_lock, the target's or the caller's
- *	    attachment->arm_lock, or the lock of the pokes
+ *	    attachment->arm_lock, or the lock of the pokes or of the notices
  *
  * So mmap(), like poll(), the timer, the probes and netlink, does without
  * attachment->lock. They use only what stays the same once it is published, and
@@ -175,6 +175,7 @@ void xtrace_access_exit(void);
 struct pid *xtrace_pidfd_to_pid(int pidfd);
 struct mm_struct *xtrace_access_mm(struct pid *pid);
 int xtrace_check_threads(struct pid *pid);
+const struct cred *xtrace_get_target_cred(struct xtrace_attachment *attachment);
 int xtrace_check_room(struct xtrace_attachment *attachment, u64 bytes);
 void xtrace_sample_thread(struct xtrace_attachment *attachment,
 			  struct xtrace_status *status);
@@ -229,8 +230,9 @@ void xtrace_remove_rings(struct xtrace_buffer *buffer, struct mm_struct *mm);
 int xtrace_netlink_init(void);
 void xtrace_netlink_exit(void);
 void xtrace_announce(struct xtrace_attachment *attachment,
-		     enum xtrace_genl_command notice,
+		     enum xtrace_genl_command command,
 		     struct task_struct *child);
+void xtrace_flush_notices(void);
 
 /* object.c */
 int xtrace_query_object(struct xtrace_add_object *request);
@@ -286,6 +288,7 @@ int xtrace_map_at(struct file *file, unsigned long address, size_t size,
 		  unsigned long protection);
 void xtrace_exempt_from_locking(unsigned long address, size_t size);
 bool xtrace_file_is_named(struct file *file, const char *name);
+bool xtrace_vma_copies_on_write(struct vm_area_struct *vma);
 bool xtrace_vma_is_anonymous(struct vm_area_struct *vma, vm_flags_t access);
 bool xtrace_vma_is_named(struct vm_area_struct *vma, const char *name);
 void xtrace_fence_writers(struct mm_struct *mm);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The generic netlink family of uapi/xtrace_netlink.h. */
+#include <linux/kfifo.h>
 #include <linux/module.h>
 #include <linux/pid_namespace.h>
 #include <net/genetlink.h>
@@ -8,8 +9,26 @@
 #include "kmod/kmod.h"
 
 #define NOTICE_SIZE 64
+#define MAX_NOTICES 1024
 
 static struct genl_family family;
+
+struct notice {
+	u64 id;
+	pid_t pid;
+	/* 0 unless it tells of a fork. */
+	pid_t child;
+	u8 command;
+	bool shares_memory;
+};
+
+/*
+ * Probes run with preemption off, where PREEMPT_RT lets nobody allocate or send.
+ * So notices wait here, in their order, for a worker.
+ */
+static DEFINE_KFIFO(notices, struct notice, MAX_NOTICES);
+static DEFINE_RAW_SPINLOCK(notices_lock);
+static atomic_t notices_lost;
 
 struct dump {
 	struct sk_buff *skb;
@@ -84,39 +103,86 @@ static int list_attachments(struct sk_buff *skb,
 	return skb->len;
 }
 
-static bool put_notice(struct sk_buff *skb, struct xtrace_attachment *attachment,
-		       u8 notice, struct task_struct *child)
+static bool put_notice(struct sk_buff *skb, const struct notice *notice)
 {
-	void *header = genlmsg_put(skb, 0, 0, &family, 0, notice);
+	void *header = genlmsg_put(skb, 0, 0, &family, 0, notice->command);
 
-	if (!header || put_u64(skb, XTRACE_ATTR_ID, attachment->id) ||
-	    nla_put_u32(skb, XTRACE_ATTR_PID, attachment->target_nr))
+	if (!header || put_u64(skb, XTRACE_ATTR_ID, notice->id) ||
+	    nla_put_u32(skb, XTRACE_ATTR_PID, notice->pid))
 		return false;
-	if (child && nla_put_u32(skb, XTRACE_ATTR_CHILD, task_tgid_nr(child)))
+	if (notice->child && nla_put_u32(skb, XTRACE_ATTR_CHILD, notice->child))
 		return false;
-	if (child && child->mm == attachment->mm &&
+	if (notice->shares_memory &&
 	    nla_put_flag(skb, XTRACE_ATTR_SHARES_MEMORY))
 		return false;
 	genlmsg_end(skb, header);
 	return true;
 }
 
-/* Never sleeps, and follows none of @attachment's pointers. */
-void xtrace_announce(struct xtrace_attachment *attachment,
-		     enum xtrace_genl_command notice, struct task_struct *child)
+static void send_notice(const struct notice *notice)
 {
-	struct sk_buff *skb;
+	struct sk_buff *skb = genlmsg_new(NOTICE_SIZE, GFP_KERNEL);
 
-	if (!genl_has_listeners(&family, &init_net, 0))
-		return;
-
-	skb = genlmsg_new(NOTICE_SIZE, GFP_ATOMIC | __GFP_NOWARN);
-	if (skb && put_notice(skb, attachment, notice, child)) {
+	if (skb && put_notice(skb, notice)) {
+		/* If it may sleep, netlink yields to a full socket's reader. */
 		genlmsg_multicast(&family, skb, 0, 0, GFP_ATOMIC);
 		return;
 	}
 	nlmsg_free(skb);
-	genl_set_err(&family, &init_net, 0, 0, -ENOBUFS);
+	atomic_set(&notices_lost, true);
+}
+
+static bool take_notice(struct notice *notice)
+{
+	bool taken;
+
+	raw_spin_lock_irq(&notices_lock);
+	taken = kfifo_get(&notices, notice);
+	raw_spin_unlock_irq(&notices_lock);
+	return taken;
+}
+
+static void send_notices(struct work_struct *work)
+{
+	struct notice notice;
+
+	while (take_notice(&notice)) {
+		send_notice(&notice);
+		cond_resched();
+	}
+	if (atomic_xchg(&notices_lost, false))
+		genl_set_err(&family, &init_net, 0, 0, -ENOBUFS);
+}
+
+static DECLARE_WORK(notices_work, send_notices);
+
+/* Takes no lock that may sleep, and follows none of @attachment's pointers. */
+void xtrace_announce(struct xtrace_attachment *attachment,
+		     enum xtrace_genl_command command, struct task_struct *child)
+{
+	struct notice notice = {
+		.id = attachment->id,
+		.pid = attachment->target_nr,
+		.child = child ? task_tgid_nr(child) : 0,
+		.command = command,
+		.shares_memory = child && child->mm == attachment->mm,
+	};
+	unsigned long flags;
+
+	if (!genl_has_listeners(&family, &init_net, 0))
+		return;
+
+	raw_spin_lock_irqsave(&notices_lock, flags);
+	if (!kfifo_put(&notices, notice))
+		atomic_set(&notices_lost, true);
+	raw_spin_unlock_irqrestore(&notices_lock, flags);
+	queue_work(system_highpri_wq, &notices_work);
+}
+
+/* Wait until all that has been announced is in the listeners' sockets. */
+void xtrace_flush_notices(void)
+{
+	flush_work(&notices_work);
 }
 
 /* No attribute is accepted yet, so that any can be given a meaning later. */
@@ -153,5 +219,6 @@ int __init xtrace_netlink_init(void)
 
 void xtrace_netlink_exit(void)
 {
+	xtrace_flush_notices();
 	genl_unregister_family(&family);
 }

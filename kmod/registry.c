@@ -27,6 +27,7 @@ int xtrace_registry_add(struct xtrace_attachment *attachment, u32 *holder)
 	xtrace_announce(attachment, XTRACE_CMD_ATTACH, NULL);
 	hash_add_rcu(by_target, &attachment->by_target, attachment->target_nr);
 	mutex_unlock(&registry_lock);
+	xtrace_flush_notices();
 	return 0;
 }
 
@@ -37,6 +38,7 @@ void xtrace_registry_remove(struct xtrace_attachment *attachment)
 	list_del(&attachment->by_id);
 	xtrace_announce(attachment, XTRACE_CMD_DETACH, NULL);
 	mutex_unlock(&registry_lock);
+	xtrace_flush_notices();
 }
 
 /* Visit them in order from @first_id on, until @visit returns non-zero. */

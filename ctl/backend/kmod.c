@@ -56,6 +56,11 @@ static int explain(struct backend *backend, int err, const char *action)
 			err,
 			"cannot %s process %d: it would pass its limit on address space; use a smaller --buffer-size, or raise that with \"prlimit --as\"",
 			action, pid);
+	if (err == -EPROTONOSUPPORT)
+		return fail(
+			err,
+			"cannot %s process %d: this kernel does not abort rseq sections; update it, or start the program with GLIBC_TUNABLES=glibc.pthread.rseq=0",
+			action, pid);
 	if (err == -EOPNOTSUPP)
 		return fail(
 			err,
