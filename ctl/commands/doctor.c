@@ -21,6 +21,7 @@ static const char *examine(struct doctor *doctor)
 	bool allowed = check_yama(doctor);
 
 	check_seccomp(doctor);
+	check_policy(doctor);
 	check_rseq(doctor);
 	allowed &= check_counter(doctor);
 	check_sampling(doctor);
@@ -92,9 +93,9 @@ const struct command doctor_command = {
 	.help = "Usage: xtracectl doctor [--json]\n"
 		"\n"
 		"Check the kernel module and its device, module signing, the ptrace backend,\n"
-		"Yama, seccomp, rseq, the cycle counter, sampling and the compilers, and give\n"
-		"the fix for each that falls short. It changes nothing. The exit status is 0 if\n"
-		"at least one backend works for you.\n"
+		"Yama, seccomp, SELinux, AppArmor, rseq, the cycle counter, sampling and the\n"
+		"compilers, and give the fix for each that falls short. It changes nothing. The\n"
+		"exit status is 0 if at least one backend works for you.\n"
 		"\n"
 		"      --json  print the findings as JSON\n",
 	.run = run_doctor,

@@ -36,6 +36,7 @@ void check_sampling(struct doctor *doctor);
 bool check_counter(struct doctor *doctor);
 bool check_ptrace(struct doctor *doctor);
 void check_seccomp(struct doctor *doctor);
+void check_policy(struct doctor *doctor);
 void check_rseq(struct doctor *doctor);
 void check_compilers(struct doctor *doctor, const char *search_path);
 

@@ -7,6 +7,7 @@
 
 #include "ctl/binary/isa.h"
 #include "ctl/doctor/doctor.h"
+#include "ctl/process/rseq.h"
 #include "ctl/util/clock.h"
 
 #define RATE_SAMPLE_US 20000
@@ -77,14 +78,17 @@ void check_rseq(struct doctor *doctor)
 	const unsigned int *size = dlsym(RTLD_DEFAULT, "__rseq_size");
 	const char *why, *fix;
 
-	if (size && *size) {
+	if (size && *size && !rseq_is_broken()) {
 		doctor_note(
 			doctor, "rseq", VERDICT_OK, NULL,
 			"the C library registers it, so events take the fast path");
 		return;
 	}
 
-	if (syscall(SYS_rseq, NULL, 0, 0, 0) && errno != EINVAL) {
+	if (rseq_is_broken()) {
+		why = "on AArch64, Linux 6.19 and 7.0 may fail to abort its sections";
+		fix = "use Linux 7.1 or later";
+	} else if (syscall(SYS_rseq, NULL, 0, 0, 0) && errno != EINVAL) {
 		why = "the kernel lacks or denies it";
 		fix = "use a kernel with CONFIG_RSEQ, and allow the call in seccomp profiles";
 	} else if (!size) {

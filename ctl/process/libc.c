@@ -4,6 +4,7 @@
 
 #include "ctl/binary/elf/symbols.h"
 #include "ctl/process/maps.h"
+#include "ctl/process/rseq.h"
 
 /* From __cp_begin to its system call, at most. The label has no size. */
 #define MUSL_WRAPPER_SIZE 48
@@ -184,6 +185,7 @@ int thread_layout_find(const struct process *process, const struct maps *maps,
 			search(process, mapping, &symbols);
 
 	layout->has_rseq =
+		!rseq_is_broken() &&
 		find_rseq(process, &symbols, pointer, &layout->rseq_offset);
 	return find_tid(process, &symbols, pointer, tid, layout);
 }

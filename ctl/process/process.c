@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "ctl/binary/isa.h"
+#include "ctl/process/policy.h"
 #include "ctl/process/process.h"
 #include "ctl/util/log.h"
 
@@ -229,6 +230,9 @@ static int fail_denied(const struct process *process)
 		return fail(
 			-EPERM,
 			"Yama forbids all tracing until the next boot (kernel.yama.ptrace_scope is 3)");
+	/* Then nothing else can be the cause. */
+	if (capable(CAP_SYS_PTRACE) && policy_check_tracing(process->dir))
+		return -EPERM;
 	if (!geteuid())
 		return fail(
 			-EPERM,
@@ -256,6 +260,8 @@ static int fail_denied(const struct process *process)
 		return fail(
 			-EPERM,
 			"Yama lets you trace only your own children (kernel.yama.ptrace_scope is 1); use 'xtracectl run', or run as root");
+	if (policy_check_tracing(process->dir))
+		return -EPERM;
 	return fail(
 		-EPERM,
 		"it has capabilities that you lack, or a security policy protects it; run as root");

@@ -6,6 +6,7 @@
 
 #include "ctl/binary/isa.h"
 #include "ctl/doctor/doctor.h"
+#include "ctl/process/rseq.h"
 #include "selftests/lib/harness.h"
 
 #define MODULES_DISABLED "proc/sys/kernel/modules_disabled"
@@ -164,6 +165,18 @@ TEST(what_sampling_needs_of_the_kernel)
 	check_sampling(&doctor);
 	EXPECT_TRUE(found("samples", VERDICT_WARNING,
 			  is_possible ? "CONFIG_PERF_EVENTS" : "AArch64"));
+}
+
+TEST(kernels_that_do_not_abort_rseq_sections)
+{
+	EXPECT_TRUE(rseq_is_broken_in("aarch64", "6.19.0"));
+	EXPECT_TRUE(rseq_is_broken_in("aarch64", "7.0.0-14-generic"));
+	EXPECT_TRUE(rseq_is_broken_in("armv8l", "6.19-rc1"));
+	EXPECT_FALSE(rseq_is_broken_in("aarch64", "6.18.19"));
+	EXPECT_FALSE(rseq_is_broken_in("aarch64", "6.1.0-59-arm64"));
+	EXPECT_FALSE(rseq_is_broken_in("aarch64", "7.1.0"));
+	EXPECT_FALSE(rseq_is_broken_in("x86_64", "7.0.0"));
+	EXPECT_FALSE(rseq_is_broken_in("armv7l", "7.0.0"));
 }
 
 TEST_HARNESS_MAIN

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What every source needs that runs code in a tracee: rings, and arenas. */
+#include "ctl/process/policy.h"
 #include "ctl/record/source/source.h"
 
 /* The process may map something between our look and our request. */
@@ -28,6 +29,15 @@ static int check_risks(const struct tracee *tracee)
 			"tracing could crash process %d, since %s can turn off the cycle counter, with PR_SET_TSC or strict seccomp; use the module on a kernel with kprobes, or give --force-sleds if it will not do so meanwhile",
 			pid, risks[RISK_STOPS_COUNTER]);
 	return 0;
+}
+
+/* A backend does not know why the kernel has denied the process a mapping. */
+static int explain_denial(const struct tracee *tracee, int err)
+{
+	if (err != -EACCES || !policy_explain_mapping(tracee->process->dir))
+		return err;
+	return error_prefix(err,
+			    "cannot trace process %d: ", tracee->process->pid);
 }
 
 int tracee_open_backend(struct tracee *tracee)
@@ -210,7 +220,9 @@ int tracee_map_rings(struct tracee *tracee)
 	if (tracee->stream.backend)
 		return 0;
 	err = sharing_give_rings(tracee);
-	return err == -EOPNOTSUPP ? map_own_rings(tracee) : err;
+	if (err == -EOPNOTSUPP)
+		err = map_own_rings(tracee);
+	return explain_denial(tracee, err);
 }
 
 void tracee_begin_batch(struct tracee *tracee)
@@ -237,7 +249,7 @@ static int add_to_backend(struct tracee *tracee, struct backend_object *object,
 			  tracee_call(tracee, add_object, object);
 
 	if (err)
-		return err;
+		return explain_denial(tracee, err);
 	tracee->must_arm = true;
 	if (tracee->shared)
 		ledger_enter(&tracee->shared->ledger, tracee,
