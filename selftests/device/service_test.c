@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What of xtraced needs a machine to itself: cgroups, and the device open to others. */
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "selftests/lib/hazard.h"
+#include "selftests/lib/observe.h"
 #include "selftests/lib/xtraced.h"
 
 #define as_other(...)                              \
@@ -106,6 +109,45 @@ TEST(a_caller_gains_nothing)
 	EXPECT_EQ(6, count_entries(trace_load_whole("open/trace"), "order",
 				   ANY_PID));
 	EXPECT_EQ(0, process_stop(daemon->process, SIGTERM));
+}
+
+/* Give up, for our children, each capability that the unit does not keep. */
+static void bound_as_the_unit(void)
+{
+#define NAMED(capability) [capability] = #capability
+	static const char *const names[] = {
+		NAMED(CAP_DAC_OVERRIDE), NAMED(CAP_DAC_READ_SEARCH),
+		NAMED(CAP_KILL),	 NAMED(CAP_SETGID),
+		NAMED(CAP_SETUID),	 NAMED(CAP_NET_ADMIN),
+		NAMED(CAP_SYS_PTRACE),	 NAMED(CAP_SYS_ADMIN),
+		NAMED(CAP_SYS_NICE),	 NAMED(CAP_SYS_RESOURCE),
+	};
+	const char *kept =
+		run_command("grep", "^CapabilityBoundingSet=",
+			    source_path("service/xtraced.service.in"))
+			->out;
+
+	for (size_t i = 0; i <= CAP_LAST_CAP; i++)
+		if (i >= ARRAY_SIZE(names) || !names[i] ||
+		    !strstr(kept, names[i]))
+			prctl(PR_CAPBSET_DROP, i);
+}
+
+TEST(the_unit_reaches_a_server_that_is_out_of_descriptors)
+{
+	struct process *target = served_await(
+		copy_start_as(OTHER_UID, ARGV(target_path("confined"))));
+	struct xtraced *daemon;
+
+	ASSERT_EQ(0, ask(target, "use_up_descriptors", 0));
+	bound_as_the_unit();
+	setenv("XTRACE_TEST_BACKEND", "ptrace", 1);
+	daemon = xtraced_start(
+		"[rule full]\ncomm = confined\nfunctions = work\nbuffer-size = 64K\n");
+	xtraced_await(daemon, target);
+	ask(target, "calls", 100);
+	WAIT_UNTIL(xtraced_calls(daemon, "full", "work") == 100);
+	EXPECT_EQ(0, ask(target, "can_open_files", 0));
 }
 
 TEST_HARNESS_MAIN
