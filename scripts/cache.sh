@@ -133,6 +133,13 @@ depends() {
 		sed -n 's/^ *Depends: //p' | grep -E "$3"
 }
 
+# newest_headers SUITE: the latest amd64 package of each series of Linux.
+newest_headers() {
+	apt_in "$1" apt-cache pkgnames linux-headers- |
+		grep -E '^linux-headers-[0-9][^-]*(-[0-9]+)?-amd64$' | sort -rV |
+		awk -F '[-.+]' '!seen[$3 "." $4]++'
+}
+
 # unpack SUITE PACKAGE...: their files, into the current folder.
 unpack() {
 	local deb
@@ -156,15 +163,16 @@ unpack_root() {
 	touch packages
 	apt_in "$1" apt-get install -s --no-install-recommends "${@:2}" |
 		awk '$1 == "Inst" { print $2 }' > wanted
-	grep -vxFf packages wanted > missing
+	grep -vxFf packages wanted > missing || true
 	# shellcheck disable=SC2046 # One word for each package.
-	apt_in "$1" apt-get download $(< missing)
+	[[ ! -s missing ]] || apt_in "$1" apt-get download $(< missing)
 	for deb in ./*.deb; do
+		[[ -e $deb ]] || continue
 		dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink \
 			--exclude=./usr/share/{doc,info,locale,man} --exclude=gconv
 	done
 	mv wanted packages
-	rm ./*.deb missing
+	rm -f ./*.deb missing
 	# An absolute link would lead to this machine's own files.
 	find usr -type l -lname '/*' | while read -r link; do
 		ln -sfnr "$PWD$(readlink "$link")" "$link"

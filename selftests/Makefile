@@ -135,7 +135,7 @@ QUICK_TESTS	:= unit \
 			damage detours_calls detours_control dlopen economy exec flight libraries options platform \
 			refusals registers run signals skew stored tails unwind)
 
-.PHONY: check test test-newest test-debug build-tests run-tests
+.PHONY: check test test-kernels test-newest test-debug test-rt build-tests run-tests
 
 ## check          run the quick tests: under a minute, with no guest or network
 check:
@@ -146,9 +146,22 @@ test:
 	$(call need,build test vm $(if $(PORTS),test-arm vm-arm $(PORTS:%=cross-%)))
 	$(Q)$(MAKE) run-tests
 
-## test-newest    run the guest tests on the kernel of Debian testing
+NEWEST		= $$(selftests/vm/list-kernels | tail -n 1)
+OLDEST		= $$(selftests/vm/list-kernels | sed -n 1p)
+
+## test-kernels   build the module for all of Debian's kernels; test the oldest and newest
+test-kernels:
+	$(call need,build test vm)
+	$(Q)O=$(O) selftests/vm/build-everywhere
+	$(Q)$(MAKE) run-tests ON="$(NEWEST) $(OLDEST)"
+
+## test-newest    run the guest tests on Debian's newest kernel
 test-newest:
-	$(Q)$(MAKE) test ON=testing
+	$(Q)$(MAKE) test ON="$(NEWEST)"
+
+## test-rt        run the guest tests under PREEMPT_RT and lockdep
+test-rt:
+	$(Q)$(MAKE) test ON=rt
 
 ## test-debug     run the guest tests under KASAN, lockdep and kmemleak
 test-debug:
