@@ -194,6 +194,8 @@ void catalog_name_function(struct catalog *catalog, u32 function,
  * that it is the same in every build. The caller frees it.
  */
 char *catalog_stable_name(const struct catalog_function *function);
+/* The same without qualifiers. */
+char *catalog_stable_plain_name(const struct catalog_function *function);
 /* The thread's latest name, or NULL. */
 const char *catalog_thread_name(const struct catalog *catalog, u32 process,
 				u32 tid);

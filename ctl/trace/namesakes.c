@@ -25,7 +25,7 @@ struct member {
 /* Sets each member's trait, or returns false if it does not apply. */
 typedef bool trait_t(struct member *members, size_t count);
 
-static char *unqualified_name(const struct catalog_function *function)
+char *catalog_stable_plain_name(const struct catalog_function *function)
 {
 	if (function->symbol && strchr(function->symbol, '.'))
 		return stable_name(function->symbol);
@@ -34,7 +34,7 @@ static char *unqualified_name(const struct catalog_function *function)
 
 char *catalog_stable_name(const struct catalog_function *function)
 {
-	char *name __free = unqualified_name(function);
+	char *name __free = catalog_stable_plain_name(function);
 
 	return format("%s%s", name,
 		      function->name + strlen(function->plain_name));
@@ -43,7 +43,8 @@ char *catalog_stable_name(const struct catalog_function *function)
 static bool by_name(struct member *members, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		members[i].trait = unqualified_name(members[i].function);
+		members[i].trait =
+			catalog_stable_plain_name(members[i].function);
 	return true;
 }
 
@@ -224,7 +225,7 @@ static void name_group(struct catalog *catalog, u32 latest)
 
 static u64 hash_name(const struct catalog_function *function)
 {
-	char *name __free = unqualified_name(function);
+	char *name __free = catalog_stable_plain_name(function);
 
 	return hash_text(name);
 }

@@ -162,7 +162,9 @@ char *stable_symbol(const char *symbol)
 	char *plain = xstrdup(symbol);
 
 	drop_suffixes(plain, renames);
-	drop_suffixes(plain, copies);
+	/* The numbers in "free@GLIBC_2.2.5" are a version. */
+	if (!strchr(plain, '@'))
+		drop_suffixes(plain, copies);
 	return plain;
 }
 

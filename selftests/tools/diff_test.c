@@ -193,6 +193,31 @@ TEST(namesakes_pair_by_their_source_file)
 	EXPECT_STREQ("flush@a.c:self,total,p50", changes_between("old", "new"));
 }
 
+static void save_copies(const char *path, const char *const *symbols)
+{
+	struct synth *synth = synth_new();
+
+	for (u64 i = 0; symbols[i]; i++)
+		synth_call(synth, i * 100, i * 100 + 10, symbols[i]);
+	synth_save(synth, path);
+}
+
+TEST(a_compilers_copies_are_one_function_in_every_build)
+{
+	json_t *diff, *row;
+
+	save_copies("old", ARGV("work.llvm.123", "tax.isra.0"));
+	save_copies("new", ARGV("work.llvm.456", "tax.constprop.1", "tax"));
+	diff = xtracectl_json("diff", "old", "new", "--json");
+	EXPECT_EQ(2, json_array_size(json_object_get(diff, "functions")));
+	row = report_function(diff, "work");
+	EXPECT_EQ(1, json_int_at(json_object_get(row, "before"), "calls"));
+	EXPECT_EQ(1, json_int_at(json_object_get(row, "after"), "calls"));
+	row = report_function(diff, "tax");
+	EXPECT_EQ(1, json_int_at(json_object_get(row, "before"), "calls"));
+	EXPECT_EQ(2, json_int_at(json_object_get(row, "after"), "calls"));
+}
+
 static void save_libraries(const char *path, const char *library, u64 ns)
 {
 	struct synth *synth = synth_new();

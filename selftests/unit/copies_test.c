@@ -47,4 +47,10 @@ TEST(a_hash_of_the_build_is_no_qualifier)
 		stable_names(ARGV("f.llvm.123", "a.c", "f.llvm.456", "b.c")));
 }
 
+TEST(versions_are_not_copies)
+{
+	EXPECT_STREQ("f@V_2.2=0 f@V_2.14=1 ",
+		     stable_names(ARGV("f@V_2.2", "", "f@V_2.14", "")));
+}
+
 TEST_HARNESS_MAIN

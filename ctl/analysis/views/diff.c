@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ctl/analysis/views/diff.h"
+#include "ctl/util/demangle.h"
 #include "ctl/util/log.h"
 #include "ctl/util/qualifier.h"
 
@@ -119,8 +120,9 @@ static char *key_of(const struct catalog *catalog,
 		    const struct catalog_function *function)
 {
 	char *stem __free = object_stem(function->path);
+	char *name __free = catalog_stable_plain_name(function);
 
-	return format("%s\n%s", function->plain_name,
+	return format("%s\n%s", name,
 		      catalog->objects.items[function->object].is_executable ?
 			      "" :
 			      stem);
@@ -320,13 +322,13 @@ static bool has_changed(const struct diff_row *row, const struct entry *before,
 static void add_row(struct diff *diff, const struct trace *traces,
 		    struct entry *before, struct entry *after)
 {
+	const struct catalog_function *function = (after ?: before)->function;
 	static const struct noise silence;
 	struct entry absent = {
 		.trace = &traces[before ? DIFF_AFTER : DIFF_BEFORE],
 		.noise = &silence,
 	};
-	struct diff_row row = { .name = (after ?: before)->function->name,
-				.object = (after ?: before)->function->path };
+	struct diff_row row = { .object = function->path };
 
 	before = before ?: &absent;
 	after = after ?: &absent;
@@ -337,16 +339,20 @@ static void add_row(struct diff *diff, const struct trace *traces,
 	for (int figure = 0; figure < NR_DIFF_FIGURES; figure++)
 		if (has_changed(&row, before, after, figure))
 			row.changed |= BIT(figure);
-	if (before->stats.calls || after->stats.calls)
-		vec_push(&diff->rows, row);
+	if (!before->stats.calls && !after->stats.calls)
+		return;
+	row.name = catalog_stable_name(function);
+	vec_push(&diff->rows, row);
 }
 
 static int compare_identities(const struct entry *a, const struct entry *b)
 {
 	const struct catalog_function *x = a->function, *y = b->function;
+	char *x_symbol __free = stable_symbol(x->symbol ?: "");
+	char *y_symbol __free = stable_symbol(y->symbol ?: "");
 
 	return strcmp(x->unit ?: "", y->unit ?: "") ?:
-		       strcmp(x->symbol ?: "", y->symbol ?: "");
+		       strcmp(x_symbol, y_symbol);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -499,5 +505,7 @@ int diff_read(struct diff *diff, struct trace_reader **readers,
 
 void diff_release(struct diff *diff)
 {
+	vec_for_each(row, &diff->rows)
+		free(row->name);
 	vec_free(&diff->rows);
 }

@@ -43,7 +43,7 @@ struct diff_figures {
 
 struct diff_row {
 	/* These point into a catalog: the later trace's, if it has the function. */
-	const char *name;
+	char *name;
 	const char *object;
 	struct diff_figures sides[NR_DIFF_SIDES];
 	/* A bit for each figure whose change is beyond the noise. */
