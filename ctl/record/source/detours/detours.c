@@ -80,6 +80,14 @@ static struct loaded *scan_file(struct source *source,
 	return loaded;
 }
 
+/* Why "_init" takes no detour says nothing about the user's own code. */
+static bool is_good_example(const struct binary *view, u32 function)
+{
+	const char *symbol = view->image->functions[function].symbol;
+
+	return symbol && strcmp(symbol, "_init") != 0;
+}
+
 static void mark_chosen(struct loaded *loaded,
 			const struct selection *selection,
 			const struct function_list *chosen)
@@ -92,7 +100,7 @@ static void mark_chosen(struct loaded *loaded,
 	vec_for_each(function, &chosen->all) {
 		if (code_plan_of(view, *function)->refusal) {
 			if (!loaded->nr_refused++ ||
-			    !view->image->functions[loaded->example].symbol)
+			    !is_good_example(view, loaded->example))
 				loaded->example = *function;
 			loaded->nr_named += selection_names(
 				selection, view->image, *function);
