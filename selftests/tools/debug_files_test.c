@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 
 #include "ctl/binary/image.h"
+#include "ctl/binary/lines.h"
 #include "selftests/lib/harness.h"
 #include "selftests/lib/samples.h"
 #include "selftests/tools/views.h"
@@ -285,6 +286,30 @@ static char *describe(const char *path, const char *name)
 	fail_test("%s has no %s", path, name);
 }
 
+/* What is inlined at the first bytes of each function, and from where. */
+static const char *describe_lines(struct image *image)
+{
+	struct lines *lines = lines_open(image);
+	const char *text = "";
+
+	for (u32 i = 0; i < image->nr_functions; i++) {
+		for (u64 offset = 0; offset < 128; offset += 16) {
+			struct source_place place = lines_find(
+				lines, image->functions[i].address + offset);
+
+			vec_for_each(frame, &place.frames)
+				if (frame->file)
+					text = strf("%s%s@%s:%u ", text,
+						    frame->symbol,
+						    basename(frame->file),
+						    frame->line);
+			source_place_release(&place);
+		}
+	}
+	lines_close(lines);
+	return text;
+}
+
 /* The same for every function, and then the image's complaint. */
 static char *describe_all(const char *path)
 {
@@ -302,6 +327,7 @@ static char *describe_all(const char *path)
 			text = strf("%s%s:%u %s\n", text, file, line,
 				    image_function_signature(image, i) ?: "");
 	}
+	text = strf("%s%s", text, describe_lines(image));
 	return strf("%s%s", text, image_complaint(image) ?: "");
 }
 
@@ -393,6 +419,7 @@ static void expect_split_is_whole(struct __test_metadata *_metadata,
 	build(compiler, version);
 	whole = describe_all("a");
 	EXPECT_CONTAINS(whole, "first.c:2 A0:3:inti0,32;1:n3:inti0,32;\n");
+	EXPECT_CONTAINS(whole, " serve@serve.h:");
 	build(compiler, strf("%s -gsplit-dwarf", version));
 	EXPECT_STREQ(whole, describe_all("a"));
 

@@ -180,6 +180,21 @@ static int run(struct loan *loan, const struct swap *swap,
 	return text_is_gone ? -ESTALE : (int)result;
 }
 
+/* No file has this code, so its copy starts blank. The program wanted huge pages. */
+static int map_blank_copy(struct loan *loan, const struct swap *swap)
+{
+	struct script script = guarded_script(swap);
+	u64 copy = copy_of(swap, swap->start), size = swap->end - swap->start;
+	int err;
+
+	add(&script, CALL(mmap, copy, size, PROT_READ | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+	err = run(loan, swap, &script, swap->room.size);
+	if (!err)
+		loan_calls(loan, CALL(madvise, copy, size, MADV_HUGEPAGE));
+	return err;
+}
+
 /* MREMAP_DONTUNMAP would unlock the whole text, and copy the lock to the clone. */
 static int clone_text(struct loan *loan, void *context)
 {
@@ -203,6 +218,8 @@ static int clone_text(struct loan *loan, void *context)
 	err = remote_map(loan, &swap->room);
 	if (err)
 		return err;
+	if (swap->first->is_moved)
+		return map_blank_copy(loan, swap);
 
 	spare = copy_of(swap, swap->end);
 	if (swap->is_locked && !swap->seed)
@@ -250,7 +267,8 @@ static int fill_page(const struct process *process, struct swap *swap,
 		return -ESTALE;
 	if (!memcmp(wanted, plain, TEXT_PAGE))
 		return 0;
-	swap->needs_seed |= address - swap->first->start < swap->page_size;
+	swap->needs_seed |= !swap->first->is_moved &&
+			    address - swap->first->start < swap->page_size;
 	return process_write(process, copy_of(swap, address), wanted,
 			     TEXT_PAGE);
 }
@@ -299,6 +317,7 @@ static const struct mapping *find_first(const struct maps *maps,
 					const struct mapping *text)
 {
 	while (text > maps->mappings.items && text[-1].executable &&
+	       !text->is_moved && !text[-1].is_moved &&
 	       text[-1].end == text->start && text[-1].inode == text->inode &&
 	       text[-1].start - text[-1].offset == text->start - text->offset)
 		text--;
@@ -332,8 +351,8 @@ static void plan(struct swap *swap, const struct patching *patching,
 	       swap->pages[swap->nr_pages]->address < swap->end)
 		swap->nr_pages++;
 
-	swap->seed = find_seed(swap, &patching->maps);
-	swap->first_is_private = !swap->seed &&
+	swap->seed = first->is_moved ? 0 : find_seed(swap, &patching->maps);
+	swap->first_is_private = !swap->seed && !first->is_moved &&
 				 page_is_private(swap->process, first->start);
 	swap->first_may_blink = swap->first_is_private &&
 				(has_sleds(patching, first->inode) ||

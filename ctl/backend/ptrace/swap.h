@@ -11,6 +11,8 @@
  * mapping of the text's first page, which then grows. That takes the page away for a
  * moment, unless it is the file's own. So while the first page differs from the file,
  * one page of the copy stays, as the *seed* of the next.
+ *
+ * Code that the program has moved to anonymous memory gets an anonymous copy.
  */
 #ifndef XTRACE_BACKEND_PTRACE_SWAP_H
 #define XTRACE_BACKEND_PTRACE_SWAP_H
