@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/commands/recording.h"
+#include "ctl/control/abandoned.h"
 #include "ctl/control/client.h"
 #include "ctl/record/recorder.h"
 
@@ -34,6 +35,8 @@ static int detach_main(int argc, char **argv)
 	if (err == -ENOENT)
 		err = clean_up(&process, options.backend);
 	process_close(&process);
+	if (!err)
+		abandoned_clean_up();
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

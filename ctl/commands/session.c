@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "ctl/commands/session.h"
+#include "ctl/control/abandoned.h"
 #include "ctl/util/priority.h"
 #include "ctl/util/units.h"
 
@@ -148,6 +149,7 @@ int session_open(struct session *session, const struct record_options *options)
 	/* A program that is yet to be launched would inherit the priority. */
 	if (!options->launched)
 		priority_match_load();
+	abandoned_clean_up();
 	err = recorder_init(options->backend, options->follow);
 	*session = (struct session){
 		.options = options,

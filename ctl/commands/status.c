@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/backend/monitor.h"
 #include "ctl/commands/recording.h"
+#include "ctl/control/abandoned.h"
 #include "ctl/control/client.h"
 #include "ctl/util/log.h"
 #include "ctl/util/text.h"
@@ -47,6 +48,12 @@ static void print_row(const json_t *attachment)
 	printf("%8" PRIu64 "  %-15s %8" PRIu64 "  %-7s",
 	       number_at(attachment, "pid"), name,
 	       number_at(attachment, "tracer"), backend);
+	if (json_object_get(attachment, "abandoned")) {
+		printf(" still patched, and its tracer is dead; run 'xtracectl detach %" PRIu64
+		       "'\n",
+		       number_at(attachment, "pid"));
+		return;
+	}
 	if (!json_object_get(attachment, "functions")) {
 		puts(" (no control socket)");
 		return;
@@ -78,6 +85,16 @@ static void print_table(const json_t *attachments)
 		print_row(attachment);
 }
 
+static int ask_about(pid_t pid, json_t **attachments)
+{
+	*attachments = json_array();
+	if (abandoned_describe(pid, *attachments))
+		return 0;
+	json_decref(*attachments);
+	return control_ask_about(pid, json_pack("{ss}", "command", "status"),
+				 attachments);
+}
+
 static int status_main(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -92,11 +109,10 @@ static int status_main(int argc, char **argv)
 	if (optind == argc) {
 		attachments = control_list();
 		module_list(add_from_module, attachments);
+		abandoned_list(attachments);
 	} else if (parse_only_pid(argc, argv, &pid)) {
 		return EXIT_USAGE;
-	} else if (control_ask_about(pid,
-				     json_pack("{ss}", "command", "status"),
-				     &attachments)) {
+	} else if (ask_about(pid, &attachments)) {
 		return EXIT_FAILURE;
 	}
 

@@ -193,3 +193,23 @@ json_t *control_list(void)
 	globfree(&found);
 	return attachments;
 }
+
+void control_find_dead(struct map *sockets)
+{
+	glob_t found;
+
+	find_sockets("[1-9]*.sock", &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *path = found.gl_pathv[i];
+		pid_t tracer = (pid_t)strtol(strrchr(path, '/') + 1, NULL, 10);
+		int fd __close = -1;
+
+		/* The pid may be of another namespace, so the socket decides. */
+		if (!claim_holder_is_alive(tracer))
+			fd = connect_to(path, STATUS_TIMEOUT_S,
+					&(struct ucred){});
+		if (fd == -ECONNREFUSED && !map_get(sockets, tracer))
+			map_put(sockets, tracer, xstrdup(path));
+	}
+	globfree(&found);
+}

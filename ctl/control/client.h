@@ -5,6 +5,7 @@
 
 #include "ctl/control/protocol.h"
 #include "ctl/process/process.h"
+#include "ctl/util/map.h"
 
 /*
  * Send @request, which this releases, to the tracer of @process, and pass on its
@@ -21,5 +22,8 @@ int control_ask_daemon(json_t *request, const int *files, json_t **result);
 
 /* An array of the attachments of all the tracers that will tell. */
 json_t *control_list(void);
+
+/* Put the paths of dead tracers' sockets into @sockets, by their pids. */
+void control_find_dead(struct map *sockets);
 
 #endif

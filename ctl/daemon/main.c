@@ -6,6 +6,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "ctl/control/abandoned.h"
 #include "ctl/daemon/daemon.h"
 #include "ctl/trace/writer.h"
 #include "ctl/util/path.h"
@@ -152,6 +153,7 @@ static int start(struct daemon *daemon, const struct settings *settings)
 
 	if (err)
 		return err;
+	abandoned_clean_up();
 	raise_file_limit();
 	trace_output_refuse_pipes();
 	loop_usual_signals(&mask);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The tracer or the target ends, or stands still, at a bad moment. */
+#include <glob.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -173,21 +174,11 @@ TEST(what_a_killed_tracer_recorded_opens)
 	expect_traceable(target, test_backend());
 }
 
-/* Only the ptrace backend can leave anything. Either can clean that up. */
 static struct process *abandoned_target(void)
 {
 	struct process *target = served_start("workers");
-	struct process *tracer = attach_await(xtracectl_start(
-		"attach", "--backend", "ptrace", strf("%d", target->pid)));
-	pid_t guard = nth_child(tracer->pid, 0);
 
-	if (!guard || kill(guard, SIGKILL))
-		process_fail(tracer, "has no guard");
-	process_stop(tracer, SIGKILL);
-	if (!is_recording(target->pid, 0))
-		process_fail(target, "was restored");
-	/* More than the rings hold, with nobody to read them. */
-	ask(target, "calls", 1000000);
+	abandon(target);
 	return target;
 }
 
@@ -202,6 +193,43 @@ TEST_BOTH_PROTOCOLS(detach_cleans_up_after_a_vanished_tracer)
 	EXPECT_TRUE(is_restored(target->pid));
 	EXPECT_EQ(10, ask(target, "calls", 10));
 	EXPECT_EQ(0, process_wait(target));
+}
+
+static size_t count_sockets(void)
+{
+	glob_t found = {};
+
+	glob("sockets/*.sock", 0, NULL, &found);
+	return found.gl_pathc;
+}
+
+static json_t *only_row(json_t *status)
+{
+	json_t *rows = json_object_get(status, "attachments");
+
+	if (json_array_size(rows) != 1)
+		fail_test("status has %zu rows", json_array_size(rows));
+	return json_array_get(rows, 0);
+}
+
+TEST(status_lists_an_abandoned_process_and_any_recording_restores_it)
+{
+	struct process *target = abandoned_target();
+	struct process *other = served_start("workers");
+	json_t *row;
+
+	row = only_row(xtracectl_json("status", "--json"));
+	EXPECT_EQ(target->pid, json_int_at(row, "pid"));
+	EXPECT_TRUE(json_is_true(json_object_get(row, "abandoned")));
+	EXPECT_CONTAINS(xtracectl("status", id_of(target))->out,
+			strf("run 'xtracectl detach %d'", target->pid));
+	EXPECT_EQ(1, count_sockets());
+
+	expect_traceable(other, test_backend());
+	EXPECT_TRUE(is_restored(target->pid));
+	EXPECT_EQ(0, count_sockets());
+	EXPECT_CONTAINS(xtracectl("status")->err, "nothing is being traced");
+	EXPECT_EQ(10, ask(target, "calls", 10));
 }
 
 TEST(attach_cleans_up_after_a_vanished_tracer)

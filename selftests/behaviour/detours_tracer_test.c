@@ -52,21 +52,13 @@ TEST(the_worker_is_killed_with_it_at_any_write)
 	kill_at_each_step(_metadata, KILL_TRACER_AND_WORKER);
 }
 
-/* Only the ptrace backend can leave anything. Either can clean that up. */
-static void abandon(struct process *target)
+TEST(the_guard_restores_the_code)
 {
-	struct process *tracer = attach_await(
-		xtracectl_start("attach", "--backend", "ptrace",
-				"--buffer-size", "64K", id_of(target)));
-	pid_t guard = nth_child(tracer->pid, 0);
+	struct process *target = served_start("plain/workers");
 
-	if (!guard || kill(guard, SIGKILL))
-		process_fail(tracer, "has no guard");
-	process_stop(tracer, SIGKILL);
-	if (!is_recording(target->pid, 0))
-		process_fail(target, "was restored");
-	/* More than the rings hold, with nobody to read them. */
-	ask(target, "calls", 10000);
+	process_stop(attach_start(target->pid), SIGKILL);
+	WAIT_UNTIL(is_restored(target->pid));
+	EXPECT_EQ(10, ask(target, "calls", 10));
 }
 
 TEST(detach_and_attach_clean_up_after_a_vanished_tracer)

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <glob.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "selftests/lib/arenas.h"
 #include "selftests/lib/check.h"
 #include "selftests/lib/events.h"
 #include "selftests/lib/files.h"
@@ -143,4 +145,24 @@ void expect_traceable(struct process *target, const char *backend)
 			    CALL_RETURNED);
 	if (calls != NR_CALLS)
 		process_fail(tracer, strf("saw %zu calls", calls));
+}
+
+void abandon(struct process *target)
+{
+	struct process *tracer;
+	pid_t guard;
+
+	/* Or another test's tracer would find the socket, and clean up. */
+	setenv("XTRACE_RUNTIME_DIR", "sockets", 1);
+	tracer = attach_await(xtracectl_start("attach", "--backend", "ptrace",
+					      "--buffer-size", "64K",
+					      id_of(target)));
+	guard = nth_child(tracer->pid, 0);
+	if (!guard || kill(guard, SIGKILL))
+		process_fail(tracer, "has no guard");
+	process_stop(tracer, SIGKILL);
+	if (!is_recording(target->pid, 0))
+		process_fail(target, "was restored");
+	/* More than the rings hold, with nobody to read them. */
+	ask(target, "calls", 100000);
 }

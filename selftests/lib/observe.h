@@ -34,4 +34,10 @@ struct process *attach_spawn_as(uid_t uid, pid_t pid, const char *backend);
 /* Attaches, and checks that calls to work() are counted and the text restored. */
 void expect_traceable(struct process *target, const char *backend);
 
+/*
+ * Attaches to a target that serves "calls", and kills the tracer and its guard. Only
+ * the ptrace backend can leave anything then. Either can clean that up.
+ */
+void abandon(struct process *target);
+
 #endif
