@@ -455,6 +455,20 @@ int process_write(const struct process *process, u64 address,
 			       size);
 }
 
+bool process_holds(const struct process *process, u64 address,
+		   const void *wanted, size_t size)
+{
+	u8 found[4096];
+
+	for (size_t done = 0, part; done < size; done += part) {
+		part = min(size - done, sizeof(found));
+		if (process_read(process, address + done, found, part) ||
+		    memcmp(found, (const u8 *)wanted + done, part) != 0)
+			return false;
+	}
+	return true;
+}
+
 bool process_is_exiting(const struct process *process)
 {
 	const int virtual_size = 23;

@@ -47,6 +47,9 @@ int process_read(const struct process *process, u64 address, void *buffer,
 		 size_t size);
 int process_write(const struct process *process, u64 address,
 		  const void *buffer, size_t size);
+/* Whether it has just the bytes @wanted at @address. */
+bool process_holds(const struct process *process, u64 address,
+		   const void *wanted, size_t size);
 
 /* A descriptor of /proc/@pid. Fails silently. */
 int open_proc_dir(pid_t pid);

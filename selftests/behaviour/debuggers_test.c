@@ -70,7 +70,7 @@ TEST(an_opened_librarys_sleds_are_restored_under_strace)
 	/* The loader's hook is a detour, which takes a thread to close. */
 	EXPECT_EQ(test_backend_is("ptrace") && XTRACE_HAS_DETOURS,
 		  count_open_detours(target->pid));
-	EXPECT_EQ(NULL, strstr(tracer->err, "libplugin.so keeps"));
+	EXPECT_GE(8, changed_text_bytes(target->pid));
 	EXPECT_EQ(10, ask(target, "call", 0));
 
 	process_stop(strace, SIGTERM);

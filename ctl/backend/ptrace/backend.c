@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The backend for machines without the module. See Documentation/backends.rst. */
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 
@@ -25,6 +26,7 @@ struct tracer {
 	u64 strays;
 	/* There is something to undo, and the guard knows. */
 	bool attached;
+	bool has_warned;
 };
 
 struct sample {
@@ -145,18 +147,10 @@ static int ptrace_share_rings(struct backend *backend,
 	return 0;
 }
 
-static const char *file_name(struct tracer *tracer, const struct object *object)
-{
-	patching_read_maps(&tracer->patching);
-	vec_for_each(mapping, &tracer->patching.maps.mappings)
-		if (mapping->inode == object->shared->inode)
-			return mapping->path;
-	return "a library";
-}
-
 static int advance(struct tracer *tracer, struct object *object)
 {
 	int err = object_advance(object, &tracer->patching);
+	pid_t pid = tracer->backend.process->pid;
 	struct error error;
 
 	if (!object->shared->arena.restoring ||
@@ -164,9 +158,10 @@ static int advance(struct tracer *tracer, struct object *object)
 		return err;
 	/* Its arena is disarmed, so this is no error. */
 	error = error_take(err);
-	pr_warn("%s keeps its idle patches: %s; 'xtracectl detach %d' removes them later",
-		file_name(tracer, object), error.cause,
-		tracer->backend.process->pid);
+	if (!tracer->has_warned)
+		pr_warn("process %d keeps idle patches: %s; 'xtracectl detach %d' removes them later",
+			pid, error.cause, pid);
+	tracer->has_warned = true;
 	return 0;
 }
 
@@ -362,26 +357,15 @@ static u64 ptrace_count_strays(struct backend *backend)
 	return to_tracer(backend)->strays;
 }
 
-/* Sleds go first: they need no thread, and a swap would carry them along. */
-static int restore_objects(struct tracer *tracer)
+/* Free their pages, even if the target still has them. They read as zeroes. */
+static void discard_rings(const struct tracer *tracer)
 {
-	struct error first = {};
-
-	for (int detours = 0; detours <= 1; detours++) {
-		int err;
-
-		for_each_object(slot, tracer) {
-			struct object *object = slot->value;
-
-			if (xtrace_arena_has_detours(&object->shared->arena) ==
-			    detours)
-				ask_to_restore(object);
-		}
-		err = finish_patching(tracer);
-		if (!first.code)
-			first = error_take(err);
-	}
-	return error_raise(&first);
+	if (tracer->rings_file >= 0)
+		fallocate(tracer->rings_file,
+			  FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+			  (off_t)round_up(
+				  xtrace_rings_size(&tracer->backend.rings),
+				  XTRACE_ARENA_PAGE));
 }
 
 /* One failure must not keep the rest from being undone. */
@@ -397,10 +381,11 @@ static int undo(struct tracer *tracer)
 		err = rings_disarm(tracer->backend.process, &patching->maps);
 	if (err)
 		return err;
-	error = error_take(restore_objects(tracer));
+	for_each_object(slot, tracer)
+		ask_to_restore(slot->value);
+	error = error_take(finish_patching(tracer));
 	/* Freeing their pages would take the borrowed thread long. */
-	if (tracer->rings_file >= 0)
-		rings_discard(&tracer->backend, tracer->rings_file);
+	discard_rings(tracer);
 	err = rings_remove(&tracer->lender, 0);
 	return error_raise(&error) ?: err;
 }
@@ -423,8 +408,11 @@ static void ptrace_close(struct backend *backend)
 
 	if (tracer->attached)
 		ptrace_detach(backend);
-	if (tracer->rings_file >= 0)
-		rings_release(backend, tracer->rings_file);
+	if (backend->ring_memory)
+		munmap(backend->ring_memory,
+		       xtrace_rings_size(&backend->rings));
+	discard_rings(tracer);
+	close_variable(&tracer->rings_file);
 	maps_release(&tracer->patching.maps);
 	lender_release(&tracer->lender);
 	free(tracer);

@@ -142,6 +142,21 @@ static int catch_and_run(struct thread *thread, void *context)
 	return err;
 }
 
+static int catch_and_run_soon(struct thread *thread, void *context)
+{
+	const struct attempt *attempt = context;
+	bool is_hurried = thread_set_hurry(thread, true);
+	int err = catch_and_run(thread, context);
+	struct thread released = *thread;
+
+	/* The next borrowing is quickest if it finds the thread asleep again. */
+	if (attempt->has_run && attempt->loan.choice.catch <= CATCH_TIMED)
+		thread_await_sleep(&released, MAX_LATENESS_NS);
+	if (is_hurried)
+		thread_set_hurry(thread, false);
+	return err;
+}
+
 static int try_to_borrow(struct lender *lender, bool spare_first,
 			 struct attempt *attempt)
 {
@@ -165,7 +180,7 @@ static int try_to_borrow(struct lender *lender, bool spare_first,
 	attempt->event = event;
 	loan->filters = filters;
 	lender->favourite = 0;
-	err = worker_run(&choice->thread, catch_and_run, attempt);
+	err = worker_run(&choice->thread, catch_and_run_soon, attempt);
 	loan->filters = NULL;
 
 	*lender->longest_ns = max(*lender->longest_ns, attempt->kept_ns);
@@ -272,8 +287,7 @@ int borrow(struct lender *lender, u64 patience_ns, const char *what,
 					     .job = job,
 					     .context = context };
 		err = -EPERM;
-		if (vdso_find_rooms(process, &lender->maps,
-				    &attempt->loan.rooms))
+		if (vdso_find_rooms(lender, &attempt->loan.rooms))
 			err = try_to_borrow(lender, looks <= LOOKS_BEFORE_FIRST,
 					    attempt);
 		else

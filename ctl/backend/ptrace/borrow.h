@@ -15,7 +15,6 @@
 #define XTRACE_BACKEND_PTRACE_BORROW_H
 
 #include "ctl/backend/ptrace/choose.h"
-#include "ctl/backend/ptrace/vdso.h"
 
 #define MAX_CALLS 8
 /* Two steps may close a file, two stop the thread, and three take it back. */
@@ -29,6 +28,14 @@
 #define FRESH_LOOK_NS (100 * NSEC_PER_USEC)
 
 #define FROZEN "it is frozen, or stuck in the kernel"
+
+/* Where in the vDSO the stub goes, and a timeout; and the bounds of all such rooms. */
+struct rooms {
+	u64 start;
+	u64 end;
+	u64 stub;
+	u64 timeout;
+};
 
 struct loan {
 	struct choice choice;
@@ -80,6 +87,7 @@ s64 loan_run(struct loan *loan, const struct system_call *calls, size_t count);
 		 ARRAY_SIZE(((const struct system_call[]){ __VA_ARGS__ })))
 
 /* For borrow(): the steps of a loan before and after its job. */
+bool vdso_find_rooms(const struct lender *lender, struct rooms *rooms);
 int loan_begin(struct loan *loan);
 void loan_end(struct loan *loan);
 

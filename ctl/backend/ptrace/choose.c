@@ -6,8 +6,11 @@
 
 #include "ctl/backend/ptrace/choose.h"
 #include "ctl/util/clock.h"
+#include "ctl/util/parallel.h"
 
 #define THREADS_PER_LOOK 64
+/* More threads than this for each CPU. */
+#define CROWD		 4
 #define SAMPLE_PERIOD_NS (50 * NSEC_PER_USEC)
 
 /* Without perf events, a running thread must keep to its own code for this long. */
@@ -233,13 +236,18 @@ int choose_thread(struct lender *lender, u64 timeout_room, bool spare_first,
 	int err, first_err;
 	size_t count;
 
-	if (lender->favourite &&
-	    !judge(lender, timeout_room, lender->favourite, false, best))
+	if (lender->favourite && !judge(lender, timeout_room, lender->favourite,
+					lender->favourite_runs, best))
 		return 0;
 	err = process_threads(lender->process, &tids, &count);
 	if (err)
 		return err;
 	err = choose_among(lender, timeout_room, tids + 1, count - 1, best);
+	/* One of a crowd of running threads would wait long for a CPU. */
+	if (!err && best->catch >= CATCH_BY_PERF &&
+	    count > CROWD * usable_cpus() &&
+	    !judge(lender, timeout_room, tids[0], false, &first))
+		*best = first;
 	if (!err || (err == -EAGAIN && spare_first && count > 1))
 		return err;
 	first_err = judge(lender, timeout_room, tids[0], true, &first);
@@ -255,6 +263,7 @@ void choose_note_return(struct lender *lender, const struct choice *choice)
 	struct history *history = map_get(&lender->histories, thread->tid);
 
 	lender->favourite = thread->tid;
+	lender->favourite_runs = choice->catch >= CATCH_BY_PERF;
 	history->sleeps = thread->status.sleeps;
 	history->looked_ns = now_ns();
 	/* Our own stops do not count against it. */

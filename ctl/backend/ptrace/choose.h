@@ -21,6 +21,7 @@ struct lender {
 	struct map histories;
 	/* The thread that was chosen last, and where in the list to go on. */
 	pid_t favourite;
+	bool favourite_runs;
 	size_t next;
 	/* The last place that a timed call was made from, and what is known of it. */
 	u64 call_site;
@@ -56,7 +57,7 @@ struct choice {
  * do just now, -EBUSY if a debugger holds them, and -EACCES if their seccomp
  * filters are unknown. @choice then has one of them.
  *
- * The first thread comes last, and with @spare_first only if it is alone. While it
+ * The first thread comes last, and @spare_first waits for another. While it
  * is under ptrace, the kernel does not drop an ignored signal to the process, and
  * interrupts another thread's call for it.
  */

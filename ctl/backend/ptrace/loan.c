@@ -364,15 +364,10 @@ s64 loan_run(struct loan *loan, const struct system_call *calls, size_t count)
  */
 static void resume_past_filters(struct thread *thread)
 {
-	u64 start = now_ns();
-
 	seccomp_suspend(thread);
-	if (run_to_own_call(thread).kind != STOP_SYSCALL ||
-	    ptrace(PTRACE_SYSCALL, thread->tid, 0, 0))
-		return;
-	while (thread_read_status(thread) && thread->status.state == 'R' &&
-	       now_ns() - start < WORKER_PATIENCE_NS)
-		worker_nap(50 * NSEC_PER_USEC);
+	if (run_to_own_call(thread).kind == STOP_SYSCALL &&
+	    !ptrace(PTRACE_SYSCALL, thread->tid, 0, 0))
+		thread_await_sleep(thread, WORKER_PATIENCE_NS);
 }
 
 /*

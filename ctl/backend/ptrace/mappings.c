@@ -23,7 +23,6 @@ struct arena_job {
 	const struct xtrace_arena *arena;
 	/* Our descriptor of the file that is to hold its code. */
 	int file;
-	bool could_not_grow;
 };
 
 static s64 create_memfd(struct loan *loan)
@@ -243,21 +242,8 @@ static int map_arena(struct loan *loan, void *context)
 	nr_done = loan->nr_done;
 	if (result && nr_done)
 		loan_calls(loan, CALL(munmap, start, nr_done > 2 ? size : one));
-	job->could_not_grow = result == -ENOMEM && nr_done == 2;
-	return (int)result;
-}
-
-static bool is_taken(const struct process *process,
-		     const struct xtrace_arena *arena)
-{
-	struct maps maps __cleanup(maps_release) = {};
-
-	maps_read(process, &maps);
-	vec_for_each(mapping, &maps.mappings)
-		if (mapping->start < arena->address + arena->header.size &&
-		    mapping->end > arena->address)
-			return true;
-	return false;
+	/* It could not grow, since something has been mapped behind it. */
+	return result == -ENOMEM && nr_done == 2 ? -EEXIST : (int)result;
 }
 
 /* The code comes last: an arena with a header is whole. */
@@ -287,13 +273,11 @@ static int fill_arena(struct lender *lender, const struct xtrace_arena *arena,
 int remote_map_arena(struct lender *lender, const struct xtrace_arena *arena)
 {
 	const struct process *process = lender->process;
-	struct arena_job job = { arena, -1, false };
+	struct arena_job job = { arena, -1 };
 	int err = borrow(lender, BORROW_PATIENCE_NS, "map the trampolines",
 			 map_arena, &job);
 	int file __close = job.file;
 
-	if (job.could_not_grow && is_taken(process, arena))
-		return -EEXIST;
 	if (err)
 		return err;
 	err = fill_arena(lender, arena, file);

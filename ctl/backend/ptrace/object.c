@@ -59,17 +59,6 @@ bool object_has_text_at(const struct object *object, const struct maps *maps,
 	return false;
 }
 
-static bool holds(const struct process *process, u64 address,
-		  const void *wanted, size_t size)
-{
-	void *found = xmalloc(size);
-	bool same = !process_read(process, address, found, size) &&
-		    !memcmp(found, wanted, size);
-
-	free(found);
-	return same;
-}
-
 bool object_has_arena(const struct object *object,
 		      const struct process *process)
 {
@@ -84,12 +73,13 @@ bool object_has_arena(const struct object *object,
 static bool has_detours(const struct xtrace_arena *arena,
 			const struct process *process)
 {
-	return holds(process, arena->address + XTRACE_ARENA_STUBS, arena->stubs,
-		     arena->stubs_size) &&
-	       holds(process,
-		     arena->address + xtrace_arena_table(&arena->header),
-		     arena->detours,
-		     arena->header.nr_detours * sizeof(*arena->detours));
+	return process_holds(process, arena->address + XTRACE_ARENA_STUBS,
+			     arena->stubs, arena->stubs_size) &&
+	       process_holds(
+		       process,
+		       arena->address + xtrace_arena_table(&arena->header),
+		       arena->detours,
+		       arena->header.nr_detours * sizeof(*arena->detours));
 }
 
 int object_adopt(struct object *object, const struct process *process)

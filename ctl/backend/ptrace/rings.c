@@ -245,17 +245,3 @@ int rings_populate(struct backend *backend, int file)
 	process_read(backend->process, rings->address + size - 1, &byte, 1);
 	return 0;
 }
-
-void rings_discard(const struct backend *backend, int file)
-{
-	fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-		  (off_t)mapping_size(&backend->rings));
-}
-
-void rings_release(struct backend *backend, int file)
-{
-	if (backend->ring_memory)
-		munmap(backend->ring_memory, mapping_size(&backend->rings));
-	rings_discard(backend, file);
-	close(file);
-}

@@ -24,9 +24,5 @@ int rings_remove(struct lender *lender, u64 spared);
 
 /* Map @file here, and fault it in on both sides, while the target runs. */
 int rings_populate(struct backend *backend, int file);
-/* Free their pages, even if the target still has them. They read as zeroes. */
-void rings_discard(const struct backend *backend, int file);
-/* The same, and unmap and close them here. */
-void rings_release(struct backend *backend, int file);
 
 #endif

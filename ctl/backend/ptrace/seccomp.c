@@ -164,11 +164,11 @@ enum confinement seccomp_examine(const struct thread *thread)
 	u64 mode = thread->status.seccomp_mode;
 
 	if (mode == SECCOMP_MODE_DISABLED)
-		return CONFINED_NOT;
+		return CONFINED_HARMLESSLY;
 	if (mode == SECCOMP_MODE_FILTER && may_read_filters())
 		return CONFINED_READABLY;
 	if (has_our_filters(thread) && our_filters_spare_us())
-		return CONFINED_LIKE_US;
+		return CONFINED_HARMLESSLY;
 	return CONFINED_OBSCURELY;
 }
 

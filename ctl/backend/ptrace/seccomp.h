@@ -11,10 +11,9 @@
 #include "ctl/backend/ptrace/thread.h"
 
 enum confinement {
-	CONFINED_NOT,
+	/* By nothing, or by our own filters, which have passed a rehearsal. */
+	CONFINED_HARMLESSLY,
 	CONFINED_READABLY,
-	/* By our own seccomp filters, which have passed a rehearsal. */
-	CONFINED_LIKE_US,
 	CONFINED_OBSCURELY,
 };
 

@@ -6,6 +6,8 @@
 #include "ctl/backend/ptrace/mappings.h"
 #include "ctl/backend/ptrace/swap.h"
 #include "ctl/util/error.h"
+#include "trampolines/jump.h"
+#include "uprobe.h"
 
 #define WHAT "switch detours"
 
@@ -15,10 +17,6 @@
 
 /* How many of the engine's pages are copied at a time. */
 #define FILL_STEP 64
-
-#define X86_INT3     0xcc
-#define A64_BRK	     0xd4200000
-#define A64_BRK_MASK 0xffe0001f
 
 /* A script's calls, where some depend on a condition. */
 struct script {
@@ -47,7 +45,9 @@ struct swap {
 	bool is_locked;
 	/* The marker and the copy behind it. */
 	struct remote_mapping room;
+	/* How far the copy is written, and how many of ->pages that took. */
 	u64 filled;
+	size_t nr_filled;
 	bool needs_seed;
 };
 
@@ -110,15 +110,6 @@ static u64 find_seed(const struct swap *swap, const struct maps *maps)
 	return 0;
 }
 
-static bool is_breakpoint(const u8 *code)
-{
-	u32 word = 0;
-
-	memcpy(&word, code, XTRACE_CODE_UNIT);
-	return XTRACE_CODE_UNIT == 1 ? word == X86_INT3 :
-				       (word & A64_BRK_MASK) == A64_BRK;
-}
-
 static bool has_sleds(const struct patching *patching, u64 inode)
 {
 	map_for_each(slot, &patching->objects) {
@@ -143,7 +134,7 @@ static bool first_page_is_plain(const struct swap *swap)
 		return false;
 	for (size_t i = 0; i < size; i += XTRACE_CODE_UNIT)
 		if (memcmp(own + i, plain + i, XTRACE_CODE_UNIT) != 0 &&
-		    !is_breakpoint(own + i))
+		    !is_breakpoint(xtrace_code_word(own + i, sizeof(u32), 0)))
 			return false;
 	return true;
 }
@@ -240,21 +231,10 @@ static int compare_pages(const void *a, const void *b)
 		       (*(struct text_page *const *)b)->address);
 }
 
-static const struct text_page *find_page(const struct swap *swap, u64 address)
-{
-	struct text_page key, *pointer = &key, **found;
-
-	key.address = address;
-	found = bsearch(&pointer, swap->pages, swap->nr_pages, sizeof(pointer),
-			compare_pages);
-	return found ? *found : NULL;
-}
-
 /* A page that is the file's again is left unwritten, and takes no memory. */
 static int fill_page(const struct process *process, struct swap *swap,
-		     u64 address)
+		     u64 address, const struct text_page *page)
 {
-	const struct text_page *page = find_page(swap, address);
 	u64 entry = swap->entries[(address - swap->start) / swap->page_size];
 	u8 own[TEXT_PAGE], plain[TEXT_PAGE];
 	const u8 *wanted = page ? page->bytes : own;
@@ -278,11 +258,17 @@ static int fill_some(const struct process *process, void *context)
 	struct swap *swap = context;
 
 	for (int i = 0; i < FILL_STEP && swap->filled < swap->end; i++) {
-		int err = fill_page(process, swap, swap->filled);
+		bool is_new = swap->nr_filled < swap->nr_pages &&
+			      swap->pages[swap->nr_filled]->address ==
+				      swap->filled;
+		int err =
+			fill_page(process, swap, swap->filled,
+				  is_new ? swap->pages[swap->nr_filled] : NULL);
 
 		if (err)
 			return err;
 		swap->filled += TEXT_PAGE;
+		swap->nr_filled += is_new;
 	}
 	return 0;
 }

@@ -153,13 +153,11 @@ static int write_page(const struct process *process,
 	u32 start = round_down(page->dirty_start, WRITE_ALIGNMENT);
 	u32 end = round_up(page->dirty_end, WRITE_ALIGNMENT);
 	u64 limit = FRESH_LOOK_NS / 2, since;
-	u8 found[PAGE];
 
 	do {
 		limit *= 2;
 		since = now_ns();
-		if (process_read(process, page->address, found, PAGE) ||
-		    memcmp(found, page->old, PAGE) != 0)
+		if (!process_holds(process, page->address, page->old, PAGE))
 			return -ESTALE;
 	} while (now_ns() - since > limit);
 	return process_write(process, page->address + start,

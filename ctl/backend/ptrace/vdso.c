@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Room for a little code before anything is mapped. The vDSO ends with section
+ * headers and padding, which nothing runs, and is no file's text. ARM32 may lack
+ * a vDSO, but has a page for signal returns that is mostly padding.
+ */
 #include <link.h>
 
-#include "ctl/backend/ptrace/sleep.h"
-#include "ctl/backend/ptrace/vdso.h"
+#include "ctl/backend/ptrace/borrow.h"
 
 /* An older release may have left a thread asleep in the last bytes. */
 #define SPARED_BYTES 192
@@ -26,21 +30,13 @@ static u64 loaded_size(const struct process *process, u64 start)
 	return size;
 }
 
-static bool holds_stub(const struct process *process, u64 address)
+bool vdso_find_rooms(const struct lender *lender, struct rooms *rooms)
 {
-	u8 code[ROOM_SIZE];
-
-	return !process_read(process, address, code, script_stub.size) &&
-	       !memcmp(code, script_stub.bytes, script_stub.size);
-}
-
-bool vdso_find_rooms(const struct process *process, const struct maps *maps,
-		     struct rooms *rooms)
-{
+	const struct process *process = lender->process;
 	const u64 size = 2 * ROOM_SIZE + TIMEOUT_ROOM_SIZE;
 	u64 start = 0;
 
-	vec_for_each(mapping, &maps->mappings) {
+	vec_for_each(mapping, &lender->maps.mappings) {
 		u64 address = mapping->end - SPARED_BYTES - size;
 
 		if (!mapping->executable || mapping->inode)
@@ -54,7 +50,8 @@ bool vdso_find_rooms(const struct process *process, const struct maps *maps,
 	*rooms = (struct rooms){ start, start + size, start,
 				 start + size - TIMEOUT_ROOM_SIZE };
 	/* A thread may yet go back through a stub that a dead worker has left. */
-	if (holds_stub(process, rooms->stub))
+	if (process_holds(process, rooms->stub, script_stub.bytes,
+			  script_stub.size))
 		rooms->stub += ROOM_SIZE;
 	return start;
 }
