@@ -23,6 +23,12 @@ $(PROGRAMS)/busy-%: $(SUBJECTS)/busy.c selftests/targets/serve.h
 	$(call step,CC)
 	$(Q)$(variant-$*) $(TARGET_CFLAGS) -o $@ $<
 
+variant-million	= $(variant-sleds) -g0 -DCROWD_SIZE=1000000 selftests/samples/crowd.S
+
+$(PROGRAMS)/throng-%: $(SUBJECTS)/throng.c selftests/targets/serve.h
+	$(call step,CC)
+	$(Q)$(variant-$*) $(TARGET_CFLAGS) -o $@ $<
+
 $(PROGRAMS)/lua-debian:
 	$(Q)mkdir -p $(@D) && ln -sf /usr/bin/lua5.4 $@
 
@@ -67,6 +73,9 @@ bench-needs.waits	= $(bench-needs.budget)
 bench-needs.dormant	= $(bench-needs.budget) \
 			  $(patsubst %,$(PROGRAMS)/%-plain,tiny lua memcached)
 bench-needs.attach	= $(TEST_OUT)/targets/samples/crowd-clang19-nodebug
+bench-needs.pause	= $(patsubst %,$(PROGRAMS)/throng-%,plain sleds million) \
+			  $(TEST_OUT)/targets/libplugin.so
+bench-needs.timeout	= $(PROGRAMS)/throng-plain
 bench-needs.daemon	= $(O)/xtraced $(TEST_OUT)/targets/shop
 bench-needs.churn	= $(bench-needs.daemon)
 bench-needs.forks	= $(TEST_OUT)/targets/forker $(TEST_OUT)/targets/plain/forker

@@ -38,21 +38,6 @@ BENCHMARK(attach, "a program of 100,000 functions")
 	at_most("Detach, 100,000 functions", "%.0f ms", median(detaches), 500);
 }
 
-BENCHMARK(pause, "attaching to and detaching from a busy Lua")
-{
-	double pauses[RUNS];
-
-	for (int run = 0; run < RUNS; run++) {
-		struct subject *subject = subject_start(&lua, "sleds", NULL);
-
-		process_send(subject->process, "work 1000000");
-		pauses[run] = number_after(attach_briefly(subject->pid),
-					   "longest pause");
-		process_stop(subject->process, SIGKILL);
-	}
-	at_most("The longest pause", "%.2f ms", median(pauses), 15);
-}
-
 BENCHMARK(idle, "an attachment that has no events")
 {
 	struct subject *subject = subject_start(&tiny, "sleds", NULL);

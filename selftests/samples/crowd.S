@@ -5,6 +5,10 @@
  */
 #include "selftests/targets/sleds.inc"
 
+#ifndef CROWD_SIZE
+#define CROWD_SIZE 100000
+#endif
+
 .macro member number
 	.noaltmacro
 	.balign	2
@@ -30,7 +34,7 @@ member_\number:
 crowd:
 	.text
 	.set	count, 0
-	.rept	100000
+	.rept	CROWD_SIZE
 	.altmacro
 	member	%count
 	.set	count, count + 1
