@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "ctl/backend/monitor.h"
-#include "ctl/backend/ptrace/launch.h"
+#include "ctl/record/launch.h"
 #include "ctl/record/private.h"
 
 #define ALERT_INTERVAL_NS NSEC_PER_MSEC

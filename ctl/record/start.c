@@ -4,7 +4,7 @@
  * found to have something to trace, and none records before the output is open.
  */
 #include "ctl/backend/monitor.h"
-#include "ctl/backend/ptrace/launch.h"
+#include "ctl/record/launch.h"
 #include "ctl/record/private.h"
 #include "ctl/record/source/calibrate.h"
 #include "ctl/util/parallel.h"

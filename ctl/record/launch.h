@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Starting a program so that it can be traced from before its constructors. */
-#ifndef XTRACE_BACKEND_PTRACE_LAUNCH_H
-#define XTRACE_BACKEND_PTRACE_LAUNCH_H
+#ifndef XTRACE_RECORD_LAUNCH_H
+#define XTRACE_RECORD_LAUNCH_H
 
 #include <signal.h>
 #include <sys/types.h>

@@ -6,10 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/backend/ptrace/launch.h"
 #include "ctl/backend/ptrace/registers.h"
 #include "ctl/process/guard.h"
 #include "ctl/process/maps.h"
+#include "ctl/record/launch.h"
 #include "ctl/util/log.h"
 
 #define STARTUP_OPTIONS \
