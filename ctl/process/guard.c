@@ -15,6 +15,8 @@
 #include "ctl/util/map.h"
 
 #define STAT_START_TIME 22
+/* A thread that a killed worker had borrowed may yet map something. */
+#define SETTLING_US 100000
 /* A child may fork while it is being restored. */
 #define MAX_SWEEPS 8
 
@@ -173,8 +175,10 @@ static void __attribute__((noreturn)) stand_guard(int socket, int tracer)
 	follow_orders(STDIN_FILENO, &watched);
 
 	/* A dying tracer closes its files before it lets go of its tracees. */
-	if (watched.count && poll(&death, 1, -1) > 0)
+	if (watched.count && poll(&death, 1, -1) > 0) {
+		usleep(SETTLING_US);
 		restore_all(&watched);
+	}
 	_exit(EXIT_SUCCESS);
 }
 

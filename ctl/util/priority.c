@@ -2,9 +2,12 @@
 #include <dirent.h>
 #include <limits.h>
 #include <math.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "ctl/util/base.h"
 #include "ctl/util/parallel.h"
@@ -14,6 +17,39 @@
 #define WEIGHT_STEP 1.25
 /* Up to this many threads for each CPU, an equal share will do. */
 #define CROWD 2
+
+#define SHORTEST_SLICE_NS 100000
+
+/* The kernel's struct sched_attr. */
+struct schedule {
+	u32 size;
+	u32 policy;
+	u64 flags;
+	s32 nice;
+	u32 priority;
+	u64 slice_ns;
+	u64 unused[2];
+};
+
+static bool get_schedule(pid_t tid, struct schedule *schedule)
+{
+	return !syscall(SYS_sched_getattr, tid, schedule, sizeof(*schedule),
+			0) &&
+	       schedule->policy == SCHED_OTHER && schedule->slice_ns;
+}
+
+bool priority_hurry(pid_t tid, bool hurry)
+{
+	struct schedule its, usual;
+
+	/* Process 1 shows the usual slice. Any other is its owner's choice, and stays. */
+	if (!get_schedule(tid, &its) ||
+	    (hurry &&
+	     (!get_schedule(1, &usual) || its.slice_ns != usual.slice_ns)))
+		return false;
+	its.slice_ns = hurry ? SHORTEST_SLICE_NS : 0;
+	return !syscall(SYS_sched_setattr, tid, &its, 0);
+}
 
 static int steps_to_match(void)
 {
@@ -43,11 +79,14 @@ void priority_match_load(void)
 		given = getpriority(PRIO_PROCESS, 0);
 	steps = wanted;
 	threads = opendir("/proc/self/task");
-	while (threads && (entry = readdir(threads)))
-		if (entry->d_name[0] != '.')
-			setpriority(PRIO_PROCESS,
-				    strtoul(entry->d_name, NULL, 10),
-				    given - steps);
+	while (threads && (entry = readdir(threads))) {
+		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (!tid)
+			continue;
+		setpriority(PRIO_PROCESS, tid, given - steps);
+		priority_hurry(tid, steps);
+	}
 	if (threads)
 		closedir(threads);
 }

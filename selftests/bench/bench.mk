@@ -23,7 +23,8 @@ $(PROGRAMS)/busy-%: $(SUBJECTS)/busy.c selftests/targets/serve.h
 	$(call step,CC)
 	$(Q)$(variant-$*) $(TARGET_CFLAGS) -o $@ $<
 
-variant-million	= $(variant-sleds) -g0 -DCROWD_SIZE=1000000 selftests/samples/crowd.S
+variant-million	= $(variant-sleds) -g0 -fno-integrated-as -DCROWD_SIZE=1000000 \
+		  selftests/samples/crowd.S
 
 $(PROGRAMS)/throng-%: $(SUBJECTS)/throng.c selftests/targets/serve.h
 	$(call step,CC)

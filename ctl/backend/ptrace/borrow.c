@@ -9,6 +9,7 @@
 #include "ctl/backend/ptrace/borrow.h"
 #include "ctl/backend/ptrace/worker.h"
 #include "ctl/util/log.h"
+#include "ctl/util/priority.h"
 #include "ctl/util/units.h"
 
 #define USE_MODULE "use the kernel module (--backend kmod)"
@@ -145,7 +146,7 @@ static int catch_and_run(struct thread *thread, void *context)
 static int catch_and_run_soon(struct thread *thread, void *context)
 {
 	const struct attempt *attempt = context;
-	bool is_hurried = thread_set_hurry(thread, true);
+	bool is_hurried = priority_hurry(thread->tid, true);
 	int err = catch_and_run(thread, context);
 	struct thread released = *thread;
 
@@ -153,7 +154,7 @@ static int catch_and_run_soon(struct thread *thread, void *context)
 	if (attempt->has_run && attempt->loan.choice.catch <= CATCH_TIMED)
 		thread_await_sleep(&released, MAX_LATENESS_NS);
 	if (is_hurried)
-		thread_set_hurry(thread, false);
+		priority_hurry(thread->tid, false);
 	return err;
 }
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -11,7 +10,6 @@
 #include "ctl/util/clock.h"
 
 #define SHORTEST_NAP_NS	  (50 * NSEC_PER_USEC)
-#define SHORTEST_SLICE_NS (100 * NSEC_PER_USEC)
 #define STATUS_SIZE	  16384
 
 #define IGNORED_BY_DEFAULT                                                \
@@ -124,37 +122,6 @@ int thread_idle_signal(const struct thread *thread)
 
 	return !urgent_is_free && thread_ignores(thread, SIGWINCH) ? SIGWINCH :
 								     SIGURG;
-}
-
-/* The kernel's struct sched_attr. */
-struct schedule {
-	u32 size;
-	u32 policy;
-	u64 flags;
-	s32 nice;
-	u32 priority;
-	u64 slice_ns;
-	u64 unused[2];
-};
-
-static bool get_schedule(pid_t tid, struct schedule *schedule)
-{
-	return !syscall(SYS_sched_getattr, tid, schedule, sizeof(*schedule),
-			0) &&
-	       schedule->policy == SCHED_OTHER && schedule->slice_ns;
-}
-
-bool thread_set_hurry(const struct thread *thread, bool hurry)
-{
-	struct schedule its, ours;
-
-	/* A slice that the program has chosen stays. */
-	if (!get_schedule(thread->tid, &its) ||
-	    (hurry &&
-	     (!get_schedule(0, &ours) || its.slice_ns != ours.slice_ns)))
-		return false;
-	its.slice_ns = hurry ? SHORTEST_SLICE_NS : 0;
-	return !syscall(SYS_sched_setattr, thread->tid, &its, 0);
 }
 
 /* Only peeks: to collect a stop would make the kernel forget its signal. */

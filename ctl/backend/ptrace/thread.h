@@ -80,11 +80,6 @@ bool thread_ignores(const struct thread *thread, int signal);
 /* A signal to stop it with, which does nothing if we die and it is delivered. */
 int thread_idle_signal(const struct thread *thread);
 
-/*
- * Give it the shortest time slice, or the usual one again. Its share of the CPU stays,
- * but on a crowded one it gets its turn soon after waking. Linux 6.12 brought that.
- */
-bool thread_set_hurry(const struct thread *thread, bool hurry);
 /* Wait up to @patience_ns for it to stop running. */
 void thread_await_sleep(struct thread *thread, u64 patience_ns);
 
