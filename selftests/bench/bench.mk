@@ -23,8 +23,14 @@ $(PROGRAMS)/busy-%: $(SUBJECTS)/busy.c selftests/targets/serve.h
 	$(call step,CC)
 	$(Q)$(variant-$*) $(TARGET_CFLAGS) -o $@ $<
 
-variant-million	= $(variant-sleds) -g0 -fno-integrated-as -DCROWD_SIZE=1000000 \
-		  selftests/samples/crowd.S
+# Ten times 100,000 functions. The assembler takes minutes over a million.
+CROWD		:= $(O)/obj/selftests/bench/crowd.o
+variant-million	= $(variant-sleds) $(foreach copy,0 1 2 3 4 5 6 7 8 9,$(CROWD))
+
+$(PROGRAMS)/throng-million: $(CROWD)
+$(CROWD): selftests/samples/crowd.S selftests/targets/sleds.inc
+	$(call step,CC)
+	$(Q)$(CLANG) -I. -c -o $@ $< && objcopy --localize-symbol=crowd $@
 
 $(PROGRAMS)/throng-%: $(SUBJECTS)/throng.c selftests/targets/serve.h
 	$(call step,CC)

@@ -5,10 +5,6 @@
  */
 #include "selftests/targets/sleds.inc"
 
-#ifndef CROWD_SIZE
-#define CROWD_SIZE 100000
-#endif
-
 .macro member number
 	.noaltmacro
 	.balign	2
@@ -34,7 +30,7 @@ member_\number:
 crowd:
 	.text
 	.set	count, 0
-	.rept	CROWD_SIZE
+	.rept	100000
 	.altmacro
 	member	%count
 	.set	count, count + 1
