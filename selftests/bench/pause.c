@@ -22,30 +22,25 @@ static struct process *start_throng(const char *variant)
 	return target;
 }
 
-/* The working thread's longest round, or the longest that any was borrowed. */
-static double longest_stall(const char *variant, const char *request,
-			    long count)
-{
-	struct process *target = start_throng(variant), *tracer;
-	double stall;
-
-	ask(target, request, count);
-	ask(target, "watch", 0);
-	tracer = attach_start(target->pid, "-v");
-	detach(tracer);
-	stall = (double)ask(target, "start_threads", 0) / NS_PER_MS;
-	process_stop(target, SIGKILL);
-	return max(stall, number_after(tracer, "longest pause"));
-}
-
 static void measure_stall(const char *what, const char *variant,
 			  const char *request, long count)
 {
-	double stalls[RUNS];
+	double stalls[RUNS], pauses[RUNS];
 
-	for (int run = 0; run < RUNS; run++)
-		stalls[run] = longest_stall(variant, request, count);
-	at_most(strf("The longest stall: %s", what), "%.2f ms", median(stalls),
+	for (int run = 0; run < RUNS; run++) {
+		struct process *target = start_throng(variant), *tracer;
+
+		ask(target, request, count);
+		ask(target, "watch", 0);
+		tracer = attach_start(target->pid, "-v");
+		detach(tracer);
+		stalls[run] =
+			(double)ask(target, "start_threads", 0) / NS_PER_MS;
+		pauses[run] = number_after(tracer, "longest pause");
+		process_stop(target, SIGKILL);
+	}
+	at_most(strf("Longest stall, %s", what), "%.2f ms", median(stalls), 5);
+	at_most(strf("Longest borrowing, %s", what), "%.2f ms", median(pauses),
 		5);
 }
 

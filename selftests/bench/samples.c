@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What --waits and --samples together cost a loaded server. No traced call runs. */
+#include <string.h>
 #include <signal.h>
 #include <unistd.h>
 

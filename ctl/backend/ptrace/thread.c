@@ -9,8 +9,8 @@
 #include "ctl/util/alloc.h"
 #include "ctl/util/clock.h"
 
-#define SHORTEST_NAP_NS	  (50 * NSEC_PER_USEC)
-#define STATUS_SIZE	  16384
+#define SHORTEST_NAP_NS (50 * NSEC_PER_USEC)
+#define STATUS_SIZE	16384
 
 #define IGNORED_BY_DEFAULT                                                \
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | \

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A large process, whose one working thread notes how long it is ever held up. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
@@ -10,7 +11,7 @@
 
 #define HOUR_MS 3600000
 
-static int epoll;
+static int epoll, schedstat;
 
 UNTRACED static long now_ns(void)
 {
@@ -18,6 +19,21 @@ UNTRACED static long now_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000000000L + now.tv_nsec;
+}
+
+/* A clock that stands still while this thread waits for a CPU. */
+UNTRACED static long own_time_ns(void)
+{
+	char text[64] = "";
+	long waited, before = -1, now = 0;
+
+	for (;; before = waited) {
+		MUST(pread(schedstat, text, sizeof(text) - 1, 0) > 0);
+		waited = strtol(strchr(text, ' '), NULL, 10);
+		if (waited == before)
+			return now - waited;
+		now = now_ns();
+	}
 }
 
 UNTRACED static void *park(void *unused)
@@ -63,11 +79,11 @@ UNTRACED static long watch(long unused)
 	long longest = 0, last;
 
 	say_number(0);
-	for (last = now_ns(); poll(&input, 1, 0) <= 0;) {
+	for (last = own_time_ns(); poll(&input, 1, 0) <= 0;) {
 		long round;
 
 		work();
-		round = now_ns() - last;
+		round = own_time_ns() - last;
 		last += round;
 		longest = round > longest ? round : longest;
 	}
@@ -96,5 +112,6 @@ UNTRACED int main(void)
 	};
 
 	epoll = epoll_create1(0);
+	schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
 	return serve(requests);
 }
