@@ -15,11 +15,8 @@
 
 static struct process *start_throng(const char *variant)
 {
-	struct process *target = served_await(process_start(
+	return served_await(process_start(
 		ARGV(build_path(strf("programs/throng-%s", variant)))));
-
-	pin(target->pid, subject_cpu);
-	return target;
 }
 
 static void measure_stall(const char *what, const char *variant,
@@ -31,6 +28,7 @@ static void measure_stall(const char *what, const char *variant,
 		struct process *target = start_throng(variant), *tracer;
 
 		ask(target, request, count);
+		pin(target->pid, subject_cpu);
 		ask(target, "watch", 0);
 		tracer = attach_start(target->pid, "-v");
 		detach(tracer);
