@@ -55,14 +55,14 @@ struct choice {
 /*
  * Look at some of the threads. Fails silently: with -EAGAIN if none of those will
  * do just now, -EBUSY if a debugger holds them, and -EACCES if their seccomp
- * filters are unknown. @choice then has one of them.
+ * filters are unknown. @best then has one of them.
  *
  * The first thread comes last, and @spare_first waits for another. While it
  * is under ptrace, the kernel does not drop an ignored signal to the process, and
  * interrupts another thread's call for it.
  */
 int choose_thread(struct lender *lender, u64 timeout_room, bool spare_first,
-		  struct choice *choice);
+		  struct choice *best);
 /* Remember how the thread was put back, once that is done. */
 void choose_note_return(struct lender *lender, const struct choice *choice);
 

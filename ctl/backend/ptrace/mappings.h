@@ -34,10 +34,10 @@ struct remote_mapping {
 };
 
 /*
- * A job for borrow(). If the target cannot be given an existing file, it returns
- * -ESTALE. If it fails, what was to be replaced stays.
+ * A job for borrow(), on a struct remote_mapping. It returns -ESTALE if the target
+ * cannot be given an existing file. If it fails, what was to be replaced stays.
  */
-int remote_map(struct loan *loan, void *mapping);
+int remote_map(struct loan *loan, void *context);
 
 /* For a job: whether a mapping of one of our files is still at just that place. */
 bool remote_is_ours(const struct loan *loan, u64 start, u64 size);

@@ -273,9 +273,9 @@ static int try_to_advance(struct object *object, struct patching *patching)
 }
 
 /* The engine took for done what was only in the cache. */
-static void ask_again(struct xtrace_arena *arena, const u8 *goals)
+static void ask_again(struct xtrace_arena *arena, const u8 *goals, u32 count)
 {
-	for (u32 i = 0; i < xtrace_arena_sites(arena); i++) {
+	for (u32 i = 0; i < count; i++) {
 		if (goals[i] == XTRACE_MODE_KEEP)
 			continue;
 		arena->sites[i].goal = goals[i];
@@ -305,15 +305,16 @@ static int explain(const struct process *process, bool is_swapped, int err)
 int object_advance(struct object *object, struct patching *patching)
 {
 	struct xtrace_arena *arena = &object->shared->arena;
-	u8 *goals __free = xmalloc(xtrace_arena_sites(arena));
+	const u32 count = xtrace_arena_sites(arena);
+	u8 *goals __free = xmalloc(count);
 	int result = -ESTALE;
 
-	for (u32 i = 0; i < xtrace_arena_sites(arena); i++)
+	for (u32 i = 0; i < count; i++)
 		goals[i] = arena->sites[i].goal;
 	for (int i = 0; i < MAX_TRIES && result == -ESTALE; i++) {
 		result = try_to_advance(object, patching);
 		if (result < 0) {
-			ask_again(arena, goals);
+			ask_again(arena, goals, count);
 			maps_release(&patching->maps);
 		}
 	}
