@@ -2,6 +2,8 @@
 /* What --waits and --samples together cost a loaded server. No traced call runs. */
 #include <string.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "ctl/util/clock.h"

@@ -76,4 +76,25 @@ TEST(without_privilege_it_says_what_is_missing)
 		       "CAP_BPF and CAP_PERFMON");
 }
 
+TEST(without_privilege_why_still_finds_sleepers_and_notes_the_rest)
+{
+	struct process *target = served_start("sampled");
+	long reader = ask(target, "start_reader", 0);
+	const struct catalog *catalog;
+
+	EXPECT_EQ(0, run_command("setpriv", "--bounding-set",
+				 "-sys_admin,-bpf,-perfmon", xtracectl_path(),
+				 "why", "--backend", test_backend(), "-d",
+				 "50ms", id_of(target))
+			     ->status);
+	catalog = trace_load("xtrace.data")->catalog;
+	EXPECT_FALSE(catalog->has_waits);
+	EXPECT_EQ(0, catalog->sample_period_ns);
+	EXPECT_CONTAINS(catalog->missing[FEATURE_WAITS] ?: "", "CAP_BPF");
+	EXPECT_CONTAINS(catalog->missing[FEATURE_SAMPLES] ?: "", "CAP_PERFMON");
+	EXPECT_EQ(NULL, catalog->missing[FEATURE_SLEEPERS]);
+	EXPECT_CONTAINS(output_of("tree", "-t", strf("%ld", reader)),
+			strf("waiting for thread %d\n", target->pid));
+}
+
 TEST_HARNESS_MAIN
