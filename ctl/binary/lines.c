@@ -22,6 +22,8 @@ struct lines {
 	struct ranges units;
 	/* By a unit's offset, the struct ranges of its functions. */
 	struct map functions;
+	/* By its address, the size of each function whose symbol gives one. */
+	struct map sizes;
 };
 
 /* What the linker has dropped stays in the DWARF, at address 0. */
@@ -63,6 +65,20 @@ static Dwarf_Die *die_at(const struct ranges *ranges, u64 address)
 	return range ? &range->die : NULL;
 }
 
+static void read_sizes(struct lines *lines)
+{
+	struct symbols tables[MAX_SYMBOL_TABLES];
+	size_t count = image_symbol_tables(lines->image, tables);
+	struct symbol symbol;
+
+	for (size_t table = 0; table < count; table++)
+		for (int i = 1; symbols_get(&tables[table], i, &symbol); i++)
+			if (symbol.defined && symbol.size &&
+			    symbol.type == STT_FUNC)
+				map_put_index(&lines->sizes, symbol.address,
+					      symbol.size);
+}
+
 struct lines *lines_open(struct image *image)
 {
 	struct lines *lines = xcalloc(1, sizeof(*lines));
@@ -73,6 +89,7 @@ struct lines *lines_open(struct image *image)
 	lines->image = image;
 	lines->units.image = image;
 	image_find_all_functions(image);
+	read_sizes(lines);
 	dwarf = image_dwarf(image);
 	while (dwarf &&
 	       !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit, NULL))
@@ -92,6 +109,7 @@ void lines_close(struct lines *lines)
 	if (!lines)
 		return;
 	map_release(&lines->functions, free_ranges);
+	map_release(&lines->sizes, NULL);
 	vec_free(&lines->units.sorted);
 	free(lines);
 }
@@ -174,9 +192,12 @@ static void add_line(struct catalog_frame *frame, Dwarf_Die *unit, u64 address)
 	frame->line = number;
 }
 
-static const struct image_function *function_before(const struct image *image,
-						    u64 address)
+/* Code that has neither a symbol nor an unwind entry is not its neighbour's. */
+static const struct image_function *symbol_at(const struct lines *lines,
+					      u64 address)
 {
+	const struct image *image = lines->image;
+	const struct image_function *before;
 	u32 low = 0, high = image->nr_functions;
 
 	while (low < high) {
@@ -187,13 +208,18 @@ static const struct image_function *function_before(const struct image *image,
 		else
 			high = middle;
 	}
-	return low ? &image->functions[low - 1] : NULL;
+	if (!low)
+		return NULL;
+	before = &image->functions[low - 1];
+	if (address - before->address >=
+	    map_get_index(&lines->sizes, before->address))
+		return NULL;
+	return before;
 }
 
 struct source_place lines_find(struct lines *lines, u64 address)
 {
-	const struct image_function *function =
-		function_before(lines->image, address);
+	const struct image_function *function = symbol_at(lines, address);
 	Dwarf_Die *unit = die_at(&lines->units, address), *die;
 	struct source_place place = { .start = function ? function->address :
 							  0 };

@@ -88,7 +88,7 @@ bench-needs.churn	= $(bench-needs.daemon)
 bench-needs.forks	= $(TEST_OUT)/targets/forker $(TEST_OUT)/targets/plain/forker
 bench-needs.mariadbd	= $(PROGRAMS)/stock-mariadb
 bench-needs.postgres	= $(PROGRAMS)/stock-postgres
-bench-needs.samples	= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-postgres
+bench-needs.samples	= $(TEST_OUT)/targets/switcher
 bench-needs.why		= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-postgres
 bench-needs.tails	= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-nginx \
 			  $(PROGRAMS)/lua-debian

@@ -1,79 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What --waits and --samples together cost a loaded server. No traced call runs. */
-#include <string.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "ctl/util/clock.h"
+/* What --samples and --waits cost a thread that makes no traced call. */
 #include "selftests/bench/bench.h"
 #include "selftests/bench/tracers.h"
-#include "selftests/lib/check.h"
-#include "selftests/lib/stock.h"
+#include "selftests/lib/served.h"
+#include "selftests/lib/xtracectl.h"
 
-static double rate_after(const char *output, const char *label)
+/* Returns the median ratio, and in @added the median difference. */
+static double measure(const char *request, long count,
+		      const char *const options[], double *added)
 {
-	const char *at = strstr(output, label);
+	struct process *target = served_start("switcher");
+	double ratios[RUNS], differences[RUNS];
 
-	if (!at)
-		fail_test("no %s in %s", label, output);
-	return strtod(at + strlen(label), NULL);
-}
-
-static double load_redis(void)
-{
-	return rate_after(stock_output(run_command(
-				  stock_command("redis", "redis-benchmark"),
-				  "-s", REDIS_SOCKET, "-t", "set", "-n",
-				  "200000", "--csv")),
-			  "\"SET\",\"");
-}
-
-static double load_postgres(void)
-{
-	return rate_after(stock_output(run_command("postgres/bin/pgbench", "-n",
-						   "-S", "-c", "4", "-T", "2")),
-			  "tps = ");
-}
-
-static void measure(const char *name, pid_t pid, double (*load)(void),
-		    const char *function)
-{
-	double ratios[RUNS], endings[RUNS];
-
+	pin(target->pid, subject_cpu);
 	for (int run = 0; run < RUNS; run++) {
-		double untouched = load();
-		struct process *tracer = attach_start(pid, "--waits",
-						      "--samples", "--follow",
-						      "-f", function);
-		u64 stopped;
+		double untouched = (double)ask(target, request, count), traced;
+		struct process *tracer = attach_await(attach_spawn_argv(
+			target->pid, argv_join(ARGV("attach"), options)));
 
-		ratios[run] = untouched / load();
-		stopped = now_ns();
+		traced = (double)ask(target, request, count);
 		detach(tracer);
-		endings[run] = (double)(now_ns() - stopped) / NSEC_PER_MSEC;
+		ratios[run] = traced / untouched;
+		differences[run] = (traced - untouched) / (double)count;
 	}
-	at_most(strf("--waits --samples on %s", name), "%.3fx", median(ratios),
-		1.05);
-	figure("From Ctrl-C to a named trace", "%.0f ms", median(endings));
+	process_finish(target);
+	*added = median(differences);
+	return median(ratios);
 }
 
-BENCHMARK(samples, "--waits --samples on Debian's Redis and PostgreSQL")
+BENCHMARK(samples, "--samples and --waits, in the target's CPU time")
 {
-	char folder[] = "/tmp/xtrace-bench.XXXXXX";
-	struct process *server;
+	double added;
 
-	use_both_cpus();
-	enter_public_folder(folder);
-	server = redis_start();
-	measure("Redis", server->pid, load_redis, "keysCommand");
-	process_stop(server, SIGTERM);
-
-	server = postgres_start("postgres", "");
-	stock_output(run_command("postgres/bin/pgbench", "-i", "-q"));
-	measure("PostgreSQL", server->pid, load_postgres, "ExecuteTruncate");
-	process_stop(server, SIGINT);
-	remove_outputs();
-	rmdir(folder);
+	at_most("--samples on a busy thread", "%.3fx",
+		measure("spin", 500000000, ARGV("--samples"), &added), 1.02);
+	measure("take_turns", 20000, ARGV("--waits"), &added);
+	figure("A sleep and a wake-up, with --waits", "+%.0f ns", added);
+	measure("take_turns", 20000, ARGV("--waits", "--samples"), &added);
+	figure("The same with --samples too", "+%.0f ns", added);
 }

@@ -28,6 +28,11 @@ UNTRACED static long cpu_ms(void)
 	return time.tv_sec * 1000 + time.tv_nsec / NSEC_PER_MSEC;
 }
 
+/* A guest's clock also runs while the host keeps it waiting, so count rounds too. */
+#define FOR_CPU_MS(ms)                              \
+	for (long round = 0, end = cpu_ms() + (ms); \
+	     round < (ms) || cpu_ms() < end; round++)
+
 /* All on one line, which the test finds by the function's result. */
 #define GRIND()                          \
 	for (int i = 0; i < 200000; i++) \
@@ -47,11 +52,10 @@ TRACED static long mill(void)
 /* Returns the line of the loop. */
 TRACED static long burn(long ms)
 {
-	long end = cpu_ms() + ms, line;
+	long line = 0;
 
-	do {
-		line = mill();
-	} while (cpu_ms() < end);
+	FOR_CPU_MS(ms)
+	line = mill();
 	return line;
 }
 
@@ -86,10 +90,9 @@ TRACED static long read_zeroes(long ms)
 {
 	static char buffer[1 << 20];
 	int fd = open("/dev/zero", O_RDONLY);
-	long end = cpu_ms() + ms;
 
-	while (cpu_ms() < end)
-		MUST(read(fd, buffer, sizeof(buffer)) > 0);
+	FOR_CPU_MS(ms)
+	MUST(read(fd, buffer, sizeof(buffer)) > 0);
 	return close(fd);
 }
 
@@ -102,11 +105,9 @@ TRACED static long tiny(long value)
 /* Most of this time is the tracer's. */
 TRACED static long call_often(long ms)
 {
-	long end = cpu_ms() + ms;
-
-	while (cpu_ms() < end)
-		for (int i = 0; i < 1000; i++)
-			tiny(i);
+	FOR_CPU_MS(ms)
+	for (int i = 0; i < 1000; i++)
+		tiny(i);
 	return 0;
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <signal.h>
 #include <string.h>
 
 #include "ctl/binary/plan/aarch64_decode.h"
@@ -11,6 +12,10 @@
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 #define LOADS	     BIT(22)
 #define POST_INDEXED 1
+
+/* mov x8, #SYS_rt_sigreturn; svc #0 */
+#define CALL_SIGRETURN UINT64_C(0xd4000001d2801168)
+#define SAVED(name)    offsetof(ucontext_t, uc_mcontext.name)
 
 static s64 signed_field(u32 word, int low, int width)
 {
@@ -89,10 +94,28 @@ static void execute(struct unwinder *unwinder, const u8 *code, size_t size,
 	}
 }
 
+/* The kernel has put the signal's information and the context at sp. */
+static bool leave_handler(struct unwinder *unwinder, u64 code)
+{
+	u64 context = unwinder->registers.sp + sizeof(siginfo_t);
+
+	if (code != CALL_SIGRETURN)
+		return false;
+	unwinder->registers = (struct unwind_registers){
+		.pc = unwind_load(unwinder, context + SAVED(pc)),
+		.sp = unwind_load(unwinder, context + SAVED(sp)),
+		.fp = unwind_load(unwinder, context + SAVED(regs[FP])),
+		.lr = unwind_load(unwinder, context + SAVED(regs[LR])),
+	};
+	unwinder->has_called = false;
+	return true;
+}
+
 const struct unwind_machine unwind_machine = {
 	.sp = SP,
 	.fp = FP,
 	.lr = LR,
 	.address_mask = ADDRESS_MASK,
 	.execute = execute,
+	.leave_handler = leave_handler,
 };

@@ -210,6 +210,19 @@ static enum unwind_result skip_caller(struct unwinder *unwinder, u64 cfa)
 	return UNWIND_LOST;
 }
 
+static enum unwind_result step_without_rules(struct cfi *cfi, u64 address,
+					     struct unwinder *unwinder)
+{
+	u64 code = 0;
+
+	if (!unwind_machine.leave_handler)
+		return UNWIND_LOST;
+	elf_file_read(&cfi->file, address + unwinder->has_called, &code,
+		      sizeof(code));
+	return unwind_machine.leave_handler(unwinder, code) ? UNWIND_CALLER :
+							      UNWIND_LOST;
+}
+
 enum unwind_result cfi_step(struct cfi *cfi, u64 address,
 			    struct unwinder *unwinder)
 {
@@ -219,7 +232,7 @@ enum unwind_result cfi_step(struct cfi *cfi, u64 address,
 	int link = frame ? dwarf_frame_info(frame, NULL, NULL, &is_signal) : -1;
 
 	if (link < 0)
-		return UNWIND_LOST;
+		return step_without_rules(cfi, address, unwinder);
 	if (is_outermost(frame, link))
 		return UNWIND_OUTERMOST;
 	caller.sp = find_cfa(cfi, address, frame, unwinder);

@@ -19,6 +19,11 @@ struct unwind_machine {
 	 */
 	void (*execute)(struct unwinder *unwinder, const u8 *code, size_t size,
 			struct insn *insn);
+	/*
+	 * Where the way back from a signal handler has no rules: if the two
+	 * instructions in @code are that, become the interrupted frame.
+	 */
+	bool (*leave_handler)(struct unwinder *unwinder, u64 code);
 };
 
 extern const struct unwind_machine unwind_machine;
