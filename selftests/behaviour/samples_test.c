@@ -112,6 +112,13 @@ static void expect_through_tracer(struct __test_metadata *_metadata,
 	}
 }
 
+static bool is_sampled(struct process *target, long tid)
+{
+	ask(target, "burn", BURN_MS / 10);
+	return json_array_size(events_of(xtracectl_json_lines("dump", "--json"),
+					 "sample", tid));
+}
+
 static void check_samples(struct __test_metadata *_metadata, const char *name)
 {
 	struct process *target = served_start(name);
@@ -125,10 +132,7 @@ static void check_samples(struct __test_metadata *_metadata, const char *name)
 	ask(target, "read_zeroes", BURN_MS);
 	ask(target, "call_often", BURN_MS);
 	child = ask(target, "burn_in_child", 0);
-	/* It is found asleep as it joins. */
-	WAIT_UNTIL(strstr(xtracectl("dump", "--json")->out,
-			  strf("\"tid\": %ld, \"cpu\": -1, \"kind\": \"asleep",
-			       child)));
+	WAIT_UNTIL(is_sampled(target, child));
 	ask(target, "burn", BURN_MS);
 	EXPECT_EQ(0, attach_stop(tracer));
 
@@ -322,19 +326,36 @@ static void expect_neighbour(struct __test_metadata *_metadata,
 		EXPECT_STREQ("sampled", json_string_at(peer, "name"));
 		count++;
 	}
-	EXPECT_LT(0, count)
-	TH_LOG("%d in %.2000s", neighbour, json_dumps(turns, 0));
+	EXPECT_LT(0, count);
 }
 
-static void share_one_cpu(pid_t first, pid_t second)
+/* On @cpu alone, and in real time unless @priority is 0. */
+static void schedule(pid_t pid, int cpu, int priority)
 {
+	struct sched_param parameters = { .sched_priority = priority };
 	cpu_set_t one;
 
 	CPU_ZERO(&one);
-	CPU_SET(sched_getcpu(), &one);
-	if (sched_setaffinity(first, sizeof(one), &one) ||
-	    sched_setaffinity(second, sizeof(one), &one))
-		fail_test("cannot set the CPU: %m");
+	CPU_SET(cpu, &one);
+	if (sched_setaffinity(pid, sizeof(one), &one) ||
+	    sched_setscheduler(pid, priority ? SCHED_FIFO : SCHED_OTHER,
+			       &parameters))
+		fail_test("cannot schedule process %d: %m", pid);
+}
+
+/* In real time, so that nothing else on the machine comes between the two. */
+static void run_in_turn(struct process *first, struct process *second)
+{
+	int cpu = sched_getcpu();
+
+	schedule(first->pid, cpu, 1);
+	schedule(second->pid, cpu, 1);
+	schedule(0, cpu, 2);
+	WAIT_UNTIL(state_of(first->pid) == 'S' && state_of(second->pid) == 'S');
+	ask_later(first, "burn", BURN_MS / 10);
+	ask(second, "burn", 1);
+	schedule(0, cpu, 0);
+	schedule(second->pid, cpu, 0);
 }
 
 /* One attachment for all, since loading BPF is slow in an emulated guest. */
@@ -352,10 +373,7 @@ TEST(waits_have_their_circumstances_even_if_they_began_before)
 	json_t *dump;
 
 	ask(target, "release_reader", 1);
-	share_one_cpu(pid, neighbour->pid);
-	ask_later(neighbour, "burn", PATIENCE_SECONDS * 1000L);
-	WAIT_UNTIL(state_of(neighbour->pid) == 'R');
-	ask(target, "burn", BURN_MS);
+	run_in_turn(neighbour, target);
 	process_stop(neighbour, SIGKILL);
 
 	cgroup = make_cgroup(name);

@@ -29,9 +29,10 @@ UNTRACED static long cpu_ms(void)
 }
 
 /* A guest's clock also runs while the host keeps it waiting, so count rounds too. */
-#define FOR_CPU_MS(ms)                              \
-	for (long round = 0, end = cpu_ms() + (ms); \
-	     round < (ms) || cpu_ms() < end; round++)
+UNTRACED static int is_due(long *rounds, long end)
+{
+	return --*rounds >= 0 || cpu_ms() < end;
+}
 
 /* All on one line, which the test finds by the function's result. */
 #define GRIND()                          \
@@ -54,8 +55,8 @@ TRACED static long burn(long ms)
 {
 	long line = 0;
 
-	FOR_CPU_MS(ms)
-	line = mill();
+	for (long end = cpu_ms() + ms; is_due(&ms, end);)
+		line = mill();
 	return line;
 }
 
@@ -91,8 +92,8 @@ TRACED static long read_zeroes(long ms)
 	static char buffer[1 << 20];
 	int fd = open("/dev/zero", O_RDONLY);
 
-	FOR_CPU_MS(ms)
-	MUST(read(fd, buffer, sizeof(buffer)) > 0);
+	for (long end = cpu_ms() + ms; is_due(&ms, end);)
+		MUST(read(fd, buffer, sizeof(buffer)) > 0);
 	return close(fd);
 }
 
@@ -105,9 +106,9 @@ TRACED static long tiny(long value)
 /* Most of this time is the tracer's. */
 TRACED static long call_often(long ms)
 {
-	FOR_CPU_MS(ms)
-	for (int i = 0; i < 1000; i++)
-		tiny(i);
+	for (long end = cpu_ms() + ms; is_due(&ms, end);)
+		for (int i = 0; i < 1000; i++)
+			tiny(i);
 	return 0;
 }
 
