@@ -10,12 +10,14 @@
  * Otherwise that waits until it looks like staying, and there is time to spare.
  * Adoption takes over its arenas as they are, so it misses no event.
  */
+#include <fcntl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "ctl/record/private.h"
 
+#define STAT_START_TIME 22
 #define ADOPTION_AGE_NS (200 * NSEC_PER_MSEC)
 /* Adoptions that can wait rest for this many times as long as they take. */
 #define ADOPTION_REST 4
@@ -181,10 +183,33 @@ void young_init(struct recorder *recorder)
 	recorder->context.sharing.add_stream = add_stream;
 }
 
+static bool was_born_since(pid_t pid, u64 since_ns)
+{
+	char *path __free = format("/proc/%d/stat", pid);
+	u64 tick_ns = NSEC_PER_SEC / sysconf(_SC_CLK_TCK), ticks;
+	struct timespec up;
+
+	if (proc_stat_field(AT_FDCWD, path, STAT_START_TIME, &ticks))
+		return false;
+	clock_gettime(CLOCK_BOOTTIME, &up);
+	return (ticks + 1) * tick_ns + (now_ns() - since_ns) >=
+	       up.tv_sec * NSEC_PER_SEC + up.tv_nsec;
+}
+
+/* A daemon may lose its parent and call exec before any poll. Only its age is left. */
+static bool may_be_kin(struct attachment *attachment)
+{
+	u64 start_ns = attachment->recorder->context.catalog.start_ns;
+
+	return attachment->youth.is_kin ||
+	       tracee_unlocked(&attachment->tracee,
+			       was_born_since(attachment->pid, start_ns));
+}
+
 /* It is not the heir that it was taken for, or is that no longer. */
 static void disown(struct attachment *attachment, enum attachment_end end)
 {
-	if (attachment->youth.is_kin) {
+	if (may_be_kin(attachment)) {
 		attachment_end(attachment, end);
 		return;
 	}
