@@ -4,6 +4,8 @@
 #include "ctl/commands/session.h"
 
 #define DEFAULT_DURATION_NS (10 * NSEC_PER_SEC)
+/* Of the budget. The rest is for waits and samples, which it cannot ration. */
+#define CALLS_SHARE 0.4
 
 enum {
 	OPT_OVER = 256,
@@ -84,6 +86,7 @@ static int why_main(int argc, char **argv)
 	options.follow = true;
 	options.waits = options.samples = options.best_effort = true;
 	status = parse_options(argc, argv, &inquiry, &options);
+	options.max_overhead *= CALLS_SHARE;
 	set_default_output(&options);
 	if (!status)
 		status = parse_pid(argv[optind], &pid);

@@ -14,6 +14,11 @@ PLANT_INTERVAL = 0.6
 PATIENCE = 60
 
 
+def children(pid):
+    with open(f"/proc/{pid}/task/{pid}/children", encoding="ascii") as file:
+        return [int(child) for child in file.read().split()]
+
+
 class Scene(contextlib.ExitStack):
     def __init__(self, programs):
         super().__init__()
@@ -80,6 +85,15 @@ class Scene(contextlib.ExitStack):
 
     def repeat(self, plant):
         self.keep_calling(plant, PLANT_INTERVAL, after=self.is_tracing)
+
+    @staticmethod
+    def share_priority(parent):
+        """A child that calls setsid() leaves this scheduling group, and its priority."""
+        with contextlib.suppress(OSError), open("/proc/self/autogroup", "rb") as own:
+            nice = own.read().split()[-1]
+            for child in children(parent):
+                with open(f"/proc/{child}/autogroup", "wb") as group:
+                    group.write(nice)
 
     def limit_cpu(self, pid, percent):
         """Moves the process to a new cgroup, with a quota."""

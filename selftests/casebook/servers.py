@@ -8,6 +8,8 @@ import signal
 import socket
 import subprocess
 
+from scene import children
+
 # Between a client's requests.
 PAUSE = 0.0002
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -52,17 +54,13 @@ class Redis:
             for _ in range(2 * int(line[1:])):
                 self.stream.readline()
 
-    def children(self):
-        with open(f"/proc/{self.pid}/task/{self.pid}/children", encoding="ascii") as file:
-            return [int(pid) for pid in file.read().split()]
-
     def begin_save(self):
         """The child only dawdles, and is then told to give up."""
         self.ask("bgsave")
         self.scene.is_over.wait(0.2)
-        for child in self.children():
+        for child in children(self.pid):
             os.kill(child, signal.SIGUSR1)
-        self.scene.await_result(lambda: not self.children())
+        self.scene.await_result(lambda: not children(self.pid))
 
 
 class Nginx:
