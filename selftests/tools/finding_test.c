@@ -27,7 +27,7 @@ static void begin(bool with_waits, bool with_samples)
 	now = 0;
 }
 
-/* Frames are "name", "libc:name", "kernel:name", "tracer:" or "inlined@LINE". */
+/* Frames are "name", "?" for none, "libc:name", "kernel:name", "tracer:" or "inlined@LINE". */
 static u32 backtrace_of(const char *spelling)
 {
 	struct catalog *catalog = &synth->catalog;
@@ -36,6 +36,7 @@ static u32 backtrace_of(const char *spelling)
 
 	while ((word = strsep(&words, " "))) {
 		char *colon = strchr(word, ':'), *at = strchr(word, '@');
+		const char *name = colon ? colon + 1 : word;
 		struct catalog_frame frames[2] = {};
 		enum location_kind kind = LOCATION_USER;
 
@@ -53,7 +54,7 @@ static u32 backtrace_of(const char *spelling)
 		if (colon && *word != 'l')
 			kind = *word == 'k' ? LOCATION_KERNEL : LOCATION_TRACER;
 		location = catalog_add_location(catalog, kind, colon ? libc : 0,
-						0, colon ? colon + 1 : word);
+						0, *word == '?' ? NULL : name);
 		backtrace = catalog_add_backtrace(catalog, backtrace, location);
 	}
 	return backtrace;
@@ -250,11 +251,13 @@ TEST(preemption_is_not_the_interrupted_functions)
 
 	begin(true, false);
 	serve(100);
-	begin_request(MS);
-	synth_enter(synth, now, "bystander");
-	preempt(40 * MS, (struct peer){ PEER_OUTSIDER, 0, 77, "cc1" });
-	synth_exit(synth, now += 100 * US);
-	end_request();
+	for (int i = 0; i < 3; i++) {
+		begin_request(MS);
+		synth_enter(synth, now, "bystander");
+		preempt(40 * MS, (struct peer){ PEER_OUTSIDER, 0, 77, "cc1" });
+		synth_exit(synth, now += 100 * US);
+		end_request();
+	}
 
 	begin_request(MS);
 	synth_enter(synth, now, "sort");
@@ -263,14 +266,15 @@ TEST(preemption_is_not_the_interrupted_functions)
 	end_request();
 	finding = finish();
 	EXPECT_STREQ(
-		"1 call took 40.1 ms, waiting for a CPU that went to cc1 (process 77, 100%).\n"
+		"3 calls took up to 40.1 ms, waiting for a CPU that went to cc1 (process 77, 100%).\n"
 		"1 call took 25.1 ms, running sort.\n",
 		texts(finding));
 	EXPECT_STREQ("", member(incident(finding, 0), "path"));
 	EXPECT_CONTAINS(
 		output_of("slow"),
 		"25.0 ms in all: 60% waiting for a CPU, 40% on a CPU\n");
-	EXPECT_EQ(27500 * US, json_int_at(finding, "runnable_excess_ns"));
+	finding = xtracectl_json("slow", "--json", "--over", "1ms");
+	EXPECT_EQ(135 * MS / 4, json_int_at(finding, "runnable_excess_ns"));
 }
 
 TEST(a_quota_is_named)
@@ -348,6 +352,25 @@ TEST(samples_tell_causes_apart_below_one_function)
 	EXPECT_STREQ("{\"on_cpu_ns\":1950000,\"unexplained_ns\":24150000}",
 		     member(incident(finding, 2), "shares"));
 	EXPECT_STREQ("true", member(incident(finding, 2), "thin"));
+}
+
+TEST(a_path_does_not_end_at_an_address)
+{
+	json_t *finding;
+
+	begin(true, true);
+	serve(100);
+	begin_request(MS);
+	compute(9 * MS, "main loop handle query ? merge");
+	compute(7 * MS, "main loop handle query ? spill");
+	compute(4 * MS, "main loop handle query ?");
+	end_request();
+	finding = finish();
+	EXPECT_STREQ(
+		"1 call took 20.1 ms, running query, mostly in merge and spill.\n",
+		texts(finding));
+	EXPECT_STREQ("[\"handle\",\"query\",\"synth+0x0\",\"merge\"]",
+		     member(incident(finding, 0), "path"));
 }
 
 static void describe_sleep(u64 ns, u32 reason, const char *frames,

@@ -209,7 +209,7 @@ TEST(slow_blames_each_call_on_what_ordinary_ones_lack)
 	EXPECT_STREQ(
 		"1 call took 8.00 ms, waiting in request for thread 101 (synth), which was running cache_flush.\n"
 		"2 calls took up to 7.00 ms, running grow, with 237 page faults a call.\n"
-		"1 call took 7.00 ms, waiting for a CPU that went to synth (its own thread, 100%).\n"
+		"1 call took 7.00 ms, waiting for a CPU that went to synth (its own thread, 100%), but the evidence is thin.\n"
 		"1 call took 6.00 ms, running request, but the evidence is thin.\n",
 		texts_of(slow, "incidents"));
 	EXPECT_STREQ(

@@ -106,19 +106,35 @@ static bool is_named_callee(const struct paths *paths, u32 path, u32 outer)
 	return path == outer;
 }
 
-static void find_inner(const struct description *description,
-		       const struct weights *weights, u32 path)
+/* Returns the path to describe: @path, or its largest callee if that says more. */
+static u32 find_inner(const struct description *description,
+		      const struct weights *weights, u32 path)
 {
-	struct portions *inner = &description->activity->inner;
+	struct activity *activity = description->activity;
 	const struct paths *paths = description->paths;
+	u64 most_ns = 0;
+	u32 largest = path;
+	double shown = 0;
 
-	map_for_each(slot, &weights->by_path)
-		if (is_named_callee(paths, slot->key, path))
-			portions_add(inner,
-				     path_symbol(paths, slot->key)->step.name,
-				     0,
-				     (double)weights_under(weights, slot->key));
-	portions_finish(inner, weights->total_ns);
+	map_for_each(slot, &weights->by_path) {
+		u64 ns = weights_under(weights, slot->key);
+
+		if (!is_named_callee(paths, slot->key, path))
+			continue;
+		portions_add(&activity->inner,
+			     path_symbol(paths, slot->key)->step.name, 0,
+			     (double)ns);
+		if (ns > most_ns) {
+			largest = slot->key;
+			most_ns = ns;
+		}
+	}
+	portions_finish(&activity->inner, weights->total_ns);
+	vec_for_each(portion, &activity->inner.list)
+		shown += portion->fraction;
+	activity->ends_with_inner = shown > 0.5 && path != ROOT_PATH &&
+				    !path_symbol(paths, path)->step.has_symbol;
+	return activity->ends_with_inner ? largest : path;
 }
 
 /* A line of the language's own library tells its user nothing. */
@@ -282,8 +298,8 @@ void activity_describe(struct activity *activity, const struct groups *groups,
 	for (size_t i = 0; i < count; i++)
 		tally_add(&tally, groups, &links[i]);
 	path = tally_path(&tally, groups->paths, &evidence);
+	path = find_inner(&description, &tally.weights[evidence], path);
 	copy_path(&description, path);
-	find_inner(&description, &tally.weights[evidence], path);
 	activity->source = find_source(&description, path);
 	tally_release(&tally);
 
@@ -303,6 +319,7 @@ void activity_forget_place(struct activity *activity)
 	portions_release(&activity->inner);
 	free(activity->source);
 	activity->source = NULL;
+	activity->ends_with_inner = false;
 }
 
 void activity_release(struct activity *activity)

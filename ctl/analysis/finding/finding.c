@@ -41,8 +41,6 @@ struct rank {
 	bool is_thin;
 	/* It is several groups, in several everyday functions. */
 	bool is_scattered;
-	/* It may be nothing but preemption, which --waits would have shown. */
-	bool is_doubtful;
 	double hurt;
 	u64 worst_ns;
 	u64 excess_ns;
@@ -53,7 +51,9 @@ struct judge {
 	const struct finding_options *options;
 	const struct catalog *catalog;
 	const struct groups *groups;
-	u64 recorded_ns;
+	double recorded_ns;
+	/* The time of the ordinary calls. */
+	double work_ns;
 };
 
 static u64 default_over_ns(u64 median_ns)
@@ -86,10 +86,35 @@ static bool is_common(const struct paths *paths, const struct group *group)
 	return true;
 }
 
+/* Whether stalls that any machine may cause are more than its usual noise. */
+static bool is_pervasive(const struct judge *judge, const struct rank *rank)
+{
+	return rank->group->verdicts.count >= RECURRING &&
+	       (double)rank->excess_ns >= max(judge->recorded_ns * COMMON_SHARE,
+					      judge->work_ns * WORK_SHARE);
+}
+
+static bool is_thin(const struct judge *judge, const struct rank *rank)
+{
+	const struct group *group = rank->group;
+
+	if (!is_common(judge->groups->paths, group))
+		return false;
+	switch (cause_of(group)) {
+	case SHARE_ON_CPU:
+		return rank->worst_ns < LONG_NS &&
+		       group->tally.nr_observed < TELLING_SAMPLES;
+	case SHARE_IN_CALLS:
+		return rank->worst_ns < LONGEST_PREEMPTION_NS;
+	case SHARE_RUNNABLE:
+		return !is_pervasive(judge, rank);
+	default:
+		return true;
+	}
+}
+
 static struct rank rank_group(const struct judge *judge, struct group *group)
 {
-	bool is_everyday = is_running(group) &&
-			   is_common(judge->groups->paths, group);
 	struct rank rank = { .group = group };
 
 	vec_for_each(verdict, &group->verdicts) {
@@ -99,39 +124,27 @@ static struct rank rank_group(const struct judge *judge, struct group *group)
 		rank.worst_ns = max(rank.worst_ns, ns);
 		rank.excess_ns += ns;
 	}
-	rank.is_thin = cause_of(group) == SHARE_UNEXPLAINED ||
-		       (is_everyday && cause_of(group) == SHARE_IN_CALLS &&
-			rank.worst_ns < LONGEST_PREEMPTION_NS) ||
-		       (is_everyday && rank.worst_ns < LONG_NS &&
-			group->tally.nr_observed < TELLING_SAMPLES);
-	rank.is_doubtful = rank.is_thin && cause_of(group) == SHARE_IN_CALLS &&
-			   rank.excess_ns / group->verdicts.count <
-				   LONG_COMMON_NS;
+	rank.is_thin = is_thin(judge, &rank);
 	return rank;
 }
 
 static bool matters(const struct judge *judge, const struct rank *rank)
 {
-	const struct stalls *stalls = judge->groups->stalls;
 	const struct group *group = rank->group;
-	double ns = (double)rank->excess_ns, work_ns = ns;
-	double recorded_ns = (double)judge->recorded_ns;
-	bool common = is_common(judge->groups->paths, group);
-	bool is_weak = rank->is_thin || cause_of(group) == SHARE_RUNNABLE;
+	double ns = (double)rank->excess_ns;
 
 	if (judge->options->all || judge->options->over_ns != OVER_DEFAULT ||
-	    rank->worst_ns >= (is_weak ? LONG_COMMON_NS : LONG_NS))
+	    rank->worst_ns >= (rank->is_thin ? LONG_COMMON_NS : LONG_NS))
 		return true;
-	if (group->verdicts.count < RECURRING)
-		return false;
-	if (common)
-		return ns >= recorded_ns * COMMON_SHARE;
+	if (is_common(judge->groups->paths, group))
+		return is_pervasive(judge, rank);
 	if ((double)group->verdicts.count >
-	    (double)judge->finding->calls * ROUTINE_SHARE)
-		return cause_of(group) == SHARE_THROTTLED;
-	for (enum share share = 0; share < NR_SHARES; share++)
-		work_ns += (double)stalls->ordinary_ns[share];
-	return ns >= min(recorded_ns * RECORDING_SHARE, work_ns * WORK_SHARE);
+		    (double)judge->finding->calls * ROUTINE_SHARE &&
+	    cause_of(group) != SHARE_THROTTLED)
+		return false;
+	return group->verdicts.count >= RECURRING &&
+	       ns >= min(judge->recorded_ns * RECORDING_SHARE,
+			 (judge->work_ns + ns) * WORK_SHARE);
 }
 
 /* Preemption strikes every everyday function alike, and is then the fault of none. */
@@ -174,8 +187,8 @@ static int worst_first(const void *left, const void *right)
 {
 	const struct rank *a = left, *b = right;
 
-	if (a->is_doubtful != b->is_doubtful)
-		return a->is_doubtful ? 1 : -1;
+	if (a->is_thin != b->is_thin)
+		return a->is_thin ? 1 : -1;
 	return cmp_int(b->hurt, a->hurt) ?: cmp_int(a->group, b->group);
 }
 
@@ -366,7 +379,9 @@ static int examine(struct finding *finding, struct trace_reader *reader,
 	err = stalls_read(&stalls, reader, paths);
 	if (!err) {
 		finding->over_ns = stalls.over_ns;
-		judge.recorded_ns = reader->watermark - stalls.start;
+		judge.recorded_ns = (double)(reader->watermark - stalls.start);
+		for (enum share share = 0; share < NR_SHARES; share++)
+			judge.work_ns += (double)stalls.ordinary_ns[share];
 		paths_sum_usual(paths, stalls.nr_ordinary);
 		groups_gather(&groups, &stalls, paths);
 		add_incidents(&judge);

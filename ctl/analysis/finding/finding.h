@@ -78,9 +78,13 @@ struct activity {
 	char *thread;
 
 	enum share state;
-	/* Outermost first, as far as most of the time was in one function. */
+	/*
+	 * Outermost first, as far as most of the time was in one function. If that has
+	 * no name, the first of @inner follows it, and @ends_with_inner says so.
+	 */
 	VEC(struct step) path;
-	/* Where the time parts below the end of @path. */
+	bool ends_with_inner;
+	/* The callees among which the time then parts. */
 	struct portions inner;
 	/* "file:line" */
 	char *source;

@@ -182,22 +182,26 @@ static void share_out(const struct groups *groups, struct verdict *verdict)
 static enum share main_share(const struct groups *groups,
 			     const struct verdict *verdict)
 {
+	static const enum share by_code[] = { SHARE_ON_CPU, SHARE_BLOCKED,
+					      SHARE_SUSPENDED, SHARE_IN_CALLS };
 	const u64 *shares = verdict->shares;
 	u64 scheduler_ns = shares[SHARE_RUNNABLE] + shares[SHARE_THROTTLED];
+	u64 machine_ns = max(scheduler_ns, shares[SHARE_UNEXPLAINED]);
 	u64 over_ns = groups->stalls->over_ns;
-	enum share own = SHARE_UNEXPLAINED;
+	enum share own = by_code[0];
 
 	if (shares[SHARE_TRACING] &&
 	    less(stall_ns(verdict->stall), shares[SHARE_TRACING]) <= over_ns)
 		return SHARE_TRACING;
-	for (enum share share = 0; share < NR_SHARES; share++)
-		if (share != SHARE_RUNNABLE && share != SHARE_THROTTLED &&
-		    share != SHARE_TRACING && shares[share] > shares[own])
-			own = share;
-	if (shares[own] >= scheduler_ns ||
+	for (size_t i = 1; i < ARRAY_SIZE(by_code); i++)
+		if (shares[by_code[i]] > shares[own])
+			own = by_code[i];
+	if (shares[own] > machine_ns ||
 	    (shares[own] > over_ns &&
-	     shares[own] >= min(scheduler_ns / OWN_PART, LONG_NS)))
+	     shares[own] >= min(machine_ns / OWN_PART, LONG_NS)))
 		return own;
+	if (shares[SHARE_UNEXPLAINED] >= scheduler_ns)
+		return SHARE_UNEXPLAINED;
 	return shares[SHARE_THROTTLED] > shares[SHARE_RUNNABLE] ?
 		       SHARE_THROTTLED :
 		       SHARE_RUNNABLE;

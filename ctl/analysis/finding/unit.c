@@ -27,7 +27,7 @@
 /* Nor is what a thread does by its own clock, unless there is nothing else. */
 #define TIMER_DISCOUNT 0.9
 /* A function with this much of the best one's work is as good. */
-#define AS_GOOD 0.8
+#define AS_GOOD 0.95
 /* One with a telling name needs only this much. */
 #define GOOD_ENOUGH 0.5
 

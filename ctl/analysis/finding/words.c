@@ -86,6 +86,15 @@ static void say_running(char **text, const struct activity *activity)
 	say_name(text, activity->state == SHARE_ON_CPU ? " " : " in ",
 		 place->name);
 	last = vec_last(&activity->path);
+	if (activity->ends_with_inner) {
+		vec_for_each(portion, &activity->inner.list) {
+			if (portion != activity->inner.list.items)
+				say_name(text, " and ", portion->name);
+			else if (place != last)
+				say_name(text, ", mostly in ", portion->name);
+		}
+		return;
+	}
 	for (const struct step *step = place + 1; step <= last; step++)
 		if (step->has_symbol && step->kind != STEP_KERNEL &&
 		    (step->kind == STEP_PROGRAM ||

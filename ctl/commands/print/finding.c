@@ -145,7 +145,7 @@ static void print_activity(const char *label, const struct activity *activity,
 			   bool all)
 {
 	print_field(label, path_text(activity, all));
-	print_field("below", inner_text(activity));
+	print_field("split", inner_text(activity));
 	print_field("source",
 		    activity->source ? xstrdup(activity->source) : NULL);
 }
