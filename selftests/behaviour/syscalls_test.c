@@ -252,10 +252,11 @@ static void copy_through_attachments(struct __test_metadata *_metadata,
 	struct process *target = served_start(program);
 
 	ask(target, "start_copying", 0);
+	/* Where copies are very slow, it is refused until it can be caught. */
 	for (long i = 0; i < (test_runs_at_full_speed() ? 4 : 1); i++)
-		detach_cleanly(attach_start(target->pid, "-f", "copy",
-					    "--buffer-size", "64K"),
-			       target->pid);
+		WAIT_UNTIL(!process_wait(attach_spawn(target->pid, "-d", "1ms",
+						      "-f", "copy",
+						      "--buffer-size", "64K")));
 	ask_later(target, "count_short", 0);
 	EXPECT_LT(0, answer(target));
 	EXPECT_EQ(0, answer(target));

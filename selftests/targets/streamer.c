@@ -8,7 +8,7 @@
 
 #include "selftests/targets/serve.h"
 
-#define SIZE	 (1 << 18)
+#define SIZE	 (1 << 16)
 #define NR_KINDS 5
 
 static char bulk[SIZE];

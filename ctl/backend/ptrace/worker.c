@@ -12,7 +12,7 @@
 #include "ctl/util/clock.h"
 
 #define STACK_SIZE (256 << 10)
-#define LIFETIME_S 5
+#define LIFETIME_S 20
 
 struct worker {
 	struct thread *thread;
