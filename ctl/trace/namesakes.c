@@ -214,11 +214,13 @@ static void name_group(struct catalog *catalog, u32 latest)
 	struct catalog_function *functions = catalog->functions.items;
 	VEC(struct member) members __free = {};
 
-	for (u32 i = latest; i != UINT32_MAX; i = functions[i].namesake)
-		vec_push(&members,
-			 (struct member){ &functions[i], .index = i,
-					  .symbol = stable_symbol(
-						  functions[i].symbol ?: "") });
+	do {
+		struct member member = { &functions[latest], .index = latest };
+
+		member.symbol = stable_symbol(member.function->symbol ?: "");
+		vec_push(&members, member);
+		latest = member.function->namesake;
+	} while (latest != UINT32_MAX);
 	split(members.items, members.count, 0);
 	catalog->nr_renamings++;
 }

@@ -90,6 +90,15 @@ static char *demangle_rust(const char *symbol)
 	return name;
 }
 
+/* LLVM would spell a copy's suffix differently from libiberty. */
+static char *demangle_copy_with_llvm(const char *symbol, const char *suffix)
+{
+	char *stem __free = format("%.*s", (int)(suffix - symbol), symbol);
+	char *name __free = demangle_llvm(stem, NAME_LIMIT);
+
+	return name ? format("%s [clone %s]", name, suffix) : NULL;
+}
+
 /*
  * libiberty spells names as GDB and perf do, so it goes first. It knows neither
  * C++20's constraints nor symbols of over a kilobyte, and LLVM does.
@@ -97,16 +106,12 @@ static char *demangle_rust(const char *symbol)
 static char *demangle_cxx(const char *symbol)
 {
 	char *name = demangle_with(cplus_demangle_v3_callback, symbol);
-	const char *suffix = strchrnul(symbol, '.');
-	char *stem __free = NULL, *stem_name __free = NULL;
+	const char *suffix = strchr(symbol, '.');
 
 	if (name)
 		return name;
-	if (!*suffix)
-		return demangle_llvm(symbol, NAME_LIMIT);
-	stem = must_alloc(strndup(symbol, suffix - symbol));
-	stem_name = demangle_llvm(stem, NAME_LIMIT);
-	return stem_name ? format("%s [clone %s]", stem_name, suffix) : NULL;
+	return suffix ? demangle_copy_with_llvm(symbol, suffix) :
+			demangle_llvm(symbol, NAME_LIMIT);
 }
 
 static char *try_demangle(const char *symbol)

@@ -232,7 +232,7 @@ static bool matches_rust_method(const char *pattern, const char *name)
 
 	if (!open)
 		return false;
-	first = xstrdup(open + (open == name ? 1 : strlen(impl)));
+	first = format("%s", open + (open == name ? 1 : strlen(impl)));
 	method = outer_word(first, ">::");
 	if (!method)
 		return false;

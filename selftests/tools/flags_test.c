@@ -167,12 +167,12 @@ TEST(hardening_gives_a_right_program_or_none)
 /* The linker makes the code then, and no option for it is harmless without LTO. */
 TEST(hardening_with_lto_takes_the_manuals_option)
 {
-	file_write("f.c", tail_calls, strlen(tail_calls));
-	must_succeed(run_command(
-		"sh", "-c",
+	static const char script[] =
 		"clang-19 -O2 -flto -fuse-ld=lld -mharden-sls=all $(\"$0\" flags clang-19) f.c "
-		"-Wl,-plugin-opt=-disable-branch-fold,-plugin-opt=-branch-fold-placement=false",
-		xtracectl_path()));
+		"-Wl,-plugin-opt=-disable-branch-fold,-plugin-opt=-branch-fold-placement=false";
+
+	file_write("f.c", tail_calls, strlen(tail_calls));
+	must_succeed(run_command("sh", "-c", script, xtracectl_path()));
 	EXPECT_EQ(42, run_command("./a.out")->status);
 }
 
