@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Tracing under a security policy. A kernel runs only one of the two at a time.
+# Tracing under a security policy. A kernel runs only one of the two at a time,
+# and Debian's has AppArmor by default.
 
 $(eval $(call suite,policy,$(O)))
 
 POLICY_OUT	:= $(TEST_OUT)/policy
 POLICIES	:= apparmor selinux
+POLICY_GUEST	:= O=$(O) selftests/vm/run --memory 1G
 
 $(POLICY_OUT)/tools:
 	$(Q)mkdir -p $(@D) && root=$$(scripts/fetch-policy-tools) && ln -sfn "$$root" $@
@@ -14,7 +16,5 @@ $(POLICY_OUT)/tools:
 .PHONY: test-policy
 test-policy: $(POLICIES:%=$(POLICY_OUT)/%_test) $(POLICY_OUT)/tools $(O)/xtracectl \
 		$(addprefix $(TEST_OUT)/targets/,confined plain/confined)
-	$(Q)status=0; for policy in $(POLICIES); do \
-		O=$(O) selftests/vm/run --memory 1G --append "security=$$policy audit=0" \
-			-- $(abspath $(POLICY_OUT))/$${policy}_test || status=1; \
-	done; exit $$status
+	$(Q)$(POLICY_GUEST) --append security=selinux -- $(POLICY_OUT)/selinux_test
+	$(Q)$(POLICY_GUEST) -- $(POLICY_OUT)/apparmor_test

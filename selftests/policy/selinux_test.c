@@ -5,11 +5,11 @@
 #include "selftests/lib/harness.h"
 #include "selftests/policy/confined.h"
 
-#define PTRACE	"(allow kernel_t shop_t (process (ptrace)))\n"
+#define PTRACE	"(allow tracer_t shop_t (process (ptrace)))\n"
 #define EXECMEM "(allow shop_t self (process (execmem)))\n"
 #define EXECUTE "(allow shop_t tmpfs_t (file (execute)))\n"
 
-static const struct labels labels = { .target = "u:r:shop_t" };
+static const struct labels labels = { "u:r:tracer_t", "u:r:shop_t" };
 
 static void load(const char *rules)
 {
@@ -38,7 +38,10 @@ static char *doctor_beside_a_shop(void)
 	char *findings;
 
 	process_ask(shop, "up");
-	findings = xtracectl("doctor")->out;
+	findings =
+		process_finish(start_labelled(labels.tracer,
+					      ARGV(xtracectl_path(), "doctor")))
+			->out;
 	process_wait(shop);
 	return findings;
 }
@@ -66,9 +69,9 @@ TEST(no_changes_from_outside)
 	load(EXECMEM EXECUTE);
 	expect_denied(
 		labels,
-		"SELinux does not let kernel_t trace shop_t; add the rule 'allow kernel_t shop_t:process ptrace;'");
+		"SELinux does not let tracer_t trace shop_t; add the rule 'allow tracer_t shop_t:process ptrace;'");
 	EXPECT_CONTAINS(doctor_beside_a_shop(),
-			"'allow kernel_t shop_t:process ptrace;'");
+			"'allow tracer_t shop_t:process ptrace;'");
 }
 
 TEST(those_rules_are_enough)

@@ -39,7 +39,7 @@ choose_machine() {
 
 make_initramfs() {
 	mkdir -p "$work"/initramfs/{dev,proc}
-	cp -r "$here/init" "$kernel_dir/modules" "${userland-}/bin/busybox" \
+	cp -rL "$here/init" "$kernel_dir/modules" "${userland-}/bin/busybox" \
 		"$work/initramfs"
 	(cd "$work/initramfs" && find . | cpio -o -H newc -R 0:0 --quiet) \
 		> "$work/initramfs.cpio"
