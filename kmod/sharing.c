@@ -42,8 +42,8 @@ static unsigned long map_shared(struct file *file, unsigned long address,
 /* Whether the process has the rings already. If so, this sets their address. */
 static bool watch_rings(struct xtrace_attachment *attachment)
 {
-	struct xtrace_rings *rings = &attachment->shared_rings;
 	VMA_ITERATOR(iterator, current->mm, 0);
+	struct xtrace_rings *rings = &attachment->shared_rings;
 	struct vm_area_struct *vma;
 	bool found = false;
 

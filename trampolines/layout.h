@@ -62,9 +62,9 @@
 #define SITE_COUNTED_BIT  0
 #define SITE_SHED_BIT	  1
 #define SITE_MAY_SHED_BIT 2
-#define SITE_COUNTED	  (1 << SITE_COUNTED_BIT)
-#define SITE_SHED	  (1 << SITE_SHED_BIT)
-#define SITE_MAY_SHED	  (1 << SITE_MAY_SHED_BIT)
+#define SITE_COUNTED	  0x1
+#define SITE_SHED	  0x2
+#define SITE_MAY_SHED	  0x4
 #define SITE_CREDIT	  8
 #define SITE_TIME_SHIFT	  10
 #define NR_SEATS	  4096
