@@ -98,6 +98,9 @@ static int open_and_show(struct input *input, const struct input_ops *ops,
 {
 	int status;
 
+	if (operands[0] && operands[1] && ops->show_many)
+		return ops->show_many(input, operands) ? EXIT_FAILURE :
+							 EXIT_SUCCESS;
 	if (operands[0] && operands[1])
 		return usage_error("unexpected argument '%s'", operands[1]);
 	input->path = operands[0] ?: DEFAULT_TRACE;

@@ -76,6 +76,8 @@ struct input_ops {
 	/* Take the operands before FILE, and check the options together. */
 	int (*check_usage)(struct input *input, int argc, char **argv);
 	int (*show)(struct input *input);
+	/* In its place for several files, which it opens itself. */
+	int (*show_many)(struct input *input, char **paths);
 };
 
 /* Parse the command line, open the trace and show it. Returns an exit status. */

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ctl/analysis/open.h"
 #include "ctl/commands/input.h"
 #include "ctl/commands/print/print.h"
+#include "ctl/util/error.h"
 
 struct request {
 	struct input input;
@@ -31,12 +34,21 @@ static bool is_trace(const char *operand)
 	return !(status.st_mode & S_IXUSR) || access(DEFAULT_TRACE, F_OK);
 }
 
+/* Of several operands, the first may be a function that has the name of a file. */
+static bool is_first_trace(const char *operand, const char *next)
+{
+	return strpbrk(operand, "./") && !access(operand, F_OK) &&
+	       !access(next, F_OK);
+}
+
 static int take_function(struct input *input, int argc, char **argv)
 {
 	struct request *request = container_of(input, struct request, input);
 	const char *first = argv[optind];
 
 	if (!first || (!argv[optind + 1] && is_trace(first)))
+		return 0;
+	if (argv[optind + 1] && is_first_trace(first, argv[optind + 1]))
 		return 0;
 	request->options.function = argv[optind++];
 	if (argv[optind] && !access(first, F_OK) && access(argv[optind], F_OK))
@@ -93,6 +105,38 @@ static int explain(struct input *input)
 	return err;
 }
 
+static int rank_file(struct request *request, struct ranking *ranking,
+		     const char *path)
+{
+	struct trace_reader *reader;
+	int err = trace_open(path, request->input.instr_map, &reader);
+
+	if (err)
+		return err;
+	err = ranking_add(ranking, reader, path, &request->options);
+	trace_close(reader);
+	return error_prefix(err, "%s: ", path);
+}
+
+/* One bad file does not cost the others. xtraced keeps findings beside them. */
+static int rank(struct input *input, char **paths)
+{
+	struct request *request = container_of(input, struct request, input);
+	struct ranking ranking = {};
+	bool has_failed = false;
+
+	for (; *paths; paths++)
+		if (fnmatch("*.json", *paths, 0) &&
+		    error_report(rank_file(request, &ranking, *paths)))
+			has_failed = true;
+	if (input->json)
+		ranking_print_json(&ranking);
+	else
+		ranking_print_text(&ranking, request->view.all);
+	ranking_release(&ranking);
+	return has_failed;
+}
+
 static int run_slow(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -107,6 +151,7 @@ static int run_slow(int argc, char **argv)
 		.take_option = take_option,
 		.check_usage = take_function,
 		.show = explain,
+		.show_many = rank,
 	};
 	struct request request = { .options.over_ns = OVER_DEFAULT };
 
@@ -116,11 +161,12 @@ static int run_slow(int argc, char **argv)
 const struct command slow_command = {
 	.name = "slow",
 	.summary = "Find out from a trace why some calls were slow",
-	.help = "Usage: xtracectl slow [FUNCTION] [FILE] [OPTION...]\n"
+	.help = "Usage: xtracectl slow [FUNCTION] [FILE...] [OPTION...]\n"
 		"\n"
 		"Name the causes of FUNCTION's slow calls, as 'xtracectl why' does, and show the\n"
 		"worst call. Without FUNCTION, find the one that stands for a request.\n"
-		"FILE defaults to " DEFAULT_TRACE ".\n"
+		"FILE defaults to " DEFAULT_TRACE
+		". With several, rank the causes of them all.\n"
 		"\n"
 		"      --over TIME         explain every call that took longer\n"
 		"  -a, --all               show minor stalls, whole paths, and a table that sets\n"

@@ -367,15 +367,17 @@ static int examine(struct finding *finding, struct trace_reader *reader,
 		.function = finding->function,
 		.takes_between = finding->is_chosen && catalog->has_waits,
 		.over_ns = options->over_ns,
+		.filter = options->filter,
 	};
 	struct groups groups;
 	struct judge judge = { finding, options, catalog, .groups = &groups };
 	int err;
 
+	stalls.default_ns = finding->timed_calls ?
+				    default_over_ns(finding->median_ns) :
+				    LONG_NS;
 	if (stalls.over_ns == OVER_DEFAULT)
-		stalls.over_ns = finding->timed_calls ?
-					 default_over_ns(finding->median_ns) :
-					 LONG_NS;
+		stalls.over_ns = stalls.default_ns;
 	err = stalls_read(&stalls, reader, paths);
 	if (!err) {
 		finding->over_ns = stalls.over_ns;

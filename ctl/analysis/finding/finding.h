@@ -174,6 +174,23 @@ struct finding {
 
 #define OVER_DEFAULT UINT64_MAX
 
+/* One stall of this length is an incident, if it has a cause of its own. */
+#define LONG_NS (10 * NSEC_PER_MSEC)
+
+/* What tells a stall from all others on its machine. */
+struct stall_place {
+	u32 pid;
+	u32 tid;
+	u64 start;
+	u64 end;
+};
+
+/* Leaves out stalls, such as those that another snapshot has too. */
+struct stall_filter {
+	bool (*takes)(struct stall_filter *self,
+		      const struct stall_place *stall);
+};
+
 struct finding_options {
 	/* A name or glob, or NULL to find the unit. */
 	const char *function;
@@ -181,6 +198,8 @@ struct finding_options {
 	u64 over_ns;
 	/* Make incidents of minor stalls too. */
 	bool all;
+	/* May be NULL. */
+	struct stall_filter *filter;
 };
 
 /* Reads the trace twice, from its start. Release @finding even if this fails. */
@@ -193,6 +212,11 @@ void finding_release(struct finding *finding);
 void finding_to_json(json_t *object, const struct finding *finding,
 		     const struct catalog *catalog);
 
+/*
+ * A few words that are the same whenever and wherever that cause recurs, such as
+ * "blocked in fsync under save". The caller frees them.
+ */
+char *incident_cause(const struct incident *incident);
 /* Whether the program's authors would know it as theirs. */
 bool step_is_own(const struct step *step);
 /* Such as "on a CPU" and "blocked". */

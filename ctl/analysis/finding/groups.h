@@ -5,9 +5,6 @@
 
 #include "ctl/analysis/finding/stalls.h"
 
-/* One stall of this length is an incident, if it has a cause of its own. */
-#define LONG_NS (10 * NSEC_PER_MSEC)
-
 /* What one thread of a chain mostly did. */
 struct link {
 	const struct account *account;

@@ -56,8 +56,16 @@ static int longest_first(const void *left, const void *right)
 static void keep(struct search *search, struct stall *stall, u64 events)
 {
 	struct stalls *stalls = search->stalls;
+	struct stall_place place = {
+		catalog_pid(search->histories.catalog, stall->account.process),
+		stall->account.tid, stall->start, stall->end
+	};
 
 	account_close(&stall->account, &search->histories, events);
+	if (stalls->filter && !stalls->filter->takes(stalls->filter, &place)) {
+		account_release(&stall->account);
+		return;
+	}
 	vec_push(&stalls->list, *stall);
 	if (stalls->list.count <= MAX_STALLS)
 		return;
@@ -476,11 +484,12 @@ int stalls_read(struct stalls *stalls, struct trace_reader *reader,
 		.thread_start = on_thread_start,
 	};
 	const struct catalog *catalog = &reader->catalog;
+	u64 shortest_ns = min(stalls->over_ns, stalls->default_ns);
 	struct search search = { .stalls = stalls };
 	int err;
 
 	histories_init(&search.histories, paths,
-		       min(stalls->over_ns, HANG_NS) / GRAINS);
+		       min(shortest_ns, HANG_NS) / GRAINS);
 	err = calls_read(reader, &ops, &search);
 	for (u32 i = 0; i < catalog->processes.count; i++)
 		end_process(&search, i, reader->watermark);

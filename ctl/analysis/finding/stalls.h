@@ -30,6 +30,9 @@ struct stalls {
 	bool takes_between;
 	/* It rises if there are too many stalls to keep. */
 	u64 over_ns;
+	/* What @over_ns is by default. A higher one is not to blur ordinary calls. */
+	u64 default_ns;
+	struct stall_filter *filter;
 
 	/* The longest first. */
 	VEC(struct stall) list;
@@ -43,7 +46,7 @@ struct stalls {
 	bool has_losses;
 };
 
-/* Set the first three members of @stalls, and zero the rest. */
+/* Set the first five members of @stalls, and zero the rest. */
 int stalls_read(struct stalls *stalls, struct trace_reader *reader,
 		struct paths *paths);
 void stalls_release(struct stalls *stalls);

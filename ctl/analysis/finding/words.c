@@ -278,3 +278,44 @@ char *incident_text(const struct incident *incident)
 	say(&text, ".");
 	return text;
 }
+
+/* As say_activity(), without what differs from one time or machine to the next. */
+static void say_cause(char **text, const struct activity *activity,
+		      bool is_thin)
+{
+	const struct step *place = culprit(activity);
+	const char *before = " in ";
+
+	if (activity->state == SHARE_ON_CPU) {
+		say(text, "running");
+		before = " ";
+	} else if (activity->state == SHARE_IN_CALLS) {
+		say(text, is_thin ? "preempted or busy" : "busy");
+	} else if (activity->is_stopped) {
+		say(text, "stopped");
+		place = NULL;
+	} else if (activity->state == SHARE_BLOCKED) {
+		say(text, "blocked in %s", activity->syscall ?: "the kernel");
+		before = " under ";
+	} else {
+		say(text, "%s", share_title(activity->state));
+		place = NULL;
+	}
+	if (place)
+		say_name(text, before, place->name);
+}
+
+char *incident_cause(const struct incident *incident)
+{
+	const struct activity *last = &incident->activity;
+	char *text = NULL;
+
+	if (incident->is_deadlock)
+		return xstrdup("deadlock");
+	if (incident->holders.count) {
+		say(&text, "waiting for a thread that was ");
+		last = vec_last(&incident->holders);
+	}
+	say_cause(&text, last, incident->is_thin);
+	return text;
+}

@@ -6,6 +6,7 @@
 #define WIDTH	      79
 #define LABEL_WIDTH   11
 #define MAX_INCIDENTS 3
+#define MAX_CAUSES    5
 #define MAX_SLEEPERS  3
 /* Of a long path: how many steps are shown where it turns unusual, and at its end. */
 #define PARTING_STEPS 2
@@ -320,4 +321,63 @@ void finding_print(const struct finding *finding, const struct catalog *catalog,
 		putchar('\n');
 	vec_for_each(note, &finding->notes)
 		print_wrapped("", *note);
+}
+
+static void print_cause(size_t number, const struct ranked_cause *cause)
+{
+	char *label __free = format("%zu. ", number);
+	char *name __free = short_function_name(cause->function);
+	char *title __free =
+		format("%s%s%s", name, *name ? ": " : "", cause->cause);
+	char *path __free = quote(cause->path);
+
+	putchar('\n');
+	print_wrapped(label, title);
+	print_field("extra",
+		    format("%s in all, in %" PRIu64 " call%s of %u trace%s",
+			   pretty_time(cause->excess_ns).text, cause->calls,
+			   plural(cause->calls), cause->nr_traces,
+			   plural(cause->nr_traces)));
+	print_field("worst", xstrdup(cause->text));
+	text_printf("   example xtracectl slow %s\n", path);
+}
+
+void ranking_print_text(const struct ranking *ranking, bool all)
+{
+	size_t count = ranking->causes.count;
+	size_t shown = all ? count : min(count, MAX_CAUSES);
+
+	printf("%u trace%s of %zu machine%s.\n", ranking->nr_traces,
+	       plural(ranking->nr_traces), ranking->machines.count,
+	       plural(ranking->machines.count));
+	if (!count && ranking->nr_traces)
+		puts("No incident.");
+	for (size_t i = 0; i < shown; i++)
+		print_cause(i + 1, &ranking->causes.items[i]);
+	if (shown < count)
+		printf("\n%zu lesser cause%s not shown; --all shows them.\n",
+		       count - shown, count - shown == 1 ? " is" : "s are");
+}
+
+void ranking_print_json(const struct ranking *ranking)
+{
+	json_t *object = json_object(), *causes = json_array();
+
+	json_set_u64(object, "traces", ranking->nr_traces);
+	json_set_u64(object, "machines", ranking->machines.count);
+	vec_for_each(cause, &ranking->causes) {
+		json_t *item = json_append_object(causes);
+
+		json_set_text(item, "function",
+			      *cause->function ? cause->function : NULL);
+		json_set_text(item, "cause", cause->cause);
+		json_set_u64(item, "calls", cause->calls);
+		json_set_u64(item, "traces", cause->nr_traces);
+		json_set_u64(item, "excess_ns", cause->excess_ns);
+		json_set_u64(item, "worst_ns", cause->worst_ns);
+		json_set_text(item, "text", cause->text);
+		json_set_text(item, "trace", cause->path);
+	}
+	json_set(object, "ranking", causes);
+	json_print(stdout, object);
 }

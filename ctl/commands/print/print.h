@@ -3,7 +3,7 @@
 #ifndef XTRACE_COMMANDS_PRINT_PRINT_H
 #define XTRACE_COMMANDS_PRINT_PRINT_H
 
-#include "ctl/analysis/finding/finding.h"
+#include "ctl/analysis/finding/ranking.h"
 #include "ctl/analysis/views/diff.h"
 #include "ctl/analysis/views/profile.h"
 #include "ctl/analysis/views/slow.h"
@@ -67,6 +67,10 @@ struct finding_view {
 
 void finding_print(const struct finding *finding, const struct catalog *catalog,
 		   const struct finding_view *view);
+
+/* Without @all, only the first causes. */
+void ranking_print_text(const struct ranking *ranking, bool all);
+void ranking_print_json(const struct ranking *ranking);
 
 struct slow_view {
 	/* The table of mean calls, and every callee of the worst call. */
