@@ -62,7 +62,10 @@ endif
 	$(foreach page,$(MAN_PAGES),$(call put-all,$(page),$(MANDIR)/man$(subst .,,$(suffix $(page)))))
 	$(foreach file,$(call find,ctl,%.bash),$(call put,644,$(file),$(COMPLETIONDIR)/xtracectl))
 	$(call put-all,$(wildcard Documentation/*.rst),$(DOCDIR))
-	$(call put-all,service/alerts.yml service/example.conf,$(DOCDIR)/examples)
+	$(call put-all,service/alerts.yml service/dashboard.json service/example.conf,$(DOCDIR)/examples)
 	$(Q)install -d '$(DESTDIR)$(SYSCONFDIR)/xtrace/rules.d' '$(DESTDIR)$(UNITDIR)'
+	$(Q)install -d '$(DESTDIR)$(PREFIX)/lib/xtrace'
+	$(Q)ln -sfnr '$(DESTDIR)$(SYSCONFDIR)/xtrace/rules.d' \
+		'$(DESTDIR)$(PREFIX)/lib/xtrace/rules.d'
 	$(call say,INSTALL,$(DESTDIR)$(UNITDIR)/xtraced.service)
 	$(Q)umask 022 && $(UNIT) > '$(DESTDIR)$(UNITDIR)/xtraced.service'

@@ -48,12 +48,37 @@ groups:
         annotations:
           summary: Old rules are in force on {{ $labels.instance }}; run xtraced --check.
 
+      # The counter alone would miss a process that failed before the first scrape.
       - alert: XtraceCannotAttach
-        expr: increase(xtrace_attach_failures_total[15m]) > 0
+        expr: xtrace_untraced_processes > 0 or increase(xtrace_attach_failures_total[15m]) > 0
+        for: 2m
         labels:
           severity: warning
         annotations:
           summary: A process of {{ $labels.rule }} on {{ $labels.instance }} is not traced; see the journal.
+
+      - alert: XtraceRuleMatchesNothing
+        expr: xtrace_attachments + xtrace_untraced_processes == 0 unless increase(xtrace_attaches_total[15m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: No process on {{ $labels.instance }} matches {{ $labels.rule }}; run xtraced --check.
+
+      - alert: XtracePatternMatchesNothing
+        expr: xtrace_unmatched_pattern == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: In {{ $labels.rule }} on {{ $labels.instance }}, {{ $labels.pattern }} of {{ $labels.key }} matches nothing.
+
+      - alert: XtraceSpansDropped
+        expr: increase(xtrace_otlp_dropped_calls_total[15m]) > 0 or (xtrace_otlp_dropped_calls_total > 0 and xtrace_otlp_sent_spans_total == 0)
+        labels:
+          severity: warning
+        annotations:
+          summary: Spans from {{ $labels.instance }} do not reach the collector; see the journal.
 
       - alert: XtraceLosingEvents
         expr: rate(xtrace_lost_events_total[5m]) > 0.01 * rate(xtrace_events_total[5m])

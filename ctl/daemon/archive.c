@@ -4,10 +4,10 @@
 #include <fnmatch.h>
 #include <libgen.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "ctl/daemon/job.h"
+#include "ctl/util/path.h"
 
 /* Other files in the folder are somebody else's, and stay. */
 #define SNAPSHOT_PATTERN "????????T??????.???Z.data*"
@@ -19,21 +19,61 @@ struct stored {
 	u64 modified_ns;
 };
 
-int archive_new_path(const char *state_dir, const char *rule, char **path)
+int archive_open(const char *state_dir, const char *rule, char **snapshot,
+		 char **survey)
 {
 	char *folder __free = format("%s/%s", state_dir, rule);
-	struct timespec now;
-	char stamp[32];
-	struct tm utc;
 
-	clock_gettime(CLOCK_REALTIME, &now);
-	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S",
-		 gmtime_r(&now.tv_sec, &utc));
 	if (mkdir(folder, 0700) && errno != EEXIST)
 		return fail_errno("cannot create %s", folder);
-	*path = format("%s/%s.%03dZ.data", folder, stamp,
-		       (int)(now.tv_nsec / NSEC_PER_MSEC));
+	free(*snapshot);
+	*snapshot = path_dated(folder);
+	free(*survey);
+	*survey = format("%s/.survey", folder);
 	return 0;
+}
+
+static char *finding_path(const char *snapshot)
+{
+	return format("%.*s.json", (int)(strrchr(snapshot, '.') - snapshot),
+		      snapshot);
+}
+
+int archive_add_finding(const char *snapshot, const json_t *finding)
+{
+	char *path __free = finding_path(snapshot);
+	int fd __close = -1;
+
+	if (access(snapshot, F_OK))
+		return 0;
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return fail_errno("cannot create %s", path);
+	if (json_dumpfd(finding, fd, JSON_COMPACT | JSON_ENSURE_ASCII) ||
+	    write(fd, "\n", 1) != 1) {
+		int err = fail_errno("cannot write %s", path);
+
+		unlink(path);
+		return err;
+	}
+	return 0;
+}
+
+/* A daemon that was killed may have left one, which the next has set aside. */
+void archive_remove_survey(const char *survey)
+{
+	char *old __free = format("%s.old", survey);
+
+	unlink(survey);
+	unlink(old);
+}
+
+static void remove_snapshot(int dir, const char *name)
+{
+	char *finding __free = finding_path(name);
+
+	unlinkat(dir, name, 0);
+	unlinkat(dir, finding, 0);
 }
 
 static int newest_first(const void *left, const void *right)
@@ -72,7 +112,7 @@ static void prune(DIR *folder, const char *newest, u64 limit)
 	for (size_t i = 0; i < files.count; i++) {
 		total += files.items[i].size;
 		if (i && (total > limit || i >= MAX_SNAPSHOTS))
-			unlinkat(dir, files.items[i].name, 0);
+			remove_snapshot(dir, files.items[i].name);
 		free(files.items[i].name);
 	}
 }

@@ -145,6 +145,10 @@ static u64 step_jobs(struct daemon *daemon)
 	for (size_t i = daemon->jobs.count; i--;) {
 		struct job *job = daemon->jobs.items[i];
 
+		if (job->idle_ns && now_ns() >= job->idle_ns) {
+			job->idle_ns = 0;
+			rule_warn_idle(job->rule);
+		}
 		if (job->recorder && now_ns() >= job->due_ns)
 			job_step(job);
 		if (job->recorder) {
@@ -163,18 +167,20 @@ void daemon_run(struct daemon *daemon)
 	u64 sleep_ns = 0;
 
 	while (!daemon->must_stop) {
-		u64 discovery_ns, jobs_ns;
+		u64 discovery_ns, jobs_ns, analyst_ns;
 
 		loop_wait(&daemon->loop, sleep_ns);
 		if (daemon->must_reload)
 			reload(daemon);
 		discovery_ns = discovery_step(&daemon->discovery);
 		jobs_ns = step_jobs(daemon);
+		analyst_ns = analyst_step(&daemon->analyst);
 		server_resume(&daemon->server);
 		daemon_announce_rules(daemon);
 		show_life(daemon);
 
 		sleep_ns = min(min(discovery_ns, jobs_ns), NSEC_PER_SEC);
+		sleep_ns = min(sleep_ns, analyst_ns);
 		if (daemon->watchdog_ns)
 			sleep_ns = min(sleep_ns, daemon->watchdog_ns / 4);
 		http_tend(&daemon->http);
@@ -194,4 +200,5 @@ void daemon_end_jobs(struct daemon *daemon)
 		server_resume(&daemon->server);
 	}
 	vec_free(&daemon->jobs);
+	analyst_close(&daemon->analyst);
 }

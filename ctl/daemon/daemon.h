@@ -6,6 +6,7 @@
 #include "ctl/control/server.h"
 #include "ctl/daemon/job.h"
 #include "ctl/daemon/otlp/exporter.h"
+#include "ctl/daemon/page.h"
 
 /* Serving /metrics from the daemon's event loop. */
 struct http {
@@ -15,6 +16,8 @@ struct http {
 
 /* @address is HOST:PORT, with an IPv6 host in brackets, or "none". */
 int http_open(struct http *http, struct loop *loop, const char *address);
+/* Fail as that would, but with -EADDRINUSE if only the port is taken. */
+int http_check(const char *address);
 /* Serve the connections that have timed out or have work left. */
 void http_tend(struct http *http);
 void http_close(struct http *http);
@@ -28,6 +31,7 @@ struct daemon {
 	struct server server;
 	struct http http;
 	struct exporter exporter;
+	struct analyst analyst;
 	struct discovery discovery;
 	/* In the order in which their rules are tried; then the retired ones. */
 	VEC(struct job *) jobs;
@@ -60,7 +64,6 @@ void daemon_end_jobs(struct daemon *daemon);
 
 /* The job that holds @pid, or NULL. */
 struct job *daemon_find_job(const struct daemon *daemon, pid_t pid);
-/* In Prometheus's text format, for the caller to free. */
-char *daemon_metrics(const struct daemon *daemon);
+void daemon_metrics(const struct daemon *daemon, struct page *page);
 
 #endif

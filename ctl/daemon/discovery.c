@@ -22,6 +22,8 @@ struct sighted {
 	u64 exe_inode;
 	/* 0 if it is not waiting. */
 	u64 due_ns;
+	/* The hash of the name of a rule that matches it, and has to do without; or 0. */
+	u64 missed_by;
 	u32 generation;
 	u32 nr_tries;
 	u32 nr_looks;
@@ -62,6 +64,7 @@ static void start_afresh(struct discovery *discovery, pid_t pid, u64 delay_ns)
 	process->settled = process->was_refused = false;
 	process->nr_tries = 0;
 	process->nr_looks = 0;
+	process->missed_by = 0;
 	process->due_ns = 0;
 	schedule(discovery, pid, delay_ns);
 }
@@ -80,18 +83,45 @@ void discovery_settle(struct discovery *discovery, pid_t pid)
 {
 	struct sighted *process = map_get(&discovery->processes, pid);
 
-	if (process)
-		process->settled = true;
+	if (!process)
+		return;
+	process->settled = true;
+	process->missed_by = 0;
 }
 
-bool discovery_note_refusal(struct discovery *discovery, pid_t pid)
+void discovery_note_miss(struct discovery *discovery, pid_t pid,
+			 const struct rule *rule)
 {
 	struct sighted *process = map_get(&discovery->processes, pid);
-	bool is_first = !process || !process->was_refused;
+
+	if (process)
+		process->missed_by = hash_text(rule->name);
+}
+
+u32 discovery_count_misses(const struct discovery *discovery,
+			   const struct rule *rule)
+{
+	u64 hash = hash_text(rule->name);
+	u32 count = 0;
+
+	map_for_each(slot, &discovery->processes)
+		count += ((struct sighted *)slot->value)->missed_by == hash;
+	return count;
+}
+
+bool discovery_was_refused(const struct discovery *discovery, pid_t pid)
+{
+	const struct sighted *process = map_get(&discovery->processes, pid);
+
+	return process && process->was_refused;
+}
+
+void discovery_note_refusal(struct discovery *discovery, pid_t pid)
+{
+	struct sighted *process = map_get(&discovery->processes, pid);
 
 	if (process)
 		process->was_refused = true;
-	return is_first;
 }
 
 static void forget(struct discovery *discovery, pid_t pid)
@@ -220,6 +250,7 @@ static void make_offer(struct discovery *discovery, pid_t pid)
 		process->exe_inode = subject.exe_inode;
 		process->settled = process->was_refused = false;
 		process->nr_tries = 0;
+		process->missed_by = 0;
 	}
 	if (!process->settled)
 		verdict = daemon_offer(container_of(discovery, struct daemon,
@@ -228,6 +259,8 @@ static void make_offer(struct discovery *discovery, pid_t pid)
 	subject_close(&subject);
 
 	process->settled = verdict == VERDICT_SETTLED;
+	if (verdict == VERDICT_SETTLED || verdict == VERDICT_UNWANTED)
+		process->missed_by = 0;
 	if (verdict == VERDICT_SOON)
 		schedule(discovery, pid, SETTLE_NS);
 	if (verdict != VERDICT_LATER)

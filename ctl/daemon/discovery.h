@@ -40,8 +40,14 @@ void discovery_close(struct discovery *discovery);
 u64 discovery_step(struct discovery *discovery);
 /* A verdict of "later" on @pid has become "settled". */
 void discovery_settle(struct discovery *discovery, pid_t pid);
-/* Returns whether this is the first refusal of the program that @pid runs. */
-bool discovery_note_refusal(struct discovery *discovery, pid_t pid);
+/* These two are about the program that @pid runs now. */
+void discovery_note_refusal(struct discovery *discovery, pid_t pid);
+bool discovery_was_refused(const struct discovery *discovery, pid_t pid);
+/* It matches @rule, but is not traced. The count is of those that still run. */
+void discovery_note_miss(struct discovery *discovery, pid_t pid,
+			 const struct rule *rule);
+u32 discovery_count_misses(const struct discovery *discovery,
+			   const struct rule *rule);
 /* Forget the verdict on @pid, or on all if that is 0. */
 void discovery_reconsider(struct discovery *discovery, pid_t pid);
 

@@ -10,25 +10,64 @@
 #define IDLE_SECONDS	30U
 #define MAX_PORT	65535
 /* The library does a bounded amount in a run, and its descriptor gives one edge. */
-#define MAX_RUNS     16
-#define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
+#define MAX_RUNS 16
+
+static const char *const content_types[NR_PAGE_FORMATS] = {
+	[PAGE_TEXT] = "text/plain; version=0.0.4; charset=utf-8",
+	[PAGE_OPENMETRICS] =
+		"application/openmetrics-text; version=1.0.0; charset=utf-8",
+	[PAGE_PROTOBUF] =
+		"application/vnd.google.protobuf; proto=io.prometheus.client.MetricFamily; encoding=delimited",
+};
+
+/* Of those that the client accepts, the one that it likes best. */
+static enum page_format negotiate(const char *accept)
+{
+	char *copy __free = xstrdup(accept ?: ""), *rest = copy, *offer;
+	enum page_format best = PAGE_TEXT;
+	double most = 0;
+
+	while ((offer = strsep(&rest, ","))) {
+		const char *quality = strstr(offer, "q=");
+		double liking = quality ? strtod(quality + strlen("q="), NULL) :
+					  1;
+
+		offer += strspn(offer, " \t");
+		for (int i = 0; i < NR_PAGE_FORMATS && liking > most; i++) {
+			if (strncasecmp(offer, content_types[i],
+					strcspn(content_types[i], ";")) != 0)
+				continue;
+			best = i;
+			most = liking;
+		}
+	}
+	return best;
+}
 
 static enum MHD_Result reply(struct MHD_Connection *connection,
-			     unsigned int status, char *body)
+			     unsigned int status, const struct page *page)
 {
 	struct MHD_Response *response = must_alloc(
-		MHD_create_response_from_buffer(strlen(body), body,
+		MHD_create_response_from_buffer(page->size, page->bytes,
 						MHD_RESPMEM_MUST_FREE));
 	enum MHD_Result result;
 
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-				METRICS_TYPE);
+				content_types[page->format]);
 	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
 		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW,
 					"GET, HEAD");
 	result = MHD_queue_response(connection, status, response);
 	MHD_destroy_response(response);
 	return result;
+}
+
+static enum MHD_Result reply_text(struct MHD_Connection *connection,
+				  unsigned int status, const char *text)
+{
+	struct page page = { .bytes = xstrdup(text), .size = strlen(text) };
+
+	return reply(connection, status, &page);
 }
 
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection,
@@ -38,14 +77,23 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection,
 {
 	const struct daemon *daemon =
 		container_of(context, struct daemon, http);
+	struct page page;
 
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-		return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
-			     xstrdup("Use GET.\n"));
+		return reply_text(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
+				  "Use GET.\n");
+	/* Bad rules are no reason for a restart, which would lose the good ones. */
+	if (!strcmp(url, "/healthz"))
+		return reply_text(connection, MHD_HTTP_OK, "ok\n");
 	if (strcmp(url, "/metrics") != 0)
-		return reply(connection, MHD_HTTP_NOT_FOUND,
-			     xstrdup("See /metrics.\n"));
-	return reply(connection, MHD_HTTP_OK, daemon_metrics(daemon));
+		return reply_text(connection, MHD_HTTP_NOT_FOUND,
+				  "See /metrics.\n");
+	page_open(&page, negotiate(MHD_lookup_connection_value(
+				 connection, MHD_HEADER_KIND,
+				 MHD_HTTP_HEADER_ACCEPT)));
+	daemon_metrics(daemon, &page);
+	page_close(&page);
+	return reply(connection, MHD_HTTP_OK, &page);
 }
 
 static int resolve(const char *address, struct addrinfo **found)
@@ -72,7 +120,7 @@ static int resolve(const char *address, struct addrinfo **found)
 		     0;
 }
 
-static int listen_on(const char *address)
+static int listen_on(const char *address, bool only_bind)
 {
 	struct addrinfo *found;
 	int fd, on = 1, err = resolve(address, &found);
@@ -84,7 +132,7 @@ static int listen_on(const char *address)
 	if (fd < 0 ||
 	    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
 	    bind(fd, found->ai_addr, found->ai_addrlen) ||
-	    listen(fd, MAX_CONNECTIONS)) {
+	    (!only_bind && listen(fd, MAX_CONNECTIONS))) {
 		err = fail(
 			-errno,
 			"cannot listen on %s: %s; choose another address with --listen",
@@ -136,7 +184,7 @@ int http_open(struct http *http, struct loop *loop, const char *address)
 
 	if (!strcmp(address, "none"))
 		return 0;
-	fd = listen_on(address);
+	fd = listen_on(address, false);
 	if (fd < 0)
 		return fd;
 	http->server = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer,
@@ -154,6 +202,16 @@ int http_open(struct http *http, struct loop *loop, const char *address)
 		serve
 	};
 	return loop_add(loop, &http->watch);
+}
+
+int http_check(const char *address)
+{
+	int fd __close = -1;
+
+	if (!strcmp(address, "none"))
+		return 0;
+	fd = listen_on(address, true);
+	return min(fd, 0);
 }
 
 void http_tend(struct http *http)

@@ -5,9 +5,9 @@
 
 #include <jansson.h>
 
-#include "ctl/analysis/calls/stats.h"
+#include "ctl/daemon/analyst.h"
 #include "ctl/daemon/discovery.h"
-#include "ctl/record/recorder.h"
+#include "ctl/daemon/latencies.h"
 
 /* Acting for a caller with no more than its rights to files and processes. */
 struct identity {
@@ -25,53 +25,6 @@ int identity_of_peer(int socket, struct identity *identity);
  */
 const struct identity *identity_assume(const struct identity *identity);
 
-/* A rule's latency histograms, one for each function name. */
-
-/* The same on every machine and in every release, so that they add up. */
-#define NR_LATENCY_BOUNDS 25
-extern const u64 latency_bounds_ns[NR_LATENCY_BOUNDS];
-
-struct series {
-	char *function;
-	/* Not cumulative. The last is of the calls above every bound. */
-	u64 buckets[NR_LATENCY_BOUNDS + 1];
-	u64 sum_ns;
-	/* Calls in no bucket: only counted, or as function_stats' @missing. */
-	u64 nr_counted;
-	u64 nr_missing;
-	/* The time that its figures do not cover, and what is not yet in that. */
-	u64 uncovered_ns;
-	struct covered_time recent;
-	/* The budget has stopped its tracing, for now. */
-	bool dropped;
-};
-
-struct latencies {
-	struct subscriber subscriber;
-	const struct rule *rule;
-	VEC(struct series *) series;
-	/* Calls of the functions that there was no room for. */
-	u64 nr_unlisted;
-	/* Calls that have no duration, such as those that span a loss. */
-	u64 nr_untimed;
-
-	/* The rest belongs to one recorder. */
-	const struct catalog *catalog;
-	VEC(struct series *) by_function;
-	/* The catalog's, when @by_function was last emptied. */
-	u64 nr_renamings;
-	/* Since it was last added to the series. */
-	struct coverage coverage;
-	/* Every event up to this has been paired. */
-	u64 watermark;
-};
-
-void latencies_init(struct latencies *latencies, const struct rule *rule);
-/* Go on with the calls of the recorder that has @catalog, or of none. */
-void latencies_follow(struct latencies *latencies,
-		      const struct catalog *catalog);
-void latencies_release(struct latencies *latencies);
-
 /* Each only grows. */
 struct job_counters {
 	u64 events;
@@ -80,6 +33,16 @@ struct job_counters {
 	u64 snapshots;
 	u64 attaches;
 	u64 refusals;
+	u64 findings;
+	u64 undiagnosed;
+};
+
+/* When a rule without a trigger next looks for one. */
+struct learning {
+	u64 due_ns;
+	u64 interval_ns;
+	/* The recorder's count at the last survey. */
+	u64 events;
 };
 
 /* What came with "attach --background". */
@@ -111,8 +74,14 @@ struct job {
 	struct recorder *recorder;
 	struct watch watch;
 	char *output;
+	/* Where its history goes for a moment, to learn from. */
+	char *survey;
 	u64 due_ns;
 	struct latencies latencies;
+	struct learning learning;
+	VEC(struct cause) causes;
+	/* When to warn that its rule has matched no process, or 0. */
+	u64 idle_ns;
 	/* The recorder's own are added when it ends. */
 	struct job_counters counters;
 	/* Its rule is no longer in force, or it never had one. */
@@ -121,6 +90,8 @@ struct job {
 	bool is_renewing;
 	bool told_of_limit;
 	bool told_of_no_sleds;
+	bool told_of_unlisted;
+	bool told_of_no_unit;
 };
 
 /* Takes over @rule. */
@@ -141,10 +112,19 @@ static inline const struct identity *job_identity(const struct job *job)
 	return job->background ? job->background->caller : NULL;
 }
 
+/* For a rule's new recorder, at each of its steps, and with a survey's finding. */
+void learning_start(struct job *job);
+void learning_step(struct job *job);
+void learning_take(struct job *job, const struct finding *finding);
+
 /* A rule's folder of snapshots. */
 
-/* Create @state_dir/@rule if need be, and name a new file in it; NULL on failure. */
-int archive_new_path(const char *state_dir, const char *rule, char **path);
+/* Create @state_dir/@rule if need be, and name a new snapshot and the survey in it. */
+int archive_open(const char *state_dir, const char *rule, char **snapshot,
+		 char **survey);
+/* Save it beside @snapshot, unless that has been deleted. */
+int archive_add_finding(const char *snapshot, const json_t *finding);
+void archive_remove_survey(const char *survey);
 /* Delete the oldest snapshots beside @newest until the rest fit @limit bytes. */
 void archive_prune(const char *newest, u64 limit);
 

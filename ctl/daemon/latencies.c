@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ctl/daemon/job.h"
+/*
+ * A rule has room for only so many series. Once it is full, they go to the functions
+ * that have lately taken the most time. Each change breaks a series in Prometheus, so
+ * a newcomer must clearly outweigh the one that it replaces.
+ */
+#include <math.h>
+
+#include "ctl/daemon/latencies.h"
 
 #define DECADE(ns) UINT64_C(ns), UINT64_C(ns) * 5 / 2, UINT64_C(ns) * 5
 
@@ -10,40 +17,16 @@ const u64 latency_bounds_ns[NR_LATENCY_BOUNDS] = {
 };
 
 #define COVERAGE_PERIOD_NS NSEC_PER_SEC
-
-/* Stands in by_function for a function that has no series. */
-static struct series unlisted;
+#define REVIEW_PERIOD_NS   NSEC_PER_SEC
+#define HALF_LIFE_NS	   (60 * NSEC_PER_SEC)
+#define CLEAR_LEAD	   2
 
 static void free_series(struct series *series)
 {
+	for (size_t i = 0; i <= NR_LATENCY_BOUNDS; i++)
+		free(series->exemplars[i]);
 	free(series->function);
 	free(series);
-}
-
-static void forget_series(struct latencies *latencies,
-			  const struct series *series)
-{
-	vec_for_each(known, &latencies->by_function)
-		if (*known == series)
-			*known = NULL;
-}
-
-/* A function that is still traced is worth more than one that is not. */
-static bool make_room(struct latencies *latencies)
-{
-	if (latencies->series.count < latencies->rule->max_functions)
-		return true;
-	vec_for_each(item, &latencies->series) {
-		struct series *series = *item;
-
-		if (!series->dropped)
-			continue;
-		forget_series(latencies, series);
-		vec_remove(&latencies->series, series);
-		free_series(series);
-		return true;
-	}
-	return false;
 }
 
 static struct series *find_series(struct latencies *latencies, const char *name)
@@ -69,27 +52,153 @@ static char *series_name(const struct catalog_function *function)
 	return name;
 }
 
-static struct series *assign_series(struct latencies *latencies, u32 index)
+static bool has_trigger(const struct latencies *latencies, u32 index)
 {
-	const struct catalog_function *function =
-		&latencies->catalog->functions.items[index];
-	char *name __free = series_name(function);
-	struct series *series = find_series(latencies, name);
-	const struct rule *rule = latencies->rule;
+	return trigger_limit(&latencies->rule->options,
+			     &latencies->catalog->functions.items[index]) !=
+	       NO_TRIGGER;
+}
 
-	if (series) {
-		series->dropped = false;
-		return series;
+/* A trigger's function may go beyond the limit, up to twice that. */
+static bool has_room(const struct latencies *latencies, u32 index)
+{
+	u64 limit = latencies->rule->max_functions;
+
+	return latencies->series.count < limit ||
+	       (latencies->series.count < 2 * limit &&
+		has_trigger(latencies, index));
+}
+
+/* Give function @index its series, if it has one or may have one. */
+static bool assign_series(struct latencies *latencies, u32 index, bool must)
+{
+	struct listing *listing = &latencies->by_function.items[index];
+	char *name __free =
+		series_name(&latencies->catalog->functions.items[index]);
+	struct series *series = find_series(latencies, name);
+
+	if (!series && (must || has_room(latencies, index))) {
+		series = xcalloc(1, sizeof(*series));
+		series->function = xstrdup(name);
+		vec_push(&latencies->series, series);
 	}
-	/* A trigger's function may go beyond the limit, up to twice that. */
-	if (!make_room(latencies) &&
-	    (trigger_limit(&rule->options, function) == NO_TRIGGER ||
-	     latencies->series.count >= 2 * rule->max_functions))
-		return &unlisted;
-	series = xcalloc(1, sizeof(*series));
-	series->function = xstrdup(name);
-	vec_push(&latencies->series, series);
-	return series;
+	listing->is_unlisted = !series;
+	if (!series)
+		return false;
+	series->dropped = false;
+	series->weight += listing->weight;
+	*listing = (struct listing){ .series = series };
+	return true;
+}
+
+static bool is_protected(const struct latencies *latencies,
+			 const struct series *series)
+{
+	for (u32 i = 0; i < latencies->by_function.count; i++)
+		if (latencies->by_function.items[i].series == series &&
+		    has_trigger(latencies, i))
+			return true;
+	return false;
+}
+
+static void evict(struct latencies *latencies, struct series *series)
+{
+	u64 weight = series->weight;
+
+	vec_for_each(listing, &latencies->by_function) {
+		if (listing->series != series)
+			continue;
+		*listing = (struct listing){ NULL, true, weight };
+		weight = 0;
+	}
+	vec_remove(&latencies->series, series);
+	free_series(series);
+}
+
+static int lightest_first(const void *left, const void *right)
+{
+	return cmp_int((*(struct series *const *)left)->weight,
+		       (*(struct series *const *)right)->weight);
+}
+
+static int heaviest_first(const void *left, const void *right, void *listings)
+{
+	const struct listing *all = listings;
+
+	return cmp_int(all[*(const u32 *)right].weight,
+		       all[*(const u32 *)left].weight);
+}
+
+static void review_listings(struct latencies *latencies)
+{
+	struct listing *listings = latencies->by_function.items;
+	VEC(struct series *) holders __free = {};
+	VEC(u32) rivals __free = {};
+	size_t next = 0;
+
+	for (u32 i = 0; i < latencies->by_function.count; i++)
+		if (listings[i].weight)
+			vec_push(&rivals, i);
+	vec_for_each(series, &latencies->series)
+		vec_push(&holders, *series);
+	vec_sort_r(&rivals, heaviest_first, listings);
+	vec_sort(&holders, lightest_first);
+
+	vec_for_each(rival, &rivals) {
+		if (assign_series(latencies, *rival, false))
+			continue;
+		while (next < holders.count &&
+		       is_protected(latencies, holders.items[next]))
+			next++;
+		if (next == holders.count ||
+		    listings[*rival].weight <=
+			    CLEAR_LEAD * holders.items[next]->weight)
+			return;
+		evict(latencies, holders.items[next++]);
+		assign_series(latencies, *rival, true);
+	}
+}
+
+static void tend_weights(struct latencies *latencies, u64 watermark)
+{
+	if (latencies->nr_unlisted != latencies->nr_reviewed &&
+	    watermark >= latencies->reviewed_ns + REVIEW_PERIOD_NS) {
+		latencies->nr_reviewed = latencies->nr_unlisted;
+		latencies->reviewed_ns = watermark;
+		review_listings(latencies);
+	}
+	if (watermark < latencies->halved_ns + HALF_LIFE_NS)
+		return;
+	latencies->halved_ns = watermark;
+	vec_for_each(series, &latencies->series)
+		(*series)->weight /= 2;
+	vec_for_each(listing, &latencies->by_function)
+		listing->weight /= 2;
+}
+
+static size_t bucket_of(u64 ns)
+{
+	size_t bucket = 0;
+
+	while (bucket < NR_LATENCY_BOUNDS && ns > latency_bounds_ns[bucket])
+		bucket++;
+	return bucket;
+}
+
+static void add_duration(struct series *series, u64 ns)
+{
+	double place;
+
+	series->buckets[bucket_of(ns)]++;
+	series->sum_ns += ns;
+	series->weight += ns;
+	if (!ns) {
+		series->nr_instant++;
+		return;
+	}
+	place = ceil(log2((double)ns / NSEC_PER_SEC) * (1 << NATIVE_SCHEMA));
+	series->native[min((int)place - FIRST_NATIVE_BUCKET,
+			   NR_NATIVE_BUCKETS - 1)]++;
 }
 
 static void add_untimed(struct series *series, const struct call *call)
@@ -104,29 +213,23 @@ static void on_close(struct subscriber *self, const struct call *call)
 {
 	struct latencies *latencies =
 		container_of(self, struct latencies, subscriber);
-	struct series **known = &latencies->by_function.items[call->function];
-	u64 ns = call_duration(call);
-	size_t bucket = 0;
+	struct listing *listing = &latencies->by_function.items[call->function];
 
 	coverage_add_call(&latencies->coverage, call);
-	if (unlikely(!*known) &&
+	if (unlikely(!listing->series && !listing->is_unlisted) &&
 	    (call_is_complete(call) || duration_is_missing(call) ||
 	     call->outcome == CALL_COUNTED))
-		*known = assign_series(latencies, call->function);
+		assign_series(latencies, call->function, false);
 	if (!call_is_complete(call)) {
 		latencies->nr_untimed++;
-		if (*known && *known != &unlisted)
-			add_untimed(*known, call);
-		return;
-	}
-	if (*known == &unlisted) {
+		if (listing->series)
+			add_untimed(listing->series, call);
+	} else if (listing->series) {
+		add_duration(listing->series, call_duration(call));
+	} else {
 		latencies->nr_unlisted++;
-		return;
+		listing->weight += call_duration(call);
 	}
-	while (bucket < NR_LATENCY_BOUNDS && ns > latency_bounds_ns[bucket])
-		bucket++;
-	(*known)->buckets[bucket]++;
-	(*known)->sum_ns += ns;
 }
 
 static void on_gap(struct subscriber *self, const struct event *event,
@@ -148,15 +251,11 @@ static void on_other(struct subscriber *self, const struct event *event)
 	     event->kind != EVENT_FUNCTION_ON) ||
 	    event->aux == CHANGE_BY_PRESSURE)
 		return;
-	series = latencies->by_function.items[event->function];
-	if (!series || series == &unlisted)
-		return;
-	if (event->kind == EVENT_FUNCTION_ON) {
+	series = latencies->by_function.items[event->function].series;
+	if (series && event->kind == EVENT_FUNCTION_ON)
 		series->dropped = false;
-	} else if (event->aux == CHANGE_BY_BUDGET && !series->dropped) {
+	else if (series && event->aux == CHANGE_BY_BUDGET)
 		series->dropped = true;
-		forget_series(latencies, &unlisted);
-	}
 }
 
 static void add_coverage(struct latencies *latencies)
@@ -166,9 +265,9 @@ static void add_coverage(struct latencies *latencies)
 	coverage_measure(coverage, latencies->watermark);
 	for (u32 i = 0; i < latencies->by_function.count; i++) {
 		struct covered_time time = coverage_of(coverage, i)->time;
-		struct series *series = latencies->by_function.items[i];
+		struct series *series = latencies->by_function.items[i].series;
 
-		if (!series || series == &unlisted)
+		if (!series)
 			continue;
 		series->recent.covered_ns += time.covered_ns;
 		series->recent.all_ns += time.all_ns;
@@ -210,6 +309,7 @@ static void on_events(struct subscriber *self, const struct batch *batch,
 	vec_reserve(&latencies->by_function,
 		    latencies->catalog->functions.count);
 	latencies->by_function.count = latencies->catalog->functions.count;
+	tend_weights(latencies, watermark);
 }
 
 void latencies_init(struct latencies *latencies, const struct rule *rule)
@@ -231,6 +331,24 @@ void latencies_follow(struct latencies *latencies,
 	coverage_release(&latencies->coverage);
 	vec_free(&latencies->by_function);
 	latencies->catalog = catalog;
+}
+
+void latencies_add_exemplar(struct latencies *latencies, u32 function,
+			    const struct exemplar *exemplar)
+{
+	struct exemplar **slot;
+	struct series *series;
+
+	if (function >= latencies->by_function.count)
+		return;
+	series = latencies->by_function.items[function].series;
+	if (!series || !series->buckets[bucket_of(exemplar->ns)])
+		return;
+	slot = &series->exemplars[bucket_of(exemplar->ns)];
+	if (*slot && (*slot)->wall_ns > exemplar->wall_ns)
+		return;
+	*slot = *slot ?: xmalloc(sizeof(**slot));
+	**slot = *exemplar;
 }
 
 void latencies_release(struct latencies *latencies)

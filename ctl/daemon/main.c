@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "ctl/control/abandoned.h"
+#include "ctl/control/client.h"
 #include "ctl/daemon/daemon.h"
 #include "ctl/trace/writer.h"
 #include "ctl/util/path.h"
@@ -22,8 +23,8 @@ static const char help[] =
 	"Usage: xtraced [OPTION...]\n\n"
 	"Trace the processes that the rules choose, serve their latencies to Prometheus,\n"
 	"and save the history of slow calls. SIGHUP reloads the rules.\n\n"
-	"      --config DIR        read DIR/*.conf (default: " DEFAULT_CONFIG_DIR
-	")\n"
+	"      --config DIR        read DIR/*.conf (default: the installed unit's,\n"
+	"                          or " DEFAULT_CONFIG_DIR ")\n"
 	"      --state-dir DIR     for snapshots (default: " DEFAULT_STATE_DIR
 	")\n"
 	"      --runtime-dir DIR   for the control socket (default: " SYSTEM_RUNTIME_DIR
@@ -33,7 +34,8 @@ static const char help[] =
 	"                          (default: " DEFAULT_LISTEN ")\n"
 	"      --backend auto|kmod|ptrace\n"
 	"                          how to reach processes (default: auto)\n"
-	"      --check             only check the rules\n"
+	"      --check             check the rules, the options and the environment,\n"
+	"                          and show what the rules match\n"
 	"      --version           print the version\n";
 
 struct settings {
@@ -87,16 +89,71 @@ static void parse(int argc, char **argv, struct settings *settings)
 				       argv[optind])));
 }
 
-static int check_rules(const char *folder)
+/* "make install" leaves a link to the folder that its unit names. */
+static char *default_config_dir(void)
 {
-	struct rules rules;
+	char *link __free = path_installed("lib/xtrace/rules.d", F_OK);
+	char *folder = link ? realpath(link, NULL) : NULL;
 
-	if (error_report(rules_read(folder, &rules)))
-		return EXIT_FAILURE;
-	printf("%zu rule%s, and no errors\n", rules.list.count,
-	       plural(rules.list.count));
+	return folder ?: xstrdup(DEFAULT_CONFIG_DIR);
+}
+
+/* Whether we could write in @path, once we have made it. */
+static int check_folder(const char *path, const char *what, const char *option)
+{
+	char *inside __free = format("%s/.", path);
+	char *parent __free = path_folder(path);
+
+	if (!access(inside, W_OK | X_OK) ||
+	    (errno == ENOENT && !access(parent, W_OK | X_OK)))
+		return 0;
+	return fail(-errno,
+		    "cannot keep %s in %s: %s; name another folder with %s",
+		    what, path, strerror(errno), option);
+}
+
+static int check_state_dir(const char *path)
+{
+	return check_folder(path, "snapshots", "--state-dir");
+}
+
+/* Before a reload, the daemon itself has the port. */
+static int check_address(const char *address)
+{
+	struct error error = error_take(http_check(address));
+	json_auto_t *result = NULL;
+
+	if (error.code == -EADDRINUSE &&
+	    !control_ask_daemon(json_pack("{ss}", "command", "status"), NULL,
+				&result))
+		return 0;
+	return error_raise(&error);
+}
+
+static int check(const struct settings *settings)
+{
+	const char *runtime_dir = getenv(RUNTIME_DIR_VARIABLE);
+	struct endpoint endpoint;
+	struct rules rules;
+	bool is_bad = error_report(rules_read(settings->config_dir, &rules));
+
+	is_bad |= error_report(endpoint_open(&endpoint)) < 0;
+	endpoint_close(&endpoint);
+	is_bad |= error_report(check_address(settings->listen)) < 0;
+	/* Other users may check the rules of root's daemon. */
+	if (!geteuid() || strcmp(settings->state_dir, DEFAULT_STATE_DIR) != 0)
+		is_bad |= error_report(check_state_dir(settings->state_dir)) <
+			  0;
+	if (runtime_dir && *runtime_dir)
+		is_bad |= error_report(check_folder(runtime_dir, "the socket",
+						    "--runtime-dir")) < 0;
+	if (!is_bad) {
+		rules_preview(&rules);
+		printf("%zu rule%s, and no errors\n", rules.list.count,
+		       plural(rules.list.count));
+	}
 	rules_release(&rules);
-	return EXIT_SUCCESS;
+	return is_bad ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 /* The journal takes a line's priority from its prefix. */
@@ -137,12 +194,11 @@ static void on_signals(struct watch *watch)
 
 static int prepare_state_dir(const char *path)
 {
-	if ((mkdir(path, 0700) && errno != EEXIST) || access(path, W_OK | X_OK))
-		return fail(
-			-errno,
-			"cannot keep snapshots in %s: %s; name another folder with --state-dir",
-			path, strerror(errno));
-	return 0;
+	int err = check_state_dir(path);
+
+	if (!err && mkdir(path, 0700) && errno != EEXIST)
+		return fail_errno("cannot create %s", path);
+	return err;
 }
 
 static int start(struct daemon *daemon, const struct settings *settings)
@@ -180,7 +236,8 @@ static int start(struct daemon *daemon, const struct settings *settings)
 
 int main(int argc, char **argv)
 {
-	struct settings settings = { DEFAULT_CONFIG_DIR, DEFAULT_STATE_DIR,
+	char *config_dir __free = default_config_dir();
+	struct settings settings = { config_dir, DEFAULT_STATE_DIR,
 				     DEFAULT_LISTEN, BACKEND_AUTO, false };
 	static struct daemon daemon;
 	int err;
@@ -189,7 +246,7 @@ int main(int argc, char **argv)
 	if (stderr_is_journal())
 		log_set_printer(log_to_journal);
 	if (settings.check)
-		return check_rules(settings.config_dir);
+		return check(&settings);
 
 	daemon.config_dir = settings.config_dir;
 	daemon.state_dir = path_absolute(settings.state_dir);

@@ -8,13 +8,14 @@
 
 #include "ctl/daemon/rules.h"
 #include "ctl/process/process.h"
+#include "ctl/process/unit.h"
 
 #define STAT_START_TIME	    22
 #define STAT_EXIT_SIGNAL    38
 #define CONTAINER_ID_LENGTH 64
 #define DELETED		    " (deleted)"
 
-static char *read_exe(int dir)
+char *read_exe(int dir)
 {
 	char path[PATH_MAX];
 	ssize_t length = readlinkat(dir, "exe", path, sizeof(path));
@@ -102,18 +103,9 @@ static const char *cgroup_of(struct subject *subject)
 	return subject->cgroup;
 }
 
-/* Any level may be the unit: services have sub-groups, and slices hold services. */
 static bool unit_matches(struct subject *subject, const char *pattern)
 {
-	char *path __free = xstrdup(cgroup_of(subject)), *rest = path, *name;
-	char *service __free = format("%s.service", pattern);
-	bool found = false;
-
-	while (!found && (name = strsep(&rest, "/")))
-		found = strchr(name, '.') &&
-			(!fnmatch(pattern, name, FNM_NOESCAPE) ||
-			 !fnmatch(service, name, FNM_NOESCAPE));
-	return found;
+	return cgroup_is_in_unit(cgroup_of(subject), pattern);
 }
 
 static bool cgroup_matches(struct subject *subject, const char *pattern)

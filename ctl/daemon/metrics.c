@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The page that Prometheus scrapes. Dashboards rely on these names: only add. */
 #include "ctl/daemon/daemon.h"
-#include "ctl/util/text.h"
 #include "ctl/util/version.h"
-
-#define HISTOGRAM     "xtrace_function_duration_seconds"
-#define UNTRACED      "xtrace_function_untraced_seconds_total"
-#define UNTIMED_CALLS "xtrace_function_untimed_calls_total"
 
 enum figure {
 	ATTACHMENTS,
+	MISSED,
 	FUNCTIONS,
 	DROPPED,
 	OVERHEAD,
@@ -18,6 +14,8 @@ enum figure {
 	LOST,
 	SLOW_CALLS,
 	SNAPSHOTS,
+	FINDINGS,
+	UNDIAGNOSED,
 	ATTACHES,
 	REFUSALS,
 	UNLISTED,
@@ -30,6 +28,8 @@ static const struct {
 	const char *help;
 } figures[NR_FIGURES] = {
 	[ATTACHMENTS] = { "xtrace_attachments", "Processes that are traced." },
+	[MISSED] = { "xtrace_untraced_processes",
+		     "Running processes that match, but were refused or must wait." },
 	[FUNCTIONS] = { "xtrace_traced_functions",
 			"Functions that are traced, added up over the processes." },
 	[DROPPED] = { "xtrace_dropped_functions",
@@ -44,6 +44,10 @@ static const struct {
 	[SLOW_CALLS] = { "xtrace_slow_calls_total",
 			 "Calls that ran longer than a trigger allows." },
 	[SNAPSHOTS] = { "xtrace_snapshots_total", "Snapshots saved." },
+	[FINDINGS] = { "xtrace_findings_total",
+		       "Snapshots that were diagnosed." },
+	[UNDIAGNOSED] = { "xtrace_finding_failures_total",
+			  "Snapshots of triggers that could not be diagnosed." },
 	[ATTACHES] = { "xtrace_attaches_total",
 		       "Times that a process was attached." },
 	[REFUSALS] = { "xtrace_attach_failures_total",
@@ -54,11 +58,16 @@ static const struct {
 		      "Calls in no histogram, because they were unwound, unfinished or hit by a loss." },
 };
 
-static void print_heading(FILE *out, const char *name, const char *type,
-			  const char *help)
-{
-	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
+/* The jobs of the rules that are in force. */
+struct scrape {
+	struct page *page;
+	struct job *const *jobs;
+	size_t count;
+};
+
+#define for_each_job(job, scrape)                     \
+	for (struct job *const *job = (scrape)->jobs; \
+	     job && job < (scrape)->jobs + (scrape)->count; job++)
 
 static void measure(const struct job *job, double *values)
 {
@@ -73,6 +82,10 @@ static void measure(const struct job *job, double *values)
 		values[OVERHEAD] = status.overhead.most;
 		values[RING_BYTES] = (double)status.ring_bytes;
 	}
+	values[MISSED] =
+		discovery_count_misses(&job->daemon->discovery, job->rule);
+	values[FINDINGS] = (double)counters.findings;
+	values[UNDIAGNOSED] = (double)counters.undiagnosed;
 	values[EVENTS] = (double)counters.events;
 	values[LOST] = (double)counters.lost;
 	values[SLOW_CALLS] = (double)counters.slow_calls;
@@ -83,153 +96,209 @@ static void measure(const struct job *job, double *values)
 	values[UNTIMED] = (double)job->latencies.nr_untimed;
 }
 
-static void print_figures(FILE *out, struct job *const *jobs, size_t count)
+static void put_figures(const struct scrape *scrape)
 {
+	size_t count = scrape->count;
 	double *values __free = xcalloc(count * NR_FIGURES, sizeof(*values));
 
 	for (size_t i = 0; i < count; i++)
-		measure(jobs[i], &values[i * NR_FIGURES]);
+		measure(scrape->jobs[i], &values[i * NR_FIGURES]);
 	for (int figure = 0; figure < NR_FIGURES && count; figure++) {
-		const char *name = figures[figure].name;
-
-		print_heading(out, name, figure < EVENTS ? "gauge" : "counter",
-			      figures[figure].help);
+		page_family(scrape->page, figures[figure].name,
+			    figure < EVENTS ? METRIC_GAUGE : METRIC_COUNTER,
+			    figures[figure].help);
 		for (size_t i = 0; i < count; i++)
-			fprintf(out, "%s{rule=\"%s\"} %.15g\n", name,
-				jobs[i]->rule->name,
-				values[i * NR_FIGURES + figure]);
+			page_value(scrape->page,
+				   &(struct labels){
+					   .rule = scrape->jobs[i]->rule },
+				   values[i * NR_FIGURES + figure]);
 	}
 }
 
-static char *format_labels(const struct job *job, const struct series *series)
-{
-	char *name __free = text_escape(series->function);
-	char *quoted __free = xmalloc(2 * strlen(name) + 1), *to = quoted;
-
-	for (const char *from = name; *from; *to++ = *from++)
-		if (*from == '"' || *from == '\\')
-			*to++ = '\\';
-	*to = '\0';
-	return format("rule=\"%s\",function=\"%s\"", job->rule->name, quoted);
-}
-
-static void print_histogram(FILE *out, const char *labels,
-			    const struct series *series)
-{
-	u64 count = 0;
-
-	for (size_t i = 0; i < NR_LATENCY_BOUNDS; i++) {
-		count += series->buckets[i];
-		fprintf(out, HISTOGRAM "_bucket{%s,le=\"%g\"} %" PRIu64 "\n",
-			labels, (double)latency_bounds_ns[i] / NSEC_PER_SEC,
-			count);
-	}
-	count += series->buckets[NR_LATENCY_BOUNDS];
-	fprintf(out, HISTOGRAM "_bucket{%s,le=\"+Inf\"} %" PRIu64 "\n", labels,
-		count);
-	fprintf(out, HISTOGRAM "_sum{%s} %" PRIu64 ".%09" PRIu64 "\n", labels,
-		series->sum_ns / NSEC_PER_SEC, series->sum_ns % NSEC_PER_SEC);
-	fprintf(out, HISTOGRAM "_count{%s} %" PRIu64 "\n", labels, count);
-}
-
-static void print_if_dropped(FILE *out, const char *labels,
-			     const struct series *series)
+static void put_if_dropped(struct page *page, const struct labels *labels,
+			   const struct series *series)
 {
 	if (series->dropped)
-		fprintf(out, "xtrace_function_dropped{%s} 1\n", labels);
+		page_value(page, labels, 1);
 }
 
-static void print_uncovered(FILE *out, const char *labels,
-			    const struct series *series)
-{
-	fprintf(out, UNTRACED "{%s} %.15g\n", labels,
-		(double)series->uncovered_ns / NSEC_PER_SEC);
-}
-
-static void print_untimed(FILE *out, const char *labels,
+static void put_uncovered(struct page *page, const struct labels *labels,
 			  const struct series *series)
 {
-	fprintf(out, UNTIMED_CALLS "{%s,reason=\"counted\"} %" PRIu64 "\n",
-		labels, series->nr_counted);
-	fprintf(out, UNTIMED_CALLS "{%s,reason=\"cut\"} %" PRIu64 "\n", labels,
-		series->nr_missing);
+	page_value(page, labels, (double)series->uncovered_ns / NSEC_PER_SEC);
 }
 
-static void print_series(FILE *out, struct job *const *jobs, size_t count,
-			 void (*print)(FILE *out, const char *labels,
-				       const struct series *series))
+static void put_untimed(struct page *page, const struct labels *labels,
+			const struct series *series)
 {
-	for (size_t i = 0; i < count; i++) {
-		vec_for_each(series, &jobs[i]->latencies.series) {
-			char *labels __free = format_labels(jobs[i], *series);
+	struct labels more = *labels;
 
-			print(out, labels, *series);
+	more.more[1] = (struct label){ "reason", "counted" };
+	page_value(page, &more, (double)series->nr_counted);
+	more.more[1].value = "cut";
+	page_value(page, &more, (double)series->nr_missing);
+}
+
+static void put_series(const struct scrape *scrape,
+		       void (*put)(struct page *page,
+				   const struct labels *labels,
+				   const struct series *series))
+{
+	for_each_job(job, scrape) {
+		vec_for_each(series, &(*job)->latencies.series) {
+			struct labels labels = { (*job)->rule,
+						 { { "function",
+						     (*series)->function } } };
+
+			put(scrape->page, &labels, *series);
 		}
 	}
 }
 
-static void print_counter(FILE *out, const char *name, u64 value,
-			  const char *help)
+static void put_functions(const struct scrape *scrape)
 {
-	print_heading(out, name, "counter", help);
-	fprintf(out, "%s %" PRIu64 "\n", name, value);
+	struct page *page = scrape->page;
+
+	page_family(page, "xtrace_function_duration_seconds", METRIC_HISTOGRAM,
+		    "How long calls took.");
+	put_series(scrape, page_histogram);
+	/* Under one name, Prometheus would drop the buckets that queries rely on. */
+	if (page->format == PAGE_PROTOBUF) {
+		page_family(page, "xtrace_function_latency_seconds",
+			    METRIC_HISTOGRAM,
+			    "How long calls took, as a native histogram.");
+		put_series(scrape, page_native_histogram);
+	}
+	page_family(
+		page, "xtrace_function_dropped", METRIC_GAUGE,
+		"The overhead budget has removed this function, so its histogram stands still for now.");
+	put_series(scrape, put_if_dropped);
+	page_family(page, "xtrace_function_untraced_seconds_total",
+		    METRIC_COUNTER,
+		    "Time that this function's figures do not cover.");
+	put_series(scrape, put_uncovered);
+	page_family(page, "xtrace_function_untimed_calls_total", METRIC_COUNTER,
+		    "Calls of this function that are in no bucket.");
+	put_series(scrape, put_untimed);
 }
 
-static void print_exporter(FILE *out, const struct exporter *exporter)
+static void put_causes(const struct scrape *scrape, const char *name,
+		       size_t member, double unit, const char *help)
 {
-	print_counter(out, "xtrace_otlp_sent_spans_total",
-		      exporter->nr_spans_sent,
-		      "Spans that the collector took.");
-	print_counter(
-		out, "xtrace_otlp_rejected_spans_total",
-		exporter->nr_spans_rejected,
-		"Spans that the collector rejected in a partial success.");
-	print_counter(out, "xtrace_otlp_retries_total", exporter->nr_retries,
-		      "Requests that were sent again.");
-	print_counter(out, "xtrace_otlp_dropped_calls_total",
-		      exporter->nr_calls_dropped,
-		      "Slow calls whose spans were given up.");
+	page_family(scrape->page, name, METRIC_COUNTER, help);
+	for_each_job(job, scrape) {
+		vec_for_each(cause, &(*job)->causes) {
+			struct labels labels = { (*job)->rule,
+						 { { "cause", cause->name } } };
+			const u64 *value =
+				(const void *)((char *)cause + member);
+
+			page_value(scrape->page, &labels,
+				   (double)*value / unit);
+		}
+	}
 }
 
-char *daemon_metrics(const struct daemon *daemon)
+static void put_incidents(const struct scrape *scrape)
 {
-	struct job *const *jobs = daemon->jobs.items;
-	size_t size, nr_rules = 0, nr_background = 0;
-	char *page;
-	FILE *out = must_alloc(open_memstream(&page, &size));
+	put_causes(scrape, "xtrace_incidents_total",
+		   offsetof(struct cause, incidents), 1,
+		   "Incidents in the findings of snapshots.");
+	put_causes(scrape, "xtrace_incident_calls_total",
+		   offsetof(struct cause, calls), 1,
+		   "The slow calls of those incidents.");
+	put_causes(scrape, "xtrace_incident_seconds_total",
+		   offsetof(struct cause, excess_ns), NSEC_PER_SEC,
+		   "By how much those calls outlasted ordinary ones.");
+
+	page_family(scrape->page, "xtrace_learned_trigger_seconds",
+		    METRIC_GAUGE,
+		    "The trigger that a rule without one has chosen.");
+	for_each_job(job, scrape) {
+		const struct trigger *learned = &(*job)->rule->options.learned;
+		struct labels labels = { (*job)->rule,
+					 { { "function", learned->pattern } } };
+
+		if (learned->pattern)
+			page_value(scrape->page, &labels,
+				   (double)learned->limit_ns / NSEC_PER_SEC);
+	}
+}
+
+static bool is_repeated(const struct record_options *options,
+			const struct given_option *given)
+{
+	for (const struct given_option *at = options->given.items; at < given;
+	     at++)
+		if (at->row == given->row && !strcmp(at->text, given->text))
+			return true;
+	return false;
+}
+
+static void put_unmatched(struct page *page, const struct job *job)
+{
+	const struct record_options *options = &job->rule->options;
+
+	if (!job->recorder || !recorder_status(job->recorder).nr_processes)
+		return;
+	vec_for_each(given, &options->given) {
+		struct labels labels = { job->rule,
+					 { { "key", key_of(given->row) },
+					   { "pattern", given->text } } };
+
+		if (is_filter_option(given) && !is_repeated(options, given) &&
+		    !recorder_has_matched(job->recorder, given->text))
+			page_value(page, &labels, 1);
+	}
+}
+
+static void put_single(struct page *page, const char *name,
+		       enum metric_type type, u64 value, const char *help)
+{
+	page_family(page, name, type, help);
+	page_value(page, &(struct labels){}, (double)value);
+}
+
+static void put_exporter(struct page *page, const struct exporter *exporter)
+{
+	put_single(page, "xtrace_otlp_sent_spans_total", METRIC_COUNTER,
+		   exporter->nr_spans_sent, "Spans that the collector took.");
+	put_single(page, "xtrace_otlp_rejected_spans_total", METRIC_COUNTER,
+		   exporter->nr_spans_rejected,
+		   "Spans that the collector rejected in a partial success.");
+	put_single(page, "xtrace_otlp_retries_total", METRIC_COUNTER,
+		   exporter->nr_retries, "Requests that were sent again.");
+	put_single(page, "xtrace_otlp_dropped_calls_total", METRIC_COUNTER,
+		   exporter->nr_calls_dropped,
+		   "Slow calls whose spans were given up.");
+}
+
+void daemon_metrics(const struct daemon *daemon, struct page *page)
+{
+	struct labels build = { .more = { { "version", XTRACE_VERSION },
+					  { "backend", recorder_backend() } } };
+	struct scrape scrape = { page, daemon->jobs.items, 0 };
+	size_t nr_background = 0;
 
 	vec_for_each(job, &daemon->jobs) {
-		nr_rules += !(*job)->is_retired;
+		scrape.count += !(*job)->is_retired;
 		nr_background += !!(*job)->background;
 	}
+	put_functions(&scrape);
+	put_incidents(&scrape);
+	put_figures(&scrape);
+	page_family(page, "xtrace_unmatched_pattern", METRIC_GAUGE,
+		    "This glob of a rule matches nothing in its processes.");
+	for_each_job(job, &scrape)
+		put_unmatched(page, *job);
+	put_exporter(page, &daemon->exporter);
 
-	print_heading(out, HISTOGRAM, "histogram", "How long calls took.");
-	print_series(out, jobs, nr_rules, print_histogram);
-	print_heading(
-		out, "xtrace_function_dropped", "gauge",
-		"The overhead budget has removed this function, so its histogram stands still for now.");
-	print_series(out, jobs, nr_rules, print_if_dropped);
-	print_heading(out, UNTRACED, "counter",
-		      "Time that this function's figures do not cover.");
-	print_series(out, jobs, nr_rules, print_uncovered);
-	print_heading(out, UNTIMED_CALLS, "counter",
-		      "Calls of this function that are in no bucket.");
-	print_series(out, jobs, nr_rules, print_untimed);
-	print_figures(out, jobs, nr_rules);
-	print_exporter(out, &daemon->exporter);
-
-	print_heading(out, "xtrace_background_attachments", "gauge",
-		      "Attachments that users have handed over.");
-	fprintf(out, "xtrace_background_attachments %zu\n", nr_background);
-	print_heading(out, "xtrace_rules_valid", "gauge",
-		      "Whether the rule files could be read the last time.");
-	fprintf(out, "xtrace_rules_valid %d\n", daemon->rules_are_valid);
-	print_heading(out, "xtrace_build_info", "gauge",
-		      "The version, and the backend in use.");
-	fprintf(out,
-		"xtrace_build_info{version=\"" XTRACE_VERSION
-		"\",backend=\"%s\"} 1\n",
-		recorder_backend());
-	fclose(out);
-	return must_alloc(page);
+	put_single(page, "xtrace_background_attachments", METRIC_GAUGE,
+		   nr_background, "Attachments that users have handed over.");
+	put_single(page, "xtrace_rules_valid", METRIC_GAUGE,
+		   daemon->rules_are_valid,
+		   "Whether the rule files could be read the last time.");
+	page_family(page, "xtrace_build_info", METRIC_GAUGE,
+		    "The version, and the backend in use.");
+	page_value(page, &build, 1);
 }

@@ -7,7 +7,7 @@
 
 #include "ctl/daemon/rules.h"
 #include "ctl/process/process.h"
-#include "ctl/record/options/table.h"
+#include "ctl/record/recorder.h"
 #include "ctl/util/log.h"
 #include "ctl/util/units.h"
 
@@ -49,6 +49,8 @@ struct rule *rule_new(const char *name, const char *file, int line)
 		.options.max_size = UINT64_MAX,
 		.options.flight_size = DEFAULT_HISTORY,
 		.options.trigger_interval_ns = DEFAULT_INTERVAL_NS,
+		.options.is_endless = true,
+		.options.learns = true,
 		.max_processes = DEFAULT_PROCESSES,
 		.max_functions = DEFAULT_FUNCTIONS,
 		.max_disk = DEFAULT_DISK,
@@ -60,9 +62,8 @@ void rule_free(struct rule *rule)
 {
 	for (int key = 0; key < NR_MATCH_KEYS; key++)
 		vec_free(&rule->match[key].patterns);
-	vec_for_each(string, &rule->strings)
-		free(*string);
-	vec_free(&rule->strings);
+	free_texts(rule->strings.list.items, rule->strings.list.count);
+	vec_free(&rule->labels);
 	record_options_release(&rule->options);
 	free(rule->service);
 	free(rule->text);
@@ -71,55 +72,31 @@ void rule_free(struct rule *rule)
 	free(rule);
 }
 
-/* The length of a list's first item. A C++ name has commas in its brackets. */
-static size_t item_length(const char *list, const char *opening,
-			  const char *closing)
+void rule_warn_idle(const struct rule *rule)
 {
-	size_t length = 0;
-	char quote = 0;
-	int depth = 0;
-
-	for (; list[length] && (list[length] != ',' || depth || quote);
-	     length++) {
-		char c = list[length];
-
-		if (quote)
-			quote = c == quote ? '\0' : quote;
-		else if (c == '"')
-			quote = c;
-		else if (strchr(opening, c))
-			depth++;
-		else if (depth && strchr(closing, c))
-			depth--;
-	}
-	return length;
+	pr_warn("%s: rule %s matches no running process, or only those of earlier rules",
+		rule->origin, rule->name);
 }
 
-static char *trim(const char *text, size_t length)
+void rule_warn_unmatched(const struct rule *rule, const char *key,
+			 const char *pattern)
 {
-	for (; length && isspace((u8)*text); length--)
-		text++;
-	while (length && isspace((u8)text[length - 1]))
-		length--;
-	if (length > 1 && strchr("\"'", *text) && text[length - 1] == *text)
-		return format("%.*s", (int)length - 2, text + 1);
-	return format("%.*s", (int)length, text);
+	pr_warn("%s: in rule %s, '%s' of %s matches nothing; 'xtracectl list' shows what there is",
+		rule->origin, rule->name, pattern, key);
 }
 
-static int for_each_item(struct rule *rule, const char *list, void *context,
+static int for_each_item(struct rule *rule, const char *key, const char *list,
+			 enum item_kind kind, void *context,
 			 int (*take)(struct rule *rule, const char *item,
 				     void *context))
 {
-	int err = 0;
+	size_t first = rule->strings.list.count;
+	int err = items_read(&rule->strings, key, list, kind);
 
-	while (*list && !err) {
-		size_t length = item_length(list, "(<[", ")>]");
-		char *item = trim(list, length);
-
-		vec_push(&rule->strings, item);
-		err = *item ? take(rule, item, context) : 0;
-		list += length + !!list[length];
-	}
+	/* Taking one may add strings. */
+	for (size_t i = first, end = rule->strings.list.count; i < end && !err;
+	     i++)
+		err = take(rule, rule->strings.list.items[i], context);
 	return err;
 }
 
@@ -144,7 +121,7 @@ static int take_exe(struct rule *rule, const char *item, void *unused)
 	real = *item == '/' ? realpath(item, NULL) : NULL;
 	if (!real)
 		return 0;
-	vec_push(&rule->strings, real);
+	vec_push(&rule->strings.list, real);
 	return take_glob(rule, real, &rule->match[MATCH_EXE]);
 }
 
@@ -154,18 +131,79 @@ static int take_comm(struct rule *rule, const char *item, void *unused)
 	char *name = format(
 		"%.*s", glob_is_literal(item) ? COMM_LENGTH : INT_MAX, item);
 
-	vec_push(&rule->strings, name);
+	vec_push(&rule->strings.list, name);
 	return take_glob(rule, name, &rule->match[MATCH_COMM]);
 }
 
-static const char *key_of(const struct option_row *row)
+static bool is_free_label(const struct rule *rule, const char *name)
 {
-	return row->key ?: row->name;
+	static const char *const taken[] = {
+		"rule", "function", "le",  "reason",  "cause",
+		"key",	"pattern",  "job", "instance"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
+		if (!strcmp(name, taken[i]))
+			return false;
+	vec_for_each(label, &rule->labels)
+		if (!strcmp(name, label->name))
+			return false;
+	return strncmp(name, "__", 2) != 0;
+}
+
+static int take_label(struct rule *rule, const char *item, void *unused)
+{
+	size_t length = 0;
+	const char *sign;
+	char *name, *value;
+
+	while (isalnum((u8)item[length]) || item[length] == '_')
+		length++;
+	sign = item + length + strspn(item + length, " \t");
+	if (!length || isdigit((u8)*item) || *sign != '=' || !sign[1] ||
+	    (strchr(sign + 1, '=') && !strchr(sign, '"')))
+		return fail(
+			-EINVAL,
+			"labels takes NAME=VALUE pairs with commas between them, and names of letters, digits and _, not '%s'",
+			item);
+	name = format("%.*s", (int)length, item);
+	value = item_unquote(sign + 1);
+	vec_push(&rule->strings.list, name);
+	vec_push(&rule->strings.list, value);
+	if (!is_free_label(rule, name))
+		return fail(-EINVAL, "the label %s is taken; use another name",
+			    name);
+	vec_push(&rule->labels, (struct label){ name, value });
+	return 0;
 }
 
 static int take_option(struct rule *rule, const char *item, void *row)
 {
 	return option_set(&rule->options, row, key_of(row), item);
+}
+
+static int take_trigger(struct rule *rule, const char *item, void *row)
+{
+	rule->options.learns = false;
+	if (!strcasecmp(item, "none"))
+		return 0;
+	return take_option(rule, item, row) ?:
+					      item_check_function(
+				      "trigger",
+				      vec_last(&rule->options.triggers)->pattern);
+}
+
+static int set_option_list(struct rule *rule, const struct option_row *row,
+			   const char *list)
+{
+	const char *key = key_of(row);
+	enum item_kind kind = ITEM_OTHER;
+
+	if (!strcmp(row->value, "GLOB"))
+		kind = strcmp(key, "object") ? ITEM_FUNCTION : ITEM_PLACE;
+	return for_each_item(rule, key, list, kind, (void *)row,
+			     strcmp(key, "trigger") ? take_option :
+						      take_trigger);
 }
 
 static int set_user(struct rule *rule, const char *value)
@@ -206,7 +244,7 @@ static int fail_unknown(const char *key)
 			 " %s,", key_of(row));
 	return fail(
 		-EINVAL,
-		"unknown key '%s'; a rule takes exe, comm, unit, cgroup, user,%s max-processes, max-functions, max-disk and service",
+		"unknown key '%s'; a rule takes exe, comm, unit, cgroup, user,%s labels, max-processes, max-functions, max-disk and service",
 		key, keys);
 }
 
@@ -236,46 +274,54 @@ static int set_key(struct rule *rule, const char *key, const char *value)
 {
 	const struct {
 		const char *key;
+		enum item_kind kind;
 		int (*take)(struct rule *rule, const char *item, void *context);
 		void *context;
 	} lists[] = {
-		{ "exe", take_exe, NULL },
-		{ "comm", take_comm, NULL },
-		{ "unit", take_glob, &rule->match[MATCH_UNIT] },
-		{ "cgroup", take_glob, &rule->match[MATCH_CGROUP] },
+		{ "exe", ITEM_PLACE, take_exe, NULL },
+		{ "comm", ITEM_PLACE, take_comm, NULL },
+		{ "unit", ITEM_PLACE, take_glob, &rule->match[MATCH_UNIT] },
+		{ "cgroup", ITEM_PLACE, take_glob, &rule->match[MATCH_CGROUP] },
+		{ "labels", ITEM_OTHER, take_label, NULL },
 	};
-	char *single;
+	char *line __free = format("\n%s=", key), *single;
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		if (!strcmp(key, lists[i].key))
-			return for_each_item(rule, value, lists[i].context,
-					     lists[i].take);
+			return for_each_item(rule, key, value, lists[i].kind,
+					     lists[i].context, lists[i].take);
 	for_each_option(row, FOR_RULES)
 		if (row->repeats && !strcmp(key, key_of(row)))
-			return for_each_item(rule, value, (void *)row,
-					     take_option);
-	single = trim(value, strlen(value));
-	vec_push(&rule->strings, single);
+			return set_option_list(rule, row, value);
+
+	single = item_unquote(value);
+	vec_push(&rule->strings.list, single);
+	if (!*single)
+		return fail(-EINVAL, "%s has no value", key);
+	if (strstr(rule->text, line))
+		return fail(-EINVAL, "%s is given twice; keep one", key);
 	return set_single(rule, key, single);
 }
 
 int rule_set(struct rule *rule, const char *key, const char *value)
 {
 	char *before = rule->text;
+	int err = set_key(rule, key, value);
 
-	/* Left empty, a key would choose everything. */
-	if (!value[strspn(value, ", \t\"'")])
-		return fail(-EINVAL, "%s has no value", key);
-	rule->text = format("%s%s=%s\n", before, key, value);
+	if (err)
+		return err;
+	rule->text = format("%s\n%s=%s", before, key, value);
 	free(before);
-	return set_key(rule, key, value);
+	return 0;
 }
 
 int rule_finish(struct rule *rule)
 {
 	for (int key = 0; key < NR_MATCH_KEYS; key++)
 		if (rule->match[key].patterns.count)
-			return 0;
+			return error_prefix(
+				recorder_check_options(&rule->options),
+				"%s: in rule %s, ", rule->origin, rule->name);
 	return fail(
 		-EINVAL,
 		"%s: rule %s chooses no process; give it exe, comm, unit or cgroup",

@@ -87,6 +87,25 @@ static void begin_rule(struct reading *reading, const char *heading)
 	vec_push(&reading->rules->list, reading->rule);
 }
 
+/* Word processors, and chat programs, curl them. */
+static void make_quotes_plain(char *line)
+{
+	static const char *const quotes[][2] = {
+		{ "\u201c", "\"" }, { "\u201d", "\"" }, { "\u201e", "\"" },
+		{ "\u00ab", "\"" }, { "\u00bb", "\"" }, { "\u2018", "'" },
+		{ "\u2019", "'" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++) {
+		size_t size = strlen(quotes[i][0]);
+
+		for (char *at = line; (at = strstr(at, quotes[i][0]));) {
+			*at++ = *quotes[i][1];
+			memmove(at, at + size - 1, strlen(at + size - 1) + 1);
+		}
+	}
+}
+
 /* Text from a web page has these, and a glob with one would match nothing. */
 static void make_spaces_plain(char *line)
 {
@@ -108,6 +127,7 @@ static char *clean(char *line)
 	bool quoted = false;
 	char *end;
 
+	make_quotes_plain(line);
 	make_spaces_plain(line);
 	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
 		line += strlen(BYTE_ORDER_MARK);
@@ -228,12 +248,22 @@ static int read_file(const char *path, struct rules *rules)
 	return reading.error;
 }
 
+/* Backups and files that are switched off have other endings than these. */
 static int is_rule_file(const struct dirent *entry)
 {
-	const char *suffix = strrchr(entry->d_name, '.');
+	static const char *const slips[] = { "",      ".txt",  ".ini",
+					     ".cfg",  ".cnf",  ".config",
+					     ".rule", ".rules" };
+	const char *suffix = strrchr(entry->d_name, '.') ?: "";
 
-	return entry->d_name[0] != '.' && suffix &&
-	       !strcasecmp(suffix, ".conf");
+	if (entry->d_name[0] == '.')
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(slips); i++)
+		if (!strcasecmp(suffix, slips[i]) && entry->d_type != DT_DIR &&
+		    strncmp(entry->d_name, "README", strlen("README")) != 0)
+			pr_warn("%s is not read, as its name does not end in .conf",
+				entry->d_name);
+	return !strcasecmp(suffix, ".conf");
 }
 
 int rules_read(const char *folder, struct rules *rules)

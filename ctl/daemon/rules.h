@@ -3,7 +3,8 @@
 #ifndef CTL_DAEMON_RULES_H
 #define CTL_DAEMON_RULES_H
 
-#include "ctl/record/options/options.h"
+#include "ctl/daemon/items.h"
+#include "ctl/record/options/table.h"
 
 enum match_key {
 	MATCH_EXE,
@@ -14,6 +15,11 @@ enum match_key {
 };
 
 #define ANY_USER ((uid_t) - 1)
+
+struct label {
+	const char *name;
+	const char *value;
+};
 
 struct rule {
 	char *name;
@@ -32,8 +38,10 @@ struct rule {
 	u64 max_disk;
 	/* For spans; NULL to use the rule's name. */
 	char *service;
-	/* What the globs point to. */
-	VEC(char *) strings;
+	/* On all its metrics. */
+	VEC(struct label) labels;
+	/* What the globs and the labels point to. */
+	struct items strings;
 };
 
 struct rules {
@@ -43,6 +51,8 @@ struct rules {
 /* Read FOLDER/NAME.conf in name order. Reports every error, and then keeps no rule. */
 int rules_read(const char *folder, struct rules *rules);
 void rules_release(struct rules *rules);
+/* Print what they match among the running processes, and warn of what they do not. */
+void rules_preview(const struct rules *rules);
 
 struct rule *rule_new(const char *name, const char *file, int line);
 /* @key is in lower case. */
@@ -50,6 +60,21 @@ int rule_set(struct rule *rule, const char *key, const char *value);
 /* Check it as a whole. */
 int rule_finish(struct rule *rule);
 void rule_free(struct rule *rule);
+void rule_warn_idle(const struct rule *rule);
+void rule_warn_unmatched(const struct rule *rule, const char *key,
+			 const char *pattern);
+
+static inline const char *key_of(const struct option_row *row)
+{
+	return row->key ?: row->name;
+}
+
+/* Whether it is a glob of "functions", "exclude" or "object". */
+static inline bool is_filter_option(const struct given_option *given)
+{
+	return given->row->member - offsetof(struct record_options, filter) <
+	       sizeof(struct filter);
+}
 
 /* Whether a process is one that a rule asks for. */
 
@@ -73,5 +98,7 @@ bool rule_matches(const struct rule *rule, struct subject *subject);
 
 /* Of the process whose /proc directory is @dir, for the caller to free; or NULL. */
 char *read_container_id(int dir);
+/* The same for its program's path. */
+char *read_exe(int dir);
 
 #endif

@@ -106,8 +106,9 @@ void attachment_enter(struct attachment *attachment, const char *comm)
 
 	tracee_init(tracee, context, &attachment->family->selection,
 		    &attachment->process);
-	tracee->threads.process =
-		catalog_add_process(&context->catalog, attachment->pid, comm);
+	tracee->threads.process = forgetting_add_process(
+		&attachment->recorder->forgetting, &context->catalog,
+		attachment->pid, comm);
 	tracee->stream.context.process = tracee->threads.process;
 	attachment->has_tracee = true;
 }
@@ -188,6 +189,8 @@ int attachment_install(struct attachment *attachment)
 	children_learn(&attachment->recorder->children, attachment->lineage,
 		       &attachment->process, &attachment->tracee.first_arena);
 	members_bequeath(attachment);
+	if (attachment->recorder->context.options->is_endless)
+		attachment_note_matches(attachment);
 	return err;
 }
 

@@ -148,6 +148,48 @@ int family_check(struct attachment *root)
 	return err;
 }
 
+static bool has_object(const struct survey *survey, const char *pattern)
+{
+	struct filter filter = { .objects.patterns = { &pattern, 1, 1 } };
+
+	vec_for_each(image, &survey->images)
+		if (filter_takes_object(&filter, (*image)->path,
+					(*image)->command))
+			return true;
+	return false;
+}
+
+static void note_matches(struct map *matched, const struct survey *survey,
+			 const struct globs *globs,
+			 bool (*matches)(const struct survey *survey,
+					 const char *pattern))
+{
+	vec_for_each(pattern, &globs->patterns)
+		if (!map_get(matched, (uintptr_t)*pattern) &&
+		    matches(survey, *pattern))
+			map_put(matched, (uintptr_t)*pattern, matched);
+}
+
+void attachment_note_matches(struct attachment *attachment)
+{
+	struct recorder *recorder = attachment->recorder;
+	const struct filter *filter = &recorder->context.options->filter;
+	struct survey survey = { .root = &attachment->tracee };
+	struct map *matched = &recorder->matched;
+	u64 count = 0;
+
+	survey_tracee(&attachment->tracee, &survey);
+	vec_for_each(image, &survey.images)
+		count += (*image)->nr_functions;
+	if (count != attachment->nr_surveyed) {
+		note_matches(matched, &survey, &filter->functions, matches_any);
+		note_matches(matched, &survey, &filter->excluded, matches_any);
+		note_matches(matched, &survey, &filter->objects, has_object);
+	}
+	attachment->nr_surveyed = count;
+	vec_free(&survey.images);
+}
+
 int attachment_check_live(struct attachment *attachment)
 {
 	struct survey survey = { .root = &attachment->tracee };

@@ -253,3 +253,28 @@ u64 members_cpu_time(struct recorder *recorder)
 			ns += attachment_read_cpu_time(attachment);
 	return ns;
 }
+
+void members_forget(struct recorder *recorder)
+{
+	const struct storage *storage = &recorder->storage;
+	const struct firing *pending = &storage->triggers.pending;
+	struct map alive = {};
+	u64 horizon;
+
+	if (!storage->snapshots.flight)
+		return;
+	horizon = flight_start(storage->snapshots.flight);
+	if (pending->nr_calls)
+		horizon = min(horizon, pending->from_ns);
+	for_each_attachment(attachment, recorder) {
+		const struct threads *threads = &attachment->tracee.threads;
+
+		if (!attachment->has_tracee)
+			continue;
+		map_put(&alive, map_key(threads->process, 0), attachment);
+		threads_list_alive(threads, &alive);
+	}
+	forgetting_review(&recorder->forgetting, &recorder->context.catalog,
+			  &alive, now_ns(), horizon);
+	map_release(&alive, NULL);
+}

@@ -12,6 +12,7 @@
 #include "ctl/record/children.h"
 #include "ctl/record/execs.h"
 #include "ctl/record/policy/budget.h"
+#include "ctl/record/policy/forget.h"
 #include "ctl/record/policy/storage.h"
 #include "ctl/record/recorder.h"
 #include "ctl/record/source/source.h"
@@ -115,6 +116,8 @@ struct attachment {
 	u64 opened_ns;
 	u64 next_naming_ns;
 	u64 named_progress;
+	/* How many functions the filter's patterns were last tried on. */
+	u64 nr_surveyed;
 
 	struct change *change;
 	bool must_reselect;
@@ -157,6 +160,9 @@ struct recorder {
 	struct pairing pairing;
 	struct budget budget;
 	struct storage storage;
+	struct forgetting forgetting;
+	/* By their addresses, the filter's patterns that have matched anything. */
+	struct map matched;
 	VEC(struct notification) notifications;
 	size_t next_notification;
 
@@ -270,6 +276,8 @@ void members_release(struct recorder *recorder, struct family *family);
 void members_advance(struct recorder *recorder, bool poll);
 /* The CPU time that all members, past and present, have used. */
 u64 members_cpu_time(struct recorder *recorder);
+/* Rid the catalog of those that have left, and are not in the history either. */
+void members_forget(struct recorder *recorder);
 /* Let the attachment's lineage keep its shared rings for its children. */
 void members_bequeath(struct attachment *attachment);
 /* After the last drain: free the shared rings, and the retired attachments. */
@@ -305,6 +313,8 @@ void attachment_advance(struct attachment *attachment, bool poll);
 int family_check(struct attachment *root);
 /* The same for one @pattern. */
 int family_check_pattern(struct attachment *root, const char *pattern);
+/* Add to the recorder's @matched. */
+void attachment_note_matches(struct attachment *attachment);
 /* Fail if it has functions that are wanted, and none could be installed. */
 int attachment_check_live(struct attachment *attachment);
 

@@ -126,6 +126,8 @@ void recorder_free(struct recorder *recorder)
 	children_release(&recorder->children);
 	vec_free(&recorder->families);
 	storage_release(&recorder->storage);
+	forgetting_release(&recorder->forgetting);
+	map_release(&recorder->matched, NULL);
 	budget_release(&recorder->budget);
 	pairing_release(&recorder->pairing);
 	drain_release(&recorder->drain);
@@ -287,8 +289,11 @@ static void step_recording(struct recorder *recorder)
 	} else {
 		recorder_tend_budget(recorder, NULL);
 	}
-	if (now >= recorder->next_clock_ns)
+	if (now >= recorder->next_clock_ns) {
 		recorder_sample_clock(recorder);
+		if (recorder->context.options->is_endless)
+			members_forget(recorder);
+	}
 	storage_tend(&recorder->storage, recorder->drain.watermark);
 	if (recorder->storage.error)
 		members_release(recorder, NULL);

@@ -122,6 +122,9 @@ struct notification {
 	enum attachment_end end;
 	u32 nr_calls;
 	struct slow_call calls[FIRING_CALLS];
+	/* When the first and the last of all its slow calls ended. */
+	u64 first_end;
+	u64 last_end;
 };
 
 /* The oldest. Returns false if there is none. */
@@ -174,8 +177,10 @@ static inline u64 unplanned_losses(const struct recorder_status *status,
 }
 
 struct recorder_status recorder_status(struct recorder *recorder);
-/* Whether it remembers so many past processes that it should be replaced. */
+/* Whether it remembers so many past binaries that it should be replaced. */
 bool recorder_is_worn(struct recorder *recorder);
+/* If it is endless: whether one of its filter's own strings has matched anything. */
+bool recorder_has_matched(struct recorder *recorder, const char *pattern);
 
 struct process_status {
 	pid_t pid;

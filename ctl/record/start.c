@@ -232,6 +232,8 @@ static void on_saved(void *context, const struct snapshot *snapshot)
 		.kind = NOTIFY_SAVED,
 		.text = xstrdup(snapshot->path),
 		.nr_calls = min(snapshot->firing.nr_calls, FIRING_CALLS),
+		.first_end = snapshot->firing.first_end,
+		.last_end = snapshot->firing.last_end,
 	};
 
 	memcpy(saved.calls, snapshot->firing.longest, sizeof(saved.calls));

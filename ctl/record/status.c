@@ -2,9 +2,8 @@
 /* What the owner can learn about a recorder. */
 #include "ctl/record/private.h"
 
-/* A recorder remembers every process, thread and binary that it has seen. */
-#define MAX_REMEMBERED 20000
-#define MAX_BINARIES   1000
+/* A recorder remembers every binary that it has seen. */
+#define MAX_BINARIES 1000
 
 enum recorder_state recorder_state(struct recorder *recorder)
 {
@@ -26,22 +25,27 @@ u32 recorder_count_held(const struct recorder *recorder)
 bool recorder_is_worn(struct recorder *recorder)
 {
 	guard_recorder(recorder);
-	const struct catalog *catalog = &recorder->context.catalog;
-	size_t live = recorder->nr_attachments;
-	size_t remembered = catalog->processes.count + catalog->threads.count +
-			    catalog->clocks.count;
 
-	return remembered > MAX_REMEMBERED + 100 * live ||
-	       recorder->context.binaries.all.count > MAX_BINARIES + 10 * live;
+	return recorder->context.binaries.all.count >
+	       MAX_BINARIES + 10 * recorder->nr_attachments;
+}
+
+bool recorder_has_matched(struct recorder *recorder, const char *pattern)
+{
+	guard_recorder(recorder);
+
+	return map_get(&recorder->matched, (uintptr_t)pattern);
 }
 
 /* A server's workers have the functions that it has, and not as many again. */
 static bool is_copy(const struct attachment *attachment)
 {
-	const struct attachment *root =
-		members_find(attachment->recorder, attachment->family->pid);
+	const struct attachment *root;
 
-	return root && root != attachment && attachment_is_traced(root) &&
+	if (attachment->pid == attachment->family->pid)
+		return false;
+	root = members_find(attachment->recorder, attachment->family->pid);
+	return root && attachment_is_traced(root) &&
 	       root->tracee.program == attachment->tracee.program;
 }
 

@@ -289,6 +289,15 @@ int flight_wait(struct flight *flight)
 	return close_snapshot(flight);
 }
 
+u64 flight_start(const struct flight *flight)
+{
+	u64 start = flight->history.count ? UINT64_MAX : 0;
+
+	for (size_t i = flight->nr_evicted; i < flight->history.count; i++)
+		start = min(start, flight->history.items[i]->start);
+	return start;
+}
+
 u64 flight_size(const struct flight *flight)
 {
 	return flight->size;

@@ -63,6 +63,8 @@ bool flight_is_saving(const struct flight *flight);
 /* Wait for the snapshot, if there is one, and return how it went. */
 int flight_wait(struct flight *flight);
 
+/* No event that it holds is earlier than this. */
+u64 flight_start(const struct flight *flight);
 /* How many bytes of history it holds. */
 u64 flight_size(const struct flight *flight);
 /* flight_wait(), and free @flight. */

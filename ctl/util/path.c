@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "ctl/util/clock.h"
 #include "ctl/util/log.h"
 #include "ctl/util/path.h"
 
@@ -22,6 +24,24 @@ char *path_folder(const char *path)
 	char *copy __free = xstrdup(path);
 
 	return xstrdup(dirname(copy));
+}
+
+char *path_dated(const char *folder)
+{
+	static __thread u64 last_ms;
+	struct timespec now;
+	char stamp[32];
+	struct tm utc;
+	u64 ms;
+
+	do {
+		clock_gettime(CLOCK_REALTIME, &now);
+		ms = now.tv_sec * UINT64_C(1000) + now.tv_nsec / NSEC_PER_MSEC;
+	} while (ms == last_ms);
+	last_ms = ms;
+	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S",
+		 gmtime_r(&now.tv_sec, &utc));
+	return format("%s/%s.%03uZ.data", folder, stamp, (u32)(ms % 1000));
 }
 
 int path_open_folder(const char *path)

@@ -6,6 +6,8 @@
 char *path_absolute(const char *path);
 /* The folder that @path is in, for the caller to free. */
 char *path_folder(const char *path);
+/* FOLDER/TIME.data, with the time in UTC. No thread gets the same name twice. */
+char *path_dated(const char *folder);
 /* A descriptor of the folder in which the output @path is to be made. */
 int path_open_folder(const char *path);
 /*

@@ -163,33 +163,174 @@ TEST(a_trigger_saves_a_snapshot_and_old_ones_make_room)
 
 	file_write(old, "", 0);
 	ASSERT_EQ(0, truncate(old, 1 << 20));
+	file_write("state/shop/20200101T000000.000Z.json", "", 0);
 	file_write("state/shop/notes", "", 0);
 	ask(shop, "slow_order", 10);
-	WAIT_UNTIL(METRIC("xtrace_snapshots_total") == 1);
+	WAIT_UNTIL(METRIC("xtrace_findings_total") == 1);
+	EXPECT_EQ(1, (int)METRIC("xtrace_snapshots_total"));
 	EXPECT_EQ(1, (int)METRIC("xtrace_slow_calls_total"));
 
 	ASSERT_EQ(0, glob("state/shop/*", 0, NULL, &found));
-	ASSERT_EQ(2, found.gl_pathc);
+	ASSERT_EQ(3, found.gl_pathc);
 	EXPECT_EQ(1, count_calls(trace_load(found.gl_pathv[0]), "stall",
 				 CALL_RETURNED));
-	EXPECT_STREQ("state/shop/notes", found.gl_pathv[1]);
+	EXPECT_STREQ("state/shop/notes", found.gl_pathv[2]);
 }
 
-TEST(series_and_processes_are_bounded)
+#define CAUSE(name, cause) \
+	xtraced_metric(daemon, name "{rule=\"shop\",cause=\"" cause "\"}")
+
+static char *utc_now(void)
+{
+	struct timespec now;
+	char text[32];
+	struct tm utc;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	strftime(text, sizeof(text), "%Y%m%dT%H%M%S",
+		 gmtime_r(&now.tv_sec, &utc));
+	return strf("state/shop/%s.%03ldZ.data", text, now.tv_nsec / 1000000);
+}
+
+/* The second snapshot has the first one's call too. */
+TEST(each_slow_call_is_diagnosed_once)
 {
 	struct xtraced *daemon = xtraced_start(
-		shop_rule("max-functions = 1\nmax-processes = 1"));
+		shop_rule("trigger = order > 200ms\ntrigger-interval = 1ms"));
+	struct process *shop = start_traced_shop(daemon);
+	json_t *finding, *ranking, *cause;
+	char *times[3];
+	glob_t found;
+
+	times[0] = utc_now();
+	for (int i = 1; i <= 2; i++) {
+		ask(shop, "quick_orders", 50);
+		ask(shop, "slow_order", 250);
+		WAIT_UNTIL(METRIC("xtrace_findings_total") == i);
+		times[i] = utc_now();
+	}
+	EXPECT_EQ(2,
+		  (int)CAUSE("xtrace_incident_calls_total", "busy in stall"));
+	EXPECT_EQ(2, (int)CAUSE("xtrace_incidents_total", "busy in stall"));
+	EXPECT_CONTAINS(process_await_stderr(daemon->process,
+					     "rule shop, order: 1 call took "),
+			", busy in stall. See ");
+
+	ASSERT_EQ(0, glob("state/shop/*", 0, NULL, &found));
+	ASSERT_EQ(4, found.gl_pathc);
+	for (size_t i = 0; i < 2; i++) {
+		EXPECT_GT(0, strcmp(times[i], found.gl_pathv[2 * i]));
+		EXPECT_LE(0, strcmp(times[i + 1], found.gl_pathv[2 * i]));
+	}
+	finding = json_load_file(found.gl_pathv[3], 0, NULL);
+	EXPECT_STREQ(scratch_path(found.gl_pathv[2]),
+		     json_string_at(finding, "trace"));
+	EXPECT_EQ(1,
+		  json_int_at(json_array_get(
+				      json_object_get(finding, "incidents"), 0),
+			      "calls"));
+
+	ranking = xtracectl_json("slow", "--json", "--over", "200ms", "order",
+				 found.gl_pathv[0], found.gl_pathv[1],
+				 found.gl_pathv[2], found.gl_pathv[0]);
+	cause = json_array_get(json_object_get(ranking, "ranking"), 0);
+	EXPECT_EQ(3, json_int_at(ranking, "traces"));
+	EXPECT_EQ(2, json_int_at(cause, "calls"));
+	EXPECT_EQ(2, json_int_at(cause, "traces"));
+	EXPECT_STREQ("busy in stall", json_string_at(cause, "cause"));
+	EXPECT_CONTAINS(
+		xtracectl("slow", found.gl_pathv[0], found.gl_pathv[2])->out,
+		"2 traces of 1 machine.\n\n1. order: busy in stall\n");
+	EXPECT_EQ(1, xtracectl("slow", found.gl_pathv[0], "rules/test.conf")
+			     ->status);
+}
+
+TEST(a_rule_without_a_trigger_finds_its_own)
+{
+	struct xtraced *daemon = xtraced_start(shop_rule(""));
+	struct process *shop = start_traced_shop(daemon);
+
+	ask(shop, "quick_orders", 100);
+	EXPECT_CONTAINS(
+		process_await_stderr(daemon->process,
+				     "rule shop takes order for a request"),
+		"slow from 10");
+	EXPECT_TRUE(
+		xtraced_metric(
+			daemon,
+			"xtrace_learned_trigger_seconds{rule=\"shop\",function=\"order\"}") ==
+		0.01);
+	EXPECT_EQ(0, (int)METRIC("xtrace_snapshots_total"));
+	EXPECT_EQ(NULL, strstr(daemon->process->err, "saved"));
+
+	ask(shop, "quick_orders", 100);
+	ask(shop, "slow_order", 50);
+	WAIT_UNTIL(CAUSE("xtrace_incident_calls_total", "busy in stall") == 1);
+	EXPECT_EQ(1, (int)METRIC("xtrace_slow_calls_total"));
+}
+
+TEST(a_rule_takes_the_options_of_a_recording)
+{
+	struct xtraced *daemon =
+		xtraced_start(shop_rule("functions = price\nargs = on"));
+	struct process *shop = start_traced_shop(daemon);
+
+	ask(shop, "quick_orders", 1);
+	EXPECT_EQ(0, xtracectl("snapshot", id_of(shop), "-o", "mine")->status);
+	EXPECT_CONTAINS(xtracectl("tree", "mine")->out, "price(item=3) = 4");
+}
+
+TEST(what_matches_nothing_is_logged_and_shown)
+{
+	struct process *shop = start_shop("shop");
+	struct xtraced *daemon = xtraced_start(shop_rule(
+		"exclude = price, prise, prise\n[rule idle]\nexe = /absent/idle"));
+
+	xtraced_await(daemon, shop);
+	EXPECT_CONTAINS(
+		daemon->process->err,
+		"test.conf:1: in rule shop, 'prise' of exclude matches nothing");
+	EXPECT_CONTAINS(
+		xtraced_get(daemon, "/metrics"),
+		" gauge\nxtrace_unmatched_pattern{rule=\"shop\",key=\"exclude\",pattern=\"prise\"} 1\n#");
+	while (!strstr(daemon->process->err,
+		       "rule idle matches no running process"))
+		process_await_stderr(daemon->process, "xtraced: warning: ");
+	EXPECT_CONTAINS(xtraced_get(daemon, "/healthz"), " 200 ");
+}
+
+TEST(processes_are_bounded)
+{
+	struct xtraced *daemon = xtraced_start(
+		shop_rule("functions = order\nmax-processes = 1"));
 	struct process *first = start_traced_shop(daemon),
 		       *second = start_shop("shop");
 
 	process_await_stderr(daemon->process,
 			     "xtraced: warning: rule shop has its 1 process");
-	ask(first, "quick_orders", 10);
-	WAIT_UNTIL(METRIC("xtrace_unlisted_calls_total") == 10);
-	EXPECT_EQ(40, xtraced_calls(daemon, "shop", "price"));
-	EXPECT_EQ(-1, xtraced_calls(daemon, "shop", "order"));
+	EXPECT_EQ(1, (int)METRIC("xtrace_untraced_processes"));
 	process_wait(first);
 	xtraced_await(daemon, second);
+	EXPECT_EQ(0, (int)METRIC("xtrace_untraced_processes"));
+}
+
+TEST(histograms_go_to_the_functions_that_take_the_time)
+{
+	struct xtraced *daemon = xtraced_start(shop_rule(
+		"functions = price, stall\nmax-functions = 1\ntrigger = none"));
+	struct process *shop = start_traced_shop(daemon);
+
+	ask(shop, "quick_orders", 10);
+	WAIT_UNTIL(xtraced_calls(daemon, "shop", "price") == 40);
+	ask(shop, "slow_order", 300);
+	process_await_stderr(daemon->process,
+			     "xtraced: warning: rule shop has more functions");
+	WAIT_UNTIL(xtraced_calls(daemon, "shop", "stall") == 0);
+	EXPECT_EQ(-1, xtraced_calls(daemon, "shop", "price"));
+
+	ask(shop, "slow_order", 1);
+	WAIT_UNTIL(xtraced_calls(daemon, "shop", "stall") == 1);
+	EXPECT_EQ(5, (int)METRIC("xtrace_unlisted_calls_total"));
 }
 
 /* As a service's wrapper does, the one that cannot be traced comes first. */
@@ -206,6 +347,8 @@ TEST(a_refused_process_does_not_take_the_last_place)
 
 	xtraced_await(daemon, shop);
 	EXPECT_EQ(1, (int)METRIC("xtrace_attaches_total"));
+	EXPECT_EQ(1, (int)METRIC("xtrace_untraced_processes"));
+	EXPECT_EQ(0, process_stop(daemon->process, SIGTERM));
 	EXPECT_EQ(NULL, strstr(daemon->process->err, "others must wait"));
 }
 
@@ -223,6 +366,25 @@ TEST(the_default_budget_drops_a_hot_function)
 	ask(later, "quick_orders", 7);
 	WAIT_UNTIL(xtraced_calls(daemon, "shop", "order") == 7);
 	EXPECT_EQ(8, (int)METRIC("xtrace_traced_functions"));
+}
+
+TEST(a_histogram_resumes_after_a_burst)
+{
+	const char *dropped =
+		"xtrace_function_dropped{rule=\"shop\",function=\"price\"}";
+	struct xtraced *daemon =
+		xtraced_start(strf("[rule shop]\nexe = %s\ntrigger = none\n",
+				   scratch_path("shop")));
+	struct process *shop = start_traced_shop(daemon);
+	long before;
+
+	ask(shop, "start_stocktaking", 0);
+	WAIT_UNTIL(xtraced_metric(daemon, dropped) == 1);
+	ask(shop, "close_shop", 0);
+	WAIT_UNTIL(xtraced_metric(daemon, dropped) == -1);
+	before = xtraced_calls(daemon, "shop", "price");
+	WAIT_UNTIL(ask(shop, "slow_order", 50) &&
+		   xtraced_calls(daemon, "shop", "price") > before);
 }
 
 static double untraced_seconds(struct xtraced *daemon, const char *function)

@@ -46,13 +46,20 @@ TEST(the_service_has_its_unit_rules_and_page)
 		unit,
 		"\nExecStart=/opt/xt/sbin/xtraced --config /opt/xt/etc/xtrace/rules.d ");
 	EXPECT_STREQ("0 rules, and no errors\n",
-		     run_command("xt/sbin/xtraced", "--check", "--config",
-				 "xt/etc/xtrace/rules.d")
+		     run_command("xt/sbin/xtraced", "--check", "--listen",
+				 "none")
 			     ->out);
 	EXPECT_STREQ("1 rule, and no errors\n",
-		     run_command("xt/sbin/xtraced", "--check", "--config",
+		     run_command("xt/sbin/xtraced", "--check", "--listen",
+				 "none", "--config",
 				 "xt/share/doc/xtrace/examples")
 			     ->out);
+
+	file_write("xt/etc/xtrace/rules.d/bad.conf", "bad", 3);
+	EXPECT_CONTAINS(run_command("xt/sbin/xtraced", "--check", "--listen",
+				    "none")
+				->err,
+			"/xt/etc/xtrace/rules.d/bad.conf:1: ");
 
 	page = run_command("env", "LC_ALL=C", "man", "-M", "xt/share/man", "8",
 			   "xtraced")

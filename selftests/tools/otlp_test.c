@@ -159,7 +159,15 @@ TEST(a_slow_calls_tree_arrives_with_its_parents_and_times)
 			     shop->pid));
 	EXPECT_EQ(NULL, strstr(text, "loser"));
 
+	EXPECT_CONTAINS(text, STRING("process.executable.path",
+				     scratch_path("shop")));
 	root = span_at(text, 0);
+	EXPECT_CONTAINS(root, STRING("code.function.name", "order"));
+	EXPECT_CONTAINS(root,
+			STRING("xtrace.cause", "preempted or busy in stall"));
+	EXPECT_CONTAINS(
+		root,
+		"\"xtrace.finding\" value { string_value: \"1 call took ");
 	ASSERT_NE(NULL, span_at(text, 5));
 	EXPECT_EQ(NULL, span_at(text, 6));
 	EXPECT_EQ(NULL, strstr(root, "parent_span_id"));
@@ -256,6 +264,54 @@ TEST(only_some_failures_are_tried_again)
 	EXPECT_EQ(0, poll(&(struct pollfd){ listener, POLLIN, 0 }, 1, 0));
 }
 
+static char *complaint_about(struct process *shop, const char *status,
+			     const char *body)
+{
+	ask(shop, "slow_order", 2);
+	reply(await_post(), status, body);
+	return process_await_stderr(service->process,
+				    "xtraced: warning: cannot send spans: ");
+}
+
+TEST(each_kind_of_failure_is_logged)
+{
+	struct process *shop;
+	struct post post;
+
+	open_collector();
+	shop = start_shop("trigger = stall > 1ms");
+	EXPECT_CONTAINS(complaint_about(shop, "400 Bad Request", ""),
+			"HTTP 400");
+	EXPECT_CONTAINS(complaint_about(shop, "401 Unauthorized", ""),
+			"HTTP 401; check OTEL_EXPORTER_OTLP_HEADERS");
+	ask(shop, "slow_order", 2);
+	reply(await_post(), "400 Bad Request", "");
+	EXPECT_CONTAINS(complaint_about(shop,
+					"200 OK\r\nContent-Type: text/html",
+					"<p>Log in"),
+			"a web page");
+
+	/* By another name, this is another server, which is not to get the headers. */
+	EXPECT_CONTAINS(
+		complaint_about(
+			shop,
+			strf("307 Moved\r\nLocation: http://localhost%s/",
+			     strrchr(origin, ':')),
+			""),
+		"a redirect to http://localhost:");
+	ask(shop, "slow_order", 2);
+	reply(await_post(), "308 Moved\r\nLocation: /moved", "");
+	ASSERT_EQ(0, rename("body", "first"));
+	post = await_post();
+	reply(post, "200 OK", "");
+	EXPECT_CONTAINS(post.head, "POST /moved ");
+	EXPECT_EQ(0, run_command("cmp", "first", "body")->status);
+	process_await_stderr(service->process,
+			     "the collector takes spans again");
+	EXPECT_EQ(5, (int)xtraced_metric(service,
+					 "xtrace_otlp_dropped_calls_total"));
+}
+
 TEST(a_silent_collector_blocks_nothing_and_the_queue_is_bounded)
 {
 	struct process *shop;
@@ -267,23 +323,11 @@ TEST(a_silent_collector_blocks_nothing_and_the_queue_is_bounded)
 	while (xtraced_metric(service, "xtrace_otlp_dropped_calls_total") == 0)
 		orders = ask(shop, "slow_order", 5);
 	EXPECT_LT(64, orders);
+	process_await_stderr(service->process,
+			     "xtraced: warning: 64 slow calls are waiting");
 	WAIT_UNTIL(xtraced_calls(service, "till", "order") == orders);
 	EXPECT_EQ(0, process_stop(service->process, SIGTERM));
 	EXPECT_EQ(0, changed_text_bytes(shop->pid));
-}
-
-TEST(a_bad_setting_is_refused)
-{
-	struct process *run;
-
-	open_collector();
-	setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", 1);
-	xtraced_write_rules("");
-	run = run_command(xtraced_path(), "--config", "rules", "--state-dir",
-			  "state", "--runtime-dir", "sockets", "--listen",
-			  "none");
-	EXPECT_EQ(1, run->status);
-	EXPECT_CONTAINS(run->err, "only http/protobuf");
 }
 
 TEST_HARNESS_MAIN

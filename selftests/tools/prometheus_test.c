@@ -9,13 +9,15 @@
 
 #define PROGRAM(name) build_path("selftests/consumers/prometheus/usr/bin/" name)
 #define BUCKETS	      "xtrace_function_duration_seconds_bucket"
+#define NATIVE	      "xtrace_function_latency_seconds"
 
 #define QUICK_CALLS 900
 #define SLOW_CALLS  20
 #define SLOW_MS	    30
 
 /* A daemon and its shop, in a folder of their own. */
-static struct xtraced *start_machine(const char *name, struct process **shop)
+static struct xtraced *start_machine(const char *name, const char *rest,
+				     struct process **shop)
 {
 	char *program = private_target("shop", strf("shop-%s", name));
 	struct xtraced *daemon;
@@ -23,8 +25,8 @@ static struct xtraced *start_machine(const char *name, struct process **shop)
 	if (mkdir(name, 0755) || chdir(name))
 		fail_test("cannot enter %s", name);
 	daemon = xtraced_start(strf(
-		"[rule shop]\nexe = %s\nfunctions = order\nmax-overhead = none\n",
-		program));
+		"[rule shop]\nexe = %s\nfunctions = order\nexclude = prise\nmax-overhead = none\n%s\n",
+		program, rest));
 	*shop = served_await(process_start(ARGV(program)));
 	xtraced_await(daemon, *shop);
 	if (chdir(".."))
@@ -32,8 +34,9 @@ static struct xtraced *start_machine(const char *name, struct process **shop)
 	return daemon;
 }
 
-/* Returns its URL. */
-static char *start_prometheus(int first_port, int second_port)
+/* Returns its URL. The @features decide which format it asks for. */
+static char *start_prometheus(int first_port, int second_port,
+			      const char *features)
 {
 	static const char mark[] = "msg=\"Listening on\" address=";
 	char *config = strf("global: {scrape_interval: 200ms}\n"
@@ -49,6 +52,7 @@ static char *start_prometheus(int first_port, int second_port)
 	server = process_start(ARGV(PROGRAM("prometheus"),
 				    "--config.file=prometheus.yml",
 				    "--storage.tsdb.path=data",
+				    strf("--enable-feature=%s", features),
 				    "--web.listen-address=127.0.0.1:0"));
 	while (!strstr(server->err, "ready to receive") ||
 	       !strstr(server->err, "TLS is disabled"))
@@ -103,9 +107,12 @@ static double expected_p99(const struct xtraced *a, const struct xtraced *b)
 TEST(one_p99_comes_from_two_daemons)
 {
 	struct process *quick_shop, *slow_shop;
-	struct xtraced *quick = start_machine("quick", &quick_shop),
-		       *slow = start_machine("slow", &slow_shop);
-	char *url = start_prometheus(quick->port, slow->port);
+	struct xtraced *quick = start_machine("quick", "trigger = none",
+					      &quick_shop),
+		       *slow = start_machine("slow", "trigger = none",
+					     &slow_shop);
+	char *url =
+		start_prometheus(quick->port, slow->port, "exemplar-storage");
 	double p99;
 
 	ask(quick_shop, "quick_orders", QUICK_CALLS);
@@ -123,7 +130,7 @@ TEST(one_p99_comes_from_two_daemons)
 TEST(promtool_accepts_the_page_and_the_alerts_use_its_names)
 {
 	struct process *shop, *promtool;
-	struct xtraced *daemon = start_machine("only", &shop);
+	struct xtraced *daemon = start_machine("only", "", &shop);
 	char *alerts = file_read(source_path("service/alerts.yml"), NULL);
 	const char *page;
 
@@ -142,12 +149,127 @@ TEST(promtool_accepts_the_page_and_the_alerts_use_its_names)
 			EXPECT_CONTAINS(page, strf("\n%s", word));
 }
 
+static char *replace(const char *text, const char *old, const char *new)
+{
+	const char *at = strstr(text, old);
+
+	if (!at)
+		return strf("%s", text);
+	return strf("%.*s%s%s", (int)(at - text), text, new,
+		    replace(at + strlen(old), old, new));
+}
+
+/* As Grafana fills in its variables. */
+static double query_panel(const char *url, const json_t *target)
+{
+	char *expression =
+		replace(json_string_at(target, "expr"), "$rule", ".*");
+
+	expression = replace(expression, "$__range", "1h");
+	return query(url, replace(expression, "$__rate_interval", "1m"));
+}
+
+/* A machine with one incident, and a Prometheus that has seen all of it. */
+static char *start_incident(const char *features)
+{
+	struct process *shop;
+	struct xtraced *daemon = start_machine(
+		"only",
+		"trigger = order > 200ms\nlabels = team=pay, zone=\"a\\, b\"",
+		&shop);
+	char *url = start_prometheus(daemon->port, daemon->port, features);
+
+	ask(shop, "quick_orders", 1);
+	WAIT_UNTIL(query(url, "xtrace_function_duration_seconds_count") == 1);
+	ask(shop, "quick_orders", 98);
+	ask(shop, "slow_order", 300);
+	WAIT_UNTIL(
+		query(url, "xtrace_findings_total{team='pay',zone=`a\\, b`}") ==
+		1);
+	return url;
+}
+
+static void check_exemplar(const char *url)
+{
+	struct xtraced prometheus = { .port = (int)strtol(strrchr(url, ':') + 1,
+							  NULL, 10) };
+	char *reply = xtraced_get(&prometheus,
+				  "/api/v1/query_exemplars?query=" BUCKETS);
+	json_t *data = json_object_get(json_loads(strchr(reply, '{'), 0, NULL),
+				       "data");
+	json_t *exemplar = json_array_get(
+		json_object_get(json_array_get(data, 0), "exemplars"), 0);
+	char *path;
+	json_t *finding;
+
+	if (json_array_size(data) != 1)
+		fail_test("not one exemplar in %s", reply);
+	path = strf("only/state/shop/%s",
+		    json_string_at(json_object_get(exemplar, "labels"),
+				   "snapshot"));
+	finding = xtracectl_json("slow", "--json", "order", path);
+	if (llround(strtod(json_string_at(exemplar, "value"), NULL) * 1e9) !=
+	    json_int_at(finding, "longest_ns"))
+		fail_test("%s lacks the call of %s", path, reply);
+}
+
+TEST(every_query_of_the_dashboard_has_an_answer)
+{
+	json_t *dashboard =
+		json_load_file(source_path("service/dashboard.json"), 0, NULL);
+	json_t *panels = json_object_get(dashboard, "panels"), *panel, *target;
+	char *url = start_incident("exemplar-storage");
+	size_t i, j;
+
+	check_exemplar(url);
+	ASSERT_EQ(8, json_array_size(panels));
+	EXPECT_EQ(1,
+		  (int)query_panel(
+			  url, json_array_get(json_object_get(
+						      json_array_get(panels, 0),
+						      "targets"),
+					      0)));
+	json_array_foreach(panels, i, panel) {
+		json_array_foreach(json_object_get(panel, "targets"), j, target)
+			WAIT_UNTIL(query_panel(url, target) >= 0);
+	}
+}
+
+TEST(native_histograms_have_the_same_calls)
+{
+	char *url = start_incident("exemplar-storage,native-histograms");
+	double sum = query(url, "xtrace_function_duration_seconds_sum");
+	double top = query(url, "histogram_quantile(1, " NATIVE ")");
+	double longest =
+		(double)json_int_at(
+			output_json(run_command("sh", "-c",
+						"cat only/state/shop/*.json")),
+			"longest_ns") /
+		1e9;
+
+	check_exemplar(url);
+	EXPECT_EQ(100, (int)query(url, "histogram_count(" NATIVE ")"));
+	EXPECT_EQ(100, (int)query(url, BUCKETS "{le='+Inf'}"));
+	EXPECT_TRUE(sum == query(url, "histogram_sum(" NATIVE ")"));
+	EXPECT_TRUE(fabs(top - exp2(ceil(8 * log2(longest)) / 8)) < 1e-9);
+	EXPECT_TRUE(query(url, "histogram_fraction(0, 0.25, " NATIVE ")") ==
+		    0.99);
+}
+
 TEST(the_alerts_are_valid_and_fire)
 {
+	char *alerts = file_read(source_path("service/alerts.yml"), NULL);
+	char *tests =
+		file_read(source_path("selftests/tools/alerts.yml"), NULL);
+
+	for (char *at = alerts; (at = strstr(at + 1, "- alert: "));)
+		EXPECT_CONTAINS(tests, strf("- alertname:%.*s",
+					    (int)strcspn(strchr(at, ':'), "\n"),
+					    strchr(at, ':') + 1));
 	EXPECT_CONTAINS(run_command(PROGRAM("promtool"), "check", "rules",
 				    source_path("service/alerts.yml"))
 				->out,
-			"SUCCESS: 8 rules found");
+			"SUCCESS: 11 rules found");
 	EXPECT_CONTAINS(run_command(PROGRAM("promtool"), "test", "rules",
 				    source_path("selftests/tools/alerts.yml"))
 				->out,

@@ -129,7 +129,7 @@ TEST(the_daemon_takes_only_these)
 		" function exclude object dotnet force-sleds max-overhead untimed-under duration buffer-size args first-arg max-size min-duration flight flight-size trigger trigger-interval",
 		names_for(FOR_BACKGROUND));
 	EXPECT_STREQ(
-		" function exclude object force-sleds max-overhead untimed-under buffer-size flight-size trigger trigger-interval",
+		" function exclude object dotnet force-sleds max-overhead untimed-under buffer-size args first-arg waits samples uprobes entry-only returns min-duration flight-size trigger trigger-interval",
 		names_for(FOR_RULES));
 }
 

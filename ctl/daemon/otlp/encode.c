@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The messages of opentelemetry/proto/trace/v1. */
 #include <endian.h>
-#include <sys/random.h>
 
+#include "ctl/analysis/finding/finding.h"
 #include "ctl/analysis/open.h"
 #include "ctl/daemon/otlp/exporter.h"
 #include "ctl/util/text.h"
@@ -33,23 +33,26 @@ enum {
 };
 
 #define KIND_INTERNAL 1
+/* Of any text, so that MAX_SPANS spans stay within the 4 MiB that collectors take. */
+#define MAX_TEXT 2048
 
 struct encoding {
 	struct protobuf *out;
 	const struct outlier *outlier;
 	const struct catalog *catalog;
 	struct span_tree tree;
-	struct {
-		u8 trace[16];
-		u64 spans;
-	} ids;
+	u64 first_id;
+	/* Of the slow call alone. */
+	struct stall_filter filter;
+	struct finding finding;
 	/* One offset for the tree, so that a step of the clock cannot bend it. */
 	u64 wall_offset;
 };
 
 static void put_text(struct protobuf *out, u32 field, const char *raw)
 {
-	char *text __free = text_to_utf8(raw);
+	char *cut __free = format("%.*s", MAX_TEXT, raw);
+	char *text __free = text_to_utf8(cut);
 
 	protobuf_string(out, field, text);
 }
@@ -106,7 +109,10 @@ static void put_resource(struct encoding *encoding,
 		{ (char *)"service.name", outlier->rule },
 		{ (char *)"host.name", encoding->catalog->hostname },
 		{ (char *)"container.id", outlier->container },
-		{ (char *)"process.executable.name", process->comm },
+		{ (char *)"process.executable.name",
+		  outlier->program ? basename(outlier->program) :
+				     process->comm },
+		{ (char *)"process.executable.path", outlier->program },
 	};
 	size_t resource = protobuf_open(encoding->out, RESOURCE_SPANS_RESOURCE);
 	VEC(struct attribute) all __free = {};
@@ -130,9 +136,22 @@ static void put_resource(struct encoding *encoding,
 
 static void put_span_id(struct encoding *encoding, u32 field, u64 number)
 {
-	u64 id = htobe64(encoding->ids.spans + number);
+	u64 id = htobe64(encoding->first_id + number);
 
 	protobuf_bytes(encoding->out, field, &id, sizeof(id));
+}
+
+static void put_finding(struct encoding *encoding)
+{
+	const struct incident *incident = encoding->finding.incidents.items;
+	char *cause __free = NULL;
+
+	if (!encoding->finding.incidents.count)
+		return;
+	cause = incident_cause(incident);
+	put_attribute(encoding->out, SPAN_ATTRIBUTES, "xtrace.cause", cause);
+	put_attribute(encoding->out, SPAN_ATTRIBUTES, "xtrace.finding",
+		      incident->text);
 }
 
 static void put_details(struct encoding *encoding, const struct span *span)
@@ -142,6 +161,8 @@ static void put_details(struct encoding *encoding, const struct span *span)
 	const struct outlier *outlier = encoding->outlier;
 	struct protobuf *out = encoding->out;
 
+	put_attribute(out, SPAN_ATTRIBUTES, "code.function.name",
+		      function->plain_name);
 	put_attribute(out, SPAN_ATTRIBUTES, "code.file.path", function->file);
 	put_number(out, SPAN_ATTRIBUTES, "code.line.number", VALUE_INT,
 		   function->line);
@@ -156,6 +177,7 @@ static void put_details(struct encoding *encoding, const struct span *span)
 	put_attribute(out, SPAN_ATTRIBUTES, "xtrace.rule", outlier->rule);
 	put_attribute(out, SPAN_ATTRIBUTES, "xtrace.snapshot",
 		      outlier->snapshot);
+	put_finding(encoding);
 	put_number(out, SPAN_ATTRIBUTES, "xtrace.calls_left_out", VALUE_INT,
 		   encoding->tree.nr_left_out);
 	put_number(out, SPAN_ATTRIBUTES, "xtrace.callees_unknown", VALUE_BOOL,
@@ -167,8 +189,8 @@ static void put_span(struct encoding *encoding, const struct span *span)
 	struct protobuf *out = encoding->out;
 	size_t opened = protobuf_open(out, SCOPE_SPANS_SPANS);
 
-	protobuf_bytes(out, SPAN_TRACE_ID, encoding->ids.trace,
-		       sizeof(encoding->ids.trace));
+	protobuf_bytes(out, SPAN_TRACE_ID, encoding->outlier->trace_id,
+		       sizeof(encoding->outlier->trace_id));
 	put_span_id(encoding, SPAN_ID, span->number);
 	if (span->parent)
 		put_span_id(encoding, SPAN_PARENT_ID, span->parent);
@@ -200,6 +222,31 @@ static void put_request(struct encoding *encoding,
 	protobuf_close(out, request);
 }
 
+static bool is_the_call(struct stall_filter *self,
+			const struct stall_place *stall)
+{
+	const struct slow_call *call =
+		&container_of(self, struct encoding, filter)->outlier->call;
+
+	return stall->start == call->start && stall->tid == call->tid &&
+	       stall->pid == call->pid;
+}
+
+/* The snapshot's other slow calls may have other causes. Spans can do without. */
+static void diagnose(struct encoding *encoding, struct trace_reader *reader)
+{
+	const struct outlier *outlier = encoding->outlier;
+	struct finding_options options = {
+		.function =
+			catalog_name(&reader->catalog, outlier->call.function),
+		.over_ns = outlier->over_ns,
+		.filter = &encoding->filter,
+	};
+
+	encoding->filter.takes = is_the_call;
+	error_take(finding_read(&encoding->finding, reader, &options));
+}
+
 static int encode(struct encoding *encoding, struct trace_reader *reader,
 		  const struct attributes *resource)
 {
@@ -211,15 +258,15 @@ static int encode(struct encoding *encoding, struct trace_reader *reader,
 	    call->process >= catalog->processes.count)
 		return fail(-ESTALE, "%s has been replaced",
 			    encoding->outlier->snapshot);
-	if (getrandom(&encoding->ids, sizeof(encoding->ids), 0) !=
-	    sizeof(encoding->ids))
-		return fail_errno("cannot make a trace id");
 	err = span_tree_read(reader, call, &encoding->tree);
 	if (err)
 		return err;
 
+	diagnose(encoding, reader);
 	/* No span's id may come to zero. */
-	encoding->ids.spans >>= 1;
+	memcpy(&encoding->first_id, encoding->outlier->trace_id,
+	       sizeof(encoding->first_id));
+	encoding->first_id >>= 1;
 	encoding->catalog = catalog;
 	encoding->wall_offset =
 		catalog_wall_time(catalog, call->start) - call->start;
@@ -238,6 +285,7 @@ int outlier_encode(const struct outlier *outlier,
 		return result;
 	result = encode(&encoding, reader, resource);
 	vec_free(&encoding.tree.spans);
+	finding_release(&encoding.finding);
 	trace_close(reader);
 	return result;
 }

@@ -13,6 +13,7 @@ static void free_outlier(struct outlier *outlier)
 {
 	free(outlier->snapshot);
 	free(outlier->rule);
+	free(outlier->program);
 	free(outlier->service);
 	free(outlier->container);
 	free(outlier);
@@ -44,20 +45,33 @@ static u64 jitter(u64 ns)
 	return ns / 2 + chance % (ns / 2);
 }
 
+static const char *hint_for(long kind)
+{
+	if (kind == 401 || kind == 403)
+		return "check OTEL_EXPORTER_OTLP_HEADERS";
+	if (kind == 413)
+		return "raise the collector's limit on requests";
+	if (kind == -CURLE_PEER_FAILED_VERIFICATION)
+		return "check OTEL_EXPORTER_OTLP_CERTIFICATE";
+	return "check OTEL_EXPORTER_OTLP_ENDPOINT and the collector";
+}
+
 static void tell(struct exporter *exporter, const struct delivery *delivery)
 {
-	bool fails = delivery->outcome != DELIVERED;
-
-	if (!fails && delivery->complaint[0])
+	if (delivery->outcome != DELIVERED) {
+		if (!map_get(&exporter->told, delivery->kind))
+			pr_warn("cannot send spans: %s; %s",
+				delivery->complaint, hint_for(delivery->kind));
+		map_put(&exporter->told, delivery->kind, exporter);
+		return;
+	}
+	if (exporter->told.count)
+		pr_info("the collector takes spans again");
+	map_release(&exporter->told, NULL);
+	if (delivery->complaint[0])
 		pr_warn("the collector rejected %" PRIu64 " span%s: %s",
 			delivery->nr_rejected, plural(delivery->nr_rejected),
 			delivery->complaint);
-	else if (fails && !exporter->is_failing)
-		pr_warn("cannot send spans: %s; check OTEL_EXPORTER_OTLP_ENDPOINT and the collector",
-			delivery->complaint);
-	else if (!fails && exporter->is_failing)
-		pr_info("the collector takes spans again");
-	exporter->is_failing = fails;
 }
 
 /* A partial success is final: the specification forbids sending it again. */
@@ -105,6 +119,7 @@ static struct outlier *await_outlier(struct exporter *exporter)
 	while (!exporter->queue.count && !exporter->stopping)
 		pthread_cond_wait(&exporter->changed, &exporter->lock);
 	outlier = pop_oldest(exporter);
+	exporter->is_overflowing &= exporter->queue.count > 0;
 	pthread_mutex_unlock(&exporter->lock);
 	return outlier;
 }
@@ -122,6 +137,8 @@ static void *export_outliers(void *context)
 			count = outlier_encode(outlier,
 					       &exporter->endpoint.resource,
 					       &request);
+		if (count < 0 && count != -ECANCELED)
+			error_warn(error_prefix(count, "cannot make spans: "));
 		if (count < 0 || !deliver(exporter, &request, count))
 			exporter->nr_calls_dropped++;
 		protobuf_release(&request);
@@ -150,6 +167,10 @@ void exporter_add(struct exporter *exporter, struct outlier *outlier)
 {
 	pthread_mutex_lock(&exporter->lock);
 	if (exporter->queue.count == EXPORT_QUEUE) {
+		if (!exporter->is_overflowing)
+			pr_warn("%d slow calls are waiting for the collector, so the oldest are dropped",
+				EXPORT_QUEUE);
+		exporter->is_overflowing = true;
 		free_outlier(pop_oldest(exporter));
 		exporter->nr_calls_dropped++;
 	}
@@ -176,5 +197,6 @@ void exporter_close(struct exporter *exporter)
 		pthread_join(exporter->thread, NULL);
 	}
 	vec_free(&exporter->queue);
+	map_release(&exporter->told, NULL);
 	endpoint_close(&exporter->endpoint);
 }

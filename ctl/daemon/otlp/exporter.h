@@ -23,6 +23,7 @@ struct attributes {
 struct endpoint {
 	/* NULL if none is configured. */
 	CURL *curl;
+	char *url;
 	struct curl_slist *headers;
 	bool gzip;
 	struct attributes resource;
@@ -38,6 +39,8 @@ enum delivery_outcome {
 
 struct delivery {
 	enum delivery_outcome outcome;
+	/* What went wrong: a status of HTTP, or a negated error of libcurl. */
+	long kind;
 	/* How long the collector asks to be left alone, or 0. */
 	u64 retry_after_ns;
 	/* Of those delivered. */
@@ -59,7 +62,11 @@ struct outlier {
 	struct slow_call call;
 	char *snapshot;
 	char *rule;
-	/* These two may be NULL. */
+	u8 trace_id[16];
+	/* The limit of its trigger. */
+	u64 over_ns;
+	/* These three may be NULL. */
+	char *program;
 	char *service;
 	char *container;
 };
@@ -101,8 +108,10 @@ struct exporter {
 	/* Oldest first. */
 	VEC(struct outlier *) queue;
 	bool stopping;
-	/* The thread's own: it has complained, and has had no success since. */
-	bool is_failing;
+	/* It has dropped one, and has not been empty since. */
+	bool is_overflowing;
+	/* The thread's own: the kinds of failure that it has logged since a success. */
+	struct map told;
 
 	_Atomic u64 nr_spans_sent;
 	_Atomic u64 nr_spans_rejected;

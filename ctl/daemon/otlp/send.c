@@ -5,7 +5,9 @@
 #include "ctl/daemon/otlp/exporter.h"
 #include "ctl/util/bytes.h"
 
-#define MAX_REPLY	  65536
+#define MAX_REPLY	  (4U << 20)
+#define MAX_REDIRECTS	  3
+#define PROTOBUF_TYPE	  "application/x-protobuf"
 #define MAX_RETRY_AFTER_S 86400
 #define GZIP_WINDOW	  (MAX_WBITS + 16)
 #define GZIP_MEMORY	  8
@@ -21,7 +23,9 @@ static size_t keep_reply(char *data, size_t one, size_t size, void *context)
 {
 	struct bytes *reply = context;
 
-	if (size && reply->count + size <= MAX_REPLY)
+	if (reply->count + size > MAX_REPLY)
+		return 0;
+	if (size)
 		bytes_put(reply, data, size);
 	return size;
 }
@@ -77,6 +81,7 @@ static void interpret(long status, const struct bytes *reply,
 			       false },
 		      text;
 
+	delivery->kind = status;
 	if (status / 100 == 2) {
 		struct cursor count;
 
@@ -98,13 +103,83 @@ static void interpret(long status, const struct bytes *reply,
 			 "HTTP %ld", status);
 }
 
+static size_t origin_length(const char *url)
+{
+	const char *host = strstr(url, "://") + strlen("://");
+
+	return host - url + strcspn(host, "/?#");
+}
+
+/* Other redirects would make it a GET, and another server would get our headers. */
+static bool may_follow(const struct endpoint *endpoint, long status,
+		       const char *location)
+{
+	size_t length = origin_length(endpoint->url);
+
+	return (status == 307 || status == 308) && location &&
+	       !strncasecmp(location, endpoint->url, length) &&
+	       location[length] == '/';
+}
+
+static CURLcode perform(struct endpoint *endpoint, struct bytes *reply,
+			long *status)
+{
+	CURL *curl = endpoint->curl;
+
+	curl_easy_setopt(curl, CURLOPT_URL, endpoint->url);
+	for (int hops = 0;; hops++) {
+		CURLcode code = curl_easy_perform(curl);
+		char *location = NULL;
+
+		curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, status);
+		curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
+		if (code != CURLE_OK || hops == MAX_REDIRECTS ||
+		    !may_follow(endpoint, *status, location))
+			return code;
+		reply->count = 0;
+		curl_easy_setopt(curl, CURLOPT_URL, location);
+	}
+}
+
+static void take_reply(CURL *curl, long status, struct bytes *reply,
+		       struct delivery *delivery)
+{
+	char *type = NULL, *location = NULL;
+	curl_off_t seconds = 0;
+	bool is_foreign;
+
+	curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
+	curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
+	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+	if (seconds > 0)
+		delivery->retry_after_ns =
+			min(seconds, MAX_RETRY_AFTER_S) * NSEC_PER_SEC;
+	is_foreign = reply->count && type &&
+		     strncasecmp(type, PROTOBUF_TYPE, strlen(PROTOBUF_TYPE)) !=
+			     0;
+	if (is_foreign)
+		reply->count = 0;
+	interpret(status, reply, delivery);
+
+	if (location) {
+		snprintf(delivery->complaint, sizeof(delivery->complaint),
+			 "HTTP %ld, a redirect to %.*s that is not followed",
+			 status, (int)strcspn(location, "?"), location);
+	} else if (is_foreign && delivery->outcome == DELIVERED &&
+		   strcasestr(type, "html")) {
+		delivery->outcome = DELIVERY_REFUSED;
+		snprintf(delivery->complaint, sizeof(delivery->complaint),
+			 "HTTP %ld with a web page, which no collector sends",
+			 status);
+	}
+}
+
 struct delivery endpoint_send(struct endpoint *endpoint, const void *request,
 			      size_t size)
 {
 	struct delivery delivery = { .outcome = DELIVERY_MAY_RETRY };
 	struct bytes packed __free = {}, reply __free = {};
 	CURL *curl = endpoint->curl;
-	curl_off_t seconds = 0;
 	long status = 0;
 	CURLcode code;
 
@@ -120,17 +195,16 @@ struct delivery endpoint_send(struct endpoint *endpoint, const void *request,
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, endpoint);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 
-	code = curl_easy_perform(curl);
+	code = perform(endpoint, &reply, &status);
 	if (code == CURLE_OK) {
-		curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-		curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
-		if (seconds > 0)
-			delivery.retry_after_ns =
-				min(seconds, MAX_RETRY_AFTER_S) * NSEC_PER_SEC;
-		interpret(status, &reply, &delivery);
-	} else {
-		snprintf(delivery.complaint, sizeof(delivery.complaint), "%s",
-			 curl_easy_strerror(code));
+		take_reply(curl, status, &reply, &delivery);
+		return delivery;
 	}
+	delivery.kind = -(long)code;
+	if (code == CURLE_WRITE_ERROR)
+		delivery.outcome = DELIVERY_REFUSED;
+	snprintf(delivery.complaint, sizeof(delivery.complaint), "%s",
+		 code == CURLE_WRITE_ERROR ? "the reply is over 4 MiB" :
+					     curl_easy_strerror(code));
 	return delivery;
 }

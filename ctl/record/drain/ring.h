@@ -89,6 +89,8 @@ void threads_refresh(struct threads *threads, const struct process *process,
 /* Whether a refresh would find a thread that has begun or ended. It is cheap. */
 bool threads_have_changed(const struct threads *threads,
 			  const struct process *process);
+/* Give @alive a key for each thread: its process's index above its id. */
+void threads_list_alive(const struct threads *threads, struct map *alive);
 void threads_release(struct threads *threads);
 
 /* Small enough for a buffer to stay in cache from decoding to encoding. */

@@ -172,6 +172,15 @@ void threads_refresh(struct threads *threads, const struct process *process,
 	map_release(&alive, NULL);
 }
 
+void threads_list_alive(const struct threads *threads, struct map *alive)
+{
+	map_for_each(slot, &threads->listed) {
+		struct thread *thread = slot->value;
+
+		map_put(alive, map_key(threads->process, thread->tid), thread);
+	}
+}
+
 void threads_release(struct threads *threads)
 {
 	map_release(&threads->listed, free);

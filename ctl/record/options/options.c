@@ -41,6 +41,9 @@ u64 trigger_limit(const struct record_options *options,
 	vec_for_each(trigger, &options->triggers)
 		if (catalog_function_matches(function, trigger->pattern))
 			limit = min(limit, trigger->limit_ns);
+	if (options->learned.pattern &&
+	    catalog_function_matches(function, options->learned.pattern))
+		limit = min(limit, options->learned.limit_ns);
 	return limit;
 }
 
@@ -49,6 +52,7 @@ void record_options_release(struct record_options *options)
 	vec_for_each(trigger, &options->triggers)
 		free(trigger->pattern);
 	vec_free(&options->triggers);
+	free(options->learned.pattern);
 	filter_release(&options->filter);
 	vec_for_each(given, &options->given)
 		free(given->text);

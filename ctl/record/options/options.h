@@ -81,6 +81,18 @@ struct record_options {
 	bool final_snapshot;
 	VEC(struct trigger) triggers;
 	u64 trigger_interval_ns;
+	/*
+	 * The recording has no end. Its snapshots are named after their times, in the
+	 * output's folder, and it forgets the processes that have left its history.
+	 */
+	bool is_endless;
+	/*
+	 * One more trigger, which chooses no function to trace. If it @learns, the
+	 * owner may set that under the recorder's lock, and then counts the change.
+	 */
+	bool learns;
+	struct trigger learned;
+	u32 nr_learned;
 
 	/* As the user gave them. The patterns and the output point into these. */
 	VEC(struct given_option) given;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/record/policy/storage.h"
+#include "ctl/util/path.h"
 
 /* How many numbers in a row may be the names of other recordings. */
 #define MAX_SKIPPED 1000
@@ -20,6 +21,11 @@ static char *next_path(struct snapshots *snapshots)
 {
 	char *path = NULL;
 
+	if (snapshots->are_dated) {
+		char *folder __free = path_folder(snapshots->base);
+
+		return path_dated(folder);
+	}
 	for (int skipped = 0; skipped < MAX_SKIPPED; skipped++) {
 		u64 number = snapshots->nr_numbered++;
 

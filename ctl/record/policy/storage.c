@@ -57,6 +57,7 @@ static int open_flight(struct storage *storage, const struct catalog *catalog,
 	storage->snapshots.flight = flight_open(options->flight_size, catalog);
 	storage->snapshots.messages = storage->messages;
 	storage->snapshots.base = storage->absolute_path;
+	storage->snapshots.are_dated = options->is_endless;
 	storage->snapshots.numbered = &storage->reservation;
 	trigger_watch_init(&storage->triggers, options, catalog, pairing);
 	return 0;

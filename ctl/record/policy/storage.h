@@ -31,6 +31,8 @@ struct snapshots {
 	/* Those without a path of their own become BASE, BASE.1 and so on. */
 	const char *base;
 	u64 nr_numbered;
+	/* Or else they are named after their times, beside BASE. */
+	bool are_dated;
 	/* Of those names, and of the other name that is being saved to, if any. */
 	const struct reservation *numbered;
 	struct reservation other;

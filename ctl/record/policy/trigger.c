@@ -32,7 +32,9 @@ static void fire(struct trigger_watch *watch, const struct call *call)
 
 	watch->nr_slow_calls++;
 	firing->until_ns = call->end + HISTORY_AFTER_NS;
+	firing->last_end = max(firing->last_end, call->end);
 	if (!firing->nr_calls++) {
+		firing->first_end = call->end;
 		firing->from_ns = from;
 		firing->due_ns = firing->until_ns;
 		if (watch->last_taken_ns)
@@ -41,6 +43,7 @@ static void fire(struct trigger_watch *watch, const struct call *call)
 				watch->last_taken_ns +
 					watch->options->trigger_interval_ns);
 	}
+	firing->first_end = min(firing->first_end, call->end);
 	firing->from_ns = min(firing->from_ns, from);
 	rank(firing, call, watch->catalog->processes.items[call->process].pid);
 }
@@ -52,6 +55,9 @@ static void learn_limits(struct subscriber *self, const struct batch *batch,
 		container_of(self, struct trigger_watch, subscriber);
 	const struct catalog *catalog = watch->catalog;
 
+	if (watch->nr_learned != watch->options->nr_learned)
+		watch->limits.count = 0;
+	watch->nr_learned = watch->options->nr_learned;
 	for (size_t i = watch->limits.count; i < catalog->functions.count; i++)
 		vec_push(&watch->limits,
 			 trigger_limit(watch->options,
@@ -85,7 +91,7 @@ void trigger_watch_init(struct trigger_watch *watch,
 		.options = options,
 		.catalog = catalog,
 	};
-	if (options->triggers.count)
+	if (options->triggers.count || options->learns)
 		pairing_subscribe(pairing, &watch->subscriber);
 }
 

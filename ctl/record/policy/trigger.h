@@ -12,6 +12,9 @@ struct firing {
 	u64 nr_calls;
 	/* The longest of them, from the very longest down. */
 	struct slow_call longest[FIRING_CALLS];
+	/* When the first and the last of them ended. */
+	u64 first_end;
+	u64 last_end;
 	/* The history around them. */
 	u64 from_ns;
 	u64 until_ns;
@@ -24,6 +27,8 @@ struct trigger_watch {
 	const struct catalog *catalog;
 	/* By function. */
 	VEC(u64) limits;
+	/* The options', when those were worked out. */
+	u32 nr_learned;
 	struct firing pending;
 	u64 last_taken_ns;
 	u64 nr_slow_calls;
