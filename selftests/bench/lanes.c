@@ -9,23 +9,34 @@
 #include "selftests/lib/ring_rig.h"
 
 #define SITES	32
+#define CALLEE	(SITES / 2 - 1)
 #define RECORDS (RIG_RING_SIZE / XTRACE_SLOT_SIZE)
 
 static struct ring_rig rig;
 
-static void fill_rings(void)
+/* If there are @jumps, one in each SITES slots goes to a hidden callee. */
+static u64 fill_rings(bool jumps)
 {
+	u64 nr_events = 0;
+
 	for (u32 i = 0; i < RECORDS; i++) {
 		u32 type = i % 2 ? XTRACE_RECORD_EXIT : XTRACE_RECORD_ENTER;
-		struct xtrace_record record = { .info = type << 24 |
-							i % SITES };
+		u32 function = i % SITES / 2;
+		struct xtrace_record record = { .info = type << 24 | function };
+		bool is_jump = jumps && function == CALLEE - 1;
 
 		for (u32 cpu = 0; cpu < RIG_RINGS; cpu++) {
 			rig_stamp(&record, xtrace_read_counter(), cpu + 1);
-			rig_append(&rig, cpu, &record, sizeof(record),
-				   sizeof(record));
+			if (is_jump)
+				rig_jump(&rig, cpu, record, function, CALLEE);
+			else
+				rig_append(&rig, cpu, &record, sizeof(record),
+					   sizeof(record));
 		}
+		i += is_jump;
+		nr_events += RIG_RINGS;
 	}
+	return nr_events;
 }
 
 static int put_round(void *writer, const struct round *round)
@@ -39,12 +50,12 @@ static struct encoder *find_encoder(void *writer)
 }
 
 /* Nanoseconds an event, until all are in the file. */
-static double time_draining(int cpu)
+static double time_draining(int cpu, bool jumps)
 {
 	struct pairing pairing = {};
 	struct catalog catalog = {};
 	struct trace_writer *writer;
-	u64 nr_events = (u64)RIG_RINGS * RECORDS, start;
+	u64 nr_events, start;
 
 	pin(0, cpu);
 	if (trace_writer_open("xtrace.data", 0, &catalog, &writer))
@@ -52,7 +63,11 @@ static double time_draining(int cpu)
 	rig_open(&rig, XTRACE_PROTOCOL_RSEQ, put_round, writer);
 	rig.drain.lanes.pairing = &pairing;
 	rig.drain.find_encoder = find_encoder;
-	fill_rings();
+	if (jumps) {
+		relay_hide(&rig.stream.relay, CALLEE, true);
+		relay_set_patched(&rig.stream.relay, CALLEE, true);
+	}
+	nr_events = fill_rings(jumps);
 
 	start = now_ns();
 	if (drain_run(&rig.drain) || trace_writer_close(writer) ||
@@ -64,15 +79,20 @@ static double time_draining(int cpu)
 	return (double)start / (double)nr_events;
 }
 
-BENCHMARK(lanes, "two full rings, from the look to the file")
+static void compare(const char *what, bool jumps)
 {
 	double one[RUNS], two[RUNS];
 
 	for (int run = 0; run < RUNS; run++) {
-		one[run] = time_draining(tracer_cpu);
-		two[run] = time_draining(BOTH_CPUS);
+		one[run] = time_draining(tracer_cpu, jumps);
+		two[run] = time_draining(BOTH_CPUS, jumps);
 	}
 	figure("An event, on one CPU", "%.2f ns", median(one));
-	at_least("Draining two rings, two threads against one", "%.2fx",
-		 median(one) / median(two), 1.7);
+	at_least(what, "%.2fx", median(one) / median(two), 1.7);
+}
+
+BENCHMARK(lanes, "two full rings, from the look to the file")
+{
+	compare("Draining two rings, two threads against one", false);
+	compare("The same with tail calls that are followed", true);
 }

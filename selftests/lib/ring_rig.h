@@ -117,4 +117,18 @@ static inline void rig_append(struct ring_rig *rig, u32 cpu, const void *bytes,
 	ring->head += span;
 }
 
+/* Write an indirect jump from @function to @callee. @head has the rest. */
+static inline void rig_jump(struct ring_rig *rig, u32 cpu,
+			    struct xtrace_record head, u32 function, u32 callee)
+{
+	struct {
+		struct xtrace_long_record start;
+		u64 target;
+	} record = { { .head = head, .number = function }, callee };
+
+	record.start.head.info = (u32)XTRACE_RECORD_TAIL_TO << 24 |
+				 sizeof(record);
+	rig_append(rig, cpu, &record, sizeof(record), sizeof(record));
+}
+
 #endif

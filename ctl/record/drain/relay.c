@@ -3,13 +3,36 @@
 #include "ctl/util/clock.h"
 
 /* A longjmp() or a thread's end leaves a call waiting for good. */
-#define MAX_WAITING (1U << 18)
-#define LEFT_OUT    NR_EVENT_KINDS
+#define MAX_WAITING	  (1U << 18)
+#define LEFT_OUT	  NR_EVENT_KINDS
+#define STEPS_PER_TIDYING (1U << 16)
+#define SCAN_BLOCK	  64
+#define NR_TALLIES	  16
+#define NO_PROCESS	  UINT32_MAX
 
 struct waiting_call {
 	/* Its tail call, but with the time and the callee of the latest jump. */
 	struct event tail;
 	bool has_entered;
+};
+
+/* A thread that has taken steps. */
+struct runner {
+	/* By stack: its struct waiting_call. One that has ended is kept for the next. */
+	struct map waiting;
+	struct waiting_call *spare;
+	u32 process;
+	/* The latest round that it was in, and its only leg there, or else NULL. */
+	u64 round;
+	const struct leg *leg;
+};
+
+/* Whoever takes steps counts the wasted ones here, as lanes share the callees. */
+struct waste {
+	struct tally {
+		u32 function;
+		u32 count;
+	} tallies[NR_TALLIES];
 };
 
 static bool is_during(const struct period *period, u64 time)
@@ -98,98 +121,251 @@ static bool is_followed(const struct relay *relay, const struct event *tail,
 	return is_during(followed, tail->time) && is_during(followed, time);
 }
 
-static u64 key_of(const struct event *event)
+static void settle(struct relay *relay, struct tally *tally)
 {
-	return map_key(event->tid, event->stack);
+	if (!tally->count)
+		return;
+	__atomic_fetch_add(&callee_of(relay, tally->function)->wasted,
+			   tally->count, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&relay->wasted, tally->count, __ATOMIC_RELAXED);
+	tally->count = 0;
+}
+
+static void settle_waste(struct relay *relay, struct waste *waste)
+{
+	for (size_t i = 0; i < NR_TALLIES; i++)
+		settle(relay, &waste->tallies[i]);
+}
+
+static void count_waste(struct relay *relay, struct waste *waste, u32 function)
+{
+	struct tally *tally = &waste->tallies[function % NR_TALLIES];
+
+	if (tally->function != function)
+		settle(relay, tally);
+	tally->function = function;
+	tally->count++;
 }
 
 /* Have @tail's call wait for the hidden callee, or else take that for unknown. */
-static bool wait_for_callee(struct relay *relay, struct event *tail)
+static bool wait_for_callee(const struct relay *relay, struct runner *runner,
+			    struct event *tail)
 {
-	struct waiting_call *call;
+	struct waiting_call *call = map_get(&runner->waiting, tail->stack);
 
 	if (!is_followed(relay, tail, tail->time)) {
 		tail->aux = NO_FUNCTION;
 		return false;
 	}
-	if (relay->waiting.count >= MAX_WAITING)
-		map_release(&relay->waiting, free);
-	call = map_get_or_add(&relay->waiting, key_of(tail), sizeof(*call));
-	*call = (struct waiting_call){
-		.tail = *tail,
-		.has_entered = !callee_of(relay, tail->aux)->has_entry
-	};
+	if (!call) {
+		call = runner->spare ?: xmalloc(sizeof(*call));
+		runner->spare = NULL;
+		map_put(&runner->waiting, tail->stack, call);
+	}
+	call->tail = *tail;
+	call->has_entered = !callee_of(relay, tail->aux)->has_entry;
+	runner->process = tail->process;
 	return true;
 }
 
+static void stop_waiting(struct runner *runner, u32 stack)
+{
+	free(runner->spare);
+	runner->spare = map_remove(&runner->waiting, stack);
+}
+
 /* Turn the hidden callee's exit or tail call into that of the waiting @call. */
-static void hand_over(struct relay *relay, struct event *event,
-		      struct waiting_call *call)
+static void hand_over(const struct relay *relay, struct runner *runner,
+		      struct event *event, struct waiting_call *call)
 {
 	bool is_whole = is_followed(relay, &call->tail, event->time);
 
 	event->function = call->tail.function;
 	event->flags &= EVENT_UNTIMED;
-	free(map_remove(&relay->waiting, key_of(event)));
+	stop_waiting(runner, event->stack);
 
 	if (!is_whole || event->kind == EVENT_EXIT)
 		event->aux = NO_FUNCTION;
 	if (!is_whole)
 		event->kind = EVENT_TAIL;
-	if (jumps_to_hidden(relay, event) && wait_for_callee(relay, event))
+	if (jumps_to_hidden(relay, event) &&
+	    wait_for_callee(relay, runner, event))
 		event->kind = LEFT_OUT;
 }
 
-static void take_hidden_call(struct relay *relay, struct event *event)
+static void take_hidden_call(struct relay *relay, struct runner *runner,
+			     struct event *event, struct waste *waste)
 {
-	struct waiting_call *call = map_get(&relay->waiting, key_of(event));
+	struct waiting_call *call = map_get(&runner->waiting, event->stack);
 	bool enters = event->kind == EVENT_ENTER;
 
 	if (!call || call->tail.aux != event->function ||
 	    call->has_entered == enters) {
 		/* If a call was waiting, its frame has been used again. */
-		free(call ? map_remove(&relay->waiting, key_of(event)) : NULL);
-		callee_of(relay, event->function)->wasted++;
-		relay->wasted++;
+		if (call)
+			stop_waiting(runner, event->stack);
+		count_waste(relay, waste, event->function);
 	} else if (enters) {
 		call->has_entered = true;
 	} else {
-		hand_over(relay, event, call);
+		hand_over(relay, runner, event, call);
 		return;
 	}
 	event->kind = LEFT_OUT;
 }
 
-static void take_hidden_note(struct relay *relay, struct event *event)
+static void take_step(struct relay *relay, struct runner *runner,
+		      struct event *event, struct waste *waste)
 {
-	struct callee *callee = callee_of(relay, event->function);
-
-	if (event->kind == EVENT_FUNCTION_OFF)
-		stop_following(relay, callee, event->time);
-	else if (event->kind == EVENT_FUNCTION_ON && callee->is_patched)
-		begin(&callee->followed, event->time);
-	event->kind = LEFT_OUT;
+	if (is_hidden(relay, event->function, event->time))
+		take_hidden_call(relay, runner, event, waste);
+	else if (wait_for_callee(relay, runner, event))
+		event->flags |= EVENT_FOLLOWED;
 }
 
-static void take_step(struct relay *relay, struct event *event)
+bool relay_take_note(struct relay *relay, const struct event *note)
 {
-	if (!is_hidden(relay, event->function, event->time)) {
-		if (wait_for_callee(relay, event))
-			event->flags |= EVENT_FOLLOWED;
-	} else if (event->kind <= EVENT_TAIL) {
-		take_hidden_call(relay, event);
-	} else if (event->aux == CHANGE_BY_PRESSURE) {
-		take_hidden_note(relay, event);
+	if ((note->kind != EVENT_FUNCTION_OFF &&
+	     note->kind != EVENT_FUNCTION_ON) ||
+	    note->aux != CHANGE_BY_PRESSURE ||
+	    !is_hidden(relay, note->function, note->time))
+		return false;
+	vec_push(&relay->notes, *note);
+	return true;
+}
+
+static bool has_note(const struct relay *relay, u64 time)
+{
+	return relay->notes.count && relay->notes.items[0].time <= time;
+}
+
+static void apply_notes(struct relay *relay, u64 time)
+{
+	if (!has_note(relay, time))
+		return;
+	vec_for_each(note, &relay->notes) {
+		struct callee *callee = callee_of(relay, note->function);
+
+		if (note->time > time)
+			break;
+		if (note->kind == EVENT_FUNCTION_OFF)
+			stop_following(relay, callee, note->time);
+		else if (callee->is_patched)
+			begin(&callee->followed, note->time);
 	}
+	vec_keep(note, &relay->notes, note->time > time);
+}
+
+/* Passes over nearly all events that are no steps, with no branch to mispredict. */
+static u64 find_suspects(const struct event *events, size_t count, u32 lowest)
+{
+	u64 suspects = 0;
+
+	for (const struct event *event = events + count; event-- > events;)
+		suspects = 2 * suspects + ((event->function >= lowest) |
+					   (event->kind == EVENT_TAIL));
+	return suspects;
 }
 
 static bool is_step(const struct relay *relay, const struct event *event)
 {
 	return jumps_to_hidden(relay, event) ||
-	       (is_hidden(relay, event->function, event->time) &&
-		(event->kind <= EVENT_TAIL ||
-		 event->kind == EVENT_FUNCTION_OFF ||
-		 event->kind == EVENT_FUNCTION_ON));
+	       (event->kind <= EVENT_TAIL &&
+		is_hidden(relay, event->function, event->time));
+}
+
+static void add_step(struct leg *leg, struct event *event)
+{
+	if (!leg->steps.count || (*vec_last(&leg->steps))->tid != event->tid)
+		vec_push(&leg->stretches,
+			 (struct stretch){ .tid = event->tid,
+					   .first = leg->steps.count });
+	vec_push(&leg->steps, event);
+	vec_last(&leg->stretches)->end = leg->steps.count;
+}
+
+void relay_scan(const struct relay *relay, struct leg *leg)
+{
+	struct event *events = (struct event *)leg->batch.events;
+	size_t count = relay_is_used(relay) ? leg->batch.count : 0;
+
+	leg->steps.count = leg->stretches.count = 0;
+	for (size_t at = 0; at < count; at += SCAN_BLOCK) {
+		u64 suspects = find_suspects(events + at,
+					     min(count - at, SCAN_BLOCK),
+					     relay->lowest);
+
+		for (; suspects; suspects &= suspects - 1) {
+			struct event *event =
+				events + at + __builtin_ctzll(suspects);
+
+			if (is_step(relay, event))
+				add_step(leg, event);
+		}
+	}
+}
+
+/* Those that have not been cut off with the end of the batch. */
+#define for_each_step(step, leg, stretch)                                 \
+	for (struct event **step = (leg)->steps.items + (stretch)->first; \
+	     step < (leg)->steps.items + (stretch)->end &&                \
+	     *step < (leg)->batch.events + (leg)->batch.count;            \
+	     step++)
+
+static void free_runner(void *value)
+{
+	struct runner *runner = value;
+
+	map_release(&runner->waiting, free);
+	free(runner->spare);
+	free(runner);
+}
+
+/* Forget the threads that wait for nothing, and those of @process. */
+static void tidy(struct relay *relay, u32 process)
+{
+	struct map kept = {};
+	size_t nr_waiting = 0;
+
+	map_for_each(slot, &relay->runners) {
+		struct runner *runner = slot->value;
+
+		if (!runner->waiting.count || runner->process == process) {
+			free_runner(runner);
+			continue;
+		}
+		nr_waiting += runner->waiting.count;
+		map_put(&kept, slot->key, runner);
+	}
+	if (nr_waiting >= MAX_WAITING)
+		map_release(&kept, free_runner);
+	map_release(&relay->runners, NULL);
+	relay->runners = kept;
+	relay->steps_since_tidying = 0;
+}
+
+void relay_enter(struct relay *relay, struct leg *leg)
+{
+	if (!leg->steps.count)
+		return;
+	if (!relay->entered.count) {
+		relay->round++;
+		if (relay->steps_since_tidying >= STEPS_PER_TIDYING)
+			tidy(relay, NO_PROCESS);
+	}
+	vec_for_each(stretch, &leg->stretches) {
+		struct runner *runner = map_get_or_add(
+			&relay->runners, stretch->tid, sizeof(*runner));
+
+		if (runner->round != relay->round)
+			runner->leg = leg;
+		else if (runner->leg != leg)
+			runner->leg = NULL;
+		runner->round = relay->round;
+		stretch->runner = runner;
+	}
+	relay->steps_since_tidying += leg->steps.count;
+	vec_push(&relay->entered, leg);
 }
 
 /* Events of one ring that have the same time stay in their order. */
@@ -201,71 +377,104 @@ static int by_time(const void *left, const void *right)
 	return cmp_int(a->time, b->time) ?: cmp_int((uintptr_t)a, (uintptr_t)b);
 }
 
-/* Passes over nearly all events that are no steps, and quickly. */
-static struct event *next_suspect(const struct relay *relay,
-				  struct event *event, const struct event *end)
+static void gather_steps(struct relay *relay, const struct leg *leg, bool all)
 {
-	const u32 lowest = relay->lowest;
-
-	while (event < end && event->function < lowest &&
-	       event->kind != EVENT_TAIL)
-		event++;
-	return event;
-}
-
-static void find_steps(struct relay *relay, struct batch *batches, size_t count)
-{
-	size_t nr_sources = 0;
-
-	relay->steps.count = 0;
-	for (struct batch *batch = batches; batch < batches + count; batch++) {
-		struct event *event = (struct event *)batch->events;
-		const struct event *end = event + batch->count;
-		size_t before = relay->steps.count;
-
-		for (; (event = next_suspect(relay, event, end)) < end; event++)
-			if (is_step(relay, event))
-				vec_push(&relay->steps, event);
-		nr_sources += relay->steps.count > before;
-	}
-	/* A thread may wake up on another CPU. */
-	if (nr_sources > 1)
-		vec_sort(&relay->steps, by_time);
-}
-
-/* A batch's steps are in their order, whatever others lie between them. */
-static void compact(const struct relay *relay, struct batch *batch)
-{
-	struct event *first = (struct event *)batch->events;
-	struct event *from = first, *to = first, *end = first + batch->count;
-
-	vec_for_each(step, &relay->steps) {
-		if (*step < from || *step >= end || (*step)->kind != LEFT_OUT)
+	vec_for_each(stretch, &leg->stretches) {
+		if (all)
+			stretch->runner->leg = NULL;
+		if (stretch->runner->leg)
 			continue;
-		memmove(to, from, (*step - from) * sizeof(*to));
+		for_each_step(step, leg, stretch)
+			vec_push(&relay->merged, *step);
+	}
+}
+
+void relay_merge(struct relay *relay, u64 watermark)
+{
+	struct waste waste = {};
+
+	/* A note bears on every thread. */
+	relay->merged.count = 0;
+	vec_for_each(leg, &relay->entered)
+		gather_steps(relay, *leg, has_note(relay, watermark));
+	if (relay->entered.count > 1)
+		vec_sort(&relay->merged, by_time);
+	relay->entered.count = 0;
+
+	vec_for_each(step, &relay->merged) {
+		apply_notes(relay, (*step)->time);
+		take_step(relay, map_get(&relay->runners, (*step)->tid), *step,
+			  &waste);
+	}
+	apply_notes(relay, watermark);
+	settle_waste(relay, &waste);
+	/* No call may be ended before a step that it has taken. */
+	if (relay->sweep_ns)
+		relay->sweep_ns = max(relay->sweep_ns, watermark);
+}
+
+static void compact(struct leg *leg)
+{
+	struct event *first = (struct event *)leg->batch.events;
+	struct event *from = first, *to = first,
+		     *end = first + leg->batch.count;
+
+	vec_for_each(step, &leg->steps) {
+		if (*step >= end || (*step)->kind != LEFT_OUT)
+			continue;
+		if (to != from && *step != from)
+			memmove(to, from, (*step - from) * sizeof(*to));
 		to += *step - from;
 		from = *step + 1;
 	}
-	memmove(to, from, (end - from) * sizeof(*to));
-	batch->count = to + (end - from) - first;
+	if (to != from)
+		memmove(to, from, (end - from) * sizeof(*to));
+	leg->batch.count -= from - to;
 }
 
-size_t relay_pass(struct relay *relay, struct batch *batches, size_t count)
+void relay_finish(struct relay *relay, struct leg *leg)
 {
+	struct waste waste = {};
+
+	if (!leg->steps.count)
+		return;
+	vec_for_each(stretch, &leg->stretches) {
+		if (!stretch->runner->leg)
+			continue;
+		for_each_step(step, leg, stretch)
+			take_step(relay, stretch->runner, *step, &waste);
+	}
+	settle_waste(relay, &waste);
+	compact(leg);
+}
+
+void leg_release(struct leg *leg)
+{
+	vec_free(&leg->steps);
+	vec_free(&leg->stretches);
+}
+
+size_t relay_pass(struct relay *relay, struct batch *batches, size_t count,
+		  u64 watermark)
+{
+	struct leg *legs;
 	size_t kept = 0;
 
-	if (!relay->callees.count)
+	if (!relay_is_used(relay))
 		return count;
-	find_steps(relay, batches, count);
-	if (!relay->steps.count)
-		return count;
-
-	vec_for_each(step, &relay->steps)
-		take_step(relay, *step);
+	relay->legs.count = max(relay->legs.count, count);
+	vec_reserve(&relay->legs, count);
+	legs = relay->legs.items;
 	for (size_t i = 0; i < count; i++) {
-		compact(relay, &batches[i]);
-		if (batches[i].count)
-			batches[kept++] = batches[i];
+		legs[i].batch = batches[i];
+		relay_scan(relay, &legs[i]);
+		relay_enter(relay, &legs[i]);
+	}
+	relay_merge(relay, watermark);
+	for (size_t i = 0; i < count; i++) {
+		relay_finish(relay, &legs[i]);
+		if (legs[i].batch.count)
+			batches[kept++] = legs[i].batch;
 	}
 	return kept;
 }
@@ -280,14 +489,18 @@ void relay_sweep(struct relay *relay, u64 time,
 	if (!relay->sweep_ns || time < relay->sweep_ns)
 		return;
 	relay->sweep_ns = 0;
-	map_for_each(slot, &relay->waiting) {
-		const struct waiting_call *call = slot->value;
+	map_for_each(thread, &relay->runners) {
+		const struct runner *runner = thread->value;
 
-		if (!is_followed(relay, &call->tail, time))
-			vec_push(&ends, call->tail);
+		map_for_each(slot, &runner->waiting) {
+			const struct waiting_call *call = slot->value;
+
+			if (!is_followed(relay, &call->tail, time))
+				vec_push(&ends, call->tail);
+		}
 	}
 	vec_for_each(tail, &ends) {
-		free(map_remove(&relay->waiting, key_of(tail)));
+		stop_waiting(map_get(&relay->runners, tail->tid), tail->stack);
 		tail->time = time;
 		tail->aux = NO_FUNCTION;
 		end_call(context, tail);
@@ -296,20 +509,18 @@ void relay_sweep(struct relay *relay, u64 time,
 
 void relay_end_process(struct relay *relay, u32 process)
 {
-	VEC(u64) keys __free = {};
-
-	map_for_each(slot, &relay->waiting)
-		if (((struct waiting_call *)slot->value)->tail.process ==
-		    process)
-			vec_push(&keys, slot->key);
-	vec_for_each(key, &keys)
-		free(map_remove(&relay->waiting, *key));
+	tidy(relay, process);
 }
 
 void relay_release(struct relay *relay)
 {
 	map_release(&relay->rests, free);
-	map_release(&relay->waiting, free);
+	map_release(&relay->runners, free_runner);
 	vec_free(&relay->callees);
-	vec_free(&relay->steps);
+	vec_free(&relay->notes);
+	vec_free(&relay->entered);
+	vec_free(&relay->merged);
+	vec_for_each(leg, &relay->legs)
+		leg_release(leg);
+	vec_free(&relay->legs);
 }

@@ -13,6 +13,10 @@
  * All four have one stack pointer. The callee's entry shows that its exit is of
  * the same call, and not of a later one after a longjmp(). A callee that makes no
  * calls can do without.
+ *
+ * The events that the relay acts on are *steps*. A thread's steps must be taken in
+ * their order, but do not depend on other threads'. So a round's batches pass apart,
+ * and only the steps of threads that are in several of them are merged.
  */
 #ifndef XTRACE_RECORD_DRAIN_RELAY_H
 #define XTRACE_RECORD_DRAIN_RELAY_H
@@ -36,18 +40,43 @@ struct callee {
 	u64 wasted;
 };
 
+/* One thread's steps that follow each other in a batch. */
+struct stretch {
+	u32 tid;
+	/* Indexes into the leg's steps. */
+	u32 first;
+	u32 end;
+	struct runner *runner;
+};
+
+/* One batch on its way through the relay. All zeroes is a new one. */
+struct leg {
+	struct batch batch;
+	VEC(struct event *) steps;
+	VEC(struct stretch) stretches;
+};
+
 struct relay {
 	/* By the catalog's function. Empty until one is hidden. */
 	VEC(struct callee) callees;
 	/* No function below this has been hidden. Libraries' come late in the catalog. */
 	u32 lowest;
-	/* By thread and stack: the calls that wait for a callee to end. */
-	struct map waiting;
+	/* By thread: its struct runner, with the calls that wait for a callee to end. */
+	struct map runners;
+	u64 steps_since_tidying;
 	/* Some of those may wait in vain once the trace reaches this time; or 0. */
 	u64 sweep_ns;
 	/* Of all the callees. */
 	u64 wasted;
-	VEC(struct event *) steps;
+
+	/* In time order: where pressure has shed or reopened a callee. */
+	VEC(struct event) notes;
+	/* The round that is passing, and those of its steps that are merged. */
+	u64 round;
+	VEC(struct leg *) entered;
+	VEC(struct event *) merged;
+	/* For relay_pass(). */
+	VEC(struct leg) legs;
 
 	/* For source/tails.c, which may serve several processes with one relay. */
 
@@ -65,8 +94,28 @@ void relay_show(struct relay *relay, u32 function);
 /* After a hidden @function has been patched, and before that is undone. */
 void relay_set_patched(struct relay *relay, u32 function, bool is_patched);
 
-/* Edit the @count batches of one stream's round. Returns how many are left. */
-size_t relay_pass(struct relay *relay, struct batch *batches, size_t count);
+static inline bool relay_is_used(const struct relay *relay)
+{
+	return relay->callees.count;
+}
+
+/* Take over @note if it is about a hidden callee. Give them in time order. */
+bool relay_take_note(struct relay *relay, const struct event *note);
+
+/*
+ * A round passes in these four stages. The first and the last may run for several
+ * legs at once. Between the first two, the leg's batch may be cut short. The last
+ * edits its events.
+ */
+void relay_scan(const struct relay *relay, struct leg *leg);
+void relay_enter(struct relay *relay, struct leg *leg);
+void relay_merge(struct relay *relay, u64 watermark);
+void relay_finish(struct relay *relay, struct leg *leg);
+void leg_release(struct leg *leg);
+
+/* All four, for the @count batches of one stream. Returns how many are left. */
+size_t relay_pass(struct relay *relay, struct batch *batches, size_t count,
+		  u64 watermark);
 /* Give @end_call a plain tail call for each call whose callee was let go by @time. */
 void relay_sweep(struct relay *relay, u64 time,
 		 void (*end_call)(void *context, const struct event *event),

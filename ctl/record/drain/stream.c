@@ -223,6 +223,24 @@ static void look_at_sites(struct stream *stream,
 		site_table_reopen(&stream->table);
 }
 
+/* The relay needs them before the events around them, whichever thread reads those. */
+static void give_notes_to_relay(struct stream *stream,
+				const struct time_window *window)
+{
+	size_t kept = stream->next_note;
+
+	sort_notes(stream);
+	for (size_t i = kept; i < stream->notes.count; i++) {
+		struct event event = stream->notes.items[i].event;
+
+		event.time = max(event.time, window->start.monotonic_ns);
+		if (event.time > window->end.monotonic_ns ||
+		    !relay_take_note(&stream->relay, &event))
+			stream->notes.items[kept++] = stream->notes.items[i];
+	}
+	stream->notes.count = kept;
+}
+
 u32 stream_look(struct stream *stream, const struct time_window *window)
 {
 	u64 start = window->start.monotonic_ns;
@@ -245,6 +263,8 @@ u32 stream_look(struct stream *stream, const struct time_window *window)
 		fullest = max(fullest, reader->head - reader->cursor);
 	}
 	look_at_sites(stream, window, fullest, shed);
+	if (relay_is_used(&stream->relay))
+		give_notes_to_relay(stream, window);
 	if (stream->context.roster)
 		look_at_roster(stream, window);
 	/* That takes a system call, and in a quiet spell they spoil no call. */
@@ -378,7 +398,7 @@ size_t stream_take(struct stream *stream, u64 since, u64 watermark, u32 limit,
 	sort_notes(stream);
 	take_notes(stream, since, watermark, limit, batch);
 	batch += batch->count > 0;
-	count = relay_pass(&stream->relay, batches, batch - batches);
+	count = relay_pass(&stream->relay, batches, batch - batches, watermark);
 	relay_sweep(&stream->relay, watermark, note_tail_call, stream);
 	return count;
 }
