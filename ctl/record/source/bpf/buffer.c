@@ -43,6 +43,7 @@ void kernel_buffer_release(struct kernel_buffer *buffer)
 		munmap(buffer->consumer, getpagesize());
 		munmap((void *)buffer->producer, readable_size(buffer));
 	}
+	buffer->producer = NULL;
 	vec_free(&buffer->busy);
 }
 

@@ -72,6 +72,8 @@ int programs_load(struct programs *programs, void *skeleton,
 	const struct bpf_object *object = *parts->obj;
 	struct bpf_map *records =
 		bpf_object__find_map_by_name(object, "records");
+	struct bpf_map *large =
+		bpf_object__find_map_by_name(object, "large_records");
 	struct bpf_program *find_home =
 		bpf_object__find_program_by_name(object, "find_home");
 	u32 size = options->ring_size ?: DEFAULT_BUFFER_SIZE;
@@ -85,8 +87,10 @@ int programs_load(struct programs *programs, void *skeleton,
 			programs->user, KERNEL_BTF);
 	complaint[0] = '\0';
 	libbpf_set_print(take_complaint);
-	size = programs->buffer_size ?: max(size, (u32)getpagesize());
+	size = max(size, (u32)getpagesize());
 	err = bpf_map__set_max_entries(records, size);
+	if (!err && large)
+		err = bpf_map__set_max_entries(large, programs->large_size);
 	if (!err)
 		err = bpf_object__load_skeleton(parts);
 	if (!err)
@@ -100,7 +104,12 @@ int programs_load(struct programs *programs, void *skeleton,
 		bpf_object__find_map_fd_by_name(object, "members");
 	programs->losses = losses;
 	programs->clock_offset = read_clock_offset();
-	return kernel_buffer_map(&programs->buffer, bpf_map__fd(records), size);
+	if (large)
+		err = kernel_buffer_map(&programs->large, bpf_map__fd(large),
+					programs->large_size);
+	return err   ?:
+		       kernel_buffer_map(&programs->buffer,
+					 bpf_map__fd(records), size);
 }
 
 static int attach_to_cpu(struct programs *programs,
@@ -147,16 +156,17 @@ int programs_attach_perf(struct programs *programs,
 		programs->user, strerror(-err));
 }
 
-int programs_do_without(struct record_context *context, enum feature feature,
-			int err)
+void programs_unload(struct programs *programs)
 {
-	char *why __free = NULL;
-
-	if (!err || !context->options->best_effort)
-		return err;
-	why = error_take_text(err);
-	catalog_note_missing(&context->catalog, feature, why);
-	return 0;
+	vec_for_each(link, &programs->links)
+		bpf_link__destroy(*link);
+	vec_free(&programs->links);
+	kernel_buffer_release(&programs->buffer);
+	kernel_buffer_release(&programs->large);
+	if (programs->skeleton)
+		bpf_object__destroy_skeleton(*(void **)programs->skeleton);
+	free(programs->skeleton);
+	programs->skeleton = NULL;
 }
 
 void programs_close(void *shared)
@@ -165,13 +175,7 @@ void programs_close(void *shared)
 
 	if (!programs)
 		return;
-	vec_for_each(link, &programs->links)
-		bpf_link__destroy(*link);
-	vec_free(&programs->links);
-	kernel_buffer_release(&programs->buffer);
+	programs_unload(programs);
 	map_release(&programs->members, NULL);
-	if (programs->skeleton)
-		bpf_object__destroy_skeleton(*(void **)programs->skeleton);
-	free(programs->skeleton);
 	free(programs);
 }

@@ -139,19 +139,29 @@ static void note_losses(struct programs *programs, struct member *member,
 	stream_note_gap(&member->source->tracee->stream, since, &gap);
 }
 
+/* When @buffer will next be worth a look, if it fills as it did during @window. */
+static u64 time_to_fill(const struct kernel_buffer *buffer,
+			const struct time_window *window)
+{
+	u64 elapsed = window->end.monotonic_ns - window->start.monotonic_ns;
+
+	if (!buffer->nr_bytes)
+		return UINT64_MAX;
+	return min(elapsed, NSEC_PER_SEC) * (buffer->size / 8) /
+	       buffer->nr_bytes;
+}
+
 u64 programs_look(void *shared, const struct time_window *window)
 {
-	u64 start = window->start.monotonic_ns;
-	u64 elapsed = min(window->end.monotonic_ns - start, NSEC_PER_SEC);
 	struct programs *programs = shared;
 
 	if (!is_loaded(programs))
 		return UINT64_MAX;
 	kernel_buffer_read(&programs->buffer, take_record, programs);
+	if (programs->large.producer)
+		kernel_buffer_read(&programs->large, take_record, programs);
 	map_for_each(slot, &programs->members)
-		note_losses(programs, slot->value, start);
-	if (!programs->buffer.nr_bytes)
-		return UINT64_MAX;
-	return elapsed * (programs->buffer.size / 8) /
-	       programs->buffer.nr_bytes;
+		note_losses(programs, slot->value, window->start.monotonic_ns);
+	return min(time_to_fill(&programs->buffer, window),
+		   time_to_fill(&programs->large, window));
 }

@@ -66,14 +66,16 @@ struct programs {
 	/* Turn @record into events. @event has its time, thread and CPU. */
 	void (*take)(struct source *source, const struct kernel_record *record,
 		     struct event *event);
-	/* A power of two, or 0 to go by the options. */
-	u32 buffer_size;
+	/* Of the map large_records, if there is one. A power of two. */
+	u32 large_size;
 
 	/* The generated skeleton, which starts with a pointer to libbpf's. */
 	void *skeleton;
 	/* Links of the source's own making, to be closed with the rest. */
 	VEC(struct bpf_link *) links;
 	struct kernel_buffer buffer;
+	/* Its records' losses are the source's to count. */
+	struct kernel_buffer large;
 	int members_map;
 	const __u64 *losses;
 	/* How far our time namespace is ahead of the kernel's clock. */
@@ -88,13 +90,12 @@ int programs_check_machine(const char *user, const char *hint);
 /* Take over an open @skeleton, load it, and attach what names its own hook. */
 int programs_load(struct programs *programs, void *skeleton,
 		  const __u64 *losses, const struct record_options *options);
+/* Take back whatever has been loaded and attached. */
+void programs_unload(struct programs *programs);
 /* Run @program on every CPU at a software @event: its config, period and flags. */
 int programs_attach_perf(struct programs *programs,
 			 const struct bpf_program *program,
 			 struct perf_event_attr *event);
-/* Returns @err, unless the options allow for noting it as why @feature is missing. */
-int programs_do_without(struct record_context *context, enum feature feature,
-			int err);
 
 /*
  * For the operations arm, release, look and close of struct source_ops. The first

@@ -6,11 +6,22 @@
 #include "ctl/record/source/bpf/kernel/record.h"
 
 enum {
+	KERNEL_BLOCK,
+	KERNEL_PREEMPT,
+	KERNEL_WAKE,
+	KERNEL_RUN,
+	KERNEL_FAULT,
+	/* From here on they are observations, which have a buffer of their own. */
 	KERNEL_SAMPLE,
 	KERNEL_SLEPT,
 	KERNEL_WAKING,
 	KERNEL_TURN,
 	KERNEL_THROTTLE,
+};
+
+struct kernel_peer_record {
+	struct kernel_record head;
+	struct kernel_peer peer;
 };
 
 #define KERNEL_FRAMES_MAX 64

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Samples of running threads, and the circumstances of long waits.
+ * Samples of running threads, their waits, and the circumstances of long ones. They
+ * are one object so that a context switch runs only one program.
  *
  * A thread's stack can be read only while the thread runs, and nobody knows then how
  * long it will sleep. So the stack is copied at every block, and sent only if the
  * sleep turns out to be long.
  *
- * Every program runs with interrupts off, so none interrupts another.
+ * Every program in this file runs with interrupts off, so none interrupts another.
  */
-#include "ctl/record/source/bpf/kernel/peers.h"
-#include "ctl/record/source/samples/record.h"
+#include "ctl/record/source/bpf/kernel/waits.h"
 
 #define LONG_SLEEP_NS 1000000
 #define LONG_TURN_NS  200000
@@ -28,6 +28,11 @@
 
 const volatile bool wants_stacks = false;
 __u64 nr_dropped;
+
+/* Apart from the records, which they must not crowd out. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} large_records SEC(".maps");
 
 struct cpu {
 	__u64 switched;
@@ -89,7 +94,7 @@ static __always_inline struct pt_regs *user_regs(struct task_struct *task)
 static __always_inline void send(struct kernel_observation *record, __u64 size)
 {
 	if (size > sizeof(*record) ||
-	    bpf_ringbuf_output(&records, record, size, BPF_RB_NO_WAKEUP))
+	    bpf_ringbuf_output(&large_records, record, size, BPF_RB_NO_WAKEUP))
 		__sync_fetch_and_add(&nr_dropped, 1);
 }
 
@@ -243,8 +248,8 @@ static __always_inline void read_file(struct kernel_observation *record,
 	read_path(&record->path, file);
 }
 
-static __always_inline void
-fall_asleep(struct cpu *cpu, struct task_struct *task, unsigned int state)
+static __always_inline void fall_asleep(struct cpu *cpu,
+					struct task_struct *task, __u8 flags)
 {
 	struct nap *nap, awake = {};
 	struct kernel_observation *copy;
@@ -262,7 +267,7 @@ fall_asleep(struct cpu *cpu, struct task_struct *task, unsigned int state)
 		return;
 	copy = wants_stacks ? bpf_map_lookup_elem(&stacks, &id) : NULL;
 	nap->since = cpu->switched;
-	nap->flags = block_flags(task, state);
+	nap->flags = flags;
 	if (copy)
 		copy_stack(copy, task, SLEEP_COPY_MAX);
 }
@@ -348,11 +353,31 @@ static __always_inline void put_throttle(struct kernel_observation *record,
 	send(record, up_to(nr_frames));
 }
 
+static __always_inline void leave(struct cpu *cpu, struct task_struct *task,
+				  struct task_struct *next, unsigned int state)
+{
+	const struct kernel_member *member = member_of(task);
+	__u8 flags;
+
+	if (!member)
+		return;
+	if (state) {
+		flags = block_flags(task, state);
+		put_block(member, task, cpu->switched, flags);
+		fall_asleep(cpu, task, flags);
+		return;
+	}
+	put_with_peer(member, task, KERNEL_PREEMPT, cpu->switched, next,
+		      next->pid ? KERNEL_PEER_OUTSIDER : KERNEL_PEER_UNKNOWN);
+	if (is_throttled(task))
+		put_throttle(&cpu->record, member, task);
+}
+
 SEC("tp_btf/sched_switch")
-int BPF_PROG(on_leaving, bool preempted, struct task_struct *prev,
+int BPF_PROG(on_switch, bool preempted, struct task_struct *prev,
 	     struct task_struct *next, unsigned int state)
 {
-	const struct kernel_member *member = member_of(prev);
+	const struct kernel_member *member;
 	struct cpu *cpu = this_cpu();
 	int id = prev->pid;
 	__u64 since;
@@ -364,15 +389,14 @@ int BPF_PROG(on_leaving, bool preempted, struct task_struct *prev,
 	if (state & TASK_DEAD) {
 		bpf_map_delete_elem(&naps, &id);
 		bpf_map_delete_elem(&stacks, &id);
-	} else if (member && state && !preempted) {
-		fall_asleep(cpu, prev, state);
-	} else if (member && is_throttled(prev)) {
-		put_throttle(&cpu->record, member, prev);
+	} else {
+		leave(cpu, prev, next, preempted ? 0 : state);
 	}
 
 	member = member_of(next);
 	if (!member)
 		return 0;
+	put_plain(member, next, KERNEL_RUN, cpu->switched);
 	if (id && since && cpu->switched - since >= LONG_TURN_NS)
 		put_turn(&cpu->record, member, next, prev,
 			 cpu->switched - since);
@@ -396,33 +420,46 @@ int BPF_PROG(on_queued, struct task_struct *task)
 	return 0;
 }
 
-SEC("tp_btf/sched_waking")
-int BPF_PROG(on_rousing, struct task_struct *task)
+/* Say who ends a long sleep of @task, and from where. */
+static __always_inline void put_waking(struct task_struct *task,
+				       struct task_struct *waker, __u64 now)
 {
-	struct task_struct *waker = bpf_get_current_task_btf();
 	const struct kernel_member *member;
 	struct kernel_observation *record;
 	int id = task->pid;
 	struct nap *nap = bpf_map_lookup_elem(&naps, &id);
 	struct cpu *cpu;
-	__u64 now;
 
-	if (!nap || !nap->since)
-		return 0;
+	if (!nap || !nap->since || (__s64)(now - nap->since) < LONG_SLEEP_NS)
+		return;
 	member = member_of(waker);
-	if (!member)
-		return 0;
-	now = bpf_ktime_get_ns();
 	cpu = this_cpu();
-	if (!cpu || (__s64)(now - nap->since) < LONG_SLEEP_NS ||
-	    who_is_running(waker) != KERNEL_PEER_OUTSIDER ||
-	    !take_ration(waker, now, now - nap->since))
-		return 0;
+	if (!member || !cpu || !take_ration(waker, now, now - nap->since))
+		return;
 	record = &cpu->record;
 	record_init(&record->head, member, waker, KERNEL_WAKING);
 	if (identify_peer(&record->peer, task) != KERNEL_PEER_MEMBER)
-		return 0;
+		return;
 	copy_stack(record, waker, STACK_COPY_MAX);
 	send_with_stack(record);
+}
+
+/* Unlike sched_wakeup, this always runs where the waker does. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
+{
+	const struct kernel_member *member = member_of(task);
+	struct task_struct *waker;
+	enum kernel_peer_kind kind;
+	__u64 now;
+
+	if (!member)
+		return 0;
+	now = bpf_ktime_get_ns();
+	waker = bpf_get_current_task_btf();
+	kind = who_is_running(waker);
+	put_with_peer(member, task, KERNEL_WAKE, now, waker, kind);
+	if (wants_stacks && kind == KERNEL_PEER_OUTSIDER)
+		put_waking(task, waker, now);
 	return 0;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* --samples, and what --waits tells of long waits and of threads that are stuck. */
+/* --samples and --waits, which share their BPF programs. */
 #include <linux/magic.h>
 #include <linux/perf_event.h>
 #include <samples.skel.h>
@@ -66,7 +66,9 @@ static void take_record(struct source *source, const struct kernel_record *head,
 	struct names *names = &((struct sampler *)source->shared)->names;
 	struct stream *stream = &source->tracee->stream;
 
-	if (head->type == KERNEL_SAMPLE) {
+	if (head->type < KERNEL_SAMPLE) {
+		waits_take_record(source, head, event);
+	} else if (head->type == KERNEL_SAMPLE) {
 		event->kind = EVENT_SAMPLE;
 		event->aux = backtrace_in(source, record);
 		stream_note_event(stream, event, NULL, 0);
@@ -108,11 +110,16 @@ static void take_record(struct source *source, const struct kernel_record *head,
 	}
 }
 
+static const char *user_of(const struct record_options *options)
+{
+	return options->waits ? "--waits" : "--samples";
+}
+
 static int samples_check(const struct record_options *options)
 {
-	if (!options->samples || options->best_effort)
+	if ((!options->samples && !options->waits) || options->best_effort)
 		return 0;
-	return programs_check_machine("--samples", "leave it out");
+	return programs_check_machine(user_of(options), "leave it out");
 }
 
 static int load(struct sampler *sampler, struct record_context *context)
@@ -120,20 +127,18 @@ static int load(struct sampler *sampler, struct record_context *context)
 	struct samples_bpf *skeleton = must_alloc(samples_bpf__open());
 	struct programs *programs = &sampler->programs;
 	bool samples = context->options->samples;
-	bool waits = context->catalog.has_waits;
+	bool waits = context->options->waits;
 
-	programs->buffer_size = SMALLEST_BUFFER;
-	while (programs->buffer_size / BUFFER_PER_CPU < min(count_cpus(), 256U))
-		programs->buffer_size *= 2;
+	programs->large_size = SMALLEST_BUFFER;
+	while (programs->large_size / BUFFER_PER_CPU < min(count_cpus(), 256U))
+		programs->large_size *= 2;
 	skeleton->rodata->wants_stacks = samples;
 	skeleton->rodata->preempt_count_offset = kernel_facts()->preempt_count;
 	bpf_map__set_max_entries(skeleton->maps.cpus, count_cpus());
 	if (!samples || !waits)
 		bpf_map__set_max_entries(skeleton->maps.stacks, 1);
 	bpf_program__set_autoload(skeleton->progs.on_sample, samples);
-	bpf_program__set_autoload(skeleton->progs.on_leaving, waits);
-	bpf_program__set_autoload(skeleton->progs.on_queued, waits);
-	bpf_program__set_autoload(skeleton->progs.on_rousing, samples && waits);
+	waits_choose_programs(skeleton, context->options);
 	sampler->nr_dropped = &skeleton->bss->nr_dropped;
 	return programs_load(programs, skeleton, skeleton->bss->losses,
 			     context->options);
@@ -157,6 +162,22 @@ static int start_sampling(struct sampler *sampler)
 	return err;
 }
 
+/* Returns @err, unless the options allow for noting it as why features are missing. */
+static int do_without(struct record_context *context, int err)
+{
+	const struct record_options *options = context->options;
+	char *why __free = NULL;
+
+	if (!err || !options->best_effort)
+		return err;
+	why = error_take_text(err);
+	if (options->waits && !context->catalog.has_waits)
+		catalog_note_missing(&context->catalog, FEATURE_WAITS, why);
+	if (options->samples)
+		catalog_note_missing(&context->catalog, FEATURE_SAMPLES, why);
+	return 0;
+}
+
 static int samples_open(struct record_context *context, void **shared)
 {
 	const struct record_options *options = context->options;
@@ -165,19 +186,24 @@ static int samples_open(struct record_context *context, void **shared)
 
 	if (!options->samples && !options->waits)
 		return 0;
-	err = programs_check_machine("--samples", "there is no way round that");
+	err = programs_check_machine(user_of(options),
+				     "there is no way round that");
 	if (err)
-		return programs_do_without(context, FEATURE_SAMPLES, err);
+		return do_without(context, err);
 	*shared = sampler = xcalloc(1, sizeof(*sampler));
 	sampler->names.context = context;
-	sampler->programs.user = options->samples ? "--samples" : "--waits";
+	sampler->programs.user = user_of(options);
 	sampler->programs.take = take_record;
-	err = load(sampler, context);
-	if (!err && options->samples)
-		err = start_sampling(sampler);
-	return programs_do_without(
-		context, options->samples ? FEATURE_SAMPLES : FEATURE_WAITS,
-		err);
+	err = load(sampler, context) ?: waits_start(&sampler->programs);
+	if (err) {
+		programs_unload(&sampler->programs);
+		return do_without(context, err);
+	}
+	context->catalog.has_waits = options->waits;
+	if (!options->samples)
+		return 0;
+	sampler->programs.user = "--samples";
+	return do_without(context, start_sampling(sampler));
 }
 
 static void samples_close(void *shared)

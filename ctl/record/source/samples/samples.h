@@ -52,6 +52,15 @@ void code_refresh_pages(struct sampled *process);
 u32 code_unwind(struct sampled *process, struct unwinder *unwinder,
 		const __u64 *frames, size_t count);
 
+struct samples_bpf;
+
+/* waits.c. The programs are chosen before they are loaded, and started after. */
+void waits_choose_programs(struct samples_bpf *skeleton,
+			   const struct record_options *options);
+int waits_start(struct programs *programs);
+void waits_take_record(struct source *source,
+		       const struct kernel_record *record, struct event *event);
+
 /* asleep.c: find the threads that sleep, and note those that still do. */
 void asleep_find(struct sampled *process);
 void asleep_note(struct sampled *process);

@@ -103,12 +103,13 @@ static __always_inline struct kernel_member *member_of(struct task_struct *task)
 	return member;
 }
 
-static __always_inline void record_init(struct kernel_record *record,
-					const struct kernel_member *member,
-					struct task_struct *task, __u8 type)
+static __always_inline void record_init_at(struct kernel_record *record,
+					   const struct kernel_member *member,
+					   struct task_struct *task, __u8 type,
+					   __u64 time)
 {
 	*record = (struct kernel_record){
-		.time = bpf_ktime_get_ns(),
+		.time = time,
 		.process = member->process,
 		.tid = own_id(task),
 		.cpu = bpf_get_smp_processor_id(),
@@ -116,19 +117,34 @@ static __always_inline void record_init(struct kernel_record *record,
 	};
 }
 
+static __always_inline void record_init(struct kernel_record *record,
+					const struct kernel_member *member,
+					struct task_struct *task, __u8 type)
+{
+	record_init_at(record, member, task, type, bpf_ktime_get_ns());
+}
+
 /* Returns NULL, and counts a loss, if the buffer is full. */
+static __always_inline void *record_reserve(const struct kernel_member *member,
+					    __u64 size)
+{
+	void *record = bpf_ringbuf_reserve(&records, size, 0);
+
+	if (!record)
+		__sync_fetch_and_add(
+			&losses[member->slot % KERNEL_MAX_PROCESSES], 1);
+	return record;
+}
+
+/* The same, and fills in the head. */
 static __always_inline void *record_begin(const struct kernel_member *member,
 					  struct task_struct *task, __u8 type,
 					  __u64 size)
 {
-	struct kernel_record *record = bpf_ringbuf_reserve(&records, size, 0);
+	struct kernel_record *record = record_reserve(member, size);
 
-	if (!record) {
-		__sync_fetch_and_add(
-			&losses[member->slot % KERNEL_MAX_PROCESSES], 1);
-		return NULL;
-	}
-	record_init(record, member, task, type);
+	if (record)
+		record_init(record, member, task, type);
 	return record;
 }
 
