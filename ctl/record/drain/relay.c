@@ -6,7 +6,8 @@
 #define MAX_WAITING	  (1U << 18)
 #define LEFT_OUT	  NR_EVENT_KINDS
 #define STEPS_PER_TIDYING (1U << 16)
-#define SCAN_BLOCK	  64
+#define NR_MARKS	  4096
+#define SCAN_BLOCK	  32
 #define NR_TALLIES	  16
 #define NO_PROCESS	  UINT32_MAX
 
@@ -60,8 +61,9 @@ static struct callee *callee_of(const struct relay *relay, u32 function)
 
 void relay_hide(struct relay *relay, u32 function, bool has_entry)
 {
-	if (!relay->callees.count || function < relay->lowest)
-		relay->lowest = function;
+	if (!relay->marks)
+		relay->marks = xcalloc(NR_MARKS, 1);
+	relay->marks[function % NR_MARKS] = EVENT_TAIL;
 	relay->callees.count = max(relay->callees.count, (size_t)function + 1);
 	vec_reserve(&relay->callees, relay->callees.count);
 	relay->callees.items[function].has_entry = has_entry;
@@ -256,15 +258,23 @@ static void apply_notes(struct relay *relay, u64 time)
 	vec_keep(note, &relay->notes, note->time > time);
 }
 
-/* Passes over nearly all events that are no steps, with no branch to mispredict. */
-static u64 find_suspects(const struct event *events, size_t count, u32 lowest)
+/*
+ * A bit for each event that may be a step. Every event comes by here, so one test
+ * does for tail calls and hidden functions, and there is no branch to mispredict.
+ */
+static u64 find_suspects(const struct event *events, size_t count,
+			 const u8 *marks)
 {
 	u64 suspects = 0;
 
-	for (const struct event *event = events + count; event-- > events;)
-		suspects = 2 * suspects + ((event->function >= lowest) |
-					   (event->kind == EVENT_TAIL));
-	return suspects;
+#pragma GCC unroll 8
+	while (count--) {
+		const struct event *event = &events[count];
+		u8 bits = event->kind | marks[event->function % NR_MARKS];
+
+		suspects = 2 * suspects + (bits & EVENT_TAIL);
+	}
+	return suspects / EVENT_TAIL;
 }
 
 static bool is_step(const struct relay *relay, const struct event *event)
@@ -291,9 +301,8 @@ void relay_scan(const struct relay *relay, struct leg *leg)
 
 	leg->steps.count = leg->stretches.count = 0;
 	for (size_t at = 0; at < count; at += SCAN_BLOCK) {
-		u64 suspects = find_suspects(events + at,
-					     min(count - at, SCAN_BLOCK),
-					     relay->lowest);
+		u64 suspects = find_suspects(
+			events + at, min(count - at, SCAN_BLOCK), relay->marks);
 
 		for (; suspects; suspects &= suspects - 1) {
 			struct event *event =
@@ -517,6 +526,8 @@ void relay_release(struct relay *relay)
 	map_release(&relay->rests, free);
 	map_release(&relay->runners, free_runner);
 	vec_free(&relay->callees);
+	free(relay->marks);
+	relay->marks = NULL;
 	vec_free(&relay->notes);
 	vec_free(&relay->entered);
 	vec_free(&relay->merged);

@@ -59,8 +59,8 @@ struct leg {
 struct relay {
 	/* By the catalog's function. Empty until one is hidden. */
 	VEC(struct callee) callees;
-	/* No function below this has been hidden. Libraries' come late in the catalog. */
-	u32 lowest;
+	/* By a function's low bits: EVENT_TAIL if any such has been hidden, else 0. */
+	u8 *marks;
 	/* By thread: its struct runner, with the calls that wait for a callee to end. */
 	struct map runners;
 	u64 steps_since_tidying;
