@@ -39,6 +39,11 @@ struct pool;
 
 struct pool *pool_new(const char *name);
 void pool_run(struct pool *pool, size_t count, parallel_fn *run, void *context);
+/*
+ * While runs follow each other closely, the threads wait briefly without sleeping.
+ * On a crowded machine, one that slept would not get its CPU back for milliseconds.
+ */
+void pool_set_eager(struct pool *pool, bool is_eager);
 /* @pool may be NULL. */
 void pool_free(struct pool *pool);
 
