@@ -14,29 +14,34 @@
 
 static struct ring_rig rig;
 
-/* If there are @jumps, one in each SITES slots goes to a hidden callee. */
-static u64 fill_rings(bool jumps)
+/* Each function has two sites, and any tail call goes to the last function. */
+static bool explain(struct site_map *map, u32 number, u32 type,
+		    struct site_meaning *meaning)
 {
-	u64 nr_events = 0;
+	bool is_known = rig_explain(map, number, type, meaning);
 
+	meaning->function = number / 2;
+	if (type == XTRACE_RECORD_TAIL)
+		meaning->callee = CALLEE;
+	return is_known;
+}
+
+/* With @jumps, the last function but one ends in a tail call. */
+static void fill_rings(bool jumps)
+{
 	for (u32 i = 0; i < RECORDS; i++) {
 		u32 type = i % 2 ? XTRACE_RECORD_EXIT : XTRACE_RECORD_ENTER;
-		u32 function = i % SITES / 2;
-		struct xtrace_record record = { .info = type << 24 | function };
-		bool is_jump = jumps && function == CALLEE - 1;
+		struct xtrace_record record = {};
 
+		if (jumps && i % SITES == 2 * CALLEE - 1)
+			type = XTRACE_RECORD_TAIL;
+		record.info = type << 24 | i % SITES;
 		for (u32 cpu = 0; cpu < RIG_RINGS; cpu++) {
 			rig_stamp(&record, xtrace_read_counter(), cpu + 1);
-			if (is_jump)
-				rig_jump(&rig, cpu, record, function, CALLEE);
-			else
-				rig_append(&rig, cpu, &record, sizeof(record),
-					   sizeof(record));
+			rig_append(&rig, cpu, &record, sizeof(record),
+				   sizeof(record));
 		}
-		i += is_jump;
-		nr_events += RIG_RINGS;
 	}
-	return nr_events;
 }
 
 static int put_round(void *writer, const struct round *round)
@@ -52,22 +57,24 @@ static struct encoder *find_encoder(void *writer)
 /* Nanoseconds an event, until all are in the file. */
 static double time_draining(int cpu, bool jumps)
 {
+	static const struct site_map_ops ops = { .explain = explain };
 	struct pairing pairing = {};
 	struct catalog catalog = {};
 	struct trace_writer *writer;
-	u64 nr_events, start;
+	u64 nr_events = (u64)RIG_RINGS * RECORDS, start;
 
 	pin(0, cpu);
 	if (trace_writer_open("xtrace.data", 0, &catalog, &writer))
 		fail_test("cannot create the trace");
 	rig_open(&rig, XTRACE_PROTOCOL_RSEQ, put_round, writer);
+	rig.sleds.ops = &ops;
 	rig.drain.lanes.pairing = &pairing;
 	rig.drain.find_encoder = find_encoder;
 	if (jumps) {
 		relay_hide(&rig.stream.relay, CALLEE, true);
 		relay_set_patched(&rig.stream.relay, CALLEE, true);
 	}
-	nr_events = fill_rings(jumps);
+	fill_rings(jumps);
 
 	start = now_ns();
 	if (drain_run(&rig.drain) || trace_writer_close(writer) ||

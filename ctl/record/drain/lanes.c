@@ -9,7 +9,7 @@
 #define MOST_LANE_BYTES	 (4U << 20)
 #define LEAST_LANE_BYTES (256U << 10)
 /* Of decoded events. They stay in the cache, and are worth a wake-up. */
-#define TURN_BYTES (1U << 20)
+#define TURN_BYTES (960U << 10)
 
 u32 lanes_add(struct lanes *lanes, struct stream *stream)
 {
@@ -229,11 +229,13 @@ static void run_in_turns(struct lanes *lanes, u32 count)
 {
 	lanes->due_ns = 0;
 	lanes->is_last_turn = false;
+	pool_set_eager(lanes->pool, true);
 	pool_run(lanes->pool, count, take_turn, lanes);
 	while (!lanes->is_last_turn) {
 		end_turn(lanes);
 		pool_run(lanes->pool, count, take_turn, lanes);
 	}
+	pool_set_eager(lanes->pool, false);
 }
 
 static bool has_relay(const struct lanes *lanes)

@@ -353,6 +353,18 @@ static void tidy(struct relay *relay, u32 process)
 	relay->steps_since_tidying = 0;
 }
 
+/* Each has a cache line to itself, as lanes write to them side by side. */
+static struct runner *runner_of(struct relay *relay, u32 tid)
+{
+	struct runner *runner = map_get(&relay->runners, tid);
+
+	if (!runner) {
+		runner = xzalloc_aligned(sizeof(*runner));
+		map_put(&relay->runners, tid, runner);
+	}
+	return runner;
+}
+
 void relay_enter(struct relay *relay, struct leg *leg)
 {
 	if (!leg->steps.count)
@@ -363,8 +375,7 @@ void relay_enter(struct relay *relay, struct leg *leg)
 			tidy(relay, NO_PROCESS);
 	}
 	vec_for_each(stretch, &leg->stretches) {
-		struct runner *runner = map_get_or_add(
-			&relay->runners, stretch->tid, sizeof(*runner));
+		struct runner *runner = runner_of(relay, stretch->tid);
 
 		if (runner->round != relay->round)
 			runner->leg = leg;
