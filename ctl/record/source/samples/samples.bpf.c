@@ -9,7 +9,7 @@
  *
  * Every program in this file runs with interrupts off, so none interrupts another.
  */
-#include "ctl/record/source/bpf/kernel/waits.h"
+#include "ctl/record/source/samples/kernel_waits.h"
 
 #define LONG_SLEEP_NS 1000000
 #define LONG_TURN_NS  200000

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The records of --waits: when traced threads leave and regain a CPU, and fault. */
-#ifndef XTRACE_RECORD_SOURCE_BPF_KERNEL_WAITS_H
-#define XTRACE_RECORD_SOURCE_BPF_KERNEL_WAITS_H
+#ifndef XTRACE_RECORD_SOURCE_SAMPLES_KERNEL_WAITS_H
+#define XTRACE_RECORD_SOURCE_SAMPLES_KERNEL_WAITS_H
 
 #include "ctl/record/source/bpf/kernel/peers.h"
 #include "ctl/record/source/samples/record.h"
