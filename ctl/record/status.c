@@ -70,7 +70,8 @@ struct recorder_status recorder_status(struct recorder *recorder)
 		.start_ns = context->catalog.start_ns,
 		.overhead = recorder->budget.estimate,
 		.average_overhead = budget_average(&recorder->budget),
-		.nr_counted = context->levels.nr_counted,
+		.nr_counted =
+			XTRACE_HAS_SITE_TABLE ? context->levels.nr_counted : 0,
 		.nr_dropped = recorder->nr_dropped,
 		.event_cost_ps = context->catalog.event_cost_ps,
 		.longest_pause_ns = context->longest_pause_ns,

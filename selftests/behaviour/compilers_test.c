@@ -151,11 +151,13 @@ static const char *const changes_of_mode[] = {
 	NULL,
 };
 
+/* Some backends could follow the tail calls into thumb_*(), and some could not. */
 TEST(thumb_code_and_conditional_exits)
 {
-	struct group *group =
-		group_attach(NULL, "modes-clang14", "modes-clang19-shared",
-			     "modes-clang19-static", "modes-clang22-lld");
+	struct group *group = group_attach("--exclude=thumb_*", "modes-clang14",
+					   "modes-clang19-shared",
+					   "modes-clang19-static",
+					   "modes-clang22-lld");
 
 	for_each_build(build, group) {
 		EXPECT_EQ(112, ask(build->target, "call_thumb", 5));

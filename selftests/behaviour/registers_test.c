@@ -49,6 +49,7 @@ TEST_BOTH_PROTOCOLS(registers_are_kept)
 	EXPECT_EQ(protocol, protocol_in_use(target->pid));
 }
 
+#if XTRACE_HAS_SITE_TABLE
 TEST_BOTH_PROTOCOLS(registers_are_kept_by_counted_calls)
 {
 	struct process *target = served_start("registers");
@@ -67,6 +68,7 @@ TEST_BOTH_PROTOCOLS(registers_are_kept_by_counted_calls)
 	EXPECT_LE(PROBE_CALLS,
 		  count_calls(trace, "probe_return", CALL_COUNTED));
 }
+#endif
 
 #define FULL_ROUNDS 8
 
