@@ -89,7 +89,8 @@ bench-needs.forks	= $(TEST_OUT)/targets/forker $(TEST_OUT)/targets/plain/forker
 bench-needs.mariadbd	= $(PROGRAMS)/stock-mariadb
 bench-needs.postgres	= $(PROGRAMS)/stock-postgres
 bench-needs.samples	= $(TEST_OUT)/targets/switcher
-bench-needs.why		= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-postgres
+bench-needs.why_redis	= $(PROGRAMS)/stock-redis
+bench-needs.why_postgres = $(PROGRAMS)/stock-postgres
 bench-needs.tails	= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-nginx \
 			  $(PROGRAMS)/lua-debian
 bench-needs.planner	= $(addprefix $(PROGRAMS)/planned/,lua redis nginx postgres \

@@ -11,18 +11,18 @@
 /* As long as "why" records by default. */
 #define RECORDING_NS (10 * NSEC_PER_SEC)
 
-/* Each is a couple of seconds of work. */
+/* Each is a second or two of work. */
 static void load_redis(void)
 {
 	stock_output(run_command(stock_command("redis", "redis-benchmark"),
 				 "-s", REDIS_SOCKET, "-q", "-c", "16", "-r",
-				 "10000", "-n", "250000", "-t", "set,get"));
+				 "10000", "-n", "80000", "-t", "set,get"));
 }
 
 static void load_postgres(void)
 {
 	stock_output(run_command("postgres/bin/pgbench", "-n", "-S", "-c", "4",
-				 "-t", "15000"));
+				 "-t", "6000"));
 }
 
 static double seconds_for(void (*load)(void))
@@ -75,17 +75,23 @@ static void measure(const char *name, const struct process *server,
 		stop_why(why), 2);
 }
 
-BENCHMARK(why, "\"why\" on Debian's Redis and PostgreSQL, under full load")
+BENCHMARK(why_redis, "\"why\" on Debian's Redis, under full load")
+{
+	struct process *server;
+
+	use_both_cpus();
+	server = redis_start();
+	measure("Redis", server, load_redis);
+	process_stop(server, SIGTERM);
+}
+
+BENCHMARK(why_postgres, "\"why\" on Debian's PostgreSQL, under full load")
 {
 	char folder[] = "/tmp/xtrace-bench.XXXXXX";
 	struct process *server;
 
 	use_both_cpus();
 	enter_public_folder(folder);
-	server = redis_start();
-	measure("Redis", server, load_redis);
-	process_stop(server, SIGTERM);
-
 	server = postgres_start("postgres", "");
 	stock_output(run_command("postgres/bin/pgbench", "-i", "-q"));
 	measure("PostgreSQL", server, load_postgres);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Trace files, through the reader, the pairing pass, report, dump and tree. An
- * input that starts with the magic is a file. Any other is a list of bare
- * chunks, which get right checksums so that their contents are reached.
+ * Trace files, through the reader, the pairing pass, report, dump, tree and the
+ * finding. An input that starts with the magic is a file. Any other is a list of
+ * bare chunks, which get right checksums so that their contents are reached.
  */
 #include "ctl/analysis/open.h"
 #include "ctl/analysis/views/tree.h"
@@ -180,6 +180,23 @@ static void sift(struct trace_reader *reader, u64 min_duration_ns)
 	duration_filter_free(filter);
 }
 
+static void explain(struct trace_reader *reader)
+{
+	struct finding_options options = { .over_ns = OVER_DEFAULT,
+					   .all = true };
+	struct finding finding;
+
+	finding_read(&finding, reader, &options);
+	vec_for_each(incident, &finding.incidents) {
+		u64 sum = 0;
+
+		for (enum share share = 0; share < NR_SHARES; share++)
+			sum += incident->shares[share];
+		assert(sum == incident->excess_ns);
+	}
+	finding_release(&finding);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct bytes file = make_file(data, size);
@@ -196,6 +213,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 			  ignore_section, NULL);
 		trace_rewind(reader);
 		sift(reader, size);
+		explain(reader);
 		trace_close(reader);
 	}
 	vec_free(&file);

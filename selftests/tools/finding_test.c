@@ -555,6 +555,29 @@ TEST(a_call_that_never_ends_is_an_incident)
 		texts(finish()));
 }
 
+TEST(a_fiber_that_is_not_running_is_in_no_function)
+{
+	struct event *event;
+	json_t *finding;
+	u32 stack;
+
+	begin(true, false);
+	serve(100);
+	synth_thread(synth, 101, NULL);
+	stack = synth_enter(synth, now, "handle")->stack;
+	synth_call(synth, now + US, now + 2 * US, "yield");
+	synth_unwind(synth, 1);
+	synth_event(synth, now + 3 * US, EVENT_THREAD_END, NULL);
+	synth_thread(synth, 102, NULL);
+	event = synth_event(synth, now += 30 * MS, EVENT_EXIT, "handle");
+	event->stack = stack;
+	synth->end = now;
+	synth_save(synth, "xtrace.data");
+	finding = xtracectl_json("slow", "handle", "--json");
+	EXPECT_STREQ("1 call took 30.0 ms, suspended while other fibers ran.\n",
+		     texts(finding));
+}
+
 TEST(calls_alone_blame_no_bystander)
 {
 	json_t *finding;

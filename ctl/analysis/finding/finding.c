@@ -287,7 +287,8 @@ static void add_sleepers(const struct judge *judge)
 
 	vec_for_each(account, &judge->groups->stalls->sleepers) {
 		struct link link = link_of(judge->groups, account);
-		const struct sleep *sleep = &link.sleep->longest.sleep;
+		const struct sleep *sleep =
+			&account->parts.items->longest.sleep;
 		u64 key = map_key(sleep->reason,
 				  paths_join(judge->groups->paths, ROOT_PATH,
 					     sleep->backtrace));

@@ -309,7 +309,7 @@ static bool judge_last_sleep(struct search *search, struct history *history,
 		return false;
 	last = *vec_last(&history->slices);
 	if (!last.is_unfinished || last.state != SHARE_BLOCKED ||
-	    last.end - last.start < min(HANG_NS, recorded_ns / 2))
+	    last.end - last.start <= min(HANG_NS, recorded_ns / 2))
 		return false;
 	if (sleep_kind_of(&histories->kinds, &last.sleep) ==
 	    SLEEP_FOR_RESOURCE) {
