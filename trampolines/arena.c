@@ -19,6 +19,7 @@ SAME(CONTROL_NR_SITES, offsetof(struct xtrace_control, nr_sites));
 SAME(CONTROL_ROSTER, offsetof(struct xtrace_control, roster));
 SAME(CONTROL_HOME, offsetof(struct xtrace_control, home));
 SAME(CONTROL_STRAYS, offsetof(struct xtrace_control, strays));
+SAME(CONTROL_TICKETS, offsetof(struct xtrace_control, tickets));
 SAME(ARENA_TEMPLATE, XTRACE_ARENA_TEMPLATE);
 SAME(TEMPLATE_SIZE, XTRACE_TEMPLATE_SIZE);
 SAME(ROSTER_SEED, offsetof(struct xtrace_roster, seed));
@@ -61,6 +62,7 @@ SAME(1 << INFO_COUNTED_BIT, XTRACE_RECORD_COUNTED << 24);
 SAME(1 << INFO_UNSTAMPED_BIT, XTRACE_RECORD_UNSTAMPED << 24);
 SAME(TYPE_ENTER_VALUES, XTRACE_RECORD_ENTER_VALUES);
 SAME(TYPE_ENTER_FIRST_ARG, XTRACE_RECORD_ENTER_FIRST_ARG);
+SAME(1 << INFO_PROBED_BIT, XTRACE_RECORD_PROBED << 24);
 
 /* Every libc keeps its thread block far closer to the thread pointer. */
 #define MAX_THREAD_OFFSET 0x40000000
@@ -238,7 +240,7 @@ void xtrace_arena_render(const struct xtrace_arena *arena, void *code)
 
 bool xtrace_arena_code_matches(const __u8 *found, const __u8 *rendered)
 {
-	const size_t rest = XTRACE_ARENA_TEMPLATE + XTRACE_TEMPLATE_SIZE;
+	const size_t rest = XTRACE_ARENA_PROBE + XTRACE_CODE_UNIT;
 
 	return !memcmp(found, rendered, XTRACE_ARENA_TEMPLATE) &&
 	       !memcmp(found + rest, rendered + rest, XTRACE_CODE_SIZE - rest);

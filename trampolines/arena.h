@@ -36,6 +36,15 @@
 #define XTRACE_ARENA_TEMPLATE (XTRACE_CODE_SIZE - 88)
 #define XTRACE_TEMPLATE_SIZE  offsetof(struct xtrace_control, process_id)
 
+/*
+ * The probe point is an instruction that does nothing, and that the kernel can
+ * emulate. A tracer puts a uprobe there to read the process's memory, which the
+ * trampolines cannot do without risking a fault. A site in XTRACE_MODE_PROBED
+ * calls it before writing its record, with four arguments: a ticket that the record
+ * will have too, the info word, the function's stack pointer and the record's values.
+ */
+#define XTRACE_ARENA_PROBE (XTRACE_ARENA_TEMPLATE + XTRACE_TEMPLATE_SIZE)
+
 #define XTRACE_ARENA_MAGIC 0x3161656361727478ULL /* "xtracea1" */
 
 /* Every release reads other releases' headers, to keep sled numbers unique. */
@@ -90,6 +99,8 @@ struct xtrace_control {
 	__u8 reserved[52];
 	/* Raised by writers, and never reset. */
 	__u64 strays;
+	__u32 tickets;
+	__u32 unused;
 };
 
 /*
@@ -142,6 +153,25 @@ static inline __u32 xtrace_arena_sites(const struct xtrace_arena *arena)
 						 arena->header.nr_sleds;
 }
 
+/* The types of record that an entry and an exit write in an enum xtrace_mode. */
+static inline __u32 xtrace_mode_entry_type(__u8 mode)
+{
+	if (mode == XTRACE_MODE_FIRST_ARG)
+		return XTRACE_RECORD_ENTER_FIRST_ARG;
+	if (mode == XTRACE_MODE_PROBED)
+		return XTRACE_RECORD_ENTER_VALUES | XTRACE_RECORD_PROBED;
+	return mode == XTRACE_MODE_VALUES ? XTRACE_RECORD_ENTER_VALUES :
+					    XTRACE_RECORD_ENTER;
+}
+
+static inline __u32 xtrace_mode_exit_type(__u8 mode)
+{
+	if (mode == XTRACE_MODE_PROBED)
+		return XTRACE_RECORD_EXIT_VALUES | XTRACE_RECORD_PROBED;
+	return mode == XTRACE_MODE_VALUES ? XTRACE_RECORD_EXIT_VALUES :
+					    XTRACE_RECORD_EXIT;
+}
+
 /* The stretches of text that its sleds or detours cover, in rising order. */
 struct xtrace_span {
 	__u64 start;
@@ -188,7 +218,7 @@ bool xtrace_arena_reaches(const struct xtrace_arena *arena, __u64 address);
 
 /* Write the XTRACE_CODE_SIZE bytes that start the arena. */
 void xtrace_arena_render(const struct xtrace_arena *arena, void *code);
-/* Whether the code @found in a process is as @rendered, but for the template. */
+/* Whether the code @found in a process is as @rendered, but for the template and a probe. */
 bool xtrace_arena_code_matches(const __u8 *found, const __u8 *rendered);
 
 /* The shape of an attachment's rings. */

@@ -19,7 +19,7 @@
 struct xtrace_event {
 	/*
 	 * An enum xtrace_record_type: ENTER, ENTER_FIRST_ARG, ENTER_VALUES, EXIT,
-	 * EXIT_VALUES, TAIL or TAIL_TO.
+	 * EXIT_VALUES, TAIL or TAIL_TO. Those with values may be PROBED.
 	 */
 	__u8 type;
 	/* Counted from the arena's first number. */

@@ -24,6 +24,7 @@
 #define CONTROL_ROSTER	 56
 #define CONTROL_HOME	 64
 #define CONTROL_STRAYS	 128
+#define CONTROL_TICKETS	 136
 
 #define ARENA_TEMPLATE (XTRACE_CODE_SIZE - 88)
 #define TEMPLATE_SIZE  72
@@ -70,6 +71,7 @@
 #define NR_SEATS	  4096
 
 /* In a record's info word. */
+#define INFO_PROBED_BIT	   27
 #define INFO_COUNTED_BIT   28
 #define INFO_UNSTAMPED_BIT 29
 /* A ring has a stamp at least once in this many bytes. */
@@ -77,6 +79,7 @@
 
 #define TYPE_ENTER_VALUES    0x81
 #define TYPE_ENTER_FIRST_ARG 0x84
+#define TYPE_PROBED	     (1 << (INFO_PROBED_BIT - 24))
 
 /* A debugger that single-steps a writer aborts it every time. */
 #define WRITE_ATTEMPTS 32

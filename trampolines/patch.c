@@ -12,10 +12,13 @@ struct pass {
 int xtrace_patch_request(struct xtrace_arena *arena, __u32 first, __u32 count,
 			 const __u8 *modes)
 {
+	const __u8 last = XTRACE_HAS_PROBING ? XTRACE_MODE_PROBED :
+					       XTRACE_MODE_VALUES;
+
 	if ((__u64)first + count > xtrace_arena_sites(arena))
 		return -EINVAL;
 	for (__u32 i = 0; i < count; i++)
-		if (modes[i] > XTRACE_MODE_VALUES)
+		if (modes[i] > last)
 			return -EINVAL;
 
 	arena->restoring = false;

@@ -18,18 +18,12 @@ static inline __u64 xtrace_sled_end(const struct xtrace_edit *edit)
 /* The record types that the site's goal asks for. */
 static inline __u32 xtrace_entry_type(const struct xtrace_edit *edit)
 {
-	if (edit->site->goal == XTRACE_MODE_FIRST_ARG)
-		return XTRACE_RECORD_ENTER_FIRST_ARG;
-	if (edit->site->goal == XTRACE_MODE_VALUES)
-		return XTRACE_RECORD_ENTER_VALUES;
-	return XTRACE_RECORD_ENTER;
+	return xtrace_mode_entry_type(edit->site->goal);
 }
 
 static inline __u32 xtrace_exit_type(const struct xtrace_edit *edit)
 {
-	if (edit->site->goal == XTRACE_MODE_VALUES)
-		return XTRACE_RECORD_EXIT_VALUES;
-	return XTRACE_RECORD_EXIT;
+	return xtrace_mode_exit_type(edit->site->goal);
 }
 
 static inline __u32 xtrace_info(const struct xtrace_arena *arena, __u32 type,

@@ -302,6 +302,8 @@ enum xtrace_mode {
 	XTRACE_MODE_FIRST_ARG = 3,
 	/* An entry also records its arguments, and an exit its result. */
 	XTRACE_MODE_VALUES = 4,
+	/* The same, with XTRACE_RECORD_PROBED. Not on ARM32. */
+	XTRACE_MODE_PROBED = 5,
 };
 
 enum xtrace_result {

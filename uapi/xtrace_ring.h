@@ -166,6 +166,12 @@ enum xtrace_record_type {
 	XTRACE_RECORD_TYPED_EVENT = 0x86,
 	/* Only from read(). Values: how many, and the counter from and to. */
 	XTRACE_RECORD_LOSS = 0x87,
+
+	/*
+	 * Added to ENTER_VALUES and EXIT_VALUES. The thread has just passed its
+	 * arena's probe point, with the record's length as its ticket.
+	 */
+	XTRACE_RECORD_PROBED = 0x08,
 };
 
 #define XTRACE_SLOT_SIZE    16
@@ -220,7 +226,8 @@ struct xtrace_record {
  * struct xtrace_long_record - several slots, padded with arbitrary bytes
  * @head: the first slot
  * @number: the sled's
- * @length: of an event's payload, before it was cut to XTRACE_MAX_PAYLOAD
+ * @length: of an event's payload, before it was cut to XTRACE_MAX_PAYLOAD; or
+ *	the ticket of XTRACE_RECORD_PROBED
  * @values: by type
  *
  * In a ring it may continue at the start of the data; from read() it is whole.

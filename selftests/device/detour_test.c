@@ -168,7 +168,7 @@ TEST(each_wrong_field_is_refused_and_nothing_is_mapped)
 	EXPECT_EQ(-EEXIST, tracer_add_detours(rig.tracer, rig.detours));
 	EXPECT_EQ(-EINVAL, tracer_switch(rig.tracer, rig.detours, 1,
 					 NR_DETOURED, XTRACE_MODE_ON));
-	EXPECT_EQ(-EINVAL, switch_all(&rig, XTRACE_MODE_VALUES + 1));
+	EXPECT_EQ(-EINVAL, switch_all(&rig, XTRACE_MODE_PROBED + 1));
 	check_restored(rig.puppet);
 }
 

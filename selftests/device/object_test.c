@@ -195,7 +195,7 @@ TEST(a_wrong_patch_changes_nothing)
 
 	ASSERT_EQ(0, tracer_add(tracer, &puppet->program, &valid.object));
 	memcpy(unknown, modes, sizeof(modes));
-	unknown[valid.count - 1] = XTRACE_MODE_VALUES + 1;
+	unknown[valid.count - 1] = XTRACE_MODE_PROBED + 1;
 
 	EXPECT_PATCH(-ENOENT, object, 0);
 	EXPECT_PATCH(-ENOENT, object, ~0U);

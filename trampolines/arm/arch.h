@@ -12,6 +12,7 @@
 
 #define XTRACE_HAS_DETOURS    0
 #define XTRACE_HAS_SITE_TABLE 0
+#define XTRACE_HAS_PROBING    0
 
 /* glibc's; the kernel finds it before each abort handler. */
 #define XTRACE_RSEQ_SIGNATURE 0xe7f5def3

@@ -112,6 +112,7 @@ xtrace_code:
 	b	.Lwrite_record
 
 2:	lsr	w0, w5, #24
+	bic	w0, w0, #TYPE_PROBED
 	cmp	w0, #TYPE_ENTER_VALUES
 	b.eq	3f
 	cmp	w0, #TYPE_ENTER_FIRST_ARG
@@ -171,6 +172,21 @@ xtrace_code:
 /* Finish a long record of span bytes; write_payload takes its length in w4. */
 .Lwrite_values:
 	mov	w4, #0
+	tbz	w5, #INFO_PROBED_BIT, .Lwrite_payload
+	adr	x0, CONTROL_PAGE + CONTROL_TICKETS
+	mov	w3, #SHARED_ATTEMPTS
+1:	ldxr	w4, [x0]
+	add	w1, w4, #1
+	stxr	w2, w1, [x0]
+	cbz	w2, 2f
+	subs	w3, w3, #1
+	b.ne	1b
+	str	w1, [x0]
+2:	mov	w0, w4
+	mov	w1, w5
+	add	x2, x29, #STUB(SIZE)
+	add	x3, sp, #RECORD_VALUES
+	bl	.Lprobe_point
 .Lwrite_payload:
 	and	w0, w5, #RECORD_NUMBER_MASK
 	stp	w0, w4, [sp, #RECORD_NUMBER]
@@ -214,6 +230,10 @@ xtrace_code:
 
 	.org	.Lcode + ARENA_TEMPLATE
 	.skip	TEMPLATE_SIZE
+/* Every kernel emulates a branch, but only recent ones a nop. */
+.Lprobe_point:
+	b	1f
+1:	ret
 	.org	.Lcode + DETOUR_ATOMIC
 	b	.Lany_call
 	.org	.Lcode + DETOUR_TAIL_TO

@@ -12,6 +12,7 @@
 
 #define XTRACE_HAS_DETOURS    1
 #define XTRACE_HAS_SITE_TABLE 1
+#define XTRACE_HAS_PROBING    1
 
 /* glibc's; the kernel finds it before each abort handler. */
 #define XTRACE_RSEQ_SIGNATURE 0x53053053

@@ -185,7 +185,8 @@ CODE_NAME:
 	call	.Lwrite_record
 	jmp	5f
 
-1:	cmp	$TYPE_ENTER_FIRST_ARG, %eax
+1:	and	$~TYPE_PROBED, %eax
+	cmp	$TYPE_ENTER_FIRST_ARG, %eax
 	je	3f
 	cmp	$TYPE_ENTER_VALUES, %eax
 	je	2f
@@ -205,7 +206,15 @@ CODE_NAME:
 	.endr
 3:	push	%rdi
 4:	mov	%r11, %rdx
-	call	.Lwrite_values
+	xor	%edi, %edi
+	testb	$TYPE_PROBED, INFO + 3(%rbp)
+	jz	8f
+	inc	%edi
+	lock xadd %edi, CONTROL(TICKETS)
+	mov	INFO(%rbp), %esi
+	mov	%rsp, %rcx
+	call	.Lprobe_point
+8:	call	.Lwrite_with_ticket
 5:	RESTORE_AND_RETURN 8
 
 #ifndef FOR_DETOURS
@@ -257,12 +266,13 @@ CODE_NAME:
 
 /*
  * Write a long record of what was pushed since SAVE, with the stack pointer rdx.
- * write_payload takes the size of that in r8d, and the length field in edi.
+ * The last two take the length field in edi, and write_payload the size in r8d.
  */
 .Lwrite_values:
+	xor	%edi, %edi
+.Lwrite_with_ticket:
 	lea	SAVED_END - 8(%rbp), %r8
 	sub	%rsp, %r8
-	xor	%edi, %edi
 .Lwrite_payload:
 	/* The record's head takes the place of our return address. */
 	pop	%rsi
@@ -302,6 +312,9 @@ CODE_NAME:
 
 	.org	.Lcode + ARENA_TEMPLATE, 0xcc
 	.skip	TEMPLATE_SIZE
+.Lprobe_point:
+	nop
+	ret
 #ifdef FOR_DETOURS
 	.org	.Lcode + DETOUR_TAIL_TO, 0xcc
 	jmp	.Ldetour_tail_to
