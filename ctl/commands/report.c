@@ -12,6 +12,7 @@ struct request {
 	struct input input;
 	struct profile_view view;
 	const char *histogram;
+	const char *by;
 	bool by_thread;
 };
 
@@ -53,6 +54,9 @@ static int take_option(struct input *input, int option)
 		return parse_key(optarg, &request->view.key);
 	case 'n':
 		return parse_limit(optarg, &request->view);
+	case 'b':
+		request->by = optarg;
+		break;
 	case 'T':
 		request->by_thread = true;
 		break;
@@ -125,6 +129,51 @@ static int print_report(struct input *input)
 	return ret;
 }
 
+static int print_groups(struct input *input, const struct request *request)
+{
+	struct by_value by __cleanup(by_value_release) = {
+		.expression = request->by,
+		.scope = &input->scope,
+		.takes_requests = input->scope.filter.functions.patterns.count,
+		.over_ns = UINT64_MAX,
+	};
+	int err = by_value_read(&by, input->reader);
+	json_t *object;
+
+	if (err)
+		return err;
+	if (by.scope->catalog->min_duration_ns)
+		pr_warn("calls under %s were not recorded, and are left out",
+			pretty_time(by.scope->catalog->min_duration_ns).text);
+	if (!input->json) {
+		pager_start(input);
+		by_value_print(&by, request->view.max_rows);
+		return 0;
+	}
+	object = json_object();
+	by_value_to_json(object, &by, request->view.max_rows);
+	json_print(stdout, object);
+	return 0;
+}
+
+static int show(struct input *input)
+{
+	struct request *request = container_of(input, struct request, input);
+
+	return request->by ? print_groups(input, request) : print_report(input);
+}
+
+static int check_usage(struct input *input, int argc, char **argv)
+{
+	struct request *request = container_of(input, struct request, input);
+
+	if (request->by && (request->by_thread || request->histogram ||
+			    request->view.key != KEY_SELF))
+		return usage_error(
+			"--by does not go with --threads, --histogram or --sort");
+	return 0;
+}
+
 int report_print_short(int fd, const char *path)
 {
 	struct request request = {
@@ -149,6 +198,7 @@ static int run_report(int argc, char **argv)
 		{ "sort", required_argument, NULL, 's' },
 		{ "limit", required_argument, NULL, 'n' },
 		{ "threads", no_argument, NULL, 'T' },
+		{ "by", required_argument, NULL, 'b' },
 		{ "source", no_argument, NULL, 'l' },
 		{ "histogram", required_argument, NULL, 'H' },
 		SCOPE_OPTIONS,
@@ -158,10 +208,11 @@ static int run_report(int argc, char **argv)
 		{},
 	};
 	static const struct input_ops ops = {
-		.letters = "s:n:TlH:" SCOPE_LETTERS VIEW_LETTERS,
+		.letters = "s:n:Tb:lH:" SCOPE_LETTERS VIEW_LETTERS,
 		.options = options,
 		.take_option = take_option,
-		.show = print_report,
+		.check_usage = check_usage,
+		.show = show,
 	};
 	struct request request = {
 		.view = { .max_rows = SIZE_MAX, .max_notes = SIZE_MAX },
@@ -183,6 +234,7 @@ const struct command report_command = {
 		"                          the order of the functions; self by default\n"
 		"  -n, --limit N           show only the first N\n"
 		"  -T, --threads           a table for each thread\n"
+		"  -b, --by VALUE          a row for each value that --capture has recorded\n"
 		"  -l, --source            show files and lines\n"
 		"  -H, --histogram FUNCTION\n"
 		"                          show how this function's durations are spread\n" SCOPE_HELP

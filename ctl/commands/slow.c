@@ -8,10 +8,13 @@
 #include "ctl/commands/print/print.h"
 #include "ctl/util/error.h"
 
+#define SHORT_GROUPS 10
+
 struct request {
 	struct input input;
 	struct finding_options options;
 	struct slow_view view;
+	struct by_value by;
 };
 
 static int take_option(struct input *input, int option)
@@ -20,6 +23,10 @@ static int take_option(struct input *input, int option)
 
 	if (option == OPT_OWN)
 		return parse_time("--over", optarg, &request->options.over_ns);
+	if (option == 'b') {
+		request->by.expression = optarg;
+		return 0;
+	}
 	request->view.all = request->options.all = true;
 	return 0;
 }
@@ -68,6 +75,8 @@ static int print_json(const struct request *request,
 	finding_to_json(object, finding, &reader->catalog);
 	if (finding->name)
 		err = slow_to_json(object, slow, reader, &request->view);
+	if (request->by.expression)
+		by_value_to_json(object, &request->by, SIZE_MAX);
 	if (!err)
 		json_print(stdout, json_incref(object));
 	return err;
@@ -80,9 +89,33 @@ static int print_text(const struct request *request,
 	struct finding_view view = { input->path, request->view.all };
 
 	finding_print(finding, &input->reader->catalog, &view);
+	if (request->by.expression) {
+		putchar('\n');
+		by_value_print(&request->by,
+			       view.all ? SIZE_MAX : SHORT_GROUPS);
+	}
 	if (!finding->name)
 		return 0;
 	return slow_print_text(slow, input->reader, &request->view);
+}
+
+static int read_groups(struct request *request, const struct finding *finding)
+{
+	struct scope *scope = &request->input.scope;
+	const struct catalog *catalog = scope->catalog;
+
+	if (!finding->name)
+		return fail(
+			-ENOENT,
+			"no function stands for a request; name the one whose calls to group");
+	scope->functions = xcalloc(catalog->functions.count, sizeof(bool));
+	for (size_t i = 0; i < catalog->functions.count; i++)
+		scope->functions[i] = catalog->functions.items[i].same_as ==
+				      finding->function;
+	request->by.scope = scope;
+	request->by.takes_requests = true;
+	request->by.over_ns = finding->over_ns;
+	return by_value_read(&request->by, request->input.reader);
 }
 
 static int explain(struct input *input)
@@ -96,10 +129,13 @@ static int explain(struct input *input)
 	if (!err && finding.name)
 		err = slow_read(&slow, input->reader, &finding,
 				request->options.over_ns);
+	if (!err && request->by.expression)
+		err = read_groups(request, &finding);
 	if (!err && input->json)
 		err = print_json(request, &finding, &slow);
 	else if (!err)
 		err = print_text(request, &finding, &slow);
+	by_value_release(&request->by);
 	slow_release(&slow);
 	finding_release(&finding);
 	return err;
@@ -142,11 +178,12 @@ static int run_slow(int argc, char **argv)
 	static const struct option options[] = {
 		{ "over", required_argument, NULL, OPT_OWN },
 		{ "all", no_argument, NULL, 'a' },
+		{ "by", required_argument, NULL, 'b' },
 		VIEW_OPTIONS,
 		{},
 	};
 	static const struct input_ops ops = {
-		.letters = "a" VIEW_LETTERS,
+		.letters = "ab:" VIEW_LETTERS,
 		.options = options,
 		.take_option = take_option,
 		.check_usage = take_function,
@@ -171,6 +208,7 @@ const struct command slow_command = {
 		"      --over TIME         explain every call that took longer\n"
 		"  -a, --all               show minor stalls, whole paths, and a table that sets\n"
 		"                          the mean slow call beside the mean ordinary one\n"
+		"  -b, --by VALUE          group the calls by a value that --capture has recorded\n"
 		"  -w, --wall-clock        give the worst call's date and time of day\n"
 		"      --json              print JSON\n" INPUT_HELP,
 	.run = run_slow,

@@ -132,8 +132,11 @@ static void on_begin(void *context, struct track *track, struct slice *slice,
 	struct chrome_event event;
 	struct notes notes = {};
 
-	if (args) {
+	if (args || slice->captured) {
 		notes_add_arguments(&notes, function_of(context, slice), args);
+		notes_add_captured(&notes,
+				   ((struct chrome *)context)->job->catalog,
+				   slice->captured);
 		slice->user = encode_notes(&notes);
 		notes_release(&notes);
 	}
@@ -150,6 +153,7 @@ static void put_result(struct chrome *chrome, struct chrome_event event,
 	char *args __free = NULL;
 
 	notes_add_result(&notes, chrome->job->catalog, slice->function, result);
+	notes_add_captured(&notes, chrome->job->catalog, slice->captured);
 	args = encode_notes(&notes);
 	event.phase = "i";
 	event.category = "result";
@@ -165,7 +169,7 @@ static void on_end(void *context, struct track *track, struct slice *slice,
 	struct chrome_event event =
 		slice_event(context, "E", track, slice, time);
 
-	if (result)
+	if (result || slice->captured)
 		put_result(context, event, slice, result);
 	put_event(context, &event, "}");
 	free(slice->user);

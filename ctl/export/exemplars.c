@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/calls/clues.h"
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
 #include "ctl/export/exemplars.h"
@@ -221,12 +222,22 @@ static void keep_if_caller(struct exemplar *exemplar, size_t index)
 		exemplar->pieces.items[index].kind = PIECE_TIMELESS;
 }
 
-static void add_result(struct piece *piece, const char *text)
+static void add_detail(struct piece *piece, const char *before,
+		       const char *text, const char *after)
 {
-	char *arguments = piece->detail;
+	char *earlier __free = piece->detail;
 
-	piece->detail = format("%s = %s", arguments ?: "", text);
-	free(arguments);
+	piece->detail = format("%s%s%s%s", earlier ?: "", before, text, after);
+}
+
+static void identify(const struct collector *collector,
+		     struct exemplar *exemplar, const struct call *call)
+{
+	struct clues identity __cleanup(clues_release) = {};
+
+	call_identify(call, &identity);
+	free(exemplar->identity);
+	exemplar->identity = clues_text(collector->catalog, &identity);
 }
 
 static void close_piece(const struct collector *collector, struct call *call,
@@ -235,8 +246,13 @@ static void close_piece(const struct collector *collector, struct call *call,
 	const char *signature =
 		collector->catalog->functions.items[call->function].signature;
 	struct exemplar *own = call->user;
-	char *text __free = NULL;
+	char *text __free = NULL, *captured __free = NULL;
 
+	if (call->thread->user)
+		captured = captured_list_text(collector->catalog,
+					      call_captured(call));
+	if (own)
+		identify(collector, own, call);
 	if (result && call->thread->user)
 		text = signature_result_text(collector->catalog->machine,
 					     signature, result);
@@ -249,7 +265,10 @@ static void close_piece(const struct collector *collector, struct call *call,
 		piece->end = call->end - exemplar->start;
 		piece->busy_ns = piece->end - piece->start;
 		if (text)
-			add_result(piece, text);
+			add_detail(piece, " = ", text, "");
+		if (captured)
+			add_detail(piece, piece->detail ? " {" : "{", captured,
+				   "}");
 		if (!call_has_times(call))
 			keep_if_caller(exemplar, index);
 		else if (index && piece->busy_ns < exemplar->resolution)
@@ -410,6 +429,7 @@ void exemplars_release(struct exemplars *exemplars)
 		drop_pieces(exemplar, 0);
 		vec_free(&exemplar->pieces);
 		vec_free(&exemplar->open);
+		free(exemplar->identity);
 	}
 	vec_free(&exemplars->list);
 }

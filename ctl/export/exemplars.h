@@ -52,6 +52,8 @@ struct exemplar {
 	/* Callees shorter than this are merged. */
 	u64 resolution;
 	struct wait_sums waits;
+	/* What was captured at it, inside it or around it; or NULL. */
+	char *identity;
 	/* Callers before their callees, starting with the call itself. */
 	VEC(struct piece) pieces;
 

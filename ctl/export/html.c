@@ -165,13 +165,14 @@ static json_t *histogram_json(const struct histogram *histogram)
 	return array;
 }
 
-/* Null for a trace without waits. */
-static json_t *waits_json(const struct html *html, u64 ns,
+/* Null for a trace without waits, and for a span, which is on no true thread. */
+static json_t *waits_json(const struct html *html, u32 function, u64 ns,
 			  const struct wait_sums *sums)
 {
 	json_t *object;
 
-	if (!html->job->catalog->has_waits)
+	if (!html->job->catalog->has_waits ||
+	    function_is_span(&html->job->catalog->functions.items[function]))
 		return json_null();
 	object = json_object();
 	wait_sums_to_json(object, "", ns, sums);
@@ -188,7 +189,7 @@ static json_t *function_json(const struct html *html, u32 id)
 	json_t *object = json_pack(
 		"{so so so so}", "name", shown(function->name), "file",
 		shown(function->file), "histogram", histogram_json(durations),
-		"waits", waits_json(html, stats->total_ns, &stats->waits));
+		"waits", waits_json(html, id, stats->total_ns, &stats->waits));
 
 	json_set_u64(object, "id", id);
 	json_set_u64(object, "object", function->object);
@@ -310,7 +311,7 @@ static void put_exemplars(struct html *html)
 			json_append(pieces, piece_json(piece));
 		put_element(
 			html,
-			json_pack("{so sb so so so so so}", "function",
+			json_pack("{so sb so so so so so so*}", "function",
 				  json_u64(exemplar->function), "is_median",
 				  exemplar->is_median, "thread",
 				  thread_json(html, exemplar->process,
@@ -319,9 +320,13 @@ static void put_exemplars(struct html *html)
 				  json_u64(exemplar->start - html->job->start),
 				  "duration_ns", json_u64(exemplar->duration),
 				  "waits",
-				  waits_json(html, exemplar->duration,
+				  waits_json(html, exemplar->function,
+					     exemplar->duration,
 					     &exemplar->waits),
-				  "pieces", pieces));
+				  "pieces", pieces, "captured",
+				  exemplar->identity ?
+					  shown(exemplar->identity) :
+					  NULL));
 	}
 }
 

@@ -109,6 +109,8 @@ void notes_add_arguments(struct notes *notes,
 			 const struct event_data *data);
 void notes_add_result(struct notes *notes, const struct catalog *catalog,
 		      u32 function, const struct event_data *data);
+void notes_add_captured(struct notes *notes, const struct catalog *catalog,
+			const struct event_data *list);
 void notes_add_payload(struct notes *notes, const struct event *event,
 		       const struct event_data *data);
 

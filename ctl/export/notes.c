@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/binary/signature.h"
 #include "ctl/export/job.h"
+#include "ctl/trace/captured.h"
 #include "ctl/util/text.h"
 
 void notes_add(struct notes *notes, const char *key, char *value)
@@ -56,6 +57,14 @@ void notes_add_result(struct notes *notes, const struct catalog *catalog,
 		notes_add(notes, "return", text);
 }
 
+void notes_add_captured(struct notes *notes, const struct catalog *catalog,
+			const struct event_data *list)
+{
+	for_each_captured(value, list)
+		notes_add(notes, captured_name(catalog, value),
+			  captured_plain_text(value));
+}
+
 /* As text, in which \xNN stands for any other byte and for a backslash. */
 static char *spell_payload(const u8 *bytes, size_t size)
 {
@@ -78,6 +87,11 @@ void notes_add_payload(struct notes *notes, const struct event *event,
 
 	if (!data)
 		return;
+	if (event->kind == EVENT_PAYLOAD) {
+		notes_add(notes, "payload",
+			  captured_plain_text(payload_text(data)));
+		return;
+	}
 	if (event->kind == EVENT_TYPED && data->size >= sizeof(u64)) {
 		notes_add(notes, "type",
 			  format("%" PRIu64, *(const u64 *)data->bytes));

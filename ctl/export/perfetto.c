@@ -230,6 +230,7 @@ static void on_begin(void *context, struct track *track, struct slice *slice,
 		notes_add(&notes, "resumed", xstrdup("true"));
 	notes_add_arguments(&notes, &catalog->functions.items[slice->function],
 			    args);
+	notes_add_captured(&notes, catalog, slice->captured);
 	put_event(perfetto, &notes);
 	notes_release(&notes);
 }
@@ -243,6 +244,7 @@ static void on_end(void *context, struct track *track, struct slice *slice,
 
 	open_event(perfetto, TYPE_SLICE_END, track->id, time);
 	notes_add_result(&notes, catalog, slice->function, result);
+	notes_add_captured(&notes, catalog, slice->captured);
 	put_event(perfetto, &notes);
 	notes_release(&notes);
 }

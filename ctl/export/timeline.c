@@ -20,6 +20,8 @@ struct lane {
 	u64 stuck_until;
 	/* Up to when its states have been told. */
 	u64 states_until;
+	/* The time of its latest payload, which may be after its latest event. */
+	u64 read_ns;
 	/* Of the outermost slice that is too deep: its start, and what it holds. */
 	u64 deeper_since;
 	u64 nr_deeper;
@@ -94,7 +96,7 @@ static struct mark thread_mark(struct call_thread *thread, enum mark_kind kind,
 		.category = category,
 		.track = &lane->track,
 		.process = thread->process,
-		.start = thread->last,
+		.start = max(thread->last, lane->read_ns),
 	};
 }
 
@@ -112,8 +114,10 @@ static void begin_slice(struct timeline *timeline, struct call *call,
 		.function = call->function,
 		.outcome = call->word,
 		.resumed = call->flags & CALL_RESUMED,
+		.captured = call_captured(call),
 	};
 
+	slice.entry_size = slice.captured ? slice.captured->size : 0;
 	vec_push(&lane->slices, slice);
 	if (likely(!is_too_deep(timeline, &lane->track)))
 		timeline->ops->begin(timeline->context, &lane->track,
@@ -137,12 +141,27 @@ static void put_deeper(struct timeline *timeline, struct call *call)
 	lane->nr_deeper = 0;
 }
 
+/* Those that follow the first @skip bytes, for the caller to free; or NULL. */
+static struct event_data *values_at_exit(const struct call *call, u64 skip)
+{
+	const struct event_data *all = call_captured(call);
+	struct event_data *rest;
+
+	if (likely(!all || all->size <= skip))
+		return NULL;
+	rest = xmalloc(sizeof(*rest) + all->size - skip);
+	rest->size = all->size - skip;
+	memcpy(rest->bytes, all->bytes + skip, rest->size);
+	return rest;
+}
+
 /* An unfinished call too ends at the thread's last event, as in its total. */
 static void end_slice(struct timeline *timeline, struct call *call,
 		      const struct event_data *result)
 {
 	struct lane *lane = call->thread->user;
 	struct slice *slice = &lane->slices.items[--lane->slices.count];
+	struct event_data *at_exit __free = NULL;
 
 	if (unlikely(lane->nr_deeper)) {
 		if (!is_too_deep(timeline, &lane->track))
@@ -151,8 +170,10 @@ static void end_slice(struct timeline *timeline, struct call *call,
 	}
 	if (call->outcome == CALL_TAIL && slice->outcome == CALL_RETURNED)
 		slice->outcome = CALL_TAIL;
+	at_exit = values_at_exit(call, slice->entry_size);
+	slice->captured = at_exit;
 	timeline->ops->end(timeline->context, &lane->track, slice,
-			   call->thread->last, result);
+			   max(call->thread->last, lane->read_ns), result);
 }
 
 static void on_enter(void *context, struct call *call,
@@ -173,6 +194,7 @@ static void on_enter(void *context, struct call *call,
 			   outcome_category(call->word));
 	notes_add_arguments(&mark.notes,
 			    &catalog->functions.items[call->function], args);
+	notes_add_captured(&mark.notes, catalog, call_captured(call));
 	put_mark(timeline, &mark, xstrdup(name_of(timeline, call->function)));
 }
 
@@ -219,11 +241,16 @@ static void on_custom(void *context, struct call_thread *thread,
 		      const struct event_data *data)
 {
 	struct mark mark = thread_mark(thread, MARK_EVENT, "event");
+	const char *name = event->kind == EVENT_TYPED ? "typed event" :
+							"custom event";
 
+	if (event->kind == EVENT_PAYLOAD) {
+		name = "payload";
+		mark.start = max(mark.start, event->time);
+		((struct lane *)thread->user)->read_ns = mark.start;
+	}
 	notes_add_payload(&mark.notes, event, data);
-	put_mark(context, &mark,
-		 xstrdup(event->kind == EVENT_TYPED ? "typed event" :
-						      "custom event"));
+	put_mark(context, &mark, xstrdup(name));
 }
 
 static bool tells_states(const struct timeline *timeline)
@@ -341,7 +368,7 @@ static void on_thread_end(void *context, struct call_thread *thread)
 			 format("[still in] %s",
 				name_of(timeline, lane->stuck_in)));
 	}
-	if (tells_states(timeline))
+	if (tells_states(timeline) && thread->tid < FIRST_SPAN_TID)
 		put_on_cpu(timeline, thread, thread->last);
 	if (timeline->ops->track_end)
 		timeline->ops->track_end(timeline->context, &lane->track);

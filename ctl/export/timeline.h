@@ -24,6 +24,9 @@ struct slice {
 	enum call_outcome outcome;
 	/* It is not the call's first. */
 	bool resumed;
+	/* For begin() and end(): the values that were captured there, or NULL. */
+	const struct event_data *captured;
+	u64 entry_size;
 	/* The format's own, NULL at first. */
 	void *user;
 };

@@ -151,7 +151,7 @@ struct catalog {
 	/* The locations that were described, in order. */
 	VEC(u32) located;
 	VEC(struct catalog_backtrace) backtraces;
-	/* The names of files and cgroups. */
+	/* The names of files and cgroups, and the expressions of --capture. */
 	VEC(char *) labels;
 
 	/* For catalog_qualify_names(): the latest function by its name's hash. */
@@ -245,6 +245,14 @@ static inline const char *catalog_path(const struct catalog *catalog,
 				       u32 object)
 {
 	return catalog->objects.items[object].path;
+}
+
+/* The path of the object that the spans of --span belong to. */
+#define SPANS_OBJECT "[spans]"
+
+static inline bool function_is_span(const struct catalog_function *function)
+{
+	return !strcmp(function->path, SPANS_OBJECT);
 }
 
 /* 0 for an index that stands for all processes. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/trace/captured.h"
 #include "ctl/trace/codec.h"
 
 void decoder_start(struct decoder *decoder, const u8 *payload, size_t size,
@@ -39,7 +40,8 @@ static void get_fields(struct cursor *cursor, u8 fields, struct event *base,
 
 static bool is_plain(const struct event *event, size_t nr_functions)
 {
-	return is_call(event->kind) && !(event->flags & EVENT_HAS_DATA) &&
+	return is_call(event->kind) &&
+	       !(event->flags & (EVENT_HAS_DATA | EVENT_CAPTURED)) &&
 	       event->function < nr_functions &&
 	       (event->kind != EVENT_TAIL || event->aux == NO_FUNCTION ||
 		event->aux < nr_functions);
@@ -100,6 +102,9 @@ static bool check_event(const struct catalog *catalog, struct event *event,
 {
 	if (event->function >= catalog->functions.count)
 		event->function = NO_FUNCTION;
+	if (event->flags & EVENT_CAPTURED &&
+	    (!data || !captured_check(catalog, data)))
+		return false;
 
 	switch (event->kind) {
 	case EVENT_ENTER:
@@ -132,6 +137,8 @@ static bool check_event(const struct catalog *catalog, struct event *event,
 		return data && check_turn(data);
 	case EVENT_THROTTLE:
 		return data && data->size >= sizeof(struct quota);
+	case EVENT_PAYLOAD:
+		return data && payload_check(data);
 	default:
 		return true;
 	}

@@ -63,6 +63,8 @@ enum event_kind {
 	 * this CPU. That lasts until one of the cgroup's threads runs there.
 	 */
 	EVENT_THROTTLE,
+	/* From --payloads. Data: struct payload. The thread has read from a socket. */
+	EVENT_PAYLOAD,
 	NR_EVENT_KINDS,
 };
 
@@ -93,6 +95,11 @@ enum event_kind {
  * If none comes, the call may well have returned, at a time that is not known.
  */
 #define EVENT_FOLLOWED BIT(6)
+/*
+ * The data of this entry or exit is two of struct event_data: its registers, which
+ * may be none, and then what --capture has read. See captured.h.
+ */
+#define EVENT_CAPTURED BIT(7)
 
 /* Why a function's tracing changed: the @aux of FUNCTION_OFF and _ON. */
 enum function_change {
@@ -227,7 +234,7 @@ struct batch {
 /*
  * What the recorder drained at one go: a batch per ring, each of one process
  * and CPU. No event is earlier than the previous round's watermark or later
- * than this one's. A round holds at most ROUND_MAX_EVENTS events.
+ * than this one's. Spans aside, it holds at most ROUND_MAX_EVENTS events.
  */
 struct round {
 	const struct batch *batches;
@@ -243,6 +250,26 @@ static inline const struct event_data *event_data(const struct batch *batch,
 	if (!(event->flags & EVENT_HAS_DATA))
 		return NULL;
 	return (const struct event_data *)(batch->data + event->aux);
+}
+
+/* The registers in the @data of an entry or an exit, or NULL. */
+static inline const struct event_data *
+event_registers(const struct event *event, const struct event_data *data)
+{
+	if (likely(!(event->flags & EVENT_CAPTURED)))
+		return data;
+	data = (const struct event_data *)data->bytes;
+	return data->size ? data : NULL;
+}
+
+/* Its captured values, or NULL. */
+static inline const struct event_data *
+event_captured(const struct event *event, const struct event_data *data)
+{
+	if (likely(!(event->flags & EVENT_CAPTURED)))
+		return NULL;
+	data = (const struct event_data *)data->bytes;
+	return (const struct event_data *)(data->bytes + data->size);
 }
 
 static inline struct hidden_calls hidden_calls_of(const struct event_data *data)
@@ -269,6 +296,28 @@ static inline unsigned int function_switch(const struct event *event)
 static inline bool event_is_from_target(const struct event *event)
 {
 	return event->kind <= EVENT_TYPED;
+}
+
+/*
+ * A span of --span is a call on a made-up thread, whose id is this or more. Its
+ * entry's register is the thread that began it, and its exit's are a struct span_end.
+ */
+#define FIRST_SPAN_TID (1U << 22)
+
+struct span_end {
+	/* The thread that ended it. */
+	u64 tid;
+	/* From its start until that thread had ended the one before. */
+	u64 queued_ns;
+};
+
+static inline struct span_end span_end_of(const struct event_data *result)
+{
+	struct span_end end = {};
+
+	if (result)
+		memcpy(&end, result->bytes, min(result->size, sizeof(end)));
+	return end;
 }
 
 /* What the events of --waits carry. Trace files store these numbers. */

@@ -193,6 +193,16 @@ static inline struct frame *new_frame(struct calls *calls,
 	return frame;
 }
 
+/* Returns the registers in @event's @data. */
+static inline const struct event_data *
+take_values(struct frame *frame, const struct event *event,
+	    const struct event_data *data)
+{
+	if (unlikely(event->flags & EVENT_CAPTURED))
+		frame_add_values(frame, event_captured(event, data));
+	return event_registers(event, data);
+}
+
 static inline void on_enter(struct calls *calls, const struct event *event,
 			    const struct event_data *args)
 {
@@ -218,6 +228,7 @@ static inline void on_enter(struct calls *calls, const struct event *event,
 	frame = new_frame(calls, event, tail_chain);
 	frame->starts_fiber = starts_fiber;
 	frame_push(calls, thread, frame);
+	args = take_values(frame, event, args);
 	if (calls->ops.enter)
 		calls->ops.enter(calls->context, &frame->call, event, args);
 	if (unlikely(is_off(calls, event)))
@@ -252,7 +263,7 @@ static bool search_for_entry(struct calls *calls, struct thread *thread,
 			calls->ops.ignored(calls->context, &thread->public);
 	} else if (calls->ops.orphan) {
 		calls->ops.orphan(calls->context, &thread->public, event,
-				  result);
+				  event_registers(event, result));
 	}
 	return false;
 }
@@ -268,7 +279,8 @@ static inline void on_leave(struct calls *calls, const struct event *event,
 		return;
 	count_event(calls, thread);
 	if (event->kind == EVENT_EXIT) {
-		thread_return(calls, thread, result);
+		thread_return(calls, thread,
+			      take_values(thread->top, event, result));
 		return;
 	}
 
@@ -368,6 +380,18 @@ static void on_hidden(struct calls *calls, const struct event *event,
 	}
 }
 
+/* The kernel's clock has stamped it, so it takes no part in timing calls. */
+static void on_payload(struct calls *calls, const struct event *event,
+		       const struct event_data *data)
+{
+	struct thread *thread = calls->ops.custom ? thread_of(calls, event) :
+						    NULL;
+
+	if (thread)
+		calls->ops.custom(calls->context, &thread->public,
+				  (struct call *)thread->top, event, data);
+}
+
 static void close_unfinished(struct calls *calls, struct thread *thread)
 {
 	thread_abandon_jumps(calls, thread);
@@ -428,6 +452,9 @@ static void on_other(struct calls *calls, const struct event *event,
 		break;
 	case EVENT_HIDDEN:
 		on_hidden(calls, event, data);
+		break;
+	case EVENT_PAYLOAD:
+		on_payload(calls, event, data);
 		break;
 	default:
 		if (event_is_scheduling(event))

@@ -64,6 +64,8 @@ enum call_outcome {
 #define CALL_UNTIMED_ENTRY BIT(7)
 /* In close(), that bound() will follow; in bound(), that it has one. */
 #define CALL_BOUNDED BIT(8)
+/* Values were captured at it, or in a call that has ended inside it. */
+#define CALL_HAS_VALUES BIT(9)
 
 struct call_thread {
 	u32 process;
@@ -140,6 +142,14 @@ static inline u64 call_duration(const struct call *call)
 	return call->end - call->start;
 }
 
+/* The list of its entry's captured values, and in close() its exit's too; or NULL. */
+const struct event_data *call_captured(const struct call *call);
+
+static inline bool call_is_span(const struct call *call)
+{
+	return call->tid >= FIRST_SPAN_TID;
+}
+
 /* For close(). Never NULL. */
 const struct call_waits *call_waits(const struct call *call);
 
@@ -181,7 +191,7 @@ struct calls_ops {
 		       const struct event_data *result);
 	/* An exit that cannot be paired, as it is off, or that adds nothing. */
 	void (*ignored)(void *context, struct call_thread *thread);
-	/* A custom or typed event, @inside the innermost call or NULL. */
+	/* A custom or typed event or a payload, @inside the innermost call or NULL. */
 	void (*custom)(void *context, struct call_thread *thread,
 		       struct call *inside, const struct event *event,
 		       const struct event_data *data);

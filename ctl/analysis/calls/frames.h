@@ -19,6 +19,7 @@
 #define XTRACE_ANALYSIS_CALLS_FRAMES_H
 
 #include "ctl/analysis/calls/calls.h"
+#include "ctl/analysis/calls/clues.h"
 #include "ctl/analysis/calls/switches.h"
 
 /* Stack pointers further apart than this are on different stacks. */
@@ -76,6 +77,9 @@ struct frame {
 
 	/* Set only with CALL_WAITED. */
 	struct frame_waits waits;
+	/* Empty without CALL_HAS_VALUES: its own, and those from inside it. */
+	struct event_data *captured;
+	struct clues inner;
 };
 
 struct thread {
@@ -347,6 +351,19 @@ static inline void frame_free(struct calls *calls, struct frame *frame)
 	calls->spare = frame;
 }
 
+void frame_add_values(struct frame *frame, const struct event_data *list);
+/* Give them to its parent. */
+void frame_pass_values(struct frame *frame);
+
+static inline void frame_report(struct calls *calls, struct frame *frame,
+				const struct event_data *result)
+{
+	if (calls->ops.close)
+		calls->ops.close(calls->context, &frame->call, result);
+	if (unlikely(frame->call.flags & CALL_HAS_VALUES))
+		frame_pass_values(frame);
+}
+
 /* Report a frame that is on no stack, with its outcome set, and free it. */
 static inline void frame_close(struct calls *calls, struct frame *frame,
 			       const struct event_data *result)
@@ -357,8 +374,7 @@ static inline void frame_close(struct calls *calls, struct frame *frame,
 		     call->start < calls->doubt_before ||
 		     !call_is_complete(call)))
 		frame_settle(calls, frame);
-	if (calls->ops.close)
-		calls->ops.close(calls->context, call, result);
+	frame_report(calls, frame, result);
 	frame_free(calls, frame);
 }
 

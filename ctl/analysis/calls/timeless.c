@@ -78,8 +78,7 @@ void thread_close_timeless(struct calls *calls, struct thread *thread,
 		frame_settle(calls, frame);
 	if (bounded && calls->ops.bound && call->outcome == outcome)
 		call->flags |= CALL_BOUNDED;
-	if (calls->ops.close)
-		calls->ops.close(calls->context, call, result);
+	frame_report(calls, frame, result);
 	if (!(call->flags & CALL_BOUNDED)) {
 		frame_free(calls, frame);
 		return;

@@ -11,6 +11,7 @@
  */
 #include "ctl/analysis/calls/coverage.h"
 #include "ctl/analysis/finding/describe.h"
+#include "ctl/analysis/finding/identify.h"
 #include "ctl/analysis/finding/unit.h"
 #include "ctl/util/units.h"
 
@@ -60,6 +61,13 @@ static u64 default_over_ns(u64 median_ns)
 {
 	return max(median_ns * SLOW_MEDIANS,
 		   min(median_ns * NOISE_MEDIANS, NOISE_NS));
+}
+
+static bool is_span(const struct catalog *catalog,
+		    const struct finding *finding)
+{
+	return finding->name &&
+	       function_is_span(&catalog->functions.items[finding->function]);
 }
 
 static enum share cause_of(const struct group *group)
@@ -254,6 +262,9 @@ static void add_incident(const struct judge *judge, const struct rank *rank)
 	if (example->is_deadlock)
 		incident.cycle_tid =
 			verdict_cause(example)->sleep->longest.peer.tid;
+	incident.is_span = is_span(judge->catalog, judge->finding) &&
+			   !incident.is_hang;
+	incident_identify(&incident, judge->groups, group);
 	incident.text = incident_text(&incident);
 	vec_push(&judge->finding->incidents, incident);
 }
@@ -339,6 +350,9 @@ static void add_notes(const struct judge *judge)
 		add_note(
 			finding,
 			"So few calls say little of what is usual. Record for longer, with -d.");
+	if (judge->groups->stalls->nr_unended)
+		add_note(finding, "%" PRIu64 " of its starts had no end.",
+			 judge->groups->stalls->nr_unended);
 	if (judge->groups->stalls->has_losses)
 		add_note(
 			finding,
@@ -366,7 +380,8 @@ static int examine(struct finding *finding, struct trace_reader *reader,
 	const struct catalog *catalog = &reader->catalog;
 	struct stalls stalls = {
 		.function = finding->function,
-		.takes_between = finding->is_chosen && catalog->has_waits,
+		.takes_between = finding->is_chosen && catalog->has_waits &&
+				 !is_span(catalog, finding),
 		.over_ns = options->over_ns,
 		.filter = options->filter,
 	};
@@ -422,6 +437,7 @@ void finding_release(struct finding *finding)
 		vec_for_each(holder, &incident->holders)
 			activity_release(holder);
 		vec_free(&incident->holders);
+		incident_release_values(incident);
 		free(incident->text);
 	}
 	vec_free(&finding->incidents);

@@ -18,7 +18,7 @@
 
 #include <jansson.h>
 
-#include "ctl/trace/event.h"
+#include "ctl/trace/captured.h"
 #include "ctl/trace/reader.h"
 
 /* Where time went. */
@@ -105,6 +105,12 @@ struct activity {
 	u64 period_ns;
 };
 
+struct named_value {
+	/* Its expression, or "payload". */
+	char *name;
+	struct captured *value;
+};
+
 /* Stalls that have one cause. */
 struct incident {
 	u64 calls;
@@ -125,6 +131,18 @@ struct incident {
 	bool is_unfinished;
 	/* They are threads that are stuck outside the unit, and not calls. */
 	bool is_hang;
+
+	/* What the worst one's request was, as far as that is known. */
+	VEC(struct named_value) captured;
+	struct captured *payload;
+	/* If its name is not NULL: a value that most of them had, and few ordinary calls. */
+	struct named_value apart;
+	u64 apart_calls;
+	double apart_usual_share;
+	/* If the unit is a span, their durations are split into these. */
+	bool is_span;
+	u64 queued_ns;
+	u64 worked_ns;
 
 	struct activity activity;
 	/* The thread that it waited for, the one that that waited for, and so on. */

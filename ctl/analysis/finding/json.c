@@ -108,6 +108,33 @@ static void add_holders(json_t *object, const struct incident *incident)
 	json_set(object, "chain", chain);
 }
 
+static void add_request(json_t *object, const struct incident *incident)
+{
+	json_t *captured = incident->captured.count ? json_object() : NULL;
+	json_t *apart = incident->apart.name ? json_object() : NULL;
+
+	vec_for_each(named, &incident->captured) {
+		char *key __free = text_to_utf8(named->name);
+
+		json_set(captured, key, captured_json(named->value));
+	}
+	json_set(object, "captured", captured);
+	if (incident->payload)
+		json_set(object, "payload", captured_json(incident->payload));
+	if (apart) {
+		json_set_text(apart, "expression", incident->apart.name);
+		json_set(apart, "value", captured_json(incident->apart.value));
+		json_set_u64(apart, "calls", incident->apart_calls);
+		json_set(apart, "ordinary_share",
+			 json_real(incident->apart_usual_share));
+	}
+	json_set(object, "set_apart_by", apart);
+	if (incident->is_span) {
+		json_set_u64(object, "queued_ns", incident->queued_ns);
+		json_set_u64(object, "worked_ns", incident->worked_ns);
+	}
+}
+
 static void add_incident(json_t *object, const struct incident *incident,
 			 u64 origin)
 {
@@ -124,6 +151,7 @@ static void add_incident(json_t *object, const struct incident *incident,
 		json_set_u64(object, "page_faults", incident->faults);
 	add_activity(object, &incident->activity);
 	add_holders(object, incident);
+	add_request(object, incident);
 	set_if_true(object, "deadlock", incident->is_deadlock);
 	set_if_true(object, "unfinished", incident->is_unfinished);
 	set_if_true(object, "thin", incident->is_thin);

@@ -4,7 +4,9 @@
  * timer's work or another kind of job. So the time between calls of the unit is cut
  * at each wait for work, and a long piece is a stall too.
  */
+#include "ctl/analysis/calls/requests.h"
 #include "ctl/analysis/calls/switches.h"
+#include "ctl/analysis/finding/identify.h"
 #include "ctl/analysis/finding/stalls.h"
 
 /* Past this, the shorter half is dropped. */
@@ -31,6 +33,7 @@ struct stretches {
 struct search {
 	struct stalls *stalls;
 	struct histories histories;
+	struct requests requests;
 	/* The earlier stretches of the unit's calls, by their addresses. */
 	struct map suspended;
 	/* Only for the unit. */
@@ -53,6 +56,12 @@ static int longest_first(const void *left, const void *right)
 		       cmp_int(a->account.tid, b->account.tid);
 }
 
+static void stall_release(struct stall *stall)
+{
+	account_release(&stall->account);
+	clues_release(&stall->identity);
+}
+
 static void keep(struct search *search, struct stall *stall, u64 events)
 {
 	struct stalls *stalls = search->stalls;
@@ -72,8 +81,7 @@ static void keep(struct search *search, struct stall *stall, u64 events)
 	vec_sort(&stalls->list, longest_first);
 	stalls->over_ns = stall_ns(&stalls->list.items[MAX_STALLS / 2]);
 	while (stalls->list.count > MAX_STALLS / 2)
-		account_release(
-			&stalls->list.items[--stalls->list.count].account);
+		stall_release(&stalls->list.items[--stalls->list.count]);
 }
 
 static void add_stretch(struct search *search, struct stall *stall,
@@ -98,6 +106,9 @@ static void keep_stretch(struct search *search, enum stall_kind kind,
 			       .end = stretch.end };
 
 	add_stretch(search, &stall, stretch);
+	requests_identify_between(&search->requests, stretch.history->process,
+				  stretch.history->tid, stretch.start,
+				  stretch.end, &stall.identity);
 	stall.is_unfinished = stretch.history->has_ended &&
 			      stretch.end >= stretch.history->now.start;
 	keep(search, &stall, 0);
@@ -216,7 +227,12 @@ static void push_call(struct search *search, struct call *call)
 static void on_enter(void *context, struct call *call,
 		     const struct event *event, const struct event_data *args)
 {
-	push_call(context, call);
+	struct history *history = call->thread->user;
+	struct search *search = context;
+
+	push_call(search, call);
+	if (call == history->unit)
+		requests_begin(&search->requests, call, args);
 }
 
 static void on_resume(void *context, struct call *call)
@@ -256,8 +272,10 @@ static void on_suspend(void *context, struct call *call)
 	history->busy_since = 0;
 }
 
-static void add_ordinary(struct search *search, const struct call *call)
+static void add_ordinary(struct search *search, const struct call *call,
+			 const struct event_data *result)
 {
+	struct clues identity __cleanup(clues_release) = {};
 	const struct wait_sums *waits = &call_waits(call)->duration;
 	const struct history *history = call->thread->user;
 	u64 *ns = search->stalls->ordinary_ns;
@@ -271,6 +289,8 @@ static void add_ordinary(struct search *search, const struct call *call)
 	ns[SHARE_BLOCKED] += waits->blocked_ns;
 	ns[SHARE_RUNNABLE] += waits->runnable_ns;
 	ns[SHARE_SUSPENDED] += waits->suspended_ns;
+	requests_identify(&search->requests, call, result, &identity);
+	usual_values_add(&search->stalls->usual, &identity);
 }
 
 static void keep_call(struct search *search, const struct call *call, u64 end)
@@ -293,7 +313,59 @@ static void keep_call(struct search *search, const struct call *call, u64 end)
 		history_cut(&search->histories, last.history, end);
 	add_stretch(search, &stall, last);
 	stall.account.ns[SHARE_SUSPENDED] = away_ns;
+	requests_identify(&search->requests, call, NULL, &stall.identity);
+	/* Those of an unfinished call's callees have not been passed on to it. */
+	for (const struct call *inner = last.history->top;
+	     inner && inner != call; inner = inner->parent)
+		call_identify(inner, &stall.identity);
 	keep(search, &stall, call->events);
+}
+
+/* When the thread next ran, if it was not running at @time. */
+static u64 next_run(const struct history *history, u64 time)
+{
+	for_each_slice_after(slice, history, time)
+	{
+		if (slice_is_running(slice))
+			break;
+		time = slice->end;
+	}
+	return time;
+}
+
+/* What the thread that ended it did meanwhile is why it waited, or was slow. */
+static void keep_span(struct search *search, const struct call *call,
+		      const struct event_data *result, struct history *worker)
+{
+	struct stall stall = { STALL_CALL, .start = call->start,
+			       .end = call->end };
+	u64 free_ns = call->start + span_end_of(result).queued_ns;
+
+	add_stretch(search, &stall,
+		    (struct stretch){ worker, call->start, call->end });
+	stall.queued_ns =
+		min(next_run(worker, free_ns) - call->start, stall_ns(&stall));
+	requests_identify(&search->requests, call, result, &stall.identity);
+	keep(search, &stall, 0);
+}
+
+static void judge_call(struct search *search, const struct call *call,
+		       const struct event_data *result)
+{
+	struct history *worker = call_is_span(call) ?
+					 history_find(&search->histories,
+						      call->process,
+						      span_end_of(result).tid) :
+					 NULL;
+
+	if (worker)
+		worker->is_serving = true;
+	if (call_duration(call) <= search->stalls->over_ns)
+		add_ordinary(search, call, result);
+	else if (worker)
+		keep_span(search, call, result, worker);
+	else if (!call_is_span(call))
+		keep_call(search, call, call->end);
 }
 
 /* Returns whether the thread is in a sleep that has lasted for long. */
@@ -328,6 +400,8 @@ static void judge_end(struct search *search, struct history *history, u64 end)
 {
 	const struct call *call = history->unit;
 
+	if (history->tid >= FIRST_SPAN_TID)
+		return;
 	if (!call) {
 		if (!judge_last_sleep(search, history, end))
 			end_between(search, history, end);
@@ -377,16 +451,30 @@ static void on_close(void *context, struct call *call,
 		if (!(call->flags & CALL_TIMELESS) && !history->has_ended)
 			history_advance(&search->histories, history, call->end);
 
-		if (call == history->unit && call_is_complete(call)) {
-			if (call_duration(call) > search->stalls->over_ns)
-				keep_call(search, call, call->end);
-			else
-				add_ordinary(search, call);
-		}
+		if (call == history->unit && call_is_complete(call))
+			judge_call(search, call, result);
+		if (unlikely(call->flags & CALL_HAS_VALUES))
+			requests_note_close(&search->requests, call,
+					    history->unit);
 		pop_call(search, call);
+	}
+	if (is_unit(search, call->function)) {
+		requests_end(&search->requests, call);
+		search->stalls->nr_unended +=
+			call_is_span(call) &&
+			(call->outcome == CALL_UNWOUND ||
+			 call->outcome == CALL_UNFINISHED);
 	}
 	if (unlikely(call->flags & (CALL_SUSPENDED | CALL_RESUMED)))
 		free_stretches(map_remove(&search->suspended, (uintptr_t)call));
+}
+
+static void on_custom(void *context, struct call_thread *thread,
+		      struct call *inside, const struct event *event,
+		      const struct event_data *data)
+{
+	requests_note_custom(&((struct search *)context)->requests, event, data,
+			     ((struct history *)thread->user)->unit);
 }
 
 /* What the threads did meanwhile is not known, and their states may be stale. */
@@ -409,6 +497,7 @@ static void on_gap(void *context, const struct event *event,
 
 	if (!gap_spoils_calls(gap->cause))
 		return;
+	requests_note_gap(&search->requests, gap);
 	search->stalls->has_losses = true;
 	search->blind_until = max(search->blind_until, gap->end);
 	for (u32 i = 0; i < search->histories.catalog->processes.count; i++)
@@ -445,6 +534,7 @@ static void on_other(void *context, const struct event *event,
 	struct search *search = context;
 	struct history *history;
 
+	requests_note_other(&search->requests, event);
 	if (event_is_scheduling(event) || event_is_observation(event)) {
 		if (event->kind != EVENT_FAULT)
 			on_observation(search, event, data);
@@ -479,6 +569,7 @@ int stalls_read(struct stalls *stalls, struct trace_reader *reader,
 		.close = on_close,
 		.suspend = on_suspend,
 		.resume = on_resume,
+		.custom = on_custom,
 		.gap = on_gap,
 		.other = on_other,
 		.thread_start = on_thread_start,
@@ -497,6 +588,7 @@ int stalls_read(struct stalls *stalls, struct trace_reader *reader,
 
 	histories_release(&search.histories);
 	map_release(&search.suspended, free_stretches);
+	requests_release(&search.requests);
 	switches_release(&search.switches);
 	return err;
 }
@@ -504,8 +596,9 @@ int stalls_read(struct stalls *stalls, struct trace_reader *reader,
 void stalls_release(struct stalls *stalls)
 {
 	vec_for_each(stall, &stalls->list)
-		account_release(&stall->account);
+		stall_release(stall);
 	vec_free(&stalls->list);
+	map_release(&stalls->usual.counts, NULL);
 	vec_for_each(account, &stalls->sleepers)
 		account_release(account);
 	vec_free(&stalls->sleepers);

@@ -3,6 +3,7 @@
 #ifndef XTRACE_ANALYSIS_FINDING_STALLS_H
 #define XTRACE_ANALYSIS_FINDING_STALLS_H
 
+#include "ctl/analysis/calls/clues.h"
 #include "ctl/analysis/finding/account.h"
 
 enum stall_kind {
@@ -20,7 +21,17 @@ struct stall {
 	u64 end;
 	/* Of a call, if they were recorded. */
 	u64 faults;
+	/* Of a span: how long it waited for the thread that ended it. */
+	u64 queued_ns;
+	struct clues identity;
 	struct account account;
+};
+
+/* How many of the ordinary calls had each captured value. */
+struct usual_values {
+	struct map counts;
+	/* How often one had a value that there was no room for. */
+	u64 nr_uncounted;
 };
 
 struct stalls {
@@ -41,6 +52,9 @@ struct stalls {
 	/* The unit's other calls, and their time together. */
 	u64 nr_ordinary;
 	u64 ordinary_ns[NR_SHARES];
+	struct usual_values usual;
+	/* The starts of a span that found no end. */
+	u64 nr_unended;
 	/* When the first call began, or 0. */
 	u64 start;
 	bool has_losses;

@@ -356,8 +356,14 @@ static void prefer(const struct survey *survey, unsigned int *wishes,
 
 static u32 choose(const struct survey *survey)
 {
+	const struct catalog *catalog = survey->catalog;
 	unsigned int wishes = 0;
 
+	/* With --span, the user has said what a request is. */
+	for (u32 i = 0; i < catalog->functions.count; i++)
+		if (function_is_span(&catalog->functions.items[i]) &&
+		    survey->candidates[i].calls)
+			return i;
 	prefer(survey, &wishes, RECURS, 0);
 	if (!survey->catalog->has_waits)
 		prefer(survey, &wishes, LEAVES_TIME, BODY_SHARE);

@@ -227,8 +227,10 @@ static void on_enter(void *context, struct call *call,
 	struct tree *tree = context;
 	struct tree_node *node = push_call(tree, call);
 
-	if (node)
-		tree_node_keep(&tree->pool, &node->data, args);
+	if (!node)
+		return;
+	tree_node_keep(&tree->pool, &node->data, args);
+	tree_node_keep(&tree->pool, &node->captured, call_captured(call));
 }
 
 static void on_resume(void *context, struct call *call)
@@ -246,7 +248,8 @@ static bool has_calls_or_gaps(const struct tree_node *node)
 {
 	for (node = node->first; node; node = node->next)
 		if (node->kind != TREE_CUSTOM && node->kind != TREE_TYPED &&
-		    node->kind != TREE_WAIT && !(node->flags & TREE_TIMELESS))
+		    node->kind != TREE_PAYLOAD && node->kind != TREE_WAIT &&
+		    !(node->flags & TREE_TIMELESS))
 			return true;
 	return false;
 }
@@ -320,6 +323,7 @@ static void on_close(void *context, struct call *call,
 		node->unsure_ns = call->unsure_ns;
 	}
 	tree_node_keep(&tree->pool, &node->result, result);
+	tree_node_keep(&tree->pool, &node->captured, call_captured(call));
 	if (!(call->flags & CALL_BOUNDED))
 		tree_node_unbind(node);
 }
@@ -371,11 +375,17 @@ static void on_orphan(void *context, struct call_thread *thread,
 	tree_node_keep(&tree->pool, &node->result, result);
 }
 
+static enum tree_kind kind_of_custom(const struct event *event)
+{
+	if (event->kind == EVENT_PAYLOAD)
+		return TREE_PAYLOAD;
+	return event->kind == EVENT_TYPED ? TREE_TYPED : TREE_CUSTOM;
+}
+
 static void on_custom(void *context, struct call_thread *thread,
 		      struct call *inside, const struct event *event,
 		      const struct event_data *data)
 {
-	bool typed = event->kind == EVENT_TYPED;
 	struct branch *branch = thread->user;
 	struct tree *tree = context;
 	struct tree_node *node;
@@ -385,7 +395,7 @@ static void on_custom(void *context, struct call_thread *thread,
 	cut_off(tree, branch, event->time);
 	if (is_outside(branch) && tree->options.roots)
 		return;
-	node = add_event(tree, branch, typed ? TREE_TYPED : TREE_CUSTOM, event,
+	node = add_event(tree, branch, kind_of_custom(event), event,
 			 NO_FUNCTION);
 	if (!node)
 		return;

@@ -25,6 +25,8 @@ enum tree_kind {
 	TREE_GAP,
 	/* Its outcome is an enum wait_state, and its data a struct wait_cause. */
 	TREE_WAIT,
+	/* Its data is that of EVENT_PAYLOAD. */
+	TREE_PAYLOAD,
 };
 
 /* Its parent reached it by a tail call. */
@@ -58,6 +60,8 @@ struct tree_node {
 	/* A call's arguments or an event's payload. Either may be NULL. */
 	struct event_data *data;
 	struct event_data *result;
+	/* The list of a call's captured values, or NULL. */
+	struct event_data *captured;
 
 	/* How many were folded into it. The first of them began at @start. */
 	u64 count;
@@ -96,7 +100,7 @@ void tree_node_unlink(struct tree_node *node);
 /* Unlink and free @node and all inside it. */
 void tree_node_remove(struct tree_pool *pool, struct tree_node *node);
 
-/* Replace a node's data or result with a copy of @data, which may be NULL. */
+/* Replace one of a node's three with a copy of @data, which may be NULL. */
 void tree_node_keep(struct tree_pool *pool, struct event_data **slot,
 		    const struct event_data *data);
 /* Clear the pointers between a node and its call. */

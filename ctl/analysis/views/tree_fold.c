@@ -37,6 +37,7 @@ static u64 shape_of(const struct tree_node *node)
 	if (node->call)
 		return 0;
 	hash = mix_data(mix_data(hash, node->data), node->result);
+	hash = mix_data(hash, node->captured);
 	for (struct tree_node *child = node->first; child;
 	     child = child->next) {
 		if (!child->shape)
@@ -141,6 +142,7 @@ static void absorb_sibling(struct tree_pool *pool, struct tree_node *into,
 	add_figures(into, from);
 	keep_if_same(pool, &into->data, from->data);
 	keep_if_same(pool, &into->result, from->result);
+	keep_if_same(pool, &into->captured, from->captured);
 	while (from->first) {
 		struct tree_node *child = from->first;
 

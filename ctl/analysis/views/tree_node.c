@@ -64,6 +64,7 @@ static void free_leaf(struct tree_pool *pool, struct tree_node *node)
 	tree_node_unbind(node);
 	tree_node_keep(pool, &node->data, NULL);
 	tree_node_keep(pool, &node->result, NULL);
+	tree_node_keep(pool, &node->captured, NULL);
 	pool->bytes -= sizeof(*node);
 	free(node);
 }

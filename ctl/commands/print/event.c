@@ -2,6 +2,7 @@
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
 #include "ctl/commands/print/print.h"
+#include "ctl/trace/captured.h"
 
 static const char *const kind_names[NR_EVENT_KINDS] = {
 	[EVENT_ENTER] = "enter",
@@ -27,6 +28,7 @@ static const char *const kind_names[NR_EVENT_KINDS] = {
 	[EVENT_WAKING] = "waking",
 	[EVENT_TURN] = "turn",
 	[EVENT_THROTTLE] = "throttle",
+	[EVENT_PAYLOAD] = "payload",
 };
 
 static const char *name_of(struct event_printer *printer, u32 function)
@@ -92,6 +94,38 @@ static void print_values(const struct event_printer *printer,
 						signature, data);
 	if (text)
 		printf(is_entry ? " (%s)" : " = %s", text);
+}
+
+static void print_captured(const struct event_printer *printer,
+			   const struct event_data *list)
+{
+	char *text __free = NULL;
+
+	if (printer->json)
+		print_field(printer, "captured",
+			    captured_list_json(printer->catalog, list));
+	else
+		text = captured_list_text(printer->catalog, list);
+	if (text)
+		printf(" {%s}", text);
+}
+
+static void print_read(const struct event_printer *printer,
+		       const struct event_data *data)
+{
+	const struct captured *value = payload_text(data);
+	char *text __free = NULL;
+
+	print_number(printer, "socket", event_data_as(payload, data)->socket);
+	if (!printer->json) {
+		text = captured_text(value);
+		printf(" %s", text);
+		return;
+	}
+	print_field(printer, "payload", json_bytes(value->bytes, value->size));
+	print_field(printer, "text", captured_json(value));
+	if (value->is_cut)
+		print_field(printer, "truncated", json_true());
 }
 
 /* NULL unless the bytes are UTF-8, with no NUL before their end. */
@@ -161,7 +195,13 @@ static void print_data(const struct event_printer *printer,
 	case EVENT_ENTER:
 	case EVENT_EXIT:
 	case EVENT_TAIL:
-		print_values(printer, event, data);
+		if (event_registers(event, data))
+			print_values(printer, event,
+				     event_registers(event, data));
+		print_captured(printer, event_captured(event, data));
+		break;
+	case EVENT_PAYLOAD:
+		print_read(printer, data);
 		break;
 	case EVENT_CUSTOM:
 	case EVENT_TYPED:

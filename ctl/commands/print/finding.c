@@ -219,6 +219,39 @@ static void print_example(const struct printer *printer,
 		incident->worst_ns / EXAMPLE_PART / NSEC_PER_USEC);
 }
 
+/* On one line, so that it can be searched for. */
+static void print_value(const char *label, const char *name,
+			const struct captured *value)
+{
+	char *text __free = captured_text(value);
+
+	text_printf("   %-8s%s%s", label, name ?: "", name ? " = " : "");
+	puts(text);
+}
+
+static void print_request(const struct incident *incident)
+{
+	vec_for_each(named, &incident->captured)
+		print_value("request", named->name, named->value);
+	if (incident->payload)
+		print_value("payload", NULL, incident->payload);
+	if (incident->apart.name) {
+		print_value("apart", incident->apart.name,
+			    incident->apart.value);
+		print_field(
+			"",
+			format("in %" PRIu64
+			       " of these, and in %s of the ordinary calls",
+			       incident->apart_calls,
+			       pretty_share(incident->apart_usual_share).text));
+	}
+	if (incident->is_span)
+		print_field("span",
+			    format("%s queued and %s worked, in all",
+				   pretty_time(incident->queued_ns).text,
+				   pretty_time(incident->worked_ns).text));
+}
+
 static void print_incident(const struct printer *printer, size_t number,
 			   const struct incident *incident)
 {
@@ -226,6 +259,7 @@ static void print_incident(const struct printer *printer, size_t number,
 	bool all = printer->view->all;
 
 	print_wrapped(label, incident->text);
+	print_request(incident);
 	print_activity("path", &incident->activity, all);
 	vec_for_each(holder, &incident->holders)
 		print_activity("holder", holder, all);

@@ -4,6 +4,7 @@
 #define XTRACE_COMMANDS_PRINT_PRINT_H
 
 #include "ctl/analysis/finding/ranking.h"
+#include "ctl/analysis/views/by_value.h"
 #include "ctl/analysis/views/diff.h"
 #include "ctl/analysis/views/profile.h"
 #include "ctl/analysis/views/slow.h"
@@ -27,6 +28,10 @@ void profile_print_text(const struct profile_view *view);
 void profile_print_json(const struct profile_view *view);
 /* Losses, gaps, dropped functions and unfinished calls, as text. */
 void profile_print_notes(const struct profile_view *view);
+
+/* The first @limit groups. */
+void by_value_print(const struct by_value *by, size_t limit);
+void by_value_to_json(json_t *object, const struct by_value *by, size_t limit);
 
 /* "lost", "damage", "late", "clock" or "shed". */
 const char *gap_cause_name(u32 cause);

@@ -95,6 +95,8 @@ static void print_waits(const struct function_stats *stats)
 static void print_row(const struct profile_view *view,
 		      const struct profile_row *row)
 {
+	/* A span is on no true thread, so its waits are not known. */
+	static const struct function_stats no_stats;
 	const struct function_stats *stats = row->stats;
 	bool has_latency = stats->durations.count;
 	bool has_time = has_latency || stats->total_ns || stats->self_ns;
@@ -105,7 +107,8 @@ static void print_row(const struct profile_view *view,
 				  .text :
 			  "-");
 	if (view->catalog->has_waits)
-		print_waits(stats);
+		print_waits(function_is_span(row->function) ? &no_stats :
+							      stats);
 	printf(" %8s", has_time ? pretty_at_least(stats->self_ns,
 						  function_self_is_bound(stats))
 					  .text :

@@ -68,7 +68,7 @@ static void add_row(json_t *object, const struct profile_view *view,
 	json_set_u64(object, "unwound", row->stats->unwound);
 	json_set_u64(object, "unfinished", row->stats->unfinished);
 	json_set_u64(object, "spans_loss", row->stats->spans_loss);
-	if (catalog->has_waits) {
+	if (catalog->has_waits && !function_is_span(function)) {
 		wait_sums_to_json(object, "", row->stats->total_ns,
 				  &row->stats->waits);
 		wait_sums_to_json(object, "self_", row->stats->self_ns,

@@ -2,6 +2,7 @@
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
 #include "ctl/commands/print/print.h"
+#include "ctl/trace/captured.h"
 
 /* Deeper calls are numbered, not indented further. */
 #define MAX_INDENT	  40
@@ -37,6 +38,7 @@ static void print_function(const struct catalog *catalog,
 		catalog->machine, function->signature, node->data);
 	char *result __free = signature_result_text(
 		catalog->machine, function->signature, node->result);
+	char *captured __free = captured_list_text(catalog, node->captured);
 
 	text_print(stdout, function->name);
 	/* A C++ name ends in its parameters' types. */
@@ -44,6 +46,16 @@ static void print_function(const struct catalog *catalog,
 		printf("%s(%s)", strchr(function->name, '(') ? " " : "", args);
 	if (result)
 		printf(" = %s", result);
+	if (captured)
+		printf(" {%s}", captured);
+}
+
+static void print_read(const struct tree_node *node)
+{
+	char *text __free =
+		node->data ? captured_text(payload_text(node->data)) : NULL;
+
+	printf("* read %s", text ?: "from sockets");
 }
 
 static void print_payload(const u8 *bytes, size_t size, bool truncated)
@@ -206,6 +218,8 @@ static void print_node(const struct tree_printer *printer,
 		print_gap(node);
 	else if (node->kind == TREE_WAIT)
 		print_wait(printer->catalog, node);
+	else if (node->kind == TREE_PAYLOAD)
+		print_read(node);
 	else if (node->function == NO_FUNCTION)
 		print_event(node);
 	else

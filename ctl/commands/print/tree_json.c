@@ -2,6 +2,7 @@
 #include "ctl/analysis/views/waits_text.h"
 #include "ctl/binary/signature.h"
 #include "ctl/commands/print/print.h"
+#include "ctl/trace/captured.h"
 
 static void add_function(json_t *object, const struct catalog *catalog,
 			 const struct tree_node *node)
@@ -18,6 +19,8 @@ static void add_function(json_t *object, const struct catalog *catalog,
 		 signature_arguments_json(function->signature, node->data));
 	json_set(object, "result",
 		 signature_result_json(function->signature, node->result));
+	json_set(object, "captured",
+		 captured_list_json(catalog, node->captured));
 }
 
 static void add_outcome(json_t *object, const struct tree_node *node)
@@ -114,9 +117,10 @@ json_t *tree_node_json(const struct catalog *catalog,
 		       const struct tree_node *node)
 {
 	static const char *const kinds[] = {
-		[TREE_CALL] = "call",	  [TREE_RETURN] = "return",
-		[TREE_CUSTOM] = "custom", [TREE_TYPED] = "typed",
-		[TREE_GAP] = "gap",	  [TREE_WAIT] = "wait",
+		[TREE_CALL] = "call",	    [TREE_RETURN] = "return",
+		[TREE_CUSTOM] = "custom",   [TREE_TYPED] = "typed",
+		[TREE_GAP] = "gap",	    [TREE_WAIT] = "wait",
+		[TREE_PAYLOAD] = "payload",
 	};
 	json_t *object = json_object();
 
@@ -137,6 +141,9 @@ json_t *tree_node_json(const struct catalog *catalog,
 		add_wait(object, catalog, node);
 	else if (node->function != NO_FUNCTION)
 		add_function(object, catalog, node);
+	else if (node->kind == TREE_PAYLOAD && node->data)
+		json_set(object, "text",
+			 captured_json(payload_text(node->data)));
 	else if (node->data)
 		add_payload(object, node);
 	if (node->kind == TREE_CALL)

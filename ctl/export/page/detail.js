@@ -103,7 +103,8 @@ class Detail {
 			button.setAttribute("aria-pressed", other === exemplar);
 		byId("timeline-status").textContent =
 			`on ${threadName(exemplar.thread)}, ${formatTime(exemplar.start_ns)} into the trace` +
-			(exemplar.waits ? `: ${splitOf(exemplar.waits)}` : "");
+			(exemplar.waits ? `: ${splitOf(exemplar.waits)}` : "") +
+			(exemplar.captured ? ` · ${exemplar.captured}` : "");
 		this.chart.show(exemplar.pieces.map(pieceBox), exemplar.duration_ns);
 	}
 
