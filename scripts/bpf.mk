@@ -16,7 +16,8 @@ BPF_NAMES	:= $(basename $(basename $(notdir \
 # dependency files.
 define bpf-source
 $(O)/bpf/$(1).bpf.o: ctl/record/source/$(1)/$(1).bpf.c \
-		$(wildcard ctl/record/source/$(1)/*.h ctl/record/source/bpf/kernel/*.h)
+		$(wildcard ctl/record/source/$(1)/*.h ctl/record/source/bpf/kernel/*.h) \
+		ctl/binary/capture/fetch.h
 	$$(call step,BPF)
 	$$(Q)$$(CLANG) $$(BPF_CFLAGS) -c -o $$@ $$<
 

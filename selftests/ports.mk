@@ -26,7 +26,7 @@ short-cases	= $(addprefix :,$(subst $() ,$(comma),$(short.$(notdir $(1)))))
 # What has no meaning on an architecture. testing.rst gives the reasons.
 absent.arm64	:= tools/% behaviour/dotnet_test behaviour/redis_test
 absent.arm	:= $(absent.arm64) $(patsubst %,behaviour/%_test,counter switching uprobes \
-			samples waits why detours_% dlopen tails counted)
+			capture samples waits why detours_% dlopen tails counted)
 
 PORTS		:= $(sort $(foreach place,$(filter arm%,$(ON)), \
 			$(firstword $(subst -, ,$(place)))))

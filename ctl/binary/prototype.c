@@ -280,6 +280,7 @@ static void place_values(struct function *function, struct prototype *prototype)
 	bool claimed = follows_abi(function, prototype);
 	bool borne_out = place_by_abi(function, prototype);
 
+	prototype->follows_abi = claimed && borne_out;
 	if (claimed ? !borne_out :
 		      !result_follows_abi(function, &prototype->result))
 		prototype->result.place.kind = PLACE_UNKNOWN;

@@ -19,6 +19,8 @@ struct prototype {
 	struct value result;
 	VEC(struct value) parameters;
 	bool variadic;
+	/* Its values are surely where the calling convention has them. */
+	bool follows_abi;
 };
 
 /* False if DWARF does not describe the function. Free @parameters either way. */

@@ -161,6 +161,8 @@ static int rank(struct input *input, char **paths)
 	struct ranking ranking = {};
 	bool has_failed = false;
 
+	if (request->by.expression)
+		return usage_error("--by takes one trace");
 	for (; *paths; paths++)
 		if (fnmatch("*.json", *paths, 0) &&
 		    error_report(rank_file(request, &ranking, *paths)))

@@ -62,6 +62,7 @@ static void export_call(struct job *job, const char *path,
 					     read_container_id),
 		.program = read_of_process(job, (pid_t)call->pid, read_exe),
 		.over_ns = limit_of(job, call),
+		.sends_values = job->rule->sends_values,
 	};
 	if (getrandom(outlier->trace_id, sizeof(outlier->trace_id), 0) < 0)
 		error_warn(fail_errno("cannot make a trace id"));

@@ -244,7 +244,7 @@ static int fail_unknown(const char *key)
 			 " %s,", key_of(row));
 	return fail(
 		-EINVAL,
-		"unknown key '%s'; a rule takes exe, comm, unit, cgroup, user,%s labels, max-processes, max-functions, max-disk and service",
+		"unknown key '%s'; a rule takes exe, comm, unit, cgroup, user,%s labels, max-processes, max-functions, max-disk, service and send-values",
 		key, keys);
 }
 
@@ -263,6 +263,8 @@ static int set_single(struct rule *rule, const char *key, const char *value)
 	if (!strcmp(key, "max-functions"))
 		return parse_count(key, value, MAX_FUNCTIONS,
 				   &rule->max_functions);
+	if (!strcmp(key, "send-values"))
+		return parse_switch(key, value, &rule->sends_values);
 	if (strcmp(key, "service") != 0)
 		return fail_unknown(key);
 	free(rule->service);

@@ -38,6 +38,8 @@ struct rule {
 	u64 max_disk;
 	/* For spans; NULL to use the rule's name. */
 	char *service;
+	/* Its spans may hold what was captured. */
+	bool sends_values;
 	/* On all its metrics. */
 	VEC(struct label) labels;
 	/* What the globs and the labels point to. */

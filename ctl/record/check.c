@@ -52,6 +52,9 @@ static int fail_nothing(const struct survey *survey,
 /* With no @pattern, whether the filter takes any of the objects. */
 static bool matches_any(const struct survey *survey, const char *pattern)
 {
+	vec_for_each(span, &survey->root->context->options->spans)
+		if (pattern && glob_matches_function(pattern, span->name, NULL))
+			return true;
 	vec_for_each(image, &survey->images) {
 		if (!filter_takes_object(survey->root->selection->filter,
 					 (*image)->path, (*image)->command))
@@ -91,19 +94,36 @@ int family_check_pattern(struct attachment *root, const char *pattern)
 	return err;
 }
 
+static int check_captures(const struct survey *survey)
+{
+	const struct record_context *context = survey->root->context;
+
+	for (size_t i = 0; i < context->options->captures.count; i++) {
+		const char *name = context->options->captures.items[i].function;
+
+		if (!context->captures.is_used[i])
+			return check_pattern(survey, name) ?:
+							     fail(-EOPNOTSUPP,
+								  "nothing can be captured at '%s'; name a native function or a USDT probe",
+								  name);
+	}
+	return 0;
+}
+
 static int check_survey(struct tracee *root, const struct survey *survey)
 {
 	const struct record_options *options = root->context->options;
 	const struct filter *filter = &options->filter;
+	int err;
 
 	if (!survey->nr_wanted || survey->is_refused)
 		return fail_nothing(survey, filter);
-	vec_for_each(trigger, &options->triggers) {
-		int err = check_pattern(survey, trigger->pattern);
-
-		if (err)
-			return err;
-	}
+	err = check_captures(survey);
+	vec_for_each(trigger, &options->triggers)
+		if (!err)
+			err = check_pattern(survey, trigger->pattern);
+	if (err)
+		return err;
 	if (options->subject && !matches_any(survey, options->subject))
 		return check_pattern(survey, options->subject);
 	vec_for_each(pattern, &filter->functions.patterns)

@@ -48,6 +48,7 @@ struct attachment *members_add(struct recorder *recorder, pid_t pid)
 	family->pid = pid;
 	selection_init(&family->selection, recorder->context.options,
 		       &recorder->context.levels);
+	family->selection.captures = &recorder->context.captures;
 	vec_push(&recorder->families, family);
 	watch_children(attachment);
 	return attachment;

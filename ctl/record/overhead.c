@@ -15,7 +15,8 @@ static bool is_named(struct budget *budget, u32 index)
 	vec_for_each(family, &recorder->families)
 		if (selection_names_known(&(*family)->selection, function))
 			return true;
-	return trigger_limit(recorder->context.options, function) != NO_TRIGGER;
+	return function_is_span(function) ||
+	       trigger_limit(recorder->context.options, function) != NO_TRIGGER;
 }
 
 void recorder_init_budget(struct recorder *recorder)
@@ -86,9 +87,7 @@ void recorder_tend_budget(struct recorder *recorder, const u64 *cpu_ns)
 		priority_match_load();
 	}
 	usage.cpu_ns = cpu_ns ? *cpu_ns : members_cpu_time(recorder);
-	context->has_values = false;
-	vec_for_each(family, &recorder->families)
-		context->has_values |= (*family)->selection.args;
+	context->has_values = recorder_has_args(recorder);
 
 	if (budget_review(&recorder->budget, &usage, !is_reselecting(recorder)))
 		recorder_reselect(recorder, NULL, CHANGE_BY_BUDGET);

@@ -10,6 +10,7 @@
 #define XTRACE_RECORD_PRIVATE_H
 
 #include "ctl/record/children.h"
+#include "ctl/record/drain/spans.h"
 #include "ctl/record/execs.h"
 #include "ctl/record/policy/budget.h"
 #include "ctl/record/policy/forget.h"
@@ -158,6 +159,8 @@ struct recorder {
 	struct execs execs;
 	struct drain drain;
 	struct pairing pairing;
+	/* NULL without --span. */
+	struct spans *spans;
 	struct budget budget;
 	struct storage storage;
 	struct forgetting forgetting;
@@ -246,6 +249,8 @@ void recorder_notify(struct recorder *recorder,
 		     struct notification notification);
 /* Take failure @err, tell the user of it, and count it. */
 void recorder_fail(struct recorder *recorder, pid_t pid, int err);
+/* Whether any family has its arguments recorded. */
+bool recorder_has_args(const struct recorder *recorder);
 void recorder_sample_clock(struct recorder *recorder);
 /* Have @family, or all if that is NULL, apply its selection again. */
 void recorder_reselect(struct recorder *recorder, const struct family *family,

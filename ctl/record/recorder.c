@@ -13,10 +13,22 @@
 /* How long one stuck process may keep the budget from judging the others. */
 #define RESELECT_WAIT_NS (5 * NSEC_PER_SEC)
 
+bool recorder_has_args(const struct recorder *recorder)
+{
+	vec_for_each(family, &recorder->families)
+		if ((*family)->selection.args)
+			return true;
+	return false;
+}
+
 static int take_round(void *context, const struct round *round)
 {
 	struct recorder *recorder = context;
 
+	round = captures_pass(&recorder->context.captures, round,
+			      recorder_has_args(recorder));
+	if (recorder->spans)
+		round = spans_pass(recorder->spans, round);
 	if (recorder->pairing.calls)
 		catalog_qualify_names(&recorder->context.catalog);
 	if (recorder->is_storing)
@@ -29,7 +41,8 @@ static struct encoder *find_encoder(void *context)
 {
 	struct recorder *recorder = context;
 
-	if (!recorder->is_storing || pairing_needs_order(&recorder->pairing))
+	if (!recorder->is_storing || pairing_needs_order(&recorder->pairing) ||
+	    recorder->context.options->captures.count)
 		return NULL;
 	return storage_encoder(&recorder->storage);
 }
@@ -91,6 +104,8 @@ struct recorder *recorder_new(const struct record_options *options)
 	context->binaries.messages = &context->messages;
 	context->catalog.min_duration_ns = options->min_duration_ns;
 	describe_machine(&context->catalog);
+	captures_init(&context->captures, options, &context->catalog);
+	recorder->spans = spans_new(&context->captures);
 	recorder->start_error = error_take(open_loop(recorder));
 	recorder->last_attachment = &recorder->attachments;
 	recorder->poll_ns = options->poll_ns ?: DEFAULT_POLL_NS;
@@ -131,6 +146,8 @@ void recorder_free(struct recorder *recorder)
 	budget_release(&recorder->budget);
 	pairing_release(&recorder->pairing);
 	drain_release(&recorder->drain);
+	spans_free(recorder->spans);
+	captures_release(&context->captures);
 	vec_free(&context->levels.all);
 	binaries_release(&context->binaries);
 	catalog_release(&context->catalog);

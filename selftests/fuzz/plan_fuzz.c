@@ -52,7 +52,7 @@ static void check_arena(const struct planned *planned)
 {
 	const struct plan_set set = { planned->covered.items,
 				      planned->covered.count, 1 << 24,
-				      XTRACE_MODE_VALUES };
+				      .mode = XTRACE_MODE_VALUES };
 	struct xtrace_arena arena = {};
 
 	assert(!plans_measure(&set, &arena));

@@ -6,7 +6,7 @@ PLAIN		:= $(TEST_OUT)/targets/plain
 PLAIN_TARGETS	:= $(addprefix $(PLAIN)/,climber cloner confined family fibers forker \
 			jumper loader registers sampled shop streamer ticker unwind waiter workers \
 			workers-cet workers-static workers-static-pie workers-musl \
-			workers-nodebug libearly.so libplugin.so libplugin-b.so \
+			workers-nodebug orders orders-nodebug libearly.so libplugin.so libplugin-b.so \
 			copier oddities runtime checker libchecker.so)
 
 TEST_TARGETS	+= $(if $(filter-out arm,$(ARCH)),$(PLAIN_TARGETS))
@@ -34,7 +34,7 @@ $(PLAIN)/runtime: TARGET_FLAGS = -fexceptions
 $(PLAIN)/sampled: TARGET_FLAGS = -fomit-frame-pointer -fstack-protector-all
 
 # This gives each entry and exit a long instruction, which some would lack.
-$(addprefix $(PLAIN)/,climber shop streamer unwind): TARGET_FLAGS = -fstack-protector-all
+$(addprefix $(PLAIN)/,climber orders shop streamer unwind): TARGET_FLAGS = -fstack-protector-all
 
 protected.x86_64 := -fcf-protection=full
 protected.arm64	:= -mbranch-protection=standard
@@ -47,6 +47,10 @@ $(PLAIN)/workers-musl.o: TARGET_FLAGS = $(MUSL_CFLAGS)
 $(PLAIN)/workers-musl.o: | $(MUSL_SPECS)
 $(addprefix $(PLAIN)/workers-,cet static static-pie nodebug musl.o): \
 		selftests/targets/workers.c $(TARGET_HEADERS)
+	$(build-target)
+
+$(PLAIN)/orders-nodebug: TARGET_FLAGS = -fstack-protector-all -g0
+$(PLAIN)/orders-nodebug: selftests/targets/orders.c $(TARGET_HEADERS)
 	$(build-target)
 
 $(PLAIN)/workers-musl: $(PLAIN)/workers-musl.o

@@ -200,6 +200,32 @@ TEST(a_slow_calls_tree_arrives_with_its_parents_and_times)
 	EXPECT_EQ(0, process_stop(service->process, SIGTERM));
 }
 
+static char *post_for_a_slow_order(const char *setting)
+{
+	struct process *shop;
+
+	open_collector();
+	shop = start_shop(strf(
+		"trigger = order > 20ms\ncapture = stall(arg0)\n%s", setting));
+	ask(shop, "slow_order", 25);
+	reply(await_post(), "200 OK", "");
+	return decode("cat");
+}
+
+TEST(captured_values_stay_on_the_machine)
+{
+	EXPECT_EQ(NULL, strstr(post_for_a_slow_order(""), "captured"));
+}
+
+TEST(unless_the_rule_sends_them)
+{
+	char *text = post_for_a_slow_order("send-values = on");
+
+	EXPECT_CONTAINS(span_at(text, 0), STRING("xtrace.captured.arg0", "25"));
+	EXPECT_EQ(NULL, strstr(span_at(text, 1), "captured"));
+	EXPECT_CONTAINS(span_at(text, 5), STRING("xtrace.captured.arg0", "25"));
+}
+
 TEST(the_usual_variables_are_honoured_and_a_large_tree_is_cut)
 {
 	struct process *shop;

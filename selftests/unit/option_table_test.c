@@ -9,10 +9,16 @@
 static const char *example(const struct option_row *row)
 {
 	static const char *const examples[][2] = {
-		{ "GLOB", "a*" },	 { "PERCENT|none", "3%" },
-		{ "TIME", "7ms" },	 { "SIZE", "2M" },
-		{ "FILE", "elsewhere" }, { "'FUNCTION>TIME'", "f > 5ms" },
-		{ "on|off", "off" },	 { "auto|kmod|ptrace", "ptrace" },
+		{ "GLOB", "a*" },
+		{ "PERCENT|none", "3%" },
+		{ "TIME", "7ms" },
+		{ "SIZE", "2M" },
+		{ "FILE", "elsewhere" },
+		{ "'FUNCTION>TIME'", "f > 5ms" },
+		{ "on|off", "off" },
+		{ "auto|kmod|ptrace", "ptrace" },
+		{ "'FUNCTION(VALUE,...)'", "f(arg0)" },
+		{ "'NAME=START(VALUE)..END(VALUE)'", "job=f..g" },
 	};
 
 	if (!row->value)
@@ -129,7 +135,7 @@ TEST(the_daemon_takes_only_these)
 		" function exclude object dotnet force-sleds max-overhead untimed-under duration buffer-size args first-arg max-size min-duration flight flight-size trigger trigger-interval",
 		names_for(FOR_BACKGROUND));
 	EXPECT_STREQ(
-		" function exclude object dotnet force-sleds max-overhead untimed-under buffer-size args first-arg waits samples uprobes entry-only returns min-duration flight-size trigger trigger-interval",
+		" function exclude object dotnet force-sleds max-overhead untimed-under buffer-size args first-arg capture span payloads waits samples uprobes entry-only returns min-duration flight-size trigger trigger-interval",
 		names_for(FOR_RULES));
 }
 

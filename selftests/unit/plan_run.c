@@ -247,7 +247,7 @@ void run_planned(const struct planned *planned, const char *path,
 		fail_test("%s", dlerror());
 	rig.set = (struct plan_set){ planned->covered.items,
 				     planned->covered.count, map->l_addr,
-				     mode };
+				     .mode = mode };
 	for (size_t i = 0; i < count * NR_INPUTS; i++)
 		outcomes[i] = call(&rig, addresses[i / NR_INPUTS],
 				   (long)(i % NR_INPUTS));

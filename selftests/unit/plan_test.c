@@ -317,7 +317,8 @@ static const char *c_library(void)
 
 static struct xtrace_arena emit(const struct plan *const *plans, size_t count)
 {
-	const struct plan_set set = { plans, count, 1 << 24, XTRACE_MODE_ON };
+	const struct plan_set set = { plans, count, 1 << 24,
+				      .mode = XTRACE_MODE_ON };
 	struct xtrace_arena arena = { .header.protocol = XTRACE_PROTOCOL_RSEQ };
 
 	if (plans_measure(&set, &arena) || plans_emit(&set, &arena))
@@ -369,7 +370,7 @@ TEST(an_arena_out_of_reach_is_an_error)
 	struct planned *planned = open_named(OWN_CASES);
 	const struct plan *plan = plan_at(
 		planned, address_of(planned, "one_patch_serves_both_ends"));
-	const struct plan_set set = { &plan, 1, 0, XTRACE_MODE_ON };
+	const struct plan_set set = { &plan, 1, 0, .mode = XTRACE_MODE_ON };
 	struct xtrace_arena arena = { .address = XTRACE_JUMP_RANGE +
 						 (1ULL << 20) };
 
@@ -390,7 +391,7 @@ TEST(another_machines_plans_are_not_emitted)
 {
 	struct planned *planned = open_named("aarch64");
 	const struct plan_set set = { planned->covered.items, 1, 0,
-				      XTRACE_MODE_ON };
+				      .mode = XTRACE_MODE_ON };
 	struct xtrace_arena arena = {};
 
 	ASSERT_EQ(0, plans_measure(&set, &arena));

@@ -56,11 +56,22 @@ static u64 stub_address(const struct place *place, u64 offset)
 	       offset;
 }
 
+static struct plan_modes modes_of(const struct place *place)
+{
+	const struct plan_set *set = place->set;
+	struct plan_modes least = {};
+
+	if (set->least)
+		least = set->least[place->group];
+	return (struct plan_modes){ max(least.entry, set->mode),
+				    max(least.exit, set->mode) };
+}
+
 static bool emit_event(const struct place *place, const struct plan *plan,
 		       const struct step *step, u8 *code)
 {
 	struct xtrace_event event =
-		stub_event(plan, step, place->set->bias, place->set->mode);
+		stub_event(plan, step, place->set->bias, modes_of(place));
 	u32 size = plan->stub->isa->event_size(&event);
 	u8 bytes[XTRACE_EVENT_MAX];
 

@@ -123,6 +123,12 @@ void planner_plan(const struct planner *planner,
 		  struct plan *plans);
 void plan_free(struct plan *plan);
 
+/* Each is an enum xtrace_mode. */
+struct plan_modes {
+	u8 entry;
+	u8 exit;
+};
+
 /*
  * The plans for one arena: of one file, and none refused. Plan N is group N, and
  * the sites are numbered in order from the arena's first number.
@@ -134,6 +140,8 @@ struct plan_set {
 	u64 bias;
 	/* XTRACE_MODE_VALUES, XTRACE_MODE_FIRST_ARG, or any other for plain events. */
 	enum xtrace_mode mode;
+	/* NULL; or for each plan, modes that hold where they are higher. */
+	const struct plan_modes *least;
 };
 
 /*

@@ -159,7 +159,7 @@ static void add_instruction(struct builder *builder, u32 index)
 }
 
 struct xtrace_event stub_event(const struct plan *plan, const struct step *step,
-			       u64 bias, enum xtrace_mode mode)
+			       u64 bias, struct plan_modes modes)
 {
 	struct xtrace_event event = { .index = step->site,
 				      .depth = step->depth,
@@ -168,16 +168,10 @@ struct xtrace_event stub_event(const struct plan *plan, const struct step *step,
 
 	switch (plan->sites[step->site].kind) {
 	case PLAN_ENTRY:
-		event.type = XTRACE_RECORD_ENTER;
-		if (mode == XTRACE_MODE_VALUES)
-			event.type = XTRACE_RECORD_ENTER_VALUES;
-		if (mode == XTRACE_MODE_FIRST_ARG)
-			event.type = XTRACE_RECORD_ENTER_FIRST_ARG;
+		event.type = xtrace_mode_entry_type(modes.entry);
 		break;
 	case PLAN_RETURN:
-		event.type = mode == XTRACE_MODE_VALUES ?
-				     XTRACE_RECORD_EXIT_VALUES :
-				     XTRACE_RECORD_EXIT;
+		event.type = xtrace_mode_exit_type(modes.exit);
 		break;
 	case PLAN_TAIL_TO:
 		event.type = XTRACE_RECORD_TAIL_TO;
@@ -203,7 +197,7 @@ static u32 size_of(const struct plan *plan, const struct step *step)
 		return XTRACE_TAG_SIZE;
 	if (step->kind != STEP_EVENT)
 		return isa->step_size(step);
-	event = stub_event(plan, step, 0, XTRACE_MODE_ON);
+	event = stub_event(plan, step, 0, (struct plan_modes){});
 	return isa->event_size(&event);
 }
 

@@ -154,6 +154,17 @@ static void put_finding(struct encoding *encoding)
 		      incident->text);
 }
 
+static void put_value(struct encoding *encoding, const struct captured *value)
+{
+	char *key __free = format("xtrace.%s%s",
+				  value->label == NO_LABEL ? "" : "captured.",
+				  captured_name(encoding->catalog, value));
+	char *text __free =
+		captured_is_null(value) ? NULL : captured_plain_text(value);
+
+	put_attribute(encoding->out, SPAN_ATTRIBUTES, key, text);
+}
+
 static void put_details(struct encoding *encoding, const struct span *span)
 {
 	const struct catalog_function *function =
@@ -169,6 +180,8 @@ static void put_details(struct encoding *encoding, const struct span *span)
 	put_number(out, SPAN_ATTRIBUTES, "thread.id", VALUE_INT, span->tid);
 	put_number(out, SPAN_ATTRIBUTES, "xtrace.incomplete", VALUE_BOOL,
 		   span->outcome > CALL_TAIL);
+	vec_for_each(clue, &span->values.list)
+		put_value(encoding, clue->value);
 	if (span->parent)
 		return;
 	put_attribute(out, SPAN_ATTRIBUTES, "thread.name",
@@ -258,6 +271,7 @@ static int encode(struct encoding *encoding, struct trace_reader *reader,
 	    call->process >= catalog->processes.count)
 		return fail(-ESTALE, "%s has been replaced",
 			    encoding->outlier->snapshot);
+	encoding->tree.takes_values = encoding->outlier->sends_values;
 	err = span_tree_read(reader, call, &encoding->tree);
 	if (err)
 		return err;
@@ -284,7 +298,7 @@ int outlier_encode(const struct outlier *outlier,
 	if (result)
 		return result;
 	result = encode(&encoding, reader, resource);
-	vec_free(&encoding.tree.spans);
+	span_tree_release(&encoding.tree);
 	finding_release(&encoding.finding);
 	trace_close(reader);
 	return result;

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "ctl/analysis/calls/clues.h"
 #include "ctl/record/recorder.h"
 #include "ctl/util/protobuf.h"
 
@@ -69,6 +70,7 @@ struct outlier {
 	char *program;
 	char *service;
 	char *container;
+	bool sends_values;
 };
 
 struct span {
@@ -80,9 +82,12 @@ struct span {
 	u32 function;
 	u32 tid;
 	u8 outcome;
+	struct clues values;
 };
 
 struct span_tree {
+	/* Set this first, or the spans have no values. */
+	bool takes_values;
 	/* In the order of their numbers. */
 	VEC(struct span) spans;
 	u64 nr_left_out;
@@ -90,9 +95,10 @@ struct span_tree {
 	bool is_bare;
 };
 
-/* Gather the tree of @call from the rest of a trace. */
+/* Gather the tree of @call from a trace. */
 int span_tree_read(struct trace_reader *reader, const struct slow_call *call,
 		   struct span_tree *tree);
+void span_tree_release(struct span_tree *tree);
 
 /* Write an ExportTraceServiceRequest. Returns how many spans it has. */
 int outlier_encode(const struct outlier *outlier,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/analysis/calls/requests.h"
 #include "ctl/daemon/otlp/exporter.h"
 
 struct gathering {
@@ -13,16 +14,29 @@ static u64 number_of(const struct call *call)
 	return call ? call->word >> 32 : 0;
 }
 
+static bool is_wanted(const struct gathering *gathering,
+		      const struct call *call)
+{
+	const struct slow_call *wanted = gathering->wanted;
+
+	return call->start == wanted->start &&
+	       call->function == wanted->function &&
+	       call->process == wanted->process && call->stack == wanted->stack;
+}
+
+static void keep_first(struct span_tree *tree, size_t count)
+{
+	while (tree->spans.count > count)
+		clues_release(&tree->spans.items[--tree->spans.count].values);
+}
+
 static void on_enter(void *context, struct call *call,
 		     const struct event *event, const struct event_data *args)
 {
 	struct gathering *gathering = context;
-	const struct slow_call *wanted = gathering->wanted;
 
 	if (number_of(call->parent) ||
-	    (!gathering->nr_calls && call->start == wanted->start &&
-	     call->function == wanted->function &&
-	     call->process == wanted->process && call->stack == wanted->stack))
+	    (!gathering->nr_calls && is_wanted(gathering, call)))
 		call->word =
 			map_key(++gathering->nr_calls, number_of(call->parent));
 }
@@ -49,13 +63,15 @@ static void keep_longest(struct span_tree *tree)
 	if (tree->spans.count <= MAX_SPANS)
 		return;
 	vec_sort(&tree->spans, longest_first);
-	tree->spans.count = MAX_SPANS;
+	keep_first(tree, MAX_SPANS);
 }
 
 static void on_close(void *context, struct call *call,
 		     const struct event_data *result)
 {
 	struct span_tree *tree = ((struct gathering *)context)->tree;
+	const struct event_data *list =
+		tree->takes_values ? call_captured(call) : NULL;
 
 	if (!call->word || call->outcome == CALL_SPANS_LOSS ||
 	    call->flags & CALL_TIMELESS)
@@ -63,7 +79,9 @@ static void on_close(void *context, struct call *call,
 	vec_push(&tree->spans,
 		 (struct span){ number_of(call), (u32)call->word, call->start,
 				call->end, call->function, call->tid,
-				call->outcome });
+				.outcome = call->outcome });
+	for_each_captured(value, list)
+		clues_offer(&vec_last(&tree->spans)->values, value, 0);
 	if (tree->spans.count == 8UL * MAX_SPANS)
 		keep_longest(tree);
 }
@@ -81,6 +99,27 @@ static void adopt_orphans(struct span_tree *tree)
 	}
 }
 
+static void take_identity(void *context, const struct call *call,
+			  const struct clues *identity)
+{
+	struct gathering *gathering = context;
+
+	if (is_wanted(gathering, call))
+		clues_merge(&gathering->tree->spans.items->values, identity);
+}
+
+/* The slow call itself gets all that identifies its request. */
+static int identify_root(struct trace_reader *reader,
+			 struct gathering *gathering)
+{
+	bool *units __free =
+		xcalloc(reader->catalog.functions.count, sizeof(bool));
+
+	units[gathering->wanted->function] = true;
+	return trace_rewind(reader) ?:
+		       requests_read(reader, units, take_identity, gathering);
+}
+
 int span_tree_read(struct trace_reader *reader, const struct slow_call *call,
 		   struct span_tree *tree)
 {
@@ -93,15 +132,24 @@ int span_tree_read(struct trace_reader *reader, const struct slow_call *call,
 	vec_sort(&tree->spans, by_number);
 	tree->is_bare = !tree->spans.count || tree->spans.items[0].number != 1;
 	if (tree->is_bare) {
-		tree->spans.count = 0;
+		keep_first(tree, 0);
 		vec_push(&tree->spans,
 			 (struct span){ 1, 0, call->start, call->end,
 					call->function, call->tid,
-					call->is_bound ? CALL_UNFINISHED :
-							 CALL_RETURNED });
+					.outcome = call->is_bound ?
+							   CALL_UNFINISHED :
+							   CALL_RETURNED });
 		return err;
 	}
 	tree->nr_left_out = gathering.nr_calls - tree->spans.count;
 	adopt_orphans(tree);
+	if (!err && tree->takes_values)
+		err = identify_root(reader, &gathering);
 	return err;
+}
+
+void span_tree_release(struct span_tree *tree)
+{
+	keep_first(tree, 0);
+	vec_free(&tree->spans);
 }

@@ -254,8 +254,10 @@ static u32 count_values(u32 type)
 {
 	switch (type) {
 	case XTRACE_RECORD_ENTER_VALUES:
+	case XTRACE_RECORD_ENTER_VALUES | XTRACE_RECORD_PROBED:
 		return XTRACE_INTEGER_ARGS + XTRACE_FLOAT_ARGS;
 	case XTRACE_RECORD_EXIT_VALUES:
+	case XTRACE_RECORD_EXIT_VALUES | XTRACE_RECORD_PROBED:
 		return XTRACE_INTEGER_RESULTS + XTRACE_FLOAT_RESULTS;
 	case XTRACE_RECORD_TAIL_TO:
 	case XTRACE_RECORD_ENTER_FIRST_ARG:
@@ -324,7 +326,7 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	u32 type = xtrace_record_type(head->info);
 	struct event_data *data = (void *)(reader->data + reader->data_used);
 	u64 *values = (u64 *)data->bytes;
-	u32 number, length, payload;
+	u32 number, length, ticket, payload;
 
 	if (!span || span > reader->head - position)
 		return -EBADMSG;
@@ -335,7 +337,8 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	copy_slots(reader, (u8 *)data, position + sizeof(*head),
 		   span - sizeof(*head));
 	number = (u32)data->size;
-	length = data->size >> 32;
+	ticket = data->size >> 32;
+	length = record_type_is_probed(type) ? 0 : ticket;
 	payload = min(length, XTRACE_MAX_PAYLOAD);
 	data->size = xtrace_record_number(head->info) -
 		     sizeof(struct xtrace_long_record);
@@ -356,6 +359,10 @@ static int decode_long(struct ring_reader *reader, struct event *event,
 	if (type == XTRACE_RECORD_CUSTOM_EVENT) {
 		memmove(values, values + 1, payload);
 		data->size = payload;
+	}
+	if (event->flags & EVENT_CAPTURED) {
+		values[count_values(type)] = ticket;
+		data->size += sizeof(u64);
 	}
 	event->flags |= EVENT_HAS_DATA |
 			(length > payload ? EVENT_TRUNCATED : 0);

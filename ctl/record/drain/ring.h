@@ -105,6 +105,12 @@ void threads_release(struct threads *threads);
 #define INFO_UNSTAMPED ((u32)XTRACE_RECORD_UNSTAMPED << 24)
 #define INFO_LONG      ((u32)XTRACE_RECORD_LONG << 24)
 
+static inline bool record_type_is_probed(u32 type)
+{
+	return type == (XTRACE_RECORD_ENTER_VALUES | XTRACE_RECORD_PROBED) ||
+	       type == (XTRACE_RECORD_EXIT_VALUES | XTRACE_RECORD_PROBED);
+}
+
 /* What all the rings of an attachment have in common. */
 struct ring_context {
 	struct xtrace_rings shape;

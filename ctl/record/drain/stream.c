@@ -8,6 +8,16 @@ void stream_init(struct stream *stream, const struct ring_context *context)
 	*stream = (struct stream){ .context = *context };
 }
 
+static bool is_large(const struct note *note)
+{
+	return note->size > sizeof(note->words);
+}
+
+static u64 *words_of(struct note *note)
+{
+	return is_large(note) ? note->more_words : note->words;
+}
+
 void stream_release(struct stream *stream)
 {
 	for_each_reader(reader, stream)
@@ -16,6 +26,9 @@ void stream_release(struct stream *stream)
 	site_table_release(&stream->table);
 	relay_release(&stream->relay);
 	vforks_release(&stream->vforks);
+	for (size_t i = stream->next_note; i < stream->notes.count; i++)
+		if (is_large(&stream->notes.items[i]))
+			free(stream->notes.items[i].more_words);
 	vec_free(&stream->notes);
 	vec_free(&stream->note_events);
 	vec_free(&stream->note_data);
@@ -134,9 +147,11 @@ void stream_note_event(struct stream *stream, const struct event *event,
 	struct note *note = add_note(stream, event->time, event->kind);
 
 	note->event = *event;
-	note->size = min(size, sizeof(note->words));
+	note->size = size;
+	if (is_large(note))
+		note->more_words = xcalloc(size / sizeof(u64) + 1, sizeof(u64));
 	if (size)
-		memcpy(note->words, data, note->size);
+		memcpy(words_of(note), data, size);
 }
 
 static void note_gap(struct stream *stream, enum gap_cause cause, u64 start,
@@ -341,8 +356,10 @@ static void take_note(struct stream *stream, struct note *note, u64 since)
 		event.aux = stream->note_data.count * sizeof(u64);
 		vec_push(&stream->note_data, note->size);
 		for (size_t i = 0; i * sizeof(u64) < note->size; i++)
-			vec_push(&stream->note_data, note->words[i]);
+			vec_push(&stream->note_data, words_of(note)[i]);
 	}
+	if (is_large(note))
+		free(note->more_words);
 	vec_push(&stream->note_events, event);
 }
 

@@ -24,6 +24,8 @@ struct note {
 	union {
 		struct gap gap;
 		u64 words[8];
+		/* Allocated, for more data than that. */
+		u64 *more_words;
 	};
 };
 
@@ -102,7 +104,7 @@ void stream_note_function(struct stream *stream, u32 function, bool on,
 /* All of another @process, from @start to @end, has run untraced. */
 void stream_note_missed(struct stream *stream, u32 process, u64 start, u64 end);
 void stream_note_thread_end(struct stream *stream, u32 tid);
-/* Any other event, with as much @data as a note has room for. */
+/* Any other event, with a copy of @data. */
 void stream_note_event(struct stream *stream, const struct event *event,
 		       const void *data, size_t size);
 

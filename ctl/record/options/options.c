@@ -53,6 +53,12 @@ void record_options_release(struct record_options *options)
 		free(trigger->pattern);
 	vec_free(&options->triggers);
 	free(options->learned.pattern);
+	vec_for_each(capture, &options->captures)
+		capture_spec_release(capture);
+	vec_free(&options->captures);
+	vec_for_each(span, &options->spans)
+		free(span->name);
+	vec_free(&options->spans);
 	filter_release(&options->filter);
 	vec_for_each(given, &options->given)
 		free(given->text);

@@ -3,6 +3,7 @@
 #ifndef XTRACE_RECORD_OPTIONS_OPTIONS_H
 #define XTRACE_RECORD_OPTIONS_OPTIONS_H
 
+#include "ctl/binary/capture/expression.h"
 #include "ctl/binary/filter.h"
 #include "ctl/trace/catalog.h"
 
@@ -33,6 +34,15 @@ struct trigger {
 	u64 limit_ns;
 };
 
+#define MAX_SPAN_SPECS 16
+
+struct span_spec {
+	char *name;
+	/* Indexes into the captures. Each has one expression, the key, or none has. */
+	u32 start;
+	u32 end;
+};
+
 struct record_options {
 	struct filter filter;
 	/* The function that is asked about, or NULL. It is never dropped. */
@@ -42,6 +52,9 @@ struct record_options {
 	u32 ring_size;
 	bool args;
 	bool no_first_arg;
+	VEC(struct capture_spec) captures;
+	VEC(struct span_spec) spans;
+	bool payloads;
 	bool follow;
 	bool waits;
 	bool samples;

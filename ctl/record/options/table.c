@@ -6,7 +6,7 @@
 #include "ctl/util/units.h"
 
 /* An option that takes no value is on, but a rule must say so. */
-static int parse_switch(const char *what, const char *text, void *member)
+int parse_switch(const char *what, const char *text, void *member)
 {
 	bool *on = member;
 
@@ -136,6 +136,88 @@ static int parse_trigger(const char *what, const char *text, void *member)
 	return 0;
 }
 
+static int add_capture(struct record_options *options, const char *what,
+		       const char *text, const char *start, const char *end)
+{
+	int err;
+
+	vec_push(&options->captures, (struct capture_spec){});
+	err = capture_parse(vec_last(&options->captures), text, start,
+			    end - start);
+	return err ? error_prefix(err, "%s: ", what) : 0;
+}
+
+static int parse_capture(const char *what, const char *text, void *member)
+{
+	struct record_options *options =
+		container_of(member, struct record_options, captures);
+	int err = add_capture(options, what, text, text, strchr(text, '\0'));
+
+	if (err || vec_last(&options->captures)->expressions.count)
+		return err;
+	return fail(
+		-EINVAL,
+		"%s takes FUNCTION(VALUE, ...), such as 'parse(str(arg0))', not '%s'; in a shell, quote it",
+		what, text);
+}
+
+static int name_span(struct record_options *options, const char *what,
+		     const char *text, size_t length)
+{
+	struct span_spec span = { format("%.*s", (int)length, text),
+				  options->captures.count,
+				  options->captures.count + 1 };
+	bool is_taken = false;
+
+	vec_for_each(other, &options->spans)
+		is_taken |= !strcmp(other->name, span.name);
+	vec_push(&options->spans, span);
+	if (is_taken)
+		return fail(-EINVAL, "%s gives the name '%s' twice", what,
+			    span.name);
+	if (options->spans.count > MAX_SPAN_SPECS)
+		return fail(-EINVAL, "%s can be given at most %d times", what,
+			    MAX_SPAN_SPECS);
+	return 0;
+}
+
+static int parse_span(const char *what, const char *text, void *member)
+{
+	struct record_options *options =
+		container_of(member, struct record_options, spans);
+	const char *sign = text, *dots;
+	const struct capture_spec *end;
+	size_t length;
+	int err;
+
+	while (isalnum((u8)*sign) || (*sign && strchr("_-.", *sign)))
+		sign++;
+	length = sign - text;
+	sign += strspn(sign, " \t");
+	dots = strstr(sign, "..");
+	if (!length || *sign != '=' || !dots)
+		return fail(
+			-EINVAL,
+			"%s takes NAME=START(VALUE)..END(VALUE), such as 'job=push(arg0)..finish(arg0)', not '%s'; in a shell, quote it",
+			what, text);
+	err = name_span(options, what, text, length);
+	if (!err)
+		err = add_capture(options, what, text, sign + 1, dots);
+	if (!err)
+		err = add_capture(options, what, text, dots + 2,
+				  strchr(dots, '\0'));
+	if (err)
+		return err;
+	end = vec_last(&options->captures);
+	if (end->expressions.count <= 1 &&
+	    end->expressions.count == end[-1].expressions.count)
+		return 0;
+	return fail(
+		-EINVAL,
+		"%s takes one value at both ends, or at neither, which '%s' has not; record others with --capture",
+		what, text);
+}
+
 #define AT(member) offsetof(struct record_options, member)
 /* The commands that trace, and those of them that store a trace. */
 #define TRACING (FOR_ATTACH | FOR_RUN | FOR_TOP | FOR_WHY)
@@ -187,6 +269,14 @@ const struct option_row option_table[] = {
 	  .help = "capture arguments and results" },
 	{ "first-arg", 0, "on|off", parse_negated, AT(no_first_arg), STORING | DAEMON,
 	  .help = "log the first argument of xray_log_args functions\n(default: on)" },
+	{ "capture", 0, "'FUNCTION(VALUE,...)'", parse_capture, AT(captures), STORING | FOR_RULES,
+	  "record these values at each call, such as\n"
+	  "'parse(str(arg0))' (repeatable)", .repeats = true },
+	{ "span", 0, "'NAME=START(VALUE)..END(VALUE)'", parse_span, AT(spans), TRACING | FOR_RULES,
+	  "time from a call of START to the return of the END\n"
+	  "with the same value, on any thread (repeatable)", .repeats = true },
+	{ "payloads", 0, NULL, parse_switch, AT(payloads), STORING | FOR_RULES,
+	  .help = "record the first 128 bytes of each read from a socket" },
 	{ "waits", 0, NULL, parse_switch, AT(waits), STORING | FOR_RULES,
 	  .help = "record when threads block, wait for a CPU or fault" },
 	{ "samples", 0, NULL, parse_switch, AT(samples), STORING | FOR_RULES,

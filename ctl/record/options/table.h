@@ -51,6 +51,7 @@ extern const struct option_row option_table[];
 /* From a copy of @text, or NULL for no value. Errors name a rule's @key, if any. */
 int option_set(struct record_options *options, const struct option_row *row,
 	       const char *key, const char *text);
+int parse_switch(const char *what, const char *text, void *member);
 int parse_backend(const char *what, const char *text, void *choice);
 
 #endif

@@ -172,7 +172,7 @@ static bool is_brief(const struct budget *budget, u32 function)
 	const struct loads *loads = &budget->loads;
 	u64 limit_ns = budget->context->options->untimed_under_ns;
 
-	return limit_ns &&
+	return limit_ns && !captures_of(&budget->context->captures, function) &&
 	       loads->all.items[function].nr_samples == LOAD_SAMPLES &&
 	       loads_usual_ns(loads, function) < (double)limit_ns &&
 	       trigger_limit(

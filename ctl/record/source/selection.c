@@ -5,7 +5,7 @@ static void add_amendment(struct selection *selection, const char *pattern,
 			  bool add, bool is_narrow)
 {
 	vec_push(&selection->amendments,
-		 (struct amendment){ xstrdup(pattern), add, is_narrow });
+		 (struct amendment){ xstrdup(pattern), add, is_narrow, false });
 }
 
 void selection_init(struct selection *selection,
@@ -21,6 +21,10 @@ void selection_init(struct selection *selection,
 	vec_for_each(trigger, &options->triggers)
 		add_amendment(selection, trigger->pattern, true,
 			      !glob_is_literal(trigger->pattern));
+	vec_for_each(capture, &options->captures) {
+		add_amendment(selection, capture->function, true, false);
+		vec_last(&selection->amendments)->is_name = true;
+	}
 	if (options->subject)
 		add_amendment(selection, options->subject, true,
 			      !glob_is_literal(options->subject));
@@ -100,6 +104,8 @@ static const char *next_name(const struct selection *selection, size_t *at)
 		const char *pattern = amendment ? amendment->pattern :
 						  given->patterns.items[i];
 
+		if (amendment && amendment->is_name)
+			return pattern;
 		if ((!amendment || amendment->add) && glob_is_literal(pattern))
 			return pattern;
 	}
@@ -126,6 +132,22 @@ bool selection_names_known(const struct selection *selection,
 		if (catalog_function_matches(function, name))
 			return true;
 	return false;
+}
+
+const struct capture_plan *selection_capture(const struct selection *selection,
+					     struct binary *binary,
+					     u32 function, bool is_usdt)
+{
+	struct captures *captures = selection->captures;
+	u32 known;
+
+	if (!captures || !captures_match(captures, binary->image, function))
+		return NULL;
+	known = binary_function(binary, function);
+	if (!captures_of(captures, known))
+		captures_plan(captures, binary->image, function, is_usdt,
+			      known);
+	return captures_of(captures, known);
 }
 
 enum xtrace_mode selection_mode(const struct selection *selection, u8 kind)

@@ -4,6 +4,7 @@
 #define XTRACE_RECORD_SOURCE_SELECTION_H
 
 #include "ctl/backend/backend.h"
+#include "ctl/record/drain/captures.h"
 #include "ctl/record/drain/levels.h"
 #include "ctl/record/options/options.h"
 #include "ctl/record/source/binary.h"
@@ -13,6 +14,8 @@ struct amendment {
 	bool add;
 	/* It chooses only among the functions that are traced by default. */
 	bool is_narrow;
+	/* Even as a glob, it counts as giving the functions' exact names. */
+	bool is_name;
 };
 
 struct selection {
@@ -21,6 +24,8 @@ struct selection {
 	VEC(struct amendment) amendments;
 	/* The whole recording's, which say what the budget cannot afford. */
 	struct levels *levels;
+	/* Its captures too; NULL for a listing. */
+	struct captures *captures;
 	bool args;
 	bool first_arg;
 };
@@ -50,6 +55,10 @@ bool selection_names(const struct selection *selection, struct image *image,
 /* The same for one of the catalog's functions. */
 bool selection_names_known(const struct selection *selection,
 			   const struct catalog_function *function);
+/* For a chosen function: what is captured there, or NULL. This may read DWARF. */
+const struct capture_plan *selection_capture(const struct selection *selection,
+					     struct binary *binary,
+					     u32 function, bool is_usdt);
 /* The mode of a chosen function's sleds of @kind. */
 enum xtrace_mode selection_mode(const struct selection *selection, u8 kind);
 

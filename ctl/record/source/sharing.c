@@ -96,7 +96,8 @@ int sharing_check_privileges(struct tracee *tracee)
 	struct shared_rings *shared = tracee->shared;
 	struct process_summary summary;
 
-	if (!shared || !tracee->selection->args)
+	if (!shared || (!tracee->selection->args &&
+			!tracee->context->options->captures.count))
 		return 0;
 	summary = process_summarise(tracee->process->dir);
 	if (summary.has_exited ||

@@ -53,11 +53,27 @@ void tracee_report(struct tracee *tracee, int err)
 			   tracee->process->pid, err);
 }
 
+/* An earlier tracer may have left the site so, and then its ticket means nothing. */
+static bool explain_probed(struct tracee *tracee, u32 number, u32 type,
+			   struct site_meaning *meaning)
+{
+	if (!call_sources(tracee, explain_record, number,
+			  type & ~XTRACE_RECORD_PROBED, meaning))
+		return false;
+	if (capture_mode(captures_of(&tracee->context->captures,
+				     meaning->function),
+			 meaning->kind == EVENT_EXIT) == XTRACE_MODE_PROBED)
+		meaning->flags |= EVENT_CAPTURED;
+	return true;
+}
+
 static bool explain_record(struct site_map *map, u32 number, u32 type,
 			   struct site_meaning *meaning)
 {
 	struct tracee *tracee = container_of(map, struct tracee, sites);
 
+	if (record_type_is_probed(type))
+		return explain_probed(tracee, number, type, meaning);
 	return gate_explain_record(&tracee->gate, number, type, meaning) ||
 	       vfork_explain_record(&tracee->vfork, number, type, meaning) ||
 	       call_sources(tracee, explain_record, number, type, meaning);
@@ -189,6 +205,7 @@ static void free_tracee(struct tracee *tracee)
 	map_release(&tracee->outgrown, NULL);
 	vec_free(&tracee->numberings);
 	vec_free(&tracee->hooks);
+	vec_free(&tracee->probed);
 	vec_free(&tracee->files);
 }
 
@@ -237,10 +254,31 @@ int tracee_close(struct tracee *tracee)
 	return error_raise(&error);
 }
 
+/* Once it records, a library that a capture does not suit only goes without. */
+static int check_captures(struct tracee *tracee)
+{
+	struct error *error = &tracee->context->captures.error;
+	int err = error->code ? error_raise(error) : 0;
+
+	error->code = 0;
+	if (!err || !tracee->complete_ns)
+		return err;
+	if (tracee->told_of_capture)
+		error_take(err);
+	else
+		messages_add_error(&tracee->context->messages,
+				   LOG_LEVEL_WARNING, tracee->process->pid,
+				   err);
+	tracee->told_of_capture = true;
+	return 0;
+}
+
 int tracee_scan(struct tracee *tracee)
 {
 	int err = tracee_scan_files(tracee) ?: call_sources(tracee, scan);
 
+	if (!err)
+		err = check_captures(tracee);
 	if (!err)
 		tails_scan(tracee);
 	return err;

@@ -37,6 +37,7 @@ struct record_context {
 	struct catalog catalog;
 	struct binaries binaries;
 	struct levels levels;
+	struct captures captures;
 	struct sharing sharing;
 	struct event_costs costs;
 	/* Some family has its arguments recorded. */
@@ -74,6 +75,15 @@ struct mapped_file {
 	bool is_new;
 };
 
+/* One that calls its arena's probe point. */
+struct probed_site {
+	u64 arena;
+	u32 number;
+	u32 function;
+	enum capture_side side;
+	s8 stack_correction;
+};
+
 struct tracee {
 	struct record_context *context;
 	const struct selection *selection;
@@ -88,6 +98,10 @@ struct tracee {
 	struct vfork_hook vfork;
 	/* Those that are open. */
 	VEC(struct hook *) hooks;
+
+	/* Those that have been patched, and that no uprobe serves yet. */
+	VEC(struct probed_site) probed;
+	bool told_of_capture;
 
 	/* As of the last scan, and in address order. */
 	struct maps maps;

@@ -63,9 +63,10 @@ static unsigned long read_one(struct kernel_buffer *buffer, unsigned long at,
 		vec_push(&buffer->busy, at);
 	} else if (!(header & BPF_RINGBUF_DISCARD_BIT)) {
 		/* While any record would have fitted, none was turned away. */
-		if (end - *buffer->consumer + BPF_RINGBUF_HDR_SZ +
-			    KERNEL_RECORD_MAX <
-		    buffer->size)
+		if (record->time && end - *buffer->consumer +
+						    BPF_RINGBUF_HDR_SZ +
+						    KERNEL_RECORD_MAX <
+					    buffer->size)
 			buffer->whole_until = record->time;
 		take(context, record);
 	}

@@ -118,6 +118,8 @@ static void take_record(void *context, const struct kernel_record *record)
 		.cpu = record->cpu,
 	};
 
+	if (record->process == KERNEL_ANY_PROCESS)
+		programs->take_other(programs, record);
 	if (member)
 		programs->take(member->source, record, &event);
 }

@@ -66,6 +66,9 @@ struct programs {
 	/* Turn @record into events. @event has its time, thread and CPU. */
 	void (*take)(struct source *source, const struct kernel_record *record,
 		     struct event *event);
+	/* For the records of KERNEL_ANY_PROCESS, if it has any. */
+	void (*take_other)(struct programs *programs,
+			   const struct kernel_record *record);
 	/* Of the map large_records, if there is one. A power of two. */
 	u32 large_size;
 

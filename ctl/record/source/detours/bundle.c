@@ -41,6 +41,17 @@ static u8 bundle_flag(enum xtrace_mode mode)
 					    DETOUR_IN_PLAIN_BUNDLE;
 }
 
+static struct plan_modes least_modes(const struct loaded *loaded,
+				     const struct tracee *tracee, u32 function)
+{
+	const struct capture_plan *plan =
+		captures_of(tracee->selection->captures,
+			    binary_known_function(loaded->view, function));
+
+	return (struct plan_modes){ capture_mode(plan, SIDE_ENTRY),
+				    capture_mode(plan, SIDE_EXIT) };
+}
+
 static void make_bundle(struct loaded *loaded, struct tracee *tracee,
 			enum xtrace_mode mode, const u32 *functions,
 			size_t count)
@@ -52,19 +63,22 @@ static void make_bundle(struct loaded *loaded, struct tracee *tracee,
 
 	for (const u32 *i = functions; i < functions + count; i++) {
 		const struct plan *plan = code_usable_plan(loaded->view, *i);
+		struct plan_modes least = least_modes(loaded, tracee, *i);
 
 		loaded->functions[*i] |= bundle_flag(mode);
 		vec_push(&bundle->functions, *i);
 		vec_push(&bundle->plans, plan);
+		vec_push(&bundle->least, least);
 		vec_push(&bundle->first_sites, nr_sites);
 		nr_sites += plan->nr_sites;
 		cookie = (cookie ^ loaded->view->image->functions[*i].address) *
 			 FNV_PRIME;
+		cookie += least.entry << 8 | least.exit;
 	}
 	bundle->tracee = tracee;
 	bundle->set = (struct plan_set){ bundle->plans.items,
 					 bundle->plans.count, loaded->bias,
-					 mode };
+					 mode, bundle->least.items };
 	bundle->modes = xcalloc(bundle->set.count, sizeof(*bundle->modes));
 	bundle->placed.cookie = cookie;
 	bundle->placed.inode = loaded->inode;
@@ -204,6 +218,29 @@ static int emit(struct backend_object *placed)
 	return tracee_unlocked(tracee, plans_emit(&bundle->set, arena));
 }
 
+static void note_probed(const struct loaded *loaded,
+			const struct bundle *bundle, u32 group)
+{
+	const struct xtrace_arena *arena = &bundle->placed.arena;
+	const struct plan_modes *least = &bundle->least.items[group];
+	const struct plan *plan = bundle->plans.items[group];
+	struct probed_site site = {
+		.arena = arena->address,
+		.number = arena->header.first_number +
+			  bundle->first_sites.items[group],
+		.function = binary_known_function(
+			loaded->view, bundle->functions.items[group]),
+	};
+
+	for (u32 i = 0; i < plan->nr_sites; i++, site.number++) {
+		site.side = plan->sites[i].kind == PLAN_ENTRY ? SIDE_ENTRY :
+								SIDE_EXIT;
+		if ((site.side == SIDE_ENTRY ? least->entry : least->exit) ==
+		    XTRACE_MODE_PROBED)
+			vec_push(&bundle->tracee->probed, site);
+	}
+}
+
 static int register_bundle(struct loaded *loaded, struct bundle *bundle,
 			   struct tracee *tracee)
 {
@@ -216,6 +253,8 @@ static int register_bundle(struct loaded *loaded, struct bundle *bundle,
 	if (err)
 		return err;
 	bundle->registered = true;
+	for (u32 group = 0; group < bundle->set.count; group++)
+		note_probed(loaded, bundle, group);
 	/* An earlier tracer, or a parent's, may have left any function live. */
 	memset(bundle->modes,
 	       placed->reuse ? XTRACE_MODE_KEEP : XTRACE_MODE_OFF,
@@ -399,6 +438,7 @@ void loaded_free(struct loaded *loaded, struct tracee *tracee)
 		vec_free(&bundle->first_sites);
 		vec_free(&bundle->functions);
 		vec_free(&bundle->plans);
+		vec_free(&bundle->least);
 		free(bundle);
 	}
 	vec_free(&loaded->bundles);

@@ -88,6 +88,17 @@ static bool is_good_example(const struct binary *view, u32 function)
 	return symbol && strcmp(symbol, "_init") != 0;
 }
 
+/* Such a function is left to uprobes, which see it before it has done anything. */
+static bool would_miss_arguments(const struct selection *selection,
+				 struct binary *view, u32 function)
+{
+	const struct capture_plan *plan =
+		selection_capture(selection, view, function, false);
+
+	return capture_mode(plan, SIDE_ENTRY) &&
+	       !code_plan_of(view, function)->whole_arguments;
+}
+
 static void mark_chosen(struct loaded *loaded,
 			const struct selection *selection,
 			const struct function_list *chosen)
@@ -106,6 +117,8 @@ static void mark_chosen(struct loaded *loaded,
 				selection, view->image, *function);
 			continue;
 		}
+		if (would_miss_arguments(selection, view, *function))
+			continue;
 		loaded->functions[*function] |= DETOUR_CHOSEN;
 		if (selection_has_dropped(selection, view, *function))
 			continue;

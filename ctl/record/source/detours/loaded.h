@@ -35,6 +35,8 @@ struct bundle {
 	struct plan_set set;
 	VEC(const struct plan *) plans;
 	VEC(u32) functions;
+	/* What their captures need. */
+	VEC(struct plan_modes) least;
 	/* By group: the index of its first site, and its enum xtrace_mode. */
 	VEC(u32) first_sites;
 	u8 *modes;

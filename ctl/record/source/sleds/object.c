@@ -61,6 +61,7 @@ void object_choose(struct object *object, const struct selection *selection)
 		if (taken && selection_takes(selection, binary, i)) {
 			object->functions[i] |= FUNCTION_WANTED;
 			object->nr_wanted++;
+			selection_capture(selection, binary, i, false);
 		}
 	}
 	describe_early(object, selection);

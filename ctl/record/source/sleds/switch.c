@@ -31,12 +31,29 @@ static bool is_event(const struct image_sled *sled)
 	       sled->kind == SLED_TYPED_EVENT;
 }
 
+static enum capture_side side_of(const struct image_sled *sled)
+{
+	return is_entry(sled) ? SIDE_ENTRY : SIDE_EXIT;
+}
+
+static u8 wanted_mode(const struct switching *work,
+		      const struct image_sled *sled)
+{
+	const struct selection *selection = work->tracee->selection;
+	u32 known = binary_known_function(work->object->binary, sled->function);
+	u8 mode = selection_mode(selection, sled->kind);
+	u8 least = capture_mode(captures_of(selection->captures, known),
+				side_of(sled));
+
+	return is_event(sled) ? mode : max(mode, least);
+}
+
 static u8 mode_of(const struct switching *work, const struct image_sled *sled)
 {
 	u8 function = work->object->functions[sled->function];
 
 	if (function_is_due(function, FUNCTION_WANTED))
-		return selection_mode(work->tracee->selection, sled->kind);
+		return wanted_mode(work, sled);
 	if (function_is_due(function, FUNCTION_FOLLOWED) && !is_event(sled))
 		return XTRACE_MODE_ON;
 	return XTRACE_MODE_OFF;
@@ -78,6 +95,20 @@ static void take_result(struct switching *work, u32 index)
 		object->functions[sled->function] |= FUNCTION_FOREIGN;
 }
 
+static void note_probed(struct switching *work, const struct object_part *part,
+			u32 index)
+{
+	const struct image_sled *sled = &work->image->sleds[index];
+	const struct xtrace_arena *arena = &part->placed.arena;
+
+	vec_push(&work->tracee->probed,
+		 (struct probed_site){
+			 arena->address,
+			 arena->header.first_number + index - part->first,
+			 binary_function(work->object->binary, sled->function),
+			 side_of(sled), sled->stack_correction });
+}
+
 static int apply_to_part(struct switching *work, struct object_part *part,
 			 bool early_only)
 {
@@ -89,9 +120,12 @@ static int apply_to_part(struct switching *work, struct object_part *part,
 		return 0;
 	err = tracee_call(work->tracee, patch, &part->placed,
 			  work->requests + first, work->results + first);
-	for (u32 i = first; !err && i < end; i++)
+	for (u32 i = first; !err && i < end; i++) {
 		if (work->requests[i] != XTRACE_MODE_KEEP)
 			take_result(work, i);
+		if (work->requests[i] == XTRACE_MODE_PROBED)
+			note_probed(work, part, i);
+	}
 	return err;
 }
 

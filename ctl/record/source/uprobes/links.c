@@ -89,15 +89,21 @@ void probe_list_release(struct probe_list *list)
 
 void links_prepare(struct uprobes_bpf *programs)
 {
-	if (kernel_has_batches())
-		bpf_program__set_expected_attach_type(programs->progs.on_site,
-						      TRACE_UPROBE_MULTI);
+	bpf_program__set_flags(programs->progs.on_usdt, BPF_F_SLEEPABLE);
+	if (!kernel_has_batches())
+		return;
+	bpf_program__set_expected_attach_type(programs->progs.on_site,
+					      TRACE_UPROBE_MULTI);
+	bpf_program__set_expected_attach_type(programs->progs.on_probe_point,
+					      TRACE_UPROBE_MULTI);
 }
 
 void links_init(struct links *links, const struct uprobes_bpf *programs, int fd,
 		pid_t pid)
 {
-	*links = (struct links){ .programs = programs, .pid = pid };
+	*links = (struct links){ .programs = programs,
+				 .program = programs->progs.on_site,
+				 .pid = pid };
 	snprintf(links->path, sizeof(links->path), "/proc/self/fd/%d", fd);
 }
 
@@ -119,10 +125,9 @@ static int add_single(struct links *links, u64 offset, u64 cookie)
 {
 	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie);
 
-	return keep_single(links,
-			   bpf_program__attach_uprobe_opts(
-				   links->programs->progs.on_site, links->pid,
-				   links->path, offset, &options));
+	return keep_single(links, bpf_program__attach_uprobe_opts(
+					  links->program, links->pid ?: -1,
+					  links->path, offset, &options));
 }
 
 int links_add(struct links *links, const struct probe_list *list)
@@ -137,7 +142,7 @@ int links_add(struct links *links, const struct probe_list *list)
 		return result;
 	}
 	result = create_batch((struct batch_request){
-		.program = bpf_program__fd(links->programs->progs.on_site),
+		.program = bpf_program__fd(links->program),
 		.path = (uintptr_t)links->path,
 		.offsets = (uintptr_t)list->offsets.items,
 		.cookies = (uintptr_t)list->cookies.items,
@@ -232,6 +237,7 @@ static u64 time_calls(long (*volatile call)(long))
 struct probe_costs links_measure(const struct uprobes_bpf *programs)
 {
 	struct links links = { .programs = programs,
+			       .program = programs->progs.on_site,
 			       .path = "/proc/self/exe",
 			       .pid = getpid() };
 	u64 offsets[] = { (uintptr_t)emulated, (uintptr_t)stepped },

@@ -23,6 +23,8 @@ struct link {
 
 struct links {
 	const struct uprobes_bpf *programs;
+	/* For links_add(): that for sites, unless the caller sets another. */
+	const struct bpf_program *program;
 	/* By which the kernel finds that very file. */
 	char path[32];
 	pid_t pid;
@@ -33,7 +35,7 @@ void probe_list_release(struct probe_list *list);
 
 /* Before loading: have the programs use one link for many probes, if they can. */
 void links_prepare(struct uprobes_bpf *programs);
-/* For probes in the open file @fd. */
+/* For probes in the open file @fd; with a @pid of 0, in whatever maps that. */
 void links_init(struct links *links, const struct uprobes_bpf *programs, int fd,
 		pid_t pid);
 

@@ -46,10 +46,41 @@ static void list_site(struct placing *work, struct probe_list *list, u32 number,
 	union probe_cookie cookie = site->cookie;
 
 	cookie.site = number;
-	cookie.has_values = work->probes->has_values;
+	cookie.has_values =
+		work->probes->has_values ||
+		captures_of(work->uprobes->captures, site->function);
 	cookie.is_counted = !is_timed;
 	vec_push(&list->offsets, site->file_offset);
 	vec_push(&list->cookies, cookie.word);
+}
+
+static int add_fetches(struct placing *work, u32 function)
+{
+	struct uprobes *uprobes = work->uprobes;
+	u32 known = binary_function(work->file->view, function);
+	const struct site_range *range;
+	int err = 0;
+
+	if (!captures_of(uprobes->captures, known))
+		return 0;
+	if (work->file->is_usdt)
+		return fetches_add(uprobes,
+				   (struct fetch_key){ PLACE_USDT, known },
+				   known, SIDE_ENTRY, 0);
+	range = view_sites(uprobes, work->file->view, function);
+	for (u32 i = range->first; i < range->first + range->count && !err;
+	     i++) {
+		struct fetch_key entry = { PLACE_SITES,
+					   NR_SIDES * i + SIDE_ENTRY };
+		struct fetch_key exit = { PLACE_SITES,
+					  NR_SIDES * i + SIDE_EXIT };
+
+		if (uprobes->sites.items[i].is_entry)
+			err = fetches_add(uprobes, entry, known, SIDE_ENTRY, 0);
+		if (!err && uprobes->sites.items[i].plan.kind == PLAN_RETURN)
+			err = fetches_add(uprobes, exit, known, SIDE_EXIT, 0);
+	}
+	return err;
 }
 
 /* All or none. Exits go first, so that no entry is recorded without its exit. */
@@ -183,6 +214,11 @@ int probes_place(struct probes *probes, struct probed_file *file)
 	struct tracee *tracee = probes->source.tracee;
 	int err = 0;
 
+	vec_for_each(function, &file->wanted) {
+		err = add_fetches(&work, *function);
+		if (err)
+			return err;
+	}
 	links_init(&file->links, work.uprobes->programs.skeleton,
 		   image_file(file->view->image)->fd, tracee->process->pid);
 	if (file->wanted.count && !file->is_usdt)

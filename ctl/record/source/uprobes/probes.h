@@ -11,6 +11,7 @@
  *	sites.c		finds a function's sites, once for all processes
  *	place.c		places a file's probes in one process
  *	translate.c	turns their records into events
+ *	fetches.c	has captures read memory, at those sites and in arenas
  *
  * Probes belong to files, not to mappings, so a library that is closed and opened
  * again keeps its own. They record nothing until the process is armed.
@@ -60,6 +61,10 @@ struct uprobes {
 	struct map ranges;
 	u32 nr_live;
 	struct probe_costs costs;
+	struct captures *captures;
+	/* By the inode of an arena's code: its struct probe_point. */
+	struct map points;
+	u32 nr_places;
 };
 
 struct probed_file {
@@ -87,6 +92,8 @@ struct probes {
 	struct map loops;
 	/* By site: the function, plus 2, that its symbol stands for. */
 	struct map callees;
+	/* By an arena's address: the probe points that it uses. */
+	struct map points;
 };
 
 #define probes_of(at) container_of(at, struct probes, source)
@@ -96,6 +103,15 @@ struct site_range *view_sites(struct uprobes *uprobes, struct binary *view,
 
 /* Add the probes of what is wanted to a @file that has none. */
 int probes_place(struct probes *probes, struct probed_file *file);
+
+/* Have the probe with @key read what is captured on a @side of @function, if anything. */
+int fetches_add(struct uprobes *uprobes, struct fetch_key key, u32 function,
+		enum capture_side side, s32 stack_correction);
+/* Serve tracee->probed; and cease to, once nothing is patched. */
+int fetches_serve_arenas(struct probes *probes);
+void fetches_leave_arenas(struct probes *probes);
+void fetches_take_reading(struct programs *programs,
+			  const struct kernel_record *head);
 
 void probes_translate(struct source *source, const struct kernel_record *head,
 		      struct event *event);

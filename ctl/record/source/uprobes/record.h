@@ -3,6 +3,7 @@
 #ifndef XTRACE_RECORD_SOURCE_UPROBES_RECORD_H
 #define XTRACE_RECORD_SOURCE_UPROBES_RECORD_H
 
+#include "ctl/binary/capture/fetch.h"
 #include "ctl/record/source/bpf/kernel/record.h"
 
 #define SITE_BITS 20
@@ -42,8 +43,38 @@ struct probe_record {
 	__u32 nr_values;
 	__u64 address;
 	__u64 operand;
+	/* That of its readings, if it has any. */
+	__u64 ticket;
 	__u64 results[2];
 	__u64 values[8];
+};
+
+/* Where a fetch_key's number is that of a site's side, or of a USDT probe. */
+#define PLACE_SITES 0
+#define PLACE_USDT  1
+/* Any other place is an arena, and is the cookie of its probe point. */
+#define FIRST_ARENA_PLACE 2
+
+#define MAX_FETCH_LISTS 65536
+
+struct fetch_key {
+	__u32 place;
+	__u32 number;
+};
+
+struct fetch_list {
+	/* capture_point(), which becomes the reading's detail. */
+	__u32 point;
+	__s32 stack_correction;
+	__u32 count;
+	struct fetch fetches[FETCH_MAX_VALUES];
+};
+
+/* A struct fetched for each fetch follows. */
+struct reading_record {
+	struct kernel_record head;
+	__u32 ticket;
+	__u32 size;
 };
 
 #endif

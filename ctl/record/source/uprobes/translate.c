@@ -9,13 +9,31 @@
 _Static_assert(sizeof(struct probe_record) <= KERNEL_RECORD_MAX, "");
 
 static void note_call(struct probes *probes, const struct event *event,
-		      const __u64 *values, u32 nr_values)
+		      const struct probe_record *record)
 {
+	const struct uprobes *uprobes = probes->source.shared;
 	struct stream *stream = &probes->source.tracee->stream;
+	bool is_exit = event->kind == EVENT_EXIT;
+	enum xtrace_mode mode = capture_mode(
+		captures_of(uprobes->captures, event->function), is_exit);
+	u32 count = is_exit ? ARRAY_SIZE(record->results) : record->nr_values;
+	u64 words[ARRAY_SIZE(record->values) + 1];
+	struct event own = *event;
 
+	/* A capture on one side gives the other no registers. */
+	if (event->kind == EVENT_TAIL ||
+	    (!mode && !probes->has_values && record->head.type != PROBE_USDT) ||
+	    (is_exit && !record->nr_values))
+		count = 0;
+	memcpy(words, is_exit ? record->results : record->values,
+	       count * sizeof(u64));
+	if (event->kind != EVENT_TAIL && mode == XTRACE_MODE_PROBED) {
+		words[count++] = record->ticket;
+		own.flags |= EVENT_CAPTURED;
+	}
 	stream->events++;
 	threads_notice(stream->context.threads, event->tid);
-	stream_note_event(stream, event, values, nr_values * sizeof(u64));
+	stream_note_event(stream, &own, words, count * sizeof(u64));
 }
 
 static u32 callee_named(struct probes *probes, u32 number, const char *symbol)
@@ -57,8 +75,7 @@ static void note_exit(struct probes *probes, const struct site *site,
 		return;
 	case PLAN_RETURN:
 		event->kind = EVENT_EXIT;
-		note_call(probes, event, record->results,
-			  record->nr_values ? ARRAY_SIZE(record->results) : 0);
+		note_call(probes, event, record);
 		return;
 	case PLAN_TAIL:
 		if (plan->symbol)
@@ -77,7 +94,7 @@ static void note_exit(struct probes *probes, const struct site *site,
 		event->aux = tracee_function_at(tracee, record->operand);
 	}
 	event->kind = EVENT_TAIL;
-	note_call(probes, event, NULL, 0);
+	note_call(probes, event, record);
 }
 
 static bool has_looped(struct probes *probes, const struct event *entry)
@@ -102,13 +119,13 @@ void probes_translate(struct source *source, const struct kernel_record *head,
 	if (head->type == PROBE_USDT) {
 		event->function = head->detail;
 		event->stack -= USDT_SHIFT;
-		note_call(probes, event, record->values, record->nr_values);
+		note_call(probes, event, record);
 		return;
 	}
 	site = &uprobes->sites.items[head->detail];
 	event->function = site->function;
 	if (site->is_entry && !has_looped(probes, event))
-		note_call(probes, event, record->values, record->nr_values);
+		note_call(probes, event, record);
 	if (head->type == PROBE_TIMED)
 		note_exit(probes, site, record, event);
 }

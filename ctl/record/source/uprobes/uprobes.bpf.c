@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The entries and exits of functions without sleds, and USDT probes. */
-#include "ctl/record/source/bpf/kernel/members.h"
-#include "ctl/record/source/uprobes/record.h"
+/* The entries and exits of functions without sleds, USDT probes, and captures. */
+#include "ctl/record/source/uprobes/fetch.bpf.h"
 #include "uapi/xtrace_ring.h"
 
 #include <bpf/usdt.bpf.h>
 
 #define USDT_VALUES 6
+
+const volatile bool has_captures;
 
 static __always_inline struct probe_record *
 probe_begin(struct pt_regs *regs, __u8 type, __u32 detail, __u64 size)
@@ -49,6 +50,27 @@ static __always_inline __u64 read_operand(struct pt_regs *regs,
 	return value;
 }
 
+/* A site may be a function's entry and its exit at once. Returns the ticket. */
+static __always_inline __u32 capture_at_site(struct pt_regs *regs, __u32 site)
+{
+	__u32 ticket = bpf_ktime_get_ns();
+
+	for (__u32 side = 0; side < 2; side++) {
+		const struct fetch_list *list =
+			find_list(PLACE_SITES, 2 * site + side);
+		struct scratch *scratch = list ? get_scratch() : NULL;
+
+		if (!scratch)
+			continue;
+		if (side)
+			read_results(regs, scratch->registers);
+		else
+			read_arguments(regs, scratch->registers);
+		put_reading(list, scratch, PT_REGS_SP(regs), ticket);
+	}
+	return ticket;
+}
+
 /* It may sleep, as a jump's table may not have been paged in yet. */
 SEC("uprobe.s")
 int on_site(struct pt_regs *regs)
@@ -59,9 +81,13 @@ int on_site(struct pt_regs *regs)
 	struct probe_record *record;
 
 	if (cookie.has_values) {
+		__u32 ticket =
+			has_captures ? capture_at_site(regs, cookie.site) : 0;
+
 		record = probe_begin(regs, type, cookie.site, sizeof(*record));
 		if (!record)
 			return 0;
+		record->ticket = ticket;
 		record->nr_values = NR_ARGUMENT_REGISTERS;
 		read_arguments(regs, record->values);
 		read_results(regs, record->results);
@@ -77,20 +103,56 @@ int on_site(struct pt_regs *regs)
 	return 0;
 }
 
+/* Its arguments are as XTRACE_ARENA_PROBE says. */
+SEC("uprobe.s")
+int on_probe_point(struct pt_regs *regs)
+{
+	const struct fetch_list *list =
+		find_list(bpf_get_attach_cookie(regs),
+			  xtrace_record_number(PT_REGS_PARM2(regs)));
+	struct scratch *scratch = list ? get_scratch() : NULL;
+
+	/* The trampoline's own frame follows the values, so all this is stack. */
+	if (scratch &&
+	    !bpf_copy_from_user(scratch->registers, FETCH_REGISTER_BYTES,
+				(void *)PT_REGS_PARM4(regs)))
+		put_reading(list, scratch, PT_REGS_PARM3(regs),
+			    PT_REGS_PARM1(regs));
+	return 0;
+}
+
+static __always_inline __u32 capture_at_usdt(__u32 function, const long *values)
+{
+	const struct fetch_list *list = find_list(PLACE_USDT, function);
+	struct scratch *scratch = list ? get_scratch() : NULL;
+	__u32 ticket = bpf_ktime_get_ns();
+
+	if (scratch) {
+		__builtin_memcpy(scratch->registers, values,
+				 USDT_VALUES * sizeof(*values));
+		put_reading(list, scratch, 0, ticket);
+	}
+	return ticket;
+}
+
+/* It may sleep too, which links_prepare() says. */
 SEC("usdt")
 int on_usdt(struct pt_regs *regs)
 {
 	long values[USDT_VALUES] = {};
 	struct probe_record *record;
-	__u32 count = 0;
+	__u32 count = 0, ticket = 0;
 
 	while (count < USDT_VALUES &&
 	       !bpf_usdt_arg(regs, count, &values[count]))
 		count++;
+	if (has_captures)
+		ticket = capture_at_usdt(bpf_usdt_cookie(regs), values);
 	record = probe_begin(regs, PROBE_USDT, bpf_usdt_cookie(regs),
 			     sizeof(*record));
 	if (!record)
 		return 0;
+	record->ticket = ticket;
 	record->nr_values = count;
 	__builtin_memcpy(record->values, values, sizeof(values));
 	record_end(record);

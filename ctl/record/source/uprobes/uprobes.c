@@ -30,7 +30,9 @@ static bool is_wanted(const struct source *source,
 	const struct image_function *about = &view->image->functions[function];
 
 	if (file->is_usdt)
-		return selection_takes(selection, view, function);
+		return selection_takes(selection, view, function) &&
+		       (is_asked_for(source) ||
+			selection_names(selection, view->image, function));
 	if (is_asked_for(source) ?
 		    !is_called(about) :
 		    !code_plan_of(view, function) ||
@@ -51,8 +53,11 @@ static void choose(struct source *source, struct probed_file *file)
 	for (u32 i = 0; is_taken && i < view->image->nr_functions; i++)
 		if (is_wanted(source, file, i))
 			vec_push(&wanted, i);
-	vec_for_each(function, &wanted)
+	vec_for_each(function, &wanted) {
 		tails_show(tracee, view, *function);
+		selection_capture(tracee->selection, view, *function,
+				  file->is_usdt);
+	}
 	if (wanted.count && uprobes->times && !file->is_usdt &&
 	    !code_of(view)->planner)
 		code_open_planner(view, tracee->context->queue);
@@ -116,14 +121,14 @@ static void scan_file(struct source *source, const struct mapped_file *mapped)
 {
 	struct binaries *binaries = &source->tracee->context->binaries;
 
-	if (!is_asked_for(source)) {
-		scan_view(source, mapped,
+	scan_view(source, mapped,
+		  is_asked_for(source) ?
+			  code_get_view(source->tracee, mapped) :
 			  binaries_find_view(binaries, &detours_source,
 					     mapped->binary));
-		return;
-	}
-	scan_view(source, mapped, code_get_view(source->tracee, mapped));
-	scan_view(source, mapped, get_usdt_view(source, mapped));
+	if (is_asked_for(source) ||
+	    captures_need_usdt(&source->tracee->context->captures))
+		scan_view(source, mapped, get_usdt_view(source, mapped));
 }
 
 static u32 count_wanted(const struct source *source)
@@ -144,6 +149,42 @@ static u32 uprobes_count_live(const struct source *source)
 	return count;
 }
 
+static int load(struct uprobes *uprobes, const struct record_options *options)
+{
+	struct uprobes_bpf *skeleton;
+	int err = programs_check_machine("a uprobe", NO_BPF_HINT);
+
+	if (err || uprobes->programs.skeleton)
+		return err ?: error_raise(&uprobes->load_error);
+	skeleton = must_alloc(uprobes_bpf__open());
+	links_prepare(skeleton);
+	skeleton->rodata->has_captures = options->captures.count;
+	bpf_program__set_autoload(skeleton->progs.on_probe_point,
+				  options->captures.count);
+	if (!options->captures.count)
+		bpf_map__set_max_entries(skeleton->maps.fetch_lists, 1);
+	err = programs_load(&uprobes->programs, skeleton, skeleton->bss->losses,
+			    options);
+	uprobes->load_error = error_take(err);
+	if (!err)
+		uprobes->costs = links_measure(skeleton);
+	return error_raise(&uprobes->load_error);
+}
+
+/* Before anything is patched, so that a refusal leaves the process untouched. */
+static int load_for_captures(struct source *source)
+{
+	const struct record_context *context = source->tracee->context;
+	struct uprobes *uprobes = source->shared;
+
+	if (!context->captures.reads_memory || context->captures.error.code)
+		return 0;
+	if (!uprobes->is_asked_for)
+		uprobes->programs.user = "a capture that reads memory";
+	return programs_check_machine(uprobes->programs.user, "capture only registers") ?:
+		       load(uprobes, context->options);
+}
+
 static int uprobes_scan(struct source *source)
 {
 	struct probes *probes = probes_of(source);
@@ -161,29 +202,12 @@ static int uprobes_scan(struct source *source)
 				   probes->has_values != has_values;
 	probes->has_values = has_values;
 	if (count_wanted(source) <= MAX_PROBED_FUNCTIONS)
-		return 0;
+		return load_for_captures(source);
 	return fail(
 		-E2BIG,
 		"--uprobes takes at most %d functions, and %u match in process %d; narrow -f, or add --object",
 		MAX_PROBED_FUNCTIONS, count_wanted(source),
 		tracee->process->pid);
-}
-
-static int load(struct uprobes *uprobes, const struct record_options *options)
-{
-	struct uprobes_bpf *skeleton;
-	int err = programs_check_machine("a uprobe", NO_BPF_HINT);
-
-	if (err || uprobes->programs.skeleton)
-		return err ?: error_raise(&uprobes->load_error);
-	skeleton = must_alloc(uprobes_bpf__open());
-	links_prepare(skeleton);
-	err = programs_load(&uprobes->programs, skeleton, skeleton->bss->losses,
-			    options);
-	uprobes->load_error = error_take(err);
-	if (!err)
-		uprobes->costs = links_measure(skeleton);
-	return error_raise(&uprobes->load_error);
 }
 
 /* Nobody asked for these probes, so the recording goes on without them. */
@@ -263,7 +287,7 @@ static int uprobes_install(struct source *source)
 		if (err)
 			return err;
 	}
-	return 0;
+	return fetches_serve_arenas(probes_of(source));
 }
 
 static int uprobes_arm(struct source *source)
@@ -291,6 +315,7 @@ static void uprobes_release(struct source *source)
 	struct probes *probes = probes_of(source);
 
 	programs_leave(source);
+	fetches_leave_arenas(probes);
 	while (probes->files.count) {
 		struct probed_file *file =
 			probes->files.items[--probes->files.count];
@@ -380,6 +405,8 @@ static int uprobes_open(struct record_context *context, void **shared)
 	*shared = uprobes;
 	uprobes->programs.user = options->uprobes ? "--uprobes" : "the tracer";
 	uprobes->programs.take = probes_translate;
+	uprobes->programs.take_other = fetches_take_reading;
+	uprobes->captures = &context->captures;
 	uprobes->is_asked_for = options->uprobes;
 	uprobes->times = options->returns || !options->uprobes;
 	return options->uprobes ? load(uprobes, options) : 0;
@@ -416,6 +443,7 @@ static void uprobes_close(void *shared)
 	if (uprobes) {
 		vec_free(&uprobes->sites);
 		map_release(&uprobes->ranges, free);
+		map_release(&uprobes->points, NULL);
 	}
 	programs_close(shared);
 }

@@ -27,6 +27,11 @@ static __always_inline __u64 syscall_argument(struct pt_regs *regs)
 	return regs->orig_x0;
 }
 
+static __always_inline __u64 syscall_second_argument(struct pt_regs *regs)
+{
+	return PT_REGS_PARM2(regs);
+}
+
 static __always_inline void read_frame_registers(struct pt_regs *regs,
 						 __u64 *fp, __u64 *lr)
 {

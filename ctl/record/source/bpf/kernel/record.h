@@ -7,7 +7,7 @@
 
 #define KERNEL_MAX_PROCESSES 4096
 /* No record is larger, if its loss is counted. */
-#define KERNEL_RECORD_MAX 128
+#define KERNEL_RECORD_MAX 192
 
 /* A traced process. The key is its id in the recorder's pid namespace. */
 struct kernel_member {
@@ -18,8 +18,11 @@ struct kernel_member {
 	__u64 generation;
 };
 
+/* A record's process, if it need not be a member. */
+#define KERNEL_ANY_PROCESS 0xffffffffU
+
 struct kernel_record {
-	/* CLOCK_MONOTONIC outside any time namespace. */
+	/* CLOCK_MONOTONIC outside any time namespace; 0 for KERNEL_ANY_PROCESS. */
 	__u64 time;
 	__u32 process;
 	/* In the thread's own pid namespace. */

@@ -35,6 +35,11 @@ static __always_inline __u64 syscall_argument(struct pt_regs *regs)
 	return regs->di;
 }
 
+static __always_inline __u64 syscall_second_argument(struct pt_regs *regs)
+{
+	return regs->si;
+}
+
 /* As struct unwind_registers has them. */
 static __always_inline void read_frame_registers(struct pt_regs *regs,
 						 __u64 *fp, __u64 *lr)

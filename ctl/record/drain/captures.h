@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A captured function's entries and exits have their registers, and a pass over each
+ * round turns those into its values.
+ *
+ * A value in memory is read by a BPF program, before the thread writes its event. That
+ * *reading* comes another way, but always first, and has a ticket that the event has
+ * too. Until the pass, EVENT_CAPTURED means that the data's last word is the ticket.
+ */
+#ifndef XTRACE_RECORD_DRAIN_CAPTURES_H
+#define XTRACE_RECORD_DRAIN_CAPTURES_H
+#include "ctl/record/options/options.h"
+#include "ctl/util/error.h"
+#include "uapi/xtrace.h"
+
+enum capture_side {
+	SIDE_ENTRY,
+	SIDE_EXIT,
+	NR_SIDES,
+};
+
+struct capture_value {
+	u32 label;
+	struct compiled compiled;
+};
+
+struct capture_values {
+	VEC(struct capture_value) list;
+	bool reads_memory;
+};
+
+/* For one function. */
+struct capture_plan {
+	struct capture_values sides[NR_SIDES];
+	/* A bit for each span that it starts, and for each that it ends. */
+	u32 starts;
+	u32 ends;
+	bool is_usdt;
+};
+
+struct captures {
+	const struct record_options *options;
+	struct catalog *catalog;
+	/* By the catalog's function. */
+	VEC(struct capture_plan *) plans;
+	/* By the hash of an expression's text. */
+	struct map labels;
+	/* For each of the options' captures, whether some function has it. */
+	bool *is_used;
+	bool reads_memory;
+	/* Why the last function that has failed has no plan, until that is taken. */
+	struct error error;
+
+	/* The newer readings, and the older ones, which are forgotten at @turn_ns. */
+	struct map readings[2];
+	u64 turn_ns;
+	VEC(struct batch) batches;
+	VEC(struct bytes) data;
+	struct round round;
+};
+
+void captures_init(struct captures *captures,
+		   const struct record_options *options,
+		   struct catalog *catalog);
+void captures_release(struct captures *captures);
+
+/* Whether any capture or span names @function of @image. */
+bool captures_match(const struct captures *captures, struct image *image,
+		    u32 function);
+/* Compile those for it, which is @known in the catalog; or else set ->error. */
+void captures_plan(struct captures *captures, struct image *image, u32 function,
+		   bool is_usdt, u32 known);
+/* Whether any of them names a USDT probe. */
+bool captures_need_usdt(const struct captures *captures);
+u32 captures_label(struct captures *captures,
+		   const struct expression *expression);
+
+/* NULL if nothing is captured there. @captures may be NULL too. */
+static inline const struct capture_plan *
+captures_of(const struct captures *captures, u32 function)
+{
+	return captures && function < captures->plans.count ?
+		       captures->plans.items[function] :
+		       NULL;
+}
+
+/* The least mode that the sites on one @side need. @plan may be NULL. */
+static inline enum xtrace_mode capture_mode(const struct capture_plan *plan,
+					    enum capture_side side)
+{
+	if (!plan || !plan->sides[side].list.count)
+		return XTRACE_MODE_KEEP;
+	return plan->sides[side].reads_memory ? XTRACE_MODE_PROBED :
+						XTRACE_MODE_VALUES;
+}
+
+/* What tells a function's readings on one side from all others. */
+static inline u32 capture_point(u32 function, enum capture_side side)
+{
+	return function * NR_SIDES + side;
+}
+
+/* Keep a copy of a struct fetched for each value at @point that is in memory. */
+void captures_take_reading(struct captures *captures, u32 point, u32 tid,
+			   u32 ticket, const void *bytes, size_t size);
+/* This edits @round's events. The result lasts until the next call. */
+const struct round *captures_pass(struct captures *captures,
+				  const struct round *round,
+				  bool keep_registers);
+
+#endif
