@@ -36,6 +36,10 @@ $(PROGRAMS)/throng-%: $(SUBJECTS)/throng.c selftests/targets/serve.h
 	$(call step,CC)
 	$(Q)$(variant-$*) $(TARGET_CFLAGS) -o $@ $<
 
+$(PROGRAMS)/texts-%: $(SUBJECTS)/texts.c selftests/targets/serve.h
+	$(call step,CC)
+	$(Q)$(variant-$*) $(TARGET_CFLAGS) -o $@ $<
+
 $(PROGRAMS)/lua-debian:
 	$(Q)mkdir -p $(@D) && ln -sf /usr/bin/lua5.4 $@
 
@@ -91,6 +95,8 @@ bench-needs.postgres	= $(PROGRAMS)/stock-postgres
 bench-needs.samples	= $(TEST_OUT)/targets/switcher
 bench-needs.why_redis	= $(PROGRAMS)/stock-redis
 bench-needs.why_postgres = $(PROGRAMS)/stock-postgres
+bench-needs.capture	= $(PROGRAMS)/texts-plain $(PROGRAMS)/texts-sleds
+bench-needs.payloads	= $(PROGRAMS)/stock-redis
 bench-needs.tails	= $(PROGRAMS)/stock-redis $(PROGRAMS)/stock-nginx \
 			  $(PROGRAMS)/lua-debian
 bench-needs.planner	= $(addprefix $(PROGRAMS)/planned/,lua redis nginx postgres \

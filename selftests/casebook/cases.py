@@ -4,7 +4,8 @@ The planted incidents. Each case's answer follows from what it plants, and is
 never fitted to what "why" printed.
 
 An answer lists what the first incident must have: for each JSON member, a
-regular expression. That of a path must match one of its functions.
+regular expression. That of a path must match one of its functions. A case
+with options for "why" is also asked which request was slow.
 """
 
 import os
@@ -16,15 +17,16 @@ CASES = {}
 HEALTHY = None
 
 
-def case(answer):
+def case(answer, *options):
     """The function starts a server, and returns it once the cause is planted."""
     def register(function):
-        CASES[function.__name__.replace("_", "-")] = (function, answer)
+        CASES[function.__name__.replace("_", "-")] = (function, answer, options)
         return function
     return register
 
 
-@case({"state": "on_cpu", "path": "^keysCommand$"})
+@case({"state": "on_cpu", "path": "^keysCommand$", "payload": r"keys\r\n.*\r\n\*:9999\*"},
+      "--payloads")
 def redis_keys(scene):
     redis = servers.Redis(scene)
     redis.ask("debug", "populate", 300000)
@@ -32,7 +34,8 @@ def redis_keys(scene):
     return redis
 
 
-@case({"state": "on_cpu", "path": "^del(Generic)?Command$"})
+@case({"state": "on_cpu", "path": "^del(Generic)?Command$", "payload": r"del\r\n.*\r\nhuge\d"},
+      "--payloads")
 def redis_del(scene):
     redis = servers.Redis(scene)
     names = [f"huge{i}" for i in range(4)]
@@ -60,7 +63,7 @@ def redis_fork(scene):
     return redis
 
 
-@case({"state": "on_cpu", "path": "regex_exec|^pcre"})
+@case({"state": "on_cpu", "path": "regex_exec|^pcre", "payload": "^GET /tag/a+! "}, "--payloads")
 def nginx_regex(scene):
     nginx = servers.Nginx(scene)
     scene.repeat(lambda: nginx.get("/tag/" + "a" * 20 + "!"))
@@ -84,7 +87,9 @@ def postgres_lock(scene):
     return postgres
 
 
-@case({"state": "on_cpu", "path": "^(ExecSort|tuplesort_|LogicalTape)"})
+@case({"state": "on_cpu", "path": "^(ExecSort|tuplesort_|LogicalTape)",
+       "captured.str(arg0)": "^SELECT w FROM word ORDER BY w"},
+      "--capture", "pg_parse_query(str(arg0))")
 def postgres_sort(scene):
     postgres = servers.Postgres(scene)
     postgres.ask("CREATE TABLE word AS SELECT md5(i::text) AS w "
