@@ -127,8 +127,8 @@ static int explain(struct input *input)
 
 	request->view.wall_clock = input->wall_clock;
 	if (!err && finding.name)
-		err = slow_read(&slow, input->reader, &finding,
-				request->options.over_ns);
+		err = slow_read(&slow, input->reader, finding.function,
+				finding.coverage, request->options.over_ns);
 	if (!err && request->by.expression)
 		err = read_groups(request, &finding);
 	if (!err && input->json)

@@ -18,6 +18,7 @@
 
 #include <jansson.h>
 
+#include "ctl/analysis/views/scope.h"
 #include "ctl/trace/captured.h"
 #include "ctl/trace/reader.h"
 
@@ -189,8 +190,6 @@ struct finding {
 	/* Sentences: what could not be seen, and what to run next. */
 	VEC(char *) notes;
 };
-
-#define OVER_DEFAULT UINT64_MAX
 
 /* One stall of this length is an incident, if it has a cause of its own. */
 #define LONG_NS (10 * NSEC_PER_MSEC)

@@ -7,6 +7,9 @@
 #include "ctl/trace/catalog.h"
 #include "ctl/trace/event.h"
 
+/* Leaves it to the analysis to say which calls are slow. */
+#define OVER_DEFAULT UINT64_MAX
+
 struct scope {
 	/* As typed. NULL, 0 and empty choose all. */
 	struct filter filter;

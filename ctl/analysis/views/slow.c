@@ -509,15 +509,15 @@ static int compare_groups(struct slow *slow, struct trace_reader *reader,
 	return err;
 }
 
-int slow_read(struct slow *slow, struct trace_reader *reader,
-	      const struct finding *finding, u64 over_ns)
+int slow_read(struct slow *slow, struct trace_reader *reader, u32 function,
+	      double coverage, u64 over_ns)
 {
-	bool *chosen __free = choose_same(&reader->catalog, finding->function);
+	bool *chosen __free = choose_same(&reader->catalog, function);
 	int err = trace_rewind(reader);
 
-	*slow = (struct slow){ .function = finding->function,
+	*slow = (struct slow){ .function = function,
 			       .over_ns = over_ns,
-			       .coverage = finding->coverage };
+			       .coverage = coverage };
 	if (!err)
 		err = slow_survey(slow, reader, chosen);
 	if (!err)

@@ -7,7 +7,7 @@
 #define XTRACE_ANALYSIS_VIEWS_SLOW_H
 
 #include "ctl/analysis/calls/coverage.h"
-#include "ctl/analysis/finding/finding.h"
+#include "ctl/analysis/views/scope.h"
 
 /* Why slow calls were slow: computing, faulting, waiting for a CPU, blocked. */
 enum blame_kind {
@@ -146,11 +146,11 @@ static inline bool slow_is_conclusive(const struct slow *slow)
 }
 
 /*
- * Compare the calls of @finding's function which took more than @over_ns with the
- * others. Reads the trace twice.
+ * Compare the calls of @function which took more than @over_ns with the others.
+ * It was timed for @coverage of the time. Reads the trace twice.
  */
-int slow_read(struct slow *slow, struct trace_reader *reader,
-	      const struct finding *finding, u64 over_ns);
+int slow_read(struct slow *slow, struct trace_reader *reader, u32 function,
+	      double coverage, u64 over_ns);
 void slow_release(struct slow *slow);
 
 /* The first pass: set the threshold. */
