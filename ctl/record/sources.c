@@ -2,7 +2,8 @@
 #include "ctl/record/private.h"
 
 /* In the order in which they choose. Each is source/NAME's NAME_source. */
-#define SOURCES(X) X(dotnet) X(sleds) X(detours) X(uprobes) X(samples) X(payloads)
+#define SOURCES(X) \
+	X(dotnet) X(sleds) X(detours) X(uprobes) X(samples) X(payloads)
 
 #define DECLARE(name) extern const struct source_ops name##_source;
 #define POINTER(name) &name##_source,

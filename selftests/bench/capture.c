@@ -14,9 +14,8 @@
 #include "selftests/lib/stock.h"
 
 /* A burst fits the buffers, as a value that is missed would cost less. */
-#define BURST	   20000
-#define REST_US	   100000
-#define REDIS_RUNS 11
+#define BURST	20000
+#define REST_US 100000
 
 static struct process *start_texts(const char *variant)
 {
@@ -124,14 +123,14 @@ static double seconds_of_redis(const struct process *server,
 BENCHMARK(payloads, "--payloads on Debian's Redis, under full load")
 {
 	char folder[] = "/tmp/xtrace-bench.XXXXXX";
-	double costs[REDIS_RUNS], before;
+	double costs[RUNS], before;
 	struct process *server;
 
 	use_both_cpus();
 	enter_public_folder(folder);
 	server = redis_start();
 	before = seconds_of_redis(server, ARGV("-v"));
-	for (int run = 0; run < REDIS_RUNS; run++) {
+	for (int run = 0; run < RUNS; run++) {
 		double with = seconds_of_redis(server, ARGV("--payloads"));
 		double after = seconds_of_redis(server, ARGV("-v"));
 

@@ -47,8 +47,10 @@ void fuzz_set_up(void)
 		fuzz_add_seed(seeds[i], strlen(seeds[i]));
 	assert(!image_open_path("/proc/self/exe", &image));
 	image_find_all_functions(image);
-	while (!image_function_matches(image, function, "compile_all"))
-		assert(++function < image->nr_functions);
+	while (!image_function_matches(image, function, "compile_all")) {
+		function++;
+		assert(function < image->nr_functions);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

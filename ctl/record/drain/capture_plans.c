@@ -101,6 +101,9 @@ static int add_value(struct captures *captures, struct capture_plan *plan,
 	if (err)
 		return err;
 	side->reads_memory |= fetch_reads_memory(&value.compiled.fetch);
+	side->needs_registers |= operand_is_result(&expression->value) ||
+				 value.compiled.fetch.value.source >=
+					 sizeof(u64);
 	vec_push(&side->list, value);
 	return 0;
 }

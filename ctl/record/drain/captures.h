@@ -27,6 +27,8 @@ struct capture_value {
 struct capture_values {
 	VEC(struct capture_value) list;
 	bool reads_memory;
+	/* The first argument alone will not do, though its record is far shorter. */
+	bool needs_registers;
 };
 
 /* For one function. */
@@ -90,8 +92,10 @@ static inline enum xtrace_mode capture_mode(const struct capture_plan *plan,
 {
 	if (!plan || !plan->sides[side].list.count)
 		return XTRACE_MODE_KEEP;
-	return plan->sides[side].reads_memory ? XTRACE_MODE_PROBED :
-						XTRACE_MODE_VALUES;
+	if (plan->sides[side].reads_memory)
+		return XTRACE_MODE_PROBED;
+	return plan->sides[side].needs_registers ? XTRACE_MODE_VALUES :
+						   XTRACE_MODE_FIRST_ARG;
 }
 
 /* What tells a function's readings on one side from all others. */

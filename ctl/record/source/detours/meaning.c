@@ -119,6 +119,8 @@ bool detours_explain_record(struct source *source, u32 number, u32 type,
 	} kinds[] = {
 		{ XTRACE_RECORD_ENTER, PLAN_ENTRY, EVENT_ENTER, false },
 		{ XTRACE_RECORD_ENTER_VALUES, PLAN_ENTRY, EVENT_ENTER, true },
+		{ XTRACE_RECORD_ENTER_FIRST_ARG, PLAN_ENTRY, EVENT_ENTER,
+		  false },
 		{ XTRACE_RECORD_EXIT, PLAN_RETURN, EVENT_EXIT, false },
 		{ XTRACE_RECORD_EXIT_VALUES, PLAN_RETURN, EVENT_EXIT, true },
 		{ XTRACE_RECORD_TAIL, PLAN_TAIL, EVENT_TAIL, false },
