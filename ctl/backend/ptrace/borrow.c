@@ -273,6 +273,17 @@ static bool is_worth_another_try(const struct attempt *attempt, int err)
 	return !attempt->has_run && (err == -EAGAIN || err == -ESRCH);
 }
 
+/* An exec maps the vDSO last, and the mappings may have been read before that. */
+static int await_vdso(struct lender *lender, u64 deadline,
+		      struct attempt *attempt)
+{
+	if (now_ns() > deadline) {
+		attempt->loan.refusal = "it has no vDSO";
+		return -EPERM;
+	}
+	return maps_read(lender->process, &lender->maps) ?: -EAGAIN;
+}
+
 int borrow(struct lender *lender, u64 patience_ns, const char *what,
 	   loan_job_t *job, void *context)
 {
@@ -287,12 +298,11 @@ int borrow(struct lender *lender, u64 patience_ns, const char *what,
 		*attempt = (struct attempt){ .loan.file = -1,
 					     .job = job,
 					     .context = context };
-		err = -EPERM;
 		if (vdso_find_rooms(lender, &attempt->loan.rooms))
 			err = try_to_borrow(lender, looks <= LOOKS_BEFORE_FIRST,
 					    attempt);
 		else
-			attempt->loan.refusal = "it has no vDSO";
+			err = await_vdso(lender, deadline, attempt);
 		if (!err || err == -EEXIST || err == -ESTALE)
 			return err;
 		if (is_dying(process))
