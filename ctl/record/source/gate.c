@@ -193,6 +193,19 @@ bool gate_poll(struct tracee *tracee)
 	return words->loads != gate->covered;
 }
 
+bool gate_is_ahead(struct tracee *tracee)
+{
+	const struct gate *gate = &tracee->gate;
+	struct xtrace_gate words;
+
+	if (gate->is_holding)
+		return true;
+	/* A scan may find a library that the loader is still mapping. */
+	return gate->hook.is_open && !fetch(tracee, &words) &&
+	       words.passed == gate->covered &&
+	       (words.loads != words.passed || words.state == LOADER_ADDS);
+}
+
 static void note_gap(struct tracee *tracee)
 {
 	stream_note_late(&tracee->stream, tracee->complete_ns, NO_OBJECT);

@@ -40,6 +40,8 @@ struct gate {
 int gate_install(struct tracee *tracee);
 bool gate_poll(struct tracee *tracee);
 void gate_arm(struct tracee *tracee);
+/* Whether the libraries that are new since the last scan have yet to pass it. */
+bool gate_is_ahead(struct tracee *tracee);
 /* There will be no more scans. */
 void gate_wind_up(struct tracee *tracee);
 

@@ -371,6 +371,6 @@ void tracee_note_late(struct tracee *tracee, struct binary *binary)
 	    !map_get(&tracee->outgrown, hash_text(binary->path)))
 		return;
 	if (tracee->complete_ns && !tracee->is_joining &&
-	    !tracee->gate.is_holding)
+	    !gate_is_ahead(tracee))
 		stream_note_late(&tracee->stream, tracee->complete_ns, object);
 }
