@@ -192,7 +192,7 @@ static void split(struct member *members, size_t count, size_t level)
 	while (count > 1 && level < ARRAY_SIZE(traits) &&
 	       !traits[level](members, count))
 		level++;
-	if (count == 1 || level == ARRAY_SIZE(traits)) {
+	if (count <= 1 || level == ARRAY_SIZE(traits)) {
 		name_members(members, count);
 		return;
 	}

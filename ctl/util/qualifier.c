@@ -60,7 +60,7 @@ bool qualified_match(const char *pattern, const struct function_place *place,
 		return false;
 
 	/* A path or a symbol may have an '@' of its own. */
-	rest = xstrdup(pattern);
+	rest = format("%s", pattern);
 	for (char *at = rest + strlen(rest); --at > rest;) {
 		if (*at != '@' || !fits(at + 1, place))
 			continue;
