@@ -88,6 +88,7 @@ bench-needs.pause	= $(patsubst %,$(PROGRAMS)/throng-%,plain sleds million) \
 			  $(TEST_OUT)/targets/libplugin.so
 bench-needs.timeout	= $(PROGRAMS)/throng-plain
 bench-needs.daemon	= $(O)/xtraced $(TEST_OUT)/targets/shop
+bench-needs.crowd	= $(bench-needs.daemon)
 bench-needs.churn	= $(bench-needs.daemon)
 bench-needs.forks	= $(TEST_OUT)/targets/forker $(TEST_OUT)/targets/plain/forker
 bench-needs.mariadbd	= $(PROGRAMS)/stock-mariadb

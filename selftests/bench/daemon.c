@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "ctl/util/units.h"
@@ -14,9 +15,10 @@
 #include "selftests/lib/xtraced.h"
 
 #define NR_PROCESSES  200
+#define NR_IN_CROWD   2000
 #define CHURN_SECONDS 600
 
-static struct process *shops[NR_PROCESSES];
+static struct process *shops[NR_IN_CROWD];
 static char *program;
 
 /* Resident, less the shared memory that is its rings. */
@@ -75,10 +77,53 @@ BENCHMARK(daemon, "xtraced holds 200 processes that have worked and now sleep")
 		shares[run] = 100 * (cpu_used_ns(pid) - cpu) /
 			      (double)(now_ns() - start);
 	}
-	at_most("xtraced's share of a CPU, idle", "%.2f%%", median(shares), 1);
+	at_most("xtraced's share of a CPU, idle", "%.2f%%", median(shares),
+		0.3);
 	at_most("xtraced's memory beyond its rings", "%.0f MB",
 		megabytes_of(pid), 100);
 	stop_fleet(daemon);
+}
+
+/* Start a daemon on the first @count shops. Returns the seconds until it has all. */
+static double attach_to_crowd(int count, double *megabytes)
+{
+	u64 start = now_ns();
+	struct xtraced *daemon = xtraced_start(strf(
+		"[rule shop]\nexe = %s\nmax-processes = %d\nbuffer-size = 64K\n",
+		program, count));
+	double seconds;
+
+	for (int i = 0; i < count; i++)
+		process_await_stderr(daemon->process, "tracing process ");
+	seconds = (double)(now_ns() - start) / NSEC_PER_SEC;
+	*megabytes = megabytes_of(daemon->process->pid);
+	if (process_stop(daemon->process, SIGTERM))
+		process_fail(daemon->process, "failed");
+	return seconds;
+}
+
+BENCHMARK(crowd, "xtraced starts beside 2,000 processes of one program")
+{
+	double few = 0, many, seconds;
+	struct rlimit files;
+
+	/* Each has three descriptors here. */
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	use_both_cpus();
+	program = private_target("shop", "shop");
+	for (int i = 0; i < NR_IN_CROWD; i++) {
+		if (i == NR_PROCESSES)
+			attach_to_crowd(NR_PROCESSES, &few);
+		shops[i] = served_await(process_start(ARGV(program)));
+	}
+	seconds = attach_to_crowd(NR_IN_CROWD, &many);
+	at_most("xtraced attaches to 2,000 processes", "%.1f s", seconds, 10);
+	at_most("xtraced's memory with 2,000, against 200", "%.1fx", many / few,
+		10);
+	for (int i = 0; i < NR_IN_CROWD; i++)
+		process_wait(shops[i]);
 }
 
 /* The first fifth lets the rule's history fill. */
