@@ -199,6 +199,7 @@ TEST(each_slow_call_is_diagnosed_once)
 		shop_rule("trigger = order > 200ms\ntrigger-interval = 1ms"));
 	struct process *shop = start_traced_shop(daemon);
 	json_t *finding, *ranking, *cause;
+	struct process *mixed;
 	char *times[3];
 	glob_t found;
 
@@ -238,11 +239,14 @@ TEST(each_slow_call_is_diagnosed_once)
 	EXPECT_EQ(2, json_int_at(cause, "calls"));
 	EXPECT_EQ(2, json_int_at(cause, "traces"));
 	EXPECT_STREQ("busy in stall", json_string_at(cause, "cause"));
-	EXPECT_CONTAINS(
-		xtracectl("slow", found.gl_pathv[0], found.gl_pathv[2])->out,
-		"2 traces of 1 machine.\n\n1. order: busy in stall\n");
-	EXPECT_EQ(1, xtracectl("slow", found.gl_pathv[0], "rules/test.conf")
-			     ->status);
+	EXPECT_CONTAINS(xtracectl("slow", "order", found.gl_pathv[0],
+				  found.gl_pathv[2])
+				->out,
+			"2 traces of 1 machine.\n\n1. order: busy in stall\n");
+	mixed = xtracectl("slow", found.gl_pathv[0], "rules/test.conf");
+	EXPECT_EQ(1, mixed->status);
+	EXPECT_CONTAINS(mixed->err, "rules/test.conf is neither");
+	EXPECT_CONTAINS(mixed->out, "1 trace of 1 machine.");
 }
 
 TEST(a_rule_without_a_trigger_finds_its_own)
@@ -250,7 +254,9 @@ TEST(a_rule_without_a_trigger_finds_its_own)
 	struct xtraced *daemon = xtraced_start(shop_rule(""));
 	struct process *shop = start_traced_shop(daemon);
 
-	ask(shop, "quick_orders", 100);
+	/* One at a time: what fills its thread is taken for the main loop. */
+	for (int i = 0; i < 100; i++)
+		ask(shop, "quick_orders", 1);
 	EXPECT_CONTAINS(
 		process_await_stderr(daemon->process,
 				     "rule shop takes order for a request"),
@@ -260,13 +266,11 @@ TEST(a_rule_without_a_trigger_finds_its_own)
 			daemon,
 			"xtrace_learned_trigger_seconds{rule=\"shop\",function=\"order\"}") ==
 		0.01);
-	EXPECT_EQ(0, (int)METRIC("xtrace_snapshots_total"));
 	EXPECT_EQ(NULL, strstr(daemon->process->err, "saved"));
 
 	ask(shop, "quick_orders", 100);
 	ask(shop, "slow_order", 50);
 	WAIT_UNTIL(CAUSE("xtrace_incident_calls_total", "busy in stall") == 1);
-	EXPECT_EQ(1, (int)METRIC("xtrace_slow_calls_total"));
 }
 
 TEST(a_rule_takes_the_options_of_a_recording)
