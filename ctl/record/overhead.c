@@ -15,8 +15,11 @@ static bool is_named(struct budget *budget, u32 index)
 	vec_for_each(family, &recorder->families)
 		if (selection_names_known(&(*family)->selection, function))
 			return true;
-	return function_is_span(function) ||
-	       trigger_limit(recorder->context.options, function) != NO_TRIGGER;
+	/* Not a learned one: a guess must not overrule the budget. */
+	vec_for_each(trigger, &recorder->context.options->triggers)
+		if (catalog_function_matches(function, trigger->pattern))
+			return true;
+	return function_is_span(function);
 }
 
 void recorder_init_budget(struct recorder *recorder)
