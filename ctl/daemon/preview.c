@@ -158,6 +158,14 @@ static void check_pattern(const struct programs *programs,
 		rule_warn_unmatched(rule, key, pattern);
 }
 
+static bool names_span(const struct rule *rule, const char *pattern)
+{
+	vec_for_each(span, &rule->options.spans)
+		if (glob_matches_function(pattern, span->name, NULL))
+			return true;
+	return false;
+}
+
 static void show_rule(const struct programs *programs, const struct rule *rule)
 {
 	bool has_any = false;
@@ -176,7 +184,9 @@ static void show_rule(const struct programs *programs, const struct rule *rule)
 			check_pattern(programs, rule, key_of(given->row),
 				      given->text);
 	vec_for_each(trigger, &rule->options.triggers)
-		check_pattern(programs, rule, "trigger", trigger->pattern);
+		if (!names_span(rule, trigger->pattern))
+			check_pattern(programs, rule, "trigger",
+				      trigger->pattern);
 }
 
 void rules_preview(const struct rules *rules)

@@ -136,7 +136,7 @@ TEST(what_matches_nothing_is_named)
 
 	served_await(process_start(ARGV(path)));
 	run = check(strf(
-		"[rule a]\nexe = %s\nfunctions = st*, odrer\nexclude = prise, stall\ntrigger = order > 1s, ordr > 1s\n[rule b]\nexe = %s\n",
+		"[rule a]\nexe = %s\nfunctions = st*, odrer\nexclude = prise, stall\ntrigger = order > 1s, ordr > 1s, job > 1s\nspan = job=order..stall\n[rule b]\nexe = %s\n",
 		path, path));
 	EXPECT_EQ(0, run->status);
 	EXPECT_CONTAINS(
@@ -145,9 +145,10 @@ TEST(what_matches_nothing_is_named)
 	EXPECT_CONTAINS(run->err, "'prise' of exclude matches nothing");
 	EXPECT_CONTAINS(run->err, "'ordr' of trigger matches nothing");
 	EXPECT_CONTAINS(run->err,
-			"test.conf:6: rule b matches no running process");
+			"test.conf:7: rule b matches no running process");
 	EXPECT_EQ(NULL, strstr(run->err, "'st"));
 	EXPECT_EQ(NULL, strstr(run->err, "'order'"));
+	EXPECT_EQ(NULL, strstr(run->err, "'job'"));
 }
 
 /* The error of --check, which must be the daemon's too. */
