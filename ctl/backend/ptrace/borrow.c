@@ -31,6 +31,8 @@ struct attempt {
 	u64 since_ns;
 	u64 kept_ns;
 	bool has_run;
+	/* It was runnable all the time, and was never given a CPU. */
+	bool is_starved;
 };
 
 /* Whether it is as it was when it was chosen. */
@@ -76,7 +78,7 @@ static struct stop await_sample(struct attempt *attempt)
 {
 	struct thread *thread = &attempt->loan.choice.thread;
 	struct stop stop = {};
-	u64 start = now_ns();
+	u64 start = now_ns(), cpu_ns;
 
 	ioctl(attempt->event, PERF_EVENT_IOC_REFRESH, 1);
 	while (stop.kind == STOP_NONE && now_ns() - start < PERF_PATIENCE_NS &&
@@ -84,6 +86,9 @@ static struct stop await_sample(struct attempt *attempt)
 		stop = thread_await_stop(thread, NSEC_PER_MSEC);
 	attempt->since_ns = now_ns();
 	ioctl(attempt->event, PERF_EVENT_IOC_DISABLE, 0);
+	attempt->is_starved =
+		thread->status.state == 'R' &&
+		read(attempt->event, &cpu_ns, sizeof(cpu_ns)) > 0 && !cpu_ns;
 	return thread_await_stop(thread, 0);
 }
 
@@ -258,6 +263,9 @@ static int explain(const struct attempt *attempt, int err)
 			loan->choice.thread.process.pid);
 	if (loan->refusal)
 		return fail(-EPERM, "%s; " USE_MODULE, loan->refusal);
+	if (attempt->is_starved && !attempt->has_run && err == -EAGAIN)
+		return fail(-EBUSY,
+			    "it gets no CPU; try again, or " USE_MODULE);
 	return attempt->has_run ? fail_in_job(err) : fail_to_borrow(loan, err);
 }
 
@@ -289,7 +297,7 @@ int borrow(struct lender *lender, u64 patience_ns, const char *what,
 {
 	const struct process *process = lender->process;
 	struct attempt *attempt __free = xmalloc(sizeof(*attempt));
-	u64 deadline = now_ns() + patience_ns;
+	u64 start = now_ns();
 	int err = lender->maps.text ? 0 : maps_read(process, &lender->maps);
 
 	if (err)
@@ -307,8 +315,11 @@ int borrow(struct lender *lender, u64 patience_ns, const char *what,
 			return err;
 		if (is_dying(process))
 			return -ESRCH;
+		if (attempt->is_starved)
+			patience_ns = max(patience_ns, STARVED_PATIENCE_NS);
 		if (!is_worth_another_try(attempt, err) ||
-		    (now_ns() > deadline && looks > LOOKS_BEFORE_FIRST))
+		    (now_ns() - start > patience_ns &&
+		     looks > LOOKS_BEFORE_FIRST))
 			break;
 	}
 	/* A thread dies in our hands only with its process, or by an exec. */

@@ -27,7 +27,7 @@
 /* A look at the target that took longer than this was preempted, and is stale. */
 #define FRESH_LOOK_NS (100 * NSEC_PER_USEC)
 
-#define FROZEN "it is frozen, or stuck in the kernel"
+#define FROZEN "it is frozen, is stuck in the kernel, or gets no CPU"
 
 /* Where in the vDSO the stub goes, and a timeout; and the bounds of all such rooms. */
 struct rooms {

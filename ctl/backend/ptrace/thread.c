@@ -176,9 +176,21 @@ void thread_await_sleep(struct thread *thread, u64 patience_ns)
 
 struct stop thread_resume(const struct thread *thread, int request, int signal)
 {
+	u64 deadline = now_ns() + STARVED_PATIENCE_NS;
+	struct thread seen = *thread;
+
 	if (ptrace(request, thread->tid, 0, signal))
 		return (struct stop){ .kind = STOP_GONE };
-	return thread_await_stop(thread, WORKER_PATIENCE_NS);
+	do {
+		struct stop stop =
+			thread_await_stop(thread, WORKER_PATIENCE_NS);
+
+		if (stop.kind != STOP_NONE)
+			return stop;
+	} while (thread_read_status(&seen) && seen.status.state == 'R' &&
+		 now_ns() < deadline);
+	/* It may have stopped since the last look. */
+	return poll_stop(thread);
 }
 
 int thread_get_signal_mask(const struct thread *thread, u64 *mask)

@@ -14,8 +14,9 @@
 
 #include "ctl/backend/ptrace/thread.h"
 
-/* The longest that a job waits for a thread to stop. */
-#define WORKER_PATIENCE_NS (2 * NSEC_PER_SEC)
+/* How long a job waits for a thread to stop, and for one that only lacks a CPU. */
+#define WORKER_PATIENCE_NS  (2 * NSEC_PER_SEC)
+#define STARVED_PATIENCE_NS (14 * NSEC_PER_SEC)
 
 typedef int worker_job_t(struct thread *thread, void *context);
 
