@@ -243,6 +243,23 @@ TEST(a_change_under_strace_costs_nothing_that_was_traced)
 	EXPECT_EQ(10 + obeys, entries_of("relay"));
 }
 
+TEST(patches_that_have_to_stay_are_not_called_overwritten)
+{
+	struct process *target = served_start("plain/workers");
+	struct process *tracer = attach_start(target->pid, "-f", "work");
+	struct process *strace = process_start(
+		ARGV("strace", "-e", "trace=none", "-p", id_of(target)));
+
+	process_await_stderr(strace, "strace: Process");
+	process_stop(tracer, SIGINT);
+	EXPECT_EQ(test_backend_is("kmod"),
+		  !strstr(tracer->err, "keeps idle patches"));
+	EXPECT_EQ(NULL, strstr(tracer->err, "overwritten"));
+	process_stop(strace, SIGTERM);
+	EXPECT_EQ(0, xtracectl("detach", id_of(target))->status);
+	EXPECT_TRUE(is_restored(target->pid));
+}
+
 struct probes {
 	VEC(int) descriptors;
 	int counted;

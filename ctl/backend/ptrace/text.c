@@ -284,6 +284,15 @@ static void ask_again(struct xtrace_arena *arena, const u8 *goals, u32 count)
 	}
 }
 
+/* That we could not write the code does not mean that somebody else has. */
+static void clear_results(struct xtrace_arena *arena, const u8 *goals,
+			  u32 count)
+{
+	for (u32 i = 0; i < count; i++)
+		if (goals[i] != XTRACE_MODE_KEEP)
+			arena->sites[i].result = XTRACE_RESULT_OK;
+}
+
 static int explain(const struct process *process, bool is_swapped, int err)
 {
 	const char *why = strerror(-err);
@@ -324,6 +333,7 @@ int object_advance(struct object *object, struct patching *patching)
 	xtrace_patch_give_up(arena);
 	if (result >= 0)
 		return 0;
+	clear_results(arena, goals, count);
 	return explain(patching->lender->process,
 		       xtrace_arena_has_detours(arena), result);
 }
