@@ -101,13 +101,13 @@ static int status_main(int argc, char **argv)
 		{ "json", no_argument, NULL, 'j' }, {}
 	};
 	json_t *attachments;
-	bool json = false;
+	bool json = false, is_whole = true;
 	pid_t pid;
 
 	while (next_option(argc, argv, "", options) != -1)
 		json = true;
 	if (optind == argc) {
-		attachments = control_list();
+		attachments = control_list(&is_whole);
 		module_list(add_from_module, attachments);
 		abandoned_list(attachments);
 	} else if (parse_only_pid(argc, argv, &pid)) {
@@ -119,10 +119,10 @@ static int status_main(int argc, char **argv)
 	if (json)
 		json_print(stdout,
 			   json_pack("{sO}", "attachments", attachments));
-	else
+	else if (is_whole || json_array_size(attachments))
 		print_table(attachments);
 	json_decref(attachments);
-	return EXIT_SUCCESS;
+	return is_whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command status_command = {

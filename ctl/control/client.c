@@ -167,29 +167,32 @@ int control_ask_about(pid_t pid, json_t *request, json_t **result)
 	return err;
 }
 
-static void list_tracer(const char *path, json_t *attachments)
+/* False if it is there, and does not answer. */
+static bool list_tracer(const char *path, json_t *attachments)
 {
 	struct ucred peer = {};
 	int fd = connect_to(path, STATUS_TIMEOUT_S, &peer), err;
 	json_auto_t *result = NULL;
 
 	if (fd < 0)
-		return;
+		return true;
 	err = exchange(fd, peer.pid, json_pack("{ss}", "command", "status"),
 		       NULL, &result);
 	if (err == -ETIMEDOUT)
 		error_warn(err);
 	json_array_extend(attachments, result);
+	return err != -ETIMEDOUT;
 }
 
-json_t *control_list(void)
+json_t *control_list(bool *is_whole)
 {
 	json_t *attachments = json_array();
 	glob_t found;
 
+	*is_whole = true;
 	find_sockets("*.sock", &found);
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		list_tracer(found.gl_pathv[i], attachments);
+		*is_whole &= list_tracer(found.gl_pathv[i], attachments);
 	globfree(&found);
 	return attachments;
 }

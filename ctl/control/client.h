@@ -20,8 +20,8 @@ int control_ask_about(pid_t pid, json_t *request, json_t **result);
 /* Send @request, which this releases, to xtraced, with CONTROL_FILES @files. */
 int control_ask_daemon(json_t *request, const int *files, json_t **result);
 
-/* An array of the attachments of all the tracers that will tell. */
-json_t *control_list(void);
+/* An array of the attachments of all the tracers that will tell, and whether all did. */
+json_t *control_list(bool *is_whole);
 
 /* Put the paths of dead tracers' sockets into @sockets, by their pids. */
 void control_find_dead(struct map *sockets);

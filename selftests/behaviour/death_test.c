@@ -89,6 +89,21 @@ TEST(a_stopped_tracer_freezes_nothing)
 	}
 }
 
+TEST(status_does_not_take_a_stopped_tracer_for_none)
+{
+	struct process *target = served_start("workers");
+	struct process *tracer = attach_start(target->pid, "-f", "work");
+	struct process *status;
+
+	process_freeze(tracer);
+	status = xtracectl("status");
+	kill(tracer->pid, SIGCONT);
+	EXPECT_EQ(1, status->status);
+	EXPECT_CONTAINS(status->err, "does not answer");
+	EXPECT_EQ(NULL, strstr(status->err, "nothing is being traced"));
+	detach_cleanly(tracer, target->pid);
+}
+
 /* ARM's stubs go back by sigreturn. No machine here has a shadow stack to try. */
 #ifdef __x86_64__
 TEST(a_thread_goes_back_without_touching_a_shadow_stack)
