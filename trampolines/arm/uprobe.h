@@ -21,4 +21,9 @@ static inline bool uprobe_can_step(__u32 first_word)
 	return false;
 }
 
+static inline bool uprobe_is_emulated(__u32 first_word)
+{
+	return false;
+}
+
 #endif

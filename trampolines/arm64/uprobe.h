@@ -23,4 +23,12 @@ static inline bool uprobe_can_step(__u32 first_word)
 	       !is_breakpoint(first_word);
 }
 
+/* A branch of any kind, adr or adrp takes no second trap. */
+static inline bool uprobe_is_emulated(__u32 first_word)
+{
+	return (first_word & 0x5c000000) == 0x14000000 ||
+	       first_word >> 24 == 0x54 || first_word >> 24 == 0xd6 ||
+	       (first_word & 0x1f000000) == 0x10000000;
+}
+
 #endif

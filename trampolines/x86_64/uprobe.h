@@ -25,4 +25,18 @@ static inline bool uprobe_can_step(__u32 first_word)
 	       first_byte != 0xf0 && !is_breakpoint(first_word);
 }
 
+/* A push, a nop or a direct branch takes no second trap. */
+static inline bool uprobe_is_emulated(__u32 first_word)
+{
+	__u8 first_byte = first_word, second_byte = first_word >> 8;
+
+	if (first_byte == 0x41)
+		return second_byte >> 3 == 0x50 >> 3;
+	if (first_byte == 0x0f)
+		return second_byte >> 4 == 8;
+	return first_byte >> 3 == 0x50 >> 3 || first_byte >> 4 == 7 ||
+	       first_byte == 0x90 || first_byte == 0xe8 || first_byte == 0xe9 ||
+	       first_byte == 0xeb;
+}
+
 #endif

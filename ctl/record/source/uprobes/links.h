@@ -50,7 +50,7 @@ void links_truncate(struct links *links, size_t count);
 /* What passing a probe costs; 0 if that cannot be found. */
 struct probe_costs {
 	u64 least_ns;
-	/* On an instruction that the kernel does not emulate, as most are. */
+	/* On an instruction that the kernel does not emulate. */
 	u64 stepped_ns;
 };
 

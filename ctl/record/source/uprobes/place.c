@@ -113,21 +113,40 @@ static int try_to_place(struct placing *work, const u32 *functions,
 	return err;
 }
 
+static u64 site_cost_ns(const struct uprobes *uprobes, u32 number)
+{
+	return uprobes->sites.items[number].is_emulated ?
+		       uprobes->costs.least_ns :
+		       uprobes->costs.stepped_ns;
+}
+
+/* A timed call passes its entry and one exit, which may be the dearest. */
+static u64 event_cost_ns(const struct uprobes *uprobes,
+			 const struct site_range *range, bool is_timed)
+{
+	u64 entry_ns = site_cost_ns(uprobes, range->first), exit_ns = 0;
+
+	for (u32 n = 1; is_timed && n < range->count; n++)
+		exit_ns = max(exit_ns, site_cost_ns(uprobes, range->first + n));
+	return exit_ns ? (entry_ns + exit_ns) / 2 : entry_ns;
+}
+
 static void note_placed(struct placing *work, u32 function, const char *doubt)
 {
 	struct probed_file *file = work->file;
 	const struct site_range *range =
 		view_sites(work->uprobes, file->view, function);
 	u32 known = binary_function(file->view, function);
+	u64 cost_ns;
 
 	if (!range->count) {
 		fall_short(work, &work->refused, function, range->doubt);
 		return;
 	}
 	vec_push(&file->live, known);
+	cost_ns = event_cost_ns(work->uprobes, range, !doubt);
 	catalog_price_function(file->view->catalog, known,
-			       min(work->uprobes->costs.stepped_ns * 1000,
-				   UINT32_MAX));
+			       min(cost_ns * 1000, UINT32_MAX));
 	if (work->probes->has_values)
 		binary_describe_signature(file->view, function);
 	if (doubt || range->doubt) {

@@ -31,6 +31,7 @@ struct site {
 	struct plan_site plan;
 	const struct plan_function *extent;
 	bool is_entry;
+	bool is_emulated;
 	/* In the catalog. */
 	u32 function;
 	u32 condition;

@@ -17,6 +17,7 @@ static bool read_site(struct image *image, struct site *site)
 	memcpy(&word, code, sizeof(word));
 	if (!size || !uprobe_can_step(word))
 		return false;
+	site->is_emulated = uprobe_is_emulated(word);
 	vec_for_each(segment, &file->segments)
 		if (segment->p_type == PT_LOAD &&
 		    site->plan.address - segment->p_vaddr < segment->p_filesz)
