@@ -81,7 +81,8 @@ static bool check_gap(const struct catalog *catalog, struct event_data *data)
 
 	if (data->size < offsetof(struct gap, earlier_ns))
 		return false;
-	if (gap->object >= catalog->objects.count)
+	if (gap->object >= catalog->objects.count &&
+	    gap->object != UNSEEN_LIBRARY)
 		gap->object = UINT32_MAX;
 	return true;
 }

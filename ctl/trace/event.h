@@ -167,12 +167,15 @@ static inline bool gap_spoils_calls(u32 cause)
 	return cause != GAP_LATE && cause != GAP_SHED;
 }
 
+/* A library came and went before its name was known. No other object was missed. */
+#define UNSEEN_LIBRARY (UINT32_MAX - 1)
+
 struct gap {
 	u64 end;
 	/* How many events, where that is known. */
 	u64 lost;
 	u32 cause;
-	/* For GAP_LATE, the catalog's object, or UINT32_MAX for all of them. */
+	/* For GAP_LATE, the catalog's object, UNSEEN_LIBRARY, or UINT32_MAX for all. */
 	u32 object;
 	/* For GAP_LATE, how long before its event it began. Older traces lack it. */
 	u64 earlier_ns;

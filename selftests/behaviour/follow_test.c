@@ -187,6 +187,8 @@ TEST_BOTH_KINDS(a_young_childs_library_leaves_a_gap)
 	kill(tracer->pid, SIGCONT);
 	detach_cleanly(tracer, target->pid);
 	EXPECT_EQ(1, trace_load_whole("xtrace.data")->gaps[GAP_LATE]);
+	EXPECT_CONTAINS(xtracectl("report")->out,
+			"a library that a child loaded was not traced");
 }
 
 /* Each gives the next free numbers to what it loads, and they must not clash. */

@@ -107,11 +107,13 @@ static void print_gap(const struct profile_view *view,
 		printf("%" PRIu64
 		       " event%s left out, of a child that had its parent's thread id",
 		       gap->lost, plural(gap->lost));
+	} else if (gap->cause == GAP_LATE && gap->object == UNSEEN_LIBRARY) {
+		fputs("a library that a child loaded was not traced", stdout);
 	} else if (gap->cause == GAP_LATE) {
 		text_printf("%s was not traced yet",
 			    gap->object < catalog->objects.count ?
 				    catalog_path(catalog, gap->object) :
-				    "a new process");
+				    "a new process or library");
 	} else if (gap->cause == GAP_CLOCK) {
 		fputs("the CPUs' clocks disagreed", stdout);
 	} else {

@@ -206,9 +206,11 @@ bool gate_is_ahead(struct tracee *tracee)
 	       (words.loads != words.passed || words.state == LOADER_ADDS);
 }
 
+/* An heir has recorded in all that it inherited. Others may have reloaded anything. */
 static void note_gap(struct tracee *tracee)
 {
-	stream_note_late(&tracee->stream, tracee->complete_ns, NO_OBJECT);
+	stream_note_late(&tracee->stream, tracee->complete_ns,
+			 tracee->is_heir ? UNSEEN_LIBRARY : NO_OBJECT);
 }
 
 static void release(struct tracee *tracee)
