@@ -289,6 +289,7 @@ static int await_vdso(struct lender *lender, u64 deadline,
 		attempt->loan.refusal = "it has no vDSO";
 		return -EPERM;
 	}
+	maps_release(&lender->maps);
 	return maps_read(lender->process, &lender->maps) ?: -EAGAIN;
 }
 
@@ -310,7 +311,7 @@ int borrow(struct lender *lender, u64 patience_ns, const char *what,
 			err = try_to_borrow(lender, looks <= LOOKS_BEFORE_FIRST,
 					    attempt);
 		else
-			err = await_vdso(lender, deadline, attempt);
+			err = await_vdso(lender, start + patience_ns, attempt);
 		if (!err || err == -EEXIST || err == -ESTALE)
 			return err;
 		if (is_dying(process))
