@@ -135,9 +135,9 @@ TEST(list_prefers_a_file)
 
 	start(install(name), NULL);
 	ASSERT_EQ(0, unlink(name));
-	EXPECT_CONTAINS(output_of("list", name), " release\n");
+	EXPECT_CONTAINS(output_of("list", name), " add_slowly\n");
 	ASSERT_EQ(0, mkdir(name, 0700));
-	EXPECT_CONTAINS(output_of("list", name), " release\n");
+	EXPECT_CONTAINS(output_of("list", name), " add_slowly\n");
 	ASSERT_EQ(0, rmdir(name));
 	file_write(name, "text", 4);
 	EXPECT_CONTAINS(error_of(1, "list", name), "is not an ELF file");

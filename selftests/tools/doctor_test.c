@@ -48,7 +48,8 @@ TEST(it_notices_that_ptrace_does_not_work)
 					     "strace", "-f", "-o", "/dev/null",
 					     xtracectl_path(), "doctor");
 
-	EXPECT_CONTAINS(doctor->out, "missing  ptrace     cannot stop process");
+	EXPECT_CONTAINS(doctor->out, "missing  ptrace     cannot ");
+	EXPECT_CONTAINS(doctor->out, ") holds it with ptrace\n");
 	EXPECT_EQ(strstr(doctor->out, "kmod backend") ? 0 : 1, doctor->status);
 }
 

@@ -84,7 +84,7 @@ TEST(advice_on_a_file_without_sleds_suits_its_architecture)
 	build("clang-19", ARM, "");
 	EXPECT_CONTAINS(
 		error_of(1, "list", "f.so"),
-		"32-bit ARM code needs sleds; build it with clang and $(xtracectl flags clang)\n");
+		"32-bit ARM code needs sleds; build it with clang and $(xtracectl flags clang), for both compiling and linking\n");
 }
 
 TEST_HARNESS_MAIN

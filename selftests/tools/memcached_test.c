@@ -29,8 +29,9 @@ TEST(slow_names_the_slab_allocation)
 				xtracectl_path(),
 				build_path("programs/memcached-sleds"),
 				build_path("programs/load-memcached"),
-				"xtrace.data", "--backend", test_backend())),
-			"its p99");
+				"xtrace.data", "--backend", test_backend(),
+				"--max-overhead", "none")),
+			"drive_machine: ");
 	report = xtracectl_json("report", "--json");
 	ASSERT_EQ(0, json_int_at(report, "lost"));
 	EXPECT_EQ(20000, report_calls(report, "process_update_command"));
