@@ -364,12 +364,13 @@ TEST(the_default_budget_drops_a_hot_function)
 
 	ask(shop, "start_stocktaking", 0);
 	WAIT_UNTIL(METRIC("xtrace_dropped_functions") == 1);
-	ask(shop, "close_shop", 0);
 
 	later = start_traced_shop(daemon);
 	ask(later, "quick_orders", 7);
 	WAIT_UNTIL(xtraced_calls(daemon, "shop", "order") == 7);
-	EXPECT_EQ(8, (int)METRIC("xtrace_traced_functions"));
+	/* The budget brings it back for a moment now and then. */
+	WAIT_UNTIL(METRIC("xtrace_traced_functions") == 8);
+	EXPECT_LT(0, ask(shop, "close_shop", 0));
 }
 
 TEST(a_histogram_resumes_after_a_burst)

@@ -34,4 +34,4 @@ $(TEST_OUT)/targets/registers: selftests/targets/registers-$(ARCH).S \
 
 # <sys/sdt.h> is the same for every architecture.
 SDT_FLAGS	:= -idirafter /usr/include/$(triple.$(HOST_ARCH))
-$(TEST_OUT)/targets/probed: private TARGET_FLAGS = $(SDT_FLAGS)
+$(TEST_OUT)/targets/orders $(TEST_OUT)/targets/probed: private TARGET_FLAGS = $(SDT_FLAGS)

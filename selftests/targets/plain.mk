@@ -50,6 +50,7 @@ $(addprefix $(PLAIN)/workers-,cet static static-pie nodebug musl.o): \
 	$(build-target)
 
 $(PLAIN)/orders-nodebug: TARGET_FLAGS = -fstack-protector-all -g0
+$(PLAIN)/orders $(PLAIN)/orders-nodebug: TARGET_FLAGS += $(SDT_FLAGS)
 $(PLAIN)/orders-nodebug: selftests/targets/orders.c $(TARGET_HEADERS)
 	$(build-target)
 
