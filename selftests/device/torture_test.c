@@ -61,11 +61,15 @@ static bool quota_is_whole(void)
 	char *quota = file_read(path, NULL);
 	struct tracer *tracer =
 		tracer_bind(torture.puppet, XTRACE_PROTOCOL_RSEQ);
+	/* What follows the last ring. */
+	__u64 tables = xtrace_rings_size(
+		&(struct xtrace_rings){ .nr_sites = tracer->rings.nr_sites });
 	int err;
 
 	tracer->rings.ring_size = XTRACE_MIN_RING_SIZE;
-	tracer->rings.nr_rings = ((1 << 20) - tracer_status(tracer).memory) /
-				 (XTRACE_RING_DATA + XTRACE_MIN_RING_SIZE);
+	tracer->rings.nr_rings =
+		((1 << 20) - tracer_status(tracer).memory - tables) /
+		(XTRACE_RING_DATA + XTRACE_MIN_RING_SIZE);
 	file_write(path, "1", 1);
 	err = tracer_map_rings(tracer);
 	file_write(path, quota, strlen(quota));
