@@ -215,7 +215,10 @@ TEST_BOTH_KINDS(the_budget_covers_brief_children)
 	struct process *target = start_forker(folder);
 	struct process *tracer = attach_await(
 		attach_spawn_plain(target->pid, ARGV("attach", "--follow")));
-	const long count = test_runs_at_full_speed() ? 300 : 30;
+	/* Enough to spend a burst's allowance, which is sooner in a guest. */
+	const long count =
+		test_backend_is("kmod") || test_runs_on_foreign_cpu() ? 30 :
+									300;
 	json_t *report;
 
 	ask(target, "hot_children", count);

@@ -68,7 +68,8 @@ static void open_rings(struct rig *rig)
 		.ring_size = RING_SIZE,
 		.seed = 0x5eed,
 	};
-	rig->memory = aligned_alloc(4096, xtrace_rings_size(&rig->rings));
+	rig->memory = aligned_alloc(
+		4096, (xtrace_rings_size(&rig->rings) + 4095) & ~4095ULL);
 	memset(rig->memory, 0, xtrace_rings_size(&rig->rings));
 	rig->rings.address = (uintptr_t)rig->memory;
 	for (u32 i = 0; i < rig->rings.nr_rings; i++)
