@@ -356,6 +356,7 @@ TEST(a_budget_that_is_kept_drops_nothing)
 TEST(an_overhead_that_is_poorly_known_is_a_range)
 {
 	struct budget budget = { .context = &(struct record_context){
+					 .options = &(struct record_options){},
 					 .costs.timed_ps = 9000 } };
 
 	budget.last = (struct usage){ .cpu_ns = 180 * MS,

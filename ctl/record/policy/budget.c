@@ -126,11 +126,14 @@ static struct overhead slowdown(const struct budget *budget,
 	double seen_ns = own_ns(used, MIN_OWN_SHARE);
 	double hidden_ns = (double)used->nr_events * HIDDEN_SHARE *
 			   budget->context->costs.timed_ps / 1000;
-	struct overhead overhead = {
-		.least = max(cpu_ns / max(seen_ns, hidden_ns) - 1, 0.0),
-		.most = used->cost_ns / seen_ns,
-	};
+	double shed_ns =
+		(double)used->nr_shed * budget->context->costs.shed_ps / 1000;
+	struct overhead overhead = { .most = used->cost_ns / seen_ns };
 
+	/* Under a budget, bursts of shedding vanish among untraced time. */
+	if (grace_ns(budget))
+		hidden_ns = max(hidden_ns, cpu_ns - used->cost_ns + shed_ns);
+	overhead.least = max(cpu_ns / max(seen_ns, hidden_ns) - 1, 0.0);
 	if (overhead.most <= overhead.least * NARROW)
 		overhead.least = overhead.most;
 	return overhead;
