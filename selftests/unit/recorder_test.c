@@ -368,6 +368,23 @@ TEST(an_overhead_that_is_poorly_known_is_a_range)
 		     pretty_overhead(budget_average(&budget)).text);
 }
 
+TEST(under_a_budget_shed_events_may_have_cost_nothing)
+{
+	struct record_options options = { .max_overhead = 0.05 };
+	struct record_context context = {
+		.options = &options,
+		.costs = { .timed_ps = 9000, .shed_ps = 3000 },
+	};
+	struct budget budget = { .context = &context };
+
+	budget.last = (struct usage){ .cpu_ns = 99 * MS,
+				      .cost_ns = 39 * MS,
+				      .nr_events = 11000000,
+				      .nr_shed = 10000000 };
+	EXPECT_STREQ("10% to 65%",
+		     pretty_overhead(budget_average(&budget)).text);
+}
+
 TEST(a_short_burst_is_within_the_budget)
 {
 	struct target *target;
