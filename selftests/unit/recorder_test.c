@@ -370,9 +370,8 @@ TEST(an_overhead_that_is_poorly_known_is_a_range)
 
 TEST(under_a_budget_shed_events_may_have_cost_nothing)
 {
-	struct record_options options = { .max_overhead = 0.05 };
 	struct record_context context = {
-		.options = &options,
+		.options = &(struct record_options){ .max_overhead = 0.05 },
 		.costs = { .timed_ps = 9000, .shed_ps = 3000 },
 	};
 	struct budget budget = { .context = &context };
