@@ -184,11 +184,11 @@ static size_t pool_scattered(const struct judge *judge, struct rank *ranks,
 static void add_holders_hurt(const struct judge *judge, struct rank *ranks,
 			     size_t count)
 {
-	for (struct rank *waiters = ranks; waiters < ranks + count; waiters++)
-		for (struct rank *own = ranks; own < ranks + count; own++)
-			if (group_waits_for(judge->groups, waiters->group,
-					    own->group))
-				waiters->hurt += own->hurt;
+	for (size_t waiters = 0; waiters < count; waiters++)
+		for (size_t own = 0; own < count; own++)
+			if (group_waits_for(judge->groups, ranks[waiters].group,
+					    ranks[own].group))
+				ranks[waiters].hurt += ranks[own].hurt;
 }
 
 static int worst_first(const void *left, const void *right)
